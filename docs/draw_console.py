@@ -10,7 +10,7 @@ from rich.terminal_theme import TerminalTheme
 
 from rxtrading import breakouts, synthetic_market
 from rxtrading.console.dashboard import Dashboard
-from rxtrading.operators.scope import Scope, Stopped
+from rxtrading.streams.scope import Scope, Stopped
 
 COLUMNS, LINES = 132, 40
 EVENTS, SELECTED = 7_750_000, 7  # a moment and a row whose chart has a Buy and a Sell
@@ -86,7 +86,7 @@ def svg(lines, columns):
 def frame():
     """The console on the demo's market and query, after that many events."""
     scope = Scope()
-    dashboard = Dashboard(scope, [], None, "synthetic market")
+    dashboard = Dashboard(scope, [], None, "synthetic market", lines=("ema_38", "ema_100"))
     scope.watchers.append(dashboard.watch)
 
     def between_batches():

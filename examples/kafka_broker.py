@@ -96,6 +96,9 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=9092, help="default: 9092")
     parser.add_argument("--partitions", type=int, default=4, help="of a new topic; default: 4")
     parser.add_argument("--data", type=Path, help="keep the topics in this folder after the end")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the broker"
+    )
     args = parser.parse_args()
     if not (shutil.which("java") and shutil.which("mvn")):
         sys.exit("this needs java (17 or later) and mvn on the PATH")
@@ -103,7 +106,7 @@ def main() -> None:
         sys.exit(f"port {args.port} is in use: choose another with --port")
     with tempfile.TemporaryDirectory(prefix="kafka-") as scratch:
         data = (args.data or Path(scratch)).resolve()
-        status = serve(args.port, data, settings(args.port, data, args.partitions))
+        status = serve(args.port, data, settings(args.port, data, args.partitions) + args.set)
     sys.exit(0 if status in (128 + signal.SIGINT, 128 + signal.SIGTERM) else status)
 
 

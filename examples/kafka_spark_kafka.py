@@ -28,6 +28,7 @@ def start(spark, args, checkpoint, health):
     messages = (
         spark.readStream.format("kafka")
         .option("kafka.bootstrap.servers", args.kafka)
+        .option("kafka.isolation.level", "read_committed")  # or aborted transactions count
         .option("subscribe", args.from_topic)
         .option("startingOffsets", "earliest")
         .option("maxOffsetsPerTrigger", 2_000_000)

@@ -11,7 +11,7 @@ from pathlib import Path
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 
-from rxtrading import Tick, breakouts, from_async, read_ticks
+from rxtrading import Tick, breakouts, live, read_ticks
 
 recording = read_ticks(Path(__file__).parent / "data" / "ticks.csv")
 query = breakouts("5min")
@@ -37,19 +37,19 @@ async def feed(url):
 
 
 async def main():
-    live = []
+    seen = []
 
     def on_signal(signal):
-        live.append(signal)
+        seen.append(signal)
         print(signal)
 
     async with serve(exchange, "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
-        signals = from_async(feed(f"ws://127.0.0.1:{port}")).pipe(query)
+        signals = live(lambda: feed(f"ws://127.0.0.1:{port}")).pipe(query)
         # Subscribing blocks until the feed ends, so it must not happen on the event loop.
         await asyncio.to_thread(signals.subscribe, on_signal)
 
-    print("same as a replay:", live == everything(recording.pipe(query)))
+    print("same as a replay:", seen == everything(recording.pipe(query)))
 
 
 asyncio.run(main())

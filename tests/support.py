@@ -1,15 +1,22 @@
 """What many tests need: real data, outside tools, the command line and the docs' examples."""
 
+import logging
 import os
 import re
 import subprocess
 import sys
+import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
+
+import rxtrading
+from rxtrading.cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -38,11 +45,35 @@ def environment(**more):
     return {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT), **more}
 
 
-def cli(*args, timeout=300, **options):
-    options.setdefault("env", environment())
-    options.setdefault("text", True)
-    command = [*RXTRADING, *map(str, args)]
-    return subprocess.run(command, capture_output=True, timeout=timeout, check=False, **options)
+def cli(*args, timeout=300, process=False, **options):
+    """Run a command to its end: in this process, which is far quicker, unless it needs its own."""
+    args = [str(arg) for arg in args]
+    on_main_thread = threading.current_thread() is threading.main_thread()  # for its signals
+    if on_main_thread and not process and set(options) <= {"cwd"}:
+        with chdir(options.get("cwd", ".")):
+            return _in_process(args)
+    options = {"env": environment(), "text": True, **options}
+    return subprocess.run([*RXTRADING, *args], capture_output=True, timeout=timeout, **options)
+
+
+def _in_process(args):
+    ours = logging.getLogger("rxtrading")
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as out,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as err,
+        open(os.devnull) as nothing,
+        mock.patch.multiple(sys, stdin=nothing, stdout=out, stderr=err),
+        mock.patch.object(logging.root, "handlers", []),
+    ):
+        level = ours.level
+        try:
+            status = main(args)
+        except SystemExit as end:
+            status = end.code or 0
+        finally:
+            ours.setLevel(level)
+        out.seek(0), err.seek(0)
+        return subprocess.CompletedProcess(args, status, out.read(), err.read())
 
 
 def assert_refused(done, status, cause):
@@ -78,6 +109,16 @@ def collect(observable):
     items = []
     observable.subscribe(items.append)
     return items
+
+
+def public_operators():
+    """The names of the functions that make an `Operator`."""
+    gives = {
+        name: getattr(getattr(rxtrading, name), "__annotations__", {}) for name in rxtrading.__all__
+    }
+    return {
+        name for name, each in gives.items() if "Callable[[reactivex" in str(each.get("return"))
+    }
 
 
 class Block(NamedTuple):

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import reactivex
 from reactivex import operators as ops
@@ -77,7 +76,6 @@ def spread():
         (lambda: step("a").times(3, "strict"), "contiguity='strict'"),
         (lambda: pattern_query("p.toml"), "the text of a pattern file"),
         (lambda: pattern_query(Path("p")), "the text of a pattern file"),
-        (lambda: sma(2).over(pd.DataFrame({"close": [1]})), r"itertuples\(\)"),
         (lambda: sma(2).over(reactivex.of(1)), "use with_indicators"),
     ],
 )

@@ -33,6 +33,7 @@ def as_git_url(project):
     return f"git+{project.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_demo_and_run_work_outside_the_checkout(package, tmp_path):
     project, home = tmp_path / "project", tmp_path / "environment"

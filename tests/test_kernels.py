@@ -8,13 +8,17 @@ import pytest
 from rxtrading.model.clock import window_bounds
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.model.time import DAY
+from rxtrading.model.timetable import CLOSE, SESSION_END, locate
 from tests.support import ROOT, SAMPLE, cli, environment
 
 
 @pytest.mark.parametrize(
     ("kernel", "compiled_in"),
     [
-        ("operators/_bars_kernel.py", (inspect.getsource(window_bounds), DAY)),
+        (
+            "operators/bars/_bars_kernel.py",
+            (*map(inspect.getsource, (window_bounds, locate)), DAY, CLOSE, SESSION_END),
+        ),
         ("challenger/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
     ],
     ids=["bars", "decode"],

@@ -38,6 +38,7 @@ def test_a_long_symbol_is_refused(tmp_path):
     assert_refused(capped("run", path), 1, "256 characters")
 
 
+@pytest.mark.slow
 def test_too_many_symbols_are_refused(tmp_path):
     path, count = tmp_path / "ticks.parquet", 1_100_000
     symbols = pa.array(range(count)).cast(pa.string())

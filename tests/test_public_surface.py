@@ -1,6 +1,7 @@
 """What is promised for good. A name, parameter or flag may be added here, and never taken away.
 
-`python -m tests.test_public_surface` prints the present surface, in the form of the listing.
+`python -m tests.test_public_surface` adds what is new to the listing. A line that has grown is
+added beside its earlier form.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import pytest
 
 from rxtrading.cli.main import COMMANDS
 from rxtrading.model.columns import Columns
+from rxtrading.sources.market.fields import FIELDS
 from tests.support import ROOT, environment
 
 MODULES = ["rxtrading", "rxtrading.indicators", "rxtrading.patterns", "rxtrading.challenger"]
@@ -73,13 +75,59 @@ def surface():
         yield " ".join(["rxtrading", command, *flags_of(command)])
 
 
-def test_the_surface_is_the_listed_one():
-    assert list(surface()) == LISTING.read_text().splitlines()
+def name_in(line):
+    return " ".join(line.split()[:2]) if line.startswith("rxtrading ") else line.partition("(")[0]
+
+
+def keeps(promise, present):
+    """Whether every call that the line `promise` allowed means the same under `present`."""
+    if promise.startswith("rxtrading "):
+        return set(promise.split()) <= set(present.split())
+    if promise.startswith("rxtrading.Health('"):  # no tuple, so it may gain fields
+        return present.startswith(promise[:-1])
+    if promise == present or "(" not in promise or "('" in promise or "(" not in present:
+        return promise == present
+    then, now = (
+        inspect.signature(eval(f"lambda {line.partition('(')[2][:-1]}: 0")).parameters
+        for line in (promise, present)
+    )
+    by_place = [name for name, each in then.items() if each.kind < each.KEYWORD_ONLY]
+    added = [each for name, each in now.items() if name not in then]
+    return (
+        list(now)[: len(by_place)] == by_place
+        and all(now.get(name) == each for name, each in then.items())
+        and all(each.default is not each.empty or "VAR" in each.kind.name for each in added)
+    )
+
+
+@pytest.mark.parametrize(
+    ("present", "kept"),
+    [
+        ("f(a, b=1, c=2, *, d=3, e=4)", True),
+        ("f(a, c=2, b=1, *, d=3)", False),
+        ("f(a, b=2, *, d=3)", False),
+        ("f(a, *, b=1, d=3)", False),
+        ("f(a, b=1, *, d=3, e)", False),
+        ("f(a, b=1)", False),
+    ],
+)
+def test_a_promise_is_kept_only_by_optional_additions(present, kept):
+    assert keeps("f(a, b=1, *, d=3)", present) == kept
+
+
+def test_every_promise_is_kept():
+    present = {name_in(line): line for line in surface()}
+    promises = LISTING.read_text().splitlines()
+    assert [line for line in promises if not keeps(line, present.get(name_in(line), ""))] == []
+
+
+def test_nothing_is_public_by_accident():
+    assert set(surface()) - set(LISTING.read_text().splitlines()) == set()
 
 
 def test_every_public_name_is_in_the_reference_and_has_a_docstring():
     reference = (ROOT / "docs/reference.md").read_text()
-    built_ins = (ROOT / "docs/indicators.md").read_text().partition("## Built-in")[2]
+    built_ins = (ROOT / "docs/catalog.md").read_text()
     for module, name, value in public_names():
         pages = reference + built_ins * (module == "rxtrading.indicators")
         assert re.search(rf"`{name}[`(]", pages), name
@@ -89,7 +137,10 @@ def test_every_public_name_is_in_the_reference_and_has_a_docstring():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_is_in_the_docs(command):
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [flag for flag in flags_of(command) if not re.search(rf"{flag}(?![\w-])", docs)] == []
+    options = docs.partition("Each keyword is a flag too")[2].partition("\n## ")[0]
+    keywords = [*re.findall(r"`(\w+)`", options), *(f"{field}_column" for field in FIELDS)]
+    flags = set(flags_of(command)) - {f"--{keyword.replace('_', '-')}" for keyword in keywords}
+    assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", docs)] == []
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():
@@ -110,4 +161,5 @@ print(*sys.modules)
 
 
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    lines = dict.fromkeys([*LISTING.read_text().splitlines(), *surface()])
+    LISTING.write_text("".join(f"{line}\n" for line in lines))

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.model.compiled import kernel
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
+from rxtrading.system.compiled import kernel
 
 # Renews the cache when the imports change: ea24b4060b7e
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.model.compiled import kernel
+from rxtrading.system.compiled import kernel
 
 # Besides its symbol and type, an event has a tag and a length, a price and a timestamp.
 MOST_OTHER_BYTES = 3 + 5 + 2 + 11 + 6

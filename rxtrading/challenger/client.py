@@ -1,5 +1,6 @@
 """One benchmark against a Challenger service, as an observable of its answers."""
 
+import gc
 import re
 import time
 from collections import deque
@@ -15,11 +16,10 @@ from rxtrading.challenger.decoder import Decoder, Delivery
 from rxtrading.challenger.results import result_q1, result_q2
 from rxtrading.model.answers import Answer
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import InputError, ParameterError, check_choice, check_count
 from rxtrading.model.time import SECOND, Duration, parse_duration
-from rxtrading.operators.scope import Scope
-from rxtrading.operators.source import Reader, source
-from rxtrading.operators.stream import (
+from rxtrading.streams.scope import Scope
+from rxtrading.streams.source import Reader, source
+from rxtrading.streams.stream import (
     Observer,
     Operator,
     Stage,
@@ -28,6 +28,7 @@ from rxtrading.operators.stream import (
     operator,
     scoped,
 )
+from rxtrading.system.errors import InputError, ParameterError, check_choice, check_count
 
 MAX_PREFETCH = 16
 _MOST_UNCONFIRMED = 2  # results on their way, beyond which no batch is computed
@@ -93,8 +94,10 @@ class _Run(Reader):
     def open(self) -> None:
         self._decoder = Decoder()
         self._decoder.decode(b"")  # loads the kernel
-        at_once = 1 + self._prefetch + _MOST_UNCONFIRMED + 2
-        self._service = Connection(self._address, self._timeout, at_once)
+        self._service = Connection(self._address, self._timeout, self._is_wanted)
+
+    def _is_wanted(self) -> bool:
+        return not (self.scope.stopping.is_set() or self.scope.lifetime.over)
 
     def close(self) -> None:
         # A run that was asked to stop is scored as far as it got. One that failed is left open.
@@ -136,19 +139,19 @@ class _Run(Reader):
         seq_id, self._unanswered = self._unanswered, None
         if seq_id is None or not isinstance(answer, Answer):
             raise ParameterError("the query must give one Answer to each batch: use answers()")
-        # The next batch takes longest, so it is asked for first. But its latency runs from then,
-        # so not where it would wait for a slow subscriber, such as a paced one.
-        if self._ask_early:
-            self._ask_for(seq_id + 1)
         q1 = self._service.begin("resultQ1", result_q1(self._benchmark.id, seq_id, answer))
         result = result_q2(self._benchmark.id, seq_id, answer, self._decoder.symbols)
         q2 = self._service.begin("resultQ2", result)
         self._unconfirmed.append((q1, f"Q1 of batch {seq_id} was not accepted"))
         self._unconfirmed.append((q2, f"Q2 of batch {seq_id} was not accepted"))
+        # The next batch's latency runs from now, so it must not wait for a slow subscriber.
+        if self._ask_early:
+            self._ask_for(seq_id + 1)
         self._sent_at = time.perf_counter()
 
     def _start(self) -> Generator[Burst, None, None]:
         service = self._service
+        gc.collect()  # or a full collection, of all that was just loaded, soon holds up a batch
         creating = service.begin("createNewBenchmark", self._configuration, wait_for_service=True)
         reply = yield from service.reply(creating, "no benchmark was created")
         try:
@@ -189,9 +192,9 @@ class _Run(Reader):
         return arrived.pop(seq_id)
 
     def _confirm(self, allowed: int) -> Generator[Burst, None, None]:
-        """Raise the failure of any result so far, and wait until few enough are on their way."""
+        """Wait until few enough results are on their way, and raise the failure of any other."""
         waiting = self._unconfirmed
-        while waiting and (len(waiting) > allowed or waiting[0][0].done()):
+        while len(waiting) > allowed:
             yield from self._service.reply(*waiting.popleft())
 
 

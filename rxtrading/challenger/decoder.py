@@ -10,9 +10,9 @@ from rxtrading.challenger import _decode_kernel as kernel
 from rxtrading.challenger.challenger_pb2 import Batch
 from rxtrading.model.answers import Request
 from rxtrading.model.columns import TickBatch
-from rxtrading.model.errors import InputError
 from rxtrading.model.limits import MAX_MESSAGE_BYTES, MAX_SYMBOL_LENGTH
 from rxtrading.model.symbols import Symbols
+from rxtrading.system.errors import InputError
 
 _SMALLEST_EVENT = 2  # bytes: a tag and a length of zero
 

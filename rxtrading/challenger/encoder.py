@@ -6,8 +6,8 @@ from rxtrading.challenger import _encode_kernel as kernel
 from rxtrading.challenger.challenger_pb2 import Batch, Event
 from rxtrading.challenger.decoder import Delivery
 from rxtrading.challenger.results import security_type
-from rxtrading.model.errors import InputError
 from rxtrading.model.limits import MAX_MESSAGE_BYTES
+from rxtrading.system.errors import InputError
 
 
 class Encoder:

@@ -14,22 +14,23 @@ from rxtrading.challenger.decoder import Delivery
 from rxtrading.model.answers import Request
 from rxtrading.model.columns import Burst, TickBatch, as_ticks, recut
 from rxtrading.model.symbols import Symbols
-from rxtrading.operators.scope import Stopped
-from rxtrading.operators.stream import bursts_of
+from rxtrading.streams.scope import Stopped
+from rxtrading.streams.stream import bursts_of
 
 _READ_AHEAD = 2
 
 
 def deliveries(batches: Iterable[TickBatch], size: int) -> Iterator[Delivery]:
-    """Batches of `size`, each with 5 to 19 symbols to look up, the same on every run."""
+    """Batches of `size`, each with up to 19 different symbols to look up, the same on every run."""
     draw, known = random.Random(0), 0
     for seq_id, (ticks, following) in enumerate(pairwise(chain(recut(batches, size), [None]))):
         assert ticks is not None
         known = max(known, int(ticks.codes.max()) + 1)
         # Most symbols are quiet, so half are drawn from those that trade in this batch.
         count = draw.randint(5, 19)
-        codes = draw.choices(range(known), k=count // 2)
-        codes += draw.choices(ticks.codes.data, k=count - len(codes))
+        codes = draw.choices(ticks.codes.data, k=count // 2)
+        codes += draw.sample(range(known), min(count, known))
+        codes = list(dict.fromkeys(codes))[:count]
         lookup = [ticks.symbols.names[code] for code in codes]
         yield Delivery(seq_id, following is None, Request(ticks, lookup))
 

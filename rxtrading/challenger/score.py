@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rxtrading.model.records import readable
+from rxtrading.model.schema import Field, Schema
 
 
 class Score(NamedTuple):
@@ -17,6 +18,7 @@ class Score(NamedTuple):
     query: str
     batches: int
     events: int
+    """Those of the batches that got a result."""
     seconds: float
     events_per_second: float
     p50_ms: float | None
@@ -31,6 +33,17 @@ class Score(NamedTuple):
         return readable(self)
 
 
+SCORES = Schema(
+    "other",
+    (
+        *(Field(name, "text") for name in ("name", "query")),
+        *(Field(name, "int") for name in ("batches", "events")),
+        *map(Field, ("seconds", "events_per_second", "p50_ms", "p90_ms", "p99_ms")),
+        *(Field(name, "int") for name in ("missing", "wrong")),
+    ),
+)
+
+
 class Ledger:
     """When each batch left and each result came. It keeps the results only if asked to."""
 
@@ -38,7 +51,7 @@ class Ledger:
         self.began = self.ended = 0.0
         self.results: dict[tuple[str, int], bytes] = {}
         self._keep_results = keep_results
-        self._events = 0
+        self._events = array("q")
         self._handed_out = array("d")
         self._latencies = {query: array("d") for query in queries}
 
@@ -46,7 +59,7 @@ class Ledger:
         return len(self._handed_out)
 
     def hand_out(self, events: int) -> None:
-        self._events += events
+        self._events.append(events)
         for latencies in self._latencies.values():
             latencies.append(math.nan)
         self._handed_out.append(time.perf_counter())
@@ -62,8 +75,10 @@ class Ledger:
     def scores(self, name: str) -> list[Score]:
         seconds, scores = self.ended - self.began, []
         for query, latencies in self._latencies.items():
-            known = [1000 * latency for latency in latencies if not math.isnan(latency)]
+            answered = [at for at in range(len(self)) if not math.isnan(latencies[at])]
+            known = [1000 * latencies[at] for at in answered]
+            events = sum(self._events[at] for at in answered)
             p50, p90, p99 = np.percentile(known, [50, 90, 99]).tolist() if known else [None] * 3
-            totals = len(self), self._events, seconds, self._events / seconds
+            totals = len(self), events, seconds, events / seconds
             scores.append(Score(name, query, *totals, p50, p90, p99, len(self) - len(known), None))
         return scores

@@ -12,20 +12,20 @@ from typing import Any, Self
 import grpc
 from reactivex import Observable
 
-from rxtrading.challenger.check import wrong_queries
+from rxtrading.challenger.check import WRONG, differences
 from rxtrading.challenger.decoder import Delivery
 from rxtrading.challenger.encoder import Encoder
 from rxtrading.challenger.schedule import deliveries, pulled
-from rxtrading.challenger.score import Score
+from rxtrading.challenger.score import SCORES, Score
 from rxtrading.challenger.servicer import Benchmark, Messages, Servicer
-from rxtrading.model.address import Address
 from rxtrading.model.answers import Answer, Request
 from rxtrading.model.columns import Burst, TickBatch
-from rxtrading.model.errors import InputError, ServiceError, check_count
 from rxtrading.model.limits import MAX_MESSAGE_BYTES
-from rxtrading.operators.scope import log
-from rxtrading.operators.source import Reader, source
-from rxtrading.operators.stream import Operator
+from rxtrading.streams.scope import log
+from rxtrading.streams.source import Reader, source
+from rxtrading.streams.stream import Operator
+from rxtrading.system.address import Address
+from rxtrading.system.errors import InputError, ServiceError, check_count
 
 MAX_BATCH_SIZE = 250_000
 
@@ -46,6 +46,13 @@ class LocalService:
         token: The token that a client must give. By default any will do.
         check: A reference to hold the results against, such as `literal_answers()`.
         preload: Encode all batches beforehand, in memory, so that a score is the client's alone.
+
+    >>> from rxtrading import answers, breakouts, synthetic_market
+    >>> from rxtrading.challenger import challenge
+    >>> with LocalService(synthetic_market(3_000)) as service:
+    ...     _ = challenge(service.address, answers(breakouts()), token="", timeout="60s").run()
+    ...     service.scores().run()[:4]
+    ('rxtrading', 'Q2', 3, 3000)
     """
 
     address: str
@@ -109,7 +116,7 @@ class LocalService:
 
         With `wait` it never completes, and waits for further benchmarks.
         """
-        return source(lambda: _Scores(self._scores(wait)))
+        return source(lambda: _Scores(self._scores(wait)), SCORES)
 
     def _scores(self, wait: bool) -> Generator[Burst, None, None]:
         while wait or self._ended:
@@ -130,17 +137,20 @@ class LocalService:
         self, benchmark: Benchmark, reference: Operator[Answer]
     ) -> Generator[Burst, None, Counter[str]]:
         """Done after the benchmark, so that the reference's time is no part of the score."""
-        wrong: Counter[str] = Counter()
+        tally: Counter[tuple[str, str]] = Counter()
         with closing(self._deliveries(benchmark.type)) as replay:
             handed_out = islice(replay, len(benchmark.ledger))
-            verdicts = wrong_queries(handed_out, benchmark.ledger.results, reference)
-            for seq_id, queries in enumerate(verdicts):
-                for query in queries:
-                    if not wrong[query]:
+            verdicts = differences(handed_out, benchmark.ledger.results, reference)
+            for seq_id, found in enumerate(verdicts):
+                for query, way in found:
+                    if way == WRONG and not tally[query, way]:
                         log.warning("the first wrong result of %s is for batch %d", query, seq_id)
-                wrong.update(queries)
+                tally.update(found)
                 yield ()
-        return wrong
+        for (query, way), count in sorted(tally.items()):
+            if way != WRONG:
+                log.warning("%s: %d results came %s, which the protocol allows", query, count, way)
+        return Counter({query: count for (query, way), count in tally.items() if way == WRONG})
 
     def _messages(self, kind: str) -> Messages:
         if self._preloaded:
@@ -173,6 +183,6 @@ class _Scores(Reader):
 
     def note(self, burst: Burst, seconds: float) -> None:
         counts = self.scope.health.counts
-        counts.update(events=next(iter(burst)).events, benchmarks=1)
+        counts.update(events=max(score.events for score in burst), benchmarks=1)
         if faults := sum(score.missing + (score.wrong or 0) for score in burst):
             counts["wrong or missing results"] += faults

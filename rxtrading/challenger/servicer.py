@@ -14,7 +14,7 @@ import grpc
 from rxtrading.challenger import challenger_pb2 as pb
 from rxtrading.challenger.connection import SERVICE
 from rxtrading.challenger.score import Ledger
-from rxtrading.model.errors import RxTradingError
+from rxtrading.system.errors import RxTradingError
 
 MAX_OPEN_BENCHMARKS = 16
 
@@ -79,7 +79,7 @@ class Servicer:
         queries = [name for name, number in pb.Query.items() if number in request.queries]
         if not queries:
             _refuse(context, "no query was chosen")
-        name, kind = request.benchmark_name, request.benchmark_type
+        name, kind = request.benchmark_name, request.benchmark_type.lower()
         id = secrets.randbelow(2**63 - 1) + 1  # only this call has a token, so ids are secret
         with self._creating:
             ledger = Ledger(queries, self._keep_results)

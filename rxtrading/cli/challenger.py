@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,12 +12,13 @@ from rxtrading.cli import options
 from rxtrading.cli.drive import drive
 from rxtrading.model.answers import Answer
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import ParameterError
 from rxtrading.model.records import Row, Signal
+from rxtrading.model.schema import SIGNALS, SYMBOL, TIME, Field, Schema
 from rxtrading.operators.answers import answers
-from rxtrading.operators.stream import Stream, bursts_of
 from rxtrading.queries.breakouts import breakouts, ema_names
 from rxtrading.queries.literal import literal_breakouts
+from rxtrading.streams.stream import Stream, bursts_of, operator
+from rxtrading.system.errors import ParameterError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from rxtrading.challenger import challenge  # loads gRPC and numba, which --help does not need
+    from rxtrading.console.client_view import CAVEAT, ClientView
 
     token = os.environ.get("RXTRADING_TOKEN") if args.token is None else args.token
     if token is None:
@@ -72,6 +75,21 @@ def main(args: argparse.Namespace) -> None:
         prefetch=args.prefetch,
         timeout=args.timeout,
     )
+    view = ClientView()
+    try:
+        _write(answered.pipe(operator(lambda: view)), args)
+    except SystemExit:  # a run that a signal has stopped has its figures too
+        _tell(view.summary(), CAVEAT)
+        raise
+    _tell(view.summary(), CAVEAT)
+
+
+def _tell(summary: str | None, caveat: str) -> None:
+    if summary:
+        print(summary, caveat, sep="\n", file=sys.stderr)
+
+
+def _write(answered: Observable[Answer], args: argparse.Namespace) -> None:
     if args.emit == "signals":
         drive(new_signals(answered), args, Signal._fields)
         return
@@ -81,19 +99,20 @@ def main(args: argparse.Namespace) -> None:
         for symbol, *emas in answer.emas:
             yield Row(dict(zip(columns, (symbol, answer.time, *emas), strict=True)))
 
-    drive(_rows(answered, ema_rows), args, columns)
+    fields = SYMBOL, TIME, *(Field(name, role="price") for name in columns[2:])
+    drive(_rows(answered, ema_rows, Schema("other", fields)), args, columns)
 
 
 def new_signals(answered: Observable[Answer]) -> Observable[Signal]:
-    return _rows(answered, lambda answer: answer.new_signals)
+    return _rows(answered, lambda answer: answer.new_signals, SIGNALS)
 
 
 def _rows(
-    answered: Observable[Answer], rows_of: Callable[[Answer], Iterable[Any]]
+    answered: Observable[Answer], rows_of: Callable[[Answer], Iterable[Any]], schema: Schema
 ) -> Observable[Any]:
     """A batch's rows stay one burst, so that they are written together."""
 
     def flatten(burst: Burst) -> Burst:
         return [row for answer in burst for row in rows_of(answer)]
 
-    return Stream(bursts_of(answered).pipe(operators.map(flatten), operators.filter(bool)))
+    return Stream(bursts_of(answered).pipe(operators.map(flatten), operators.filter(bool)), schema)

@@ -1,72 +1,63 @@
-"""`rxtrading chart`: one symbol's candles, EMAs and signals as a PNG or SVG file."""
+"""`rxtrading chart`: one symbol's candles, EMAs, signals and indicators, as a picture or a page."""
 
 import argparse
-from pathlib import Path
 
-from reactivex import operators
-
+from rxtrading.charts import pages
+from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
+from rxtrading.charts.layout import Layout, panels_of
 from rxtrading.cli import options
-from rxtrading.cli.drive import run_to_end
-from rxtrading.cli.tick_options import add_tick_options, ticks_from
-from rxtrading.model.atomic import write_atomically
-from rxtrading.model.errors import (
-    InputError,
-    OutputError,
-    ParameterError,
-    check_count,
-    require_extra,
-)
-from rxtrading.operators.crossovers import crossovers
-from rxtrading.operators.only_symbols import only_symbols
-from rxtrading.operators.stream import operator
-from rxtrading.queries.breakouts import ema_names, emas
+from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
+from rxtrading.cli.tick_options import add_tick_options
+from rxtrading.cli.whole_run import WholeRun
+from rxtrading.indicators.engine.conditions import crosses
+from rxtrading.indicators.library.averages import ema
+from rxtrading.model.joining import floats_of, joined
+from rxtrading.model.symbols import Symbols
+from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.queries.breakouts import ema_names
 from rxtrading.sinks.output_file import check_not_an_input
+from rxtrading.streams.stream import schema_of
+from rxtrading.system.errors import check_count
 
-_MOST_BARS = 5_000
+_SIDE = "crossover side"  # --indicator can make no such name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="read in order; - is standard input"
+        "files", nargs="+", metavar="FILE", help="ticks, quotes or bars; - is standard input"
     )
     parser.add_argument("--symbol", metavar="S", required=True, help="the symbol to draw")
-    parser.add_argument("--output", metavar="FILE", required=True, help="a .png or .svg file")
     parser.add_argument(
-        "--bars", metavar="N", type=int, default=500, help="draw the last N bars (default: 500)"
+        "--output", metavar="FILE", required=True, help="a .png or .svg picture, or a .html page"
     )
-    parser.add_argument("--flush", action="store_true", help="close the open window at the end")
+    parser.add_argument(
+        "--bars",
+        metavar="N",
+        type=int,
+        help=f"draw the last N bars (default: {IN_A_PICTURE} in a picture, and all in a page)",
+    )
+    add_indicator_option(parser)
     options.add_timezone_option(parser)
-    options.add_query_options(parser, ema_start="mean")
+    options.add_ema_options(parser.add_argument_group("query"), ema_start="mean")
+    add_bar_options(parser)
     add_tick_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    from rxtrading.console.picture import History, picture  # --help does not need rich
+    format = pages.format_of(args.output, "--output", "html", "png", "svg")
+    check_not_an_input(args.output, args.files)
+    if args.bars is not None:
+        check_count("--bars", args.bars, 1, None if format == "html" else MOST_IN_A_PICTURE)
 
-    output = Path(args.output)
-    format = output.suffix.lower().removeprefix(".")
-    if format not in ("png", "svg"):
-        raise ParameterError(f"--output must end in .png or .svg, not {args.output!r}")
-    if not output.parent.is_dir():
-        raise OutputError(f"cannot write {output}: there is no folder {output.parent}")
-    check_not_an_input(output, args.files)
-    require_extra("matplotlib", "chart")
+    names = ema_names(args.fast, args.slow)
+    fast, slow = (ema(period, start=args.ema_start) for period in (args.fast, args.slow))
+    run = WholeRun(args, [args.symbol])
+    bars = run.bars
+    lines = {names[0]: fast, names[1]: slow, _SIDE: crosses(fast, slow)}
+    lines |= named_indicators(args, [*(schema_of(bars).names or ()), *names])
+    drawn = with_indicators(**lines)(bars)
 
-    lines = ema_names(args.fast, args.slow)
-    history = History(lines, check_count("--bars", args.bars, 1, _MOST_BARS))
-    run_to_end(
-        ticks_from(args).pipe(
-            only_symbols([args.symbol]),
-            emas(**options.query_options(args), timezone=args.timezone, flush=args.flush),
-            operator(lambda: history),
-            crossovers(*lines, from_zero=args.ema_start == "zero"),
-            operators.do_action(history.signals.append),
-        )
-    )
-    if not history.bars:
-        hint = "" if args.flush else ", or close its one open window with --flush"
-        raise InputError(f"the input has no bar of {args.symbol!r}: check the symbol{hint}")
-    try:
-        write_atomically(output, picture(history, args.window, args.timezone, format))
-    except OSError as error:
-        raise OutputError(f"cannot write {output}: {error.strerror}") from error
+    rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)
+    panels, sides = panels_of(rows, schema_of(drawn), left_out=[_SIDE]), floats_of(rows, _SIDE)
+    zone = args.timezone or given.timezone or given.read_in or None
+    Chart(Layout(rows, panels, zone, given.width, args.bars, sides)).save(args.output)

@@ -7,8 +7,8 @@ from typing import Literal
 from reactivex import Observable
 
 from rxtrading.cli.options import add_text_options, numbers
-from rxtrading.model.corporate import CorporateRecord
-from rxtrading.sources.corporate import COLUMNS, read_corporate_actions
+from rxtrading.corporate.reader import COLUMNS, read_corporate_actions
+from rxtrading.corporate.records import CorporateRecord
 
 
 def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, str]) -> None:
@@ -26,6 +26,7 @@ def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, s
         default=[],
         help=f"a column with another name, or none; repeatable. Fields: {', '.join(COLUMNS)}",
     )
+    group.add_argument("--symbol-name", metavar="NAME", help="for a file with no symbol column")
     add_text_options(group)
 
 
@@ -40,6 +41,7 @@ def records_from(
         date_order=args.date_order,
         decimal=args.decimal,
         encoding=args.encoding,
+        symbol_name=args.symbol_name,
     )
 
 

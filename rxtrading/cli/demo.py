@@ -14,9 +14,9 @@ from rxtrading.model.columns import Burst
 from rxtrading.model.records import Signal
 from rxtrading.operators.answers import answers
 from rxtrading.operators.pace import paced
-from rxtrading.operators.stream import Stage, operator
 from rxtrading.queries.breakouts import breakouts
 from rxtrading.sources.synthetic import EVENTS, synthetic_market
+from rxtrading.streams.stream import Stage, operator
 
 if TYPE_CHECKING:
     from rxtrading.challenger import Score

@@ -4,24 +4,27 @@ import argparse
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from reactivex import Observable, abc
+from reactivex import Observable, abc, never
 
 from rxtrading.cli.progress import ProgressBar
 from rxtrading.console.live import can_draw, live_console
-from rxtrading.model.errors import RxTradingError
 from rxtrading.model.health import Health
 from rxtrading.operators.only_symbols import only_symbols
-from rxtrading.operators.scope import Scope, Stopped
-from rxtrading.operators.stream import Observer, Operator, bursts_of, scoped
 from rxtrading.runtimes.checkpoint import checkpoint
 from rxtrading.runtimes.metrics import serve_metrics
 from rxtrading.sinks.output_file import check_not_an_input
+from rxtrading.sinks.post import post
 from rxtrading.sinks.rows import write_rows
+from rxtrading.streams.monitor import monitor
+from rxtrading.streams.scope import Scope, Stopped
+from rxtrading.streams.stream import Observer, Operator, bursts_of, scoped
+from rxtrading.system.errors import ParameterError, RxTradingError
 
 
 def drive(
@@ -30,41 +33,76 @@ def drive(
     columns: Sequence[str] | None = None,
     inputs: Iterable[Any] = (),
     sink: Operator[Any] | None = None,
+    read_as: str | None = None,
+    served: Health | None = None,
 ) -> Health:
     """Write `results` as `args` say, until they end. A stop by a signal ends the program.
 
     Args:
         inputs: Files that the command reads, which `--output` must not be.
         sink: A further place for the rows, such as a Kafka topic.
+        read_as: What the input was taken for, which the closing counts then say.
+        served: What `metrics_of` gave, if the command could not wait until now to serve them.
     """
     option = vars(args).get
     check_not_an_input(args.output, filter(None, inputs))
-    live = option("live") and can_draw()
+    if option("append") and not args.output:
+        raise ParameterError("--append needs --output")
+    live, zone, url = option("live") and can_draw(), option("timezone"), option("post")
     steps: list[Operator[Any] | None] = [
         only_symbols(args.symbols) if option("symbols") else None,
         sink,
+        None if url is None else post(_url_of(url), columns=columns, timezone=zone),
         write_rows(
             args.output or (os.devnull if live else None),
             format=args.format,
             columns=columns,
-            timezone=option("timezone"),
+            timezone=zone,
+            append=option("append", False),
         ),
     ]
-    if option("metrics_port") is not None:
-        steps.append(serve_metrics(args.metrics_port, host=args.metrics_host))
     if option("checkpoint"):
         steps.append(checkpoint(args.checkpoint, every=args.checkpoint_every))
     if live:
-        title = option("title", "rxtrading")
-        steps.append(live_console(option("symbols"), timezone=option("timezone"), title=title))
-    return run_to_end(results.pipe(*filter(None, steps)), progress=not live)
+        title, lines = option("title", "rxtrading"), option("lines", ())
+        steps.append(live_console(option("symbols"), timezone=zone, title=title, lines=lines))
+    with nullcontext(served) if served else metrics_of(args) as health:
+        return run_to_end(results.pipe(*filter(None, steps)), not live, read_as, health)
 
 
-def run_to_end(pipeline: Observable[Any], progress: bool = True) -> Health:
+@contextmanager
+def metrics_of(args: argparse.Namespace) -> Iterator[Health]:
+    """The figures of a run to come, which `--metrics-port` serves within the block."""
+    health, steps = Health(), []
+    if vars(args).get("metrics_port") is not None:
+        steps = [serve_metrics(args.metrics_port, host=args.metrics_host), monitor(health)]
+    with never().pipe(*steps).subscribe():
+        yield health
+
+
+def _url_of(given: str) -> str:
+    """A webhook's URL is a secret, and other users can see a command line."""
+    name = given.removeprefix("env:")
+    if name != given and not os.environ.get(name):
+        raise ParameterError(f"--post names the variable {name}, which is not set")
+    return given if name == given else os.environ[name]
+
+
+def run_to_end(
+    pipeline: Observable[Any],
+    progress: bool = True,
+    read_as: str | None = None,
+    into: Health | None = None,
+) -> Health:
     """Subscribe, stop between two batches on SIGINT or SIGTERM, and give the closing counts."""
-    health = Health()
+    health = into or Health()
     scopes: list[Scope] = []
     errors: list[Exception] = []
+    ended = threading.Event()
+
+    def on_error(error: Exception) -> None:
+        errors.append(error)
+        ended.set()
 
     def subscribe(
         scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
@@ -77,7 +115,11 @@ def run_to_end(pipeline: Observable[Any], progress: bool = True) -> Health:
 
     began = time.monotonic()
     with _stopping(scopes) as received:
-        scoped(subscribe).subscribe(on_error=errors.append)
+        run = scoped(subscribe).subscribe(on_error=on_error, on_completed=ended.set)
+        with run:  # a stock operator such as `delay` may still be at work on another thread
+            while not ended.wait(0.1):
+                if received:
+                    on_error(Stopped("the run was stopped"))
     stopped = bool(errors) and isinstance(errors[0], Stopped)
     if errors and not stopped:
         if health.drops.total() and isinstance(errors[0], RxTradingError):
@@ -85,7 +127,8 @@ def run_to_end(pipeline: Observable[Any], progress: bool = True) -> Health:
         raise errors[0]
     began += sum(getattr(part, "lingered", 0) for part in scopes[0].parts)
     quit_early = scopes[0].stopping.is_set() and not scopes[0].input_ended  # from the console
-    print(_closing_counts(health, time.monotonic() - began, stopped or quit_early), file=sys.stderr)
+    counts = _closing_counts(health, time.monotonic() - began, stopped or quit_early)
+    print(counts + f"; read as {read_as}" * bool(read_as), file=sys.stderr)
     if stopped and received:
         raise SystemExit(128 + received[0])
     return health

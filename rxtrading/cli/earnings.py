@@ -5,10 +5,10 @@ import argparse
 from rxtrading.cli.corporate_options import add_corporate_options, records_from
 from rxtrading.cli.drive import drive
 from rxtrading.cli.options import add_output_options, add_symbols_option
-from rxtrading.model.corporate import Valuation
-from rxtrading.model.gics import LEVELS
-from rxtrading.queries.earnings import EARNINGS_RULES, price_earnings
-from rxtrading.sources.gics import read_gics
+from rxtrading.corporate.earnings import EARNINGS_RULES, price_earnings
+from rxtrading.corporate.records import Valuation
+from rxtrading.sectors.gics import LEVELS
+from rxtrading.sectors.gics_reader import read_gics
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

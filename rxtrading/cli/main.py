@@ -9,8 +9,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rxtrading.model.errors import ParameterError, RxTradingError
-from rxtrading.model.text import printable
+from rxtrading.system.errors import ParameterError, RxTradingError
+from rxtrading.system.text import printable
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {
@@ -20,6 +20,8 @@ COMMANDS = {
     "pattern": "find a pattern, given in a TOML file, in tick files",
     "indicators": "list the built-in indicators",
     "chart": "draw one symbol's candles, EMAs and signals to a PNG or SVG file",
+    "inspect": "how a file will be read",
+    "backtest": "what a position would have earned, with a report",
     "serve": "be a local DEBS 2022 Challenger service",
     "challenger": "run one benchmark against a Challenger service",
     "sectors": "alert when a sector's FIX orders are above normal",

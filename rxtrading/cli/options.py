@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from rxtrading.sinks.formats import FORMATS
-from rxtrading.sources.cells import DATE_ORDERS, DECIMAL_MARKS
+from rxtrading.sources.tables.cells import DATE_ORDERS, DECIMAL_MARKS
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +15,17 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         help="default: a table on a terminal, jsonl in a file named so, and CSV otherwise",
     )
     group.add_argument("--output", metavar="FILE", help="write the rows there")
+
+
+def add_delivery_options(parser: argparse.ArgumentParser) -> None:
+    """For a command that may run for long, and be started again."""
+    group = parser.add_argument_group("delivery")
+    group.add_argument("--append", action="store_true", help="add to --output, and keep its rows")
+    group.add_argument(
+        "--post",
+        metavar="URL",
+        help="send each row to this webhook; env:NAME takes the URL from that variable",
+    )
 
 
 def add_live_option(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +98,10 @@ def add_query_options(parser: argparse.ArgumentParser, ema_start: str = "zero") 
         default="5min",
         help="such as 700ms, 30s, 1h, 1d (default: 5min)",
     )
+    add_ema_options(group, ema_start)
+
+
+def add_ema_options(group: argparse._ActionsContainer, ema_start: str = "zero") -> None:
     group.add_argument("--fast", metavar="N", type=int, default=38, help="fast EMA (default: 38)")
     group.add_argument("--slow", metavar="N", type=int, default=100, help="slow EMA (default: 100)")
     group.add_argument(

@@ -1,4 +1,4 @@
-"""`rxtrading pattern`: the matches of a pattern file in tick files."""
+"""`rxtrading pattern`: the matches of a pattern file in files of ticks, quotes or bars."""
 
 import argparse
 
@@ -9,7 +9,7 @@ from rxtrading.cli.options import (
     add_symbols_option,
     add_timezone_option,
 )
-from rxtrading.cli.tick_options import add_tick_options, ticks_from
+from rxtrading.cli.tick_options import add_tick_options, market_from
 from rxtrading.model.time import parse_zone
 from rxtrading.queries.pattern import pattern_query
 from rxtrading.sources.pattern_text import read_pattern_text
@@ -17,7 +17,9 @@ from rxtrading.sources.pattern_text import read_pattern_text
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pattern", metavar="PATTERN.toml", help="the pattern to find")
-    parser.add_argument("files", metavar="FILE", nargs="+", help="ticks; - is standard input")
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", help="ticks, quotes or bars; - is standard input"
+    )
     parser.add_argument(
         "--flush",
         action="store_true",
@@ -34,4 +36,4 @@ def main(args: argparse.Namespace) -> None:
     parse_zone(args.timezone)  # a wrong zone is no mistake of the file's
     text = read_pattern_text(args.pattern)
     query = pattern_query(text, name=args.pattern, timezone=args.timezone, flush=args.flush)
-    drive(ticks_from(args).pipe(query), args, query.columns, inputs=[args.pattern, *args.files])
+    drive(market_from(args).pipe(query), args, query.columns, inputs=[args.pattern, *args.files])

@@ -1,11 +1,20 @@
-"""`rxtrading rolling`: each tick with its rolling average."""
+"""`rxtrading rolling`: each tick, or each bar's close, with its rolling average."""
 
 import argparse
 
 from rxtrading.cli import options
-from rxtrading.cli.drive import drive
-from rxtrading.cli.tick_options import add_tick_options, say_if_no_prices, ticks_from
+from rxtrading.cli.drive import drive, metrics_of
+from rxtrading.cli.tick_options import (
+    add_tick_options,
+    describe_input,
+    market_from,
+    say_if_no_prices,
+)
+from rxtrading.indicators.engine.core import close
+from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.queries.rolling import rolling
+from rxtrading.streams.stream import schema_of
+from rxtrading.system.errors import ParameterError
 
 _COLUMNS = ("symbol", "time", "price", "average", "difference")
 
@@ -28,5 +37,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     query = rolling(args.size, allow_nonpositive=args.allow_nonpositive)
-    health = drive(query(ticks_from(args)), args, _COLUMNS, args.files)
+    with metrics_of(args) as health:  # now, since a pipe's header may be late
+        market = market_from(args)
+        given = schema_of(market)
+        if given.events == "quotes":
+            raise ParameterError("these are quotes: say which to average, as in --price-column bid")
+        rows = query(market)
+        if given.events == "bars":
+            rows = with_indicators(price=close)(rows)
+        drive(rows, args, _COLUMNS, args.files, read_as=describe_input(given), served=health)
     say_if_no_prices(health, args)

@@ -1,139 +1,111 @@
-"""`rxtrading run`: bars, indicators and signals from tick files or a Kafka topic."""
+"""`rxtrading run`: the EMA query or the user's own, over files or a Kafka topic."""
 
 import argparse
+import inspect
 import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from reactivex import Observable, compose
 
 from rxtrading.cli import options
-from rxtrading.cli.drive import drive
+from rxtrading.cli.bar_options import in_time_order
+from rxtrading.cli.drive import drive, metrics_of
+from rxtrading.cli.ema_query import add_ema_query_options, ema_query, note_on, settle_options
 from rxtrading.cli.scale_options import add_scale_options, kafka_sink, kafka_ticks, spark_results
-from rxtrading.cli.tick_options import add_tick_options, say_if_no_prices, ticks_from
-from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.model.errors import ParameterError
-from rxtrading.model.health import Health
-from rxtrading.model.records import Bar, Signal
-from rxtrading.operators.added_fields import check_free, column_names
-from rxtrading.operators.crossovers import crossovers
+from rxtrading.cli.tick_options import (
+    add_tick_options,
+    describe_input,
+    likely_cause,
+    market_from,
+    say_if_no_prices,
+)
 from rxtrading.operators.pace import paced
-from rxtrading.operators.reorder import reorder
-from rxtrading.operators.scope import log
-from rxtrading.operators.stream import Operator
-from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.breakouts import ema_names, emas
-from rxtrading.queries.literal import literal_crossovers, literal_emas
-
-_BAR_COLUMNS = ("symbol", "start", "open", "high", "low", "close", "volume")
-_FUSED_ONLY = ("carry", "watermark", "idle", "max_jump")
+from rxtrading.queries.breakouts import ema_names
+from rxtrading.runtimes.user_code import UserCode, user_code
+from rxtrading.streams.stream import Operator, schema_of
+from rxtrading.system.errors import ParameterError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="read in order; - is standard input"
+        "files", nargs="*", metavar="FILE", help="ticks, bars or quotes; - is standard input"
     )
-    parser.add_argument("--emit", choices=["signals", "bars"], default="signals", help="the rows")
     parser.add_argument(
-        "--indicator",
-        action="append",
-        default=[],
-        metavar="[COLUMN=]NAME[:N,...]",
-        help="a further column on bars, such as rsi:14; repeatable",
+        "--query",
+        metavar="FILE.py:NAME",
+        help="your own operator, in place of the EMA query; also module:NAME",
     )
+    parser.add_argument("--follow", action="store_true", help="keep reading the file as it grows")
     parser.add_argument("--speed", type=float, metavar="N", help="replay at N times real time")
     options.add_symbols_option(parser)
     options.add_timezone_option(parser)
-    options.add_literal_option(parser)
     options.add_live_option(parser)
-    options.add_query_options(parser)
-    _add_window_options(parser)
+    add_ema_query_options(parser)
     add_tick_options(parser)
     options.add_output_options(parser)
+    options.add_delivery_options(parser)
     options.add_checkpoint_options(parser)
     options.add_metrics_options(parser)
     add_scale_options(parser)
 
 
-def _add_window_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("windows")
-    for flag, text in {
-        "--flush": "close the open windows at the end",
-        "--carry": "fill gaps within a day with flat bars",
-    }.items():
-        group.add_argument(flag, action="store_true", help=text)
-    options.add_nonpositive_option(group)
-    for flag, text in {
-        "--watermark": "close a window once any symbol is this far past its end",
-        "--idle": "close the open windows after this long a silence",
-        "--max-jump": "drop a tick that is more than this ahead",
-        "--reorder": "first put each symbol's ticks in time order, waiting this long",
-    }.items():
-        group.add_argument(flag, metavar="TIME", help=text)
-
-
 def main(args: argparse.Namespace) -> None:
-    query, columns = _query(args)
-    health = drive(_results(args, query), args, columns, args.files, kafka_sink(args, columns))
-    _explain(health, args)
+    settle_options(args)
+    with ExitStack() as stack:
+        code = stack.enter_context(user_code(args.query, "--query")) if args.query else None
+        own = code and _own_query(args, code)
+        health = stack.enter_context(metrics_of(args))  # now, since a pipe's header may be late
+        market = _input(args)
+        given = schema_of(market)
+        query, columns = (own, None) if own else ema_query(args, given)
+        if args.spark:
+            results = spark_results(args, query, code)
+        else:
+            results = query(market if args.speed is None else paced(args.speed)(market))
+        args.lines = () if own else ema_names(args.fast, args.slow)
+        inputs, sink = [*args.files, *(code.files if code else ())], kafka_sink(args, columns)
+        drive(results, args, columns, inputs, sink, describe_input(given), health)
+    has_no_prices = say_if_no_prices(health, args)
+    note = likely_cause(health, args)
+    if not (note or own or has_no_prices):
+        note = note_on(health, args, given)
+    if note:
+        print(note, file=sys.stderr)
 
 
-def _results(args: argparse.Namespace, query: Operator[Any]) -> Observable[Any]:
+def _input(args: argparse.Namespace) -> Observable[Any]:
     ticks = kafka_ticks(args)
     if ticks is None and not args.files:
         raise ParameterError("name at least one file of ticks, or - for standard input")
-    if args.spark:
-        return spark_results(args, query)
-    ticks = ticks or ticks_from(args)
-    return query(ticks if args.speed is None else paced(args.speed)(ticks))
+    return market_from(args) if ticks is None else ticks
 
 
-def _query(args: argparse.Namespace) -> tuple[Operator[Any], list[str]]:
-    """The function from ticks to rows, and the rows' columns."""
-    lines = ema_names(args.fast, args.slow)
-    settings = options.query_options(args) | {
-        name: getattr(args, name) for name in ("timezone", "flush", "allow_nonpositive")
-    }
-    fused_only = {name: value for name in _FUSED_ONLY if (value := getattr(args, name))}
-    if args.literal and (fused_only or args.checkpoint or args.spark):
-        flag = next(iter(fused_only), "checkpoint" if args.checkpoint else "spark")
-        raise ParameterError(f"--literal does not go with --{flag.replace('_', '-')}")
+def _own_query(args: argparse.Namespace, code: UserCode) -> Operator[Any]:
+    """Refuses what is often given in an operator's place."""
+    name, value = args.query.rpartition(":")[2], code.value
+    wanted = f'--query needs an operator, such as {name} = compose(bars("1h"), crossovers(...))'
+    if isinstance(mistake := getattr(value, "_not_an_operator", None), str):
+        raise ParameterError(f"--query {args.query}: {mistake}")
+    if not callable(value):
+        raise ParameterError(f"{wanted}, but {name} is of type {type(value).__name__}")
+    if not _takes_one_argument(value):
+        raise ParameterError(f"{wanted}, or a function with one parameter, the input's observable")
 
-    steps: list[Operator[Any]] = []
-    if args.reorder:
-        steps.append(reorder(args.reorder, idle=args.idle, max_jump=args.max_jump))
-    steps.append(literal_emas(**settings) if args.literal else emas(**settings, **fused_only))
+    def query(source: Observable[Any]) -> Observable[Any]:
+        results = source.pipe(value)
+        if not isinstance(results, Observable):
+            given = "None" if results is None else f"a {type(results).__name__}"
+            raise ParameterError(f"{name} must return an observable, not {given}")
+        return results
 
-    specs = [parse_indicator(spec, args.timezone) for spec in args.indicator]
-    added = [column for name, indicator in specs for column in column_names({name: indicator})]
+    return compose(in_time_order(args), query)
+
+
+def _takes_one_argument(function: Callable[..., Any]) -> bool:
     try:
-        check_free(added, [*Bar._fields, *lines])
-        check_free((name for name, _ in specs), ())
-    except ParameterError as error:
-        raise ParameterError(f"{error}, as in --indicator name=ema:38") from None
-    if specs and (args.emit == "bars" or args.live):
-        steps.append(with_indicators(**dict(specs)))
-    elif specs:
-        log.warning("--indicator adds a column to bars: add --emit bars to see it")
-
-    if args.emit == "bars":
-        return compose(*steps), [*_BAR_COLUMNS, *lines, *added]
-    signals = literal_crossovers if args.literal else crossovers
-    steps.append(signals(*lines, from_zero=args.ema_start == "zero"))
-    return compose(*steps), list(Signal._fields)
-
-
-def _explain(health: Health, args: argparse.Namespace) -> None:
-    """Add to the closing counts what would otherwise puzzle."""
-    counts = health.counts
-    if say_if_no_prices(health, args):
-        return
-    if not counts["bars"] and not args.flush:
-        note = "no window was closed: --flush closes those that are open at the end"
-    elif counts["signals"] and args.ema_start == "zero":
-        note = (
-            "each symbol's first Buy is an artefact of EMAs that start at zero, the challenge's "
-            "rule; --ema-start mean is what a trader expects"
-        )
-    else:
-        return
-    print(note, file=sys.stderr)
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -9,9 +9,10 @@ from reactivex import Observable
 
 from rxtrading.cli.options import numbers
 from rxtrading.cli.tick_options import tick_options
-from rxtrading.model.errors import InputError, ParameterError
 from rxtrading.model.records import Tick
-from rxtrading.operators.stream import Operator
+from rxtrading.runtimes.user_code import UserCode
+from rxtrading.streams.stream import Operator
+from rxtrading.system.errors import InputError, ParameterError
 
 _NEEDS = {
     "from_topic": "kafka",
@@ -69,6 +70,10 @@ def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
             raise ParameterError(f"--{given} needs --{needed}".replace("_", "-"))
     if args.kafka is not None and not (args.from_topic or args.to_topic):
         raise ParameterError("--kafka needs --from-topic or --to-topic")
+    if args.spark and (args.follow or args.speed is not None):
+        raise ParameterError(f"--{'follow' if args.follow else 'speed'} does not go with --spark")
+    if args.spark and "-" in args.files:
+        raise ParameterError("Spark's executors read the files, and cannot read standard input")
     if not args.from_topic:
         return None
     if args.files:
@@ -79,7 +84,7 @@ def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
         raise ParameterError("--to-topic must not be the topic that the ticks come from")
     if for_files := sorted(tick_options(args).keys() - {"timezone"}):
         raise ParameterError(f"--{for_files[0].replace('_', '-')} is for files, not for a topic")
-    from rxtrading.sources.kafka import read_kafka
+    from rxtrading.sources.kafka.reader import read_kafka
 
     return read_kafka(
         args.kafka,
@@ -100,15 +105,17 @@ def kafka_sink(args: argparse.Namespace, columns: Sequence[str] | None) -> Opera
     return write_kafka(args.kafka, args.to_topic, columns=columns, **_client_options(args))
 
 
-def spark_results(args: argparse.Namespace, query: Operator[Any]) -> Observable[Any]:
-    """The results of `query` over the command's files, from `--spark`."""
-    if args.speed is not None:
-        raise ParameterError("--speed does not go with --spark")
-    from rxtrading.runtimes.spark_files import files_on_spark
+def spark_results(
+    args: argparse.Namespace, query: Operator[Any], code: UserCode | None
+) -> Observable[Any]:
+    """The results of `query`, which may be from the user's `code`, over the files on `--spark`."""
+    from rxtrading.runtimes.spark.files import files_on_spark
+    from rxtrading.sources.market.survey import plan_reading
 
+    plan = plan_reading(args.files, args.read_as, tick_options(args))
     folder = Path(args.checkpoint, "spark") if args.checkpoint else None
-    flush = bool(args.flush or args.reorder)
-    return files_on_spark(args.spark, args.files, tick_options(args), query, flush, folder)
+    flush = bool(code or args.flush or (args.reorder and not args.checkpoint))
+    return files_on_spark(args.spark, plan, query, code, flush, folder)
 
 
 def _client_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from reactivex import operators
 from rxtrading.cli import options
 from rxtrading.cli.drive import drive
 from rxtrading.cli.tick_options import add_tick_options, ticks_from
-from rxtrading.model.errors import ParameterError, ServiceError
-from rxtrading.operators.stream import Stream, bursts_of
 from rxtrading.queries.literal import literal_answers
 from rxtrading.sources.synthetic import EVENTS, synthetic_market
+from rxtrading.streams.stream import Stream, bursts_of, schema_of
+from rxtrading.system.errors import ParameterError, ServiceError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def main(args: argparse.Namespace) -> None:
         print(f"listening on {service.address}", file=sys.stderr, flush=True)
         scores = service.scores(wait=True)
         if args.once:
-            scores = Stream(bursts_of(scores).pipe(operators.take(1)))
+            scores = Stream(bursts_of(scores).pipe(operators.take(1)), schema_of(scores))
         faults = drive(scores, args, Score._fields, args.files).counts["wrong or missing results"]
     if faults and args.check:
         raise ServiceError(f"the check failed: {faults:,} results were wrong or missing")

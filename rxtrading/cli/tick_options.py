@@ -1,4 +1,4 @@
-"""The options of every command that reads tick files."""
+"""The options of every command that reads files of ticks, bars or quotes."""
 
 import argparse
 import sys
@@ -9,41 +9,100 @@ from reactivex import Observable
 from rxtrading.cli.options import add_text_options
 from rxtrading.model.health import Health
 from rxtrading.model.records import Tick
-from rxtrading.operators.trades import BAD_PRICE
-from rxtrading.sources.tick_columns import FIELDS
-from rxtrading.sources.tick_table import CHOICES, TickOptions
-from rxtrading.sources.ticks import read_ticks
+from rxtrading.model.schema import Schema
+from rxtrading.operators.bars.trades import BAD_PRICE
+from rxtrading.sources.market.converter import NO_PRICES, UNREADABLE
+from rxtrading.sources.market.fields import FIELDS
+from rxtrading.sources.market.options import CHOICES, MarketOptions
+from rxtrading.sources.market.read import read_market
+from rxtrading.sources.market.widths import format_width
+from rxtrading.system.errors import ParameterError
 
 
 def add_tick_options(parser: argparse.ArgumentParser) -> None:
-    """All but `files` and `--timezone`, which the command declares."""
-    group = parser.add_argument_group("reading files")
-    for field in FIELDS:
-        group.add_argument(
-            f"--{field}-column", metavar="NAME", help=f"the {field} column, if its name is unusual"
-        )
-    group.add_argument(
-        "--symbol-name", metavar="S", help="every row's symbol, for files with no symbol column"
+    """All but `files`, `--timezone` and `--follow`, which the command declares."""
+    group = parser.add_argument_group("reading files (rxtrading inspect FILE shows the result)")
+    add = group.add_argument
+    add("--read-as", choices=CHOICES["kind"], help="default: told from the header")
+    add("--layout", metavar="NAME", help="a vendor's layout, or a TOML file with your own")
+    add(
+        "--columns",
+        metavar="A,B",
+        help="the fields of a file with no header, as time,price,,volume",
     )
+    add("--keep", metavar="A,B", help="further columns, as fields of the events")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several tables")
+    add("--merge", action="store_true", help="read all files at once, in time order")
+    add("--symbol-from-file", action="store_true", help="each file's name is its symbol")
+    add("--symbol-pattern", metavar="REGEX", help="the part of a file's name that is its symbol")
+    add("--symbol-name", metavar="S", help="every row's symbol, for files with no symbol column")
+    add("--bar-width", metavar="TIME", help="how long a file's bars are (default: from the stamps)")
+    add("--label", choices=CHOICES["label"], help="what a bar's stamp is (default: start)")
+    add("--adjusted", action="store_true", help="scale a bar's prices by its adjusted close")
+    for field in FIELDS:
+        flag = f"--{field.replace('_', '-')}-column"
+        add(
+            flag,
+            metavar="NAME",
+            help=f"the {field.replace('_', ' ')} column, if its name is unusual",
+        )
     add_text_options(group)
-    group.add_argument(
+    add(
         "--epoch-unit",
         choices=CHOICES["epoch_unit"],
         help="the unit of numeric times (default: told from their size)",
     )
-    group.add_argument(
-        "--skip-bad-rows", action="store_true", help="count unreadable rows and go on"
-    )
+    add("--skip-bad-rows", action="store_true", help="count unreadable rows and go on")
 
 
 def tick_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword options of `read_ticks` that were given."""
-    return {name: value for name in TickOptions.__annotations__ if (value := vars(args).get(name))}
+    """The keyword options of the readers that were given."""
+    flags = {**vars(args), "width": vars(args).get("bar_width")}
+    return {name: value for name in MarketOptions.__annotations__ if (value := flags.get(name))}
+
+
+def market_from(args: argparse.Namespace) -> Observable[Any]:
+    """The ticks, bars or quotes in the command's files. Its schema says which."""
+    return read_market(args.files, kind=args.read_as, **tick_options(args))
 
 
 def ticks_from(args: argparse.Namespace) -> Observable[Tick]:
-    """The ticks in the command's files."""
-    return read_ticks(args.files, **tick_options(args))
+    """The command's files as ticks, whatever they hold."""
+    if args.read_as not in (None, "ticks"):
+        raise ParameterError(f"this command reads ticks, and not {args.read_as}")
+    return read_market(args.files, kind="ticks", **tick_options(args))
+
+
+def describe_input(schema: Schema) -> str:
+    """What was read, for the closing counts: `ticks`, `quotes` or `bars of 1min`."""
+    return f"bars of {format_width(schema.width)}" if schema.width else str(schema.events)
+
+
+def likely_cause(health: Health, args: argparse.Namespace) -> str | None:
+    """Why a run has dropped most of its rows, and the option that mends it, if it has."""
+    drops = health.drops
+    unread = (count for reason, count in drops.items() if reason in (UNREADABLE, NO_PRICES))
+    if not drops or 2 * drops.total() <= health.counts["events"] + sum(unread):
+        return None
+    ((reason, _),) = drops.most_common(1)
+    if reason == "late" and not vars(args).get("merge"):
+        cause = "the input is not in time order. It may run newest first, or symbol by symbol"
+        remedy = "--merge puts it in order"
+        if len(vars(args).get("files", ())) > 1 and vars(args).get("symbol_name"):
+            remedy += ", and --symbol-from-file tells files of several symbols apart"
+    elif reason in (BAD_PRICE, NO_PRICES):
+        cause = "their prices are empty, zero or negative"
+        remedy = "name another column, as with --price-column, or say --allow-nonpositive"
+    elif reason == UNREADABLE:
+        cause, remedy = "they cannot be read", "rxtrading inspect FILE shows why"
+    elif "hours" in reason or "session" in reason:
+        cause = "their times may be on another clock than that of --hours"
+        remedy = "name the zone of the file's times with --timezone"
+    elif "jump" in reason:
+        cause, remedy = "they are far ahead of the first", "raise --max-jump"
+    else:
+        return None
+    return f"most rows were dropped, since {cause}: {remedy}"
 
 
 def say_if_no_prices(health: Health, args: argparse.Namespace) -> bool:

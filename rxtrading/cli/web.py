@@ -3,9 +3,9 @@
 import argparse
 import logging
 
-from rxtrading.model.address import Address
-from rxtrading.model.errors import check_count, require_extra
 from rxtrading.model.time import SECOND, parse_duration
+from rxtrading.system.address import Address
+from rxtrading.system.errors import check_count, require_extra
 from rxtrading.web.limits import MIB, Limits
 
 
@@ -14,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="default: 127.0.0.1")
     add("--port", type=int, default=8000, help="0 for any free one (default: 8000)")
     add("--max-upload", metavar="MIB", type=int, default=64, help="of a request (default: 64)")
+    add("--max-memory", metavar="MIB", type=int, default=2048, help="of a run (default: 2048)")
     add("--time-limit", metavar="TIME", default="2min", help="of a run (default: 2min)")
 
 
@@ -22,8 +23,9 @@ def main(args: argparse.Namespace) -> None:
     limits = Limits(
         upload_bytes=check_count("--max-upload", args.max_upload) * MIB,
         seconds=parse_duration(args.time_limit, "--time-limit") / SECOND,
+        memory_bytes=check_count("--max-memory", args.max_memory) * MIB,
     )
-    for module in ("fastapi", "uvicorn", "python_multipart"):
+    for module in ("fastapi", "uvicorn", "python_multipart", "psutil"):
         require_extra(module, "web")
     from rxtrading.web.server import serve
 

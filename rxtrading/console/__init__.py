@@ -1,4 +1,4 @@
-"""The live view of a pipeline in a terminal, and charts to keep."""
+"""The live view of a pipeline in a terminal."""
 
 from rxtrading.console.live import live_console
 

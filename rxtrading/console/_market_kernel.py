@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import types
 
-from rxtrading.model.compiled import kernel
+from rxtrading.system.compiled import kernel
 
 _PLACES = types.Array(types.int32, 1, "C", readonly=True)
 _CODES = types.Array(types.int32, 1, "A", readonly=True)
@@ -25,11 +25,14 @@ def note_prices(places: Any, codes: Any, prices: Any, quotes: Any) -> None:
             quotes[place, 2] += 1
 
 
-@partial(kernel, signature=(_PLACES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS))
-def note_bars(places: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any) -> None:
-    """Add `bars`, a field a line with the start first, to each symbol's ring.
+@partial(kernel, signature=(_PLACES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS, types.int64))
+def note_bars(
+    places: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any, summed: int
+) -> None:
+    """Add `bars`, a field a line with the start and the time first, to each symbol's ring.
 
-    A bar that is seen again replaces itself, and an older one is passed over.
+    A bar that is seen again replaces itself, and an older one is passed over. The field `summed`,
+    unless it is -1, is kept as a running total.
     """
     depth = rings.shape[1]
     for row in range(len(codes)):
@@ -38,12 +41,14 @@ def note_bars(places: Any, codes: Any, bars: Any, rings: Any, firsts: Any, count
             continue
         count = counts[place]
         if count:
-            latest = rings[place, (count - 1) % depth, 0]
-            if bars[0, row] < latest:
+            start, time = rings[place, (count - 1) % depth, :2]
+            if bars[0, row] < start:
                 continue
-            count -= bars[0, row] == latest
+            count -= bars[0, row] == start and bars[1, row] == time
         for field in range(len(bars)):
             rings[place, count % depth, field] = bars[field, row]
+        if count and summed >= 0:
+            rings[place, count % depth, summed] += rings[place, (count - 1) % depth, summed]
         if not count:
             for field in range(len(bars)):
                 firsts[place, field] = bars[field, row]

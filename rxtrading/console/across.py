@@ -1,4 +1,4 @@
-"""What matters across the whole market: new signals, signals to come, and breadth."""
+"""What matters across the whole market: new signals, signals to come or leaders, and breadth."""
 
 import math
 from itertools import islice
@@ -7,6 +7,7 @@ import numpy as np
 
 from rxtrading.console import figures
 from rxtrading.console.canvas import FAINT, FALLING, RISING, SIDES, Canvas, shortened
+from rxtrading.console.layout import PNL
 from rxtrading.console.market import Market, gaps
 
 _STANDS_SECONDS = 1.0  # a ranking that changed with every frame could not be read
@@ -20,6 +21,9 @@ class Across:
     def __init__(self, market: Market) -> None:
         self.nearest: list[tuple[str, float]] = []
         """Symbols whose lines are closing in on each other, with their gaps, smallest first."""
+        self.leaders: list[tuple[str, float]] = []
+        """With no lines to cross: the symbols with the largest pnl, or else change, either way."""
+        self.pnl = 0.0
         self.breadth: list[tuple[str, int, int]] = []
         """Each exchange with its rising and falling symbols, largest first."""
         self._market = market
@@ -31,7 +35,7 @@ class Across:
         market = self._market
         if now < self._stands_until and not at_once:
             return
-        self._stands_until = now + _STANDS_SECONDS * bool(self.nearest)
+        self._stands_until = now + _STANDS_SECONDS * bool(self.nearest or self.leaders)
 
         places = np.flatnonzero(market.bar_counts[: len(market.names)] > 1)
         gap = gaps(market.latest(places))
@@ -43,6 +47,14 @@ class Across:
         added = [self._exchange(name) for name in market.names[len(self._exchange_of) :]]
         self._exchange_of = np.append(self._exchange_of, np.array(added, int))
         changes = market.changes(np.arange(len(market.names)))
+        moves = changes
+        if market.layout.has_backtest:
+            moves = market.figure(PNL, np.arange(len(market.names)))
+            self.pnl = float(np.nansum(moves))
+        if not has_crossings(market):
+            moved = np.flatnonzero(abs(moves) > 0)
+            most = moved[np.argsort(-abs(moves[moved]), kind="stable")[:_MOST_NEAR]].tolist()
+            self.leaders = [(market.names[place], float(moves[place])) for place in most]
         listed, rising, falling = (
             np.bincount(self._exchange_of[chosen], minlength=len(self._exchanges)).tolist()
             for chosen in (slice(None), changes > 0, changes < 0)
@@ -55,6 +67,10 @@ class Across:
         stem, _, suffix = symbol.rpartition(".")
         name = suffix if stem and suffix not in ("", "A", "B", "C") else ""
         return self._exchanges.setdefault(name, len(self._exchanges))
+
+
+def has_crossings(market: Market) -> bool:
+    return all(market.layout.lines) and not market.layout.has_backtest
 
 
 def draw_newest(canvas: Canvas, market: Market, timezone: str | None) -> None:
@@ -86,6 +102,19 @@ def draw_nearest(canvas: Canvas, market: Market, across: Across) -> None:
         body.put(0, y, shortened(symbol, body.width - 8 - len(size)), FAINT * warming[y])
         body.put_right(body.width - 7, y, size, FAINT * warming[y])
         body.put(body.width - 6, y, f"→ {side}", FAINT if warming[y] else style)
+
+
+def draw_leaders(canvas: Canvas, market: Market, across: Across) -> None:
+    traded = market.layout.has_backtest
+    if traded:
+        body = canvas.titled("Total pnl ", figures.signed(across.pnl))
+    else:
+        body = canvas.titled("Largest changes")
+    if not across.leaders:
+        body.put(0, 0, "None yet.", FAINT)
+    for y, (symbol, move) in enumerate(sorted(across.leaders[: body.height], key=lambda e: -e[1])):
+        body.put(0, y, shortened(symbol, body.width - 12))
+        body.put_right(body.width, y, *(figures.signed(move) if traded else figures.percent(move)))
 
 
 def draw_breadth(canvas: Canvas, across: Across) -> None:

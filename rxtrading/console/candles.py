@@ -1,63 +1,94 @@
-"""The chart of one symbol: candles, both lines, signals and axes."""
+"""The chart of one symbol: candles, lines, signals and axes, with panels below."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from rxtrading.console import canvas as ink
+from rxtrading.charts.price_range import price_range
 from rxtrading.console import figures
-from rxtrading.console.canvas import FAINT, FALLING, RISING, SIDES, Canvas, Span, shortened
-from rxtrading.console.market import CLOSE, FAST, HIGH, LOW, OPEN, START, TIME, Floats, Market
-from rxtrading.console.price_range import price_range
-from rxtrading.model.records import Signal
+from rxtrading.console.canvas import (
+    FAINT,
+    FALLING,
+    RISING,
+    SIDES,
+    Canvas,
+    Span,
+    line_style,
+    shortened,
+)
+from rxtrading.console.layout import CLOSE, HIGH, LOW, OPEN, START, TIME
+from rxtrading.console.market import Floats, Market
+from rxtrading.console.panels import AXIS, STEP, Dots, draw_line, draw_panel, fitting, panels_of
+from rxtrading.model.records import Bar, Signal
 from rxtrading.model.time import DAY, MINUTE
 
-_STEP = 2  # columns for each bar
-_AXIS = 11  # columns for the prices
-_BRAILLE = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # by a dot's line and column
 _BODY = {(True, True): "█", (True, False): "▀", (False, True): "▄"}  # by the halves that it fills
 _WICK = {(True, True): "│", (True, False): "╵", (False, True): "╷"}
 
 
 def draw_chart(
-    canvas: Canvas, market: Market, symbol: str, timezone: str | None, colour: bool
-) -> None:
-    """The latest bars that fit, with the last price marked on the axis."""
+    canvas: Canvas,
+    market: Market,
+    symbol: str,
+    forming: Bar | None,
+    first_panel: int,
+    timezone: str | None,
+    colour: bool,
+) -> int:
+    """The latest bars that fit, then the one that is `forming`. Returns the panels left out."""
     place = market.places.get(symbol)
-    if place is None or not market.bar_counts[place]:
+    if place is None or not (market.bar_counts[place] or forming):
         canvas.titled(shortened(symbol, 24)).put(1, 1, "No bar has closed yet.", FAINT)
-        return
-    places, width = np.array([place]), canvas.width - _AXIS
-    bars = market.history(place)[-max(1, width // _STEP) :]
+        return 0
+    places, width = np.array([place]), canvas.width - AXIS
+    bars = _with_forming(market.history(place), forming)[-max(1, width // STEP) :]
+    closed = bars[~np.isnan(bars[:, TIME])]
     count, needed = int(market.bar_counts[place]), market.warm_up(places)[0]
-    warm = np.arange(count - len(bars) + 1, count + 1)[:, None] >= needed
-    lines = np.where(warm, bars[:, FAST:], np.nan)
-    last = float(market.last_prices(places)[0])
-    scale = _Scale(bars, lines, last, canvas.height - 2)
+    warm = np.arange(count - len(closed) + 1, count + 1)[:, None] >= needed
+    warm_lines = np.where(warm, closed, np.nan)
+    overlays = [series for series in market.layout.series if series.panel is None]
+    panels = panels_of(market.layout, closed)
+    shown, each = fitting(len(panels), canvas.height - 2)
+    last, latest = float(market.last_prices(places)[0]), market.latest(places)[0]
+    lines = warm_lines[:, [series.slot for series in overlays]]
+    scale = _Scale(bars, lines, last, canvas.height - 2 - shown * each)
 
     legend: list[Span] = []
-    for name, style, value, bars_needed in zip(
-        market.lines, (ink.FAST, ink.SLOW), bars[-1, FAST:].tolist(), needed.tolist(), strict=True
-    ):
-        if name:
-            legend += [(f"  {name} ", style), _state_of(value, count, bars_needed, scale)]
+    for at, (name, slot, _) in enumerate(overlays):
+        state = _state_of(latest[slot], count, needed[slot], scale)
+        legend += [(f"  {name} ", line_style(at)), state]
     body = canvas.titled(shortened(symbol, 24), *legend)
     if scale.height < 2:
-        return
+        return 0
     plot = body.area(0, 0, width, scale.height)
     _draw_price_axis(body, width, scale, last)
-    _draw_time_axis(body.area(0, scale.height, width), bars[:, START].tolist(), timezone)
-    dots: dict[tuple[int, int], int] = {}  # shared, so that neither line rubs out the other
-    for line, style in (1, ink.SLOW), (0, ink.FAST):
-        if not warm[:, line].all():
-            _draw_line(plot, scale.rows(bars[:, FAST + line]), f"{FAINT} {style}", dots)
-        _draw_line(plot, scale.rows(lines[:, line]), f"bold {style}", dots)
+    _draw_time_axis(body.area(0, body.height - 1, width), bars[:, START].tolist(), timezone)
+    dots: Dots = {}
+    for at, (_, slot, _) in reversed(list(enumerate(overlays))):
+        if not warm[:, slot].all():
+            draw_line(plot, scale.rows(closed[:, slot]), f"{FAINT} {line_style(at)}", dots)
+        draw_line(plot, scale.rows(warm_lines[:, slot]), f"bold {line_style(at)}", dots)
     # A bar with no prices goes above the plot, out of sight.
     rows = np.nan_to_num(scale.rows(bars[:, OPEN : CLOSE + 1]), nan=-1).clip(-1, scale.height + 1)
-    _draw_candles(plot, rows, bars[:, CLOSE] >= bars[:, OPEN], colour)
+    _draw_candles(plot, rows, bars[:, CLOSE] >= bars[:, OPEN], len(closed), colour)
     signals = [each for each in market.signals.get(symbol, ()) if not market.is_artefact(each)]
     _draw_signals(plot, rows, bars[:, TIME], signals)
+    hidden = len(panels) - shown
+    for at in range(shown):
+        panel = panels[(first_panel * bool(hidden) + at) % len(panels)]
+        area = body.area(0, scale.height + at * each, height=each)
+        draw_panel(area, panel, closed, hidden * (at == shown - 1))
+    return hidden
+
+
+def _with_forming(bars: Floats, forming: Bar | None) -> Floats:
+    """It has no time yet, and no indicators."""
+    if forming is None or (len(bars) and forming.start < bars[-1, START]):
+        return bars
+    row = np.full(bars.shape[1], np.nan)
+    row[START], row[OPEN : CLOSE + 1] = forming.start, forming[2:6]
+    return np.vstack([bars, row])
 
 
 class _Scale:
@@ -91,11 +122,11 @@ def _draw_price_axis(canvas: Canvas, x: int, scale: _Scale, last: float) -> None
     decimals = max(2 if scale.high < 1e5 else 0, -math.floor(math.log10(step)))
     for multiple in range(math.ceil(scale.low / step), math.floor(scale.high / step) + 1):
         label = f"{multiple * step:,.{decimals}f}"
-        label = label if len(label) < _AXIS - 1 else f"{multiple * step:.4g}"
+        label = label if len(label) < AXIS - 1 else f"{multiple * step:.4g}"
         canvas.put(x, min(int(scale.rows(multiple * step)), scale.height - 1), f"┤ {label}", FAINT)
     if not math.isnan(last):
         y = int(scale.rows(last))
-        canvas.put(0, y, "┈" * x + "┤".ljust(_AXIS), FAINT)
+        canvas.put(0, y, "┈" * x + "┤".ljust(AXIS), FAINT)
         canvas.put(x + 1, y, f" {figures.price(last)} ", "bold reverse")
 
 
@@ -106,30 +137,22 @@ def _draw_time_axis(canvas: Canvas, starts: list[float], timezone: str | None) -
     free, day_before = 0, None
     for bar, start in enumerate(starts):
         is_round = start // (6 * spacing) != starts[bar - 1] // (6 * spacing) or len(starts) < 6
-        if is_round and bar * _STEP >= free:
+        if is_round and bar * STEP >= free:
             day = figures.moment(start, timezone, "%d %b")
             turned = day_before not in (None, day)
             label = "╵" + (day if turned else figures.moment(start, timezone, form))
-            if bar * _STEP + len(label) <= canvas.width:
-                free = canvas.put(bar * _STEP, 0, label, "bold" if turned else FAINT) + 2
+            if bar * STEP + len(label) <= canvas.width:
+                free = canvas.put(bar * STEP, 0, label, "bold" if turned else FAINT) + 2
             day_before = day
 
 
-def _draw_line(plot: Canvas, rows: Floats, style: str, dots: dict[tuple[int, int], int]) -> None:
-    """In Braille, which has two dots across a cell and four down."""
-    across = np.arange(max(1, (len(rows) - 1) * _STEP * 2 + 1))
-    down = np.interp(across / (_STEP * 2), np.arange(len(rows)), rows) * 4
-    visible = (down >= 0) & (down < plot.height * 4)
-    for x, y in zip(across[visible].tolist(), down[visible].astype(int).tolist(), strict=True):
-        cell = x // 2, y // 4
-        dots[cell] = dots.get(cell, 0x2800) | _BRAILLE[y % 4][x % 2]
-        plot.dot(*cell, chr(dots[cell]), style)
-
-
-def _draw_candles(plot: Canvas, rows: Floats, rising: np.ndarray, colour: bool) -> None:
-    """An arrow ends a candle that goes on beyond the axis."""
+def _draw_candles(
+    plot: Canvas, rows: Floats, rising: np.ndarray, forming: int, colour: bool
+) -> None:
+    """An arrow ends a candle that goes on beyond the axis. Number `forming` is faint."""
     halves = np.floor(rows * 2).astype(int).tolist()
     for bar, (opened, high, low, closed) in enumerate(halves):
+        style = (RISING if rising[bar] else FALLING) + f" {FAINT}" * (bar == forming)
         top, bottom = sorted((opened, closed))
         for y in range(max(0, high // 2), min(low // 2 + 1, plot.height)):
             upper, lower = 2 * y, 2 * y + 1
@@ -139,7 +162,7 @@ def _draw_candles(plot: Canvas, rows: Floats, rising: np.ndarray, colour: bool) 
             glyph = glyph or _WICK[high <= upper <= low, high <= lower <= low]
             if y != closed // 2:
                 glyph = "↑" if high < 0 == y else "↓" if y + 1 == plot.height <= low // 2 else glyph
-            plot.dot(bar * _STEP, y, glyph, RISING if rising[bar] else FALLING)
+            plot.dot(bar * STEP, y, glyph, style)
 
 
 def _draw_signals(plot: Canvas, rows: Floats, times: Floats, signals: Sequence[Signal]) -> None:
@@ -150,7 +173,7 @@ def _draw_signals(plot: Canvas, rows: Floats, times: Floats, signals: Sequence[S
             choices = (under, over) if signal.side == "buy" else (over, under)
             y = next((y for y in choices if 0 <= y < plot.height), 0)
             arrow, style = SIDES[signal.side]
-            word, x = signal.side.upper(), bar * _STEP
+            word, x = signal.side.upper(), bar * STEP
             if x + 1 + len(word) <= plot.width:
                 plot.put(x, y, arrow + word, f"{style} reverse")
             else:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from rxtrading.model.text import printable
+from rxtrading.system.text import printable
 
 Span = tuple[str, str]
 """Text and its rich style."""
@@ -16,6 +16,11 @@ Span = tuple[str, str]
 RISING, FALLING, FAST, SLOW, FAINT, ACCENT = "green", "red", "yellow", "blue", "dim", "bold cyan"
 SIDES = {"buy": ("▲", "bold green"), "sell": ("▼", "bold red")}
 ARTEFACT = "△", FAINT  # the Buy that lines from zero give on a symbol's first bar
+_LINES = FAST, SLOW, "magenta", "cyan", "bright_yellow", "bright_blue", "bright_magenta"
+
+
+def line_style(number: int) -> str:
+    return _LINES[number % len(_LINES)]
 
 
 class Canvas:

@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.console import figures, status
-from rxtrading.console.across import Across, draw_breadth, draw_nearest, draw_newest
+from rxtrading.console import across, figures, status
 from rxtrading.console.candles import draw_chart
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
+from rxtrading.console.client_view import ClientView
 from rxtrading.console.heat_map import Sectors, draw_sectors
+from rxtrading.console.intake import Intake
+from rxtrading.console.layout import Layout
 from rxtrading.console.market import MOST_SYMBOLS, Market
 from rxtrading.console.selection import Selection
 from rxtrading.console.watch_list import draw_watch_list
-from rxtrading.model.answers import Answer
-from rxtrading.model.columns import Burst, Columns, as_ticks, kind_of
-from rxtrading.model.errors import InputError
-from rxtrading.model.orders import Order, SectorSlice
-from rxtrading.model.records import Bar, Row, Signal, Tick, fields_of
-from rxtrading.model.symbols import Symbols
+from rxtrading.model.columns import Burst, kind_of
+from rxtrading.model.schema import Schema
 from rxtrading.operators.pace import Pacer
-from rxtrading.operators.scope import Scope
+from rxtrading.sectors.orders import Order, SectorSlice
+from rxtrading.streams.part import Part
+from rxtrading.streams.scope import Scope
+from rxtrading.streams.stream import Stage
 
 _SMALLEST = 60, 16
 _WIDE, _SIDE = 120, 34  # from this width on, the market's panels stand in a column of that width
@@ -42,34 +43,57 @@ class Dashboard:
         timezone: str | None,
         title: str = "rxtrading",
         clock: Callable[[], float] = time.monotonic,
+        lines: Sequence[str] = (),
     ) -> None:
         self.scope = scope
         self.pacer = next((part for part in scope.parts if isinstance(part, Pacer)), None)
         self.finished = False
         self.paused = False
-        line_names = filter(None, (getattr(part, "line_names", None) for part in scope.parts))
-        self._market = Market(timezone, next(line_names, ()))
-        self._selection = Selection(self._market, symbols)
-        self._across, self._rate = Across(self._market), status.Rate()
+        self._symbols, self._lines, self._timezone = symbols, lines, timezone
+        self._lay_out(scope.parts)
+        self._bars = _with_forming_bars(scope.parts)
+        self._client = next((p for p in reversed(scope.parts) if isinstance(p, ClientView)), None)
+        self._rate = status.Rate()
         self._sectors: Sectors | None = None
-        self._timezone, self._title, self._clock = timezone, title, clock
+        self._title, self._clock = title, clock
         self._message, self._message_until = "", 0.0
-        self._view = 0
+        self._view = self._first_panel = self._hidden_panels = 0
         self._events_a_second = 0.0
-        self._symbols = Symbols()
+        self._input: type | None = None
         self._last_burst: Burst | None = None
         self._lock = threading.Lock()
+        scope.greeters.append(self._greet)
 
-    def watch(self, burst: Burst) -> None:
+    def _lay_out(self, parts: list[Part]) -> None:
+        named = filter(None, (getattr(part, "line_names", None) for part in parts))
+        stages = [part for part in reversed(parts) if isinstance(part, Stage)]
+        schemas = [schema for stage in stages for schema in (stage.given, stage.schema)]
+        self._market = Market(self._timezone, Layout(schemas, self._lines or next(named, ())))
+        self._intake, self._across = Intake(self._market), across.Across(self._market)
+        self._selection = Selection(self._market, self._symbols)
+
+    def _greet(self, inner: Scope) -> None:
+        """A stock operator such as `retry` subscribes to those before it only now."""
+        with self._lock:
+            self._bars = _with_forming_bars([*self.scope.parts, *inner.parts]) or self._bars
+            if self._input is None and any(isinstance(part, Stage) for part in inner.parts):
+                self._lay_out([*self.scope.parts, *inner.parts])
+
+    def watch(self, burst: Burst, schema: Schema | None = None) -> None:
         """Take note of a burst from anywhere in the pipeline."""
         if burst is self._last_burst or not len(burst):
             return
         kind = kind_of(burst)
+        self._input = self._input or kind
         if self.pacer and kind is self.pacer.kind and not self.pacer.releasing:
             return  # it lies in the future, and will come again slice by slice
         self._last_burst = burst
         with self._lock:
-            self._add(kind, burst)
+            if kind is SectorSlice or kind is Order:
+                self._sectors = self._sectors or Sectors()
+                self._sectors.add(list(burst) if kind is SectorSlice else ())
+            else:
+                self._intake.add(burst, schema)
 
     def finish(self) -> None:
         with self._lock:
@@ -89,6 +113,12 @@ class Dashboard:
                 selection.move(_MOVES[key], self._clock())
             elif key == "/" and not on_sectors:
                 selection.search = ""
+            elif key == "s" and not on_sectors:
+                selection.sort_by_next(self._clock())
+            elif key == "r" and selection.order:
+                selection.reverse(self._clock())
+            elif key == "o":
+                self._first_panel += 1
             elif key == "tab":
                 self._view = (self._view + 1) % len(views)
             elif key in ("q", "Q"):
@@ -120,26 +150,6 @@ class Dashboard:
             self._draw_status(canvas, now)
         return canvas
 
-    def _add(self, kind: type, burst: Any) -> None:
-        market = self._market
-        if kind is Tick:
-            try:
-                market.add_ticks(as_ticks(burst, self._symbols))
-            except InputError:
-                return  # the operator that needs them reports it
-        elif kind is Row or kind is Bar:
-            bars = burst if isinstance(burst, Columns) else _as_columns(burst, self._symbols)
-            if bars is not None:
-                market.add_bars(bars)
-        elif kind is Signal:
-            market.add_signals(burst)
-        elif kind is Answer:
-            for answer in burst:
-                market.add_answer(answer)
-        elif kind is SectorSlice or kind is Order:
-            self._sectors = self._sectors or Sectors()
-            self._sectors.add(burst if kind is SectorSlice else ())
-
     def _is_replay(self) -> bool:
         """A feed or a benchmark cannot wait. Input that is paced or of a known size can."""
         return not self.finished and bool(self.pacer or self.scope.health.progress is not None)
@@ -150,7 +160,7 @@ class Dashboard:
         return ["overview", "chart", "watch list", *["sectors"] * bool(self._sectors)]
 
     def _draw_body(self, body: Canvas, now: float, colour: bool) -> None:
-        views = self._views()
+        views, self._hidden_panels = self._views(), 0
         self._view %= len(views)
         view, zone = views[self._view], self._timezone
         market, selection = self._market, self._selection
@@ -173,7 +183,11 @@ class Dashboard:
             height = 1 + min(len(selection.symbols), body.height // 3)
             draw_watch_list(body.area(0, 0, height=height), market, selection, zone)
             body = body.area(0, height + (body.height > 24))
-        draw_chart(body, market, selection.selected, zone, colour)
+        symbol = selection.selected
+        forming = None if self._bars is None else self._bars.forming_bar(symbol)
+        self._hidden_panels = draw_chart(
+            body, market, symbol, forming, self._first_panel, zone, colour
+        )
 
     def _draw_across(self, body: Canvas) -> Canvas:
         """Beside the rest in a wide window, else below it. Returns the area that is left."""
@@ -189,9 +203,10 @@ class Dashboard:
             third = (body.width - 4) // 3
             newest, nearest, breadth = (body.area(at * (third + 2), top, third) for at in range(3))
             rest = body.area(0, 0, height=top)
-        draw_newest(newest, self._market, self._timezone)
-        draw_nearest(nearest, self._market, self._across)
-        draw_breadth(breadth, self._across)
+        across.draw_newest(newest, self._market, self._timezone)
+        ranking = across.draw_nearest if across.has_crossings(self._market) else across.draw_leaders
+        ranking(nearest, self._market, self._across)
+        across.draw_breadth(breadth, self._across)
         return rest
 
     def _draw_status(self, canvas: Canvas, now: float) -> None:
@@ -210,12 +225,15 @@ class Dashboard:
             totals = f"{count} symbols, {totals}"
         latencies = pacer.latencies if pacer else health.latencies
         line = canvas.area(0, canvas.height - 2)
-        status.draw_health(line, self._events_a_second, latencies, health, totals)
+        if self.finished and self._client and (summary := self._client.summary()):
+            line.put(0, 0, summary, "bold")
+        else:
+            status.draw_health(line, self._events_a_second, latencies, health, totals)
         status.draw_keys(line.area(0, 1), self._keys())
 
     def _input_pacer(self) -> Pacer | None:
         """The pacer, if it cuts up the source's batches, and so has the truer figures."""
-        return self.pacer if self.pacer and self.pacer.kind in (Tick, Order) else None
+        return self.pacer if self.pacer and self.pacer.kind is self._input else None
 
     def _events(self) -> int:
         pacer = self._input_pacer()
@@ -240,6 +258,9 @@ class Dashboard:
             return [("enter", "add"), ("↑↓", "choose"), ("esc", "cancel")]
         views = self._views()
         keys = {
+            ("o", "panels"): self._hidden_panels,
+            ("r", "reverse"): self._selection.order,
+            ("s", "sort"): views[self._view] in ("overview", "watch list"),
             ("↑↓", "select"): True,
             ("/", "add"): views[self._view] != "sectors",
             ("tab", "view"): len(views) > 1,
@@ -250,16 +271,5 @@ class Dashboard:
         return [key for key, works in keys.items() if works]
 
 
-def _as_columns(rows: Sequence[Any], symbols: Symbols) -> Columns | None:
-    """Single bars or rows as columns. `None` if they have no symbol, or differ in their fields."""
-    records = list(map(fields_of, rows))
-    if "symbol" not in records[0] or any(each.keys() != records[0].keys() for each in records):
-        return None
-    arrays = {}
-    for name in list(records[0]):
-        values = [record[name] for record in records]
-        if all(value is None or isinstance(value, int | float) for value in values):
-            arrays[name] = np.array(values, float)
-        elif name != "symbol":
-            arrays[name] = np.fromiter(values, object)
-    return Columns(Row, symbols, symbols.encode(record["symbol"] for record in records), arrays)
+def _with_forming_bars(parts: list[Part]) -> Any:
+    return next((part for part in parts if hasattr(part, "forming_bar")), None)

@@ -1,26 +1,13 @@
 """Numbers and times, short enough for a cell."""
 
 import math
-from datetime import UTC, datetime
 
+from rxtrading.charts.figures import NOTHING as NOTHING
+from rxtrading.charts.figures import amount as amount
+from rxtrading.charts.figures import moment as moment
+from rxtrading.charts.figures import price as price
 from rxtrading.console.canvas import FAINT, FALLING, RISING, Span
-from rxtrading.model.time import HOUR, SECOND, parse_zone
-
-NOTHING = "–"
-
-
-def price(value: float) -> str:
-    """Nine characters at most, with more decimals for small values.
-
-    >>> price(1276.091), price(0.51234), price(3e12), price(math.nan)
-    ('1,276.09', '0.5123', '3e+12', '–')
-    """
-    size = abs(value)
-    if math.isnan(value):
-        return NOTHING
-    if size >= 1e7 or 0 < size < 0.001:
-        return f"{value:.3g}"
-    return f"{value:,.{0 if size >= 1e5 else 2 if size >= 10 or not size else 4}f}"
+from rxtrading.model.time import HOUR
 
 
 def percent(share: float, decimals: int = 2) -> Span:
@@ -31,20 +18,12 @@ def percent(share: float, decimals: int = 2) -> Span:
     return text, RISING if share > 0 else FALLING if share < 0 else ""
 
 
-def amount(value: float) -> str:
-    """
-    >>> amount(950), amount(12_345), amount(2e7)
-    ('950', '12.3k', '20.0M')
-    """
-    for size, suffix in (1e9, "G"), (1e6, "M"), (1e4, "k"):
-        if abs(value) >= size:
-            return f"{value / (1e3 if suffix == 'k' else size):.1f}{suffix}"
-    return f"{value:,.0f}"
-
-
-def moment(time: float, timezone: str | None, form: str = "%H:%M") -> str:
-    """A time in nanoseconds on the clock of `timezone`."""
-    return datetime.fromtimestamp(time / SECOND, parse_zone(timezone) or UTC).strftime(form)
+def signed(money: float) -> Span:
+    """A gain or a loss, in its colour."""
+    if not money or math.isnan(money):
+        return price(money), ""
+    size = f"{abs(money):.2f}" if abs(money) < 10 else price(abs(money))
+    return ("+" + size, RISING) if money > 0 else ("-" + size, FALLING)
 
 
 def recent(time: float, now: float | None, timezone: str | None) -> str:

@@ -2,34 +2,48 @@
 
 import os
 import sys
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from reactivex import Observable, abc
 
-from rxtrading.model.errors import ParameterError
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import parse_zone
-from rxtrading.operators.scope import Part, Scope, Stopped
-from rxtrading.operators.source import Reader
-from rxtrading.operators.stream import Observer, Operator, Stream, bursts_of, scoped
+from rxtrading.streams.part import Part
+from rxtrading.streams.scope import Scope, Stopped
+from rxtrading.streams.source import Reader
+from rxtrading.streams.stream import Observer, Operator, Stream, bursts_of, schema_of, scoped
+from rxtrading.system.errors import ParameterError
 
 if TYPE_CHECKING:
     from rxtrading.console.painter import Painter
 
+_PATIENCE_SECONDS = 2.0
+
 
 def live_console(
-    symbols: Iterable[str] | None = None, *, timezone: str | None = None, title: str = "rxtrading"
+    symbols: Iterable[str] | None = None,
+    *,
+    timezone: str | None = None,
+    title: str = "rxtrading",
+    lines: Sequence[str] = (),
 ) -> Operator[Any]:
     """Show the whole pipeline live in the terminal. Events pass unchanged.
 
     It shows what every source and operator of ours emits, wherever it stands. Quitting completes
     the subscription. Where standard output is not a terminal, it does nothing.
 
+    >>> from rxtrading import Tick, from_iterable
+    >>> _ = from_iterable([Tick("IBM", 10**18, 185.5)]).pipe(live_console()).subscribe(print)
+    Tick(symbol='IBM', time='2001-09-09T01:46:40.000', price=185.5, volume=0.0)
+
     Args:
         symbols: The watch list. By default the busiest symbols, and the Challenger's subscription.
-        timezone: The clock on which times are shown and days begin.
+        timezone: The clock on which times are shown and days begin. By default the stream's.
         title: What the top left corner says.
+        lines: The two fields whose gap is watched. By default those that `crossovers` names.
     """
     parse_zone(timezone)
     if isinstance(symbols, Observable):
@@ -37,20 +51,26 @@ def live_console(
     watched = [] if symbols is None else list(symbols)
     if isinstance(symbols, str) or not all(isinstance(symbol, str) for symbol in watched):
         raise ParameterError(f"symbols must be a list of names, such as ['IBM'], not {symbols!r}")
+    if lines and (isinstance(lines, str) or len(lines) != 2):
+        raise ParameterError(f"lines must be the names of two fields, not {lines!r}")
 
     def apply(source: Observable[Any]) -> Observable[Any]:
+        schema, bursts = schema_of(source), bursts_of(source, watermarks=True)
+
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
             if not can_draw():
-                return bursts_of(source).subscribe(observer, scheduler=scheduler)
-            screen = _Screen(observer, watched, timezone, str(title))
+                return bursts.subscribe(observer, scheduler=scheduler)
+            screen = _Screen(
+                observer, schema, watched, timezone or schema.timezone, str(title), lines
+            )
             scope.join(screen)
-            return bursts_of(source).subscribe(
+            return bursts.subscribe(
                 screen.on_next, screen.on_error, screen.on_completed, scheduler=scheduler
             )
 
-        return Stream(scoped(subscribe))
+        return Stream(scoped(subscribe), schema)
 
     return apply
 
@@ -67,18 +87,25 @@ class _Screen(Part):
     _painter: "Painter"
 
     def __init__(
-        self, observer: Observer, symbols: list[str], timezone: str | None, title: str
+        self,
+        observer: Observer,
+        schema: Schema,
+        symbols: list[str],
+        timezone: str | None,
+        title: str,
+        lines: Sequence[str],
     ) -> None:
         self.lingered = 0.0
         """Seconds for which the last frame stayed up, which are no part of the run's time."""
         self._observer, self._settings = observer, (symbols, timezone, title)
-        self._opened = False
+        self._schema, self._lines = schema, lines
+        self._opened, self._closed = False, threading.Event()
 
     def open(self) -> None:
         from rxtrading.console.dashboard import Dashboard
         from rxtrading.console.painter import Painter
 
-        self._dashboard = Dashboard(self.scope, *self._settings)
+        self._dashboard = Dashboard(self.scope, *self._settings, lines=self._lines)
         self.scope.watchers.append(self._dashboard.watch)
         if self._dashboard.pacer is None:  # a pacer does its own waiting
             self.scope.between_batches.append(self._wait_while_paused)
@@ -87,12 +114,13 @@ class _Screen(Part):
         self._opened = True
 
     def close(self) -> None:
+        self._closed.set()
         if self._opened:
             self._painter.stop()
 
     def on_next(self, burst: Any) -> None:
         self.scope.open()  # a stock source may emit before the subscription is complete
-        self._dashboard.watch(burst)
+        self._dashboard.watch(burst, self._schema)
         try:
             self._observer.on_next(burst)
         except BaseException:
@@ -120,8 +148,11 @@ class _Screen(Part):
     def _stop(self) -> None:
         """On the painter's thread, once the user has quit or drawing has failed."""
         self.scope.stopping.set()
-        if not any(isinstance(part, Reader) for part in self.scope.parts):
-            self._end()  # a stock source knows nothing of `stopping`
+        if any(isinstance(part, Reader) for part in self.scope.parts):
+            return
+        # A stock source knows nothing of `stopping`. One of ours behind `concat` soon heeds it.
+        if not self._closed.wait(_PATIENCE_SECONDS if self.scope.health.counts["events"] else 0):
+            self._end()
 
     def _end(self) -> None:
         self.close()

@@ -1,7 +1,7 @@
 """What the console remembers of the market, in bounded arrays with a place for each symbol."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -9,39 +9,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.console.warm_up import bars_to_warm
+from rxtrading.charts.warm_up import bars_to_warm
+from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW, TIME, Layout, key_of
 from rxtrading.model.answers import Answer
 from rxtrading.model.clock import clock_of
 from rxtrading.model.columns import Columns
-from rxtrading.model.records import Bar, Signal
+from rxtrading.model.records import Signal
+from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Codes, Symbols
 from rxtrading.model.time import DAY
 
 MOST_SYMBOLS = 20_000
 DEPTH = 128  # bars of a symbol
-START, TIME, OPEN, HIGH, LOW, CLOSE, FAST, SLOW = range(8)
 LAST, REFERENCE, TRADES = range(3)
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.integer[Any]]
 
-_PLAIN_FIELDS = {*Bar._fields, "price"}
+_MOST_COLUMNS = 64
+_FINEST_FIRST = "ticks", "quotes", "bars"
 
 
 class Market:
     """Prices, bars and signals. Adding costs next to nothing; the rest waits for a frame."""
 
-    def __init__(self, timezone: str | None, line_names: Sequence[str | None] = ()) -> None:
+    def __init__(self, timezone: str | None, layout: Layout) -> None:
+        self.layout = layout
         self.names: list[str] = []
         self.places: dict[str, int] = {}
         self.overflowed = False
         self.time: int | None = None
         self.quotes = np.zeros((MOST_SYMBOLS, 3))
         self.bar_counts = np.zeros(MOST_SYMBOLS, np.int64)
-        self.lines: list[str | None] = [None, None]
-        """The fields that are the fast and the slow line."""
-        self.columns: dict[str, NDArray[Any]] = {}
-        """Each symbol's latest value of every other indicator."""
         self.signals: dict[str, deque[Signal]] = defaultdict(lambda: deque(maxlen=DEPTH // 2))
         self.newest: deque[Signal] = deque(maxlen=100)
         """The latest signals of all symbols, without the artefacts."""
@@ -49,38 +48,43 @@ class Market:
         self.subscription: list[tuple[str, float, float]] = []
         self.answered: dict[str, tuple[float, float]] = {}
         """The EMAs that answers gave, for a query that shows no bars."""
-        # Pages of zeros take no memory until they are written to.
-        self._rings = np.zeros((MOST_SYMBOLS, DEPTH, 8))
-        self._firsts = np.zeros((MOST_SYMBOLS, 8))
+        self._columns: dict[str, NDArray[Any]] = {}  # each symbol's latest value of a field
         self._clock, self._day = clock_of(timezone), (0, 0)
-        self._line_names = line_names
-        self._fields: tuple[str, ...] = ()
-        self._sources: list[str | None] = []
         self._numberings: dict[Symbols, Codes] = {}
-        self._has_ticks = False
+        self._priced_by: dict[str | None, Hashable] = {}  # the first stream of each kind
+        self._forget_bars()
 
     def add_ticks(self, ticks: Columns) -> None:
-        self._has_ticks = True
+        self._priced_by["ticks"] = None
         self._add_prices(ticks, ticks.arrays["time"], ticks.arrays["price"])
 
-    def add_bars(self, bars: Columns) -> None:
-        """Bars, or ticks with indicators. Of the kinds that a pipeline has, the widest is kept."""
-        arrays = bars.arrays
-        if len(arrays) > len(self._fields):
-            self._follow(bars)
-        if tuple(arrays) != self._fields:
-            return
-        table = np.empty((len(self._sources), len(bars)))
-        for field, name in enumerate(self._sources):
-            table[field] = arrays[name] if name else np.nan
-        places = self._numbering(bars.symbols)
-        self._kernel.note_bars(
-            places, bars.codes, table, self._rings, self._firsts, self.bar_counts
-        )
-        for name, latest in self.columns.items():
-            latest[places[bars.codes]] = arrays[name]
-        if not self._has_ticks:
-            self._add_prices(bars, arrays.get("start", arrays["time"]), table[CLOSE])
+    def add_rows(self, rows: Columns, schema: Schema | None) -> None:
+        """Bars, quotes, or any events of a symbol that have further fields."""
+        layout, arrays = self.layout, rows.arrays
+        schema = layout.described(rows, schema)
+        if layout.meet(schema):
+            self._forget_bars()
+        places, key = self._numbering(rows.symbols), key_of(schema)
+        if key == layout.followed:
+            table = np.empty((len(layout.sources), len(rows)))
+            for slot, name in enumerate(layout.sources):
+                table[slot] = numbers(arrays[name]) if name else np.nan
+            summed = layout.slots[PNL] if layout.has_backtest else -1
+            self._kernel.note_bars(
+                places, rows.codes, table, self._rings, self._firsts, self.bar_counts, summed
+            )
+        for name in (arrays.keys() & layout.fields.keys()) - layout.slots.keys():
+            self._note_latest(name, places[rows.codes], arrays[name])
+        self._priced_by.setdefault(schema.events, key)
+        finest = next(filter(self._priced_by.__contains__, _FINEST_FIRST), None)
+        if finest and schema.events == finest and key == self._priced_by[finest]:
+            if finest == "quotes":
+                prices = (numbers(arrays["bid"]) + numbers(arrays["ask"])) / 2
+            else:
+                prices = numbers(arrays["close" if finest == "bars" else "price"])
+            times = arrays.get("start", arrays["time"])
+            if times.dtype.kind in "fi" and np.isfinite(times[-1]):
+                self._add_prices(rows, times, prices)
 
     def add_signals(self, signals: Sequence[Signal]) -> None:
         for signal in signals:
@@ -110,7 +114,7 @@ class Market:
 
     def add_answer(self, answer: Answer) -> None:
         self.subscription = answer.emas
-        if not any(self.lines):
+        if not any(self.layout.lines):
             known = (emas for emas in answer.emas if self._place(emas[0]) >= 0)
             self.answered.update((symbol, (fast, slow)) for symbol, fast, slow in known)
             self.add_signals(answer.new_signals)
@@ -129,14 +133,41 @@ class Market:
         return bars
 
     def warm_up(self, places: Places) -> Floats:
-        """The bars that each symbol's fast and slow line need before they mean anything."""
+        """For each symbol and slot, the bars that a line needs before it means anything."""
         firsts = self._firsts[places]
-        return bars_to_warm(firsts[:, FAST:], firsts[:, CLOSE, None])
+        needed = np.zeros_like(firsts)
+        lines = [series.slot for series in self.layout.series if series.panel is None]
+        needed[:, lines] = bars_to_warm(firsts[:, lines], firsts[:, CLOSE, None])
+        return needed
 
     def warming(self, symbols: list[str]) -> list[bool]:
         """Whether each symbol has a line that is still warming up."""
         places = np.array([self.places[symbol] for symbol in symbols], int)
-        return list(map(bool, self.bar_counts[places] < self.warm_up(places).max(axis=1)))
+        needed = self.warm_up(places)[:, [FAST, SLOW]].max(axis=1)
+        return list(map(bool, self.bar_counts[places] < needed))
+
+    def figures(self) -> list[str]:
+        """The names of the watch list's columns."""
+        # A query that shows no bars may still have answers with EMAs.
+        answered = ["fast", "slow", "gap"] if self.answered and not any(self.layout.lines) else []
+        return list(dict.fromkeys(["last", "change", *answered, *self.layout.columns()]))
+
+    def figure(self, name: str, places: Places) -> NDArray[Any]:
+        """One of those columns, for these symbols."""
+        if name in self.layout.slots:
+            return self.latest(places)[:, self.layout.slots[name]]
+        if name in self._columns:
+            return self._columns[name][places]
+        if name in ("last", "change"):
+            return self.last_prices(places) if name == "last" else self.changes(places)
+        bars = self.latest(places)
+        if not any(self.layout.lines):
+            for row, place in enumerate(places.tolist()):
+                bars[row, [FAST, SLOW]] = self.answered.get(self.names[place], np.nan)
+            bars[:, CLOSE] = self.last_prices(places)
+        if name in ("fast", "slow"):
+            return bars[:, FAST if name == "fast" else SLOW]
+        return gaps(bars) if name == "gap" else np.full(len(places), np.nan)
 
     def last_prices(self, places: Places) -> Floats:
         quotes = self.quotes[places]
@@ -178,32 +209,20 @@ class Market:
             codes, prices = codes[today:], prices[today:]
         note(places, codes, prices, self.quotes)
 
-    def _follow(self, bars: Columns) -> None:
-        """Take up this kind of bar, if it is one, in place of a narrower kind."""
-        arrays = bars.arrays
-        close = "close" if "close" in arrays else "price"
-        numeric = [name for name, array in arrays.items() if array.dtype.kind in "fiub"]
-        if close not in numeric or "time" not in numeric:
-            return
-        others = [name for name in arrays if name not in _PLAIN_FIELDS]
-        lines = [name if name in numeric else None for name in self._line_names]
-        if not any(lines):
-            lines = [name for name in others if name.startswith("ema_") and name in numeric]
-        self.lines = [*lines, None, None][:2]
-        self._fields = tuple(arrays)
-        self._sources = [
-            "start" if "start" in numeric else "time",
-            "time",
-            *(name if name in numeric else close for name in ("open", "high", "low", "close")),
-            *self.lines,
-        ]
-        # One place more than there are symbols: place -1 takes those that are left out.
-        self.columns = {
-            name: np.full(MOST_SYMBOLS + 1, np.nan, float if name in numeric else object)
-            for name in others
-            if name not in self.lines
-        }
+    def _forget_bars(self) -> None:
+        # Pages of zeros take no memory until they are written to.
+        self._rings = np.zeros((MOST_SYMBOLS, DEPTH, len(self.layout.sources)))
+        self._firsts = np.zeros((MOST_SYMBOLS, len(self.layout.sources)))
         self.bar_counts[:] = 0
+
+    def _note_latest(self, name: str, places: Places, values: NDArray[Any]) -> None:
+        if name not in self._columns and len(self._columns) < _MOST_COLUMNS:
+            # One place more than there are symbols: place -1 takes those that are left out.
+            self._columns[name] = np.full(MOST_SYMBOLS + 1, np.nan)
+        if name in self._columns:
+            if values.dtype.kind not in "fiu":
+                self._columns[name] = self._columns[name].astype(object, copy=False)
+            self._columns[name][places] = values
 
     def _numbering(self, symbols: Symbols) -> Codes:
         """Our place for each code of another table. Every stage has a table of its own."""
@@ -226,6 +245,13 @@ class Market:
 
 
 _NO_PLACES = np.empty(0, np.int32)
+
+
+def numbers(values: NDArray[Any]) -> Floats:
+    """NaN stands for whatever is no number."""
+    if values.dtype.kind in "fiub":
+        return values.astype(float, copy=False)
+    return np.array([each if isinstance(each, int | float) else np.nan for each in values], float)
 
 
 def gaps(bars: Floats) -> Floats:

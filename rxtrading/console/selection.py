@@ -2,9 +2,11 @@
 
 import heapq
 
-from rxtrading.console.market import Market
+import numpy as np
 
-_HOLD_SECONDS = 10.0
+from rxtrading.console.market import Market, numbers
+
+_HOLD_SECONDS, _SORTED_HOLD_SECONDS = 10.0, 1.0
 _BUSIEST, _BUSIEST_BESIDE_SUBSCRIPTION = 40, 3
 _LONGEST_SEARCH = 40
 
@@ -18,6 +20,11 @@ class Selection:
         self.choice = 0
         """Which of the search's matches Enter would add."""
         self.subscribed: list[str] = []
+        self.order: str | None = None
+        """The column that the list is sorted by."""
+        self.descending = True
+        self._sorted: list[str] = []
+        self._sorted_until = 0.0
         self._market = market
         self._own = list(dict.fromkeys(symbols))
         self._follows_market = not symbols
@@ -28,7 +35,7 @@ class Selection:
 
     @property
     def symbols(self) -> list[str]:
-        return list(dict.fromkeys([*self._own, *self._followed]))
+        return list(dict.fromkeys([*self._sorted, *self._own, *self._followed * (not self.order)]))
 
     @property
     def selected(self) -> str | None:
@@ -46,6 +53,36 @@ class Selection:
             self._followed = followed
             if followed:
                 self._held_until, self._trades_then = now + _HOLD_SECONDS, trades
+        if self.order and now >= self._sorted_until:
+            self._sort(now)
+
+    def sort_by_next(self, now: float) -> None:
+        """By each column in turn, and then by none."""
+        names = [None, *self._market.figures(), None]
+        self.order = names[names.index(self.order) + 1] if self.order in names else None
+        self.descending, self._chosen = True, None
+        self._sort(now)
+
+    def reverse(self, now: float) -> None:
+        self.descending, self._chosen = not self.descending, None
+        self._sort(now)
+
+    def _sort(self, now: float) -> None:
+        """The user's symbols, or else the first of the whole market. Empty cells go last."""
+        market, self._sorted_until = self._market, now + _SORTED_HOLD_SECONDS
+        if self.order is None:
+            self._sorted = []
+            return
+        names = market.names if self._follows_market else self._own
+        places = np.array([market.places[name] for name in names if name in market.places], int)
+        values = market.figure(self.order, places)
+        keys = numbers(values)
+        if values.dtype == object and (texts := [isinstance(each, str) for each in values]):
+            keys[texts] = np.unique(values[texts], return_inverse=True)[1]
+        order = np.argsort(-keys if self.descending else keys, kind="stable")
+        ranked = (market.names[place] for place in places[order].tolist())
+        kept = {*self._own, self._chosen}
+        self._sorted = [name for at, name in enumerate(ranked) if at < _BUSIEST or name in kept]
 
     def move(self, steps: int, now: float) -> None:
         symbols, selected = self.symbols, self.selected

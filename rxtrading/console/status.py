@@ -61,6 +61,9 @@ def draw_health(
 
 
 def draw_keys(canvas: Canvas, keys: list[tuple[str, str]]) -> None:
+    """In a narrow window the first ones go."""
+    while sum(len(key) + len(meaning) + 3 for key, meaning in keys) - 2 > canvas.width:
+        keys = keys[1:]
     x = 0
     for key, meaning in keys:
         x = canvas.write(x, 0, [(key, ACCENT), (f" {meaning}  ", FAINT)])

@@ -1,25 +1,24 @@
 """A line for each watched symbol."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.console import figures, market
+from rxtrading.console import figures
 from rxtrading.console.canvas import (
     ACCENT,
     ARTEFACT,
     FAINT,
     FALLING,
-    FAST,
     RISING,
     SIDES,
-    SLOW,
     Canvas,
     Span,
+    line_style,
     shortened,
     width_of,
 )
+from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW
 from rxtrading.console.market import Floats, Market
 from rxtrading.console.selection import Selection
 
@@ -56,7 +55,10 @@ def draw_watch_list(
     for y in set(range(1, len(shown) + 1)) - set(known):
         canvas.put(x + 2, y, "has not traded", FAINT)
 
-    for column in _fitted(_columns(state, list(known.values())), canvas.width - x - _MARKS - 1):
+    names = state.figures()
+    columns = _columns(state, names, list(known.values()), selection)
+    needed = names.index(selection.order) if selection.order in names else 0
+    for column in _fitted(columns, needed, canvas.width - x - _MARKS - 1):
         x += column.width
         canvas.put_right(x, 0, *column.title)
         for y, cell in zip(known, column.cells, strict=True):
@@ -68,7 +70,7 @@ def draw_watch_list(
     if spark >= _SHORTEST_SPARK:
         canvas.put(x + 2, 0, "trend", FAINT)
         for y, symbol in known.items():
-            closes = state.history(state.places[symbol])[-spark:, market.CLOSE]
+            closes = state.history(state.places[symbol])[-spark:, CLOSE]
             canvas.put_right(x + 2 + spark, y, *sparkline(closes))
         x += 2 + spark
     canvas.put(x + 1, 0, "signals", FAINT)
@@ -93,58 +95,51 @@ def sparkline(closes: Floats) -> Span:
     return "".join(glyphs.tolist()), RISING if closes[-1] >= closes[0] else FALLING
 
 
-def _columns(state: Market, symbols: list[str]) -> list[_Column]:
-    places = np.array([state.places[symbol] for symbol in symbols], int)
-    bars, last = state.latest(places), state.last_prices(places)
-    columns = [
-        _column(("last", FAINT), [(figures.price(price), "") for price in last.tolist()]),
-        _column(("change", FAINT), list(map(figures.percent, state.changes(places).tolist()))),
-    ]
-    names = state.lines
-    if state.answered and not any(names):  # the query shows no bars, but its answers have EMAs
-        names = ["fast", "slow"]
-        for row, symbol in enumerate(symbols):
-            lines = state.answered.get(symbol, (math.nan, math.nan))
-            bars[row, market.CLOSE :] = last[row], *lines
+def _columns(
+    state: Market, names: list[str], symbols: list[str], selection: Selection
+) -> list[_Column]:
+    layout, places = state.layout, np.array([state.places[symbol] for symbol in symbols], int)
     warming = state.bar_counts[places, None] < state.warm_up(places)
-    for line, (name, style) in enumerate(zip(names, (FAST, SLOW), strict=True)):
-        if name:
-            texts = map(figures.price, bars[:, market.FAST + line].tolist())
-            cells = [
-                _marked((text, ""), w) for text, w in zip(texts, warming[:, line], strict=True)
-            ]
-            columns.append(_column((name, style), cells))
-    if all(names):
-        gaps = map(figures.percent, market.gaps(bars).tolist())
-        cells = [_marked(gap, w.any()) for gap, w in zip(gaps, warming, strict=True)]
-        columns.append(_column(("gap", FAINT), cells))
-    for name, latest in state.columns.items():
-        columns.append(_column((name, FAINT), list(map(_value, latest[places].tolist()))))
+    overlays = [series.name for series in layout.series if series.panel is None]
+    columns = []
+    for name in names:
+        cells = [_cell(state, name, value) for value in state.figure(name, places).tolist()]
+        if name in overlays or name == "gap":
+            slots = [layout.slots[name]] if name in overlays else [FAST, SLOW]
+            cells = list(map(_marked, cells, map(any, warming[:, slots])))
+        title, style = shortened(name, 20), FAINT
+        if name == selection.order:
+            title, style = title + ("↓" if selection.descending else "↑"), ACCENT
+        elif name in overlays:
+            style = line_style(overlays.index(name))
+        widest = max([_NARROWEST, width_of(title), *(width_of(text) for text, _ in cells)])
+        columns.append(_Column((title, style), cells, widest + 1))
     return columns
 
 
-def _fitted(columns: list[_Column], room: int) -> list[_Column]:
-    """The columns that fit, and a count of those that do not."""
+def _fitted(columns: list[_Column], needed: int, room: int) -> list[_Column]:
+    """The columns that fit, number `needed` among them, and a count of those that do not."""
     if sum(column.width for column in columns) <= room:
         return columns
     kept = list(columns)
     while kept and sum(column.width for column in kept) + 4 > room:
-        kept.pop()
+        kept.pop(-2 if kept[-1] is columns[needed] and len(kept) > 1 else -1)
     blank = [("", "")] * len(columns[0].cells)
     return [*kept, _Column((f"+{len(columns) - len(kept)}", FAINT), blank, 4)]
-
-
-def _column(title: Span, cells: list[Span]) -> _Column:
-    name = shortened(title[0], 20)
-    widest = max([_NARROWEST, width_of(name), *(width_of(text) for text, _ in cells)])
-    return _Column((name, title[1]), cells, widest + 1)
 
 
 def _marked(cell: Span, warming: bool) -> Span:
     return ("~" + cell[0], FAINT) if warming else cell
 
 
-def _value(value: Any) -> Span:
-    if value is None or isinstance(value, float):
-        return figures.price(math.nan if value is None else value), ""
-    return shortened(str(value), 12), ""
+def _cell(state: Market, name: str, value: Any) -> Span:
+    field = state.layout.fields.get(name)
+    if value is None or value != value:
+        return figures.NOTHING, ""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return shortened(str(value), 12), ""
+    if name == PNL and state.layout.has_backtest:
+        return figures.signed(value)
+    if field is None and name in ("change", "gap"):
+        return figures.percent(value)
+    return f"{value:,.0f}" if field and field.type == "int" else figures.price(value), ""

@@ -1,107 +1,47 @@
-"""Indicators: steps that compose, with no Rx and no I/O."""
+"""Indicators: steps that compose, with no Rx and no I/O.
 
-from rxtrading.indicators.adaptive import kama, vidya
-from rxtrading.indicators.averages import (
-    alma,
-    dema,
-    ema,
-    hma,
-    rma,
-    sma,
-    t3,
-    tema,
-    trima,
-    wma,
-    zlema,
-)
-from rxtrading.indicators.core import Indicator, close, combine, field, high, low, open, volume
-from rxtrading.indicators.define import indicator, outputs
-from rxtrading.indicators.descriptive import (
-    beta,
-    correl,
-    linearreg,
-    max,
-    median,
-    min,
-    stddev,
-    sum,
-    var,
-    zscore,
-)
-from rxtrading.indicators.flow import ad, adosc, mfi, obv, vwap
-from rxtrading.indicators.matypes import ma
-from rxtrading.indicators.momentum import cci, macd, ppo, rsi, stoch, stochrsi, trix, ultosc, willr
-from rxtrading.indicators.moving_statistics import moving
-from rxtrading.indicators.prices import medprice, mom, roc, typprice
-from rxtrading.indicators.regression import regression
-from rxtrading.indicators.trend import adx, aroon, minus_di, plus_di, sar, supertrend
-from rxtrading.indicators.volatility import atr, bbands, donchian, kc, natr, trange
+The everyday ones are loaded at once, and the other built-ins when one is first asked for.
+"""
 
-__all__ = [
-    "Indicator",
-    "ad",
-    "adosc",
-    "adx",
-    "alma",
-    "aroon",
-    "atr",
-    "bbands",
-    "beta",
-    "cci",
-    "close",
-    "combine",
-    "correl",
-    "dema",
-    "donchian",
-    "ema",
-    "field",
-    "high",
-    "hma",
-    "indicator",
-    "kama",
-    "kc",
-    "linearreg",
-    "low",
-    "ma",
-    "macd",
-    "max",
-    "median",
-    "medprice",
-    "mfi",
-    "min",
-    "minus_di",
-    "mom",
-    "moving",
-    "natr",
-    "obv",
-    "open",
-    "outputs",
-    "plus_di",
-    "ppo",
-    "regression",
-    "rma",
-    "roc",
-    "rsi",
-    "sar",
-    "sma",
-    "stddev",
-    "stoch",
-    "stochrsi",
-    "sum",
-    "supertrend",
-    "t3",
-    "tema",
-    "trange",
-    "trima",
-    "trix",
-    "typprice",
-    "ultosc",
-    "var",
-    "vidya",
-    "volume",
-    "vwap",
-    "willr",
-    "wma",
-    "zlema",
-    "zscore",
-]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rxtrading.indicators.engine import *  # noqa: F403
+from rxtrading.indicators.engine.core import Indicator as Indicator
+from rxtrading.indicators.engine.core import close as close
+from rxtrading.indicators.engine.core import combine as combine
+from rxtrading.indicators.engine.core import field as field
+from rxtrading.indicators.engine.core import high as high
+from rxtrading.indicators.engine.core import low as low
+from rxtrading.indicators.engine.core import open as open
+from rxtrading.indicators.engine.core import volume as volume
+from rxtrading.indicators.engine.define import indicator as indicator
+from rxtrading.indicators.engine.define import outputs as outputs
+from rxtrading.indicators.library.averages import ema as ema
+from rxtrading.indicators.library.averages import sma as sma
+from rxtrading.indicators.library.descriptive import stddev as stddev
+from rxtrading.indicators.library.flow import vwap as vwap
+from rxtrading.indicators.library.momentum import macd as macd
+from rxtrading.indicators.library.momentum import rsi as rsi
+from rxtrading.indicators.library.moving_statistics import moving as moving
+from rxtrading.indicators.library.regression import regression as regression
+from rxtrading.indicators.library.volatility import atr as atr
+from rxtrading.indicators.library.volatility import bbands as bbands
+
+_NOT_PUBLIC = ("TYPE_CHECKING", "Any", "engine", "import_module", "library")
+
+if TYPE_CHECKING:
+    from rxtrading.indicators.library.built_in import *  # noqa: F403
+else:
+    _LOADED = [name for name in dir() if not name.startswith("_") and name not in _NOT_PUBLIC]
+
+    def __getattr__(name: str) -> Any:
+        built_in = import_module("rxtrading.indicators.library.built_in")
+        if name == "__all__":
+            return sorted({*_LOADED, *built_in.__all__})
+        if name not in built_in.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(built_in, name)
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

@@ -4,18 +4,28 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
-from rxtrading import indicators
-from rxtrading.indicators.core import Indicator
-from rxtrading.model.errors import ParameterError
+from rxtrading.indicators.engine.core import Indicator, graph_of
+from rxtrading.indicators.engine.graph import field_names
+from rxtrading.model.time import TIME_FIELDS
+from rxtrading.system.errors import ParameterError
 
-_FOR_COMPOSING = ("combine", "field", "indicator", "moving", "outputs", "regression")
+Maker = Callable[..., Indicator]
 
-BUILT_IN: dict[str, Callable[..., Indicator]] = {
-    name: getattr(indicators, name)
-    for name in indicators.__all__
-    if inspect.isfunction(getattr(indicators, name)) and name not in _FOR_COMPOSING
+# Each group's families, which are files or folders of the library.
+GROUPS = {
+    "overlap studies": ("averages", "adaptive", "responsive", "matypes", "channels", "stops"),
+    "momentum": ("momentum", "rates", "convergence", "strength", "stochastics"),
+    "trend": ("trend", "directional", "trendiness"),
+    "volatility": ("volatility", "dispersion"),
+    "volume": ("flow", "participation"),
+    "cycles": ("cycles", "filters"),
+    "statistics": ("descriptive", "least_squares", "ranks"),
+    "price transforms": ("prices", "price_transforms"),
+    "math": ("math_operators", "math_transforms"),
+    "candle patterns": ("candles",),
 }
 
 
@@ -26,25 +36,83 @@ class Entry(NamedTuple):
     description: str
     outputs: str
     parameters: str
+    group: str
+    inputs: str
 
 
-def entries() -> list[Entry]:
-    """Every built-in indicator, in alphabetical order."""
-    return [
-        Entry(
-            name,
-            (make.__doc__ or "").partition("\n")[0].removesuffix("."),
-            " ".join(make().output_names),
-            _parameters(make),
-        )
-        for name, make in sorted(BUILT_IN.items())
+@cache
+def built_ins() -> dict[str, Maker]:
+    """Each built-in indicator's maker, in the order of their names."""
+    from rxtrading.indicators.library import built_in  # late, to keep `import rxtrading` quick
+
+    return {name: getattr(built_in, name) for name in sorted(built_in.__all__)}
+
+
+def entries(*words: str) -> list[Entry]:
+    """The built-in indicators that have all the words in their name, group or description."""
+    found = [
+        _entry(name, make)
+        for name, make in built_ins().items()
+        if all(_has(word.lower(), name, make) for word in words)
     ]
+    if not found:
+        wanted = " ".join(words)
+        raise ParameterError(
+            f"no indicator has {wanted!r} in its name, group or description: {suggestion(wanted)}"
+            "`rxtrading indicators` lists them all"
+        )
+    return found
+
+
+def suggestion(name: str) -> str:
+    """A question that offers the names nearest to a wrong one, or nothing if none is near.
+
+    >>> suggestion("hammer"), suggestion("Keltner"), suggestion("zzz")
+    ('did you mean cdlhammer or cdlinvertedhammer? ', 'did you mean kc or sqzmom? ', '')
+    """
+    word, names = re.split(r"\W", name.lower())[0], built_ins()
+    near = [word] if word in names else []
+    if len(word) > 3 and not near:
+        near = [each for each in names if _has(word, each, names[each])]
+        near.sort(key=lambda each: word not in each)
+    *others, last = (near or difflib.get_close_matches(word, names) or [""])[:3]
+    return last and f"did you mean {', '.join(others)}{' or ' if others else ''}{last}? "
+
+
+def _has(word: str, name: str, make: Maker) -> bool:
+    text = f"{_group(make)} {_description(make)}".lower()
+    return word in name or bool(re.search(rf"(?<!\w){re.escape(word)}", text))
+
+
+def _entry(name: str, make: Maker) -> Entry:
+    made = make()
+    outputs, inputs = " ".join(made.output_names), " ".join(_inputs(made))
+    return Entry(name, _description(make), outputs, _parameters(make), _group(make), inputs)
+
+
+def _description(make: Maker) -> str:
+    return (make.__doc__ or "").partition("\n")[0].removesuffix(".")
+
+
+def _group(make: Maker) -> str:
+    family = make.__module__.partition(".library.")[2].partition(".")[0]
+    return next(group for group, families in GROUPS.items() if family in families)
+
+
+def _inputs(made: Indicator) -> list[str]:
+    return [name for name in field_names(graph_of(made)) if name not in TIME_FIELDS]
+
+
+def _parameters(make: Maker) -> str:
+    parameters = inspect.signature(make).parameters.values()
+    return " ".join(f"{each.name}={each.default}" for each in parameters)
 
 
 def parse_indicator(spec: str, timezone: str | None = None) -> tuple[str, Indicator]:
     """The column name and indicator for `[COLUMN=]NAME[:PARAMETER,...]`. Nothing is evaluated.
 
-    Parameters go by position or as `key=value`. `timezone` goes to an indicator that takes one.
+    Parameters go by position or as `key=value`. `input=other` replaces an input by a field or by
+    a built-in at its defaults. `timezone` goes to an indicator that takes one.
 
     >>> [parse_indicator(spec)[0] for spec in ("obv", "macd:12,26,9", "fast=ema:38")]
     ['obv', 'macd_12_26_9', 'fast']
@@ -62,14 +130,12 @@ def parse_indicator(spec: str, timezone: str | None = None) -> tuple[str, Indica
 
 
 def _build(name: str, words: list[str], timezone: str | None) -> Indicator:
-    if name not in BUILT_IN:
-        close = difflib.get_close_matches(re.split(r"[^a-z_]", name)[0], BUILT_IN, n=1)
-        guess = f"did you mean {close[0]}? " if close else ""
+    if name not in built_ins():
         raise ParameterError(
-            f"there is no such indicator: {guess}Write it as in rsi:14 or macd:12,26,9; "
-            "`rxtrading indicators` lists them all"
+            f"there is no such indicator: {suggestion(name)}Write it as in rsi:14 or "
+            "macd:12,26,9; `rxtrading indicators` lists them all"
         )
-    make = BUILT_IN[name]
+    make = built_ins()[name]
     signature = inspect.signature(make)
     by_place: list[Any] = []
     by_name: dict[str, Any] = {}
@@ -82,12 +148,21 @@ def _build(name: str, words: list[str], timezone: str | None) -> Indicator:
                 by_name[key] = _value(value)
             else:
                 by_place.append(_value(value))
+        inputs = {key: by_name.pop(key) for key in _inputs(make()) if key in by_name}
         signature.bind(*by_place, **by_name)
     except TypeError as error:
         raise ParameterError(f"{error}; {name} takes {_parameters(make) or 'none'}") from None
     if "timezone" in signature.parameters:
         by_name.setdefault("timezone", timezone)
-    return make(*by_place, **by_name)
+    made = make(*by_place, **by_name)
+    sources = {key: _source(key, value, timezone) for key, value in inputs.items()}
+    return made.of(**sources) if sources else made
+
+
+def _source(key: str, word: object, timezone: str | None) -> Indicator | str:
+    if not isinstance(word, str) or not word.isidentifier():
+        raise ParameterError(f"{key} is an input: give a field or an indicator, not {word!r}")
+    return _build(word, [], timezone) if word in built_ins() else word
 
 
 def _value(word: str) -> int | float | str:
@@ -97,8 +172,3 @@ def _value(word: str) -> int | float | str:
         except ValueError:
             continue
     return word
-
-
-def _parameters(make: Callable[..., Indicator]) -> str:
-    parameters = inspect.signature(make).parameters.values()
-    return " ".join(f"{each.name}={each.default}" for each in parameters)

@@ -1,1 +1,1 @@
-"""Ticks, batches, bars, signals, time and errors: what every other layer speaks."""
+"""Records, columns, schemas and time: what every layer above speaks."""

@@ -1,6 +1,6 @@
 """Tumbling windows on a time zone's clock."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from rxtrading.model.time import DAY, SECOND, parse_zone
 _FIRST_CHANGE = -3_944_592_000  # 1845, before any zone's first change of offset
 _PROBE = 4 * DAY // SECOND  # no zone changes its offset and back within this
 _BEGINNING = np.iinfo(np.int64).min
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Clock(NamedTuple):
@@ -33,6 +34,11 @@ class Clock(NamedTuple):
         """What to add to each time to read it on this clock."""
         return self.offsets[np.searchsorted(self.changes, times, side="right") - 1]
 
+    def instants(self, readings: NDArray[np.int64]) -> NDArray[np.int64]:
+        """When the clock first shows each of these readings, or jumps past it."""
+        period = np.searchsorted(self.changes[1:] + self.offsets[:-1], readings, side="right")
+        return np.asarray(np.maximum(readings - self.offsets[period], self.changes[period]))
+
 
 @lru_cache(maxsize=16)
 def clock_of(timezone: str | None) -> Clock:
@@ -42,7 +48,8 @@ def clock_of(timezone: str | None) -> Clock:
         return Clock(np.array([_BEGINNING]), np.zeros(1, np.int64))
 
     def offset(second: int) -> int:
-        shift = datetime.fromtimestamp(second, zone).utcoffset()
+        # Not `fromtimestamp`, which on Windows refuses times before 1970.
+        shift = (_EPOCH + timedelta(0, second)).astimezone(zone).utcoffset()
         return int(shift.total_seconds()) * SECOND if shift else 0
 
     # zoneinfo does not list a zone's changes, so probe for them and bisect.

@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rxtrading.model.errors import InputError
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.model.records import Row, Tick
 from rxtrading.model.symbols import Codes, Symbols
 from rxtrading.model.time import parse_time
+from rxtrading.system.errors import InputError
+
+_TICK_TYPES = {"time": np.int64, "price": np.float64, "volume": np.float64}
 
 
 class Columns:
@@ -60,6 +62,21 @@ class Columns:
 
 # What one operator hands the next in one call: columns, or a list of events of any type.
 Burst = Columns | Sequence[Any]
+
+
+class Watermark(tuple[()]):
+    """An empty burst that says: all that happened before `time` has been reported.
+
+    No tick or quote from before `time` will follow, and no bar that ends by it.
+    One for `MIN_TIME`, before any event, says that bars will come in the order of their starts.
+    """
+
+    time: int
+
+    def __new__(cls, time: int) -> Self:
+        mark = super().__new__(cls)
+        mark.time = time
+        return mark
 
 
 class TickBatch(Columns):
@@ -151,6 +168,8 @@ def as_ticks(burst: Burst, symbols: Symbols) -> TickBatch:
     """Any burst of ticks as a batch. Single ticks get their codes from `symbols`."""
     if isinstance(burst, TickBatch):
         return burst
+    if isinstance(burst, Columns) and _has_tick_columns(burst.arrays):  # ticks with further fields
+        return TickBatch(burst.symbols, burst.codes, *map(burst.arrays.__getitem__, _TICK_TYPES))
     try:
         symbol = [tick.symbol for tick in burst]
         time = [tick.time for tick in burst]
@@ -161,6 +180,10 @@ def as_ticks(burst: Burst, symbols: Symbols) -> TickBatch:
         ) from None
     volume = [getattr(tick, "volume", 0.0) for tick in burst]
     return _checked_batch(symbols, symbol, time, price, volume)
+
+
+def _has_tick_columns(arrays: dict[str, NDArray[Any]]) -> bool:
+    return all(name in arrays and arrays[name].dtype == kind for name, kind in _TICK_TYPES.items())
 
 
 def codes_of(burst: Burst, symbols: Symbols) -> Codes:

@@ -20,6 +20,8 @@ class Health:
     """The share of the input that has been read, from 0 to 1, where its size is known."""
     saved_at: float | None = None
     """When the last checkpoint was saved, as `time.time()` gives it."""
+    heard_at: float | None = None
+    """When a live feed last gave something, as `time.time()` gives it."""
 
     def describe_drops(self) -> str:
         """The drops as text, such as `1 bad price, 3 late`."""

@@ -1,14 +1,12 @@
 """The single events that a subscriber sees. All are immutable, and print their times readably."""
 
-import re
-import traceback
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, Literal, NamedTuple
 
-from rxtrading.model.errors import InputError, StepError
-from rxtrading.model.plain import saved_as
 from rxtrading.model.time import TIME_FIELDS, format_time
+from rxtrading.system.errors import InputError, StepError
+from rxtrading.system.plain import saved_as
 
 
 def has_fields(event: Any) -> bool:
@@ -41,20 +39,10 @@ def step_error(step: str, event: Any, cause: Exception, hint: str = "") -> StepE
     where = repr(event)
     if symbol is not None and isinstance(time, int):
         where = f"{symbol!r} at {format_time(time)}"
-    if _is_no_pair(cause):
-        hint = "a step must return (state, output)"
     problem = f"{step} failed on {where}: {type(cause).__name__}: {cause}"
     error = StepError(f"{problem}; {hint}" if hint else problem)
     error.__cause__ = cause
     return error
-
-
-def _is_no_pair(error: Exception) -> bool:
-    """Whether it was the caller of a step that failed to unpack, and not the step itself."""
-    unpacking = re.match("cannot unpack|(too many|not enough) values to unpack", str(error))
-    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
-    by_caller = len(files) == 1 or any(file.startswith("<rxtrading") for file in files[-1:])
-    return bool(unpacking) and by_caller
 
 
 @saved_as("Tick")
@@ -65,6 +53,29 @@ class Tick(NamedTuple):
     time: int
     price: float
     volume: float = 0.0
+
+    def __repr__(self) -> str:
+        return readable(self)
+
+
+@saved_as("Quote")
+class Quote(NamedTuple):
+    """The best bid and ask at `time`. A side that nobody has quoted yet is `None`."""
+
+    symbol: str
+    time: int
+    bid: float | None
+    ask: float | None
+    bid_size: float | None = 0.0
+    ask_size: float | None = 0.0
+
+    @property
+    def mid(self) -> float | None:
+        return None if self.bid is None or self.ask is None else (self.bid + self.ask) / 2
+
+    @property
+    def spread(self) -> float | None:
+        return None if self.bid is None or self.ask is None else self.ask - self.bid
 
     def __repr__(self) -> str:
         return readable(self)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.errors import InputError
 from rxtrading.model.limits import MAX_SYMBOL_LENGTH, MAX_SYMBOLS
+from rxtrading.system.errors import InputError
 
 Codes = NDArray[np.int32]
 
@@ -55,6 +55,8 @@ class Symbols:
 
     def translate(self, foreign: "Symbols", codes: Codes) -> Codes:
         """Another table's `codes` in this table's numbering."""
+        if foreign is self:  # or it would forget the other table, and learn it anew for each burst
+            return codes
         if foreign is not self._foreign:
             self._foreign, self._translation = foreign, np.empty(0, np.int32)
             self._same_numbering = True

@@ -6,8 +6,8 @@ from decimal import Decimal
 from numbers import Integral
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from rxtrading.model.errors import InputError, ParameterError
 from rxtrading.model.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
+from rxtrading.system.errors import InputError, ParameterError
 
 MICROSECOND = 10**3
 MILLISECOND = 10**6

@@ -1,1 +1,1 @@
-"""Rx operators: bars, the keyed scan, windows, crossovers and pattern matching."""
+"""Market logic as Rx operators."""

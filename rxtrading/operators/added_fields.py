@@ -1,37 +1,14 @@
-"""The names and values of the fields that indicators add to an event."""
+"""The fields that operators add to an event."""
 
-from collections.abc import Iterable
-from typing import Any
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.indicators.engine.naming import check_free, column_names
+from rxtrading.model.schema import Field, Schema
 
-from rxtrading.indicators.core import Indicator, graph_of
-from rxtrading.model.errors import ParameterError
-
-
-def column_names(named: dict[str, Indicator]) -> list[str]:
-    """The fields that these indicators add. Two of one name are refused."""
-    if not named:
-        raise ParameterError("give at least one indicator, by name, as in rsi=rsi(14)")
-    names: list[str] = []
-    for name, indicator in named.items():
-        graph_of(indicator)
-        names += [f"{name}_{output}" for output in indicator.output_names] or [name]
-    check_free(names, ["symbol", "time"])
-    return names
+__all__ = ["added_fields", "check_free", "column_names"]
 
 
-def check_free(names: Iterable[str], taken: Iterable[str]) -> None:
-    """Refuse a new column whose name is in use."""
-    seen = set(taken)
-    for name in names:
-        if name in seen:
-            raise ParameterError(f"the column name {name!r} is already taken: choose another")
-        seen.add(name)
+def added_fields(named: dict[str, Indicator], given: Schema) -> list[Field]:
+    """The fields that these indicators add to events of the `given` schema."""
+    from rxtrading.indicators.engine.fields import fields_for  # it loads the compiler
 
-
-def plain_number(value: Any) -> Any:
-    """Numbers come out as floats with no negative zero, whether or not the step was compiled."""
-    if isinstance(value, float):
-        return None if value - value else float(value) + 0.0
-    if type(value) is int and abs(value) < 2**53:
-        return float(value)
-    return value
+    return fields_for(named, given)

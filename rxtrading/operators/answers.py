@@ -8,12 +8,13 @@ from reactivex.disposable import CompositeDisposable
 
 from rxtrading.model.answers import Answer, Request
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import InputError, ParameterError, check_count
 from rxtrading.model.records import Signal
-from rxtrading.model.text import describe_call
-from rxtrading.operators.inline import Inline
-from rxtrading.operators.scope import Part, Scope
-from rxtrading.operators.stream import Observer, Operator, Stream, bursts_of, fail, scoped
+from rxtrading.streams.inline import Inline
+from rxtrading.streams.part import Part
+from rxtrading.streams.scope import Scope
+from rxtrading.streams.stream import Observer, Operator, Stream, bursts_of, fail, scoped
+from rxtrading.system.errors import InputError, ParameterError, check_count
+from rxtrading.system.text import describe_call
 
 _ZEROS = (0.0, 0.0)
 
@@ -26,6 +27,13 @@ def answers(query: Operator[Signal], *, keep: int = 3) -> Operator[Answer]:
 
     Query 1 is the two lines that the query's `crossovers` compares. Query 2 is the last `keep`
     signals that the query emits. The query must be synchronous, as all of our operators are.
+
+    >>> import reactivex
+    >>> from rxtrading import TickBatch, breakouts
+    >>> request = Request(TickBatch.of(["A", "A"], ["2026-03-02", "2026-03-03"], [39, 1]), ["A"])
+    >>> answered = reactivex.of(request).pipe(answers(breakouts(slow=77)))
+    >>> _ = answered.subscribe(lambda answer: print(answer.emas))
+    [('A', 2.0, 1.0)]
     """
     keep = check_count("keep", keep)
 

@@ -1,23 +1,38 @@
 """Buy and Sell signals where one line crosses another."""
 
-from collections.abc import Iterator
-from numbers import Real
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, overload
 
-from rxtrading.indicators.core import Indicator, argument_of, field
-from rxtrading.indicators.graph import Node
+import numpy as np
+
+from rxtrading.indicators.engine.conditions import Lines, cross, lines_of
+from rxtrading.indicators.engine.core import Indicator, as_first_saved, field
+from rxtrading.indicators.engine.graph import Node
 from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.errors import ParameterError
-from rxtrading.model.records import Signal
-from rxtrading.model.text import describe_call
-from rxtrading.operators.stream import Operator, operator
-from rxtrading.operators.with_indicators import IndicatorStage
+from rxtrading.model.joining import field_of, joined
+from rxtrading.model.records import Row, Signal
+from rxtrading.model.schema import SIGNALS, Field, Schema
+from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.with_indicators import IndicatorStage, check_fields
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import unknown
+from rxtrading.system.text import describe_call
 
 Line = str | Indicator | float
-_Pair = tuple[bool, float, float]
+_SIDES = {1.0: "buy", -1.0: "sell"}
+_new_signal = partial(tuple.__new__, Signal)  # a third of the time of its own constructor
 
 
-def crossovers(fast: Line, slow: Line, *, from_zero: bool = False) -> Operator[Signal]:
+@overload
+def crossovers(fast: Line, slow: Line, *, from_zero: bool = False) -> Operator[Signal]: ...
+@overload
+def crossovers(
+    fast: Line, slow: Line, *, from_zero: bool = False, keep: str | Sequence[str]
+) -> Operator[Row]: ...
+def crossovers(
+    fast: Line, slow: Line, *, from_zero: bool = False, keep: str | Sequence[str] = ()
+) -> Operator[Any]:
     """Signal `buy` when `fast` rises above `slow`, and `sell` when it falls below, per symbol.
 
         fast - slow   --(-1)--(0)--(+1)--(+2)--(-1)--|
@@ -25,59 +40,84 @@ def crossovers(fast: Line, slow: Line, *, from_zero: bool = False) -> Operator[S
 
     A line is a field's name, an indicator or a number. There is no signal until both lines have
     had a value twice. With `from_zero` both start at 0, as in DEBS 2022, so that a symbol's
-    first bar can be a signal.
+    first bar can be a signal. With `keep`, such as `["close"]`, each signal is a row that also has
+    those fields of its bar.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", 0, 9.0), Tick("A", 1, 11.0)])
+    >>> _ = ticks.pipe(crossovers("price", 10)).subscribe(lambda signal: print(signal.side))
+    buy
     """
-    if isinstance(fast, Real) and isinstance(slow, Real):
-        raise ParameterError("two numbers never cross: one line must be a field or an indicator")
-    lines = tuple(argument_of(field(x) if isinstance(x, str) else x) for x in (fast, slow))
-    crossing = Indicator(Node("crossing", _cross, lines, lambda: (bool(from_zero), 0.0, 0.0)))
-    signature = describe_call("crossovers", fast, slow, from_zero=from_zero)
-    names = (fast if isinstance(fast, str) else None, slow if isinstance(slow, str) else None)
-    return operator(lambda: Crossovers(crossing, signature, names))
+    lines = lines_of(*(field(x) if isinstance(x, str) else x for x in (fast, slow)))
+    crossing = Indicator(Node("crossing", _signal, lines, lambda: (bool(from_zero), 0.0, 0.0)))
+    kept = [keep] if isinstance(keep, str) else list(keep)
+    check_free(kept, Signal._fields)
+
+    def gives(given: Schema) -> Schema:
+        check_fields([crossing], given)
+        known = {each.name: each for each in given.fields or ()}
+        for name in kept:
+            if known and name not in known:
+                raise unknown("field to keep named", name, known)
+        types = given.types(kept)
+        return given.becoming(SIGNALS.adding(*(known.get(n, Field(n, types[n])) for n in kept)))
+
+    return operator(lambda: Crossovers(crossing, fast, slow, from_zero, kept), gives)
 
 
-def _cross(previous: _Pair, fast: float, slow: float) -> tuple[_Pair, float | None]:
-    known, was_fast, was_slow = previous
-    if known and fast > slow and was_fast <= was_slow:
-        return (True, fast, slow), 1.0
-    if known and fast < slow and was_fast >= was_slow:
-        return (True, fast, slow), -1.0
-    return (True, fast, slow), None
+def _signal(previous: Lines, fast: float, slow: float) -> tuple[Lines, float | None]:
+    lines, direction = cross(previous, fast, slow)
+    return lines, float(direction) if direction else None
 
 
 class Crossovers(IndicatorStage):
     """The stage of `crossovers`. It knows each symbol's latest lines, which answer Query 1."""
 
     def __init__(
-        self, crossing: Indicator, signature: str, line_names: tuple[str | None, str | None]
+        self, crossing: Indicator, fast: Line, slow: Line, from_zero: bool, kept: list[str]
     ) -> None:
         super().__init__([crossing])
-        self.signature = signature
-        self.line_names = line_names
+        self._lines, self._from_zero, self._kept = (fast, slow), from_zero, kept
+        self.reads = {*self.reads, *kept}
+        self.signature = describe_call("crossovers", fast, slow, from_zero=from_zero)
+        self.line_names = tuple(line if isinstance(line, str) else None for line in self._lines)
         """The fields that hold the fast and slow lines, where they were given by name."""
+
+    def signature_at(self, version: int) -> str:
+        lines = map(as_first_saved, self._lines)
+        return describe_call("crossovers", *lines, from_zero=self._from_zero)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         burst, (directions,), error = self.evaluate(burst)
         if isinstance(directions, list):
-            rows: Any = [row for row, direction in enumerate(directions) if direction]
-        else:
-            rows = (directions == directions).nonzero()[0]
-        if len(rows):
-            sides: list[Any] = ["buy" if directions[row] > 0 else "sell" for row in rows]
+            directions = np.array(directions, np.float64)
+        assert isinstance(directions, np.ndarray)
+        if len(rows := (directions == directions).nonzero()[0]):
+            sides: list[Any] = list(map(_SIDES.__getitem__, directions[rows].tolist()))
             self.scope.health.counts["signals"] += len(sides)
-            if isinstance(burst, Columns):
-                crossed = Columns(Signal, burst.symbols, burst.codes[rows], {})
+            if self._kept:
+                yield self._with_kept(burst, rows, sides)
+            elif isinstance(burst, Columns):
+                names = map(burst.symbols.names.__getitem__, burst.codes[rows].tolist())
                 times = burst.arrays["time"][rows].tolist()
-                yield list(map(Signal, crossed.values("symbol"), times, sides))
+                yield list(map(_new_signal, zip(names, times, sides, strict=True)))
             else:
                 events = [burst[row] for row in rows]
                 yield [Signal(e.symbol, e.time, s) for e, s in zip(events, sides, strict=True)]
         if error is not None:
             raise error
 
+    def _with_kept(self, burst: Burst, rows: Any, sides: list[str]) -> Columns:
+        events = burst.take(rows) if isinstance(burst, Columns) else [burst[row] for row in rows]
+        crossed = joined([events], self.symbols)
+        arrays = {"time": field_of(crossed, "time"), "side": np.array(sides, object)}
+        arrays |= {name: field_of(crossed, name) for name in self._kept}
+        return Columns(Row, crossed.symbols, crossed.codes, arrays)
+
     def lines(self, symbols: list[str]) -> dict[str, tuple[float, float]]:
         """The latest fast and slow values of those `symbols` that it has seen."""
         codes = self.symbols.codes
         seen = [symbol for symbol in symbols if symbol in codes]
-        states = self.running[0].root_states([codes[symbol] for symbol in seen])
+        crossing = self.runner.graph.stateful[-1]
+        states = self.runner.states_of(crossing, [codes[symbol] for symbol in seen])
         return {symbol: state[1:] for symbol, state in zip(seen, states, strict=True)}

@@ -2,45 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
-from reactivex import abc
-
-from rxtrading.indicators.graph import read_field
+from rxtrading.indicators.engine.graph import read_field
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import ParameterError
-from rxtrading.model.time import Duration, parse_duration, parse_time
-from rxtrading.operators import trades
-from rxtrading.operators.idle import IdleTimer
+from rxtrading.model.time import parse_time
+from rxtrading.operators.bars import trades
+from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
-
-
-class Timing(NamedTuple):
-    """The options that every operator on event time has."""
-
-    field: str
-    idle: int | None
-    max_jump: int | None
-    late: abc.ObserverBase[Any] | None
-
-    @classmethod
-    def checked(
-        cls,
-        field: str,
-        idle: Duration | None,
-        max_jump: Duration | None,
-        late: abc.ObserverBase[Any] | None,
-    ) -> "Timing":
-        if not isinstance(field, str):
-            raise ParameterError(f"time must be the name of a field, not {field!r}")
-        if late is not None and not hasattr(late, "on_next"):
-            raise ParameterError(f"late must be an observer, such as a Subject, not {late!r}")
-        return cls(
-            field,
-            None if idle is None else parse_duration(idle, "idle"),
-            None if max_jump is None else parse_duration(max_jump, "max_jump"),
-            late,
-        )
 
 
 @dataclass(slots=True)
@@ -51,59 +21,75 @@ class Progress:
     mover: str = ""
 
 
-class EventTimeScan(KeyedScan):
-    """A keyed scan whose states extend `Progress`. A subclass gives `take` and `release`."""
+class EventTimeScan(Holding, KeyedScan):
+    """A keyed scan whose states extend `Progress`. A subclass gives `take`, `due` and `let_go`."""
+
+    ordered_by = "time"
+    """The field that orders what the watermark lets go of several keys."""
 
     def __init__(
-        self, name: str, start: Callable[[], Progress], timing: Timing, key: Key, flush: bool
+        self, name: str, start: Callable[[], Progress], timing: Timing, field: str, key: Key
     ) -> None:
-        super().__init__(self._advance, start, key, None, name)
-        self._timing, self._flush = timing, flush
+        KeyedScan.__init__(self, self._advance, start, key, None, name)
+        Holding.__init__(self, name, timing)
+        self.field = field
         self._far_behind = trades.FarBehind(None)
-        self._idle: IdleTimer | None = None
-        if timing.idle is not None:
-            self.across_symbols = f"{name} with an idle time watches all symbols at once"
+        self._alarms = Alarms()
 
     def take(self, state: Any, event: Any, time: int) -> list[Any] | None:
         """What follows from `event`, or `None` if it is late. `state.latest` is as before it."""
         raise NotImplementedError
 
-    def release(self, state: Any) -> list[Any]:
-        """All that one key still holds."""
+    def due(self, state: Any) -> int | None:
+        """When one key next has something to let go."""
+        raise NotImplementedError
+
+    def let_go(self, state: Any, until: int | None, now: int | None) -> list[Any]:
+        """What one key holds up to `until`, or all. `now` is the time of the cause, if any."""
         raise NotImplementedError
 
     def open(self) -> None:
-        if self._timing.idle is not None:
-            self._idle = IdleTimer(self, self._timing.idle, self._release_all)
+        super().open()
+        self.follows &= self.field in ("start", "end", "time")
+        if self.follows:
+            for key, state in self.states.items():
+                self._set_alarm(key, state)
 
     def close(self) -> None:
         self._far_behind.close()
-        if self._idle is not None:
-            self._idle.close()
+        super().close()
 
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        yield from super().process(burst)
-        if self._idle is not None:
-            self._idle.touch()
+    def fold(self, burst: Burst) -> Iterator[Burst]:
+        return KeyedScan.process(self, burst)
 
-    def finish(self) -> Iterator[Burst]:
-        if self._flush:
-            yield from self._release_all()
-        if self._timing.late is not None:
-            self._timing.late.on_completed()
+    def lapse(self, time: int) -> Iterator[Burst]:
+        if not self.in_order:
+            yield self._overdue(time, None)
 
-    def _release_all(self) -> Iterator[Burst]:
-        yield [output for state in self.states.values() for output in self.release(state)]
+    def release(self) -> Iterator[Burst]:
+        yield [each for state in self.states.values() for each in self.let_go(state, None, None)]
+
+    def _overdue(self, time: int, now: int | None) -> list[Any]:
+        outputs = []
+        for key in self._alarms.ringing(time):
+            outputs += self.let_go(self.states[key], time, now)
+            self._set_alarm(key, self.states[key])
+        return sorted(outputs, key=attrgetter(self.ordered_by))
+
+    def _set_alarm(self, key: Any, state: Any) -> None:
+        if (due := self.due(state)) is not None:
+            self._alarms.set(key, due)
 
     def _advance(self, state: Progress, event: Any) -> tuple[Progress, list[Any] | None]:
-        field, _, max_jump, late = self._timing
-        time = getattr(event, field, None)
+        _, _, max_jump, late = self.timing
+        time = getattr(event, self.field, None)
         if type(time) is not int:
-            time = parse_time(read_field(event, field))
+            time = parse_time(read_field(event, self.field))
         latest = state.latest
         if max_jump and latest is not None and time > latest + max_jump:
             self.scope.health.drops[trades.JUMP] += 1
             return state, None
+        overdue = self._overdue(event.start, event.time) if self.in_order else []
         outputs = self.take(state, event, time)
         if outputs is None:
             self.scope.health.drops[trades.LATE] += 1
@@ -111,6 +97,9 @@ class EventTimeScan(KeyedScan):
                 self._far_behind.note(state.mover, latest)
             if late is not None:
                 late.on_next(event)
-        elif latest is None or time > latest:
+            return state, overdue
+        if latest is None or time > latest:
             state.latest, state.mover = time, event.symbol
-        return state, outputs
+        if self.follows:
+            self._set_alarm(self._key(event), state)
+        return state, overdue + outputs

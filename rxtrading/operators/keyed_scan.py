@@ -6,15 +6,17 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import InputError, ParameterError, RxTradingError
 from rxtrading.model.limits import MAX_SYMBOLS
 from rxtrading.model.records import step_error
-from rxtrading.model.text import describe, describe_call
-from rxtrading.operators.stream import Operator, Stage, operator
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.errors import InputError, ParameterError, RxTradingError
+from rxtrading.system.text import describe, describe_call
 
 _Output = TypeVar("_Output")
 
 Key = str | Callable[[Any], Hashable] | None
+
+_NO_PAIR = "a step must return (state, output)"
 
 
 def keyed_scan(
@@ -32,11 +34,20 @@ def keyed_scan(
 
     An output of `None` emits nothing, and a list emits each of its items.
 
+    >>> from rxtrading import Tick, from_iterable
+    >>> def running(total, tick):
+    ...     return total + tick.price, total + tick.price
+    >>> ticks = from_iterable([Tick("A", 0, 1.0), Tick("B", 0, 5.0), Tick("A", 1, 2.0)])
+    >>> _ = ticks.pipe(keyed_scan(running, 0)).subscribe(print)
+    1.0
+    5.0
+    3.0
+
     Args:
         start: A key's first state, copied for each key, or a function that makes it.
         key: A field's name, a function of the event, or `None` for one state over all events.
         finish: Gives each key's last output when the input ends.
-        name: What saved state and errors call this scan. Put the step's parameters in it.
+        name: What saved state and errors call this scan.
     """
     if not callable(step):
         raise ParameterError(f"step must be a function of state and event, not {step!r}")
@@ -59,6 +70,8 @@ class KeyedScan(Stage):
         self._key = attrgetter(key) if isinstance(key, str) else key or (lambda _: None)
         self.states: dict[Hashable, Any] = {}
         self.signature = describe_call("keyed_scan", name, key=key)
+        self.title = name
+        self.parameters = [step, start, key, finish]
         if key != "symbol":
             self.across_symbols = f"{name} is not keyed by symbol"
 
@@ -68,12 +81,17 @@ class KeyedScan(Stage):
         for event in burst:
             try:
                 key = key_of(event)
-                states[key], output = step(states[key] if key in states else self._first(), event)
+                result = step(states[key] if key in states else self._first(), event)
             except Exception as error:
                 yield outputs
                 if isinstance(error, RxTradingError):
                     raise
                 raise step_error(self._name, event, error) from error
+            try:
+                states[key], output = result
+            except (TypeError, ValueError) as error:
+                yield outputs
+                raise step_error(self._name, event, error, _NO_PAIR) from error
             if type(output) is list:
                 outputs += output
             elif output is not None:

@@ -1,21 +1,21 @@
 """Pattern matching for each key, in event time."""
 
-import heapq
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import count
 from typing import Any
 
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import check_count
-from rxtrading.model.text import describe_call
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, parse_duration
+from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
-from rxtrading.operators.scope import log
-from rxtrading.operators.stream import Operator, operator
 from rxtrading.patterns.automaton import NEVER
 from rxtrading.patterns.matcher import END_OF_TIME, Matcher, Progress, check_pattern
 from rxtrading.patterns.matches import Match
-from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern
+from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern, read_by, tests_of
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import check_count
+from rxtrading.system.text import describe_call
 
 EVICTED = "evicted partial matches"
 
@@ -34,6 +34,13 @@ def match(
 
         events    --a--c--b1------b2--|
         a then b  --------(a,b1)------|
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> from rxtrading.patterns import step
+    >>> rebound = step("dip", lambda t: t.price < 9).then(step("rise", lambda t: t.price > 10))
+    >>> ticks = from_iterable([Tick("A", n, price) for n, price in enumerate([8.0, 9.5, 11.0])])
+    >>> _ = ticks.pipe(match(rebound)).subscribe(lambda found: print(found["rise"].price))
+    11.0
 
     Args:
         key: A field's name, a function of the event, or `None` to match over all events.
@@ -55,31 +62,37 @@ def match(
         stage.signature = describe_call(
             "match", pattern, key=key, skip=skip, max_partial=most, watermark=grace
         )
+        stage.title = stage.signature
+        stage.parameters, stage.reads = [tests_of(pattern), key], read_by(pattern)
         return stage
 
-    return operator(make_stage)
+    made = Schema(None if passthrough else "matches")
+    return operator(make_stage, lambda given: given.becoming(made))
 
 
-class _Matching(KeyedScan):
+class _Matching(Holding, KeyedScan):
     def __init__(
         self, matcher: Matcher, key: Key, grace: int | None, flush: bool, passthrough: bool
     ) -> None:
-        super().__init__(self._offer, Progress, key, None, "match")
-        self._matcher, self._grace = matcher, grace
-        self._flush, self._passthrough = flush, passthrough
+        KeyedScan.__init__(self, self._offer, Progress, key, None, "match")
+        Holding.__init__(self, "match", Timing.checked(flush))
+        self._matcher, self._grace, self._passthrough = matcher, grace, passthrough
         self._clock = -NEVER
-        self._alarms: list[tuple[int, int, Hashable]] = []  # a heap of when keys fall due
-        self._set_for: dict[Hashable, int] = {}
-        self._tiebreak = count()
-        self._idle: set[Hashable] = set()
+        self._alarms = Alarms()
+        self._emptied: set[Hashable] = set()
         if grace is not None:
             self.across_symbols = "a watermark lets one symbol's events confirm another's matches"
 
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        yield from super().process(burst)
+    def open(self) -> None:
+        super().open()
+        for key, progress in self.states.items():
+            self._attend(key, progress)
+
+    def fold(self, burst: Burst) -> Iterator[Burst]:
+        yield from KeyedScan.process(self, burst)
         # Keys such as order ids come and go, so one with nothing to remember is forgotten.
-        while self._idle:
-            key = self._idle.pop()
+        while self._emptied:
+            key = self._emptied.pop()
             if not self.states[key].partials and not self._matcher.looks_back:
                 del self.states[key]
         if self._matcher.evicted:
@@ -92,9 +105,12 @@ class _Matching(KeyedScan):
             self.scope.health.drops[EVICTED] += self._matcher.evicted
             self._matcher.evicted = 0
 
-    def finish(self) -> Iterable[Burst]:
-        if self._flush:
-            yield self._count(self._expire(self.states, END_OF_TIME, None))
+    def lapse(self, time: int) -> Iterator[Burst]:
+        if not self.in_order:
+            yield self._count(self._overdue(time + 1, None))
+
+    def release(self) -> Iterator[Burst]:
+        yield self._count(self._expire(sorted(self.states, key=repr), END_OF_TIME, None))
 
     def save(self) -> Any:
         return self._clock, {key: progress.save() for key, progress in self.states.items()}
@@ -102,43 +118,36 @@ class _Matching(KeyedScan):
     def restore(self, state: Any) -> None:
         self._clock, saved = state
         self.states = {key: Progress.restore(progress) for key, progress in saved.items()}
-        for key, progress in self.states.items():
-            self._attend(key, progress)
 
     def _offer(self, progress: Progress, event: Any) -> tuple[Progress, list[Any]]:
         time = self._matcher.time_of(event)
-        found: list[Any] = []
+        found: list[Any] = self._overdue(event.start + 1, event) if self.in_order else []
         if self._grace is not None:
             self._clock = max(self._clock, time - self._grace)
-            found = self._expire(self._keys_due(), self._clock, event)
+            found += self._overdue(self._clock, event)
         found += self._matcher.expire(progress, time, event)
         found += self._matcher.advance(progress, event, time)
         self._attend(self._key(event), progress)
         self._count(found)
         return progress, [*found, event] if self._passthrough else found
 
-    def _keys_due(self) -> list[Hashable]:
-        keys = []
-        while self._alarms and self._alarms[0][0] < self._clock:
-            due, _, key = heapq.heappop(self._alarms)
-            if self._set_for.get(key) == due:
-                del self._set_for[key]
-                keys.append(key)
-        return [key for key in keys if key in self.states]
+    def _overdue(self, time: int, cause: Any) -> list[Match]:
+        """Let every key's clock run up to `time`."""
+        keys = [key for key in self._alarms.ringing(time - 1) if key in self.states]
+        return self._expire(keys, time, cause) if keys else []
 
     def _expire(self, keys: Iterable[Hashable], time: int, cause: Any) -> list[Match]:
         found = []
-        for key in sorted(keys, key=repr):
+        for key in keys:
             found += self._matcher.expire(self.states[key], time, cause)
             self._attend(key, self.states[key])
         return sorted(found, key=lambda each: each.end)
 
     def _attend(self, key: Hashable, progress: Progress) -> None:
         if not progress.partials:
-            self._idle.add(key)
-        elif self._grace is not None and progress.due < self._set_for.get(key, NEVER):
-            self._set_for[key] = progress.due
-            heapq.heappush(self._alarms, (progress.due, next(self._tiebreak), key))
+            self._emptied.add(key)
+        elif progress.due < NEVER and (self.follows or self._grace is not None):
+            self._alarms.set(key, progress.due)
 
     def _count(self, found: list[Match]) -> list[Match]:
         if found and not self._passthrough:  # there they are a later step's input, not results

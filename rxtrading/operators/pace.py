@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.model.columns import Burst, Columns, kind_of, part_of
-from rxtrading.model.errors import InputError, ParameterError, check_positive
 from rxtrading.model.limits import MIN_TIME
 from rxtrading.model.records import Tick
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import MINUTE, SECOND, parse_time
-from rxtrading.operators.stream import Operator, Stage, operator
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.errors import InputError, ParameterError, check_positive
 
 _LONG_GAP = 15 * MINUTE
 _GAP_SECONDS = 0.5  # the most that a long gap takes
@@ -32,6 +33,12 @@ def paced(speed: float = 1.0, *, start: int | str | datetime | None = None) -> O
     Nothing is dropped, changed or reordered. A gap of over 15 minutes, such as a night, takes
     half a second at most. The waiting is done on the source's thread, so nothing piles up.
 
+    >>> from rxtrading import from_iterable
+    >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", SECOND, 11.0)])
+    >>> _ = ticks.pipe(paced(100)).subscribe(lambda tick: print(tick.price))  # 10 ms apart
+    10.0
+    11.0
+
     Args:
         start: Events before this time are not held back, so that indicators warm up at once.
     """
@@ -40,7 +47,7 @@ def paced(speed: float = 1.0, *, start: int | str | datetime | None = None) -> O
         begin = MIN_TIME if start is None else parse_time(start)
     except InputError as error:
         raise ParameterError(f"start: {error}") from None
-    return operator(lambda: Pacer(speed, begin))
+    return operator(lambda: Pacer(speed, begin), Schema.unchanged)
 
 
 class Pacer(Stage):

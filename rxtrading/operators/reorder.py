@@ -7,11 +7,14 @@ from typing import Any
 from reactivex import abc
 
 from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.plain import saved_as
-from rxtrading.model.text import describe_call
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, format_duration, parse_duration
-from rxtrading.operators.event_time import EventTimeScan, Progress, Timing
-from rxtrading.operators.stream import Operator, operator
+from rxtrading.operators.event_time import EventTimeScan, Progress
+from rxtrading.operators.holding import Timing
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.plain import saved_as
+from rxtrading.system.text import describe_call
 
 
 def reorder(
@@ -30,16 +33,24 @@ def reorder(
 
     Equal times keep their order. An event more than `grace` behind is dropped and counted.
 
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", n * 10**9, float(n)) for n in (1, 3, 2)])
+    >>> _ = ticks.pipe(reorder("2s")).subscribe(lambda tick: print(tick.price))
+    1.0
+    2.0
+    3.0
+
     Args:
         across_symbols: Keep one order, and one clock, for all symbols.
-        flush: Release what is held when the input ends.
+        flush: Release what is held when the input ends. Under a checkpoint, `False` keeps it
+            for the run that goes on with the next file.
         idle: Release what is held after this long a silence on the wall clock.
         max_jump: Drop an event that is more than this ahead of the latest.
         late: An observer, such as a `Subject`, that is given the late events.
     """
     length = parse_duration(grace, "grace", allow_zero=True)
-    timing = Timing.checked("time", idle, max_jump, late)
-    return operator(lambda: _Reorder(length, timing, across_symbols, flush))
+    timing = Timing.checked(flush, idle, max_jump, late)
+    return operator(lambda: _Reorder(length, timing, across_symbols), Schema.unordered)
 
 
 @saved_as("Held")
@@ -51,13 +62,24 @@ class _Held(Progress):
 
 
 class _Reorder(EventTimeScan):
-    def __init__(self, grace: int, timing: Timing, across_symbols: bool, flush: bool) -> None:
+    def __init__(self, grace: int, timing: Timing, across_symbols: bool) -> None:
         name = describe_call("reorder", format_duration(grace))
-        super().__init__(name, _Held, timing, None if across_symbols else "symbol", flush)
+        super().__init__(name, _Held, timing, "time", None if across_symbols else "symbol")
         self._grace = grace
+        self._was_flushed = False
+
+    def restore(self, state: Any) -> None:
+        super().restore(state)
+        self._was_flushed = self.timing.flush
 
     def take(self, state: _Held, event: Any, time: int) -> list[Any] | None:
         if time < state.floor:
+            if self._was_flushed and time >= (state.latest or 0) - self._grace:
+                self._was_flushed = False
+                log.warning(
+                    "an event within the grace is late, because the run before this one let go "
+                    "of what it held: to go on file by file, give reorder flush=False"
+                )
             return None
         heap = state.heap
         state.arrivals += 1
@@ -66,14 +88,18 @@ class _Reorder(EventTimeScan):
         if len(heap) > MAX_WINDOW_VALUES and heap[0][0] > state.floor:
             self.scope.health.counts["released before their grace ended"] += 1
             state.floor = heap[0][0]
-        return self._due(state)
+        return self._ripe(state)
 
-    def release(self, state: _Held) -> list[Any]:
+    def due(self, state: _Held) -> int | None:
+        return state.heap[0][0] if state.heap else None
+
+    def let_go(self, state: _Held, until: int | None, now: int | None) -> list[Any]:
         if state.latest is not None:
-            state.floor = state.latest
-        return self._due(state)
+            reached = state.latest if until is None else min(until, state.latest)
+            state.floor = max(state.floor, reached)
+        return self._ripe(state)
 
-    def _due(self, state: _Held) -> list[Any]:
+    def _ripe(self, state: _Held) -> list[Any]:
         heap, due = state.heap, []
         while heap and heap[0][0] <= state.floor:
             due.append(heappop(heap)[2])

@@ -13,15 +13,18 @@ from heapq import heappush, heapreplace, nlargest
 from operator import itemgetter
 from typing import Any
 
-from rxtrading.indicators.moving_statistics import latest_of
-from rxtrading.model.errors import ParameterError, check_count
+from rxtrading.indicators.library.moving_statistics import latest_of
 from rxtrading.model.limits import MAX_WINDOW_VALUES
-from rxtrading.model.plain import saved_as
 from rxtrading.model.records import Row
-from rxtrading.model.text import describe_call
+from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.model.time import Duration, format_duration, parse_duration
-from rxtrading.operators.keyed_scan import keyed_scan
-from rxtrading.operators.stream import Operator
+from rxtrading.operators.keyed_scan import KeyedScan
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import ParameterError, check_count
+from rxtrading.system.plain import saved_as
+from rxtrading.system.text import describe_call
+
+_SAMPLES = Schema("other", (SYMBOL, TIME, Field("seen", "int"), Field("events", "any")))
 
 _Candidate = tuple[float, int, int, Any]  # rank, number, position, event
 
@@ -49,6 +52,11 @@ def reservoir(
 
         ticks    --a--b--c--d--e--f---|
         samples  --------ac-------ce--|     reservoir(2, every=3)
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", n, 10.0) for n in range(100)])
+    >>> _ = ticks.pipe(reservoir(3)).subscribe(lambda row: print(len(row.events), "of", row.seen))
+    3 of 100
 
     Args:
         over: Sample only the last so many events, or those less than this duration old.
@@ -98,7 +106,10 @@ def reservoir(
 
     extent = {option: format_duration(length) if timed else given}
     name = describe_call("reservoir", size, seed=seed, **extent)
-    return keyed_scan(add, _Reservoir, finish=None if every else sample, name=name)
+    return operator(
+        lambda: KeyedScan(add, _Reservoir, "symbol", None if every else sample, name),
+        lambda given: given.becoming(_SAMPLES),
+    )
 
 
 def _gumbel(seed: int, symbol: str, number: int) -> float:

@@ -1,20 +1,27 @@
 """Indicators as further fields on each event, with state for each symbol."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rxtrading.indicators.columnar import Column, Columnar, as_floats, as_list
-from rxtrading.indicators.core import Indicator, graph_of
+from rxtrading.indicators.engine.columnar import Column as Column
+from rxtrading.indicators.engine.columnar import as_array
+from rxtrading.indicators.engine.columnar import as_floats as as_floats
+from rxtrading.indicators.engine.columnar import as_list as as_list
+from rxtrading.indicators.engine.core import Indicator, as_first_saved, graph_of, ingredients
+from rxtrading.indicators.engine.events import OF_QUOTES, STAND_INS, no_such_field
+from rxtrading.indicators.engine.graph import field_names
 from rxtrading.model.columns import Burst, Columns, codes_of, part_of
-from rxtrading.model.errors import StepError
-from rxtrading.model.records import Row, fields_of, step_error
+from rxtrading.model.records import Row, fields_of
+from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
-from rxtrading.model.text import describe_call
-from rxtrading.operators.added_fields import check_free, column_names, plain_number
-from rxtrading.operators.stream import Operator, Stage, operator
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.errors import StepError
+from rxtrading.system.text import describe_call
+
+if TYPE_CHECKING:
+    from rxtrading.indicators.engine.runner import Runner
 
 
 def with_indicators(**named: Indicator) -> Operator[Row]:
@@ -24,85 +31,101 @@ def with_indicators(**named: Indicator) -> Operator[Row]:
         rows   --b1+None-b2+10.5-b3+11.0-|     with_indicators(mean=sma(2))
 
     One with several outputs adds a field for each: `m=macd()` gives `m_signal` and so on.
+
+    >>> from rxtrading import Tick, from_iterable, sma
+    >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 1, 11.0)])
+    >>> _ = ticks.pipe(with_indicators(mean=sma(2))).subscribe(lambda row: print(row.mean))
+    None
+    10.5
     """
-    column_names(named)
-    return operator(lambda: _WithIndicators(named))
+    names = column_names(named)
+
+    def gives(given: Schema) -> Schema:
+        check_free(names, given.readable or ())
+        check_fields(named.values(), given)
+        return given.adding(*(added_fields(named, given) if given.names else ()))
+
+    return operator(lambda: _WithIndicators(named), gives)
+
+
+def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
+    """`given`, unless its events are known to lack a field that one of `indicators` reads."""
+    if (names := given.readable) is not None:
+        present = {*names, *(OF_QUOTES if {"bid", "ask"} <= {*names} else ())}
+        for name in (name for each in indicators for name in field_names(graph_of(each))):
+            if present.isdisjoint([name, STAND_INS.get(name)]):
+                raise no_such_field(name, names)
+    return given
 
 
 class IndicatorStage(Stage):
-    """A stage that runs indicators over each burst, with state for each symbol."""
+    """A stage that runs indicators over each burst as one graph, with state for each symbol."""
+
+    version = 2
 
     def __init__(self, indicators: Iterable[Indicator]) -> None:
         self.symbols = Symbols()
-        self.running = [Columnar(graph_of(indicator)) for indicator in indicators]
+        self._indicators = list(indicators)
+        read = {name for each in self._indicators for name in field_names(graph_of(each))}
+        self.reads = read | {STAND_INS[name] for name in read & STAND_INS.keys()}
+        self.parameters = [part for each in self._indicators for part in ingredients(each)]
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from rxtrading.indicators.engine.runner import Runner  # it loads the compiler
+
+        return Runner(self._indicators, self.given)
 
     def open(self) -> None:
         if self.scope.eager:
-            for running in self.running:
-                running.compile()
+            self.runner.compile()
 
     def evaluate(self, burst: Burst) -> tuple[Burst, list[Column], StepError | None]:
-        """Each indicator's column. If a step raises: the events before that, and the error."""
+        """Each output's column. If a step raises: the events before that, and the error."""
         slots = codes_of(burst, self.symbols)
-        columns: list[Column] = []
-        error = None
-        for running in self.running:
-            column, fault = running.run(burst, slots, len(self.symbols))
-            columns.append(column)
-            if fault is not None:
-                good = len(column)
-                (event,) = part_of(burst, slice(good, good + 1))
-                error = step_error(fault.step, event, fault.error)
-                burst, slots = part_of(burst, slice(good)), slots[:good]
-                columns = [column[:good] for column in columns]
-        return burst, columns, error
+        columns, fault = self.runner.run(burst, slots, len(self.symbols))
+        if fault is None:
+            return burst, columns, None
+        good = len(columns[0])
+        (event,) = part_of(burst, slice(good, good + 1))
+        return part_of(burst, slice(good)), columns, fault.on(event)
 
     def save(self) -> Any:
-        return [self.symbols.names, [running.save() for running in self.running]]
+        return [self.symbols.names, self.runner.save()]
 
     def restore(self, state: Any) -> None:
         names, saved = state
         self.symbols = Symbols(names)
-        for running, states in zip(self.running, saved, strict=True):
-            running.restore(states)
+        self.runner.restore(saved)
+
+    def migrate(self, state: Any, version: int) -> Any:
+        names, saved = state
+        return [names, self.runner.graph.upgraded(saved)]
 
 
 class _WithIndicators(IndicatorStage):
     def __init__(self, named: dict[str, Indicator]) -> None:
         super().__init__(named.values())
         self.signature = describe_call("with_indicators", **named)
-        self._widths = [len(indicator.output_names) for indicator in named.values()]
-        self._names = column_names(named)
+        self._named, self._names = named, column_names(named)
+
+    def signature_at(self, version: int) -> str:
+        named = {name: as_first_saved(each) for name, each in self._named.items()}
+        return describe_call("with_indicators", **named)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         burst, columns, error = self.evaluate(burst)
-        flat: list[Column] = []
-        for column, width in zip(columns, self._widths, strict=True):
-            if width:
-                flat += [[row and row[at] for row in as_list(column)] for at in range(width)]
-            else:
-                flat.append(column)
         if isinstance(burst, Columns):
             check_free(self._names, burst.arrays)
-            added = dict(zip(self._names, map(_as_array, flat), strict=True))
+            added = dict(zip(self._names, map(as_array, columns), strict=True))
             yield Columns(Row, burst.symbols, burst.codes, burst.arrays | added)
         else:
-            yield list(map(self._row, burst, *map(as_list, flat)))
+            yield list(map(self._row, burst, *map(as_list, columns)))
         if error is not None:
             raise error
 
     def _row(self, event: Any, *values: Any) -> Row:
         fields = fields_of(event)
         check_free(self._names, fields)
-        fields.update(zip(self._names, map(plain_number, values), strict=True))
+        fields.update(zip(self._names, values, strict=True))
         return Row(fields)
-
-
-def _as_array(column: Column) -> NDArray[Any]:
-    floats = as_floats(column)
-    if floats is None:
-        values = list(map(plain_number, column))
-        floats = as_floats(values)
-        if floats is None:
-            return np.fromiter(values, object, len(values))
-    return floats + 0.0

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from rxtrading.model.plain import saved_as
 from rxtrading.patterns.pattern import (
     Both,
     Condition,
@@ -22,6 +21,7 @@ from rxtrading.patterns.pattern import (
     Within,
     nodes_of,
 )
+from rxtrading.system.plain import saved_as
 
 NEVER = 2**63
 
@@ -114,6 +114,33 @@ class Automaton:
         ways: list[tuple[Cursor, tuple[str, ...]]]
         ways = [(following, (node.name,)) for following in self._settle(rest, (), time, limit)]
         return [*ways, (cursor, ())] if value == "any" else ways
+
+    def awaited(self, cursor: Cursor, due: int) -> frozenset[Condition] | None:
+        """Until `due`, an event that meets none of these leaves `cursor` as it is.
+
+        `None` if any event may move it.
+        """
+        conditions: set[Condition] = set()
+        for guard in cursor.guards:
+            if guard.once or guard.expiry < due:
+                return None
+            node = self._nodes[guard.node]
+            if guard.kind != "until":
+                conditions.add((node.body if guard.kind == "greedy" else node).where)
+            if guard.kind != "no" and node.until:
+                conditions.add(node.until)
+        for kind, number, value in cursor.todo[:1]:
+            if kind != JOIN:
+                if value == "strict":
+                    return None
+                conditions.add(self._nodes[number].where)
+                continue
+            sides, at_once = value
+            for side in sides:
+                if at_once or (of_side := self.awaited(side, due)) is None:
+                    return None
+                conditions |= of_side
+        return frozenset(conditions)
 
     def _feed_sides(
         self, cursor: Cursor, time: int, holds: Holds, limit: int

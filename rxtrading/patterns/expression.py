@@ -11,8 +11,8 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple
 
-from rxtrading.model.errors import ParameterError, unknown
 from rxtrading.patterns.matches import SoFar
+from rxtrading.system.errors import ParameterError, unknown
 
 MAX_LENGTH = 500
 MAX_DEPTH = 30
@@ -62,6 +62,7 @@ class Expression:
         self, text: str, fields: Collection[str], steps: Collection[str], kind: Kind | None
     ) -> None:
         self._fields, self._steps = fields, steps
+        self.reads: set[str] = set()
         if len(text) > MAX_LENGTH:
             raise ParameterError(f"it has {len(text):,} characters; the limit is {MAX_LENGTH}")
         try:
@@ -69,11 +70,14 @@ class Expression:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             advice = stray_character(text) or "write it as in rsi > 70 and close == high"
             raise ParameterError(f"cannot read {text!r}: {advice}") from None
-        self._compute = self._term(tree, kind, 0).compute
+        self.kind, self._compute = self._term(tree, kind, 0)
         self._text = ast.unparse(tree)
 
     def __call__(self, event: Any, so_far: SoFar) -> Any:
         return self._compute(event, so_far)
+
+    def compared_by(self) -> list[Any]:
+        return [self._text]
 
     def __repr__(self) -> str:
         return repr(self._text)
@@ -139,6 +143,7 @@ class Expression:
     def _kind_of(self, field: str) -> Kind:
         if field not in self._fields:
             raise unknown("field", field, self._fields)
+        self.reads.add(field)
         return "text" if field == "symbol" else "number"
 
     def _check_step(self, name: str) -> None:

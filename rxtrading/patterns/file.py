@@ -10,12 +10,12 @@ from functools import reduce
 from typing import Any, NamedTuple, get_args
 
 from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.indicators.core import Indicator
-from rxtrading.model.errors import InputError, ParameterError, check_choice, unknown
-from rxtrading.model.time import parse_duration
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.model.timetable import parse_width
 from rxtrading.patterns.expression import Expression, stray_character
 from rxtrading.patterns.matcher import check_pattern
 from rxtrading.patterns.pattern import Contiguity, Pattern, step
+from rxtrading.system.errors import InputError, ParameterError, check_choice, unknown
 
 MAX_FILE_CHARACTERS = 64_000
 MAX_ENTRIES = 32
@@ -33,7 +33,7 @@ _TYPE_NAMES = {
 }
 _Keys = dict[str, tuple[type, ...]]
 _FILE_KEYS: _Keys = {
-    **dict.fromkeys(["name", "window", "within", "skip"], (str,)),
+    **dict.fromkeys(["name", "window", "hours", "within", "skip"], (str,)),
     **dict.fromkeys(["indicators", "columns"], (dict,)),
     "step": (list,),
 }
@@ -48,7 +48,8 @@ _FORMS = ("when", "no", "sequence", "either", "all")
 
 class PatternFile(NamedTuple):
     name: str
-    window: str
+    window: str | None
+    hours: str | None
     indicators: dict[str, Indicator]
     pattern: Pattern
     skip: str
@@ -73,8 +74,9 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
     except (ValueError, RecursionError) as error:
         raise ParameterError(f"this is not valid TOML: {error}{_line_of(error, text)}") from None
     _check_keys(table, _FILE_KEYS)
-    window, skip = table.get("window", "5min"), table.get("skip", "none")
-    parse_duration(window)
+    window, skip = table.get("window"), table.get("skip", "none")
+    if window is not None:
+        parse_width(window)
 
     indicators, outputs = {}, list[str]()
     for name, spec in _entries(table, "indicators"):
@@ -97,7 +99,8 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
     for name, formula in _entries(table, "columns"):
         with _at(f"columns.{name}"):
             columns[_free_name(name, [*MATCH_COLUMNS, *columns])] = steps.column(formula)
-    return PatternFile(table.get("name", ""), window, indicators, pattern, skip, columns)
+    title, hours = table.get("name", ""), table.get("hours")
+    return PatternFile(title, window, hours, indicators, pattern, skip, columns)
 
 
 def _line_of(error: Exception, text: str) -> str:

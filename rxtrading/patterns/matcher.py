@@ -2,26 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial as partial_call
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from rxtrading.model.errors import InputError, ParameterError, RxTradingError
-from rxtrading.model.records import step_error
 from rxtrading.model.time import parse_time
 from rxtrading.patterns.automaton import NEVER, Automaton, Cursor
-from rxtrading.patterns.matches import Match, SoFar, Steps
+from rxtrading.patterns.matches import Match, Steps
 from rxtrading.patterns.pattern import (
     MAX_MATCH_EVENTS,
     Condition,
     Pattern,
     Step,
     as_pattern,
+    conditions_of,
     may_be_empty,
     nodes_of,
     waits_for_ever,
 )
+from rxtrading.patterns.trial import Trial
+from rxtrading.system.errors import InputError, ParameterError
 
 END_OF_TIME = NEVER + 1
-_WARM_UP = "an indicator is None during its warm-up, so test `is not None` first"
+_CROWD = 4  # partial matches, from which on it pays to treat them in common
+_DUE = attrgetter("due")
 
 
 class Partial(NamedTuple):
@@ -32,6 +36,12 @@ class Partial(NamedTuple):
     steps: Steps
 
 
+_partial = partial_call(tuple.__new__, Partial)  # quicker than Partial(*values)
+# A cursor, when it is due, and the marks and steps to add. `None` is to stay as it is.
+_Way = tuple[Cursor, int, tuple[tuple[int, str], ...], Steps] | None
+_STAY: list[_Way] = [None]
+
+
 @dataclass(slots=True)
 class Progress:
     """The state of one key."""
@@ -40,6 +50,9 @@ class Progress:
     seen: int = 0
     previous: Any = None
     due: int = NEVER
+    """No partial match falls due before this."""
+    waits: bytearray = field(default_factory=bytearray)
+    """What each of the first so many partial matches waits for, as its matcher numbers it."""
 
     def save(self) -> Any:
         """The state with each event in it once, however many partial matches share it."""
@@ -62,8 +75,17 @@ class Progress:
         return progress
 
     def keep(self, partials: Iterable[Partial]) -> None:
-        self.partials = list(partials)
-        self.due = min((partial.due for partial in self.partials), default=NEVER)
+        self.partials, self.waits = list(partials), bytearray()
+        self.due = min(map(_DUE, self.partials), default=NEVER)
+
+    def replace(self, start: int, stop: int, partials: list[Partial]) -> None:
+        """Put `partials` in place of those from `start` to `stop`, and touch no other."""
+        if stop - start == len(self.partials):
+            self.keep(partials)
+            return
+        self.partials[start:stop] = partials
+        del self.waits[start : None if partials else stop]
+        self.due = min(self.due, min(map(_DUE, partials), default=NEVER))
 
 
 class Matcher:
@@ -76,9 +98,9 @@ class Matcher:
         self._automaton = Automaton(pattern)
         self._fresh = [Partial(cursor, NEVER, (), ()) for cursor in self._automaton.beginnings]
         self._timed = any(getattr(node, "length", None) for node in nodes)
-        parts = (part for node in nodes for part in vars(node).values())
-        self.looks_back = any(isinstance(part, Condition) and part.looks_back for part in parts)
+        self.looks_back = any(condition.looks_back for condition in conditions_of(pattern))
         self.evicted = 0
+        self._waits: dict[frozenset[Condition] | None, int] = {None: 0}
 
     def time_of(self, event: Any) -> int:
         """An event's time. A bar counts at its `end`, however much later a tick closed it."""
@@ -95,8 +117,12 @@ class Matcher:
         """Let the clock run up to `time`. The matches are those that waited only for that."""
         if progress.due >= time:
             return []
-        moved = []
-        for partial in progress.partials:
+        partials, moved = progress.partials, []
+        stop = next((at for at, each in enumerate(partials) if each.due >= time), len(partials))
+        progress.due = min(map(_DUE, partials[stop:]), default=NEVER)
+        if progress.due < time:  # it is not just the oldest
+            stop = len(partials)
+        for partial in partials[:stop]:
             if partial.due >= time:
                 moved.append(partial)
                 continue
@@ -105,46 +131,71 @@ class Matcher:
                     held = [g.expiry for g in cursor.guards if g.kind == "no" and g.expiry < NEVER]
                     cursor = Cursor((), (), max(held, default=cursor.since))
                 moved.append(Partial(cursor, cursor.due(), partial.marks, partial.steps))
-        return self._harvest(progress, moved, cause)
+        return self._harvest(progress, 0, stop, moved, cause)
 
     def advance(self, progress: Progress, event: Any, time: int) -> list[Match]:
         """Offer `event` to every partial match, and to the pattern's beginning."""
-        feed, place, previous = self._automaton.feed, progress.seen, progress.previous
-        steps: Steps = ()
+        partials, feed, place = progress.partials, self._automaton.feed, progress.seen
+        crowd = len(partials) >= _CROWD
+        trial = Trial(event, progress.previous, crowd)
+        holds = trial.holds
+        start = self._first_to_move(progress, trial) if crowd else 0
+        ways_from: dict[int, list[_Way]] = {}  # by the identity of a cursor, which many may share
+        reached: dict[Cursor, Cursor] | None = {} if crowd else None
         moved, changed = [], False
-
-        def holds(condition: Condition) -> bool:
-            try:
-                if condition.looks_back:
-                    return bool(condition.test(event, SoFar(steps, previous)))
-                return bool(condition.test(event))
-            except RxTradingError:
-                raise
-            except Exception as error:
-                met_none = isinstance(error, TypeError) and "NoneType" in str(error)
-                raise step_error(condition.title, event, error, _WARM_UP * met_none) from error
-
-        for partial in progress.partials + self._fresh:
+        for partial in partials[start:] + self._fresh:
             before, _, marks, steps = partial
-            for cursor, took in feed(before, time, holds):
-                if took:
-                    more_marks = marks + tuple((place, name) for name in took)
-                    more_steps = steps + tuple((name, event) for name in took)
-                    moved.append(Partial(cursor, cursor.due(), more_marks, more_steps))
-                    changed = True
-                elif marks and cursor == before:
-                    moved.append(partial)
-                elif marks:
-                    moved.append(Partial(cursor, cursor.due(), marks, steps))
+            ways = ways_from.get(id(before))
+            if ways is None:
+                trial.steps, trial.used_steps = steps, False
+                fed = feed(before, time, holds)
+                if fed == [(before, ())]:
+                    ways = _STAY
+                else:
+                    ways = [_way(each, before, place, event, reached) for each in fed]
+                if not trial.used_steps:
+                    ways_from[id(before)] = ways
+            for way in ways:
+                if way is None:
+                    if marks:
+                        moved.append(partial)
+                elif marks or way[2]:
+                    moved.append(_partial((way[0], way[1], marks + way[2], steps + way[3])))
                     changed = True
         progress.seen += 1
         progress.previous = event if self.looks_back else None
-        if changed or len(moved) != len(progress.partials):
-            return self._harvest(progress, moved, event)
+        if changed or start + len(moved) != len(partials):
+            return self._harvest(progress, start, len(partials), moved, event)
         return []
 
-    def _harvest(self, progress: Progress, moved: list[Partial], cause: Any) -> list[Match]:
-        """Report what is complete, skip what that rules out, and keep the rest within bounds."""
+    def _first_to_move(self, progress: Progress, trial: Trial) -> int:
+        """The place of the oldest partial match that the event may move."""
+
+        def may_move(awaited: frozenset[Condition] | None) -> bool:
+            return awaited is None or any(trial.for_all(each) is not False for each in awaited)
+
+        waits, numbers = progress.waits, self._waits
+        places = [
+            waits.find(n) for awaited, n in numbers.items() if n in waits and may_move(awaited)
+        ]
+        if places:
+            return min(places)
+        for cursor, due, _, _ in progress.partials[len(waits) :]:
+            awaited = self._automaton.awaited(cursor, due)
+            if awaited not in numbers and len(numbers) == 256:  # a byte holds no more
+                awaited = None
+            waits.append(numbers.setdefault(awaited, len(numbers)))
+            if may_move(awaited):
+                return len(waits) - 1
+        return len(waits)
+
+    def _harvest(
+        self, progress: Progress, start: int, stop: int, moved: list[Partial], cause: Any
+    ) -> list[Match]:
+        """Report what is complete, skip what that rules out, and keep the rest within bounds.
+
+        `moved` is what became of the partial matches from `start` to `stop`.
+        """
         waiting, complete = {}, []
         for partial in moved:
             if partial.cursor.todo or partial.cursor.guards:
@@ -159,12 +210,15 @@ class Matcher:
                 matches[partial.marks] = self._match(partial, cause)
                 if places := self._skipped_by(partial):
                     skipped.append(places)
-        alive = list(waiting.values())
+        progress.replace(start, stop, list(waiting.values()))
         for places in skipped:
-            alive = [partial for partial in alive if partial.marks[0][0] not in places]
-        kept = [partial for partial in alive if len(partial.marks) <= MAX_MATCH_EVENTS]
-        progress.keep(kept[-self._max_partial :])
-        self.evicted += len(alive) - len(progress.partials)
+            progress.keep(each for each in progress.partials if each.marks[0][0] not in places)
+        alive = len(progress.partials)
+        if any(len(partial.marks) > MAX_MATCH_EVENTS for partial in waiting.values()):
+            progress.keep(each for each in progress.partials if len(each.marks) <= MAX_MATCH_EVENTS)
+        if (over := len(progress.partials) - self._max_partial) > 0:
+            progress.replace(0, over, [])
+        self.evicted += alive - len(progress.partials)
         return list(matches.values())
 
     def _skipped_by(self, complete: Partial) -> range:
@@ -187,6 +241,22 @@ class Matcher:
             end,
             complete.steps,
         )
+
+
+def _way(
+    fed: tuple[Cursor, tuple[str, ...]],
+    before: Cursor,
+    place: int,
+    event: Any,
+    reached: dict[Cursor, Cursor] | None,
+) -> _Way:
+    cursor, took = fed
+    if not took and cursor == before:
+        return None
+    if reached is not None:  # so that equal cursors are one, and share their next moves
+        cursor = reached.setdefault(cursor, cursor)
+    marks = tuple([(place, name) for name in took])
+    return cursor, cursor.due(), marks, tuple([(name, event) for name in took])
 
 
 def check_pattern(pattern: Pattern, skip: str, *, flush: bool) -> None:

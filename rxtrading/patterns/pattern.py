@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, Literal, get_args
 
-from rxtrading.indicators.core import Indicator
-from rxtrading.model.errors import ParameterError, check_choice, check_count
-from rxtrading.model.text import describe, describe_call
+from rxtrading.indicators.engine.core import Indicator
 from rxtrading.model.time import Duration, format_duration, parse_duration
+from rxtrading.patterns.expression import Expression
 from rxtrading.patterns.matches import SoFar
+from rxtrading.patterns.reading import fields_read
+from rxtrading.system.errors import ParameterError, check_choice, check_count
+from rxtrading.system.text import describe, describe_call
 
 MAX_STEPS = 64
 MAX_STEPS_AT_ONCE = 8  # the ways on from an And multiply with its steps
@@ -48,6 +50,8 @@ def step(name: str, where: Where | None = None) -> "Pattern":
 
 class Pattern:
     """A shape that events may have. Start from `step`; each method returns a new pattern."""
+
+    _not_an_operator = "a pattern is not an operator: use match(pattern)"
 
     def then(
         self,
@@ -228,6 +232,22 @@ def nodes_of(pattern: Pattern) -> Iterator[Pattern]:
     for part in vars(pattern).values():
         if isinstance(part, Pattern):
             yield from nodes_of(part)
+
+
+def conditions_of(pattern: Pattern) -> list[Condition]:
+    parts = (part for node in nodes_of(pattern) for part in vars(node).values())
+    return [part for part in parts if isinstance(part, Condition)]
+
+
+def tests_of(pattern: Pattern) -> list[Any]:
+    """The conditions that the user gave."""
+    return [each.test for each in conditions_of(pattern) if each.test is not _anything]
+
+
+def read_by(pattern: Pattern) -> set[str]:
+    """The fields of the events that its conditions are known to read."""
+    each = (it.reads if isinstance(it, Expression) else fields_read(it) for it in tests_of(pattern))
+    return set().union(*each)
 
 
 def count_steps(pattern: Pattern) -> int:

@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from reactivex import compose
 
-from rxtrading.indicators.averages import ema
-from rxtrading.model.errors import ParameterError, check_count
+from rxtrading.indicators.library.averages import ema
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.records import Row, Signal
 from rxtrading.model.time import Duration
-from rxtrading.operators.bars import bars
+from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.crossovers import crossovers
-from rxtrading.operators.stream import Operator
 from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.streams.stream import Operator
+from rxtrading.system.errors import ParameterError, check_count
 
 EmaStart = Literal["zero", "mean"]
 
@@ -25,7 +25,13 @@ def emas(
     start: EmaStart = "zero",
     **bar_options: Any,
 ) -> Operator[Row]:
-    """Query 1: ticks to bars with the fields `ema_38` and `ema_100`. Options go to `bars`."""
+    """Query 1: bars with the fields `ema_38` and `ema_100`. The input and options go to `bars`.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> rows = from_iterable([Tick("A", 0, 39.0)]).pipe(emas(flush=True))
+    >>> _ = rows.subscribe(lambda row: print(row.close, row.ema_38))
+    39.0 2.0
+    """
     names = ema_names(fast, slow)
     return compose(
         bars(window, **bar_options),
@@ -41,10 +47,14 @@ def breakouts(
     start: EmaStart = "zero",
     **bar_options: Any,
 ) -> Operator[Signal]:
-    """Query 2: ticks to signals where the fast EMA crosses the slow one.
+    """Query 2: signals where the fast EMA crosses the slow one.
 
     With `start="zero"`, the challenge's rule, each symbol's first bar is a Buy. A trader will
     want `start="mean"`.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> _ = from_iterable([Tick("A", 0, 39.0)]).pipe(breakouts(flush=True)).subscribe(print)
+    Signal(symbol='A', time='1970-01-01T00:05:00.000', side='buy')
     """
     return compose(
         emas(window, fast, slow, start=start, **bar_options),

@@ -5,26 +5,30 @@ The fused operators give the same answers far faster, and a property test holds 
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import reactivex as rx
 from reactivex import Observable, abc
 from reactivex import operators as ops
 from reactivex.scheduler import ImmediateScheduler
 
-from rxtrading.indicators.averages import ema
+from rxtrading.indicators.library.averages import ema
 from rxtrading.model.answers import Answer
-from rxtrading.model.clock import clock_of
 from rxtrading.model.columns import Burst, as_ticks
 from rxtrading.model.records import Bar, Row, Signal, Tick
+from rxtrading.model.schema import BARS, SIGNALS, Field, Schema
 from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import Duration, parse_duration
-from rxtrading.operators import trades
+from rxtrading.model.time import Duration
+from rxtrading.model.timetable import Timetable, parse_width, timetable
 from rxtrading.operators.answers import answers
-from rxtrading.operators.scope import Part, Scope
-from rxtrading.operators.stream import Observer, Operator, bursts_of, scoped
+from rxtrading.operators.bars import trades
 from rxtrading.queries.breakouts import EmaStart, ema_names
+from rxtrading.streams.part import Part
+from rxtrading.streams.scope import Scope
+from rxtrading.streams.stream import Observer, Operator, Subscribe, bursts_of, schema_of, scoped
+from rxtrading.system.errors import ParameterError
 
 
 def literal_emas(
@@ -36,9 +40,16 @@ def literal_emas(
     timezone: str | None = None,
     flush: bool = False,
     allow_nonpositive: bool = False,
+    hours: str | None = None,
 ) -> Operator[Row]:
-    """What `emas` gives, tick by tick."""
-    names, width, clock = ema_names(fast, slow), parse_duration(window), clock_of(timezone)
+    """What `emas` gives, tick by tick.
+
+    >>> _ = rx.of(Tick("A", 0, 39.0)).pipe(literal_emas(flush=True)).subscribe(
+    ...     lambda row: print(row.ema_38)
+    ... )
+    2.0
+    """
+    names, table = ema_names(fast, slow), timetable(parse_width(window), timezone, hours)
     averages = [ema(fast, start=start), ema(slow, start=start)]
     seeds: Any = [average.seed for average in averages], None
 
@@ -51,7 +62,7 @@ def literal_emas(
 
     def query(batches: Observable[Burst], tally: _Tally) -> Observable[Row]:
         one_symbol: Operator[Row] = rx.compose(
-            _window_by(lambda tick: clock.window(tick.time, width), flush, tally),
+            _window_by(table, flush, tally),
             ops.map(_bar_of),
             ops.scan(next_row, seeds),
             ops.map(itemgetter(1)),
@@ -64,7 +75,13 @@ def literal_emas(
             ops.do_action(tally.note_row),
         )
 
-    return _tallied(query, lambda: _Tally(names, timezone, allow_nonpositive))
+    def gives(given: Schema) -> Schema:
+        if given.events in ("bars", "quotes"):
+            raise ParameterError(f"the literal pipeline takes ticks, and these are {given.events}")
+        made = replace(BARS, timezone=table.timezone, hours=hours, width=table.width)
+        return made.adding(*(Field(name, role="price") for name in names))
+
+    return _tallied(query, lambda: _Tally(names, table.timezone, allow_nonpositive), gives)
 
 
 def literal_breakouts(
@@ -75,7 +92,11 @@ def literal_breakouts(
     start: EmaStart = "zero",
     **bar_options: Any,
 ) -> Operator[Signal]:
-    """What `breakouts` gives, tick by tick. It takes the options of `literal_emas`."""
+    """What `breakouts` gives, tick by tick. It takes the options of `literal_emas`.
+
+    >>> _ = rx.of(Tick("A", 0, 39.0)).pipe(literal_breakouts(flush=True)).subscribe(print)
+    Signal(symbol='A', time='1970-01-01T00:05:00.000', side='buy')
+    """
     return rx.compose(
         literal_emas(window, fast, slow, start=start, **bar_options),
         literal_crossovers(*ema_names(fast, slow), from_zero=start == "zero"),
@@ -120,7 +141,14 @@ def literal_answers(
     keep: int = 3,
     **bar_options: Any,
 ) -> Operator[Answer]:
-    """`literal_breakouts`, with the end of each batch zipped with its subscription."""
+    """`literal_breakouts`, with the end of each batch zipped with its subscription.
+
+    >>> from rxtrading import Request, TickBatch, from_iterable
+    >>> ticks = TickBatch.of(["A", "A"], ["2026-03-02T09:00", "2026-03-02T09:05"], [39.0, 40.0])
+    >>> answered = from_iterable([Request(ticks, ["A"])]).pipe(literal_answers())
+    >>> _ = answered.subscribe(lambda answer: print(answer.emas[0][:2], len(answer.signals)))
+    ('A', 2.0) 1
+    """
     return answers(literal_breakouts(window, fast, slow, start=start, **bar_options), keep=keep)
 
 
@@ -131,30 +159,36 @@ class _Window(NamedTuple):
     closed: int
 
 
-def _window_by(
-    bucket_of: Callable[[Tick], tuple[int, int]], flush: bool, tally: "_Tally"
-) -> Operator[_Window]:
+def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Window]:
     """One symbol's ticks in windows by bucket key. Rx's own windows go by the wall clock."""
 
     def apply(ticks: Observable[Tick]) -> Observable[_Window]:
         def subscribe(observer: Observer, scheduler: Any = None) -> abc.DisposableBase:
             current: _Window | None = None
+            is_open = False
+
+            def close(time: int) -> None:
+                nonlocal is_open
+                if current is not None and is_open and time >= current.end:
+                    is_open = False
+                    observer.on_next(current._replace(closed=time))
 
             def on_next(tick: Tick) -> None:
-                nonlocal current
-                start, end = bucket_of(tick)
-                if current is None or start > current.start:
-                    if current is not None:
-                        observer.on_next(current._replace(closed=tick.time))
-                    current = _Window(start, end, [tick], closed=end)
-                elif start == current.start:
+                nonlocal current, is_open
+                start, end, opening, _ = table.place(tick.time)
+                close(tick.time)
+                if tick.time < opening:
+                    tally.scope.health.drops[trades.OUTSIDE] += 1
+                elif current is None or start > current.start:
+                    current, is_open = _Window(start, end, [tick], closed=end), True
+                elif start == current.start and is_open:
                     current.ticks.append(tick)
                 else:
                     tally.note_late(tick, current)
 
             def on_completed() -> None:
                 if flush and current is not None:
-                    observer.on_next(current)
+                    close(current.end)
                 observer.on_completed()
 
             return ticks.subscribe(on_next, observer.on_error, on_completed, scheduler=scheduler)
@@ -224,7 +258,9 @@ class _Tally(Part):
 
 
 def _tallied(
-    query: Callable[[Observable[Burst], _Tally], Observable[Row]], make: Callable[[], _Tally]
+    query: Callable[[Observable[Burst], _Tally], Observable[Row]],
+    make: Callable[[], _Tally],
+    gives: Callable[[Schema], Schema],
 ) -> Operator[Row]:
     def apply(source: Observable[Any]) -> Observable[Row]:
         def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
@@ -232,7 +268,7 @@ def _tallied(
             scope.join(tally)
             return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
 
-        return scoped(subscribe)
+        return _described(subscribe, gives(schema_of(source)))
 
     return apply
 
@@ -245,4 +281,11 @@ def _tallied_signals(signals: Observable[Any]) -> Observable[Signal]:
 
         return signals.pipe(ops.do_action(note)).subscribe(observer, scheduler=scheduler)
 
-    return scoped(subscribe)
+    return _described(subscribe, schema_of(signals).becoming(SIGNALS))
+
+
+def _described(subscribe: Subscribe, schema: Schema) -> Observable[Any]:
+    """A stock observable of single events, with a schema for what follows it."""
+    events: Any = scoped(subscribe)
+    events.schema = schema
+    return cast(Observable[Any], events)

@@ -4,14 +4,14 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.indicators.core import close, field
-from rxtrading.indicators.moving_statistics import moving
-from rxtrading.model.errors import check_count
+from rxtrading.indicators.engine.core import close, field
+from rxtrading.indicators.library.moving_statistics import moving
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.records import Row
-from rxtrading.operators.stream import Operator
-from rxtrading.operators.trades import only_trades
+from rxtrading.operators.bars.trades import only_trades
 from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.streams.stream import Operator
+from rxtrading.system.errors import check_count
 
 
 def rolling(size: int, *, allow_nonpositive: bool = False) -> Operator[Row]:
@@ -21,6 +21,12 @@ def rolling(size: int, *, allow_nonpositive: bool = False) -> Operator[Row]:
         averages  --10--11--14.5|     rolling(2)
 
     Until there are `size` prices the average is of fewer. Bad prices are dropped and counted.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 1, 12.0)])
+    >>> _ = ticks.pipe(rolling(2)).subscribe(lambda row: print(row.average, row.difference))
+    10.0 0.0
+    11.0 1.0
     """
     average = moving("mean", check_count("size", size, 1, MAX_WINDOW_VALUES), partial=True)
 

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from rxtrading.model.atomic import write_atomically
-from rxtrading.model.errors import StateError
+from rxtrading.system.atomic import write_atomically
+from rxtrading.system.errors import StateError
 
 FORMAT = "rxtrading checkpoint"
 VERSION = 1
@@ -20,6 +20,7 @@ class CheckpointFolder:
         from filelock import FileLock, Timeout
 
         self.file = Path(folder) / "checkpoint.jsonl"
+        self._running = Path(folder) / "running"
         self._digest: str | None = None
         self._lock = FileLock(Path(folder) / "lock", blocking=False, thread_local=False)
         try:
@@ -32,6 +33,16 @@ class CheckpointFolder:
 
     def close(self) -> None:
         self._lock.release()
+
+    def was_cut_short(self) -> bool:
+        """Whether a run has begun here that did not save its end."""
+        return self._running.exists()
+
+    def begin(self) -> None:
+        self._write(self._running, b"")
+
+    def end(self) -> None:
+        self._running.unlink(missing_ok=True)
 
     def load(self) -> list[dict[str, Any]] | None:
         """The saved parts, or `None` in a new folder."""
@@ -61,13 +72,16 @@ class CheckpointFolder:
         if digest == self._digest:
             return
         header = json.dumps({"format": FORMAT, "version": VERSION, "sha256": digest})
+        self._write(self.file, f"{header}\n".encode() + body)
+        self._digest = digest
+
+    def _write(self, path: Path, data: bytes) -> None:
         try:
-            write_atomically(self.file, f"{header}\n".encode() + body)
+            write_atomically(path, data)
         except OSError as error:
             raise StateError(
-                f"cannot save {self.file}: {error.strerror}; the last checkpoint stands"
+                f"cannot save {path}: {error.strerror}; the last checkpoint stands"
             ) from error
-        self._digest = digest
 
     def _damaged(self, cause: str) -> StateError:
         return StateError(

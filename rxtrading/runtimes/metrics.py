@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.model.address import Address
 from rxtrading.model.columns import Burst
-from rxtrading.model.errors import ServiceError, require_extra
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import SECOND
-from rxtrading.operators.scope import log
-from rxtrading.operators.stream import Operator, Stage, operator
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.address import Address
+from rxtrading.system.errors import ServiceError, require_extra
 
 _QUANTILES = (0.5, 0.9, 0.99)
+_WHERE_USED = {"reconnections": "Outages of a live feed", "posted": "Events that a webhook took"}
 
 
 def serve_metrics(port: int, *, host: str = "127.0.0.1") -> Operator[Any]:
-    """Serve the whole pipeline's figures at `/metrics` while it runs. Events pass unchanged."""
+    """Serve the whole pipeline's figures at `/metrics` while it runs. Events pass unchanged.
+
+    >>> from rxtrading import breakouts, synthetic_market
+    >>> watched = synthetic_market(1000).pipe(breakouts(), serve_metrics(9100))
+    """
     address = Address.checked(host, port, "the metrics ")
     require_extra("prometheus_client", "metrics")
-    return operator(lambda: _Metrics(address))
+    return operator(lambda: _Metrics(address), Schema.unchanged)
 
 
 class _Metrics(Stage):
@@ -53,6 +59,9 @@ class _Metrics(Stage):
         health = self.scope.health
         for name in ("events", "bars", "signals"):
             yield CounterMetricFamily(f"rxtrading_{name}", f"All {name}", health.counts[name])
+        for name, text in _WHERE_USED.items():
+            if name in health.counts:
+                yield CounterMetricFamily(f"rxtrading_{name}", text, health.counts[name])
 
         drops = CounterMetricFamily("rxtrading_drops", "What was left out", labels=["reason"])
         for reason, count in dict(health.drops).items():
@@ -70,6 +79,9 @@ class _Metrics(Stage):
         if health.market_time is not None:
             seconds = health.market_time / SECOND
             yield GaugeMetricFamily("rxtrading_market_time_seconds", "The latest tick", seconds)
+        if health.heard_at is not None:
+            age = time.time() - health.heard_at
+            yield GaugeMetricFamily("rxtrading_feed_silence_seconds", "Since the feed spoke", age)
         if health.saved_at is not None:
             age = time.time() - health.saved_at
             yield GaugeMetricFamily("rxtrading_checkpoint_age_seconds", "Since the last save", age)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
@@ -15,16 +16,16 @@ from numpy.typing import NDArray
 
 from rxtrading.model.clock import clock_of
 from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.errors import InputError
-from rxtrading.model.records import fields_of, has_fields
-from rxtrading.model.text import printable
-from rxtrading.model.time import MILLISECOND, TIME_FIELDS, format_time
+from rxtrading.model.records import Bar, Signal, Tick, fields_of, has_fields
+from rxtrading.model.schema import Schema
+from rxtrading.model.time import MILLISECOND, format_time
 from rxtrading.patterns.matches import Match, flat_fields
+from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.system.text import GUARDED, printable
 
 FORMATS = ("table", "csv", "jsonl")
 
 _NUMBERS = frozenset({float, int, type(None)})
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _NUMBER_WIDTH, _TEXT_WIDTH = 10, 10
 
 Cells = list[list[Any]]
@@ -51,17 +52,51 @@ def names_of(burst: Burst) -> list[str]:
     return list(records_of(burst[:1])[0])
 
 
-def cells_of(burst: Burst, names: Sequence[str], timezone: str | None) -> Cells:
+def fields_beyond(names: Sequence[str], burst: Burst) -> list[str]:
+    """The fields of any event that are not among `names`."""
+    alike = isinstance(burst, Columns) or set(map(type, burst)) in ({Tick}, {Bar}, {Signal})
+    every = [names_of(burst)] if alike else records_of(burst)
+    return sorted(map(str, set().union(*every).difference(names)))
+
+
+def checked_columns(columns: Sequence[str] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    names = list(columns) if isinstance(columns, Iterable) else [columns]
+    are_names = not isinstance(columns, str) and all(isinstance(name, str) for name in names)
+    if not are_names or len(set(names)) < len(names):
+        raise ParameterError(f"columns must be a list of different names, not {columns!r:.60}")
+    return names or None
+
+
+def times_among(names: Iterable[str], schema: Schema | None = None) -> set[str]:
+    return {name for name, type in (schema or Schema()).types(names).items() if type == "time"}
+
+
+def cells_of(
+    burst: Burst, names: Sequence[str], timezone: str | None, schema: Schema | None = None
+) -> Cells:
     """The named fields of a burst, with times in ISO 8601."""
+    times = times_among(names, schema)
     try:
         if isinstance(burst, Columns):
-            return [_column_cells(burst, name, timezone) for name in names]
+            return [_column_cells(burst, name, name in times, timezone) for name in names]
         records = records_of(burst)
-        return [[_cell(record[name], name, timezone) for record in records] for name in names]
+        return [[_cell(each[name], name in times, timezone) for each in records] for name in names]
     except KeyError as error:
-        raise InputError(
-            f"there is no field {error} to write: the events have {', '.join(names_of(burst))}"
-        ) from None
+        raise _no_field(error.args[0], burst) from None
+
+
+def check_has(burst: Burst, names: Sequence[str]) -> None:
+    for name in names:
+        if name not in names_of(burst):
+            raise _no_field(name, burst)
+
+
+def _no_field(name: str, burst: Burst) -> InputError:
+    return InputError(
+        f"there is no field {name!r} to write: the events have {', '.join(names_of(burst))}"
+    )
 
 
 def csv_text(cells: Cells) -> str:
@@ -103,13 +138,13 @@ def table_text(widths: Sequence[int], cells: Cells, paint: Callable[[str], str] 
     return "".join(f"{'  '.join(row).rstrip()}\n" for row in zip(*padded, strict=True))
 
 
-def _column_cells(burst: Columns, name: str, timezone: str | None) -> list[Any]:
+def _column_cells(burst: Columns, name: str, is_time: bool, timezone: str | None) -> list[Any]:
     if name != "symbol":
         array = burst.arrays[name]
-        if name in TIME_FIELDS and array.dtype.kind == "i":
+        if is_time and array.dtype.kind == "i":
             return _format_times(array, timezone)
         if array.dtype.kind == "O" or np.isinf(array).any():
-            return [_cell(value, name, timezone) for value in array.tolist()]
+            return [_cell(value, is_time, timezone) for value in array.tolist()]
     return burst.values(name)
 
 
@@ -130,22 +165,25 @@ def _format_times(times: NDArray[np.int64], timezone: str | None) -> list[str]:
     return [text + offset for text in texts] if offset else texts
 
 
-def _cell(value: Any, name: str, timezone: str | None) -> Any:
+def _cell(value: Any, is_time: bool, timezone: str | None) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
-    if type(value) is int and name in TIME_FIELDS:
+    if type(value) is int and is_time:
         return format_time(value, timezone)
     if value is None or isinstance(value, int):
         return value
     if type(value) is tuple and holds_events(value):
-        events = [
-            {field: _nested(_cell(part, field, timezone)) for field, part in record.items()}
-            for record in records_of(value)
-        ]
-        return _Json(json.dumps(events))
+        return _Json(json.dumps([_object(record, timezone) for record in records_of(value)]))
+    if type(value).__name__ in ("NaTType", "NAType"):  # pandas' own missing values
+        return None
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _object(record: dict[str, Any], timezone: str | None) -> dict[str, Any]:
+    times = times_among(record)
+    return {name: _nested(_cell(part, name in times, timezone)) for name, part in record.items()}
 
 
 def _nested(cell: Any) -> Any:
@@ -161,7 +199,7 @@ def _for_spreadsheet(value: Any) -> Any:
 @lru_cache(maxsize=1 << 16)
 def _inert(text: str) -> str:
     text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if re.match(GUARDED, text) else text
 
 
 def _for_people(value: Any) -> str:

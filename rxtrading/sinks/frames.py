@@ -4,16 +4,21 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate, chain, groupby
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 from reactivex import Observable
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.errors import OutputError, ParameterError, check_choice, require_extra
 from rxtrading.model.records import has_fields
-from rxtrading.model.time import TIME_FIELDS, parse_zone
-from rxtrading.operators.stream import bursts_of
+from rxtrading.model.schema import Schema, Type
+from rxtrading.model.time import parse_zone
 from rxtrading.sinks.formats import holds_events, records_of
+from rxtrading.sources.tables.arrays import to_arrow
+from rxtrading.streams.stream import bursts_of, schema_of
+from rxtrading.system.errors import OutputError, ParameterError, check_choice, require_extra
+
+_ARROW_TYPES = {"text": "string", "float": "float64", "int": "int64", "bool": "bool"}
 
 
 def to_frame(
@@ -25,7 +30,11 @@ def to_frame(
     """Run `results` to its end, and return a row for each event and a column for each field.
 
     Times become timestamps, in `timezone` or else with no zone. Events with no fields, such as
-    numbers, go in one column, `value`.
+    numbers, go in one column, `value`. A result with no events still has its columns.
+
+    >>> from rxtrading import synthetic_market
+    >>> to_frame(synthetic_market(0), "arrow").column_names
+    ['symbol', 'time', 'price', 'volume']
     """
     check_choice("kind", kind, ("pandas", "polars", "arrow"))
     if not isinstance(results, Observable):
@@ -33,23 +42,36 @@ def to_frame(
     parse_zone(timezone)
     library = pa if kind == "arrow" else require_extra(kind)
 
-    if CurrentThreadScheduler.singleton().schedule_required():
-        bursts = _run(results)
-    else:  # inside an Rx callback, a source would wait for that callback to return
-        with ThreadPoolExecutor(1) as thread:
-            bursts = thread.submit(_run, results).result()
-
-    tables = []
-    for columnar, run in groupby(bursts, lambda burst: isinstance(burst, Columns)):
-        for burst in run if columnar else [list(chain.from_iterable(run))]:
-            tables.append(arrow_table(burst, timezone))
-    try:
-        table = pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
-    except pa.ArrowException as error:
-        raise OutputError(f"the results do not fit one table: {error}") from None
+    table = table_of(bursts_to_end(results), timezone, schema_of(results))
     if kind == "polars":
         return library.from_arrow(table)
     return table.to_pandas() if kind == "pandas" else table
+
+
+def table_of(
+    bursts: list[Burst], timezone: str | None, schema: Schema, names: list[str] | None = None
+) -> pa.Table:
+    """The named columns of all `bursts`, or all that they have."""
+    tables = []
+    for columnar, run in groupby(bursts, lambda burst: isinstance(burst, Columns)):
+        for burst in run if columnar else [list(chain.from_iterable(run))]:
+            tables.append(arrow_table(burst, timezone, schema))
+    if not tables:
+        types = schema.types(names or schema.names or ())
+        return pa.table({name: _array(name, [], type, timezone) for name, type in types.items()})
+    try:
+        table = pa.concat_tables(tables, promote_options="permissive")
+        return table.select(names) if names else table
+    except (pa.ArrowException, KeyError) as error:
+        raise OutputError(f"the results do not fit one table: {error}") from None
+
+
+def bursts_to_end(results: Observable[Any]) -> list[Burst]:
+    """Run `results` to its end, and give all its bursts."""
+    if CurrentThreadScheduler.singleton().schedule_required():
+        return _run(results)
+    with ThreadPoolExecutor(1) as thread:  # in an Rx callback, a source would wait for its return
+        return thread.submit(_run, results).result()
 
 
 def _run(results: Observable[Any]) -> list[Burst]:
@@ -62,19 +84,30 @@ def _run(results: Observable[Any]) -> list[Burst]:
     return bursts
 
 
-def arrow_table(burst: Burst, timezone: str | None = None) -> pa.Table:
+def arrow_table(
+    burst: Burst, timezone: str | None = None, schema: Schema | None = None
+) -> pa.Table:
     """A burst as a table, with null for a missing value and timestamps for times."""
     columns: dict[str, Any]
     if isinstance(burst, Columns):
-        columns = {"symbol": burst.values("symbol"), **burst.arrays}
+        columns = {"symbol": _symbols(burst), **burst.arrays}
     else:
         records = records_of(event if has_fields(event) else {"value": event} for event in burst)
         names = dict.fromkeys(chain.from_iterable(records))
         columns = {name: [record.get(name) for record in records] for name in names}
-    return pa.table({name: _array(name, values, timezone) for name, values in columns.items()})
+    types = (schema or Schema()).types(columns)
+    return pa.table({name: _array(name, columns[name], types[name], timezone) for name in columns})
 
 
-def _array(name: str, values: Any, timezone: str | None) -> pa.Array:
+def _symbols(burst: Columns) -> Any:
+    if len(burst.symbols) > len(burst):
+        return burst.values("symbol")
+    return pa.array(burst.symbols.names, pa.string()).take(burst.codes)
+
+
+def _array(name: str, values: Any, type: Type, timezone: str | None) -> pa.Array:
+    if isinstance(values, np.ndarray) and values.dtype == np.float64 and values.ndim == 1:
+        return to_arrow(values, values == values)  # Arrow's own search for NaN is slow
     if isinstance(values, list) and values and all(map(holds_events, values)):
         events = arrow_table(list(chain.from_iterable(values)), timezone).to_struct_array()
         ends = pa.array([0, *accumulate(map(len, values))], pa.int32())
@@ -83,6 +116,10 @@ def _array(name: str, values: Any, timezone: str | None) -> pa.Array:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:
         raise OutputError(f"the field {name!r} does not fit a column: {error}") from None
-    if name in TIME_FIELDS and array.type == pa.int64():
+    if type == "time" and array.type in (pa.int64(), pa.null()):
         return array.cast(pa.timestamp("ns", timezone))
+    if array.type == pa.null() and type in _ARROW_TYPES:
+        return array.cast(_ARROW_TYPES[type])
+    if type == "float" and array.type == pa.int64():
+        return array.cast(pa.float64(), safe=False)
     return array

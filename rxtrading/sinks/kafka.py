@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rxtrading.model.columns import Burst, Columns, kind_of
-from rxtrading.model.errors import ServiceError
 from rxtrading.model.records import Tick, fields_of
-from rxtrading.model.text import describe_call
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, format_time, parse_zone
-from rxtrading.operators.scope import log
-from rxtrading.operators.stream import Operator, Stage, operator
 from rxtrading.sinks import formats
-from rxtrading.sources.kafka_cluster import Connection, Settings, Topic
+from rxtrading.sources.kafka.cluster import Connection, Settings, Topic
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.errors import ServiceError
+from rxtrading.system.text import describe_call
 
 _WAIT = 0.1  # seconds
 _DEFAULTS = {
@@ -44,7 +45,7 @@ def write_kafka(
     """
     where = Topic.checked(brokers, topic, settings, timeout)
     parse_zone(timezone)
-    return operator(lambda: _KafkaWriter(where, columns, timezone))
+    return operator(lambda: _KafkaWriter(where, columns, timezone), Schema.unchanged)
 
 
 class _KafkaWriter(Stage):
@@ -55,7 +56,8 @@ class _KafkaWriter(Stage):
         self._undelivered: Any = None
 
     def open(self) -> None:
-        defaults = {**_DEFAULTS, "message.timeout.ms": max(int(self._topic.patience * 1000), 10)}
+        timeout = min(max(int(self._topic.patience * 1000), 10), 2**31 - 1)  # the client's range
+        defaults = {**_DEFAULTS, "message.timeout.ms": timeout}
         reports = {"on_delivery": self._note, "delivery.report.only.error": True}
         connection = Connection(self._topic, "Producer", defaults, reports)
         self._producer = connection.client
@@ -70,9 +72,11 @@ class _KafkaWriter(Stage):
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         names = formats.names_of(burst)
-        symbols = list(map(str, formats.cells_of(burst, names[:1], None)[0]))
+        symbols = list(map(str, formats.cells_of(burst, names[:1], None, self.given)[0]))
         sent = self._columns or names
-        values = formats.jsonl_text(sent, formats.cells_of(burst, sent, self._timezone)).split("\n")
+        values = formats.jsonl_text(
+            sent, formats.cells_of(burst, sent, self._timezone, self.given)
+        ).split("\n")
         if kind_of(burst) is Tick:
             places: Any = ((symbol, -1) for symbol in symbols)  # the client places these
         else:

@@ -5,20 +5,28 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.errors import OutputError, ParameterError, StateError, check_choice
+from rxtrading.model.columns import Burst, Columns
+from rxtrading.model.schema import Schema
 from rxtrading.model.time import parse_zone
-from rxtrading.operators.scope import paths_being_read
-from rxtrading.operators.stream import Operator, Stage, operator
 from rxtrading.sinks import formats
-from rxtrading.sinks.output_file import OutputFile, check_not_an_input
+from rxtrading.sinks.appending import Appender
+from rxtrading.sinks.gzip_file import GzipFile
+from rxtrading.sinks.output_file import OutputFile, check_not_an_input, claim, input_that_is
+from rxtrading.sinks.parquet import ParquetWriter
+from rxtrading.streams.scope import log, paths_being_read
+from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.system.errors import OutputError, ParameterError, StateError, check_choice
+from rxtrading.system.paths import checked_path
+from rxtrading.system.text import printable
 
 Format = Literal["table", "csv", "jsonl"]
 
 _JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
+_WORTH_ARROW = 200  # rows
+_PARQUET_ENDINGS = (".parquet", ".pq")
 _PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".tgz")
 _OTHER_ENDINGS = (
-    *(".parquet", ".pq", ".feather", ".arrow", ".orc", ".avro", ".h5", ".hdf5", ".pkl", ".pickle"),
+    *(".feather", ".arrow", ".orc", ".avro", ".h5", ".hdf5", ".pkl", ".pickle"),
     *(".xlsx", ".xls", ".ods", ".db", ".sqlite", ".tsv", ".xml", ".html", ".pdf", ".png", ".svg"),
 )
 
@@ -29,35 +37,58 @@ def write_rows(
     format: Format | None = None,
     columns: Sequence[str] | None = None,
     timezone: str | None = None,
+    append: bool = False,
 ) -> Operator[Any]:
     """Write each event as a row, to `path` or standard output, and pass it on.
+
+    A path that ends in `.gz` is compressed, and one that ends in `.parquet` is Parquet.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> _ = from_iterable([Tick("A", 0, 1.5)]).pipe(write_rows(format="csv")).subscribe()
+    symbol,time,price,volume
+    A,1970-01-01T00:00:00.000,1.5,0.0
 
     Args:
         format: By default a table on a terminal, JSON lines in a file that ends in `.jsonl`,
             `.ndjson` or `.json`, and CSV otherwise.
-        columns: The fields to write. By default, all those of the first event.
+        columns: The fields to write. By default, all.
         timezone: Times are written on this zone's clock, with its offset.
+        append: Add to the file if it exists. It must have the same columns.
     """
     if format is not None:
         check_choice("format", format, formats.FORMATS)
     parse_zone(timezone)
-    implied = None if path is None else _format_of(path)
-    return operator(lambda: _RowWriter(path, format or implied, columns, timezone))
+    columns = formats.checked_columns(columns)
+    path = None if path is None or path == "-" else checked_path(path)
+    ending, packed = ("", False) if path is None else _ending_of(path)
+    if path is not None and ending in _PARQUET_ENDINGS:
+        if append or packed or format:
+            wanted = "added to" if append else "compressed again" if packed else f"made of {format}"
+            raise ParameterError(f"a Parquet file cannot be {wanted}: name a .csv or .jsonl file")
+        return operator(lambda: ParquetWriter(path, columns, timezone), Schema.unchanged)
+    if append and (path is None or format == "table"):
+        raise ParameterError("append needs a file, of CSV or JSON lines")
+    chosen = format or ("jsonl" if ending in _JSON_ENDINGS else None)
+
+    def writer() -> _RowWriter:
+        file = None if path is None else (GzipFile if packed else OutputFile)(path)
+        return _RowWriter(file, chosen, columns, timezone, bool(append))
+
+    return operator(writer, Schema.unchanged)
 
 
-def _format_of(path: str | os.PathLike[str]) -> Format | None:
-    """The format that a file's name promises. One that we cannot write is refused."""
-    if not isinstance(path, str | os.PathLike):
-        raise ParameterError(f"write_rows takes a file's path, not {type(path).__name__}")
-    ending = os.path.splitext(path)[1].lower()
-    if ending in _PACKED_ENDINGS + _OTHER_ENDINGS:
-        then = "convert it, or in Python save the frame that to_frame gives"
-        if ending in _PACKED_ENDINGS:
-            then = "compress it afterwards"
+def _ending_of(path: str) -> tuple[str, bool]:
+    """The format that a file's name promises, and whether in gzip. One not ours is refused."""
+    name = path.lower()
+    ending = os.path.splitext(name.removesuffix(".gz"))[1]
+    if ending in _PACKED_ENDINGS:
+        raise ParameterError(f"rows cannot be written as {ending}: to compress them, use .csv.gz")
+    if ending in _OTHER_ENDINGS:
         raise ParameterError(
-            f"rows cannot be written as {ending}: name a .csv or .jsonl file and {then}"
+            f"rows cannot be written as {ending}: name a .csv, .jsonl or .parquet file and "
+            "convert it, or in Python save the frame that to_frame gives"
         )
-    return "jsonl" if ending in _JSON_ENDINGS else None
+    return ending, name.endswith(".gz")
 
 
 class _RowWriter(Stage):
@@ -66,64 +97,128 @@ class _RowWriter(Stage):
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None,
+        file: OutputFile | None,
         format: Format | None,
         columns: Sequence[str] | None,
         timezone: str | None,
+        append: bool,
     ) -> None:
-        self._file = None if path is None else OutputFile(path)
-        on_terminal = path is None and sys.stdout.isatty()
+        self._file, self._path = file, file.path if file else None
+        on_terminal = file is None and sys.stdout.isatty()
         self._format = format or ("table" if on_terminal else "csv")
         self._paint = _painter() if on_terminal else str
         self._names = None if columns is None else list(columns)
+        self._may_lose_fields = columns is None
         self._timezone = timezone
         self._widths: list[int] = []
-        self._has_header = False
+        self._has_header = self._has_begun = False
+        self._appender = Appender(file, self._format) if file and append else None
+        self.saved_from_the_start = append
 
     def open(self) -> None:
-        self._check_not_an_input()
+        check_not_an_input(self._path, paths_being_read())
+        self.scope.history.before_reading.append(self._meet_history)
         if self._file:
+            claim(self._file.path, self.scope)
             self._file.open()
-
-    def _check_not_an_input(self) -> None:
-        check_not_an_input(self._file.path if self._file else None, paths_being_read())
+        if self._appender:
+            self._appender.open(self.scope)
+            self._has_header = self._appender.has_rows
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        self._names = self._names or formats.names_of(burst)
-        self._write(self._names, formats.cells_of(burst, self._names, self._timezone))
+        recorded = self._appender and self._appender.is_history and self.scope.history.is_passing
+        if not recorded:
+            self._names = self._names or formats.names_of(burst)
+            self._write(self._names, burst)
+            if self._may_lose_fields and (lost := formats.fields_beyond(self._names, burst)):
+                self._may_lose_fields = False
+                log.warning(
+                    "%s is written without %s, which the first event lacked: "
+                    "give all events the same fields, or choose some with columns=",
+                    self._path or "standard output",
+                    printable(", ".join(lost)),
+                )
         yield burst
 
     def finish(self) -> Sequence[Burst]:
-        names = self._names or []
-        self._write(names, [[] for _ in names])
+        if self._appender:
+            self._appender.forget_past()
+        elif self._file and self._file.in_doubt:
+            raise self._file.added_to()
+        if names := self._names or self.given.names:
+            self._names = names
+            self._write(names, [])
+        if self._file:
+            if not self._appender:
+                self._file.trim()
+            self._file.finish()
         return ()
 
     def save(self) -> Any:
+        if self._file and not self._appender and not self._file.in_doubt:
+            self._file.trim()
+        file = self._appender or self._file
         return {
-            "file": self._file and self._file.save(),
+            "file": file and file.save(),
             "layout": [self._format, self._timezone, self._names],
             "widths": self._widths,
         }
 
     def restore(self, state: Any) -> None:
-        if self._file and self._file.restore(state["file"]) and self._file.length:
-            format, timezone, names = state["layout"]
+        if self._appender:
+            self._appender.restore(state["file"], self.scope.cut_short)
+        elif self._file and self._file.restore(state["file"]):
+            self._continue(self._file, state)
+        elif self._file and self._file.size:
+            raise StateError(f"{self._path} is not the checkpoint's output: name a new output file")
+
+    def _continue(self, file: OutputFile, state: Any) -> None:
+        if file.size > file.length and not self.scope.cut_short and not file.in_doubt:
+            raise file.added_to()
+        format, timezone, names = state["layout"]
+        if file.length and names:
             if [self._format, self._timezone, self._names or names] != [format, timezone, names]:
                 raise StateError(
-                    f"{self._file.path} holds {format} rows of {', '.join(names)}, in "
+                    f"{file.path} holds {format} rows of {', '.join(names)}, in "
                     f"{timezone or 'UTC'}: go on with the same, or name a new output file"
                 )
             self._names, self._widths, self._has_header = names, state["widths"], True
 
-    def _write(self, names: list[str], cells: formats.Cells) -> None:
-        header = [] if self._has_header else [[name] for name in names]
-        if header:
-            self._check_not_an_input()  # again: behind merge or retry, a source joins late
+    def _meet_history(self, paths: Sequence[Any]) -> None:
+        if self._path is None or input_that_is(self._path, paths) is None:
+            return
+        if not self._appender:
+            raise ParameterError(f"{self._path} is also the history: to add to it, use append=True")
+        self._appender.serve_as_history()
+
+    def _write(self, names: list[str], burst: Burst) -> None:
+        if not self._has_begun:
+            self._has_begun = True
+            if not (self._appender and self._appender.is_history):
+                # Again, since behind merge or retry a source joins late.
+                check_not_an_input(self._path, paths_being_read())
+            if self._appender:
+                self._appender.check_columns(names)
+        text = self._text(names, burst)
         self._has_header = True
+        if file := self._appender or self._file:
+            file.write(text)
+        else:
+            _print(text.decode())
+
+    def _text(self, names: list[str], burst: Burst) -> bytes:
+        header = [] if self._has_header else [[name] for name in names]
+        long = len(burst) >= _WORTH_ARROW and len(names) > 1
+        if self._format == "csv" and long and isinstance(burst, Columns):
+            from rxtrading.sinks.csv_columns import csv_bytes
+
+            rows = csv_bytes(burst, names, self._timezone, self.given)
+            return formats.csv_text(header).encode() + rows
+        cells = formats.cells_of(burst, names, self._timezone, self.given)
         if self._format == "jsonl":
             text = formats.jsonl_text(names, cells)
         elif self._format == "csv":
@@ -132,10 +227,7 @@ class _RowWriter(Stage):
             self._widths = self._widths or formats.table_widths(names, cells)
             text = formats.table_text(self._widths, header) if header else ""
             text += formats.table_text(self._widths, cells, self._paint)
-        if self._file:
-            self._file.write(text)
-        else:
-            _print(text)
+        return text.encode()
 
 
 def _print(text: str) -> None:

@@ -1,1 +1,1 @@
-"""Where events come from: files, frames, iterables, FIX and brokers."""
+"""Where events come from: files, frames, feeds and brokers."""

@@ -1,7 +1,7 @@
 """The text of a pattern file."""
 
-from rxtrading.model.errors import InputError
 from rxtrading.patterns.file import MAX_FILE_CHARACTERS
+from rxtrading.system.errors import InputError
 
 
 def read_pattern_text(path: str) -> str:

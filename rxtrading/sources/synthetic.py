@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from reactivex import Observable
 
 from rxtrading.model.columns import Burst, TickBatch, recut
-from rxtrading.model.errors import check_count
 from rxtrading.model.limits import MAX_SYMBOLS
 from rxtrading.model.records import Tick
+from rxtrading.model.schema import TICKS
 from rxtrading.model.symbols import Symbols
-from rxtrading.model.text import describe_call
 from rxtrading.model.time import MILLISECOND, MINUTE, parse_time
-from rxtrading.operators.source import Reader, source
+from rxtrading.streams.source import Reader, source
+from rxtrading.system.errors import check_count
+from rxtrading.system.text import describe_call
 
 EVENTS = 6_000_000
 SYMBOLS = 5_183
@@ -35,12 +36,16 @@ def synthetic_market(
 
     A few symbols trade all the time and most trade seldom. The defaults span some 270 windows,
     which is enough for the challenge's EMAs to cross both ways.
+
+    >>> from reactivex import operators
+    >>> synthetic_market(1000, symbols=3).pipe(operators.count()).run()
+    1000
     """
     check_count("events", events, 0)
     check_count("symbols", symbols, maximum=MAX_SYMBOLS)
     check_count("seed", seed, 0)
     check_count("batch_size", batch_size)
-    return source(lambda: _Market(events, symbols, seed, batch_size))
+    return source(lambda: _Market(events, symbols, seed, batch_size), TICKS)
 
 
 def synthetic_batches(

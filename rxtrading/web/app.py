@@ -10,8 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from rxtrading.queries.dividends import DIVIDEND_RULES
-from rxtrading.queries.earnings import EARNINGS_RULES
+from rxtrading.corporate.dividends import DIVIDEND_RULES
+from rxtrading.corporate.earnings import EARNINGS_RULES
+from rxtrading.indicators.catalog import entries
+from rxtrading.sources.market.layouts import LAYOUTS
 from rxtrading.web import forms
 from rxtrading.web.guard import Guard
 from rxtrading.web.limits import Limits
@@ -50,11 +52,13 @@ def make_app(runner: Runner, limits: Limits, *, local: bool) -> FastAPI:
 
     @app.get("/api/rules")
     async def rules() -> forms.RuleList:
-        """The rules that a run can choose from."""
+        """The rules, layouts and indicators that a run can choose from."""
         return forms.RuleList(
             dividends=_listed(DIVIDEND_RULES),
             earnings=_listed(EARNINGS_RULES),
             max_upload_bytes=limits.upload_bytes,
+            layouts=sorted(LAYOUTS),
+            indicators=[entry._asdict() for entry in entries()],
         )
 
     @app.post("/api/dividends", responses=_RESPONSES)
@@ -69,8 +73,18 @@ def make_app(runner: Runner, limits: Limits, *, local: bool) -> FastAPI:
 
     @app.post("/api/pattern", responses=_RESPONSES)
     async def pattern(form: Annotated[forms.PatternForm, File()], request: Request) -> Response:
-        """The matches of a pattern in ticks."""
+        """The matches of a pattern in ticks, quotes or bars."""
         return await runner.run("pattern", form, request)
+
+    @app.post("/api/sectors", responses=_RESPONSES)
+    async def sectors(form: Annotated[forms.SectorsForm, File()], request: Request) -> Response:
+        """The slices of the day in which a sector's orders in FIX logs are above normal."""
+        return await runner.run("sectors", form, request)
+
+    @app.post("/api/inspect", responses=_RESPONSES | {200: {"model": forms.Inspection}})
+    async def inspect(form: Annotated[forms.InspectForm, File()], request: Request) -> Response:
+        """What a file seems to be, its first rows, and which column a task would take for what."""
+        return await runner.run("inspect", form, request)
 
     return app
 
@@ -84,6 +98,6 @@ async def _in_one_sentence(_: Request, error: RequestValidationError) -> JSONRes
     field, problem = str(fault["loc"][:2][-1])[:100], fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
         problem = "there is no such field: /openapi.json lists them"
-    elif field in ("file", "map", "body"):
+    elif fault["type"] != "too_long" and field in ("file", "map", "renames", "baseline", "body"):
         problem = "upload the file itself as multipart/form-data; no path or URL is taken"
     return JSONResponse({"detail": f"{field}: {problem}"}, 422)

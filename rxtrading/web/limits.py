@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 MIB = 1 << 20
+MAX_LOGS = 100
 MAX_RESULT_BYTES = 64 * MIB
 MAX_RUNS_AT_ONCE = 2
 MAX_RUNS_WAITING = 16
@@ -16,3 +17,5 @@ class Limits(NamedTuple):
     upload_bytes: int
     seconds: float
     """For one run, and for one silence in an upload."""
+    memory_bytes: int
+    """For one run."""

@@ -5,8 +5,8 @@ import sys
 
 import uvicorn
 
-from rxtrading.model.address import Address
-from rxtrading.operators.scope import log
+from rxtrading.streams.scope import log
+from rxtrading.system.address import Address
 from rxtrading.web.app import make_app
 from rxtrading.web.guard import is_loopback
 from rxtrading.web.limits import Limits
@@ -21,7 +21,7 @@ def serve(address: Address, limits: Limits) -> None:
         host, port = listener.getsockname()[:2]
         if not (local := is_loopback(host)):
             log.warning("there is no TLS and no login: whoever reaches the port can run rules")
-        runner = Runner(limits.seconds)
+        runner = Runner(limits)
         config = uvicorn.Config(
             make_app(runner, limits, local=local),
             log_config=None,

@@ -11,87 +11,19 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from reactivex import Observable
+from typing import Any
 
 from rxtrading.model.columns import Burst
-from rxtrading.model.corporate import Finding, Valuation
-from rxtrading.model.errors import InputError, RxTradingError, unknown
 from rxtrading.model.health import Health
-from rxtrading.model.time import parse_zone
-from rxtrading.operators.monitor import monitor
-from rxtrading.operators.scope import log
-from rxtrading.operators.stream import bursts_of
-from rxtrading.queries.dividends import cleaned_table, dividend_findings
-from rxtrading.queries.earnings import price_earnings
-from rxtrading.queries.pattern import pattern_query
 from rxtrading.sinks.formats import cells_of, csv_text
-from rxtrading.sources.corporate import COLUMNS, read_corporate_actions
-from rxtrading.sources.gics import read_gics
-from rxtrading.sources.pattern_text import read_pattern_text
-from rxtrading.sources.tick_columns import FIELDS
-from rxtrading.sources.ticks import read_ticks
+from rxtrading.streams.monitor import monitor
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import bursts_of, schema_of
+from rxtrading.system.errors import InputError, RxTradingError
+from rxtrading.web.inspection import ACTIONS, inspected, misplaced
+from rxtrading.web.job import Job
 from rxtrading.web.limits import MAX_RESULT_BYTES, MAX_WARNINGS, MIB, PREVIEW_ROWS
-
-_Query = tuple[Observable[Any], Sequence[str]]  # the results, and their columns
-
-
-class Job(NamedTuple):
-    kind: str
-    folder: str
-    uploads: dict[str, str]
-    """By form field, which is also its name in `folder`, the name that the user knows it by."""
-    options: dict[str, Any]
-
-    def path(self, field: str) -> str:
-        return os.path.join(self.folder, field)
-
-    def reading(self, *more: str) -> dict[str, Any]:
-        return {name: self.options[name] for name in ("date_order", "decimal", "encoding", *more)}
-
-    def columns(self) -> dict[str, str]:
-        pairs = (column.partition("=") for column in self.options["column"])
-        return {field.strip().replace("-", "_"): name.strip() for field, _, name in pairs}
-
-    def for_the_user(self, message: str) -> str:
-        for field, name in self.uploads.items():
-            message = message.replace(self.path(field), name)
-        return message
-
-
-def _dividends(job: Job) -> _Query:
-    records, rules = _records(job), job.options["rules"]
-    if job.options["emit"] == "cleaned":
-        return records.pipe(cleaned_table(rules=rules)), list(COLUMNS.values())
-    return records.pipe(dividend_findings(rules=rules)), Finding._fields
-
-
-def _earnings(job: Job) -> _Query:
-    encoding, level, rules = (job.options[name] for name in ("encoding", "level", "rules"))
-    gics = read_gics(job.path("map"), encoding=encoding) if "map" in job.uploads else None
-    return _records(job).pipe(price_earnings(gics, level=level, rules=rules)), Valuation._fields
-
-
-def _records(job: Job) -> Observable[Any]:
-    options: dict[str, Any] = {**job.reading(), "needs": job.kind}
-    return read_corporate_actions(job.path("file"), columns=job.columns(), **options)
-
-
-def _pattern(job: Job) -> _Query:
-    timezone, path = job.options["timezone"], job.path("pattern")
-    parse_zone(timezone)  # a wrong zone is no mistake of the pattern's
-    options = job.reading("timezone", "epoch_unit", "skip_bad_rows")
-    for field, name in job.columns().items():
-        if field not in FIELDS:
-            raise unknown("field", field, FIELDS)
-        options[f"{field}_column"] = name
-    text = read_pattern_text(path)
-    query = pattern_query(text, name=path, timezone=timezone, flush=job.options["flush"])
-    return read_ticks(job.path("file"), **options).pipe(query), query.columns
-
-
-_QUERIES = {"dividends": _dividends, "earnings": _earnings, "pattern": _pattern}
+from rxtrading.web.tasks import TASKS
 
 
 class _Table:
@@ -129,11 +61,32 @@ class _Warnings(logging.Handler):
 
 def _run(job: Job) -> dict[str, Any]:
     """Write the body, and give what the service needs for the response's head."""
+    body = Path(job.folder, "body")
+    log.addHandler(logging.NullHandler())  # a look at a file warns of what its run may not meet
+    if job.kind == "inspect":
+        body.write_text(json.dumps(inspected(job)))
+        return {}
     health, warnings, format = Health(), _Warnings(), job.options["format"]
+    # They have a symbol, a time and a last price, so nothing else would refuse them.
+    if job.kind == "pattern" and "price" not in job.columns():
+        seems, sentence = misplaced(job)
+        if seems == ACTIONS:
+            raise InputError(sentence)
     log.addHandler(warnings)
-    results, columns = _QUERIES[job.kind](job)
-    table = _Table(columns, format, job.options.get("timezone"))
-    bursts_of(results.pipe(monitor(health))).subscribe(table.add)
+    try:
+        results = TASKS[job.kind](job)
+        columns = schema_of(results).names or []
+        if job.options.get("emit") == "alerts":
+            columns.remove("alert")
+        table = _Table(columns, format, job.options.get("timezone"))
+        bursts_of(results.pipe(monitor(health))).subscribe(table.add)
+    except InputError as error:
+        _, sentence = misplaced(job)
+        raise InputError(f"{error}; {sentence}" if sentence else str(error)) from None
+    finally:
+        log.removeHandler(warnings)
+    if not health.counts["events"] and (sentence := misplaced(job)[1]):
+        raise InputError(sentence)
 
     summary = {
         "total": table.total,
@@ -141,7 +94,6 @@ def _run(job: Job) -> dict[str, Any]:
         "dropped": +health.drops,
         "warnings": list(map(job.for_the_user, warnings.messages)),
     }
-    body = Path(job.path("body"))
     if format == "csv":
         body.write_bytes(table.csv)
     else:

@@ -23,9 +23,9 @@ def main():
     print(f"Python {platform.python_version()}; medians of interleaved runs")
     for area in chosen:
         module = importlib.import_module(f"tests.benchmarks.bench_{area}")
-        print(f"\n### {module.TITLE}\n\n| Measure | Measured | Aim |\n|---|---|---|", flush=True)
+        print(f"\n### {module.TITLE}\n\n| Measure | Measured |\n|---|---|", flush=True)
         for result in module.measure():
-            print(f"| {' | '.join(result)} |", flush=True)
+            print(f"| {result.measure} | {result.figure} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def rolling_against_pandas(trades, ticks):
 
     entrants = {"ours": lambda: to_frame(ticks.pipe(rolling(20))).average, "pandas": with_pandas}
     took = interleaved(entrants, 3, np.allclose)
-    figure = f"{took['ours'] / took['pandas']:.1f}× as long"
+    figure = f"{took['pandas'] / took['ours']:.1f}× as fast"
     return Result("`rolling(20)` on a real day, against pandas on the whole frame", figure)
 
 
@@ -60,7 +60,7 @@ def cost_of_a_longer_window(prices):
     }
     took = interleaved(entrants, 3)
     figure = f"{took[10_000] / took[10]:.2f}× as long"
-    return Result("A moving variance of 10,000 values, against one of 10", figure, "about 1×")
+    return Result("A moving variance of 10,000 values, against one of 10", figure)
 
 
 def regression_against_lstsq(size=250):

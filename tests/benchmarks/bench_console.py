@@ -24,11 +24,11 @@ from tests.support import ROOT, environment
 TITLE = "The live console"
 EVENTS = 12_000_000
 COLUMNS, LINES = 160, 48
-AIMS = {
-    "a Parquet file, as in `run --live`": "85%",
-    "gRPC, as in `challenger --live`": "85%",
-    "memory, the worst case: nothing to read or decode": "",
-}
+SOURCES = [
+    "a Parquet file, as in `run --live`",
+    "gRPC, as in `challenger --live`",
+    "memory, the worst case: nothing to read or decode",
+]
 
 
 def write_file(path):
@@ -99,12 +99,11 @@ def measure():
     os.close(screen)
     if child.returncode or b"Closest to a crossover" not in painted:
         raise AssertionError(f"the console did not paint: {report}")
-    for (source, aim), line in zip(AIMS.items(), report.splitlines(), strict=True):
+    for source, line in zip(SOURCES, report.splitlines(), strict=True):
         without, with_console = map(float, line.split())
         yield Result(
             f"Throughput kept at {COLUMNS}×{LINES}: {EVENTS:,} events from {source}",
             f"{without / with_console:.0%} ({with_console:.2f} against {without:.2f} s)",
-            aim,
         )
 
 

@@ -1,4 +1,4 @@
-"""`rxtrading run` on large files, against pyarrow streaming the same columns and nothing more."""
+"""Large files: ticks against pyarrow merely streaming them, and merged bars against pandas."""
 
 import contextlib
 import io
@@ -12,10 +12,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from rxtrading import bars, read_bars, to_frame
 from rxtrading.cli.main import main
 from rxtrading.sinks.frames import arrow_table
 from rxtrading.sources.synthetic import synthetic_batches
@@ -40,6 +42,7 @@ DEBS_TYPES = dict.fromkeys(DEBS_PLACES, pa.string()) | {
     "Last volume": pa.float64(),
     "Trading time": pa.time64("ns"),
 }
+BAR_FILES, BARS_A_FILE, ZONE = 500, 10_000, "America/New_York"
 BARE = csv.WriteOptions(include_header=False, quoting_style="none")
 
 # A child inherits its parent's peak, so a small process starts the one that is measured.
@@ -83,6 +86,69 @@ def write_debs(path, prices):
     return path
 
 
+def write_bar_files(folder, files, rows):
+    """A synthetic file for each symbol, of one-minute bars from 09:00 to 16:30 in New York."""
+    days = pd.bdate_range("2024-01-02", periods=rows // 450 + 1).to_numpy("datetime64[s]")
+    minutes = (540 + np.arange(450)).astype("timedelta64[m]")
+    times = pa.array((days[:, None] + minutes).ravel()[:rows]).cast(pa.string())
+    rng = np.random.default_rng(0)
+    folder.mkdir()
+    for number in range(files):
+        cents = 50_000 + rng.integers(-5, 6, rows + 1).cumsum()
+        first, last = cents[:-1], cents[1:]
+        prices = first, np.maximum(first, last) + 2, np.minimum(first, last) - 2, last
+        columns = [times, *(price / 100 for price in prices), rng.integers(1, 9999, rows)]
+        with open(folder / f"S{number:03}.csv", "wb") as file:
+            file.write(b"time,open,high,low,close,volume\n")
+            csv.write_csv(pa.table(columns, list("tohlcv")), file, BARE)
+    return folder
+
+
+def our_hours(folder):
+    minutes = read_bars(folder, merge=True, symbol_from_file=True, timezone=ZONE)
+    return to_frame(minutes.pipe(bars("1h", hours="09:30-16:00", timezone=ZONE, flush=True)))
+
+
+def pandas_hours(folder, engine):
+    files = sorted(folder.iterdir())
+    frames = (pd.read_csv(it, engine=engine, parse_dates=["time"]) for it in files)
+    frame = pd.concat(frames, keys=[it.stem for it in files], names=["symbol"]).reset_index(0)
+    frame = frame.sort_values("time", kind="stable")
+    since_open = frame.time - frame.time.dt.floor("D") - pd.Timedelta("9h30min")
+    frame["start"] = frame.time - since_open % pd.Timedelta("1h")
+    frame = frame[(since_open >= pd.Timedelta(0)) & (since_open < pd.Timedelta("6h30min"))]
+    how = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+    hours = frame.groupby(["start", "symbol"]).agg(how).reset_index()
+    return hours.assign(start=hours.start.dt.tz_localize(ZONE).dt.tz_convert(None))
+
+
+def same_bars(ours, theirs):
+    ours = ours.sort_values(["start", "symbol"])
+    if ours.start.dt.tz:
+        ours = ours.assign(start=ours.start.dt.tz_convert(None))
+    return all(np.array_equal(ours[name], theirs[name]) for name in theirs)
+
+
+def merged_bars(folder):
+    small = write_bar_files(Path(folder, "small"), BAR_FILES, BARS_A_FILE)
+    entrants = {"ours": partial(our_hours, small)}
+    entrants |= {engine: partial(pandas_hours, small, engine) for engine in ("c", "pyarrow")}
+    took = interleaved(entrants, runs=3, same=same_bars)
+    yield Result(
+        f"{BAR_FILES * BARS_A_FILE:,} synthetic one-minute bars in {BAR_FILES} CSV files, "
+        "merged, to hourly session bars, against pandas",
+        f"{took['c'] / took['ours']:.1f}× as fast ({took['ours']:.1f} s); "
+        f"{took['pyarrow'] / took['ours']:.1f}× pandas with its pyarrow engine",
+    )
+    large = write_bar_files(Path(folder, "large"), BAR_FILES, 10 * BARS_A_FILE)
+    flags = f"--merge --symbol-from-file --window 1h --hours 09:30-16:00 --timezone {ZONE}"
+    before, after = (peak_megabytes(path, *flags.split()) for path in (small, large))
+    yield Result(
+        "Peak memory for ten times the bars",
+        f"{after / before:.2f}× ({before:.0f} MB, {after:.0f} MB)",
+    )
+
+
 def pyarrow_prices(path, types, price, **read):
     options = csv.ConvertOptions(column_types=types, include_columns=list(types))
     with csv.open_csv(path, csv.ReadOptions(**read), convert_options=options) as batches:
@@ -96,8 +162,8 @@ def run(path):
     return int(re.search(r"([\d,]+) events", closing_counts.getvalue())[1].replace(",", ""))
 
 
-def peak_megabytes(path):
-    command = [sys.executable, "-c", PEAK_MEMORY, *RXTRADING, "run", path]
+def peak_megabytes(path, *flags):
+    command = [sys.executable, "-c", PEAK_MEMORY, *RXTRADING, "run", path, *flags]
     return float(subprocess.check_output(command, env=environment()))
 
 
@@ -120,16 +186,12 @@ def measure():
         yield Result(
             f"`run` on a CSV of {ROWS:,} synthetic ticks, against pyarrow streaming it",
             f"{took['run'] / took['pyarrow']:.2f}× the time ({ROWS / took['run']:,.0f} ticks/s)",
-            "at most 1.5×",
         )
-        yield Result(
-            "Time for ten times the rows", f"{took['run'] / took['tenth']:.1f}×", "about 10×"
-        )
+        yield Result("Time for ten times the rows", f"{took['run'] / took['tenth']:.1f}×")
         before, after = peak_megabytes(small), peak_megabytes(large)
         yield Result(
             "Peak memory for ten times the rows",
             f"{after / before:.2f}× ({before:.0f} MB, {after:.0f} MB)",
-            "1×",
         )
 
         debs = write_debs(large, DEBS_PRICES)
@@ -140,9 +202,8 @@ def measure():
         yield Result(
             f"`run` on {5 * DEBS_PRICES:,} synthetic rows in the DEBS layout, against the same",
             f"{took['run'] / took['pyarrow']:.2f}× the time ({speed:.0f} MB/s)",
-            "at most 1.5×",
         )
+    with tempfile.TemporaryDirectory() as folder:
+        yield from merged_bars(folder)
     seconds = statistics.median(seconds_to_first_row() for _ in range(5))
-    yield Result(
-        "From starting `run` on a small file to its first row", f"{seconds:.2f} s", "about 1 s"
-    )
+    yield Result("From starting `run` on a small file to its first row", f"{seconds:.2f} s")

@@ -1,31 +1,38 @@
-"""Whole benchmarks over loopback, against `rxtrading serve` in another process, on its clock."""
+"""Whole benchmarks over loopback, against a service in another process, on that service's clock."""
 
 import json
-import statistics
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
-from rxtrading import answers, breakouts
-from rxtrading.challenger import challenge
-from rxtrading.challenger import challenger_pb2 as pb
 from tests.benchmarks.challenge_baselines import Idle, TightLoop, plain_client
 from tests.benchmarks.harness import Result
-from tests.support import RXTRADING, collect, environment
+from tests.support import ROOT, RXTRADING, environment
 
 TITLE = "Over gRPC"
 EVENTS, FULL_SIZE = 5_000_000, 59_400_000
-RUNS = 9
+RUNS = 7
+OPENING = 30  # batches, within which the first windows close
+
+
+class Run(NamedTuple):
+    batches_per_second: float
+    p90_ms: float
+    """Averaged over both queries, as the challenge ranks it."""
+    slowest_opening_ms: float
+    digest: str
 
 
 @contextmanager
-def serving(*options):
-    command = [*RXTRADING, "serve", "--port", "0", "--format", "jsonl", *map(str, options)]
+def listening(*command):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment(), text=True, **pipes) as service:
+    command = list(map(str, command))
+    with subprocess.Popen(command, env=environment(), cwd=ROOT, text=True, **pipes) as service:
         try:
             said = service.stderr.readline()
             assert "listening on 127.0.0.1:" in said, said + service.stderr.read()
@@ -34,69 +41,75 @@ def serving(*options):
             service.terminate()
 
 
+def serving(*options):
+    return listening(*RXTRADING, "serve", "--port", "0", "--format", "jsonl", *options)
+
+
+def bare_service(events):
+    return listening(sys.executable, "-m", "tests.benchmarks.bare_service", events)
+
+
 def next_score(service):
-    """Events a second, and the p90 averaged over both queries, as the challenge ranks it."""
     q1, q2 = (json.loads(service.stdout.readline()) for _ in range(2))
     assert not q1["missing"] and not q2["missing"]
-    return q1["events_per_second"], (q1["p90_ms"] + q2["p90_ms"]) / 2
+    return Run(
+        q1["events_per_second"] / 10_000,
+        (q1["p90_ms"] + q2["p90_ms"]) / 2,
+        max(q2.get("latencies_ms", [0])[:OPENING]),
+        q1.get("digest", "") + q2.get("digest", ""),
+    )
 
 
-def of_messages(results):
-    return [
-        (
-            [(i.symbol, i.ema_38, i.ema_100) for i in pb.ResultQ1.FromString(q1).indicators],
-            [
-                (event.symbol, event.ts.ToNanoseconds(), ("buy", "sell")[event.signal_type])
-                for event in pb.ResultQ2.FromString(q2).crossover_events
-            ],
-        )
-        for q1, q2 in results
-    ]
-
-
-def of_answers(answered):
-    return [
-        ([(symbol, *np.float32(emas).tolist()) for symbol, *emas in answer.emas], answer.signals)
-        for answer in answered
-    ]
+def challenger(address, *more):
+    options = ["--address", address, "--token", "any", "--type", "evaluation", *more]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen([*RXTRADING, "challenger", *options], env=environment(), **quiet)
 
 
 def clients():
-    with serving("--events", EVENTS, "--preload") as (service, address):
-
-        def ours(prefetch):
-            options = {"token": "any", "type": "evaluation", "prefetch": prefetch}
-            return of_answers(collect(challenge(address, answers(breakouts()), **options)))
-
+    batches = EVENTS // 10_000
+    with (
+        bare_service(EVENTS) as (bare, address),
+        serving("--events", EVENTS, "--preload") as (serve, our_address),
+    ):
         entrants = {
-            "null": lambda: plain_client(address, Idle, EVENTS // 10_000),
-            "default": lambda: ours(0),
-            "prefetch": lambda: ours(1),
-            "loop": lambda: of_messages(plain_client(address, TightLoop, EVENTS // 10_000)),
+            "serve": (serve, lambda: plain_client(our_address, Idle, batches)),
+            "null": (bare, lambda: plain_client(address, Idle, batches)),
+            "default": (bare, lambda: challenger(address).wait() == 0),
+            "prefetch": (bare, lambda: challenger(address, "--prefetch").wait() == 0),
+            "loop": (bare, lambda: plain_client(address, TightLoop, batches)),
         }
-        scores = {name: [] for name in entrants}
+        runs = {name: [] for name in entrants}
         for _ in range(RUNS):
-            results = {}
-            for name, entrant in entrants.items():
-                results[name] = entrant()
-                scores[name].append(next_score(service))
-            assert results["default"] == results["prefetch"] == results["loop"]
-    speed = {name: statistics.median(run[0] for run in runs) for name, runs in scores.items()}
-    p90 = {name: statistics.median(run[1] for run in runs) for name, runs in scores.items()}
+            for name, (service, entrant) in entrants.items():
+                assert entrant()
+                runs[name].append(next_score(service))
+    assert len({run.digest for name in ("default", "prefetch", "loop") for run in runs[name]}) == 1
 
-    ratio = speed["default"] / speed["loop"]
-    yield Result("Throughput, against the tight loop as a client", f"{ratio:.1f}×", "5×")
+    def median(field, name, against=None):
+        these, those = ([getattr(run, field) for run in runs[it]] for it in (name, against or name))
+        return np.median(np.divide(these, those) if against else these)
+
+    speed = "batches_per_second"
+    yield Result(
+        "`rxtrading challenger` on a bare service: throughput, against the tight loop as a client",
+        f"{median(speed, 'default', 'loop'):.1f}×",
+    )
     for name, label in (("default", ""), ("prefetch", " with `--prefetch 1`")):
         yield Result(
             f"Throughput{label}, against the null client",
-            f"{speed[name] / speed['null']:.0%} ({speed[name] / 10_000:,.0f} batches a second)",
-            "" if label else "80%",
+            f"{median(speed, name, 'null'):.0%} ({median(speed, name):,.0f} batches a second)",
         )
         yield Result(
             f"p90 latency{label}, against the null client",
-            f"{p90[name] / p90['null']:.1f}× ({p90[name]:.2f} ms)",
-            "" if label else "within 3×",
+            f"{median('p90_ms', name, 'null'):.1f}× ({median('p90_ms', name):.2f} ms)",
         )
+    ours, null = (median("slowest_opening_ms", name) for name in ("default", "null"))
+    yield Result(f"The slowest of the first {OPENING} batches", f"{ours:.0f} ms (null: {null:.0f})")
+    yield Result(
+        "`serve --preload` against the bare service, for the null client",
+        f"{median(speed, 'serve', 'null'):.0%}",
+    )
 
 
 def peak_megabytes(process):
@@ -114,10 +127,7 @@ def end_to_end(events):
     """Seconds for the client's whole process, and the peak memory of client and service."""
     with serving("--events", events, "--once") as (service, address), ThreadPoolExecutor() as pool:
         serving_peak = pool.submit(peak_megabytes, service)
-        options = ["--address", address, "--token", "any", "--type", "evaluation"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        began = time.perf_counter()
-        client = subprocess.Popen([*RXTRADING, "challenger", *options], env=environment(), **quiet)
+        began, client = time.perf_counter(), challenger(address)
         try:
             peak, seconds = peak_megabytes(client), time.perf_counter() - began
         except AssertionError:
@@ -134,7 +144,7 @@ def full_size():
     yield Result(f"{what}, made and encoded on the way", f"{seconds:.1f} s")
     for command, small, large in zip(("challenger", "serve"), tenth, whole, strict=True):
         figure = f"{large / small:.2f}× ({large:.0f} MB)"
-        yield Result(f"Peak memory of `{command}` then, against a tenth of them", figure, "flat")
+        yield Result(f"Peak memory of `{command}` then, against a tenth of them", figure)
 
 
 def measure():

@@ -70,11 +70,9 @@ def compare(name, bars):
         same=agree,
     )
     ratio, each = seconds["talipp"] / seconds["ours"], seconds["ours"] / len(bars) * 1e6
-    yield Result(f"{name} against talipp", f"{ratio:.1f}× ({each:.2f} µs a value)", "2×")
+    yield Result(f"{name} against talipp", f"{ratio:.1f}× ({each:.2f} µs a value)")
     short, long = (peak_bytes(indicator, values[:5000], times) for times in (1, 10))
-    yield Result(
-        f"{name}: peak memory, 5,000 and 50,000 values", f"{short:,} and {long:,} B", "flat"
-    )
+    yield Result(f"{name}: peak memory, 5,000 and 50,000 values", f"{short:,} and {long:,} B")
 
 
 def measure():

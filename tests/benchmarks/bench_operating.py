@@ -43,12 +43,10 @@ def measure():
         yield Result(
             f"Throughput with a checkpoint every 5 s, against none: {ROWS:,} ticks from a CSV",
             f"{took['plain'] / took['saved']:.1%} ({took['saved']:.0f} s)",
-            "over 90%",
         )
         path = write_plain(path, ROWS // 10)
         quick, slow = peak_megabytes(path, "0"), peak_megabytes(path, "0.002")
         yield Result(
             "Peak memory with a subscriber that takes 2 ms a signal, against a quick one",
             f"{slow / quick:.2f}× ({slow:.0f} MB)",
-            "flat",
         )

@@ -100,7 +100,7 @@ def measure():
         if rival in rivals:
             each = 10**6 * seconds[rival] / STREAMED_EVENTS
             figure = f"{seconds[rival] / seconds['ours']:.0f}× (it takes {each:.1f} µs an event)"
-        yield Result(f"Against {name}: {STREAMED_EVENTS:,} events", figure, "10×")
+        yield Result(f"Against {name}: {STREAMED_EVENTS:,} events", figure)
 
     batches = list(synthetic_batches(BATCH_EVENTS))
     entrants = {"ours": by_rxtrading(batches), "polars": by_polars(batches)}
@@ -108,5 +108,4 @@ def measure():
     yield Result(
         f"Against polars, as one batch on all cores: {BATCH_EVENTS:,} events",
         f"{seconds['polars'] / seconds['ours']:.2f}×",
-        "ahead",
     )

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rxtrading import breakouts, on_spark, read_kafka, read_ticks, write_kafka
-from rxtrading.operators.stream import bursts_of
 from rxtrading.sources.synthetic import SYMBOLS, synthetic_batches
+from rxtrading.streams.stream import bursts_of
 from tests.benchmarks.harness import Result, interleaved
-from tests.scale.services import Broker, spark_session
+from tests.services import Broker, spark_session
 from tests.support import ROOT, collect
 
 TITLE = "Kafka and Spark"
@@ -27,7 +27,7 @@ TOPIC = "ticks"
 
 
 def measure():
-    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as broker:
         folder = Path(scratch)
         files = write_files(folder / "ticks")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import simplefix
 
 from rxtrading import read_orders, sector_alerts
-from rxtrading.sources.synthetic_orders import SyntheticOrders
+from rxtrading.sectors.synthetic_orders import SyntheticOrders
 from tests.benchmarks.harness import Result, interleaved
-from tests.fix_messages import order
+from tests.sectors.fix_messages import order
 
 TITLE = "Sector alerts"
 
@@ -42,13 +42,13 @@ def measure():
             for each in chain.from_iterable(demo.slices()):
                 file.write(order(each.symbol, each.shares, each.time, id=each.id) + b"\n")
         orders = log.read_bytes().count(b"\n")
-        seconds = interleaved({"ours": whole_query, "simplefix": simplefix_parser})
+        entrants = {"ours": whole_query, "simplefix": simplefix_parser}
+        seconds = interleaved(entrants, runs=3)
 
     rate = orders / seconds["ours"]
     yield Result(
         f"{orders:,} synthetic orders of 11 days: log to slices and a saved baseline",
         f"{rate:,.0f} orders a second",
-        "100,000",
     )
     yield Result(
         "The same, against simplefix only parsing the log and summing shares",

@@ -11,10 +11,11 @@ class Result(NamedTuple):
 
     measure: str
     figure: str
-    reach: str = ""
 
 
-def interleaved(entrants, runs=5, same=lambda first, other: first == other):
+def interleaved(
+    entrants, runs=5, same=lambda first, other: first == other, clock=time.perf_counter
+):
     """Median seconds of each function in `entrants`, after one turn each that is not timed.
 
     Each returns its answers, and `same` must hold between the first entrant's and every other's.
@@ -24,10 +25,10 @@ def interleaved(entrants, runs=5, same=lambda first, other: first == other):
         answers = {}
         for name, entrant in entrants.items():
             gc.collect()
-            began = time.perf_counter()
+            began = clock()
             answers[name] = entrant()
             if turn:
-                seconds[name].append(time.perf_counter() - began)
+                seconds[name].append(clock() - began)
         first, *others = answers
         for other in others:
             if not same(answers[first], answers[other]):

@@ -1,6 +1,8 @@
 """The client against a service made of protobuf's own messages, which can be told to misbehave."""
 
 import socket
+import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -10,11 +12,19 @@ import grpc
 import pytest
 from reactivex import compose, operators
 
-from rxtrading import Health, ParameterError, ServiceError, answers, breakouts, monitor
-from rxtrading.challenger import challenge
+from rxtrading import (
+    Health,
+    ParameterError,
+    ServiceError,
+    answers,
+    breakouts,
+    monitor,
+    synthetic_market,
+)
+from rxtrading.challenger import LocalService, challenge
 from rxtrading.challenger import challenger_pb2 as pb
-from rxtrading.operators.scope import Scope, Stopped
-from tests.support import collect
+from rxtrading.streams.scope import Scope, Stopped
+from tests.support import collect, environment
 
 CALLS = [method.name for method in pb.DESCRIPTOR.services_by_name["Challenger"].methods]
 PAST_THE_END = pb.Batch(last=True).SerializeToString()
@@ -286,3 +296,37 @@ def test_a_wrong_parameter_is_refused_before_any_call(wrong):
     options = {"address": "127.0.0.1:1", "answering": answers(breakouts()), "token": ""}
     with pytest.raises(ParameterError, match=next(iter(wrong))):
         challenge(**options | wrong)
+
+
+def test_a_reply_that_came_while_the_subscriber_was_busy_is_in_time(serve):
+    service, seen = serve(batches(2)), []
+    answered = run(service, prefetch=1, timeout="2s")
+    answered.subscribe(lambda _: seen.append(time.sleep(0 if seen else 2.3)))
+    assert len(seen) == 2
+
+
+WATCHED = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from rxtrading.challenger.connection import Connection
+from rxtrading.cli.main import main
+
+begin, compile, kernels, loaded = Connection.begin, Dispatcher.compile, set(), {}
+
+def watched(self, call, *args, **options):
+    loaded[call] = {*sys.modules, *kernels}
+    return begin(self, call, *args, **options)
+
+Connection.begin = watched
+Dispatcher.compile = lambda self, types: kernels.add((self, types)) or compile(self, types)
+main(["challenger", "--token", "t", "--timeout", "60s", *sys.argv[1:]])
+print("late:", loaded["endBenchmark"] - loaded["startBenchmark"], "kernels:", bool(kernels))
+"""
+
+
+def test_the_command_loads_no_module_or_kernel_once_the_benchmark_has_started():
+    with LocalService(synthetic_market(300_000), batch_size=10_000) as service:
+        command = [sys.executable, "-c", WATCHED, "--address", service.address]
+        printed = subprocess.check_output(command, text=True, env=environment())
+    assert printed.count(",buy") > 1000
+    assert printed.splitlines()[-1] == "late: set() kernels: True"

@@ -85,6 +85,7 @@ def test_it_hands_out_the_ticks_in_numbered_batches_then_empty_ones():
     ("kind", "options", "sizes"),
     [
         ("evaluation", {}, [10_000, 10_000]),
+        ("Evaluation", {}, [10_000, 10_000]),
         ("test", {"batch_size": 15_000}, [15_000, 5_000]),
         ("test", {"preload": True}, [10_000, 10_000]),
     ],
@@ -100,6 +101,7 @@ def test_lookups_are_drawn_anew_for_each_batch_and_the_same_for_each_benchmark(p
         first, second = all_batches(stub, started(stub)), all_batches(stub, started(stub))
     assert first == second
     assert {len(batch.lookup_symbols) for batch in first} == set(range(5, 20))
+    assert all(len({*batch.lookup_symbols}) == len(batch.lookup_symbols) for batch in first)
     assert len({tuple(batch.lookup_symbols) for batch in first}) == 250
 
 
@@ -152,9 +154,10 @@ def test_the_score_has_each_querys_latency_and_missing_results():
             stub.resultQ1(pb.ResultQ1(benchmark_id=benchmark.id, batch_seq_id=seq_id))
         stub.endBenchmark(benchmark)
         q1, q2 = collect(service.scores())
-    assert q1[:4] == ("n", "Q1", 3, 2500)
+    assert q1[:4] == ("n", "Q1", 3, 1500)  # the events of batches 0 and 2
+    assert (q2.events, q2.events_per_second) == (0, 0)
     assert 50 <= q1.p50_ms <= q1.p90_ms <= q1.p99_ms <= 1000 * q1.seconds
-    assert q1.events_per_second == 2500 / q1.seconds
+    assert q1.events_per_second == 1500 / q1.seconds
     assert (q1.missing, q1.wrong, q2.query, q2.missing, q2.p90_ms) == (1, None, "Q2", 3, None)
 
 
@@ -167,10 +170,85 @@ def test_the_score_has_each_querys_latency_and_missing_results():
     ],
     ids=["right", "another EMA", "too few signals"],
 )
+@pytest.mark.slow
 def test_the_check_tells_right_results_from_wrong(answering, wrong):
-    with LocalService(synthetic_market(40_000, symbols=3), check=literal_answers()) as service:
+    # A batch is shorter than a bar, so a crossover that comes a bar late is missed.
+    market = synthetic_market(40_000, symbols=3)
+    with LocalService(market, check=literal_answers(), batch_size=80) as service:
         collect(challenge(service.address, answering, token="", prefetch=1, timeout="60s"))
         assert [score.wrong > 0 for score in collect(service.scores())] == wrong
+
+
+def third_party(stub, spoil=lambda q1, q2: None):
+    """A client written from the challenge's text alone, with habits that are not ours.
+
+    It computes in float32, sorts its symbols backwards, leaves out those with no bar, and gives
+    the newest crossover first, at its window's start.
+    """
+    benchmark, window, close, emas, signals = started(stub), {}, {}, {}, {}
+    for batch in all_batches(stub, benchmark):
+        for event in batch.events:
+            symbol, now = event.symbol, event.last_trade.seconds // 300
+            if now > window.setdefault(symbol, now):
+                old = emas.get(symbol, np.zeros(2, np.float32))
+                new = emas[symbol] = old + np.float32([2 / 39, 2 / 101]) * (close[symbol] - old)
+                if np.sign(new[0] - new[1]) not in (0, np.sign(old[0] - old[1])):
+                    signal = pb.CrossoverEvent(symbol=symbol, security_type=event.security_type)
+                    signal.signal_type, signal.ts.seconds = (
+                        int(new[0] < new[1]),
+                        window[symbol] * 300,
+                    )
+                    signals[symbol] = [signal, *signals.get(symbol, [])][:3]
+            window[symbol], close[symbol] = now, np.float32(event.last_trade_price)
+        ids = {"benchmark_id": benchmark.id, "batch_seq_id": batch.seq_id}
+        q1, q2 = pb.ResultQ1(**ids), pb.ResultQ2(**ids)
+        for symbol in sorted(emas.keys() & batch.lookup_symbols, reverse=True):
+            q1.indicators.add(symbol=symbol, ema_38=emas[symbol][0], ema_100=emas[symbol][1])
+            q2.crossover_events.extend(signals.get(symbol, []))
+        if batch.last:
+            spoil(q1, q2)
+        stub.resultQ1(q1), stub.resultQ2(q2)
+    stub.endBenchmark(benchmark)
+
+
+# A bar for each tick. A and B rise, fall and rise again, and C closes no window.
+SWINGS = [Tick("C", 0, 5.0)] + [
+    Tick(symbol, bar * 300 * 10**9, price * (1 if 60 <= bar < 160 else 10))
+    for bar in range(220)
+    for symbol, price in [("A", 10.5), ("B", 7.25)]
+]
+
+
+def checked(*spoil):
+    ticks = reactivex.from_iterable(SWINGS)
+    with connected(ticks, check=literal_answers(), batch_size=100) as (service, stub):
+        third_party(stub, *spoil)
+        return [(score.wrong, score.missing) for score in collect(service.scores())]
+
+
+def test_a_right_client_with_other_habits_passes_and_they_are_reported_apart(caplog):
+    assert checked() == [(0, 0), (0, 0)]
+    assert "Q2: 5 results came with other crossover times" in caplog.text
+    assert "Q1: 5 results came with or without symbols that have no bar" in caplog.text
+    assert "came in another order" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("spoil", "wrong"),
+    [
+        (lambda q1, q2: q1.indicators.pop(), (1, 0)),
+        (lambda q1, q2: q1.indicators.append(q1.indicators[0]), (1, 0)),
+        (lambda q1, q2: q1.indicators.add(symbol="UNASKED"), (1, 0)),
+        (
+            lambda q1, q2: setattr(q1.indicators[0], "ema_38", q1.indicators[0].ema_38 * 1.0001),
+            (1, 0),
+        ),
+        (lambda q1, q2: q2.crossover_events.pop(), (0, 1)),
+        (lambda q1, q2: setattr(q2.crossover_events[0], "signal_type", 1), (0, 1)),
+    ],
+)
+def test_what_the_protocol_fixes_is_still_judged(spoil, wrong):
+    assert checked(spoil) == [(count, 0) for count in wrong]
 
 
 def test_input_that_fails_midway_fails_the_client_and_the_scores():

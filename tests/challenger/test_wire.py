@@ -1,7 +1,10 @@
 """The protocol's definition, and the compiled decoder and encoder against the protobuf library."""
 
+import ast
+import re
 import subprocess
 import sys
+from collections.abc import MutableSequence
 
 import numpy as np
 import pytest
@@ -14,6 +17,8 @@ from rxtrading.challenger.decoder import Decoder, Delivery
 from rxtrading.challenger.encoder import Encoder
 from rxtrading.sources.synthetic import synthetic_batches
 from tests.support import ROOT, doc_blocks, environment
+
+STUB = "rxtrading/challenger/challenger_pb2.pyi"
 
 
 def by_protobuf(seq_id, last, lookup, ticks, indices=()):
@@ -35,9 +40,15 @@ def test_the_generated_code_is_what_the_documented_command_gives(tmp_path):
     ]
     (tmp_path / "proto").symlink_to(ROOT / "proto")
     subprocess.run(["bash", "-ec", command], cwd=tmp_path, env=environment(), check=True)
-    for name in ("challenger_pb2.py", "challenger_pb2.pyi"):
-        path = f"rxtrading/challenger/{name}"
-        assert (tmp_path / path).read_text() == (ROOT / path).read_text()
+    # Releases of grpcio-tools differ in the code around the descriptor.
+    made = (tmp_path / "rxtrading/challenger/challenger_pb2.py").read_text()
+    descriptor = ast.literal_eval(re.search(r"AddSerializedFile\((.*)\)", made)[1])
+    assert descriptor == pb.DESCRIPTOR.serialized_pb
+    made, kept = (
+        set(re.findall(r"class \w+|\w+_FIELD_NUMBER", (top / STUB).read_text()))
+        for top in (tmp_path, ROOT)
+    )
+    assert made == kept
 
 
 def test_the_protocol_has_the_official_names_and_numbers():
@@ -55,8 +66,9 @@ def test_the_protocol_has_the_official_names_and_numbers():
     }
     for name, fields in official.items():
         message = pb.DESCRIPTOR.message_types_by_name[name]
+        empty = getattr(pb, name)()
         found = {
-            f.number: f"{f.name}:{'*' * f.is_repeated}"
+            f.number: f"{f.name}:{'*' * isinstance(getattr(empty, f.name), MutableSequence)}"
             + (types.get(f.type) or (f.message_type or f.enum_type).name)
             for f in message.fields
         }
@@ -66,6 +78,7 @@ def test_the_protocol_has_the_official_names_and_numbers():
     assert pb.DESCRIPTOR.services_by_name["Challenger"].full_name == "Challenger.Challenger"
 
 
+@pytest.mark.slow
 def test_on_any_bytes_the_decoder_agrees_with_protobuf_or_refuses_within_bounds():
     command = [sys.executable, "-m", "tests.challenger.fuzz_decoder", "4000"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)

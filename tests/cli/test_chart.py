@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from rxtrading.charts import picture
 from rxtrading.cli.main import main
-from rxtrading.console import picture
 from tests.support import SAMPLE, cli, real_data, us_trades
 
 
@@ -120,4 +120,41 @@ def test_a_mistake_gets_one_message_and_loses_nothing(
 def test_without_matplotlib_it_says_what_to_install(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["chart", str(SAMPLE), "--symbol=ACME", f"--output={tmp_path}/c.png"]) == 1
-    assert 'run pip install "matplotlib>=3.9", or' in capsys.readouterr().err
+    assert (
+        'run pip install "matplotlib>=3.9" "plotly>=6.0" "jinja2>=3.1", or'
+        in capsys.readouterr().err
+    )
+
+
+def test_an_oscillator_gets_a_panel_and_a_file_of_bars_keeps_its_own_candles(draw):
+    file = SAMPLE.parent / "bars" / "ACME.csv"
+    options = "--symbol ACME --bars 30 --indicator rsi:14 --indicator sma:5"
+    prices, _, below = draw(file, *options.split()).axes
+    rows = [*csv.DictReader(file.open())]
+    wick = part(prices, "wicks").get_segments()[-1][:, 1].tolist()
+    assert wick == [float(rows[-1]["low"]), float(rows[-1]["high"])]
+    mean = sum(float(row["close"]) for row in rows[-5:]) / 5
+    assert part(prices, "sma_5").get_ydata()[-1] == pytest.approx(mean)
+    assert [line.get_gid() for line in below.lines] == ["rsi_14"]
+
+
+@pytest.mark.parametrize("lines", ["--fast 2 --slow 3", "--fast 5 --slow 12"])
+def test_no_words_overprint(draw, lines):
+    from matplotlib.text import Text
+
+    options = f"--symbol ACME {lines} --indicator bbands --indicator macd --indicator wma:9"
+    figure = draw(SAMPLE, *options.split())
+    figure.draw_without_rendering()
+    prices = figure.axes[0]
+    words = [text for text in prices.texts if len(text.get_text()) > 1]
+    words += [*prices.get_legend().get_texts(), prices._left_title]
+    words += figure.axes[-1].get_xticklabels()
+    boxes = [Text.get_window_extent(text) for text in words]
+    assert len(prices.texts) > 10
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+
+
+def test_a_page_has_all_the_bars(tmp_path):
+    file = SAMPLE.parent / "bars" / "ACME.csv"
+    assert cli("chart", file, "--symbol", "ACME", "--output", tmp_path / "c.html").returncode == 0
+    assert '"caption": "522 bars of 1d"' in (tmp_path / "c.html").read_text("utf-8")

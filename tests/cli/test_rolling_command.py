@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from tests.support import cli, us_trades
+from tests.support import assert_refused, cli, us_trades
 
 HEADER = "symbol,time,price\n"
 
@@ -46,3 +46,20 @@ def test_input_without_prices_is_said_to_have_none():
 def test_a_size_of_zero_is_a_wrong_call():
     done = cli("rolling", "-", "--size", 0, input=HEADER)
     assert (done.returncode, "size must be" in done.stderr) == (2, True)
+
+
+def test_bars_that_run_newest_first_are_averaged_by_their_closes_in_time_order(tmp_path):
+    days = (f"2024-03-0{day},1,9,1,{close}\n" for day, close in ((6, 8), (5, 4), (4, 2)))
+    (tmp_path / "A.csv").write_text("".join(["date,open,high,low,close\n", *days]))
+    assert cli("rolling", tmp_path / "A.csv", "--size", 2).stdout.splitlines()[1:] == [
+        "A,2024-03-05T00:00:00.000,2.0,2.0,0.0",
+        "A,2024-03-06T00:00:00.000,4.0,3.0,1.0",
+        "A,2024-03-07T00:00:00.000,8.0,6.0,2.0",
+    ]
+
+
+def test_quotes_need_a_side(tmp_path):
+    (tmp_path / "A.csv").write_text("time,bid,ask\n2024-03-04T09:00,1,2\n")
+    call = "rolling", tmp_path / "A.csv", "--size", 2
+    assert_refused(cli(*call), 2, "--price-column bid")
+    assert cli(*call, "--price-column", "bid").stdout.endswith(",1.0,1.0,0.0\n")

@@ -181,3 +181,8 @@ def test_piped_rows_are_utf_8_in_any_locale():
     ascii_only = environment(PYTHONIOENCODING="ascii")
     done = cli("run", "-", "--flush", input=ticks, text=False, env=ascii_only)
     assert done.stdout.decode().splitlines()[1] == "NESTLÉ,2026-03-02T00:05:00.000,buy"
+
+
+def test_a_chosen_symbol_that_no_row_has_is_named(run, caplog):
+    run(SAMPLE, "--emit=bars", "--symbols=BOLT,BOLD")
+    assert caplog.messages == ["no row has the symbol 'BOLD'"]

@@ -1,15 +1,18 @@
 import argparse
 
+import pytest
+
 from rxtrading.cli.tick_options import add_tick_options, tick_options
-from rxtrading.sources.tick_table import TickOptions
-from tests.support import cli
+from rxtrading.sources.market.options import MarketOptions
+from tests.support import SAMPLE, cli
 
 
-def test_every_option_of_the_reader_but_the_time_zone_has_a_flag():
+def test_every_option_of_the_reader_but_the_time_zone_and_follow_has_a_flag():
     parser = argparse.ArgumentParser()
     add_tick_options(parser)
     args = parser.parse_args([])
-    assert {*vars(args), "timezone"} == set(TickOptions.__annotations__)
+    flags = {*vars(args), "timezone", "follow", "width"} - {"bar_width", "read_as"}
+    assert flags == set(MarketOptions.__annotations__)
     assert tick_options(args) == {}
 
 
@@ -21,3 +24,24 @@ def test_the_flags_reach_the_reader(tmp_path):
     done = cli("run", path, *flags.split())
     assert done.stdout.splitlines()[1].startswith("München,2021-04-03T10:00:00.000+02:00,1234")
     assert "1 unreadable row" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "remedy"),
+    [
+        ([f"2024-03-0{day}T10:00,1" for day in (9, 1, 2, 3)], [], "--merge"),
+        (["2024-03-07T10:00,0"] * 3 + ["2024-03-07T10:00,1"], [], "--allow-nonpositive"),
+        (["2024-03-07T10:00,1"] * 3, ["--hours", "14:30-21:00"], "--timezone"),
+        (["2024-03-07T10:00,x"] * 3, ["--skip-bad-rows"], "rxtrading inspect"),
+        ([f"2024-03-0{day}T10:00,1" for day in (2, 1, 3, 4)], [], None),
+    ],
+)
+def test_a_run_that_drops_most_rows_gives_the_likely_cause(rows, flags, remedy, tmp_path):
+    (tmp_path / "A.csv").write_text("\n".join(["time,price", *rows]))
+    said = cli("run", tmp_path / "A.csv", *flags).stderr.partition("most rows were dropped")[2]
+    assert remedy in said if remedy else not said
+
+
+def test_a_command_for_ticks_refuses_another_kind():
+    done = cli("serve", SAMPLE, "--read-as", "quotes")
+    assert (done.returncode, "reads ticks, and not quotes" in done.stderr) == (2, True)

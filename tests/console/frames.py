@@ -2,7 +2,7 @@
 
 from rxtrading import Tick, from_iterable, parse_time
 from rxtrading.console.dashboard import Dashboard
-from rxtrading.operators.scope import Scope
+from rxtrading.streams.scope import Scope
 
 OPENING = parse_time("2024-03-04T09:00")
 MINUTE = 60 * 10**9
@@ -21,12 +21,12 @@ class Watched:
     def __init__(self, pipeline, symbols=(), timezone=None):
         self.clock, self.scope = Clock(), Scope()
         bursts = []
-        self.scope.watchers.append(bursts.append)
+        self.scope.watchers.append(lambda *shown: bursts.append(shown))
         with self.scope.subscribing():
             pipeline.subscribe()
         self.dashboard = Dashboard(self.scope, list(symbols), timezone, clock=self.clock)
-        for burst in bursts:
-            self.dashboard.watch(burst)
+        for shown in bursts:
+            self.dashboard.watch(*shown)
 
     def press(self, *keys):
         self.dashboard.draw(80, 24)  # a user sees a frame first

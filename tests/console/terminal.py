@@ -1,6 +1,7 @@
 """A real terminal: a shell in a tmux server of the test's own."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -63,7 +64,7 @@ class Terminal:
         assert f"exit status {status}\n" in text
         assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag}").split() == ["0", "1"]
         assert (self.folder / "after").read_text() == (self.folder / "before").read_text()
-        assert "events/s" not in text
+        assert not re.search(r"Health .* events/s", text)
         assert "┤" not in text
         return text
 

@@ -28,6 +28,7 @@ from rxtrading import (
     with_indicators,
 )
 from rxtrading.console import market
+from rxtrading.console.layout import CLOSE
 from rxtrading.console.painter import rest_after
 from tests.console.frames import MINUTE, OPENING, Watched, below, line_with, ticks
 from tests.support import real_data, us_trades
@@ -290,7 +291,7 @@ def test_history_is_bounded_in_bars_signals_and_symbols():
     count = market.MOST_SYMBOLS + 5
     watched.dashboard.watch(TickBatch.of(map(str, range(count)), [OPENING] * count, [1.0] * count))
     remembered = watched.dashboard._market
-    assert remembered.history(0)[:, market.CLOSE].tolist() == [9, 1] * 64
+    assert remembered.history(0)[:, CLOSE].tolist() == [9, 1] * 64
     assert (len(remembered.signals["ACME"]), len(remembered.newest)) == (64, 100)
     assert "first 20,000 symbols" in watched.frame(120, 30)
 

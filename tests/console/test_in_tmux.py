@@ -16,6 +16,8 @@ from tests.console.frames import line_with
 from tests.console.terminal import terminal
 from tests.support import ROOT, RXTRADING, SAMPLE, cli, doc_blocks, real_data, us_trades
 
+pytestmark = pytest.mark.slow
+
 REPLAY = [*RXTRADING, "run", SAMPLE, "--live", "--speed", "600"]
 PANELS = "Watch", "┤", "Newest signals", "Closest to a crossover", "Rising", "Health", "q quit"
 COLOUR = re.compile(r"\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])[;m]")
@@ -41,6 +43,13 @@ pathlib.Path("pid").write_text(str(os.getpid()))
 reactivex.from_iterable(feed()).pipe(bars(), live_console()).subscribe(subscriber)
 print("went on")
 """
+OWN_QUERY = """
+from reactivex import compose
+from rxtrading import backtest, bars, with_indicators
+from rxtrading.indicators import rsi, sma
+
+query = compose(bars("1min"), with_indicators(mean=sma(3), strength=rsi(3)), backtest(1, size=1000))
+"""
 
 
 def market_time(screen):
@@ -49,6 +58,54 @@ def market_time(screen):
 
 def selected(screen):
     return re.findall(r"▸(\S+)", screen)
+
+
+def test_a_users_query_shows_its_columns_panels_and_pnl_and_a_moving_bar():
+    with terminal(140, 44) as tty:
+        (tty.folder / "mine.py").write_text(OWN_QUERY)
+        os.mkfifo(tty.folder / "feed")
+        tty.start(*RXTRADING, "run", "feed", "--query", "mine.py:query", "--live")
+        with (tty.folder / "feed").open("w", buffering=1) as feed:
+            feed.write("symbol,time,price\n")
+            for minute in range(21):
+                for symbol, price in ("DOWN", 200 - minute), ("UP", 99 + minute):
+                    feed.write(f"{symbol},2024-03-04 09:{minute:02}:00,{price}\n")
+            # UP: 10 units from 100 to 118. DOWN: 1000 / 199 units from 199 to 181.
+            tty.wait_for("+180.00", "-90.45", "Total pnl +89.55", "DOWN  mean 182.00")
+            tty.press("s", "s", "s", "s")
+            still = tty.wait_for("pnl↓", "▸UP", "position 10.00 ╌", "strength 100.00 ╌")
+            assert "█" not in still  # each bar so far has had one price
+            feed.write("UP,2024-03-04 09:20:30,130\n")
+            moved = tty.wait_for("┤ 130.00", "█")
+            assert {line.index("█") for line in moved.splitlines() if "█" in line} == {2 * 20}
+        tty.wait_for("finished")
+        tty.press("q")
+        assert "43 events" in tty.ends_restored(0)
+
+
+def test_behind_concat_it_counts_pauses_and_quits():
+    source = "reactivex.concat(synthetic_market(1000), synthetic_market(10**11))"
+    code = f"import reactivex; from rxtrading import *; {source}.pipe(live_console()).subscribe()"
+    with terminal(100, 24) as tty:
+        tty.start(sys.executable, "-c", code)
+        tty.wait_for("running", "space pause", "M events")
+        tty.press("Space")
+        tty.wait_for("paused", "Health 0 events/s")
+        tty.press("q")
+        tty.ends_restored(0)
+
+
+@pytest.mark.parametrize("stock", ["retry(2)", "concat(empty())", "merge(empty())"])
+def test_a_stock_operator_after_the_query_does_not_hide_its_lines(stock):
+    run = f"synthetic_market(200_000, symbols=9).pipe(breakouts(), ops.{stock}, live_console())"
+    imports = "from reactivex import empty, operators as ops; from rxtrading import *"
+    with terminal(160, 30) as tty:
+        tty.start(sys.executable, "-c", f"{imports}; {run}.subscribe()")
+        screen = tty.wait_for("finished", "Health")
+        assert "Closest to a crossover" in screen
+        assert "gap" in line_with(screen, "Watch")
+        tty.press("q")
+        tty.ends_restored(0)
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
@@ -217,9 +274,11 @@ def test_the_challenger_command_shows_its_subscription():
     with LocalService(synthetic_market(200_000), token="t") as service, terminal() as tty:
         call = ["--address", service.address, "--token", "t", "--type", "evaluation", "--live"]
         tty.start(*RXTRADING, "challenger", *call)
-        tty.wait_for("finished", "•", "Watch", "batch p50")
+        screen = tty.wait_for("finished", "•", "Watch", "client's own view", "latency p50")
         tty.press("q")
-        assert "200,000 events, 20 batches" in tty.ends_restored(0)
+        text = tty.ends_restored(0)
+        assert "200,000 events, 20 batches" in text
+        assert line_with(screen, "client's own view") in text
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.support import ROOT, environment
 
 PICTURE = ROOT / "docs" / "console.svg"
@@ -15,6 +17,7 @@ def words(path):
     return texts[: texts.index("Health")]
 
 
+@pytest.mark.slow
 def test_the_script_makes_the_picture_again(tmp_path):
     script = ROOT / "docs" / "draw_console.py"
     subprocess.run([sys.executable, script, tmp_path / "new.svg"], env=environment(), check=True)

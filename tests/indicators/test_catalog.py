@@ -1,8 +1,25 @@
+import re
+import subprocess
+import sys
+
 import pytest
 
-from rxtrading.indicators import bbands, ema, macd, obv, rsi, vwap
-from rxtrading.indicators.catalog import BUILT_IN, parse_indicator
-from rxtrading.model.errors import ParameterError
+from rxtrading.indicators import (
+    bbands,
+    cdl2crows,
+    ema,
+    ht_dcperiod,
+    macd,
+    mavp,
+    obv,
+    rsi,
+    sma,
+    vwap,
+)
+from rxtrading.indicators.catalog import entries, parse_indicator
+from rxtrading.system.errors import ParameterError
+from tests.indicators.samples import BUILT_IN
+from tests.support import environment
 
 PROMISED = """sma ema wma dema tema trima kama t3 macd ppo trix adx plus_di minus_di aroon sar rsi
 stoch stochrsi cci willr roc mom ultosc mfi obv ad adosc trange atr natr bbands stddev var min max
@@ -11,6 +28,24 @@ linearreg correl beta median kc donchian supertrend zscore vwap"""
 
 def test_the_promised_indicators_are_all_there():
     assert set(PROMISED.split()) <= set(BUILT_IN)
+
+
+def test_each_docstring_names_the_inputs_and_outputs():
+    for entry in entries():
+        said = re.search(r"Inputs?: (.*)\. Outputs?: (.*)\.", BUILT_IN[entry.name].__doc__)
+        assert said and said[1].split(", ") == entry.inputs.split(), entry.name
+        assert not entry.outputs or said[2].split(", ") == entry.outputs.split(), entry.name
+
+
+def test_the_built_ins_are_public_and_are_loaded_only_when_asked_for():
+    script = """
+import sys, rxtrading, rxtrading.cli.run
+assert "rxtrading.indicators.library.built_in" not in sys.modules
+from rxtrading.indicators import cdldoji
+print(*rxtrading.indicators.__all__)
+"""
+    names = subprocess.check_output([sys.executable, "-c", script], env=environment(), text=True)
+    assert set(BUILT_IN) <= set(names.split())
 
 
 @pytest.mark.parametrize(
@@ -23,9 +58,12 @@ def test_the_promised_indicators_are_all_there():
         ("macd:5:20:4", "macd_5_20_4", macd(5, 20, 4)),
         (" macd : 5, 20 ", "macd_5_20", macd(5, 20)),
         ("fast=ema:38", "fast", ema(38)),
-        ("bbands:10,2.5,1,ema", "bbands_10_2.5_1_ema", bbands(10, 2.5, 1, 1)),
+        ("bbands:10,2.5,1,ema", "bbands_10_2.5_1_ema", bbands(10, 2.5, 1, "ema")),
         ("ema:38,start=zero", "ema_38_start_zero", ema(38, start="zero")),
         ("wide=bbands:nbdevup=3", "wide", bbands(nbdevup=3)),
+        ("CDL2CROWS", "cdl2crows", cdl2crows()),
+        ("sma:20,close=volume", "sma_20_close_volume", sma(20).of("volume")),
+        ("m=mavp:periods=ht_dcperiod", "m", mavp().of(periods=ht_dcperiod())),
         ("vwap", "vwap", vwap(timezone="Asia/Tokyo")),
         ("v=vwap:timezone=Europe/Paris", "v", vwap(timezone="Europe/Paris")),
     ],
@@ -41,6 +79,13 @@ def test_a_spec_gives_a_column_name_and_an_indicator(spec, column, indicator):
         ("", "rxtrading indicators"),
         ("rsl:14", "did you mean rsi"),
         ("rsi(14)", "did you mean rsi. Write it as in rsi:14"),
+        ("hammer", "did you mean cdlhammer"),
+        ("cdl2crow", "did you mean cdl2crows"),
+        ("bollinger:20", "did you mean bbands"),
+        ("sma:close=3", "close is an input: give a field or an indicator"),
+        ("sma:close=macd", "several outputs"),
+        ("sma:high=low", "sma takes timeperiod=30"),
+        ("mavp:2,900,ema", "maxperiod, with that matype, must be a whole number from 2 to 201"),
         ("combine", "no such indicator"),
         ("__import__('os')", "no such indicator"),
         ("rsi:", "timeperiod must be a whole number"),

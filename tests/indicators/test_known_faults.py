@@ -6,9 +6,9 @@ import random
 import pytest
 
 from rxtrading.indicators import bbands, ema, ma, rsi, sma, stddev, var, vwap, zscore
-from rxtrading.model.errors import ParameterError
 from rxtrading.model.records import Bar, Tick
 from rxtrading.model.time import DAY, HOUR, parse_time
+from rxtrading.system.errors import ParameterError
 
 
 def test_one_missing_value_does_not_poison_the_rest():
@@ -44,8 +44,8 @@ def test_a_matype_may_be_given_by_name():
 
 
 def test_an_unknown_matype_is_refused_with_the_known_ones():
-    with pytest.raises(ParameterError, match="not 7: 0 sma, 1 ema"):
-        ma(3, 7)
+    with pytest.raises(ParameterError, match="not 16: 0 sma, 1 ema"):
+        ma(3, 16)
 
 
 def test_an_ema_from_zero_has_no_warm_up():

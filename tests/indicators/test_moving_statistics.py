@@ -6,7 +6,7 @@ import pytest
 
 from rxtrading import with_indicators
 from rxtrading.indicators import close, moving, volume
-from rxtrading.model.errors import ParameterError, StateError, StepError
+from rxtrading.system.errors import ParameterError, StateError, StepError
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, real_trades, tick
 
 STATISTICS = ["count", "sum", "mean", "variance", "min", "max", "covariance"]
@@ -74,7 +74,7 @@ def test_a_value_from_before_the_window_is_an_error_that_names_the_cure():
 
 
 def test_a_window_by_time_is_refused_at_the_limit(monkeypatch):
-    monkeypatch.setattr("rxtrading.indicators.moving_statistics.MAX_WINDOW_VALUES", 3)
+    monkeypatch.setattr("rxtrading.indicators.library.moving_statistics.MAX_WINDOW_VALUES", 3)
     with pytest.raises(StepError, match="at most 3 values"):
         moving("count", "1s").over([tick(0)] * 4)
 
@@ -102,7 +102,9 @@ def test_state_saved_with_other_parameters_is_refused(other):
         moving("variance", **{"over": 3} | other).start(moving("variance", 3).start().save())
 
 
-@pytest.mark.parametrize("args", [("median", 5), ("mean", 0), ("mean", 2.5), ("mean", "5")])
+@pytest.mark.parametrize(
+    "args", [("mode", 5), ("quantile", 5), ("mean", 0), ("mean", 2.5), ("mean", "5")]
+)
 def test_a_bad_statistic_or_window_is_refused(args):
     with pytest.raises(ParameterError):
         moving(*args)

@@ -3,8 +3,8 @@ import pytest
 
 from rxtrading import with_indicators
 from rxtrading.indicators import close, regression, volume
-from rxtrading.model.errors import ParameterError
 from rxtrading.model.time import MINUTE
+from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     pandas_bars,

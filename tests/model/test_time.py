@@ -87,3 +87,17 @@ def test_windows_tile_time_and_follow_the_local_clock(width):
                 for each in (start, time, end - 1)
             ]
             assert len({int(moment.timestamp()) * SECOND // width for moment in local}) == 1
+
+
+def test_a_zones_clock_needs_no_timestamp_before_1970(monkeypatch):
+    class OnWindows(datetime):
+        @classmethod
+        def fromtimestamp(cls, seconds, tz=None):
+            if seconds < 0:
+                raise OSError(22, "Invalid argument")
+            return super().fromtimestamp(seconds, tz)
+
+    for module in ("clock", "time"):
+        monkeypatch.setattr(f"rxtrading.model.{module}.datetime", OnWindows)
+    start, _ = clock_of.__wrapped__("America/New_York").window(-180 * DAY, DAY)
+    assert format_time(start, "America/New_York") == "1969-07-04T00:00:00.000-04:00"

@@ -10,7 +10,7 @@ from reactivex.testing.marbles import marbles_testing
 from rxtrading.model.columns import TickBatch
 from rxtrading.model.records import Tick
 from rxtrading.model.time import SECOND
-from rxtrading.operators.feed import Feed
+from rxtrading.streams.feed import Feed
 from tests.support import us_trades
 
 

@@ -6,11 +6,11 @@ from reactivex.scheduler import NewThreadScheduler
 
 from rxtrading.model.answers import Answer
 from rxtrading.model.columns import TickBatch
-from rxtrading.model.errors import InputError, ParameterError
 from rxtrading.model.records import Tick
 from rxtrading.model.time import DAY, HOUR, SECOND
 from rxtrading.operators.pace import Pacer, paced
-from rxtrading.operators.scope import Scope
+from rxtrading.streams.scope import Scope
+from rxtrading.system.errors import InputError, ParameterError
 from tests.support import collect
 
 

@@ -4,8 +4,8 @@ import pytest
 from reactivex import Subject, compose
 
 from rxtrading import bars, reorder
-from rxtrading.model.errors import ParameterError
-from rxtrading.operators.feed import Feed
+from rxtrading.streams.feed import Feed
+from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -87,3 +87,14 @@ def test_a_tick_a_year_ahead_is_named_in_a_warning(caplog):
 def test_a_grace_that_is_no_duration_is_refused():
     with pytest.raises(ParameterError, match="grace"):
         reorder(5)
+
+
+@pytest.mark.parametrize(("flush", "seconds"), [(False, [1, 2, 3]), (True, [1, 3])])
+def test_file_by_file_keeps_the_order_or_says_how_to(flush, seconds, caplog):
+    query = reorder("5s", flush=flush)
+    with Feed(query) as feed:
+        bursts, saved = feed.push([tick(1), tick(3)]) + feed.finish(), feed.save()
+    with Feed(query, saved) as feed:
+        bursts += feed.push([tick(2), tick(9)])
+    assert [each for burst in bursts for each in burst] == [*map(tick, seconds)]
+    assert ("give reorder flush=False" in caplog.text) == flush

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pytest
 
 from rxtrading import ParameterError, match
-from rxtrading.operators.feed import Feed
 from rxtrading.patterns import step
+from rxtrading.streams.feed import Feed
 from tests.patterns import brute_force
 
 SECOND = 10**9
@@ -136,6 +136,7 @@ def test_matches_and_the_moments_they_come_are_those_of_a_brute_force_search(see
 
 
 @pytest.mark.parametrize("watermark", [None, "1s"])
+@pytest.mark.slow
 def test_cutting_saving_and_restoring_anywhere_changes_no_match(watermark):
     rng, total = random.Random(5), 0
     for _ in range(150):

@@ -19,7 +19,7 @@ from rxtrading import (
     literal_emas,
     monitor,
 )
-from rxtrading.operators.feed import Feed
+from rxtrading.streams.feed import Feed
 from tests.plain_loop import MINUTE, cut, plain_bars, plain_signals, untidy_ticks
 from tests.support import collect
 
@@ -48,6 +48,7 @@ def test_fused_equals_literal_over_any_cut(seed):
         assert run(cut(ticks, seed + 100, rng.choice([3, 50, 5000])), fused(**options)) == expected
 
 
+@pytest.mark.slow
 def test_fused_and_literal_equal_the_plain_loop_over_thousands_of_symbols():
     ticks = untidy_ticks(1, count=40_000, symbols=3000, step=MINUTE // 200)
     _, expected = plain_signals(plain_bars(ticks, 5 * MINUTE)[0], 2, 4)

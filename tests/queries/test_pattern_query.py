@@ -3,8 +3,8 @@ import re
 import pytest
 import reactivex
 
-from rxtrading import InputError, Tick, pattern_query
-from tests.support import ROOT, collect, doc_blocks
+from rxtrading import InputError, Tick, pattern_query, read_ticks, to_frame
+from tests.support import ROOT, SAMPLE, cli, collect, doc_blocks
 
 BAR = 300 * 10**9
 
@@ -183,3 +183,74 @@ def test_the_manual_shows_the_example_file_as_it_is():
 def test_what_pasting_and_typing_do_to_a_file_is_named(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         pattern_query(text)
+
+
+DAYS = "Date,Open,High,Low,Close,Volume\n" + "".join(
+    f"2026-03-{day:02},10,{high},9,10,{100 * day}\n"
+    for day, high in [(2, 11), (3, 15), (4, 11), (10, 12), (16, 11)]
+)
+
+
+@pytest.mark.parametrize(
+    ("window", "volumes"),
+    [("", [300, 1000]), ("window = '1d'", [300, 1000]), ("window = '1w'", [900, 1000])],
+)
+def test_a_file_of_bars_keeps_its_width_and_its_highs_unless_made_longer(tmp_path, window, volumes):
+    (tmp_path / "IBM.csv").write_text(DAYS)
+    (tmp_path / "p.toml").write_text(
+        f"{window}\ncolumns.size = 'volume'\n[[step]]\nwhen = 'high > 11'"
+    )
+    rows = cli("pattern", tmp_path / "p.toml", tmp_path / "IBM.csv").stdout.splitlines()[1:]
+    assert [float(row.rpartition(",")[2]) for row in rows] == volumes
+
+
+@pytest.mark.parametrize(
+    ("prices", "top"),
+    [("price", "window = '1d'"), ("open,high,low,close", "window = '1d'"), ("price", "")],
+)
+def test_hours_leave_out_what_trades_before_the_open(tmp_path, prices, top):
+    rows = [("09:29", 99), ("09:30", 10), ("09:31", 12), ("16:00", 77)]
+    cells = (f"2026-03-02 {at}" + f",{price}" * len(prices.split(",")) for at, price in rows)
+    (tmp_path / "A.csv").write_text("\n".join([f"time,{prices}", *cells, ""]))
+    text = f"{top}\nhours = '09:30-16:00'\ncolumns.top = 'high'\nstep = [{{when = 'open > 0'}}]"
+    (tmp_path / "p.toml").write_text(text)
+    found = cli("pattern", tmp_path / "p.toml", tmp_path / "A.csv", "--flush").stdout
+    assert [row.split(",")[-2:] for row in found.splitlines()[1:]] == [["12.0", "12.0"]]
+    with pytest.raises(InputError, match=r"^pattern: there is no exchange 'XXXX'"):
+        pattern_query(text.replace("09:30-16:00", "XXXX"))
+
+
+def test_a_within_that_is_shorter_than_the_bars_gets_a_warning(tmp_path):
+    (tmp_path / "IBM.csv").write_text(DAYS)
+    done = cli("pattern", ROOT / "examples/patterns/overbought.toml", SAMPLE)
+    assert "no bar can follow" not in done.stderr
+    (tmp_path / "p.toml").write_text(
+        "step = [{when = 'low > 0'}, {when = 'low > 0', within = '1h'}]"
+    )
+    done = cli("pattern", tmp_path / "p.toml", tmp_path / "IBM.csv")
+    assert "the bars are 1d long, so no bar can follow another within 1h" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[step]]\nwhen = 'volume > 100'",
+        "[[step]]\nwhen = 'not previous.volume > 100'",
+        "columns.size = 'volume'\n[[step]]\nwhen = 'close < 0'",
+        "indicators.flow = 'obv'\n[[step]]\nwhen = 'flow > 0'",
+    ],
+)
+def test_reading_a_volume_that_the_file_lacks_is_an_error_that_lists_its_columns(tmp_path, text):
+    path = tmp_path / "ticks.csv"
+    path.write_text(SAMPLE.read_text().replace("volume", "Stueck", 1))
+    with pytest.raises(InputError, match=r"reads volume, but .*'price', 'Stueck'"):
+        collect(read_ticks(path).pipe(pattern_query(text)))
+    assert collect(read_ticks(path).pipe(pattern_query("[[step]]\nwhen = 'close > 0'")))
+
+
+def test_a_frame_of_no_matches_has_its_columns():
+    frame = to_frame(read_ticks(SAMPLE).pipe(pattern_query("[[step]]\nwhen = 'close < 0'")))
+    assert (len(frame), list(frame)) == (
+        0,
+        ["symbol", "time", "start", "end", "pattern", "steps", "close"],
+    )

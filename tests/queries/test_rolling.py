@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rxtrading import rolling
-from rxtrading.model.errors import ParameterError
+from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -15,7 +15,7 @@ from tests.operators.replays import (
 
 def test_each_tick_gives_one_row_at_once_from_its_own_symbols_prices():
     ticks = {"a": tick(0, 10), "b": tick(1, 12), "c": tick(2, 17), "z": tick(1, 99, symbol="Z")}
-    rows = {"a": (10, 0), "b": (11, 1), "c": (14.5, 2.5), "z": (99, 0)}
+    rows = {"a": (10.0, 0.0), "b": (11.0, 1.0), "c": (14.5, 2.5), "z": (99.0, 0.0)}
     diagram = "a-z-b-c-|"
     assert_marbles(rolling(2), diagram, diagram, ticks, rows, lambda r: (r.average, r.difference))
 

@@ -1,3 +1,5 @@
+import io
+import itertools
 import random
 import resource
 import shutil
@@ -5,25 +7,44 @@ import signal
 import subprocess
 import time
 from collections import deque
+from concurrent.futures import Future
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 import reactivex as rx
 from reactivex import operators as ops
+from reactivex.scheduler import NewThreadScheduler
 
 from rxtrading import (
     ParameterError,
     StateError,
+    Tick,
     bars,
     breakouts,
     checkpoint,
+    from_frame,
+    from_iterable,
     indicator,
     literal_breakouts,
     read_ticks,
     with_indicators,
     write_rows,
 )
-from tests.support import RXTRADING, SAMPLE, cli, collect, environment, real_data, us_trades
+from rxtrading.indicators import close, combine
+from rxtrading.operators.only_symbols import only_symbols
+from tests.support import (
+    RXTRADING,
+    SAMPLE,
+    assert_refused,
+    cli,
+    collect,
+    environment,
+    real_data,
+    us_trades,
+)
 
 OPTIONS = ["--emit=bars", "--window=10s", "--flush", "--indicator=bbands:20", "--indicator=rsi"]
 
@@ -82,6 +103,7 @@ def uninterrupted():
     return cli("run", *us_trades(), *OPTIONS).stdout
 
 
+@pytest.mark.slow
 def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterrupted):
     rng, draft = random.Random(4), tmp_path / "saved" / "checkpoint.jsonl.draft"
     kills = kills_in_a_save = 0
@@ -107,6 +129,7 @@ def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterr
     assert snapshot(tmp_path) == finished
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_run_cleanly_and_saves(number, tmp_path, uninterrupted):
     process = start(tmp_path, "--checkpoint-every=1h", "--speed=3000")
@@ -218,7 +241,11 @@ def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
     for pipeline, cause in [
         (read_ticks(days).pipe(literal_breakouts(), saving), "stock operators"),
         (rx.empty().pipe(bars(), saving), "exactly one source"),
-        (rx.merge(*map(read_ticks, days)).pipe(bars(), saving), "exactly one source"),
+        (rx.merge(read_ticks(days), rx.of(Tick("A", 0, 1))).pipe(saving), "exactly one source"),
+        (rx.merge(read_ticks(days), from_iterable([])).pipe(saving), "an iterable cannot"),
+        (rx.from_iterable(itertools.count()).pipe(saving), "exactly one source"),
+        (rx.zip(*map(read_ticks, days)).pipe(saving), "exactly one source"),
+        (read_ticks(days).pipe(ops.retry(2), saving), "exactly one source"),
         (rx.concat(*map(read_ticks, days)).pipe(bars(), saving), "exactly one source"),
         (read_ticks(days).pipe(saving, bars()), "after every operator"),
     ]:
@@ -233,6 +260,103 @@ def test_a_checkpoint_of_format_version_1_goes_on(days, tmp_path):
     saving = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv"]
     resumed = cli("run", *days, *options, *saving)
     assert resumed.returncode == 0, resumed.stderr
-    assert (tmp_path / "out.csv").read_text() == cli("run", *days, *options).stdout
+    got, whole = (
+        pd.read_csv(io.StringIO(text), dtype=str)
+        for text in ((tmp_path / "out.csv").read_text(), cli("run", *days, *options).stdout)
+    )
+    assert got.loc[:, :"ema_100"].equals(whole.loc[:, :"ema_100"])
+    # Other state was kept in another form then, and may round differently in its last digits.
+    got, whole = (frame.loc[:, "close":].astype(float) for frame in (got, whole))
+    pd.testing.assert_frame_equal(got, whole, rtol=0, atol=1e-12 * whole.close.min())
     new_ticks = sum(len(day.read_text().splitlines()) - 1 for day in days[1:])
     assert resumed.stderr.startswith(f"{new_ticks:,} events")
+
+
+@pytest.mark.parametrize("short_by", [1, 2, 3, 4])
+def test_take_that_ends_in_a_flush_loses_no_rows(days, tmp_path, short_by):
+    made = read_ticks(days[0]).pipe(bars("1h", flush=True))
+    whole = collect(made)
+    taken = collect(made.pipe(ops.take(len(whole) - short_by), checkpoint(tmp_path, every="0s")))
+    assert set(taken + collect(made.pipe(checkpoint(tmp_path)))) == set(whole)
+
+
+@pytest.mark.parametrize("scheduler", [None, NewThreadScheduler()])
+def test_merged_sources_take_turns_and_each_goes_on_where_it_was(tmp_path, scheduler):
+    def ticks_of(symbol, count):
+        return from_frame(
+            pa.table(
+                {
+                    "symbol": [symbol] * count,
+                    "time": pa.array(np.arange(count) * 10**9, pa.timestamp("ns")),
+                    "price": np.arange(count) + 1.0,
+                }
+            )
+        )
+
+    def highs(counts, *more):
+        a, b, c = map(ticks_of, "ABC", counts)
+        made = rx.merge(a, b).pipe(
+            ops.merge(c), bars("1h"), *more, checkpoint(tmp_path, every="0s")
+        )
+        seen, end = [], Future()
+        made.subscribe(
+            seen.append, end.set_exception, lambda: end.set_result(0), scheduler=scheduler
+        )
+        end.result()
+        return [(bar.symbol, bar.high, bar.low) for bar in seen]
+
+    first = highs([400_000, 9_000, 200_000], ops.take(100))
+    assert {symbol for symbol, *_ in first} == set("ABC")
+    rest = highs([400_000, 9_000, 200_000])
+    more = highs([400_000, 20_000, 200_000])
+    assert len(rest) < 111 + 2 + 55
+    assert more == [("B", 3600.0 * hour, 3600.0 * hour - 3599) for hour in (3, 4, 5)]
+    assert set(first + rest + more) == {
+        (symbol, 3600.0 * hour, 3600.0 * hour - 3599)
+        for symbol, hours in {"A": 111, "B": 5, "C": 55}.items()
+        for hour in range(1, hours + 1)
+    }
+
+
+@pytest.mark.parametrize(("then", "now"), [("ACME", "BOLT"), ("ACME", None), (None, "ACME")])
+def test_changed_symbols_are_refused(days, tmp_path, then, now):
+    def run_with(symbols, files):
+        chosen = ["--symbols", symbols] if symbols else []
+        return cli("run", *files, *chosen, "--checkpoint", tmp_path / "saved")
+
+    run_with(then, days[:1])
+    assert_refused(run_with(now, days), 1, "another pipeline")
+    assert run_with(then, days).returncode == 0
+
+
+def test_symbols_are_chosen_among_rows_of_any_kind():
+    rows = [{"symbol": "A"}, {"symbol": "B"}]
+    assert collect(from_iterable(rows).pipe(only_symbols(["B"]))) == rows[1:]
+    for row in {"ticker": "A"}, 1.5:
+        with pytest.raises(ParameterError, match="a field named symbol"):
+            collect(from_iterable([row]).pipe(only_symbols(["B"])))
+
+
+def test_a_changed_indicator_is_refused(days, tmp_path):
+    def query(weights):
+        weighted = combine(lambda price: price * weights.sum(), close)
+        return rx.compose(bars(), with_indicators(weighted=weighted))
+
+    run(days[:1], tmp_path, query(np.ones(2000)))
+    with pytest.raises(StateError, match="another pipeline"):
+        run(days[:2], tmp_path, query(np.where(np.arange(2000) == 1000, 2.0, 1.0)))
+    assert run(days[:2], tmp_path, query(np.ones(2000)))
+
+
+@pytest.mark.parametrize(
+    "start", [float, lambda size: [size], lambda size: lambda: deque(maxlen=size)]
+)
+def test_an_indicator_whose_start_has_changed_is_refused(start, days, tmp_path):
+    def query(size):
+        made = indicator(start=start(size))(lambda state, price: (state, price))
+        return rx.compose(bars(), with_indicators(made=made()))
+
+    run(days[:1], tmp_path, query(5))
+    with pytest.raises(StateError, match="another pipeline"):
+        run(days[:2], tmp_path, query(10))
+    assert run(days[:2], tmp_path, query(5))

@@ -2,6 +2,8 @@ import csv
 import json
 import random
 
+import numpy as np
+import pandas as pd
 import pytest
 import reactivex as rx
 
@@ -11,12 +13,19 @@ from rxtrading import (
     Row,
     Tick,
     TickBatch,
+    bars,
     format_time,
+    from_iterable,
     match,
     parse_time,
+    read_ticks,
     write_rows,
 )
+from rxtrading.model.columns import Columns
+from rxtrading.model.schema import Field, Schema
+from rxtrading.model.symbols import Symbols
 from rxtrading.patterns import step
+from rxtrading.streams.stream import Stream, schema_of
 from tests.support import collect
 
 HOSTILE = ["=1+1", "+A", "-A", "@A", " =A", "[red]A[/]", "A\x1b[2J", "A\nB", 'A,"B"', "0700", "é"]
@@ -99,7 +108,13 @@ def test_a_files_ending_is_its_default_format(name, format, text, tmp_path):
 
 @pytest.mark.parametrize("format", [None, "csv"])
 @pytest.mark.parametrize(
-    ("name", "advice"), [("o.parquet", "to_frame"), ("o.XLSX", "convert"), ("o.csv.gz", "compress")]
+    ("name", "advice"),
+    [
+        ("o.feather", "to_frame"),
+        ("o.XLSX", "convert"),
+        ("o.csv.xz", "compress"),
+        ("o.xls.gz", "convert"),
+    ],
 )
 def test_an_ending_that_promises_another_format_is_refused(name, advice, format):
     with pytest.raises(ParameterError, match=advice):
@@ -121,3 +136,88 @@ def test_the_events_in_a_row_are_json(tmp_path):
     assert json.loads(written(rows, tmp_path, format="jsonl")) == {"events": events}
     (row,) = csv.DictReader(written(rows, tmp_path).splitlines())
     assert json.loads(row["events"]) == events
+
+
+def test_an_empty_result_has_the_header_of_its_schema_which_is_passed_on(tmp_path):
+    made = from_iterable([]).pipe(bars(watermark="1s", timezone="Asia/Tokyo"))
+    passed = made.pipe(write_rows(tmp_path / "out"))
+    collect(passed)
+    assert (tmp_path / "out").read_text() == "symbol,start,open,high,low,close,volume,end,time\n"
+    assert schema_of(passed) == schema_of(made)
+
+
+def test_the_schema_and_not_a_name_says_what_is_a_time(tmp_path):
+    schema = Schema("other", (Field("entered", "time"), Field("end", "int")))
+    collect(Stream(rx.of([Row(entered=0, end=0)]), schema).pipe(write_rows(tmp_path / "out")))
+    assert (tmp_path / "out").read_text() == "entered,end\n1970-01-01T00:00:00.000,0\n"
+
+
+@pytest.mark.parametrize(
+    ("timezone", "around", "unit"),
+    [
+        (None, "1969-12-31T23:59:59", 1),
+        ("Asia/Kolkata", "2024-01-01", 10**6),
+        ("America/New_York", "1800-01-01", 10**3),
+        ("America/New_York", "2024-11-03T06:00Z", 10**9),
+    ],
+)
+def test_long_columns_give_the_very_text_that_short_ones_do(timezone, around, unit, tmp_path):
+    rng, size = np.random.default_rng(unit), 3000
+    edges = [0.0, -0.0, np.nan, np.inf, 5e-324, *(10.0**power for power in range(-9, 24))]
+    arrays = {
+        "time": parse_time(around) + rng.integers(-9, 9, size) * unit * rng.choice([1, 1000], size),
+        "bits": rng.integers(-(2**63), 2**63, size).view(np.float64),
+        "any": rng.normal(size=size) * 10.0 ** rng.integers(-7, 18, size),
+        "price": rng.integers(1, 10**5, size) / 100,
+        "edge": rng.choice([*edges, *np.nextafter(edges, 0)], size),
+        "count": rng.integers(-5, 2**62, size),
+        "up": rng.random(size) < 0.5,
+        "small": rng.random(size).astype(np.float32),
+        "other": rng.choice(np.array([None, True, 3, "=x,", ""], object), size),
+    }
+    codes = rng.integers(len(HOSTILE), size=size).astype(np.int32)
+    batch = Columns(Row, Symbols(HOSTILE), codes, arrays)
+    options = {"timezone": timezone}
+    assert written([batch], tmp_path, **options) == written(
+        [batch.take(slice(at, at + 100)) for at in range(0, size, 100)], tmp_path, **options
+    )
+
+
+def test_symbols_that_look_like_formulas_or_comments_are_read_back(tmp_path):
+    symbols = ["=z", "'=z", "''=z", "'a", "#", "# a", "'# a", "#A"]
+    for repeats in (1, 100):
+        ticks = [Tick(symbol, 1_700_000_000 * 10**9, 1.0) for symbol in symbols] * repeats
+        collect(from_iterable(ticks).pipe(write_rows(tmp_path / "a.csv")))
+        assert collect(read_ticks(tmp_path / "a.csv")) == ticks
+
+
+@pytest.mark.parametrize("columns", [None, ["a"]])
+def test_fields_that_the_first_event_lacked_get_one_warning(tmp_path, caplog, columns):
+    events = [Row(a=1), Row(a=2, b=3), Row(a=3, b=3)]
+    collect(from_iterable(iter(events)).pipe(write_rows(tmp_path / "a.csv", columns=columns)))
+    assert caplog.text.count("is written without b") == (columns is None)
+
+
+def test_the_missing_values_of_pandas_are_written_as_missing(tmp_path):
+    collect(from_iterable([{"a": pd.NaT, "b": pd.NA}]).pipe(write_rows(tmp_path / "a.jsonl")))
+    assert json.loads((tmp_path / "a.jsonl").read_text()) == {"a": None, "b": None}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_one_file_is_not_written_twice(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    twice = write_rows(tmp_path / name), write_rows(f"{tmp_path}/./{name}")
+    with pytest.raises(ParameterError, match="written twice"):
+        collect(from_iterable([Tick("A", 0, 1.0)]).pipe(*twice))
+    assert (tmp_path / name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("columns", ["price", ["price", "price"], 5, [1]])
+def test_columns_are_a_list_of_different_names(columns):
+    with pytest.raises(ParameterError, match="a list of different names"):
+        write_rows(columns=columns)
+
+
+def test_a_dash_is_standard_output(capsys):
+    collect(from_iterable([Row(a=1)]).pipe(write_rows("-")))
+    assert capsys.readouterr().out == "a\n1\n"

@@ -8,8 +8,9 @@ from reactivex import operators
 
 from rxtrading import ParameterError, synthetic_market
 from rxtrading.model.columns import recut
-from rxtrading.operators.scope import Scope
 from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.streams.saving import resume_from, save_state
+from rxtrading.streams.scope import Scope
 from tests.support import collect
 
 
@@ -76,7 +77,7 @@ def test_a_saved_market_goes_on_where_it_was():
     with Scope().subscribing() as scope:
         first = collect(synthetic_market(700, symbols=5, batch_size=64))
     with Scope().subscribing() as resumed:
-        resumed.resume_from(json.loads(json.dumps(scope.save())))
+        resume_from(resumed, json.loads(json.dumps(save_state(scope))))
         rest = collect(synthetic_market(1000, symbols=5, batch_size=300))
     assert first + rest == collect(synthetic_market(1000, symbols=5))
 

@@ -7,11 +7,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rxtrading import pattern_query
-from tests.support import ROOT, RXTRADING, environment
+from tests.support import ROOT, RXTRADING, doc_blocks, environment
 
 ACTIONS = ROOT / "examples" / "data" / "corporate-actions.csv"
 INDUSTRIES = ROOT / "examples" / "data" / "industries.csv"
 OVERBOUGHT = ROOT / "examples" / "patterns" / "overbought.toml"
+SECTOR_FILES = {
+    "file": [ACTIONS.with_name(f"orders-{days}.log") for days in ("history", "today")],
+    "map": ACTIONS.with_name("gics.csv"),
+    "renames": ACTIONS.with_name("renames.csv"),
+}
+RENAMED = ACTIONS.read_text()
+for usual, other in {
+    "#RIC": "Code",
+    "Date[L]": "Tag",
+    "Last": "Kurs",
+    "EPS Amount": "Gewinn",
+}.items():
+    RENAMED = RENAMED.replace(usual, other, 1)
+DAILY = """Date,Open,High,Low,Close,Volume
+2026-03-02,12300,12350,12200,12345.67,500
+2026-03-03,12345,12390,12300,12310,50
+2026-03-04,12310,12450,12305,12400,900
+"""
 # Partial matches pile up and none completes, so on the sample this runs for many minutes.
 ENDLESS = f"""
 window = "1s"
@@ -34,7 +52,10 @@ class Service(NamedTuple):
 
 @contextmanager
 def running(scratch, *options):
-    command = [*RXTRADING, "web", "--port", "0", *options]
+    """The manual's command, with these options."""
+    program, *words = doc_blocks("docs/web.md")[0].code.split()
+    assert program == "rxtrading"
+    command = [*RXTRADING, *words, "--port", "0", *options]
     env = environment(TMPDIR=str(scratch))
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:
@@ -43,4 +64,5 @@ def running(scratch, *options):
             yield Service(said.split()[-1], process, scratch)
         finally:
             process.terminate()
-        assert process.communicate(timeout=60)[1] == ""
+        said = process.communicate(timeout=60)[1]
+        assert not said, said

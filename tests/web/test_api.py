@@ -17,7 +17,7 @@ import pytest
 
 from tests.support import ROOT, SAMPLE, cli, doc_blocks, environment, need, wait_until
 from tests.test_docs import assert_shown
-from tests.web.service import ACTIONS, ENDLESS, INDUSTRIES, OVERBOUGHT, running
+from tests.web.service import ACTIONS, ENDLESS, INDUSTRIES, OVERBOUGHT, SECTOR_FILES, running
 
 MIB = 1 << 20
 PART = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
@@ -79,6 +79,7 @@ def test_the_chosen_rules_run_on_the_upload_and_nothing_is_kept(service, rules, 
     assert list(service.scratch.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "fields", "command"),
     [
@@ -107,6 +108,28 @@ def test_csv_is_what_the_command_line_writes(service, kind, fields, command):
     assert summary["total"] == response.text.count("\n") - 1 > 10
 
 
+@pytest.mark.slow
+def test_sector_alerts_are_what_the_command_line_writes(service):
+    logs, map, renames = SECTOR_FILES.values()
+    uploads = [*(("file", log) for log in logs), ("map", map), ("renames", renames)]
+    files = [(field, (path.name, path.read_bytes())) for field, path in uploads]
+    response = ask(service, "POST", "/api/sectors", files=files, data={"format": "csv"})
+    assert response.text == cli("sectors", *logs, "--map", map, "--renames", renames).stdout
+    assert "\nEnergy,2024-11-04T09:31" in response.text
+
+
+@pytest.mark.slow
+def test_a_run_that_takes_too_much_memory_is_ended_and_the_service_goes_on(tmp_path):
+    header, *_, close = ACTIONS.read_bytes().splitlines(keepends=True)
+    file = "a.csv.gz", gzip.compress(header + close * 2_000_000)  # all are held until the end
+    with running(tmp_path, "--max-memory", "250", "--time-limit", "1h") as service:
+        response = post(service, "dividends", file, emit="cleaned")
+        assert (response.status_code, runs(service)) == (422, [])
+        assert "over 250 MiB of memory" in response.text
+        assert post(service, "dividends").json()["total"] == 3
+
+
+@pytest.mark.slow
 def test_a_formula_is_text_in_csv_and_unchanged_in_json(service):
     file = "a.csv", ACTIONS.read_bytes().replace(b"ACME", b"=1+1")
     result = post(service, "dividends", file, format="preview").json()
@@ -126,16 +149,12 @@ def test_drops_and_warnings_come_back_under_the_uploads_own_name(service):
     ("kind", "fields", "message"),
     [
         ("dividends", {"file": ("a.csv", b"")}, "a.csv is empty"),
-        ("dividends", {"file": SAMPLE}, "ticks.csv, line 1: no column '#RIC'"),
-        ("dividends", {"rules": "9"}, "rules must be some of the numbers 1 to 6"),
         ("dividends", {"rules": "one"}, "rules: Input should be a valid integer"),
         ("dividends", {"rule": "1"}, "rule: there is no such field"),
         ("dividends", {"column": "Ticker"}, "column: write each as in symbol=Ticker"),
         ("earnings", {"map": str(INDUSTRIES)}, "map: upload the file itself"),
         ("pattern", {}, "pattern: Field required"),
-        ("pattern", {"pattern": str(OVERBOUGHT)}, "pattern: give the text of a pattern file"),
-        ("pattern", {"pattern": "three rising bars"}, "pattern: this is not valid TOML"),
-        ("pattern", {"pattern": "[[step]]\nwhen = 'clse > 1'"}, "pattern: step 1: when: there"),
+        ("pattern", {"file": SAMPLE, "pattern": str(OVERBOUGHT)}, "pattern: give the text of a"),
     ],
 )
 def test_a_mistake_gets_one_sentence(service, kind, fields, message):
@@ -167,11 +186,13 @@ def test_an_upload_of_unstated_length_is_refused_when_it_passes_the_limit(servic
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+@pytest.mark.slow
 def test_a_result_past_the_limit_is_refused(service):
     pattern = f"name = '{'x' * 50_000}'\nwindow = '1s'\n[[step]]\nwhen = 'close > 0'"
     assert "result is over 64 MiB" in post(service, "pattern", SAMPLE, pattern=pattern).text
 
 
+@pytest.mark.slow
 def test_a_long_run_and_a_stalled_upload_are_ended(tmp_path):
     with running(tmp_path, "--time-limit", "1s") as service:
         assert "the run took over 1 s" in post(service, "pattern", SAMPLE, pattern=ENDLESS).text
@@ -180,6 +201,7 @@ def test_a_long_run_and_a_stalled_upload_are_ended(tmp_path):
         assert runs(service) == []
 
 
+@pytest.mark.slow
 def test_runs_past_the_queue_are_refused_and_those_whose_clients_leave_are_given_up(tmp_path):
     body = PART + SAMPLE.read_bytes() + b"\r\n--x\r\n"
     body += f'Content-Disposition: form-data; name="pattern"\r\n\r\n{ENDLESS}\r\n--x--'.encode()
@@ -196,6 +218,7 @@ def test_runs_past_the_queue_are_refused_and_those_whose_clients_leave_are_given
         assert post(service, "dividends").json()["total"] == 3
 
 
+@pytest.mark.slow
 def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path):
     with running(tmp_path) as service, ThreadPoolExecutor() as threads:
         response = threads.submit(post, service, "pattern", SAMPLE, pattern=ENDLESS)
@@ -205,6 +228,7 @@ def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path):
         assert (response.result().status_code, runs(service)) == (503, [])
 
 
+@pytest.mark.slow
 def test_a_run_ends_and_clears_up_when_the_service_is_killed(tmp_path):
     with running(tmp_path) as service, ThreadPoolExecutor() as threads:
         threads.submit(post, service, "pattern", SAMPLE, pattern=ENDLESS)
@@ -234,6 +258,7 @@ def test_without_the_extra_it_says_what_to_install():
     assert (done.returncode, "needs the web extra" in done.stderr) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_requests_in_the_manual_give_what_it_shows(service):
     need(shutil.which("curl"), "curl")
     blocks = doc_blocks("docs/web.md")

@@ -1,24 +1,17 @@
 """The page in a real browser. Every test also checks that it asks no other host for anything."""
 
-import shutil
+import re
 from pathlib import Path
 from unittest.mock import ANY
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support import SAMPLE, cli, need
-from tests.web.service import ACTIONS, ENDLESS, INDUSTRIES, OVERBOUGHT
+from rxtrading.patterns.file import _FILE_KEYS, _STEP_KEYS
+from tests.support import SAMPLE, cli
+from tests.web.service import ACTIONS, DAILY, ENDLESS, INDUSTRIES, OVERBOUGHT, RENAMED, SECTOR_FILES
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
-    need(path, "Chromium or Chrome on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture
@@ -35,10 +28,21 @@ def page(browser, service):
     assert faults == []
 
 
-def pick(page, file, name="mine.csv"):
+def pick(page, file, name="mine.csv", field="file", encoding="utf-8"):
     if isinstance(file, str):
-        file = {"name": name, "mimeType": "text/csv", "buffer": file.encode()}
-    page.locator("input[name=file]:visible").set_input_files(file)
+        file = {"name": name, "mimeType": "text/csv", "buffer": file.encode(encoding)}
+    page.locator(f"input[name={field}]:visible").set_input_files(file)
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+
+
+def choose(page, card=0, **columns):
+    for field, name in columns.items():
+        pickers = page.locator("#files > details").nth(card)
+        pickers.locator(f"select[data-field={field}]").select_option(label=name)
+
+
+def turn_to(page, task):
+    page.get_by_role("radio", name=task).check()
 
 
 def run(page):
@@ -108,8 +112,9 @@ def test_uploaded_text_stays_text_in_the_page_and_in_the_download(page):
 def test_a_mistake_in_the_file_leads_to_the_control_that_settles_it(page):
     pick(page, ACTIONS.read_text().replace("21-JUL-2025", "03/07/2025").replace("#RIC", "Code"))
     run(page)
-    expect(page.get_by_role("alert")).to_contain_text("“Column names” symbol=NAME")
-    page.get_by_label("Column names").fill("symbol=Code\n")
+    expect(page.get_by_role("alert")).to_contain_text("pick it under “Columns”")
+    expect(page.get_by_role("alert")).not_to_contain_text("None")
+    choose(page, symbol="Code")
     run(page)
     expect(page.get_by_role("alert")).to_contain_text("say which with “Date order”")
     page.get_by_label("Date order").select_option("dmy")
@@ -135,3 +140,124 @@ def test_a_run_can_be_cancelled(page):
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("status")).to_contain_text("Cancelled")
     expect(page.get_by_role("button", name="Run")).to_be_enabled()
+
+
+def test_renamed_columns_are_all_shown_at_once_picked_from_the_header_and_none_is_lost(page):
+    pick(page, RENAMED)
+    expect(page.locator("#files tr").nth(1)).to_contain_text("21-JUL-2025")
+    missing = page.locator("select.missing").evaluate_all("all => all.map(it => it.dataset.field)")
+    assert missing == ["symbol", "date"]
+    choose(page, symbol="Code", date="Tag")
+    page.get_by_label("Show").select_option("cleaned")
+    assert run(page) == []
+    expect(page.get_by_role("alert")).to_contain_text("no column 'Last' or 'EPS Amount' among")
+    expect(page.get_by_role("alert")).not_to_contain_text("--")
+    choose(page, price="Kurs", eps="Gewinn")
+    run(page)
+    assert download(page) == cli("dividends", ACTIONS, "--emit", "cleaned").stdout
+
+
+def test_each_task_and_the_map_keep_their_own_columns_and_encoding(page):
+    pick(page, RENAMED)
+    choose(page, symbol="Code")
+    page.get_by_label("Date order").select_option("mdy")
+    turn_to(page, "Earnings")
+    pick(page, ACTIONS)
+    expect(page.get_by_label("Date order")).to_have_value("")
+    pick(page, "Kürzel;Branche\nACME;Geräte\nBOLT;Geräte\n", "map.csv", "map", "cp1252")
+    expect(page.locator("#files")).to_contain_text("map.csv is not UTF-8 text")
+    page.get_by_label("Map's encoding").fill("cp1252")
+    page.get_by_label("Map's encoding").blur()
+    choose(page, 1, symbol="Kürzel", industry="Branche")
+    rows = run(page)
+    assert rows[0][6:8] == ["Geräte", "17.50"]
+    assert [row[4] for row in rows[2:4]] == ["no 12 months of reports", "a loss"]
+    turn_to(page, "Dividends")
+    expect(page.locator("select[data-field=symbol]")).to_have_value("symbol=Code")
+    expect(page.get_by_label("Date order")).to_have_value("mdy")
+
+
+def test_bars_with_no_symbol_and_an_unusual_volume_are_matched_and_shown_exactly(page):
+    turn_to(page, "Pattern")
+    pick(page, DAILY.replace("Volume", "Stück"))
+    page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'volume > 100'")
+    assert run(page) == []
+    expect(page.get_by_role("alert")).to_contain_text("'Stück': pick it under “Columns”")
+    choose(page, volume="Stück")
+    expect(page.locator("#files summary")).to_contain_text("bars of mine")
+    page.get_by_label("Symbol's name").fill("DAX")
+    assert [(row[0], row[-1]) for row in run(page)] == [("DAX", "12345.67"), ("DAX", "12400.00")]
+
+
+def test_a_download_with_no_header_is_read_once_its_vendor_is_chosen(page):
+    turn_to(page, "Pattern")
+    pick(page, "2026.03.02,10:03,5,7,4,6,9\n2026.03.02,10:04,6,9,5,8,9\n", "EURUSD.csv")
+    expect(page.locator("#files .error")).to_contain_text("“Vendor's layout” mt4-history")
+    page.get_by_label("Vendor's layout").select_option("mt4-history")
+    page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'high == 9 and low == 4'")
+    assert [(row[0], row[-1]) for row in run(page)] == [("EURUSD", "8")]
+
+
+def test_a_file_that_is_not_for_the_task_is_named_for_what_it_is(page):
+    pick(page, "%PDF-1.7\n\xe2\xe3\0", "report.pdf", encoding="latin-1")
+    expect(page.locator("#files .error")).to_contain_text("report.pdf seems to be a PDF document")
+    pick(page, ACTIONS.read_text().splitlines()[0])
+    run(page)
+    expect(page.get_by_role("status")).to_contain_text("Nothing was read from mine.csv")
+    expect(page.get_by_label("Warnings")).to_have_text("mine.csv has a header and no rows")
+    turn_to(page, "Pattern")
+    pick(page, ACTIONS)
+    expect(page.locator("#files .error")).to_contain_text("the Dividends and Earnings tasks take")
+
+
+def test_sector_alerts_come_from_logs_in_the_order_of_their_names(page):
+    turn_to(page, "Sectors")
+    pick(page, SECTOR_FILES["file"][::-1])
+    for field in ("map", "renames"):
+        pick(page, SECTOR_FILES[field], field=field)
+    page.get_by_label("Fewest days").fill("1")
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("“Fewest days” must be")
+    page.get_by_label("Fewest days").fill("")
+    assert [row[:5] for row in run(page)] == [
+        ["Energy", "2024-11-04T09:31:00.000-05:00", "1", "2400", "600"]
+    ]
+
+
+def test_a_typed_pattern_outlasts_a_reload_and_going_back(page):
+    turn_to(page, "Pattern")
+    page.get_by_label("Pattern, in TOML").fill("# mine")
+    page.reload()
+    expect(page.get_by_label("Pattern, in TOML")).to_have_value("# mine")
+    page.get_by_role("link", name="OpenAPI").click()
+    page.go_back()
+    expect(page.get_by_label("Pattern, in TOML")).to_have_value("# mine")
+    expect(page.get_by_role("radio", name="Pattern")).to_be_checked()
+
+
+def test_the_help_names_every_key_and_lists_the_indicators(page):
+    turn_to(page, "Pattern")
+    page.get_by_text("How to write a pattern").click()
+    expect(page.locator(".indicators")).to_contain_text("bbands")
+    code = " ".join(page.locator(".help > div > dl").locator("dt, code").all_inner_texts())
+    assert {*_FILE_KEYS, *_STEP_KEYS} - {"step"} <= {*re.findall(r"\w+", code)}
+
+
+def test_the_focus_stays_on_run_and_a_changed_setting_takes_the_result_away(page):
+    pick(page, ACTIONS)
+    assert len(run(page)) == 3
+    expect(page.get_by_role("button", name="Run")).to_be_focused()
+    page.get_by_label("no End Of Day on its ex date").uncheck()
+    expect(page.get_by_role("status")).to_contain_text("The settings have changed")
+    assert page.locator("tbody tr").count() == 0
+    expect(page.get_by_role("link", name="Download CSV")).to_be_hidden()
+
+
+def test_nothing_sticks_out_of_a_narrow_window(page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    pick(page, ACTIONS.read_text(), "x" * 90 + ".csv")
+    run(page)
+    page.locator("#files summary").click()
+    for task in ("Dividends", "Earnings", "Pattern", "Sectors"):
+        turn_to(page, task)
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, task

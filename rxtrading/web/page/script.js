@@ -1,170 +1,130 @@
-// Whatever comes from a file reaches the page as a text node, never as markup.
+// The tasks' controls, and running one.
 
-const byId = (id) => document.getElementById(id);
+import { byId, copyOf, element } from "./dom.js";
+import { FileCard } from "./file_card.js";
+import { clear, showError, showResult } from "./result.js";
+import { ask, limits } from "./service.js";
+
 const form = byId("form");
-const ROW_NAMES = {
-  dividends: ["finding", "findings"],
-  cleaned: ["cleaned record", "cleaned records"],
-  earnings: ["End Of Day", "End Of Day records"],
-  pattern: ["match", "matches"],
-};
-// The readers' messages name command-line options. These are the same options on this page.
-const CONTROLS = {
-  "--date-order": "Date order",
-  "--decimal": "Decimal mark",
-  "--encoding": "Encoding",
-  "--epoch-unit": "Epoch unit",
-  "--timezone": "Time zone",
-  "--skip-bad-rows": "Skip bad rows",
-  "--column": "Column names",
-};
-let maxUpload = Infinity;
+const tasks = Object.fromEntries([...form.elements.kind].map(({ value }) => [value, makeTask(value)]));
 let running = null;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function makeTask(kind) {
+  const settings = element("div", {}, copyOf(kind));
+  const cards = [...settings.querySelectorAll("[data-role]")].map((input) => new FileCard(input).element);
+  return { settings, cards };
 }
 
-function showKind() {
-  for (const part of form.querySelectorAll("[data-for]")) {
-    part.hidden = part.disabled = !part.dataset.for.includes(form.elements.kind.value);
+function keep(name, value) {
+  try {
+    if (value !== undefined) localStorage.setItem(name, value);
+    return localStorage.getItem(name);
+  } catch {
+    return null; // the browser allows no storage
   }
 }
 
-async function ask(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Error(
-      "There was no answer. Check that the service is running. " +
-        "If the file has changed since you picked it, pick it again.",
-    );
-  });
-  const answer = await response.json().catch(() => null);
-  if (response.ok && answer) return answer;
-  throw new Error(answer?.detail ?? `The service failed, with status ${response.status}.`);
+function showTask() {
+  const { settings, cards } = tasks[form.elements.kind.value];
+  keep("task", form.elements.kind.value);
+  byId("settings").replaceChildren(settings);
+  byId("files").replaceChildren(...cards);
+  clear("No result yet", "Pick a file, choose what to look for, and press Run.");
 }
 
-async function listRules() {
+async function listChoices() {
   const listed = await ask("api/rules");
-  for (const kind of ["dividends", "earnings"]) {
-    for (const { number, description } of listed[kind]) {
+  limits.upload = listed.max_upload_bytes;
+  for (const [kind, { settings }] of Object.entries(tasks)) {
+    settings.querySelector(".limit").textContent = `, up to ${limits.upload / 2 ** 20} MiB`;
+    for (const { number, description } of listed[kind] ?? []) {
       const box = element("input", { type: "checkbox", name: "rules", value: number, checked: true });
       const label = element("label", { className: "tick" }, box, element("b", {}, number), description);
-      byId(`${kind}-rules`).append(label);
+      settings.querySelector(".rules").append(label);
     }
   }
-  maxUpload = listed.max_upload_bytes;
-  byId("limit").textContent = `, up to ${maxUpload / 2 ** 20} MiB`;
+  const { settings, cards } = tasks.pattern;
+  cards[0].querySelector("[name=layout]").append(...listed.layouts.map((name) => element("option", {}, name)));
+  for (const { name, parameters, description, outputs } of listed.indicators) {
+    settings.querySelector(".indicators").append(
+      element("dt", {}, parameters ? `${name}: ${parameters}` : name),
+      element("dd", {}, description, outputs && ` (${outputs})`),
+    );
+  }
   byId("run").disabled = false;
 }
 
-function filledIn(kind) {
+function filledIn() {
   const body = new FormData();
-  let size = 0;
-  for (const [name, value] of new FormData(form)) {
+  const order = new Intl.Collator("en", { numeric: true });
+  const entries = [...new FormData(form)].sort(([, a], [, b]) => order.compare(a.name ?? "", b.name ?? ""));
+  for (const [name, value] of entries) {
     if (value instanceof File) {
       if (value.name) body.append(name, value);
-      size += value.size;
-    } else if (name === "column") {
-      for (const line of value.split(/\r?\n/)) if (line.trim()) body.append(name, line);
     } else if (value.trim() && name !== "kind") {
       body.append(name, name === "pattern" ? value : value.trim());
     }
   }
-  if (kind !== "pattern" && !body.has("rules")) throw new Error("Tick at least one rule.");
-  if (size > maxUpload) {
-    throw new Error(
-      `The upload is over ${maxUpload / 2 ** 20} MiB, which is the service's limit: ` +
-        "compress it with gzip, or use the command line.",
-    );
-  }
+  if (form.elements.rules && !body.has("rules")) throw new Error("Tick at least one rule.");
+  // Or the map would be read in the other file's encoding.
+  if (body.has("map") && body.has("encoding") && !body.has("map_encoding")) body.append("map_encoding", "utf-8");
   body.append("format", "preview");
   return body;
 }
 
-function clear(title, hint = "") {
-  byId("title").textContent = title;
-  byId("counts").textContent = hint;
-  for (const id of ["error", "download", "table"]) byId(id).hidden = true;
-  for (const id of ["warnings", "table"]) byId(id).replaceChildren();
-  URL.revokeObjectURL(byId("download").href);
+function setRunning(controller) {
+  running = controller;
+  byId("run").ariaDisabled = Boolean(running); // a disabled button would lose the focus
+  if (!running && document.activeElement === byId("cancel")) byId("run").focus();
+  byId("cancel").hidden = !running;
 }
 
-function showError(error) {
-  clear("No result");
-  const message = error.message
-    .replace(/--(\w+)-column/g, "--column $1=NAME")
-    .replace(/--[a-z-]+/g, (flag) => (flag in CONTROLS ? `“${CONTROLS[flag]}”` : flag));
-  if (message !== error.message) byId("reading").open = true;
-  Object.assign(byId("error"), { textContent: message, hidden: false });
-}
-
-function column(name, rows) {
-  const numbers = rows.map((row) => row[name]).filter((value) => typeof value === "number");
-  // As many decimals as its values need, and the same for all, so that they line up.
-  const needed = (value) => (String(+value.toPrecision(6)).split(".")[1] ?? "").length;
-  const tiny = numbers.some((value) => value && Math.abs(value) < 0.1);
-  const decimals = Math.min(Math.max(0, ...numbers.map(needed)), tiny ? 6 : 4);
-  const className = numbers.length ? "number" : "";
-
-  function cell(value) {
-    if (typeof value === "number") {
-      const fixed = value.toFixed(decimals);
-      return element("td", { className, title: value }, +fixed || !value ? fixed : value.toPrecision(3));
-    }
-    const text = String(value ?? "");
-    return element("td", { className: text.length > 36 ? "prose" : "" }, text);
-  }
-  return { head: element("th", { className, scope: "col" }, name), cell: (row) => cell(row[name]) };
-}
-
-function showResult(result, what, fileName) {
-  const number = (count) => count.toLocaleString("en");
-  const listed = (counts) => Object.entries(counts).map(([kind, n]) => `${kind} ${number(n)}`).join(", ");
-  const cut = result.total > result.rows.length;
-  clear(
-    `${number(result.total)} ${ROW_NAMES[what][result.total === 1 ? 0 : 1]} in ${fileName}`,
-    `Counted: ${listed(result.counts)}. Dropped: ${listed(result.dropped) || "nothing"}.` +
-      (cut ? ` The first ${number(result.rows.length)} rows are shown; the download has all.` : ""),
-  );
-  byId("warnings").append(...result.warnings.map((warning) => element("li", {}, warning)));
-
-  const shown = result.columns.filter((name) => name !== "pattern"); // the same in every row
-  const columns = shown.map((name) => column(name, result.rows));
-  const head = element("thead", {}, element("tr", {}, ...columns.map((each) => each.head)));
-  const rows = result.rows.map((row) => element("tr", {}, ...columns.map((each) => each.cell(row))));
-  byId("table").append(element("table", {}, head, element("tbody", {}, ...rows)));
-  byId("table").hidden = !result.total;
-
-  // The byte-order mark tells a spreadsheet that this is UTF-8.
-  const href = URL.createObjectURL(new Blob(["\ufeff", result.csv], { type: "text/csv" }));
-  Object.assign(byId("download"), { href, download: `${what}.csv`, hidden: false });
+function stop(title, hint) {
+  running?.abort();
+  setRunning(null);
+  clear(title, hint);
 }
 
 async function run(event) {
   event.preventDefault();
+  if (running) return;
   const kind = form.elements.kind.value;
-  running = new AbortController();
-  byId("run").disabled = true;
-  byId("cancel").hidden = false;
+  setRunning(new AbortController());
+  const { signal } = running;
   clear("Running…");
   try {
-    const body = filledIn(kind);
-    const result = await ask(`api/${kind}`, { method: "POST", body, signal: running.signal });
-    showResult(result, body.get("emit") === "cleaned" ? "cleaned" : kind, body.get("file").name);
+    const body = filledIn();
+    const result = await ask(`api/${kind}`, body, signal);
+    if (signal.aborted) return;
+    const files = body.getAll("file");
+    showResult(result, body.get("emit") ?? kind, files.length > 1 ? `${files.length} files` : files[0].name);
+    for (const card of tasks[kind].cards) card.open &&= !result.total || card.contains(document.activeElement);
   } catch (error) {
-    if (running.signal.aborted) clear("Cancelled");
-    else showError(error);
-  } finally {
-    byId("run").disabled = false;
-    byId("cancel").hidden = true;
-    byId("outcome").scrollIntoView({ block: "nearest" });
+    if (signal.aborted) return;
+    showError(error);
+    if (error.message.includes(" --")) for (const card of tasks[kind].cards) card.open = true;
+  }
+  setRunning(null);
+  byId("outcome").scrollIntoView({ block: "nearest" });
+}
+
+function onInput({ target }) {
+  if (target.name === "pattern") keep("pattern", target.value);
+  if (target.name === "kind") {
+    stop("");
+    showTask();
+  } else if (running || !byId("download").hidden || target.type === "file") {
+    // A message stays, as it says what to change.
+    const hadResult = running || !byId("download").hidden;
+    stop("No result yet", hadResult ? "The settings have changed. Press Run." : "Press Run.");
   }
 }
 
-form.addEventListener("change", showKind);
+const pattern = tasks.pattern.settings.querySelector("textarea");
+pattern.value = keep("pattern") || pattern.value;
+if (Object.hasOwn(tasks, keep("task"))) form.elements.kind.value = keep("task");
+form.addEventListener("input", onInput);
 form.addEventListener("submit", run);
-byId("cancel").addEventListener("click", () => running.abort());
-showKind();
-listRules().catch(showError);
+byId("cancel").addEventListener("click", () => stop("Cancelled"));
+showTask();
+listChoices().catch(showError);

@@ -1,0 +1,106 @@
+"""The rules by which a position becomes orders, and each symbol's account under them."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Columns
+from rxtrading.model.joining import floats_of, times_of
+from rxtrading.model.schema import Field
+from rxtrading.model.time import format_time
+from rxtrading.system.errors import InputError, check_choice, check_number, check_positive
+
+Fill = Literal["next_open", "close"]
+
+RESULTS = (
+    Field("target"),
+    Field("units"),
+    Field("fill_price", role="price"),
+    Field("cost"),
+    Field("pnl"),
+)
+
+
+class Terms(NamedTuple):
+    """How much is traded, at which price, and at what cost."""
+
+    size: float
+    cost_bps: float
+    fill: Fill
+
+    @classmethod
+    def checked(cls, size: float, cost_bps: float, fill: Fill) -> "Terms":
+        check_choice("fill", fill, ("next_open", "close"))
+        return cls(check_positive("size", size), check_number("cost_bps", cost_bps, 0), fill)
+
+    @property
+    def price_field(self) -> str:
+        return "close" if self.fill == "close" else "open"
+
+
+class Accounts:
+    """Each symbol's target, units and latest close."""
+
+    def __init__(self, terms: Terms) -> None:
+        from rxtrading.backtesting import _fills_kernel  # loads numba
+
+        self._terms, self._kernel = terms, _fills_kernel
+        self._accounts = np.zeros(0, _fills_kernel.ACCOUNT)
+
+    def trade(
+        self, bars: Columns, positions: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], InputError | None]:
+        """An array for each of `RESULTS`: of the bars that have positions, up to any error."""
+        self._make_room(len(bars.symbols))
+        size, cost_bps, fill = self._terms
+        results = np.empty((len(RESULTS), len(positions)))
+        done, fault = self._kernel.fill_orders(
+            bars.codes[: len(positions)],
+            times_of(bars, "start"),
+            times_of(bars, "end"),
+            floats_of(bars, self._terms.price_field),
+            floats_of(bars, "close"),
+            positions,
+            size,
+            cost_bps,
+            fill == "close",
+            self._accounts,
+            results,
+        )
+        if not fault:
+            return results, None
+        (bar,) = bars.take(slice(done, done + 1))
+        which = f"the bar of {bar.symbol!r} from {format_time(bar.start)}"
+        problem = self._describe(fault, bar, positions[done], bars.codes[done])
+        return results[:, :done], InputError(f"backtest cannot trade {which}: {problem}")
+
+    def save(self, symbol_count: int) -> dict[str, NDArray[Any]]:
+        self._make_room(symbol_count)
+        return {
+            name: self._accounts[name][:symbol_count] for name in self._kernel.ACCOUNT.names or ()
+        }
+
+    def restore(self, saved: dict[str, NDArray[Any]]) -> None:
+        self._make_room(len(saved["end"]))
+        for name, values in saved.items():
+            self._accounts[name][: len(values)] = values
+
+    def _make_room(self, symbol_count: int) -> None:
+        if symbol_count > len(self._accounts):
+            added = np.zeros(max(symbol_count, len(self._accounts)), self._accounts.dtype)
+            added["end"] = np.iinfo(np.int64).min
+            self._accounts = np.concatenate([self._accounts, added])
+
+    def _describe(self, fault: int, bar: Any, position: float, slot: int) -> str:
+        if fault == self._kernel.OUT_OF_ORDER:
+            return (
+                f"it comes after one that ends at {format_time(self._accounts['end'][slot])}, and "
+                "each symbol's bars must come once, in time order"
+            )
+        if fault == self._kernel.INFINITE_POSITION:
+            return f"the position is {position}, and must be a finite number or None"
+        if fault == self._kernel.BAD_FILL_PRICE:
+            name = self._terms.price_field
+            return f"an order would fill at its {name}, {bar[name]}, which must be above zero"
+        return f"its close, {bar.close}, and the position give no finite pnl"

@@ -1,0 +1,95 @@
+"""A backtest summed up: its stats, its equity and its trades."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+from reactivex import Observable
+
+from rxtrading.backtesting.backtest import RESULT_NAMES, Traded
+from rxtrading.backtesting.ledger import Ledger, Table
+from rxtrading.backtesting.report import report_page
+from rxtrading.backtesting.tally import Basis, Stats
+from rxtrading.charts import pages
+from rxtrading.sinks.frames import bursts_to_end
+from rxtrading.streams.stream import schema_of
+from rxtrading.system.errors import ParameterError, require_extra
+
+
+def performance(
+    results: Observable[Any],
+    *,
+    capital: float | None = None,
+    days_per_year: float = 252,
+    timezone: str | None = None,
+) -> "Performance":
+    """Run a pipeline that has a `backtest` to its end, and sum up what it earned.
+
+    Args:
+        capital: The equity at the start. By default, the backtest's `size` for each symbol.
+        days_per_year: Scales the Sharpe and Sortino ratios. Markets that never close have 365.
+        timezone: Whose days count. By default the zone of the bars, or else UTC.
+
+    >>> from rxtrading import backtest, bars, synthetic_market
+    >>> result = performance(synthetic_market(5000, symbols=2).pipe(bars("1s"), backtest(1)))
+    >>> result.stats["capital"], list(result.trades.status)
+    (20000.0, ['open', 'open'])
+    """
+    if not isinstance(results, Observable):
+        raise ParameterError(
+            f"performance takes a pipeline, not {type(results).__name__}: "
+            "write performance(read_bars(...).pipe(backtest(position)))"
+        )
+    schema = schema_of(results)
+    basis = Basis.checked(capital, days_per_year, timezone, schema)
+    if not set(RESULT_NAMES) <= set(schema.names or RESULT_NAMES):
+        raise ParameterError("performance sums up a backtest: add backtest(position) to the pipe")
+    if capital is None and not isinstance(schema, Traded):
+        raise ParameterError(
+            "performance cannot see the size of a backtest in this pipeline: "
+            "end it with backtest(position), or give capital"
+        )
+    return Performance(Ledger(bursts_to_end(results), schema, basis))
+
+
+class Performance:
+    """What a backtest earned. It prints its stats, and in a notebook it shows its report."""
+
+    stats: Stats
+    """`pnl`, `sharpe` and the rest. A ratio with nothing to divide by is `None`."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self.stats = ledger, ledger.stats
+
+    @cached_property
+    def equity(self) -> Any:
+        """A pandas frame, with `time`, `equity` and `drawdown` at each bar's end."""
+        return self._frame(self._ledger.equity())
+
+    @cached_property
+    def trades(self) -> Any:
+        """A pandas frame with a row for each trade. Those that are still open come last."""
+        return self._frame(self._ledger.trades())
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page that needs no network. It needs the `chart` extra."""
+        pages.format_of(path, "a report's file", "html")
+        pages.save(path, report_page(self._ledger).encode())
+
+    def _repr_html_(self) -> str:
+        return pages.framed(report_page(self._ledger), 900)
+
+    def __repr__(self) -> str:
+        shown = {
+            name: f"{value:,.{2 if abs(value) >= 100 else 4}f}" if type(value) is float else value
+            for name, value in self.stats.items()
+        }
+        return "\n".join(f"{name:<14}{value!s:>14}" for name, value in shown.items())
+
+    def _frame(self, table: Table) -> Any:
+        pandas = require_extra("pandas")
+        frame = pandas.DataFrame(table)
+        for name in {"time", "start", "end"} & set(table):
+            times = pandas.to_datetime(frame[name], unit="ns", utc=True)
+            frame[name] = times.dt.tz_convert(self._ledger.timezone)
+        return frame

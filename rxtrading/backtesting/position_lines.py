@@ -1,0 +1,56 @@
+"""The lines that a position compares, so that the report can show why it traded."""
+
+import operator
+from dataclasses import replace
+
+import numpy as np
+import reactivex
+
+from rxtrading.backtesting.backtest import Traded
+from rxtrading.indicators.engine.core import Indicator, graph_of
+from rxtrading.indicators.engine.graph import Node
+from rxtrading.model.columns import Columns
+from rxtrading.model.joining import floats_of, joined
+from rxtrading.model.schema import Schema
+from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.sinks.frames import bursts_to_end
+from rxtrading.streams.stream import Stream, schema_of
+
+_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
+_MOST_LINES = 8
+_POSITION = "the position"
+
+
+def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
+    """The rows with a field for each line, named by its formula. Those compared share a panel."""
+    position = schema.position if isinstance(schema, Traded) else None
+    if not (isinstance(position, Indicator) and len(rows)):
+        return rows, schema
+    compared = _compared(graph_of(position))
+    lines = {repr(line): line for sides in compared for line in sides}
+    named = dict([each for each in lines.items() if each[0] not in rows.arrays][:_MOST_LINES])
+    again = with_indicators(**named, **{_POSITION: position})(Stream(reactivex.of(rows), schema))
+    found = joined(bursts_to_end(again), rows.symbols)
+    targets = floats_of(found, _POSITION)
+    if not (np.isnan(targets) | (targets == floats_of(rows, "target"))).all():
+        return rows, schema  # a later operator dropped rows, so these are not the lines that traded
+    del found.arrays[_POSITION]
+    schema = schema_of(again)
+    panels = {repr(line): repr(sides[0]) for sides in reversed(compared) for line in sides}
+    fields = [
+        each._replace(group=panels.get(each.name, each.group)) for each in schema.fields or ()
+    ]
+    return found, replace(schema, fields=tuple(fields))
+
+
+def _compared(root: Node) -> list[list[Indicator]]:
+    """The sides of each outermost comparison, but for fields, which are drawn anyway."""
+    found, waiting = [], [root]
+    for node in waiting:
+        if node.function in _COMPARISONS or node.name == "crosses":
+            found.append(
+                [Indicator(side, (), *side.shown) for side in node.inputs if side.function]
+            )
+        else:
+            waiting += [each for each in node.inputs if each not in waiting]
+    return found

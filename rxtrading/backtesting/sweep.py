@@ -1,0 +1,198 @@
+"""One strategy under every combination of its parameters."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
+from itertools import product
+from typing import Any
+
+import numpy as np
+from reactivex import Observable
+
+from rxtrading.backtesting.backtest import checked_position
+from rxtrading.backtesting.fills import Accounts, Fill, Terms
+from rxtrading.backtesting.tally import STATS, Basis, Stats, Tally, by_end, marks_of
+from rxtrading.model.columns import Burst, Columns
+from rxtrading.model.joining import floats_of, joined, times_of
+from rxtrading.model.time import format_time, parse_time
+from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.bar_values import Value, ValueStage, check_bars
+from rxtrading.sinks.frames import bursts_to_end
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import operator, schema_of
+from rxtrading.system.errors import (
+    InputError,
+    ParameterError,
+    RxTradingError,
+    StepError,
+    require_extra,
+)
+from rxtrading.system.text import describe_call
+
+MAX_COMBINATIONS = 100_000
+
+_TERMS = {"cost_bps", "fill", "capital", "days_per_year"}  # `size` may well be a window's
+_VALUES_AT_ONCE = 1 << 22  # bars times combinations: it bounds the memory
+_FEWEST_BARS_AT_ONCE = 256
+
+
+def sweep(
+    bars: Observable[Any],
+    strategy: Callable[..., Value],
+    grid: Mapping[str, Iterable[Any]],
+    *,
+    split: int | str | date | None = None,
+    size: float = 10_000,
+    cost_bps: float = 0,
+    fill: Fill = "next_open",
+    capital: float | None = None,
+    days_per_year: float = 252,
+    timezone: str | None = None,
+) -> Any:
+    """A pandas frame with a row for each combination in `grid`: its parameters, then its stats.
+
+    The bars are read once. `strategy(**parameters)` gives a position. With `split`, a time, each
+    stat comes twice, as `in_sharpe` and `out_sharpe`: bars that start at or after it are out of
+    sample. The other options are those of `backtest` and `performance`.
+
+    >>> from rxtrading import bars, synthetic_market
+    >>> from rxtrading.indicators import close, sma
+    >>> closed = synthetic_market(5000, symbols=2).pipe(bars("1s"))
+    >>> table = sweep(closed, lambda period: close > sma(period), {"period": [5, 20]})
+    >>> list(table.period), list(table.columns[:3])
+    ([5, 20], ['period', 'pnl', 'costs'])
+    """
+    if not isinstance(bars, Observable):
+        raise ParameterError(f"sweep takes bars, as read_bars gives, not {type(bars).__name__}")
+    pandas, schema = require_extra("pandas"), schema_of(bars)
+    terms = Terms.checked(size, cost_bps, fill)
+    basis = Basis.checked(capital, days_per_year, timezone, schema)
+    cut = None if split is None else _time_of(split, basis.timezone or schema.read_in or None)
+    combinations = _combinations(grid)
+    names = [part + name for part in ([""] if cut is None else ["in_", "out_"]) for name in STATS]
+    check_free(grid, names)
+    _check_strategy(strategy, combinations[0])
+    positions = [_position(strategy, parameters) for parameters in combinations]
+    check_bars("sweep", schema, *positions, "start", "end", "close", terms.price_field)
+
+    swept = operator(lambda: _Sweep(positions, combinations, terms, basis, cut))(bars)
+    (rows,) = bursts_to_end(swept)
+    counts = {name for name in names if name.endswith("trades")}
+    stats = pandas.DataFrame(rows, columns=names, dtype=float).astype(dict.fromkeys(counts, int))
+    return pandas.concat([pandas.DataFrame(combinations), stats], axis=1)
+
+
+def _time_of(split: Any, timezone: str | None) -> int:
+    if isinstance(split, np.datetime64 | date) and not isinstance(split, datetime):
+        split = str(split)
+    try:
+        return parse_time(split, timezone)
+    except InputError as error:
+        raise ParameterError(f"split: {error}") from None
+
+
+def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    if not isinstance(grid, Mapping) or not grid:
+        raise ParameterError(
+            f'grid must be a dict of lists, as {{"fast": [5, 10]}}, not {grid!r:.60}'
+        )
+    choices = []
+    for name, values in grid.items():
+        listed = isinstance(values, Iterable) and not isinstance(values, str)
+        choices.append(
+            [v.item() if isinstance(v, np.generic) else v for v in values] if listed else []
+        )
+        if not choices[-1]:
+            raise ParameterError(f"grid must give a list of values for {name}, not {values!r:.60}")
+    if (count := math.prod(map(len, choices))) > MAX_COMBINATIONS:
+        raise ParameterError(f"grid has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
+    return [dict(zip(grid, values, strict=True)) for values in product(*choices)]
+
+
+def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) -> None:
+    for name in sorted(parameters.keys() & _TERMS):
+        raise ParameterError(f"{name} is one for the whole sweep, and cannot be in its grid")
+    try:
+        inspect.signature(strategy).bind(**parameters)
+    except TypeError as error:
+        raise ParameterError(
+            "strategy must be a function from the grid's parameters to a position, "
+            f"as in lambda fast, slow: ema(fast) > ema(slow): {error}"
+        ) from None
+
+
+def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> Value:
+    try:
+        return checked_position(strategy(**parameters))
+    except ParameterError as error:
+        raise _in_combination(error, parameters) from None
+
+
+def _in_combination(error: RxTradingError, parameters: dict[str, Any]) -> RxTradingError:
+    return type(error)(f"{describe_call('strategy', **parameters)}: {error}")
+
+
+class _Sweep(ValueStage):
+    """Holds the bars, so that it can take them in time order, and nothing for each combination."""
+
+    def __init__(
+        self,
+        positions: Sequence[Value],
+        combinations: list[dict[str, Any]],
+        terms: Terms,
+        basis: Basis,
+        cut: int | None,
+    ) -> None:
+        super().__init__(positions, "the position")
+        self.signature = "sweep"
+        self.reads = {*self.reads, terms.price_field, "close"}
+        self._combinations, self._terms, self._basis, self._cut = combinations, terms, basis, cut
+        self._bursts: list[Burst] = []
+
+    def process(self, burst: Burst) -> Iterable[Burst]:
+        self._bursts.append(burst)
+        return ()
+
+    def finish(self) -> Iterator[Burst]:
+        bars, self._bursts = joined(self._bursts, self.symbols), []
+        if len(bars):  # before they are sorted: bars out of order are refused, as by `backtest`
+            _, refusal = Accounts(self._terms).trade(bars, np.zeros(len(bars)))
+            if refusal is not None:
+                raise refusal
+        capital = self._basis.capital_for(bars, self._terms.size)
+        books = [
+            (Accounts(self._terms), Tally(capital, len(self.symbols))) for _ in self._combinations
+        ]
+        stats: list[list[Stats]] = [[] for _ in books]
+        for part in self._parts(by_end(bars)):
+            marks = marks_of(part, self._basis.timezone)
+            step = max(_VALUES_AT_ONCE // len(books), _FEWEST_BARS_AT_ONCE)
+            for first in range(0, len(part), step):
+                rows = slice(first, first + step)
+                self._trade(part.take(rows), marks[rows], books)
+            for found, (_, tally) in zip(stats, books, strict=True):
+                found.append(tally.stats(self._basis.days_per_year))
+                tally.begin_anew()
+        yield [[value for part in parts for value in part.values()] for parts in stats]
+
+    def _parts(self, bars: Columns) -> list[Columns]:
+        if self._cut is None:
+            return [bars]
+        out = times_of(bars, "start") >= self._cut
+        if out.all() or not out.any():
+            side = "before" if out.all() else "at or after"
+            log.warning("no bar starts %s the split, %s", side, format_time(self._cut))
+        return [bars.take(~out), bars.take(out)]
+
+    def _trade(self, bars: Columns, marks: Any, books: list[tuple[Accounts, Tally]]) -> None:
+        closes = floats_of(bars, "close")
+        for (positions, error), (accounts, tally), parameters in zip(
+            self.values(bars), books, self._combinations, strict=True
+        ):
+            if isinstance(error, StepError):  # of any combination, as they run together
+                raise error
+            results, refusal = accounts.trade(bars, positions)
+            if error := refusal or error:
+                raise _in_combination(error, parameters)
+            tally.add(bars.codes, closes, *results[1:], marks)

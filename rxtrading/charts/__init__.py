@@ -1,0 +1,1 @@
+"""Candles, indicators and fills, as a page that can be zoomed or as a picture."""

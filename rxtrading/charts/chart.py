@@ -1,0 +1,154 @@
+"""Any bars, with their indicators, as a chart."""
+
+import os
+from typing import Any
+
+import numpy as np
+from reactivex import Observable
+
+from rxtrading.charts import pages
+from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING, Layout, Sheet, panels_of
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.model.joining import joined
+from rxtrading.model.schema import BARS
+from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import parse_zone
+from rxtrading.operators.bar_values import check_bars
+from rxtrading.operators.only_symbols import only_symbols
+from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.sinks.frames import bursts_to_end
+from rxtrading.sources.market.plan import Plan
+from rxtrading.sources.market.read import read_bars
+from rxtrading.sources.tables.frame_table import Frame, FrameTable, is_frame
+from rxtrading.streams.stream import schema_of
+from rxtrading.system.errors import InputError, ParameterError, check_count
+from rxtrading.system.text import printable
+
+MOST_IN_A_PAGE = 3_000_000
+MOST_IN_A_PICTURE = 5_000
+IN_A_PICTURE = 500
+
+_PIXELS = 72  # for each unit of a panel's height
+
+
+def chart(
+    bars: Any,
+    /,
+    *,
+    symbol: str | None = None,
+    last: int | None = None,
+    timezone: str | None = None,
+    **indicators: Indicator,
+) -> "Chart":
+    """Run `bars` to their end, and chart them with their further fields and these `indicators`.
+
+    It shows in a notebook, and `.save(path)` writes it. It needs the `chart` extra.
+
+    Args:
+        bars: A pipeline of bars, or a frame of them.
+        symbol: Only this one. A page offers all symbols, and a picture needs one.
+        last: Only so many of each symbol's latest bars. The indicators are computed over all.
+        timezone: The clock of the time axis. By default the zone of the bars, or else UTC.
+
+    >>> from rxtrading import bars, synthetic_market
+    >>> from rxtrading.indicators import ema, rsi
+    >>> chart(synthetic_market(5000, symbols=2).pipe(bars()), mean=ema(5), rsi=rsi(5))
+    <Chart of 2 symbols, with mean | rsi>
+    """
+    parse_zone(timezone)
+    if not isinstance(bars, Observable):
+        bars = _from_frame(bars)
+    check_bars("chart", schema_of(bars))
+    if last is not None:
+        check_count("last", last)
+    if symbol is not None:
+        bars = only_symbols([symbol])(bars)
+    if indicators:
+        bars = with_indicators(**indicators)(bars)
+    schema, rows = schema_of(bars), joined(bursts_to_end(bars), Symbols())
+    if not len(rows):
+        raise InputError(f"there is no bar{f' of {symbol!r}' * bool(symbol)} to chart")
+    zone = timezone or schema.timezone or schema.read_in or None
+    return Chart(Layout(rows, panels_of(rows, schema), zone, schema.width, last))
+
+
+def _from_frame(frame: Any) -> Observable[Any]:
+    """Its bars, with its further columns as fields."""
+    if not is_frame(frame):
+        raise ParameterError(
+            f"chart takes a pipeline or a frame of bars, not {type(frame).__name__}"
+        )
+    match = Plan.given([frame], "bars", {}).recogniser()
+    unused = FrameTable(Frame(frame), match, None).header.unused()
+    return read_bars(frame, keep=[name for name in unused if name not in (BARS.names or ())])
+
+
+class Chart:
+    """Candles and lines. In a notebook it shows itself."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a page that can be zoomed, as `.html`, or one symbol as a `.png` or `.svg`."""
+        format = pages.format_of(path, "a chart's file", "html", "png", "svg")
+        pages.save(path, self._page().encode() if format == "html" else self._picture(format))
+
+    def _repr_html_(self) -> str:
+        return pages.framed(self._page(), sum(_heights(self._layout)) + 150)
+
+    def __repr__(self) -> str:
+        count = len(np.unique(self._layout.bars.codes))
+        panels = (", ".join(line.name for line in panel) for panel in self._layout.panels if panel)
+        lines = " | ".join(panels) or "no lines"
+        return f"<Chart of {count:,} symbol{'s' * (count != 1)}, with {lines}>"
+
+    def _page(self) -> str:
+        return pages.render(pages.FOLDER / "chart.html", **page_values(self._layout))
+
+    def _picture(self, format: str) -> bytes:
+        from rxtrading.charts.picture import picture
+
+        last = check_count(
+            "a picture's bars", self._layout.last or IN_A_PICTURE, 1, MOST_IN_A_PICTURE
+        )
+        sheet, *others = self._layout.sheets(last)
+        if others:
+            raise ParameterError(
+                f"a picture shows one symbol, and these bars have {len(others) + 1:,}: "
+                f"choose one, as in chart(bars, symbol={sheet.symbol!r}), or save a .html page"
+            )
+        return picture(self._layout, sheet, format)
+
+
+def page_values(layout: Layout) -> dict[str, Any]:
+    """What chart.html needs. Past `MOST_IN_A_PAGE` bars, each symbol has only its latest."""
+    counts = np.bincount(layout.bars.codes)
+    last = layout.last or MOST_IN_A_PAGE
+    if np.minimum(counts, last).sum() > MOST_IN_A_PAGE:
+        last = max(MOST_IN_A_PAGE // int(np.count_nonzero(counts)), 1)
+    panels: list[dict[str, Any]] = [{"lines": lines} for lines in layout.panels]
+    panels[1:1] = [{"lines": [], "volume": True}] * layout.has_volume
+    return {
+        "colours": {"rising": RISING, "falling": FALLING, "faint": FAINT, "grid": GRID},
+        "panels": [
+            panel | {"height": height}
+            for panel, height in zip(panels, _heights(layout), strict=True)
+        ],
+        "sheets": [_sheet(layout, sheet) for sheet in layout.sheets(last)],
+    }
+
+
+def _heights(layout: Layout) -> list[int]:
+    return [round(_PIXELS * height) for height in layout.heights]
+
+
+def _sheet(layout: Layout, sheet: Sheet) -> dict[str, Any]:
+    values = sheet.values | {name: sheet.warm(name) for name in sheet.warm_up}
+    with np.errstate(over="ignore"):  # seven digits are more than a screen shows
+        columns = [c.astype(np.float32) for c in (sheet.sides, sheet.prices, *values.values())]
+    return {
+        "symbol": printable(sheet.symbol),
+        "caption": layout.describe(sheet) + f", {layout.timezone}" * bool(layout.timezone),
+        "data": pages.packed([pages.on_clock(sheet.starts, layout.timezone), *columns]),
+    }

@@ -1,0 +1,145 @@
+// Panels over one axis of bars. plotly.js is given only what the range in view can show, so a
+// million bars zoom as quickly as a thousand.
+
+const {colours} = embedded("layout");
+const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300;
+
+class View {
+  /** Each panel has a `height`, `lines` as [name, colour], and may be of `volume` or `shares`. */
+  constructor(section, panels) {
+    this.panels = panels;
+    const tools = element(section.querySelector("header"), "span", {className: "tools"});
+    const moves = {
+      "◀": ["Earlier", -0.5, -0.5], "▶": ["Later", 0.5, 0.5],
+      "−": ["Zoom out", -0.5, 0.5], "+": ["Zoom in", 0.25, -0.25], All: ["Show all", -1e9, 1e9],
+    };
+    for (const [textContent, [title, left, right]] of Object.entries(moves)) {
+      const onclick = () => {
+        const width = this.end - this.first;
+        this.zoom(this.first + left * width, this.end + right * width);
+      };
+      element(tools, "button", {textContent, title, ariaLabel: title, onclick});
+    }
+    const box = element(section, "div", {className: "view"});
+    this.plot = element(box, "div", {className: "plot"});
+    this.cursor = element(box, "div", {className: "cursor", hidden: true});
+    this.height = 0;
+    this.tops = panels.map(panel => (this.height += panel.height + LEGEND) - panel.height);
+    this.legends = this.tops.map(top =>
+      element(box, "div", {className: "legend", style: `top: ${top - LEGEND + 3}px`}));
+    box.onmousemove = event => this.point(event.clientX - box.getBoundingClientRect().left);
+    box.onmouseleave = () => this.point(-1);
+    addEventListener("resize", () => this.data && this.zoom(this.first, this.end));
+  }
+
+  /** `data` has `times` and `lines`, and may have candles, volumes and marks. */
+  show(data, first = 0, end = data.times.length) {
+    this.data = data;
+    return this.zoom(first, end);
+  }
+
+  async zoom(first, end) {
+    const count = this.data.times.length;
+    const width = Math.min(Math.max(Math.round(end - first), 10), count);
+    this.first = Math.max(0, Math.min(Math.round(first), count - width));
+    this.end = this.first + width;
+    this.width = this.plot.clientWidth - LEFT - RIGHT;
+    this.step = Math.ceil(width / Math.max(this.width / 3, 50));
+    const spans = [];
+    for (let row = this.first; row < this.end; row += this.step)
+      spans.push([row, Math.min(row + this.step, this.end)]);
+    const traces = [...this.candles(spans), ...this.lines(spans), ...this.marks()];
+    await Plotly.react(this.plot, traces, this.layout(), {displayModeBar: false, doubleClick: false, showTips: false});
+    this.plot.removeAllListeners("plotly_relayout");
+    this.plot.on("plotly_relayout", () => {
+      const [left, right] = this.plot.layout.xaxis.range;
+      this.zoom(left + 0.5, right + 0.5);
+    });
+    this.plot.ondblclick = () => this.zoom(0, count);
+    this.point(-1);
+  }
+
+  candles(spans) {
+    const {open, high, low, close, volume} = this.data;
+    if (!open) return [];
+    const x = spans.map(([first]) => first + (this.step - 1) / 2);
+    const style = color => ({line: {color, width: 1}, fillcolor: color});
+    const candles = {
+      type: "candlestick", x, increasing: style(colours.rising), decreasing: style(colours.falling),
+      open: spans.map(([first]) => open[first]), close: spans.map(([, end]) => close[end - 1]),
+      high: spans.map(span => high[extremes(high, ...span)[1]]),
+      low: spans.map(span => low[extremes(low, ...span)[0]]),
+    };
+    if (!volume) return [candles];
+    const y = spans.map(span => volume.subarray(...span).reduce((sum, each) => sum + (each || 0), 0));
+    const color = candles.close.map((last, at) => last >= candles.open[at] ? colours.rising : colours.falling);
+    return [candles, {type: "bar", x, y, yaxis: "y2", marker: {color, opacity: 0.6, line: {width: 0}}}];
+  }
+
+  lines(spans) {
+    return this.panels.flatMap((panel, at) => panel.lines.map(([, color], place) => ({
+      ...thinned(this.data.lines[at][place], spans), mode: "lines", yaxis: `y${at ? at + 1 : ""}`,
+      line: {color, width: 1.5}, fill: panel.shares ? "tozeroy" : "none",
+    })));
+  }
+
+  marks() {
+    const {sides = [], prices, low, high} = this.data, rows = [];
+    for (let row = this.first; row < this.end; row++) if (sides[row]) rows.push(row);
+    this.unmarked = rows.length > MOST_MARKS ? rows.length : 0;
+    if (this.unmarked || !rows.length) return [];
+    return [[1, "up", low, "#34d399"], [-1, "down", high, "#fb7185"]].map(([side, way, edge, color]) => {
+      const x = rows.filter(row => sides[row] * side > 0);
+      return {
+        x, y: x.map(row => prices[row] || edge[row]), mode: "markers",
+        marker: {symbol: `triangle-${way}`, size: 11, color, line: {color: "#111827", width: 1.2}},
+      };
+    });
+  }
+
+  layout() {
+    const axis = {gridcolor: colours.grid, zeroline: false, tickfont: {color: colours.faint}};
+    const layout = {
+      width: this.plot.clientWidth, height: this.height + BOTTOM, showlegend: false, hovermode: false,
+      margin: {l: LEFT, r: RIGHT, t: 0, b: BOTTOM, autoexpand: false},
+      xaxis: {
+        ...axis, ...timeLabels(this.data.times, this.first, this.end, this.width / 130),
+        range: [this.first - 0.5, this.end - 0.5], rangeslider: {visible: false}, tickangle: 0,
+        anchor: "free", position: 0,
+      },
+    };
+    this.panels.forEach((panel, at) => {
+      const top = 1 - this.tops[at] / this.height;
+      layout[`yaxis${at ? at + 1 : ""}`] = {
+        ...axis, side: "right", fixedrange: true, nticks: Math.ceil(panel.height / 40) + 1,
+        domain: [Math.max(top - panel.height / this.height, 0), top],
+        tickformat: panel.shares ? ".2~%" : panel.volume ? "" : ",.8~r",
+      };
+    });
+    return layout;
+  }
+
+  /** Put the values of the bar at this pixel in the legends, or else those of the last in view. */
+  point(pixel) {
+    if (!this.data) return;
+    const share = (pixel - LEFT) / this.width, inside = share >= 0 && share < 1, {data} = this;
+    const row = inside ? this.first + Math.floor(share * (this.end - this.first)) : this.end - 1;
+    Object.assign(this.cursor, {hidden: !inside}).style.left = `${pixel}px`;
+    this.panels.forEach((panel, at) => {
+      const legend = this.legends[at], write = panel.shares ? percent : panel.money ? money : figure;
+      const add = (textContent, colour = "inherit") =>
+        element(legend, "span", {textContent, style: `color: ${colour}`});
+      legend.replaceChildren();
+      if (!at) add(moment(data.times[row]));
+      if (!at && data.open)
+        add(["open", "high", "low", "close"].map(name => `${name} ${figure(data[name][row])}`).join(" · "), colours.faint);
+      if (panel.volume) add(`volume ${figure(data.volume[row])}`, colours.faint);
+      panel.lines.forEach(([name, colour], place) => add(`${name} ${write(data.lines[at][place][row])}`, colour));
+      if (at || !data.open) return;
+      const buys = data.sides[row] > 0, price = data.prices[row] ? ` at ${figure(data.prices[row])}` : "";
+      if (data.sides[row]) add((buys ? "▲ Buy" : "▼ Sell") + price, buys ? colours.rising : colours.falling);
+      if (this.step > 1) add(`${figure(this.step)} bars to a candle`, colours.faint);
+      if (this.unmarked) add(`zoom in to see ${figure(this.unmarked)} marks`, colours.faint);
+    });
+  }
+}

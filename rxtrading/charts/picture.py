@@ -1,0 +1,180 @@
+"""One symbol's chart as a PNG or SVG file. matplotlib draws it, so it needs no browser."""
+
+import io
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.charts import figures
+from rxtrading.charts.layout import (
+    CANDLE,
+    FAINT,
+    FALLING,
+    GRID,
+    RISING,
+    Floats,
+    Layout,
+    Line,
+    Sheet,
+)
+from rxtrading.charts.price_range import price_range
+from rxtrading.model.time import DAY, MINUTE
+from rxtrading.streams.scope import log
+from rxtrading.system.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_LABEL_WIDTH = 1 / 25  # of the time axis: what "▼ Sell" takes
+_STYLE: dict[Any, Any] = {
+    "axes.edgecolor": "#d1d5db",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.left": False,
+    "figure.constrained_layout.h_pad": 0.1,
+    "figure.constrained_layout.w_pad": 0.15,
+    "grid.color": GRID,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rxtrading",  # so that the same chart is the same file
+    "text.parse_math": False,  # a symbol may have dollar signs
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "ytick.left": False,
+    "ytick.labelleft": False,
+    "ytick.labelright": True,
+}
+
+
+def picture(layout: Layout, sheet: Sheet, format: str) -> bytes:
+    """The bytes of the file."""
+    from matplotlib import style
+
+    file = io.BytesIO()
+    with style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as warned:
+        figure_of(layout, sheet).savefig(file, format=format, metadata={"Date": None})
+    if warned:  # such as a letter that the font lacks
+        log.warning("%s", warned[0].message)
+    return file.getvalue()
+
+
+def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
+    """Bars stand side by side, so that nights and weekends leave no gaps."""
+    from matplotlib.figure import Figure
+
+    heights, further = layout.heights, layout.panels[1:]
+    figure = Figure(figsize=(14, 7 + 1.8 * len(further)), dpi=120, layout="constrained")
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    opens, highs, lows, closes = (sheet.values[name] for name in CANDLE)
+    prices, at = panels[0], np.arange(len(closes))
+    colours = np.where(closes >= opens, RISING, FALLING).tolist()
+    body = min(640 / len(at), 14)  # in points
+
+    prices.vlines(at, lows, highs, colours, linewidth=min(body / 3, 1), gid="wicks")
+    prices.vlines(at, opens, closes, colours, linewidth=body, gid="bodies")
+    prices.scatter(at, closes, body**2, colours, marker="_", linewidths=0.7)  # a flat bar shows too
+    warm_lines = _draw_price_lines(prices, layout.panels[0], sheet)
+    prices.set_ylim(price_range(np.column_stack([opens, highs, lows, closes]), warm_lines))
+    prices.set_xlim(-1, max(len(at), 20))
+    prices.ticklabel_format(axis="y", useOffset=False)
+    _draw_signals(prices, sheet)
+    if layout.has_volume:
+        volumes = sheet.values["volume"]
+        panels[1].vlines(at, 0, volumes, colours, linewidth=body, alpha=0.6, gid="volumes")
+        panels[1].set_ylim(bottom=0)
+        panels[1].set_ylabel("volume", color=FAINT)
+        panels[1].yaxis.set_label_position("right")
+        panels[1].yaxis.set_major_formatter(lambda shares, _: figures.amount(shares))
+    for axes, lines in zip(panels[len(panels) - len(further) :], further, strict=True):
+        for line in lines:
+            _draw_line(axes, line, sheet.values[line.name])
+    for axes in panels:
+        if axes.lines:
+            columns = 4 if axes is prices else 6  # the title takes the rest
+            axes.legend(
+                loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, borderpad=0
+            )
+
+    zone = layout.timezone
+    panels[-1].set_xticks(*_time_labels(sheet.starts, zone))
+    span = (figures.moment(start, zone, "%d %b %Y %H:%M") for start in sheet.starts[[0, -1]])
+    caption = f"{layout.describe(sheet)}, {' to '.join(span)}"
+    panels[-1].set_xlabel(caption + f" ({zone})" * bool(zone), color=FAINT, labelpad=8)
+    title = f"{printable(sheet.symbol)[:30]}  {figures.price(closes[-1])}"
+    prices.set_title(title, loc="left", size=16, weight="bold")
+    return figure
+
+
+def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> None:
+    known = values[np.isfinite(values)]
+    state = state or (figures.price(values[-1]) if len(known) else "warming up")
+    label = f"{printable(line.name)[:30]} {state}"
+    axes.plot(values, color=line.colour, linewidth=1.6, label=label, gid=line.name)
+
+
+def _draw_price_lines(axes: "Axes", lines: list[Line], sheet: Sheet) -> Floats:
+    """Each line is dotted while it warms up. Returns the values that are warm."""
+    numbers = sheet.numbers
+    for line in lines:
+        needed = sheet.warm_up[line.name]
+        state = f"warming up, {sheet.total} of {needed} bars" * (sheet.total < needed)
+        _draw_line(axes, line, sheet.warm(line.name), state)
+        if numbers[0] < needed:
+            cold_values = np.where(numbers <= needed, sheet.values[line.name], np.nan)
+            axes.plot(cold_values, ":", color=line.colour)
+    if cold := int((numbers < max(sheet.warm_up.values(), default=0)).sum()):
+        axes.axvspan(-1, cold, color="#f5f6f8", zorder=0, label="EMAs climb from zero")
+    return np.array([sheet.warm(line.name) for line in lines])
+
+
+def _draw_signals(axes: "Axes", sheet: Sheet) -> None:
+    """Where two of a side are too close for their words, each has only its arrow."""
+    bottom, top = axes.get_ylim()
+    room, width = (top - bottom) * 0.12, max(len(sheet.starts), 20) * _LABEL_WIDTH
+    marked = np.flatnonzero(abs(sheet.sides) > 0)
+    buys = sheet.sides[marked] > 0
+    for at, buy in zip(marked, buys, strict=True):
+        alone = len(marked[(buys == buy) & (abs(marked - at) < width)]) == 1
+        low, high = sheet.values["low"][at], sheet.values["high"][at]
+        lift = 30 if alone else 4
+        axes.annotate(
+            "▲" + " Buy" * alone if buy else "▼" + " Sell" * alone,
+            (at, max(low, bottom + room * alone) if buy else min(high, top - room * alone)),
+            (0, -lift if buy else lift),
+            textcoords="offset points",
+            ha="center",
+            va="top" if buy else "bottom",
+            color=RISING if buy else FALLING,
+            arrowprops={"arrowstyle": "-", "color": "black", "linewidth": 0.7} if alone else None,
+            weight="bold",
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8 * alone, "pad": 1},
+        )
+
+
+def _time_labels(starts: NDArray[np.int64], timezone: str | None) -> tuple[list[int], list[str]]:
+    """The first bar of each day, month or year, then round times in the room that is left."""
+    spacing = min(np.diff(starts), default=MINUTE)
+    form = "%H:%M" if spacing >= MINUTE else "%H:%M:%S"
+    span = starts[-1] - starts[0]
+    turn = "%Y" if span > 3000 * DAY else "%b %Y" if span > 200 * DAY else "%d %b"
+    days = [figures.moment(start, timezone, turn) for start in starts]
+    turns = [at for at, day in enumerate(days) if not at or day != days[at - 1]]
+    rounds = [
+        at
+        for minutes in (360, 120, 60, 30, 15, 5, 1, 0)
+        for at, start in enumerate(starts if spacing < DAY * 0.9 and span <= 200 * DAY else ())
+        if (_is_round(start, minutes, timezone) if minutes else len(starts) < 100)
+    ]
+    labels: dict[int, str] = {}
+    for at in [*turns, *rounds]:
+        if all(abs(at - taken) >= max(len(starts), 20) / 18 for taken in labels):
+            labels[at] = days[at] if at in turns else figures.moment(starts[at], timezone, form)
+    return sorted(labels), [labels[at] for at in sorted(labels)]
+
+
+def _is_round(start: float, minutes: int, timezone: str | None) -> bool:
+    hour, minute, second = map(int, figures.moment(start, timezone, "%H %M %S").split())
+    return not second and not (hour * 60 + minute) % minutes

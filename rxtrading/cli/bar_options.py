@@ -1,0 +1,104 @@
+"""How a command makes bars of whatever its input is, and the indicators that it adds to them."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+from reactivex import compose
+
+from rxtrading.cli.options import add_nonpositive_option
+from rxtrading.indicators.catalog import parse_indicator
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.model.hours import zone_of
+from rxtrading.model.schema import Schema
+from rxtrading.model.timetable import format_width
+from rxtrading.operators.added_fields import check_free, column_names
+from rxtrading.operators.bars.stream_clock import default_window
+from rxtrading.operators.bars.time_bars import bars
+from rxtrading.operators.reorder import reorder
+from rxtrading.streams.stream import Operator
+from rxtrading.system.errors import ParameterError
+
+_CUTTING = ("hours", "carry", "watermark", "idle", "max_jump")
+
+
+def add_bar_options(parser: argparse.ArgumentParser) -> None:
+    """All but `--timezone`. Call `settle_zone` before anything reads that."""
+    group = parser.add_argument_group("windows")
+    group.add_argument(
+        "--window",
+        metavar="TIME",
+        help="such as 700ms, 30s, 1h, 1d, 1w, 1mo (default: 5min, or a file's longer bars)",
+    )
+    group.add_argument(
+        "--hours", help="the session, as 09:30-16:00 or an exchange's code such as XNYS"
+    )
+    for flag, text in {
+        "--flush": "close the open windows at the end",
+        "--carry": "fill gaps within a day with flat bars",
+    }.items():
+        group.add_argument(flag, action="store_true", help=text)
+    add_nonpositive_option(group)
+    for flag, text in {
+        "--watermark": "close a window once any symbol is this far past its end",
+        "--idle": "close the open windows after this long a silence",
+        "--max-jump": "drop a tick that is more than this ahead",
+        "--reorder": "first put each symbol's ticks in time order, waiting this long",
+    }.items():
+        group.add_argument(flag, metavar="TIME", help=text)
+
+
+def settle_zone(args: argparse.Namespace) -> None:
+    """An exchange's code is the default `--timezone`."""
+    if args.timezone is None and args.hours:
+        args.timezone = zone_of(args.hours)
+
+
+def bar_settings(args: argparse.Namespace, given: Schema) -> dict[str, Any] | None:
+    """The arguments of `bars`, or `None` where the input is bars that stay as they are."""
+    cutting = {name: value for name in _CUTTING if (value := getattr(args, name))}
+    window = args.window or default_window(given)
+    if window is None:
+        if not cutting:
+            return None
+        if given.width is None:
+            flag = next(iter(cutting)).replace("_", "-")
+            raise ParameterError(f"the bars have no one width, so --{flag} needs --window")
+        window = format_width(given.width)
+    shared = {name: getattr(args, name) for name in ("timezone", "flush", "allow_nonpositive")}
+    return {"window": window, **shared, **cutting}
+
+
+def in_time_order(args: argparse.Namespace) -> Operator[Any]:
+    """What `--reorder` asks for, if anything."""
+    if not args.reorder:
+        return lambda events: events
+    # Under a checkpoint the next run may bring ticks that belong before those still held.
+    flush = args.flush or not vars(args).get("checkpoint")
+    return reorder(args.reorder, flush=flush, idle=args.idle, max_jump=args.max_jump)
+
+
+def to_bars(args: argparse.Namespace, given: Schema) -> Operator[Any]:
+    """From ticks, quotes or bars of the `given` schema to the bars that `args` ask for."""
+    settings, ordered = bar_settings(args, given), in_time_order(args)
+    return ordered if settings is None else compose(ordered, bars(**settings))
+
+
+def add_indicator_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--indicator",
+        action="append",
+        metavar="[COLUMN=]NAME[:N,...]",
+        help="a further column on bars, such as rsi:14; repeatable",
+    )
+
+
+def named_indicators(args: argparse.Namespace, taken: Iterable[str] = ()) -> dict[str, Indicator]:
+    """Those of `--indicator`, for `with_indicators`. A column that is `taken` is refused."""
+    specs = [parse_indicator(spec, args.timezone) for spec in args.indicator or ()]
+    try:
+        check_free((column for spec in specs for column in column_names(dict([spec]))), taken)
+        check_free((name for name, _ in specs), ())
+    except ParameterError as error:
+        raise ParameterError(f"{error}, as in --indicator name=ema:38") from None
+    return dict(specs)

@@ -1,0 +1,96 @@
+"""The query that `run` has built in: bars, two EMAs, and where they cross."""
+
+import argparse
+from typing import Any
+
+from reactivex import compose
+
+from rxtrading.cli import bar_options, options
+from rxtrading.indicators.library.averages import ema
+from rxtrading.model.health import Health
+from rxtrading.model.records import Bar, Signal
+from rxtrading.model.schema import Schema
+from rxtrading.operators.added_fields import column_names
+from rxtrading.operators.crossovers import crossovers
+from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.queries.breakouts import ema_names
+from rxtrading.queries.literal import literal_crossovers, literal_emas
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator
+from rxtrading.system.errors import ParameterError
+
+_BAR_COLUMNS = ("symbol", "start", "open", "high", "low", "close", "volume")
+_FUSED_ONLY = ("carry", "watermark", "idle", "max_jump", "checkpoint", "spark")
+_OWN = (
+    *("emit", "indicator", "literal", "fast", "slow", "ema_start", "window", "hours", "flush"),
+    *("carry", "allow_nonpositive", "watermark", "idle", "max_jump"),
+)
+
+
+def add_ema_query_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the built-in query")
+    group.add_argument(
+        "--emit", choices=["signals", "bars"], default="signals", help="the rows (default: signals)"
+    )
+    options.add_ema_options(group)
+    bar_options.add_indicator_option(parser)
+    options.add_literal_option(parser)
+    bar_options.add_bar_options(parser)
+    # So that a flag which was given shows, even with its default value.
+    defaults = {name: parser.get_default(name) for name in _OWN}
+    parser.set_defaults(**dict.fromkeys(_OWN), ema_defaults=defaults)
+
+
+def settle_options(args: argparse.Namespace) -> None:
+    """Fill in the defaults. Beside `--query`, a flag that would do nothing is refused."""
+    for name, default in args.ema_defaults.items():
+        if getattr(args, name) is None:
+            setattr(args, name, default)
+        elif args.query and not (args.reorder and name in ("flush", "idle", "max_jump")):
+            raise ParameterError(
+                f"--{name.replace('_', '-')} is for the built-in query, and does not go with "
+                "--query: set it in your own"
+            )
+    if args.literal and (flag := next((name for name in _FUSED_ONLY if getattr(args, name)), None)):
+        raise ParameterError(f"--literal does not go with --{flag.replace('_', '-')}")
+    bar_options.settle_zone(args)
+
+
+def ema_query(args: argparse.Namespace, given: Schema) -> tuple[Operator[Any], list[str]]:
+    """The function from events of the `given` schema to rows, and the rows' columns."""
+    lines, lengths = ema_names(args.fast, args.slow), (args.fast, args.slow)
+    settings = bar_options.bar_settings(args, given)
+    if not args.literal:
+        emas = {name: ema(n, start=args.ema_start) for name, n in zip(lines, lengths, strict=True)}
+        steps = [bar_options.to_bars(args, given), with_indicators(**emas)]
+    elif settings and given.events == "ticks":
+        literal = literal_emas(fast=args.fast, slow=args.slow, start=args.ema_start, **settings)
+        steps = [bar_options.in_time_order(args), literal]
+    else:
+        raise ParameterError(f"--literal takes ticks, and the input is {given.events}")
+
+    kept = [] if settings else [name for name in given.names or () if name not in Bar._fields]
+    named = bar_options.named_indicators(args, [*Bar._fields, *lines, *kept])
+    if named and (args.emit == "bars" or args.live):
+        steps.append(with_indicators(**named))
+    elif named:
+        log.warning("--indicator adds a column to bars: add --emit bars to see it")
+
+    if args.emit == "bars":
+        added = column_names(named) if named else []
+        return compose(*steps), [*_BAR_COLUMNS, *lines, *added, *kept]
+    signals = literal_crossovers if args.literal else crossovers
+    steps.append(signals(*lines, from_zero=args.ema_start == "zero"))
+    return compose(*steps), list(Signal._fields)
+
+
+def note_on(health: Health, args: argparse.Namespace, given: Schema) -> str | None:
+    """What would otherwise puzzle in the closing counts."""
+    if not (health.counts["bars"] or args.flush) and bar_options.bar_settings(args, given):
+        return "no window was closed: --flush closes those that are open at the end"
+    if health.counts["signals"] and args.ema_start == "zero":
+        return (
+            "each symbol's first Buy is an artefact of EMAs that start at zero, the challenge's "
+            "rule; --ema-start mean is what a trader expects"
+        )
+    return None

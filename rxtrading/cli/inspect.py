@@ -1,0 +1,81 @@
+"""`rxtrading inspect`: how a file will be read."""
+
+import argparse
+import shlex
+from collections.abc import Iterator
+
+from rxtrading.cli.options import add_timezone_option
+from rxtrading.cli.tick_options import add_tick_options, tick_options
+from rxtrading.model.time import TIME_FIELDS, format_time
+from rxtrading.sources.market.preview import Preview, preview
+from rxtrading.sources.market.widths import format_width
+from rxtrading.sources.tables.input_file import name_of
+from rxtrading.system.errors import InputError
+from rxtrading.system.text import printable
+
+_CELL_WIDTH, _MOST_COLUMNS = 40, 40
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="of several, the first is shown")
+    add_timezone_option(parser)
+    add_tick_options(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    seen = preview(args.files, kind=args.read_as, **tick_options(args))
+    for title, text in _facts(seen):
+        print(f"{title:10}{printable(text)}")
+    if rows := _first_rows(seen):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), sep="\n")
+    if seen.problem:
+        if seen.candidates:
+            print("\nTry:")
+        for layout in seen.candidates:
+            call = shlex.join(["rxtrading", "inspect", seen.files[0], "--layout", layout.name])
+            print(f"  {printable(call)}  # {layout.about}")
+        raise InputError(seen.problem)
+
+
+def _facts(seen: Preview) -> Iterator[tuple[str, str]]:
+    more = len(seen.files) - 1
+    yield "file", name_of(seen.files[0]) + f", and {more:,} more" * bool(more)
+    yield "kind", seen.kind or "not known"
+    layout, schema = seen.layout, seen.schema
+    yield "layout", layout.name + f" ({layout.about})" * bool(layout.about) or "none"
+    if seen.symbol:
+        yield "symbol", f"{seen.symbol}, for every row"
+    if seen.columns:
+        yield "columns", ", ".join(f"{field}={name!r}" for field, name in seen.columns.items())
+    if seen.has_header:
+        yield "unused", ", ".join(map(repr, seen.unused)) or "none"
+    if schema.events:
+        zones = {
+            "": "none given, so the times are taken as UTC: see --timezone",
+            None: "UTC; the stamps are instants or dates, and need no zone",
+        }
+        yield "zone", zones.get(schema.read_in) or str(schema.read_in)
+    if schema.events == "bars" and "end" in seen.columns:
+        yield "bar width", "each bar's own, from its start and end"
+    elif schema.width:
+        yield "bar width", f"{format_width(schema.width)}, stamped at the {seen.label}"
+
+
+def _first_rows(seen: Preview) -> list[list[str]]:
+    """As events, or else as they stand in the file."""
+    rows, zone = [seen.header, *seen.rows], seen.schema.read_in or None
+    if seen.events:
+        names = ["symbol", *seen.events.arrays]
+        if "end" in names and "known" not in seen.columns:
+            names.remove("time")
+        columns = [
+            [
+                format_time(it, zone) if name in TIME_FIELDS else it
+                for it in seen.events.values(name)
+            ]
+            for name in names
+        ]
+        texts = ["" if it is None else str(it) for row in zip(*columns, strict=True) for it in row]
+        rows = [names, *(texts[at : at + len(names)] for at in range(0, len(texts), len(names)))]
+    return [[printable(cell)[:_CELL_WIDTH] for cell in row[:_MOST_COLUMNS]] for row in rows]

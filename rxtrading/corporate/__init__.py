@@ -1,0 +1,1 @@
+"""Corporate actions: their records and reader, and the dividend and earnings rules."""

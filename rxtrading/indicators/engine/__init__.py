@@ -1,0 +1,32 @@
+"""What an indicator is, and how it is run."""
+
+from rxtrading.indicators.engine.conditions import crosses, hold, where
+from rxtrading.indicators.engine.core import (
+    Indicator,
+    close,
+    combine,
+    field,
+    high,
+    low,
+    open,
+    volume,
+)
+from rxtrading.indicators.engine.define import indicator, outputs
+from rxtrading.indicators.engine.ring import Ring
+
+__all__ = [
+    "Indicator",
+    "Ring",
+    "close",
+    "combine",
+    "crosses",
+    "field",
+    "high",
+    "hold",
+    "indicator",
+    "low",
+    "open",
+    "outputs",
+    "volume",
+    "where",
+]

@@ -1,0 +1,1 @@
+"""Steps as machine code that does just what Python does, or else hands the row back to Python."""

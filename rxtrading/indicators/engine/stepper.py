@@ -1,0 +1,179 @@
+"""An indicator run one value at a time: in Python at first, and compiled once it is busy."""
+
+import copy
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from rxtrading.indicators.engine import tiers
+from rxtrading.indicators.engine.columnar import as_list, blank, read_column, type_of_column
+from rxtrading.indicators.engine.compiler import entry
+from rxtrading.indicators.engine.compiler.cells import codec
+from rxtrading.indicators.engine.compiler.shapes import (
+    BOOLS,
+    FLOATS,
+    INT,
+    Type,
+)
+from rxtrading.indicators.engine.events import check_unit, read_field
+from rxtrading.indicators.engine.graph import first_formula
+from rxtrading.indicators.engine.interpreter import Recipe, Source
+from rxtrading.indicators.engine.pieces import Compiled, Unfit
+from rxtrading.indicators.engine.planning import Piece, Planner
+from rxtrading.system.errors import StateError
+from rxtrading.system.plain import from_plain, to_plain
+
+_STATE_VERSION = 2
+_LOOK_EVERY = 500  # values. Even a loop from the cache takes as long as so many to set up
+_LONGEST_LOOP = 400
+_ONLY_SLOT = np.zeros(1, np.int32)
+
+
+def _update(event: Any) -> Any:
+    return take(event)  # type: ignore[name-defined]  # noqa: F821
+
+
+class Stepper:
+    """One running copy of an indicator, with no Rx. `Indicator.start` makes it."""
+
+    update: Callable[[Any], Any]
+    """Take a number, tick or bar, and give the indicator's value, or `None` while it warms up."""
+
+    def __init__(self, recipe: Recipe, saved: dict[str, Any] | None) -> None:
+        self._recipe = recipe
+        self._states = recipe.graph.fresh() if saved is None else _restored(recipe, saved)
+        self._compiled: Compiled | None = None
+        self._piece: Piece | None = None
+        self._until_look = 1 if tiers.chosen == "compiled" else _LOOK_EVERY
+        # Callers hold on to `update`, so it stays one function, whose code is swapped.
+        self._names: dict[str, Any] = {"take": self._first}
+        self._function = self.update = FunctionType(_update.__code__, self._names, "update")
+
+    def save(self) -> dict[str, Any]:
+        """The state as plain data, fit for `json.dumps`. `Indicator.start` takes it back."""
+        state = to_plain(self._current_states())
+        return {"indicator": self._recipe.text, "version": _STATE_VERSION, "state": state}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
+        twin = Stepper(self._recipe, None)
+        twin._states = copy.deepcopy(self._current_states(), memo)
+        return twin
+
+    def _current_states(self) -> list[Any]:
+        if self._compiled is None:
+            return self._states
+        return [state for (state,) in self._compiled.states().values()]
+
+    def _first(self, event: Any) -> Any:
+        for name in self._recipe.graph.times:
+            check_unit(name, read_field(event, name))
+        self._names["take"] = self._in_python
+        return self._in_python(event)
+
+    def _in_python(self, event: Any) -> Any:
+        self._until_look -= 1
+        if not self._until_look and tiers.chosen != "python":
+            self._consider(event)
+            return self.update(event)
+        return self._recipe.advance(self._states, event)
+
+    def _consider(self, event: Any) -> None:
+        graph, looked = self._recipe.graph, self._piece is not None
+        if self._piece is None:
+            planner = Planner(graph)
+            for node in graph.sources:
+                if node.function is None:
+                    planner.types[node] = type_of_column(read_column([event], node.name))
+            pieces = planner.plan(graph.steps, graph.roots, _LONGEST_LOOP)
+            if len(pieces) != 1 or not {*pieces[0].input_types} <= {FLOATS, INT} or planner.refused:
+                return
+            (self._piece,) = pieces
+        texts = (self._piece.text,)
+        is_cached = not looked and tiers.is_cached(texts)
+        if not (tiers.chosen or is_cached or tiers.is_due(texts, _LOOK_EVERY)):
+            self._until_look = _LOOK_EVERY
+            return
+        states = {node: [state] for node, state in zip(graph.stateful, self._states, strict=True)}
+        try:
+            compiled = Compiled(self._piece, states)
+        except Unfit:
+            return
+        # To copy a list anew for each value would cost more than compiling gains.
+        if not any(each.mutable for each in compiled.changing):
+            self._go_native(compiled)
+
+    def _go_native(self, compiled: Compiled) -> None:
+        piece, source = compiled.piece, Source(self._recipe.graph.sources)
+        inputs = [
+            np.zeros(1, np.int64 if whole == INT else np.float64) for whole in piece.input_types
+        ]
+        (gives,) = piece.output_types
+        output = blank(gives, 1)
+        self._arrays = [*inputs, output]
+        compiled.aim(_ONLY_SLOT, 0, self._arrays)
+
+        source.add("def update(event):")
+        source.read(finite=False)
+        tests = [test for each in compiled.changing for test in each.tests(source.name)]
+        floats = {}
+        for node, whole, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
+            value = source.values[node]
+            if whole == FLOATS:
+                floats[value] = array
+            else:
+                source.add(
+                    f"  if type({value}) is not int or not {-(2**63)} <= {value} < {2**63}:",
+                    "    return take(event)",
+                    f"  {source.name(array.data)}[0] = {value}",
+                )
+        row = entry.bound(compiled.kernel, compiled.told, [*floats.values()], output, gives)
+        tests.append(f"(value := {source.name(row)}({', '.join(floats)})) is not NotImplemented")
+        result = "value" if entry.makes(gives) else _decoding(source, gives, output)
+        source.add(f"  if {' and '.join(tests)}: return {result}", "  return take(event)")
+        self._names |= source.names | {"take": self._with_care}
+        self._compiled, self._function.__code__ = compiled, source.code()
+
+    def _with_care(self, event: Any) -> Any:
+        """A value that the quick way did not take."""
+        compiled, values = self._compiled, {}
+        assert compiled is not None
+        for node in self._recipe.graph.sources:
+            if node.function is None:
+                values[node] = as_list(read_column([event], node.name))
+            else:
+                values[node] = [
+                    t if t is None else node.function(t) for t in values[node.arguments[0]]
+                ]
+        columns, done, fault = compiled.run(
+            _ONLY_SLOT, 1, [values[n] for n in compiled.piece.inputs]
+        )
+        compiled.aim(_ONLY_SLOT, 0, self._arrays)
+        if fault:
+            raise fault.on(event) from fault.error
+        if done:
+            return as_list(columns[0])[0]
+        self._states, self._compiled = self._current_states(), None
+        self._names["take"], self._function.__code__ = self._in_python, _update.__code__
+        return self._in_python(event)
+
+
+def _decoding(source: Source, whole: Type, output: Any) -> str:
+    data = source.name(output.data)
+    if whole == BOOLS:
+        return f"value > 0 if (value := {data}[0]) == value else None"
+    return f"{source.name(codec(whole).decode)}({source.name(codec(whole).layout.unpack)}({data}))"
+
+
+def _restored(recipe: Recipe, saved: dict[str, Any]) -> list[Any]:
+    is_first = saved["version"] == 1
+    if saved["version"] > _STATE_VERSION:
+        raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")
+    if saved["indicator"] != (first_formula(recipe.root) if is_first else recipe.text):
+        raise StateError(f"the saved state is of {saved['indicator']}, not {recipe.text}")
+    states: list[Any] = from_plain(saved["state"])
+    if is_first:
+        return recipe.upgraded(states)
+    recipe.graph.check(states)
+    return states

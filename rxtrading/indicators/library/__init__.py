@@ -1,0 +1,1 @@
+"""The built-in indicators, a family to a file."""

@@ -1,0 +1,1 @@
+"""Candlestick patterns, by the number of candles in them."""

@@ -1,0 +1,177 @@
+"""Statistics of every value so far, in a few numbers of state."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from rxtrading.indicators.library.sliding import beyond
+from rxtrading.system.plain import saved_as
+
+_Sum = tuple[float, float]  # and what its rounding has lost
+_Mean = tuple[int, float, _Sum]
+_Pairs = tuple[int, _Mean, _Mean, _Sum]
+
+_NO_SUM: _Sum = (0.0, 0.0)
+_NO_MEAN: _Mean = (0, 0.0, _NO_SUM)
+
+
+class Cumulative(NamedTuple):
+    step: Callable[..., tuple[Any, Any]]
+    """It takes the state, a value and `ddof`."""
+    start: Any
+    upgrade: Callable[[Any], Any] | None = None
+
+
+def _plus(running: _Sum, value: float) -> _Sum:
+    total, lost = running
+    after = total + value
+    taken = after - total
+    return after, lost + ((total - (after - taken)) + (value - taken))
+
+
+def _sum(state: _Sum, value: float, _: int) -> tuple[_Sum, float]:
+    state = _plus(state, float(value))
+    return state, state[0] + state[1]
+
+
+def _mean(state: _Mean, value: float, _: int) -> tuple[_Mean, float]:
+    """Of distances from the first value, so that the mean of equal values is that value."""
+    count, anchor, running = state
+    anchor = anchor if count else float(value)
+    running = _plus(running, value - anchor)
+    return (count + 1, anchor, running), beyond(anchor, running[0] + running[1], count + 1.0)
+
+
+def _from_mean(state: _Mean, value: float) -> float:
+    count, anchor, running = state
+    return (value - anchor) - (running[0] + running[1]) / count if count else 0.0
+
+
+def _covariance(state: _Pairs, pair: tuple[float, float], ddof: int) -> tuple[_Pairs, float | None]:
+    """Welford's update."""
+    (count, xs, ys, joint), (x, y) = state, pair
+    joint = _plus(joint, _from_mean(xs, x) * _from_mean(ys, y) * count / (count + 1))
+    state = count + 1, _mean(xs, x, 0)[0], _mean(ys, y, 0)[0], joint
+    return state, (joint[0] + joint[1]) / (count + 1 - ddof) if count >= ddof else None
+
+
+def _variance(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | None]:
+    return _covariance(state, (value, value), ddof)
+
+
+def _deviation(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | None]:
+    state, variance = _variance(state, value, ddof)
+    return state, None if variance is None else math.sqrt(variance)
+
+
+def _best(choose: Callable[..., Any]) -> Cumulative:
+    def step(best: Any, value: float, _: int) -> tuple[Any, Any]:
+        best = value if best is None else choose(best, value)
+        return best, best
+
+    return Cumulative(step, None)
+
+
+# State of version 1 has sums as exact integers, in units of 2 ** -bits, under these names.
+for _name in ("Sum", "Moments", "Covariance", "Ramp", "Extreme", "Ranks"):
+    saved_as(_name)(type(_name, (), {}))
+
+
+def _split(exact: Fraction) -> _Sum:
+    return float(exact), float(exact - Fraction(float(exact)))
+
+
+def _old_total(old: Any) -> Fraction:
+    return Fraction(old.units, 1 << old.bits)
+
+
+def _old_mean(old: Any) -> _Mean:
+    anchor = float(_old_total(old) / (old.count or 1))
+    return old.count, anchor, _split(_old_total(old) - old.count * Fraction(anchor))
+
+
+def _old_pairs(x: Any, y: Any, products: int) -> _Pairs:
+    joint = Fraction(products, 1 << x.bits + y.bits) - _old_total(x) * _old_total(y) / (
+        x.count or 1
+    )
+    return x.count, _old_mean(x), _old_mean(y), _split(joint)
+
+
+_NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
+
+SO_FAR = {
+    "count": Cumulative(lambda count, *_: (count + 1, count + 1), 0, lambda old: old.count),
+    "sum": Cumulative(_sum, _NO_SUM, lambda old: _split(_old_total(old))),
+    "mean": Cumulative(_mean, _NO_MEAN, _old_mean),
+    "variance": Cumulative(_variance, _NO_PAIRS, lambda old: _old_pairs(old, old, old.squares)),
+    "stddev": Cumulative(_deviation, _NO_PAIRS),
+    "covariance": Cumulative(
+        _covariance, _NO_PAIRS, lambda old: _old_pairs(old.x, old.y, old.products)
+    ),
+    "min": _best(min),
+    "max": _best(max),
+}
+
+
+class Merging(NamedTuple):
+    """For windows that share their values. Each state has taken at least one."""
+
+    merge: Callable[[Any, Any], Any]
+    """The state that has taken the values of both."""
+    value: Callable[[Any, int], Any]
+    """It takes the state and `ddof`, and gives what the last step would have."""
+
+
+def _both_sums(one: _Sum, other: _Sum) -> _Sum:
+    total, lost = _plus(one, other[0])
+    return total, lost + other[1]
+
+
+def _both_means(one: _Mean, other: _Mean) -> _Mean:
+    """The fewer values move to the anchor of the others, so that rounding does not build up."""
+    many, few = (one, other) if one[0] >= other[0] else (other, one)
+    moved = _plus(few[2], few[0] * (few[1] - many[1]))
+    return many[0] + few[0], many[1], _both_sums(many[2], moved)
+
+
+def _apart(one: _Mean, other: _Mean) -> float:
+    return (one[1] - other[1]) + (sum(one[2]) / one[0] - sum(other[2]) / other[0])
+
+
+def _both_pairs(one: _Pairs, other: _Pairs) -> _Pairs:
+    """Chan's formula."""
+    (count, xs, ys, joint), (more, more_xs, more_ys, more_joint) = one, other
+    between = _apart(xs, more_xs) * _apart(ys, more_ys) * count * more / (count + more)
+    joint = _plus(_both_sums(joint, more_joint), between)
+    return count + more, _both_means(xs, more_xs), _both_means(ys, more_ys), joint
+
+
+def _covariance_of(state: _Pairs, ddof: int) -> float | None:
+    count, _, _, (joint, lost) = state
+    return (joint + lost) / (count - ddof) if count > ddof else None
+
+
+def _deviation_of(state: _Pairs, ddof: int) -> float | None:
+    variance = _covariance_of(state, ddof)
+    return None if variance is None else math.sqrt(variance)
+
+
+def _as_it_is(state: Any, _: int) -> Any:
+    return state
+
+
+MERGING = {
+    SO_FAR[name].step: merging
+    for name, merging in {
+        "count": Merging(lambda one, other: one + other, _as_it_is),
+        "sum": Merging(_both_sums, lambda state, _: state[0] + state[1]),
+        "mean": Merging(_both_means, lambda of, _: beyond(of[1], sum(of[2]), float(of[0]))),
+        "variance": Merging(_both_pairs, _covariance_of),
+        "stddev": Merging(_both_pairs, _deviation_of),
+        "covariance": Merging(_both_pairs, _covariance_of),
+        "min": Merging(min, _as_it_is),
+        "max": Merging(max, _as_it_is),
+    }.items()
+}
+"""By the statistic's step."""

@@ -1,0 +1,68 @@
+"""A bar's representative prices, and changes in price."""
+
+from rxtrading.indicators.engine.core import Indicator, close, combine, high, low
+from rxtrading.indicators.engine.define import built_in
+from rxtrading.indicators.library.parameters import check_period
+
+_ROUNDING = 1e-14
+
+
+@built_in(price=True)
+def typprice() -> Indicator:
+    """Typical price: mean of high, low and close.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    return (high + low + close) / 3
+
+
+@built_in(price=True)
+def medprice() -> Indicator:
+    """Mean of high and low.
+
+    Inputs: high, low. Output: a number.
+    """
+    return (high + low) / 2
+
+
+@built_in()
+def mom(timeperiod: int = 10) -> Indicator:
+    """Momentum: the change over the period.
+
+    Input: close. Output: a number.
+    """
+    return close - close.lag(check_period(timeperiod))
+
+
+@built_in()
+def roc(timeperiod: int = 10) -> Indicator:
+    """Rate of change over the period, in percent.
+
+    Input: close. Output: a number.
+    """
+    return 100 * growth(close, check_period(timeperiod))
+
+
+def growth(source: Indicator, period: int) -> Indicator:
+    """The change over the period, as a fraction."""
+    earlier = source.lag(period)
+    return ratio(source - earlier, earlier)
+
+
+def ratio(part: Indicator, whole: Indicator) -> Indicator:
+    """`part / whole`, but 0 where there is nothing to divide by, as in TA-Lib."""
+    return combine(_ratio, part, whole)
+
+
+def gap(upper: Indicator, lower: Indicator) -> Indicator:
+    """`upper - lower`, but 0 where they differ only by rounding, which must not count as a move."""
+    return combine(_gap, upper, lower)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole != 0 else 0.0
+
+
+def _gap(upper: float, lower: float) -> float:
+    difference = upper - lower
+    return difference if abs(difference) > _ROUNDING * (abs(upper) + abs(lower)) else 0.0

@@ -1,0 +1,99 @@
+"""How the last so many values are spread, and where the newest stands among them."""
+
+import math
+
+from rxtrading.indicators.engine import Indicator, Ring, indicator
+from rxtrading.indicators.engine.define import built_in
+from rxtrading.indicators.library.parameters import check_period
+from rxtrading.system.errors import check_number
+
+_Sorted = tuple[Ring, list[float]]
+
+
+@built_in()
+def percentrank(timeperiod: int = 100) -> Indicator:
+    """Percent rank, 0 to 100: the share of the period before that is below this value.
+
+    Input: close. Output: a number.
+    """
+    return _percentrank(check_period(timeperiod, 2))
+
+
+@indicator(start=lambda period: Ring(period))
+def _percentrank(recent: Ring, value: float, period: int) -> tuple[Ring, float | None]:
+    rank = 100 * sum(each < value for each in recent) / period if recent.full else None
+    recent.push(value)
+    return recent, rank
+
+
+@built_in(price=True)
+def percentile(timeperiod: int = 100, percentile: float = 50.0) -> Indicator:
+    """The period's value at that percentile, by nearest rank.
+
+    Input: close. Output: a number.
+    """
+    period = check_period(timeperiod, 2)
+    rank = math.ceil(check_number("percentile", percentile, 0, 100) * period / 100)
+    return _ranked(period, max(rank - 1, 0))
+
+
+@indicator(start=lambda period: (Ring(period), [0.0] * period))
+def _ranked(state: _Sorted, value: float, period: int, place: int) -> tuple[_Sorted, float | None]:
+    recent, ordered = state
+    hole = len(recent)
+    if recent.full:
+        hole = sum(each < recent[0] for each in ordered)
+    recent.push(value)
+    while hole > 0 and ordered[hole - 1] > value:
+        ordered[hole], hole = ordered[hole - 1], hole - 1
+    while hole + 1 < len(recent) and ordered[hole + 1] < value:
+        ordered[hole], hole = ordered[hole + 1], hole + 1
+    ordered[hole] = value
+    return (recent, ordered), ordered[place] if recent.full else None
+
+
+@built_in()
+def avgdev(timeperiod: int = 14) -> Indicator:
+    """Average deviation: the mean distance of the period's values from their mean.
+
+    Input: close. Output: a number.
+    """
+    return _avgdev(check_period(timeperiod, 2))
+
+
+@indicator(start=lambda period: Ring(period))
+def _avgdev(recent: Ring, value: float, period: int) -> tuple[Ring, float | None]:
+    recent.push(value)
+    if not recent.full:
+        return recent, None
+    centre = sum(each - value for each in recent) / period
+    return recent, sum(abs(each - value - centre) for each in recent) / period
+
+
+@built_in()
+def kurtosis(timeperiod: int = 30) -> Indicator:
+    """The sample's excess kurtosis: how heavy its tails are. A flat period gives `None`.
+
+    Input: close. Output: a number.
+    """
+    return _kurtosis(check_period(timeperiod, 4))
+
+
+@indicator(start=lambda n: Ring(n))
+def _kurtosis(recent: Ring, value: float, n: int) -> tuple[Ring, float | None]:
+    recent.push(value)
+    if not recent.full:
+        return recent, None
+    # Distances from the newest value, in units of their total, so that no power leaves a float.
+    centre, unit = 0.0, 0.0
+    for each in recent:
+        centre, unit = centre + (each - value), unit + abs(each - value)
+    if not 1e-300 < unit < math.inf:
+        return recent, None
+    centre, scale, squares, fourths = centre / n, 1 / unit, 0.0, 0.0
+    for each in recent:
+        distance = (each - value - centre) * scale
+        square = distance * distance
+        squares, fourths = squares + square, fourths + square * square
+    shape = n * (n + 1) * fourths / (squares * squares) - 3 * (n - 1)
+    return recent, shape * (n - 1) / ((n - 2) * (n - 3))

@@ -1,0 +1,245 @@
+"""Statistics of the values in a window, in constant amortised time.
+
+Nothing is ever subtracted, so a statistic depends on its window alone: it cannot drift, and a
+wild value leaves no trace. Each time the window fills or turns over, its values are summed once
+from the newest back, and every running total is kept. Until the next turn, a window's sum is one
+of those totals plus the sum of what has come since.
+
+Sums are of distances from an anchor, the newest value at the turn. It stays in the window until
+the next, so prices keep their digits, and equal values have a variance of exactly 0.
+"""
+
+import math
+from bisect import bisect_left, insort
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rxtrading.indicators.engine.ring import Ring
+
+_TINY, _HUGE, _SHIFT = 1e-280, 1e280, 2.0**600
+
+# The running totals of what is left from the turn, the anchor, and the total of what came since.
+_Kept = tuple[list[Any], Any, Any]
+_Read = Callable[[Ring, Any, Any], Any]
+
+
+class Statistic(NamedTuple):
+    """What is kept beside a window, and how it is read."""
+
+    start: Callable[[], Any]
+    add: Callable[[Ring, Any, Any, bool], Any]
+    """`(window, kept, value, filled) -> kept`, once the window has a value that may fill it."""
+    drop: Callable[[Ring, Any], None]
+    """`(window, kept)`, before the window loses its oldest."""
+    read: _Read
+    """`(window, kept, option) -> output`."""
+    admit: Callable[[Any], Any] = float
+    repeatable: bool = True
+    """Whether a row overwrites only what it would not read again."""
+
+
+def _folded(
+    read: Callable[..., Any],
+    lift: Callable[[Any, Any], Any],
+    merge: Callable[[Any, Any], Any],
+    empty: Callable[[Any], Any],
+    anchor: Any = 0.0,
+) -> Statistic:
+    """`lift` makes one value's total, and `merge` joins an older total to a newer."""
+
+    def add(window: Ring, kept: _Kept, value: Any, filled: bool) -> _Kept:
+        older, anchor, newer = kept
+        if older and not filled:
+            return older, anchor, merge(newer, lift(value, anchor))
+        older.clear()
+        total = newer = empty(value)
+        for each in reversed(window):
+            total = merge(lift(each, value), total)
+            older.append(total)
+        return older, value, newer
+
+    def read_total(window: Ring, kept: _Kept, option: Any) -> Any:
+        older, anchor, newer = kept
+        return read(window, anchor, merge(older[-1], newer), option)
+
+    return Statistic(lambda: ([], anchor, empty(anchor)), add, _drop_total, read_total)
+
+
+def _drop_total(_: Ring, kept: _Kept) -> None:
+    if kept[0]:  # a window by time can lose them all before its next turn
+        kept[0].pop()
+
+
+def _itself(value: Any, _: Any = None) -> Any:
+    return value
+
+
+def _total(window: Ring, anchor: Any, total: Any, _: Any) -> Any:
+    return total
+
+
+def beyond(anchor: float, rest: float, divisor: float) -> float:
+    """`anchor + rest / divisor`, in whichever form loses less."""
+    if 64 * abs(rest) <= abs(anchor) * divisor:
+        return anchor + rest / divisor
+    return (anchor * divisor + rest) / divisor
+
+
+SUM = _folded(_total, _itself, lambda a, b: a + b, lambda _: 0.0)
+MEAN = _folded(
+    lambda window, anchor, total, _: beyond(anchor, total, float(len(window))),
+    lambda value, anchor: value - anchor,
+    lambda a, b: a + b,
+    lambda _: 0.0,
+)
+COUNT = Statistic(lambda: None, lambda *_: None, lambda *_: None, lambda window, *_: len(window))
+
+
+def _extreme(choose: Callable[..., Any], start: Any = 0.0) -> Statistic:
+    return _folded(_total, _itself, choose, _itself, start)._replace(admit=_itself)
+
+
+MIN, MAX, MAX_OF_PAIRS = _extreme(min), _extreme(max), _extreme(max, (0.0, 0))
+
+
+def _ramp(read: Callable[[float, float, float, float], float]) -> Statistic:
+    """Of the count, the sum, and the sum weighted by place, which is 1 for the oldest."""
+    return _folded(
+        lambda _, anchor, total, __: read(anchor, total[0], total[1], total[2]),
+        lambda value, anchor: (1.0, value - anchor, value - anchor),
+        lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2] + a[0] * b[1]),
+        lambda _: (0.0, 0.0, 0.0),
+    )
+
+
+WEIGHTED_MEAN = _ramp(lambda anchor, n, _, weighted: beyond(anchor, 2 * weighted, n * (n + 1)))
+LINE_END = _ramp(
+    lambda anchor, n, total, weighted: beyond(
+        anchor, 6 * weighted - 2 * (n + 1) * total, n * (n + 1)
+    )
+)
+
+
+def _square(distance: float) -> float:
+    """It is 0 only for no distance at all, however small the others."""
+    return distance * distance + min(abs(distance), 1e-300)
+
+
+def _unit_for(squares: float) -> float:
+    """A power of two in which distances have squares that a float can hold."""
+    if squares == 0 or _TINY < squares < _HUGE:
+        return 1.0
+    return 1 / _SHIFT if squares < 1 else _SHIFT
+
+
+def _moments(read: Callable[..., float | None], *, with_mean: bool = False) -> Statistic:
+    """`read` takes the count, the newest value's distance from the mean times the count, the
+    sum of squared distances from the mean times the count, the unit of those two, and `ddof`.
+    """
+
+    def read_moments(window: Ring, anchor: float, sums: Any, ddof: int) -> float | None:
+        total, squares = sums
+        count, unit, newest = float(len(window)), _unit_for(squares), window[-1] - anchor
+        if unit != 1:
+            total = squares = 0.0
+            for value in window:
+                newest = value / unit - anchor / unit
+                total, squares = total + newest, squares + newest * newest
+        if count <= ddof:
+            return None
+        return read(count, count * newest - total, count * squares - total * total, unit, ddof)
+
+    def read_both(window: Ring, anchor: float, sums: Any, ddof: int) -> tuple[float, Any]:
+        return beyond(anchor, sums[0], float(len(window))), read_moments(window, anchor, sums, ddof)
+
+    return _folded(
+        read_both if with_mean else read_moments,
+        lambda value, anchor: (value - anchor, _square(value - anchor)),
+        lambda a, b: (a[0] + b[0], a[1] + b[1]),
+        lambda _: (0.0, 0.0),
+    )
+
+
+def _deviation(n: float, _: float, scatter: float, unit: float, ddof: int) -> float:
+    return math.sqrt(scatter / (n * (n - ddof))) * unit
+
+
+VARIANCE = _moments(lambda n, _, scatter, unit, ddof: scatter / (n * (n - ddof)) * unit * unit)
+DEVIATION, MEAN_AND_DEVIATION = _moments(_deviation), _moments(_deviation, with_mean=True)
+ZSCORE = _moments(
+    lambda n, distance, scatter, _, ddof: (
+        distance / math.sqrt(scatter * n / (n - ddof)) if scatter else None
+    )
+)
+
+
+def _paired(read: Callable[..., float | None]) -> Statistic:
+    """`read` takes the count, the scatter of x, of y and of both, their units, and an option."""
+
+    def lift(pair: Any, anchor: Any) -> tuple[float, ...]:
+        x, y = pair[0] - anchor[0], pair[1] - anchor[1]
+        return x, y, _square(x), _square(y), x * y
+
+    def merge(a: Any, b: Any) -> tuple[float, ...]:
+        return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4]
+
+    def read_pairs(window: Ring, anchor: Any, sums: Any, option: Any) -> float | None:
+        n, x_unit, y_unit = float(len(window)), _unit_for(sums[2]), _unit_for(sums[3])
+        if x_unit != 1 or y_unit != 1:
+            sums, shifted = (0.0, 0.0, 0.0, 0.0, 0.0), (anchor[0] / x_unit, anchor[1] / y_unit)
+            for x, y in window:
+                sums = merge(sums, lift((x / x_unit, y / y_unit), shifted))
+        x, y, xx, yy, xy = sums
+        return read(n, n * xx - x * x, n * yy - y * y, n * xy - x * y, x_unit, y_unit, option)
+
+    folded = _folded(read_pairs, lift, merge, lambda _: (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0))
+    return folded._replace(admit=lambda pair: (float(pair[0]), float(pair[1])))
+
+
+def _correlation(n: float, xx: float, yy: float, xy: float, *_: Any) -> float:
+    if not (xx and yy):
+        return 0.0
+    apart = math.sqrt(xx * yy) if _TINY < xx * yy < _HUGE else math.sqrt(xx) * math.sqrt(yy)
+    return max(-1.0, min(xy / apart, 1.0))
+
+
+CORRELATION = _paired(_correlation)
+SLOPE = _paired(lambda n, xx, yy, xy, x_unit, y_unit, _: xy / xx * (y_unit / x_unit) if xx else 0.0)
+COVARIANCE = _paired(
+    lambda n, xx, yy, xy, x_unit, y_unit, ddof: (
+        xy / (n * (n - ddof)) * x_unit * y_unit if n > ddof else None
+    )
+)
+
+
+def _insert(window: Ring, ordered: list[float], value: float, _: bool) -> list[float]:
+    insort(ordered, value)
+    return ordered
+
+
+def _remove(window: Ring, ordered: list[float]) -> None:
+    ordered.pop(bisect_left(ordered, window[0]))
+
+
+def _median(window: Ring, ordered: list[float], _: Any) -> float:
+    half = len(ordered) // 2
+    return ordered[half] if len(ordered) % 2 else ordered[half - 1] / 2 + ordered[half] / 2
+
+
+def _quantile(window: Ring, ordered: list[float], q: float) -> float:
+    place = q * (len(ordered) - 1)
+    below = int(place)
+    if place == below:
+        return ordered[below]
+    return ordered[below] + (ordered[below + 1] - ordered[below]) * (place - below)
+
+
+# In order. Each change is a binary search and a block move.
+MEDIAN, QUANTILE = (
+    Statistic(list, _insert, _remove, read, repeatable=False) for read in (_median, _quantile)
+)
+FUNCTION = COUNT._replace(
+    read=lambda window, _, function: function(np.fromiter(window, np.float64, len(window)))
+)

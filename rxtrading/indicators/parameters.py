@@ -1,9 +1,0 @@
-"""The check of a built-in indicator's period, made when the indicator is built."""
-
-from rxtrading.model.errors import check_count
-from rxtrading.model.limits import MAX_WINDOW_VALUES
-
-
-def check_period(value: object, minimum: int = 1, name: str = "timeperiod") -> int:
-    """`value` as a number of bars."""
-    return check_count(name, value, minimum, MAX_WINDOW_VALUES)

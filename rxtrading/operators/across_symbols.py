@@ -1,0 +1,234 @@
+"""Each bar's standing among all symbols' bars of the same window."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.model.columns import Burst, Columns, Watermark, python_values
+from rxtrading.model.joining import field_of, joined, times_of
+from rxtrading.model.limits import MAX_TIME, MIN_TIME
+from rxtrading.model.records import Row
+from rxtrading.model.schema import Field, Schema, Type
+from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
+from rxtrading.operators.cross_section import STATISTICS, CrossSection
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import ParameterError, check_choice
+from rxtrading.system.text import describe_call
+
+LATE = "bars too late to compare"
+INCOMPLETE = "bars of a window left incomplete"
+
+_WHOLE = ("rank", "count")
+_VALUE = ""  # the column in which a waiting bar keeps its value
+_By = str | Mapping[str, Hashable] | None
+
+
+def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str) -> Operator[Row]:
+    """Give each bar its standing among all symbols' bars of that window, once they are complete.
+
+        closes   --A5-B7-C7------------|
+        rows     ----------A3-B1-C1----|      across_symbols("close", place="rank")
+
+    Args:
+        value: What is compared: a field's name or an indicator. A bar with none takes no part.
+        by: Compare within groups: a field's name, or a mapping from symbol to group.
+        columns: Each names a new field and its statistic: `"rank"` (1 is the highest),
+            `"percentile"`, `"zscore"`, `"demean"` or `"count"`.
+
+    >>> from rxtrading import bars, synthetic_market, to_frame
+    >>> closed = synthetic_market(20_000, symbols=3).pipe(bars("1h", watermark="1min"))
+    >>> sorted(map(int, to_frame(closed.pipe(across_symbols("close", place="rank"))).place[:3]))
+    [1, 2, 3]
+    """
+    if isinstance(value, int | float):
+        raise ParameterError(f"across_symbols compares a field or an indicator, not {value!r}")
+    compared, groups = checked_value(value), _checked_groups(by)
+    if not columns:
+        raise ParameterError(
+            'name a field and its statistic, as in across_symbols(x, place="rank")'
+        )
+    for name, statistic in columns.items():
+        check_choice(f"the statistic for {name}", statistic, STATISTICS)
+    check_free(columns, ["symbol", _VALUE])
+
+    def gives(given: Schema) -> Schema:
+        check_bars("across_symbols", given, compared, groups, "end")
+        if not given.watermarked:
+            raise ParameterError(
+                "across_symbols must know when a window is complete for all symbols: make the bars "
+                'with a watermark, as in bars("5min", watermark="1min"), or read them in time '
+                "order, with read_bars(..., merge=True)"
+            )
+        check_free(columns, given.names or ())
+        types: dict[str, Type] = {n: "int" if s in _WHOLE else "float" for n, s in columns.items()}
+        return given.adding(*(Field(name, types[name], "oscillator") for name in columns))
+
+    return operator(lambda: _AcrossSymbols(compared, groups, columns), gives)
+
+
+def _checked_groups(by: Any) -> str | dict[str, Hashable] | None:
+    if by is None or isinstance(by, str):
+        return by
+    if not hasattr(by, "items"):  # a pandas Series has them too
+        hint = ': take one level of it, as in gics.names("sector")' * hasattr(by, "levels")
+        raise ParameterError(
+            f"by must be a field's name or a mapping from symbol to group, not {by!r:.60}{hint}"
+        )
+    groups = dict(by.items())
+    for symbol, group in groups.items():
+        if not (isinstance(symbol, str) and isinstance(group, Hashable)):
+            raise ParameterError(
+                f"by must give each symbol one group, not {symbol!r}: {group!r:.60}"
+            )
+    return groups
+
+
+class _AcrossSymbols(ValueStage):
+    across_symbols = "across_symbols compares all symbols at once"
+    needs_time_order = True
+
+    def __init__(self, value: Value, by: _By, columns: dict[str, str]) -> None:
+        super().__init__([value], "the value to compare")
+        named = by if by is None or isinstance(by, str) else "a mapping"
+        self.signature = describe_call("across_symbols", value, by=named, **columns)
+        self.parameters = [*self.parameters, by]
+        self._by, self._columns = by, columns
+        self._waiting: list[Columns] = []
+        self._first_end = MAX_TIME  # of the bars that wait
+        self._compared = MIN_TIME  # the windows that end by this have left
+        self._alphabet = self._group_of = np.empty(0, np.int64)  # for each symbol's code
+        self._ungrouped: set[str] = set()
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        bars = joined([burst], self.symbols)
+        check_free(self._columns, bars.arrays)
+        if isinstance(self._by, str):
+            field_of(bars, self._by)  # refused here, where the error can list all fields
+        in_time = times_of(bars, "end") > self._compared
+        if not in_time.all():
+            self.scope.health.drops[LATE] += int(np.count_nonzero(~in_time))
+            bars = bars.take(in_time)
+        ((values, error),) = self.values(bars)
+        if error is not None:
+            raise error
+        self._wait(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_VALUE: values}))
+        return iter(())
+
+    def advance(self, mark: Watermark) -> Iterator[Burst]:
+        self._compared = max(self._compared, mark.time)
+        if self._waiting and self._first_end <= mark.time:
+            parts, keys, windows = self._in_order(self._waiting)
+            self._waiting, self._first_end = [], MAX_TIME
+            complete = int(np.searchsorted(keys.arrays["end"], mark.time, side="right"))
+            found, first = self._compare(keys.take(slice(complete)), windows[:complete]), 0
+            for part in parts:
+                count = min(len(part), complete - first)
+                self._wait(part.take(slice(count, None)))
+                if count:
+                    bars = part.take(slice(count))
+                    arrays = {name: each for name, each in bars.arrays.items() if name != _VALUE}
+                    arrays |= {name: each[first : first + count] for name, each in found.items()}
+                    yield Columns(Row, bars.symbols, bars.codes, arrays)
+                first += count
+        yield mark
+
+    def finish(self) -> Iterator[Burst]:
+        if self._waiting:
+            self.scope.health.drops[INCOMPLETE] += sum(map(len, self._waiting))
+        return iter(())
+
+    def close(self) -> None:
+        if self._ungrouped:
+            log.warning(
+                "across_symbols has no group for %s of the symbols, such as %r: they get None",
+                f"{len(self._ungrouped):,}",
+                min(self._ungrouped),
+            )
+
+    def save(self) -> Any:
+        waiting = [list(bars) for bars in self._waiting]
+        return {"value": super().save(), "compared": self._compared, "waiting": waiting}
+
+    def restore(self, state: Any) -> None:
+        super().restore(state["value"])
+        self._compared = state["compared"]
+        self._wait(joined(state["waiting"], self.symbols))
+
+    def _wait(self, bars: Columns) -> None:
+        if len(bars):
+            self._waiting.append(bars)
+            self._first_end = min(self._first_end, int(bars.arrays["end"].min()))
+
+    def _in_order(self, parts: list[Columns]) -> tuple[list[Columns], Columns, NDArray[np.int64]]:
+        """The bars by window and then by symbol, what is compared of them, and their windows.
+
+        Those that came in this order are not copied.
+        """
+        from rxtrading.operators._rank_kernel import number_windows  # loads numba
+
+        names = self.symbols.names
+        if len(self._alphabet) < len(names):
+            self._alphabet = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+        compared = ["end", _VALUE, self._by] if isinstance(self._by, str) else ["end", _VALUE]
+        keys = joined(parts, self.symbols, compared)
+        ends, places = times_of(keys, "end"), self._alphabet[keys.codes]
+        windows, is_in_order = number_windows(ends, places)
+        if not is_in_order:
+            if (ends[1:] < ends[:-1]).any():
+                windows = np.unique(ends, return_inverse=True)[1]
+            order = np.argsort(windows * len(names) + places, kind="stable")
+            keys, windows = joined(parts, self.symbols).take(order), windows[order]
+            parts = [keys]
+        return parts, keys, windows
+
+    def _compare(self, bars: Columns, windows: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        arrays, values, groups = {}, bars.arrays[_VALUE], windows
+        present = np.isfinite(values)
+        if self._by is not None:
+            within = self._groups(bars, self._by)
+            present &= within >= 0
+            groups = groups * (within.max() + 2) + within + 1
+            if groups.max() > 4 * len(groups):  # most pairs of window and group are empty
+                groups = np.unique(groups, return_inverse=True)[1]
+        rows = slice(None) if present.all() else present
+        section = CrossSection(values[rows], groups[rows], windows[rows])
+        for name, statistic in self._columns.items():
+            with np.errstate(all="ignore"):
+                found = getattr(section, statistic)
+            arrays[name] = _spread(
+                found.astype(np.int64) if statistic in _WHOLE else found, present
+            )
+        return arrays
+
+    def _groups(self, bars: Columns, by: str | Mapping[str, Hashable]) -> NDArray[np.int64]:
+        """The number of each bar's group, or -1."""
+        if isinstance(by, str):
+            return _numbered(python_values(field_of(bars, by)))
+        names = self.symbols.names
+        if len(self._group_of) < len(names):
+            self._group_of = _numbered([by.get(name) for name in names])
+        groups = self._group_of[bars.codes]
+        self._ungrouped.update(names[code] for code in np.unique(bars.codes[groups < 0]))
+        return groups
+
+
+def _spread(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
+    """A column with `values` where they are `present`, and else `None`."""
+    if len(values) == len(present):
+        return values
+    column = np.full(len(present), np.nan if values.dtype.kind == "f" else None)
+    column[present] = values
+    return column
+
+
+def _numbered(groups: list[Any]) -> NDArray[np.int64]:
+    numbers = {
+        group: -1 if group is None or group != group else number
+        for number, group in enumerate(dict.fromkeys(groups))
+    }
+    return np.fromiter(map(numbers.__getitem__, groups), np.int64, len(groups))

@@ -1,0 +1,1 @@
+"""Ticks to bars: by the clock, and by activity."""

@@ -1,0 +1,38 @@
+"""Bars by tick count or by volume, in one compiled pass."""
+
+from typing import Any
+
+import numpy as np
+
+from rxtrading.system.compiled import kernel
+
+
+@kernel
+def fold(
+    slots: Any, moments: Any, values: Any, by_volume: bool, size: float, forming: Any, finished: Any
+) -> int:
+    """Add bars to each symbol's `forming` one, copy full ones to `finished`, and count those.
+
+    `moments` are their starts, ends and times, and `values` their OHLCV. A tick is such a bar.
+    """
+    starts, ends, times = moments
+    opens, highs, lows, closes, volumes = values
+    made = 0
+    for row in range(len(slots)):
+        bar = forming[slots[row]]
+        if bar.ticks == 0:
+            bar.slot = slots[row]
+            bar.start = bar.end = starts[row]
+            bar.open = bar.high = bar.low = opens[row]
+            bar.volume = 0.0
+        bar.ticks += 1
+        bar.start, bar.end = min(bar.start, starts[row]), max(bar.end, ends[row])
+        bar.high, bar.low = max(bar.high, highs[row]), min(bar.low, lows[row])
+        bar.close, bar.time = closes[row], times[row]
+        if np.isfinite(volumes[row]):
+            bar.volume += volumes[row]
+        if (bar.volume if by_volume else bar.ticks) >= size:
+            finished[made] = bar
+            made += 1
+            bar.ticks = 0
+    return made

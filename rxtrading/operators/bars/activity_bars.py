@@ -1,0 +1,146 @@
+"""Bars that close on activity, a number of ticks or a volume, and not on the clock."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Burst, Columns
+from rxtrading.model.records import Bar
+from rxtrading.model.schema import BARS, Schema
+from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import TIME_FIELDS, Duration
+from rxtrading.operators.bars.inputs import Batcher, as_bars, check_priced, runs_of
+from rxtrading.operators.bars.trades import keep_priced
+from rxtrading.operators.holding import Holding, Timing
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import ParameterError, check_count, check_positive
+from rxtrading.system.text import describe_call
+
+_FIELDS = Bar._fields[1:]
+_FORMING = np.dtype(
+    [("slot", np.int64), ("ticks", np.int64)]
+    + [(name, np.int64 if name in TIME_FIELDS else np.float64) for name in _FIELDS]
+)
+
+
+def tick_bars(
+    count: int,
+    *,
+    flush: bool = False,
+    idle: Duration | None = None,
+    allow_nonpositive: bool = False,
+) -> Operator[Bar]:
+    """Make a bar of each `count` trades of a symbol, as soon as it has them.
+
+        ticks  --A--A--B--A--A--B--|
+        bars   -----A--------A--B--|     tick_bars(2)
+
+    `start` and `end` are the times of its earliest and latest trade. Options are as for `bars`.
+    Given bars, it joins each `count` of them.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", n, 10.0 + n) for n in range(5)])
+    >>> _ = ticks.pipe(tick_bars(2)).subscribe(lambda bar: print(bar.open, bar.close))
+    10.0 11.0
+    12.0 13.0
+    """
+    size, timing = check_count("count", count, 1, 2**53), Timing.checked(flush, idle)
+    return operator(lambda: _ActivityBars(False, size, timing, allow_nonpositive), _gives)
+
+
+def volume_bars(
+    volume: float,
+    *,
+    flush: bool = False,
+    idle: Duration | None = None,
+    allow_nonpositive: bool = False,
+) -> Operator[Bar]:
+    """As `tick_bars`, but a bar ends with the trade that takes it to `volume` or beyond.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> ticks = from_iterable([Tick("A", n, 10.0, 40.0) for n in range(4)])
+    >>> _ = ticks.pipe(volume_bars(100)).subscribe(lambda bar: print(bar.volume))
+    120.0
+    """
+    size, timing = check_positive("volume", volume), Timing.checked(flush, idle)
+    return operator(lambda: _ActivityBars(True, size, timing, allow_nonpositive), _gives)
+
+
+def _gives(given: Schema) -> Schema:
+    if given.events == "quotes":
+        raise ParameterError("tick_bars and volume_bars take ticks or bars: for quotes, use bars")
+    check_priced(given, "tick_bars or volume_bars")
+    return given.becoming(BARS)
+
+
+class _ActivityBars(Holding):
+    def __init__(
+        self, by_volume: bool, size: float, timing: Timing, allow_nonpositive: bool
+    ) -> None:
+        from rxtrading.operators.bars._activity_kernel import fold  # loads numba
+
+        name = "volume_bars" if by_volume else "tick_bars"
+        super().__init__(name, timing)
+        self._fold, self._by_volume, self._size = fold, by_volume, float(size)
+        self._allow_nonpositive = allow_nonpositive
+        self._symbols = Symbols()
+        self._ticks = Batcher(self._symbols)
+        self._forming = np.zeros(0, _FORMING)
+        self.signature = describe_call(name, self._size, allow_nonpositive=allow_nonpositive)
+        self.reads = ["volume"] if by_volume else []
+
+    def fold(self, burst: Burst) -> Iterator[Burst]:
+        burst = keep_priced(burst, self._symbols, self.scope.health, self._allow_nonpositive)
+        for kind, events in runs_of(burst):
+            if kind == "bars":
+                rows = as_bars(events, self._symbols)
+                start, *values, end, time = rows.arrays.values()
+            else:
+                rows = ticks = self._ticks.of(events)
+                start = end = time = ticks.time
+                values = [*[ticks.price] * 4, ticks.volume]
+            if len(self._symbols) > len(self._forming):
+                more = np.zeros(len(self._symbols), _FORMING)
+                self._forming = np.concatenate([self._forming, more])
+            finished = np.empty(len(rows), _FORMING)
+            columns = rows.codes, (start, end, time), tuple(values)
+            made = self._fold(*columns, self._by_volume, self._size, self._forming, finished)
+            yield self._bars(finished[:made])
+
+    def finish(self) -> Iterator[Burst]:
+        no_volume = self._forming["ticks"].any() and not self._forming["volume"].any()
+        if self._by_volume and no_volume and not self.scope.health.counts["bars"]:
+            log.warning("volume_bars found no volumes in these ticks: use tick_bars or bars")
+        yield from super().finish()
+
+    def forming_bar(self, symbol: str) -> Bar | None:
+        """The open bar, for any thread to look at."""
+        slot, forming = self._symbols.codes.get(symbol), self._forming
+        if slot is None or slot >= len(forming) or not forming[slot]["ticks"]:
+            return None
+        return Bar(symbol, *forming[slot].item()[2:])
+
+    def save(self) -> Any:
+        names, forming = self._symbols.names, self._forming[: len(self._symbols)]
+        return [names, {name: forming[name] for name in _FORMING.names or ()}]
+
+    def restore(self, state: Any) -> None:
+        names, columns = state
+        self._forming = np.zeros(len(self._symbols.encode(names)), _FORMING)
+        for name, column in columns.items():
+            self._forming[name] = column
+
+    def release(self) -> Iterator[Burst]:
+        unfinished = self._forming[self._forming["ticks"] > 0]
+        self._forming["ticks"] = 0
+        # In an order that does not depend on how the source numbers its symbols.
+        names = [self._symbols.names[slot] for slot in unfinished["slot"]]
+        yield self._bars(unfinished[np.argsort(names)])
+
+    def _bars(self, finished: NDArray[Any]) -> Columns:
+        self.scope.health.counts["bars"] += len(finished)
+        arrays = {name: finished[name].copy() for name in _FIELDS}
+        return Columns(Bar, self._symbols, finished["slot"].astype(np.int32), arrays)

@@ -1,0 +1,248 @@
+"""Every symbol's open bar, in the arrays that the kernel works on."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Columns, TickBatch
+from rxtrading.model.records import Bar
+from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import HOUR
+from rxtrading.model.timetable import Timetable
+from rxtrading.operators.bars import _bars_kernel as kernel
+from rxtrading.operators.bars import trades
+from rxtrading.operators.bars.inputs import PRICES, frozen
+
+_REASONS = (
+    trades.BAD_PRICE,
+    trades.LATE,
+    trades.JUMP,
+    trades.OUTSIDE,
+    trades.BEYOND,
+    trades.STRADDLES,
+)
+_VALUES = (*PRICES, "volume")
+_SAVED = ("status", "start", "end", "opened", "known", "latest", *_VALUES)
+_BARS_PER_BURST = 1 << 15
+_LONGEST_DAY = 26 * HOUR
+_CACHE_LINE = 64
+
+rows_left_for_python = 5_000
+"""Of this process. Loading numba takes about as long as Python takes over so many."""
+
+
+class OpenBars:
+    """A `fold` gives the row to go on from, and how many bars it `made` and events it dropped."""
+
+    def __init__(
+        self,
+        table: Timetable,
+        *,
+        grace: int | None,
+        max_jump: int | None,
+        carry: bool,
+        allow_nonpositive: bool,
+        forming: bool,
+    ) -> None:
+        self.symbols = Symbols()
+        self._table = table
+        self._rules = kernel.Rules(
+            table.step,
+            kernel.NO_WATERMARK if grace is None else grace,
+            max_jump or 0,
+            int(carry),
+            int(allow_nonpositive),
+            int(forming),
+            0,
+            *table.known,
+            _BARS_PER_BURST,
+        )
+        self._bars, self._windows = np.zeros(0, kernel.BAR), np.zeros(0, kernel.WINDOW)
+        self._queue, self._book = np.zeros((0, 2), np.int64), np.zeros((0, 2))
+        self._market = np.zeros(kernel.STRADDLES + 1, np.int64)
+        times = [kernel.NEWEST, kernel.CLOSED_BEFORE, kernel.NEXT_BOUNDARY, kernel.REPORTED]
+        self._market[times] = kernel.NO_TIME
+        self._late = np.empty((0, 4), np.int64)
+        self._kernel: Any = kernel
+        self._grow()
+
+    @property
+    def watermark(self) -> int:
+        return int(self._market.item(kernel.REPORTED))
+
+    def go_stepwise(self, stepwise: bool) -> None:
+        """Have each `fold` stop when the watermark moves."""
+        self._rules = self._rules._replace(stepwise=int(stepwise))
+        self._bind()
+
+    def compile(self) -> None:
+        from rxtrading.operators.bars import _compiled_kernel
+
+        self._kernel = _compiled_kernel
+        self._bind()
+
+    def fold_ticks(self, ticks: TickBatch, first: int) -> Any:
+        self._prepare(len(ticks.codes), first)
+        return self._kernel.fold_ticks(
+            first, ticks.codes, *ticks.arrays.values(), *self._shared, self._late
+        )
+
+    def fold_bars(self, bars: Columns, first: int, in_order: bool) -> Any:
+        self._prepare(len(bars), first)
+        moments = tuple(bars.arrays[name] for name in ("start", "end", "time"))
+        values = tuple(bars.arrays[name] for name in _VALUES)
+        return self._kernel.fold_bars(
+            first, bars.codes, moments, values, in_order, *self._shared, self._late
+        )
+
+    def priced(self, quotes: Columns, price: str) -> TickBatch:
+        """Each quote as a tick of volume 1."""
+        from rxtrading.operators.bars._sides_kernel import price_quotes  # loads numba
+
+        self._prepare(0, 0)
+        time, bid, ask = quotes.arrays.values()
+        prices, side = np.empty(len(quotes)), ("bid", "ask", "mid").index(price)
+        lowest = -np.inf if self._rules.allow_nonpositive else 0.0
+        price_quotes(quotes.codes, bid, ask, side, lowest, self._book, prices)
+        return TickBatch(
+            self.symbols, quotes.codes, time, *map(frozen, (prices, np.ones(len(bid))))
+        )
+
+    def close_due(self, time: int) -> int:
+        """Close the windows that end by `time`, and count them."""
+        mark = min(time, self._table.window(time)[0])
+        arrays = *self._shared[:4], self._whole, self._real
+        return int(self._kernel.close_due(mark, True, *arrays, 0))
+
+    def made(self, count: int) -> Columns:
+        """The bars of the last call. One that is still forming has a negative code."""
+        whole, real = self._whole[:, :count], self._real[:, :count]
+        if self.watermark != kernel.NO_TIME and count > 1:
+            order = whole[4].argsort()
+            return self._columns(
+                whole[0].take(order), whole[1:4].take(order, 1), real.take(order, 1)
+            )
+        return self._columns(whole[0], whole[1:4].copy(), real.copy())
+
+    def close_all(self) -> Columns:
+        slots = self._by_rank()
+        slots = slots[self._windows["status"][slots] == kernel.OPEN]
+        windows, bars = self._windows[slots], self._bars[slots]
+        self._windows["status"][slots] = kernel.CLOSED
+        self._bars["until"][slots] = self._bars["since"][slots] = 0
+        times = np.maximum(windows["known"], windows["end"])
+        moments = np.array([windows["start"], windows["end"], times])
+        return self._columns(slots, moments, np.array([bars[name] for name in _VALUES]))
+
+    def latest_end(self) -> int:
+        traded = self._windows["status"] != kernel.NEVER_TRADED
+        return int(self._windows["end"][traded].max(initial=kernel.NO_TIME))
+
+    def take_drops(self) -> tuple[dict[str, int], NDArray[np.int64]]:
+        """The counts by reason since the last call, and the kernel's notes on the late ones."""
+        counts = self._market[kernel.BAD_PRICE :]
+        drops = {why: count for why, count in zip(_REASONS, counts.tolist(), strict=True) if count}
+        counts[:] = 0
+        return drops, self._late[: drops.get(trades.LATE, 0)]
+
+    def has_traded(self, symbol: str) -> bool:
+        slot = self.symbols.codes.get(symbol)
+        return slot is not None and self._status.item(slot) != kernel.NEVER_TRADED
+
+    def forming_bar(self, symbol: str) -> Bar | None:
+        slot, windows, bars = self.symbols.codes.get(symbol), self._windows, self._bars
+        if slot is None or slot >= min(len(windows), len(bars)):  # it may be on another thread
+            return None
+        window, bar = windows[slot], bars[slot]
+        fields = window["start"], *(bar[name] for name in _VALUES), window["end"], bar["latest"]
+        is_open = window["status"] == kernel.OPEN
+        return Bar(symbol, *(field.item() for field in fields)) if is_open else None
+
+    def save(self) -> Any:
+        count = len(self.symbols)
+        state = {
+            "symbols": self.symbols.names,
+            "windows": {name: self._column(name)[:count] for name in _SAVED},
+            "order": self._by_rank().astype(np.int32),
+            "market": self._market[: kernel.REPORTED],
+        }
+        return state if np.isnan(self._book).all() else state | {"book": self._book[:count]}
+
+    def restore(self, state: Any) -> None:
+        count = len(self.symbols.encode(state["symbols"]))
+        self._grow()
+        self._windows["known"] = kernel.NO_TIME  # state of ticks alone may lack it
+        for name, column in state["windows"].items():
+            self._column(name)[:count] = column
+        self._windows["rank"][state["order"]] = np.arange(len(state["order"]))
+        self._market[: kernel.REPORTED] = state["market"]
+        self._book[:count] = state.get("book", np.nan)
+
+        slots = np.flatnonzero(self._status == kernel.OPEN)
+        slots = slots[self._windows["end"][slots].argsort()]  # what is sorted is a heap
+        self._queue[: len(slots)] = np.c_[self._windows["end"][slots], slots]
+        self._windows["queued"][slots], self._market[kernel.QUEUED] = True, len(slots)
+
+    def _column(self, name: str) -> NDArray[Any]:
+        return (self._bars if name in (kernel.BAR.names or ()) else self._windows)[name]
+
+    def _by_rank(self) -> NDArray[np.intp]:
+        """The slots of the symbols that have traded, in the order that they first did."""
+        slots = np.flatnonzero(self._status != kernel.NEVER_TRADED)
+        return slots[self._windows["rank"][slots].argsort()]
+
+    def _columns(self, slots: NDArray[Any], moments: NDArray[Any], real: NDArray[Any]) -> Columns:
+        arrays = {
+            "start": moments[0],
+            "open": real[0],
+            "high": real[1],
+            "low": real[2],
+            "close": real[3],
+            "volume": real[4],
+            "end": moments[1],
+            "time": moments[2],
+        }
+        return Columns(Bar, self.symbols, slots.astype(np.int32), arrays)
+
+    def _prepare(self, rows: int, first: int) -> None:
+        global rows_left_for_python
+        if self._kernel is kernel and not first:
+            rows_left_for_python -= rows
+            if rows_left_for_python < 0:
+                self.compile()
+        if len(self.symbols.names) > len(self._windows):
+            self._grow()
+        if rows > len(self._late):
+            self._late = np.empty((rows, 4), np.int64)
+
+    def _grow(self) -> None:
+        size = 2 * max(len(self.symbols), 1)
+        self._bars, self._windows = _grown(self._bars, size), _grown(self._windows, size)
+        self._queue, self._book = _grown(self._queue, size), _grown(self._book, size, np.nan)
+        self._status = self._windows["status"]
+        # The kernel does not check bounds. One tick can close every window and carry a whole day.
+        step = self._table.step
+        carried = _LONGEST_DAY // step + 24 * 60 if self._rules.carry and step else 0
+        room = _BARS_PER_BURST + size + carried + 4
+        self._whole, self._real = np.empty((5, room), np.int64), np.empty((5, room))
+        self._bind()
+
+    def _bind(self) -> None:
+        state: Any = self._bars, self._windows, self._queue, self._market
+        if self._kernel is kernel:  # where a record's fields are attributes
+            state = *(records.view(np.recarray) for records in state[:2]), *state[2:]
+        table = *self._table.clock, self._table.spans
+        self._shared = *state, tuple(self._rules), *table, self._whole, self._real
+
+
+def _grown(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:
+    """A longer copy, which begins on a cache line."""
+    shape = (size, *array.shape[1:])
+    memory = np.zeros(int(np.prod(shape)) * array.itemsize + _CACHE_LINE, np.uint8)
+    skipped = -memory.ctypes.data % _CACHE_LINE
+    grown: NDArray[Any] = np.ndarray(shape, array.dtype, memory, skipped)
+    grown[: len(array)] = array
+    if fill is not None:
+        grown[len(array) :] = fill
+    return grown

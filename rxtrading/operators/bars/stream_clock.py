@@ -1,0 +1,99 @@
+"""The zone and the hours that an operator goes by: its own, or else those of its input."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rxtrading.model.clock import clock_of
+from rxtrading.model.columns import Burst
+from rxtrading.model.health import Health
+from rxtrading.model.hours import is_exchange, zone_of
+from rxtrading.model.schema import Schema
+from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration
+from rxtrading.model.timetable import Timetable, Width, format_width
+from rxtrading.operators.bars.inputs import column_of, picked, with_columns
+from rxtrading.operators.bars.trades import BEYOND, OUTSIDE, count_drops
+from rxtrading.streams.scope import log
+from rxtrading.system.errors import InputError, ParameterError
+
+
+def clocked(given: Schema, timezone: str | None, hours: str | None) -> Schema:
+    """`given`, after an operator that has these options."""
+    if hours is None and (timezone in (None, given.timezone) or is_exchange(given.hours)):
+        hours = given.hours  # clock times would mean something else in another zone
+        timezone = timezone or given.timezone
+    return replace(given, timezone=timezone or zone_of(hours) or given.timezone, hours=hours)
+
+
+def default_window(given: Schema) -> str | None:
+    """The commands' window for this input, or `None` for bars that keep their width."""
+    divides = isinstance(given.width, int) and 5 * MINUTE % given.width == 0
+    return "5min" if given.events != "bars" or divides else None
+
+
+def check_fits(given: Schema, taker: str, width: Width, hours: str | None) -> None:
+    """Refuse windows that the bars of the input are known to straddle."""
+    short = given.width
+    if given.events != "bars" or not isinstance(width, int) or short is None:
+        return
+    if isinstance(short, str) or (width % short and not (hours and width >= DAY > short)):
+        raise ParameterError(
+            f"bars of {format_width(short)} would straddle windows of {format_duration(width)}: "
+            f"give {taker} a multiple of the bars' window"
+        )
+
+
+def straddling(bar: object, taker: str, table: Timetable) -> InputError:
+    within = f" within the hours {table.hours}" if table.hours else ""
+    return InputError(
+        f"{bar!r} does not fit in one window of {format_width(table.width)}{within}, and a bar "
+        f"that straddles two is refused: give {taker} a multiple of the bars' window, and their "
+        "timezone and hours"
+    )
+
+
+def warn_of_zones(given: Schema, table: Timetable) -> None:
+    """Say so where the days or hours are likely on another clock than the times were read on."""
+    by_days = isinstance(table.width, str) or table.width >= DAY
+    if by_days and not (table.hours or table.timezone) and (caution := given.caution_on_days()):
+        log.warning(caution)
+    dated = isinstance(given.width, str) or (given.width or 0) >= DAY
+    if not table.hours or table.hours == given.hours or dated:
+        return
+    zone = zone_of(table.hours) or table.timezone
+    if given.read_in == "" and zone not in (None, "UTC"):
+        log.warning(
+            "these times have no zone, so they were read as UTC, and then cut by the hours of %s: "
+            "if they are on the exchange's clock, give the reader timezone=%r (--timezone)",
+            table.hours,
+            zone,
+        )
+    elif given.read_in and table.timezone is None and given.read_in != "UTC":
+        log.warning(
+            "the hours %s are on UTC's clock, though the times were read in %s: "
+            "give timezone=%r beside the hours too",
+            table.hours,
+            given.read_in,
+            given.read_in,
+        )
+
+
+def on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Health) -> Burst:
+    """The bars, with each that has a date alone moved to its days' sessions, or else dropped."""
+    starts, ends, times = (column_of(bars, name) for name in ("start", "end", "time"))
+    long = ends - starts >= 23 * HOUR
+    if not long.any():
+        return bars
+    clock = clock_of(read_in or None)
+    first, last = ((edge + clock.offsets_at(edge)) // DAY for edge in (starts, ends - 1))
+    dated = long & (clock.instants(first * DAY) == starts)
+    opens, closes = table.sessions_on(first, last + 1)
+    moved = {
+        "start": np.where(dated, opens, starts),
+        "end": np.where(dated, closes, ends),
+        "time": np.where(dated & (times == ends), closes, times),
+    }
+    beyond = dated & ((ends <= table.known[0]) | (starts >= table.known[1]))
+    shut = dated & ~beyond & (closes <= opens)
+    count_drops(health, {BEYOND: int(beyond.sum()), OUTSIDE: int(shut.sum())}, table)
+    return picked(with_columns(bars, moved), np.flatnonzero(~(beyond | shut)))

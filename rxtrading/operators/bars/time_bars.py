@@ -1,0 +1,281 @@
+"""Ticks, quotes or shorter bars to OHLCV bars on tumbling windows of event time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from reactivex import abc
+
+from rxtrading.model.columns import Burst, Columns, TickBatch, Watermark
+from rxtrading.model.limits import MIN_TIME
+from rxtrading.model.records import Bar
+from rxtrading.model.schema import BARS, Schema
+from rxtrading.model.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
+from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.operators.bars import trades
+from rxtrading.operators.bars.inputs import (
+    Batcher,
+    as_bars,
+    as_quotes,
+    check_priced,
+    picked,
+    runs_of,
+)
+from rxtrading.operators.bars.open_bars import OpenBars
+from rxtrading.operators.bars.stream_clock import (
+    check_fits,
+    clocked,
+    on_sessions,
+    straddling,
+    warn_of_zones,
+)
+from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import ParameterError, check_choice
+from rxtrading.system.text import describe_call
+
+
+class _Options(NamedTuple):
+    width: Width
+    timezone: str | None
+    hours: str | None
+    price: str | None
+    carry: bool
+    grace: int | None
+    allow_nonpositive: bool
+    forming: abc.ObserverBase[Bar] | None
+
+
+def bars(
+    window: Duration = "5min",
+    *,
+    timezone: str | None = None,
+    flush: bool = False,
+    carry: bool = False,
+    watermark: Duration | None = None,
+    idle: Duration | None = None,
+    allow_nonpositive: bool = False,
+    max_jump: Duration | None = None,
+    late: abc.ObserverBase[Any] | None = None,
+    hours: str | None = None,
+    price: Literal["mid", "bid", "ask"] | None = None,
+    forming: abc.ObserverBase[Bar] | None = None,
+) -> Operator[Bar]:
+    """Make each symbol's bars from ticks, quotes or shorter bars.
+
+        ticks   --A 9:01--B 9:02--A 9:04--A 9:06--B 9:11--|
+        bars    --------------------------A 9:00--B 9:00--|
+
+    A window closes at its symbol's first tick of a later one, or with the bar that reaches its
+    end. What is late, outside the `hours` or has a bad price is dropped and counted.
+
+    >>> from rxtrading import Tick, from_iterable, parse_time
+    >>> trades = [("09:29", 9.0), ("09:30", 10.0), ("10:15", 12.0), ("10:30", 11.0)]
+    >>> ticks = from_iterable([Tick("A", parse_time(f"2026-03-02T{t}"), p) for t, p in trades])
+    >>> _ = ticks.pipe(bars("1h", hours="09:30-16:00")).subscribe(print)  # doctest: +ELLIPSIS
+    Bar(symbol='A', start='2026-03-02T09:30:00.000', open=10.0, high=12.0, low=10.0, close=12.0,...
+
+    Args:
+        window: A duration, or weeks or months, as in `1w` and `1mo`.
+        timezone: Windows follow this zone's clock, not UTC.
+        flush: Close the open windows when the input ends.
+        carry: Fill a gap within one day or session with flat bars at the last close.
+        watermark: Also close a window once any symbol is this far past its end.
+        idle: Close all open windows after this long a silence on the wall clock.
+        allow_nonpositive: Accept zero and negative prices.
+        max_jump: Drop a tick that is more than this ahead of its symbol's latest.
+        late: An observer, such as a `Subject`, that is given the late events.
+        hours: Clock times such as `09:30-16:00`, or an exchange's code such as `XNYS`.
+        price: What to take of a quote. By default it is the mid.
+        forming: An observer that is given the open bar each time that it changes.
+    """
+    width = parse_width(window)
+    parse_zone(timezone)
+    check_hours(hours, width)
+    if carry and isinstance(width, int) and width < SECOND:
+        raise ParameterError("carry needs a window of at least 1s, or a gap makes millions of bars")
+    if price is not None:
+        check_choice("price", price, ("mid", "bid", "ask"))
+    check_observer("forming", forming)
+    timing = Timing.checked(flush, idle, max_jump, late)
+    grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
+    options = _Options(
+        width, timezone, hours, price, bool(carry), grace, bool(allow_nonpositive), forming
+    )
+
+    def gives(given: Schema) -> Schema:
+        check_priced(given, "bars")
+        if price and (given.events == "bars" or "bid" not in (given.names or ["bid"])):
+            raise ParameterError(f"price={price!r} is for quotes, and these are {given.events}")
+        made = clocked(given, timezone, hours).becoming(BARS)
+        check_hours(made.hours, width)
+        check_fits(given, "bars", width, made.hours)
+        marked = grace is not None or has_marked_windows(given)
+        return replace(made, width=width, watermarked=marked)
+
+    return operator(lambda: _Bars(options, timing), gives)
+
+
+class _Bars(Holding):
+    def __init__(self, options: _Options, timing: Timing) -> None:
+        super().__init__("bars", timing)
+        self._options, self._saved = options, None
+        self._sent = self._newest_end = MIN_TIME
+        self._marked = options.grace is not None
+        # flush, idle and max_jump are left out: one may change them and go on from saved state.
+        self.signature = describe_call(
+            "bars",
+            format_width(options.width),
+            timezone=options.timezone,
+            carry=options.carry,
+            watermark=None if options.grace is None else format_duration(options.grace),
+            allow_nonpositive=options.allow_nonpositive,
+            hours=options.hours,
+            price=options.price,
+        )
+        if options.grace is not None:
+            self.across_symbols = "bars with a watermark watch all symbols at once"
+
+    def open(self) -> None:
+        options, schema = self._options, self.schema
+        self._table = timetable(options.width, schema.timezone, schema.hours)
+        warn_of_zones(self.given, self._table)
+        self._open = OpenBars(
+            self._table,
+            grace=options.grace,
+            max_jump=self.timing.max_jump,
+            carry=options.carry,
+            allow_nonpositive=options.allow_nonpositive,
+            forming=options.forming is not None,
+        )
+        if self._saved is not None:
+            self._open.restore(self._saved)
+        # An operator that closes on our watermark must get it at the same place in every run.
+        later = self.scope.parts[: self.scope.parts.index(self)]
+        self._open.go_stepwise(any(isinstance(part, Holding) for part in later))
+        self._ticks = Batcher(self._open.symbols)
+        self._far_behind = trades.FarBehind(schema.timezone)
+        if self.scope.eager:
+            self._open.compile()
+            list(self.fold(TickBatch.of([], [], [])))
+        super().open()
+
+    def close(self) -> None:
+        self._far_behind.close()
+        super().close()
+
+    def fold(self, burst: Burst) -> Iterator[Burst]:
+        batch = None if self._options.price else self._ticks.plain(burst)
+        if batch is None:
+            return self._fold_any(burst)
+        return self._run(self._open.fold_ticks, batch, batch)
+
+    def lapse(self, time: int) -> Iterator[Burst]:
+        self._marked = True
+        if time == MIN_TIME:
+            if not self._options.carry:  # or else bars would not leave in order
+                yield Watermark(time)
+        elif not self.in_order or time >= self._newest_end > MIN_TIME:
+            # In order, a mark short of the newest end says no more than the starts have.
+            made = self._open.close_due(self._newest_end if self.in_order else time)
+            yield from self._closed(self._open.made(made))
+            yield from self._mark()
+
+    def release(self) -> Iterator[Burst]:
+        yield from self._closed(self._open.close_all())
+        if self._marked and (end := self._open.latest_end()) > self._sent:
+            self._sent = end
+            yield Watermark(end)
+
+    def finish(self) -> Iterator[Burst]:
+        yield from super().finish()
+        if self._options.forming is not None:
+            self._options.forming.on_completed()
+
+    def has_traded(self, symbol: str) -> bool:
+        return self._open.has_traded(symbol)
+
+    def forming_bar(self, symbol: str) -> Bar | None:
+        """The open bar, for any thread to look at."""
+        return self._open.forming_bar(symbol) if hasattr(self, "_open") else None
+
+    def save(self) -> Any:
+        return self._open.save()
+
+    def restore(self, state: Any) -> None:
+        self._saved = state
+
+    def _fold_any(self, burst: Burst) -> Iterator[Burst]:
+        for kind, events in runs_of(burst):
+            if kind == "bars":
+                yield from self._fold_bars(as_bars(events, self._open.symbols))
+            elif kind == "quotes" or (self._options.price and len(events)):
+                quotes = as_quotes(events, self._open.symbols)
+                priced = self._open.priced(quotes, self._options.price or "mid")
+                yield from self._run(self._open.fold_ticks, priced, events)
+            else:
+                batch = self._ticks.of(events)
+                yield from self._run(self._open.fold_ticks, batch, batch)
+
+    def _fold_bars(self, short: Columns) -> Iterator[Burst]:
+        self._newest_end = int(short.arrays["end"].max(initial=self._newest_end))
+        if self._table.hours and not self.given.hours:
+            moved = on_sessions(short, self.given.read_in, self._table, self.scope.health)
+            short = as_bars(moved, self._open.symbols)
+        yield from self._run(partial(self._open.fold_bars, in_order=self.in_order), short, short)
+
+    def _run(self, fold: Callable[..., Any], rows: Columns, events: Burst) -> Iterator[Burst]:
+        """`rows` are the `events` as the kernel reads them."""
+        at = 0
+        while True:
+            at, made, dropped = fold(rows, at)
+            straddles = dropped and self._report(rows, events)
+            if made:
+                yield from self._closed(self._open.made(made))
+            if straddles:
+                raise straddling(next(iter(rows.take(slice(at, at + 1)))), "bars", self._table)
+            if self._marked:
+                yield from self._mark()
+            if at == len(rows.codes):
+                return
+
+    def _closed(self, made: Columns) -> Iterator[Burst]:
+        """Emit the closed bars, and between them give the forming ones to their observer."""
+        forming, at = self._options.forming, 0
+        if forming is not None:
+            rows = np.flatnonzero(made.codes < 0)
+            shown = Columns(Bar, made.symbols, ~made.codes, made.arrays).take(rows)
+            for row, bar in zip(rows.tolist(), shown, strict=True):
+                if row > at:
+                    self.scope.health.counts["bars"] += row - at
+                    yield made.take(slice(at, row))
+                forming.on_next(bar)
+                at = row + 1
+        self.scope.health.counts["bars"] += len(made) - at
+        yield made.take(slice(at, None)) if at else made
+
+    def _mark(self) -> Iterator[Burst]:
+        mark = self._open.watermark
+        if self._options.carry and mark > self._sent:  # a gap is filled only once it has ended
+            day = timetable(DAY, self._table.timezone, self._table.hours)
+            mark = self._table.window(min(mark, day.window(mark)[0]))[0]
+        if mark > self._sent:
+            self._sent = mark
+            yield Watermark(mark)
+
+    def _report(self, rows: Columns, events: Burst) -> bool:
+        """Count what was dropped. True if the kernel stopped at a bar that does not fit."""
+        drops, late = self._open.take_drops()
+        straddles = drops.pop(trades.STRADDLES, 0)
+        trades.count_drops(self.scope.health, drops, self._table)
+        if len(late):
+            times = rows.arrays["start" if rows.record is Bar else "time"]
+            far = late[times[late[:, 0]] < late[:, 1] - trades.FAR_BEHIND]
+            for first in np.sort(np.unique(far[:, 3], return_index=True)[1]):
+                self._far_behind.note(rows.symbols.names[far[first, 3]], int(far[first, 2]))
+            if self.timing.late is not None:
+                for event in picked(events, late[:, 0]):
+                    self.timing.late.on_next(event)
+        return bool(straddles)

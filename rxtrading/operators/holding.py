@@ -1,0 +1,131 @@
+"""What every operator that holds events shares: the ways in which it comes to let them go.
+
+Its own events move its clock, the input's watermark moves it for all symbols at once, and a
+silence or the end of the input may release all.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, NamedTuple
+
+from reactivex import abc
+
+from rxtrading.model.columns import Burst, Watermark
+from rxtrading.model.limits import MIN_TIME
+from rxtrading.model.schema import Schema
+from rxtrading.model.time import Duration, parse_duration
+from rxtrading.streams.idle import IdleTimer
+from rxtrading.streams.stream import Stage
+from rxtrading.system.errors import ParameterError
+
+
+class Timing(NamedTuple):
+    """The options that every such operator has."""
+
+    flush: bool
+    idle: int | None
+    max_jump: int | None
+    late: abc.ObserverBase[Any] | None
+
+    @classmethod
+    def checked(
+        cls,
+        flush: bool,
+        idle: Duration | None = None,
+        max_jump: Duration | None = None,
+        late: abc.ObserverBase[Any] | None = None,
+    ) -> "Timing":
+        check_observer("late", late)
+        return cls(
+            flush,
+            None if idle is None else parse_duration(idle, "idle"),
+            None if max_jump is None else parse_duration(max_jump, "max_jump"),
+            late,
+        )
+
+
+def check_observer(name: str, value: object) -> None:
+    if value is not None and not hasattr(value, "on_next"):
+        raise ParameterError(f"{name} must be an observer, such as a Subject, not {value!r}")
+
+
+def has_marked_windows(given: Schema) -> bool:
+    """Whether the input's watermark closes anything. Among ticks, symbols may lag each other."""
+    return given.watermarked and given.events in ("bars", "other")
+
+
+class Holding(Stage):
+    """A subclass gives `fold` and `release` and, to follow the input's watermark, `lapse`."""
+
+    def __init__(self, name: str, timing: Timing) -> None:
+        self.timing = timing
+        self.follows = False
+        """Whether it follows the input's watermark."""
+        self.in_order = False
+        """Whether bars come in the order of their starts. Each start is then a watermark, and
+        going by those makes the results the same wherever the source cuts its bursts."""
+        self._idle: IdleTimer | None = None
+        if timing.idle is not None:
+            self.across_symbols = f"{name} with an idle time watches all symbols at once"
+
+    def fold(self, burst: Burst) -> Iterable[Burst]:
+        """What follows from these events."""
+        raise NotImplementedError
+
+    def lapse(self, time: int) -> Iterable[Burst]:
+        """What follows from the input's watermark."""
+        return ()
+
+    def release(self) -> Iterable[Burst]:
+        """All that is still held."""
+        raise NotImplementedError
+
+    def open(self) -> None:
+        self.follows = has_marked_windows(self.given)
+        if self.timing.idle is not None:
+            self._idle = IdleTimer(self, self.timing.idle, self.release)
+
+    def close(self) -> None:
+        if self._idle is not None:
+            self._idle.close()
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        yield from self.fold(burst)
+        if self._idle is not None:
+            self._idle.touch()
+
+    def advance(self, mark: Watermark) -> Iterable[Burst]:
+        self.in_order |= self.follows and mark.time == MIN_TIME
+        return self.lapse(mark.time) if self.follows else ()
+
+    def finish(self) -> Iterator[Burst]:
+        if self.timing.flush:
+            yield from self.release()
+        if self.timing.late is not None:
+            self.timing.late.on_completed()
+
+
+class Alarms:
+    """When keys fall due, so that a watermark costs by what it closes, and not by the keys."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[int, int, Hashable]] = []
+        self._set_for: dict[Hashable, int] = {}
+        self._tiebreak = count()
+
+    def set(self, key: Hashable, due: int) -> None:
+        """Ring for `key` at `due`, unless it is set for earlier."""
+        if due < self._set_for.get(key, due + 1):
+            self._set_for[key] = due
+            heappush(self._heap, (due, next(self._tiebreak), key))
+
+    def ringing(self, time: int) -> list[Hashable]:
+        """The keys that are due by `time`, in an order that does not depend on their setting."""
+        keys = []
+        while self._heap and self._heap[0][0] <= time:
+            due, _, key = heappop(self._heap)
+            if self._set_for.get(key) == due:
+                del self._set_for[key]
+                keys.append(key)
+        return sorted(keys, key=repr)

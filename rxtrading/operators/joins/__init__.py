@@ -1,0 +1,1 @@
+"""Events beside what another symbol, timeframe or stream knew at their time."""

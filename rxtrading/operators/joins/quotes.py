@@ -1,0 +1,223 @@
+"""Each tick or bar beside the quote that held at its time."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from reactivex import Observable
+
+from rxtrading.model.columns import Burst, Columns, codes_of, part_of
+from rxtrading.model.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.model.records import Quote, Row, fields_of
+from rxtrading.model.schema import Field, Schema
+from rxtrading.model.time import MINUTE, Duration, format_duration, parse_duration
+from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.bars.inputs import column_of, frozen, runs_of, with_columns
+from rxtrading.operators.joins.side_input import SideInput
+from rxtrading.streams.saving import resume_from, save_state
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, Stage, operator, schema_of
+from rxtrading.system.errors import InputError, ParameterError, RxTradingError
+from rxtrading.system.text import describe_call
+
+_SIDES = ("bid", "ask")
+_MOST_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
+_MOST_LOOSE = 4096  # single quotes that wait to be added together
+_REMEDY = "read several files with merge=True, or raise max_lag"
+_FAULTS = {
+    "late quotes": "a quote came after a tick or bar that it may belong to",
+    "too far behind the quotes": "a tick or bar came after its quote was forgotten, and has none",
+}
+
+
+def with_quotes(
+    quotes: Observable[Any], max_age: Duration | None = None, *, max_lag: Duration = "2min"
+) -> Operator[Row]:
+    """Add `bid` and `ask`: to a tick those at its time, to a bar the last before its end.
+
+        quotes  -1-----2--3------|
+        ticks   ---a---b------c--|
+        rows    ---a1--b2-----c3-|
+
+    The quotes are read only as far as the ticks have come, so memory is bounded.
+
+    >>> from rxtrading import Quote, Tick, from_iterable
+    >>> quotes = from_iterable([Quote("A", 1, 9.0, 10.0), Quote("A", 3, 9.5, 10.5)])
+    >>> ticks = from_iterable([Tick("A", time, 10.0) for time in (0, 2, 3)])
+    >>> _ = ticks.pipe(with_quotes(quotes)).subscribe(lambda row: print(row.bid, row.ask))
+    None None
+    9.0 10.0
+    9.5 10.5
+
+    Args:
+        max_age: A quote that is older than this gives `None`.
+        max_lag: How far one symbol's times may lag another's, in either input.
+    """
+    if not isinstance(quotes, Observable):
+        raise ParameterError(
+            f"quotes must be an observable, such as read_quotes(...), not {type(quotes).__name__}"
+        )
+    described = schema_of(quotes)
+    if not set(described.names or _SIDES) >= set(_SIDES):
+        raise ParameterError(f"with_quotes needs quotes, not {described.events}: use read_quotes")
+    oldest = None if max_age is None else parse_duration(max_age, "max_age", allow_zero=True)
+    lag = parse_duration(max_lag, "max_lag", allow_zero=True)
+
+    def gives(given: Schema) -> Schema:
+        check_free(_SIDES, given.names or ())
+        return given.adding(*(Field(side, role="price") for side in _SIDES))
+
+    return operator(lambda: _WithQuotes(quotes, oldest, lag), gives)
+
+
+class _WithQuotes(Stage):
+    across_symbols = "with_quotes reads a second input, the quotes of all symbols"
+
+    def __init__(self, quotes: Observable[Any], max_age: int | None, lag: int) -> None:
+        from rxtrading.operators.joins.recent_quotes import RecentQuotes  # loads numba
+
+        self.signature = describe_call(
+            "with_quotes", max_age=None if max_age is None else format_duration(max_age)
+        )
+        self._max_age, self._lag = MAX_TIME if max_age is None else max_age, lag
+        self._recent = RecentQuotes(lag)
+        self._guard = threading.RLock()  # quotes may be pushed from another thread
+        self._loose: list[Any] = []
+        self._read = self._late = 0
+        self._progress: deque[tuple[int, int]] = deque()  # quotes read, and the time reached
+        self._input = SideInput(quotes, self._receive)
+        self._saved_input = None
+        if reason := self._input.unsavable:
+            self.unsavable = f"with_quotes cannot go on with its quotes, since {reason}"
+
+    def open(self) -> None:
+        if self._saved_input is not None:
+            resume_from(self._input.scope, self._saved_input, "the saved state of the quotes")
+        try:
+            self._input.scope.open()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._input.close()
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        self._input.check()
+        for kind, events in runs_of(burst):
+            first = next(iter(part_of(events, slice(1))))
+            check_free(_SIDES, fields_of(first))
+            try:
+                times = (
+                    column_of(events, "end") - 1 if kind == "bars" else column_of(events, "time")
+                )
+            except (AttributeError, KeyError):
+                raise InputError(f"with_quotes takes ticks or bars, not {first!r}") from None
+            sides = self._joined(events, frozen(times), kind == "bars")
+            if unquoted := int(np.count_nonzero(np.isnan(sides[0]) & np.isnan(sides[1]))):
+                self.scope.health.counts["without a quote"] += unquoted
+            yield with_columns(events, dict(zip(_SIDES, sides, strict=True)))
+
+    def finish(self) -> Iterator[Burst]:
+        self._input.check()
+        if names := self._recent.never_quoted():
+            others = f", nor for {len(names) - 1:,} more symbols" if names[1:] else ""
+            log.warning("no quote came for %r%s: if there are some, %s", names[0], others, _REMEDY)
+        yield ()
+
+    def save(self) -> Any:
+        with self._guard:
+            self._add_loose()
+            progress = [self._read, self._progress]
+            return [self._recent.save(), progress, save_state(self._input.scope)]
+
+    def restore(self, state: Any) -> None:
+        recent, (self._read, self._progress), self._saved_input = state
+        self._recent.restore(recent)
+
+    def _joined(self, events: Burst, times: Any, are_bars: bool) -> Any:
+        recent, sides = self._recent, (np.empty(len(times)), np.empty(len(times)))
+        with self._guard:
+            wanted = frozen(codes_of(events, recent.symbols)), times
+        if are_bars:  # a quiet symbol's may come long after its end
+            width = self.given.width
+            recent.grid = math.gcd(width, MINUTE) if isinstance(width, int) else MINUTE
+        at, more = 0, True
+        while True:
+            with self._guard:
+                self._add_loose()
+                complete = self._complete_before() if more else MAX_TIME
+                at, forgotten = recent.look_up(
+                    at, wanted, complete, self._max_age - are_bars, sides
+                )
+                recent.now = int(times[min(at, len(times) - 1)])
+                late, self._late, read = self._late, 0, self._read
+            self._report(late, forgotten)
+            if at == len(times):
+                return sides
+            more = self._pull(recent.symbols.names[wanted[0][at]], recent.now)
+            if more and self.scope.stopping.is_set() and read == self._read and not self._loose:
+                # Not `Stopped`, which says that the state may be saved.
+                raise RxTradingError("the run was stopped while it waited for quotes")
+
+    def _pull(self, symbol: str, time: int) -> bool:
+        """Read on, past single quotes that cannot settle this look-up. False if none can come."""
+
+        def is_too_early(quote: Any) -> bool:
+            if type(quote) is not Quote or type(quote.time) is not int:
+                return False
+            return quote.time <= (time if quote.symbol == symbol else time + self._lag)
+
+        while True:
+            before = len(self._loose)
+            more, new = self._input.pull(), self._loose[before:]
+            if not (more and new and all(map(is_too_early, new))):
+                return more
+
+    def _complete_before(self) -> int:
+        """The time before which all symbols' quotes are taken to have come."""
+        progress = self._progress
+        if not progress:
+            return MIN_TIME
+        (read, long_ago), (_, latest) = progress[0], progress[-1]
+        far_enough = read <= self._read - _MOST_AHEAD
+        return max(latest - self._lag, min(long_ago, latest) if far_enough else MIN_TIME)
+
+    def _receive(self, burst: Burst) -> None:
+        with self._guard:
+            if isinstance(burst, Columns):
+                self._add_loose()
+                self._add(burst)
+            else:
+                self._loose += burst
+                if len(self._loose) >= _MOST_LOOSE:
+                    self._add_loose()
+
+    def _add_loose(self) -> None:
+        if self._loose:
+            loose, self._loose = self._loose, []
+            self._add(loose)
+
+    def _add(self, quotes: Burst) -> None:
+        reached, late = self._recent.add(quotes)
+        self._late += late
+        self._read += len(quotes)
+        if len(self._progress) > 1 and self._read - self._progress[-2][0] < _MOST_LOOSE:
+            self._progress.pop()
+        self._progress.append((self._read, reached))
+        while len(self._progress) > 1 and self._progress[1][0] <= self._read - _MOST_AHEAD:
+            self._progress.popleft()
+
+    def _report(self, *faults: int) -> None:
+        health, drops = self.scope.health, self._input.scope.health.drops
+        while drops:
+            reason, count = drops.popitem()
+            health.drops[f"{reason} (quotes)"] += count
+        for (name, fault), count in zip(_FAULTS.items(), faults, strict=True):
+            if count:
+                if not health.counts[name]:
+                    log.warning("%s: %s", fault, _REMEDY)
+                health.counts[name] += count

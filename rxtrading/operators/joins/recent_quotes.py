@@ -1,0 +1,93 @@
+"""The quotes that `with_quotes` holds. Importing it loads numba."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Burst
+from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.model.symbols import Symbols
+from rxtrading.operators.bars.inputs import as_quotes
+from rxtrading.operators.joins import _quotes_kernel as kernel
+
+_LEAST_ROOM = 1 << 17
+_NEW_CHAIN = np.array((kernel.NEVER, MIN_TIME - 1, kernel.NONE, kernel.NONE), kernel.CHAIN)
+
+
+class RecentQuotes:
+    """Those from `lag` before `now` on, and for bars each that held at a multiple of `grid`."""
+
+    def __init__(self, lag: int) -> None:
+        self.symbols = Symbols()
+        self.now = MIN_TIME
+        self.grid = 0
+        self._lag = lag
+        self._quotes, self._size = np.zeros(_LEAST_ROOM, kernel.QUOTE), 0
+        self._chains, self._swept = np.zeros(0, kernel.CHAIN), 0
+
+    def add(self, burst: Burst) -> tuple[int, int]:
+        """The time of the last of these quotes, and how many came after a look-up passed them."""
+        new = as_quotes(burst, self.symbols)
+        self._add_chains()
+        if self._size + len(new) > len(self._quotes):
+            self._forget()
+            if (room := 2 * self._size + len(new)) > len(self._quotes):
+                held, self._quotes = (
+                    self._quotes[: self._size],
+                    np.empty(room * 3 // 2, kernel.QUOTE),
+                )
+                self._quotes[: self._size] = held
+        late = kernel.add(new.codes, *new.arrays.values(), self._quotes, self._size, self._chains)
+        self._size += len(new)
+        return int(new.arrays["time"][-1]), late
+
+    def look_up(
+        self, first: int, wanted: tuple[Any, Any], complete_before: int, oldest: int, sides: Any
+    ) -> Any:
+        """Fill `sides` for the slots and times `wanted`: the row to go on from, and the misses."""
+        self._add_chains()
+        held = self._quotes[: self._size], self._swept, self._chains
+        row, self._swept, missed = kernel.look_up(
+            first, *wanted, complete_before, oldest, *held, *sides
+        )
+        return row, missed
+
+    def never_quoted(self) -> list[str]:
+        chains = self._chains[: len(self.symbols)]
+        slots = np.flatnonzero((chains["last"] == kernel.NONE) & (chains["asked"] >= MIN_TIME))
+        return [self.symbols.names[slot] for slot in slots]
+
+    def save(self) -> Any:
+        self._forget()
+        tables = self._quotes[: self._size], self._chains[: len(self.symbols)]
+        return [self.symbols.names, self.now, self.grid, *map(_columns, tables)]
+
+    def restore(self, state: Any) -> None:
+        names, self.now, self.grid, quotes, chains = state
+        self.symbols.encode(names)
+        self._add_chains()
+        self._size = len(quotes["time"])
+        self._quotes = np.zeros(self._size + _LEAST_ROOM, kernel.QUOTE)
+        for table, columns in ((self._quotes, quotes), (self._chains, chains)):
+            for name, column in columns.items():
+                table[name][: len(column)] = column
+
+    def _forget(self) -> None:
+        self._forget_before(self.now - self._lag, MIN_TIME)
+        if self._size > MAX_WINDOW_VALUES + len(self.symbols):  # the oldest must go all the same
+            newest = MAX_WINDOW_VALUES * 3 // 4
+            floor = int(np.partition(self._quotes["time"][: self._size], -newest)[-newest])
+            self._forget_before(max(self.now - self._lag, floor), floor)
+
+    def _forget_before(self, now: int, floor: int) -> None:
+        held = self._quotes[: self._size]
+        self._size, self._swept = kernel.forget(held, self._chains, now, self.grid, floor), 0
+
+    def _add_chains(self) -> None:
+        if len(self.symbols) > len(self._chains):
+            self._chains = np.concatenate([self._chains, _NEW_CHAIN.repeat(len(self.symbols))])
+
+
+def _columns(table: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {name: table[name] for name in table.dtype.names or ()}

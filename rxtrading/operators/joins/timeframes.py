@@ -1,0 +1,150 @@
+"""Indicators of a longer timeframe beside each bar, with no look-ahead."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
+from rxtrading.model.records import Bar, Row, fields_of
+from rxtrading.model.schema import BARS, Schema
+from rxtrading.model.time import Duration, parse_zone
+from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.operators.bars.stream_clock import check_fits, clocked, straddling
+from rxtrading.operators.keyed_scan import KeyedScan
+from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
+from rxtrading.operators.with_indicators import check_fields
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.system.plain import saved_as
+from rxtrading.system.text import describe_call
+
+
+def with_timeframe(
+    window: Duration, /, *, timezone: str | None = None, **named: Indicator
+) -> Operator[Row]:
+    """Add to each bar the indicators of the latest longer bar that ends at or before its own end.
+
+        30min  --09:00--09:30--10:00--10:30--|
+        hour   --None---9h-----9h-----10h----|     with_timeframe("1h", hour=close)
+
+    The longer bars are built from the bars that pass, so `window` must be a multiple of theirs.
+    It takes their zone and their trading hours.
+
+    >>> from rxtrading import Tick, bars, from_iterable
+    >>> from rxtrading.indicators import close
+    >>> ticks = from_iterable([Tick("A", n * 10**9, 10.0 + n) for n in range(4)])
+    >>> rows = ticks.pipe(bars("1s"), with_timeframe("2s", longer=close))
+    >>> _ = rows.subscribe(lambda row: print(row.close, row.longer))
+    10.0 None
+    11.0 11.0
+    12.0 11.0
+    """
+    width = parse_width(window)
+    parse_zone(timezone)
+    check_free(column_names(named), Bar._fields)
+
+    def gives(given: Schema) -> Schema:
+        check_bars(given, "with_timeframe", Bar._fields)
+        check_fields(named.values(), BARS)
+        hours = clocked(given, timezone, None).hours
+        check_hours(hours, width)
+        check_fits(given, "with_timeframe", width, hours)
+        check_free(column_names(named), given.names or ())
+        return given.adding(*added_fields(named, given))
+
+    return operator(lambda: _WithTimeframe(width, timezone, named), gives)
+
+
+@saved_as("Timeframe")
+@dataclass(slots=True)
+class _Timeframe:
+    states: list[Any]
+    values: list[Any]
+    forming: Bar | None = None
+    reached: int | None = None  # the end of the latest short bar
+
+
+class _WithTimeframe(KeyedScan):
+    version = 2
+
+    def __init__(self, width: Width, timezone: str | None, named: dict[str, Indicator]) -> None:
+        self._width, self._timezone, self._named = width, timezone, named
+        self._call = partial(
+            describe_call, "with_timeframe", format_width(width), timezone=timezone
+        )
+        super().__init__(self._add, self._fresh, "symbol", None, self._call(**named))
+        self.parameters = [part for each in named.values() for part in ingredients(each)]
+        self.reads = fields_read_by(named.values())
+
+    @cached_property
+    def _longer(self) -> Schema:
+        """The schema of the longer bars."""
+        clock = clocked(self.given, self._timezone, None)
+        return replace(clock.becoming(BARS), width=self._width)
+
+    @cached_property
+    def _aggregation(self) -> Aggregation:
+        return Aggregation(self._named, self._longer)
+
+    def open(self) -> None:
+        self._table = timetable(self._width, self._longer.timezone, self._longer.hours)
+
+    def signature_at(self, version: int) -> str:
+        named = {name: as_first_saved(each) for name, each in self._named.items()}
+        return describe_call("keyed_scan", self._call(**named), key="symbol")
+
+    def migrate(self, state: Any, version: int) -> Any:
+        for frame in state.values():
+            frame.states = self._aggregation.migrated(frame.states)
+        return state
+
+    def _fresh(self) -> _Timeframe:
+        return _Timeframe(self._aggregation.fresh(), self._aggregation.blank())
+
+    def _add(self, frame: _Timeframe, event: Any) -> tuple[_Timeframe, Row]:
+        fields = bar_fields(event, "with_timeframe", Bar._fields)
+        check_free(self._aggregation.names, fields)
+        bar = Bar._make(fields[name] for name in Bar._fields)
+        if frame.reached is not None and bar.start < frame.reached:
+            raise InputError(f"with_timeframe needs a symbol's bars in order, but got {bar!r} late")
+        frame.reached = bar.end
+        if frame.forming and frame.forming.end <= bar.start:  # its last short bar had no trades
+            self._close(frame, frame.forming._replace(time=bar.time))
+        longer = frame.forming = self._extended(frame.forming, bar)
+        if bar.end > longer.end:
+            raise straddling(bar, "with_timeframe", self._table)
+        if bar.end == longer.end:
+            self._close(frame, longer)
+        return frame, Row(fields | self._aggregation.columns(frame.values))
+
+    def _extended(self, longer: Bar | None, bar: Bar) -> Bar:
+        if longer is None:
+            start, end = self._table.window(bar.start)
+            return bar._replace(start=start, end=end)
+        return longer._replace(
+            high=max(longer.high, bar.high),
+            low=min(longer.low, bar.low),
+            close=bar.close,
+            volume=longer.volume + bar.volume,
+            time=bar.time,
+        )
+
+    def _close(self, frame: _Timeframe, longer: Bar) -> None:
+        frame.values, frame.forming = self._aggregation.advance(frame.states, longer), None
+
+
+def check_bars(given: Schema, taker: str, needed: Iterable[str]) -> None:
+    if given.events in ("ticks", "quotes", "signals"):
+        raise ParameterError(f"{taker} takes bars, not {given.events}: put `bars` before it")
+    if given.readable and (lacked := [name for name in needed if name not in given.readable]):
+        raise ParameterError(f"{taker} takes bars, and these events have no {', '.join(lacked)}")
+
+
+def bar_fields(event: Any, taker: str, needed: Iterable[str]) -> dict[str, Any]:
+    """The fields of a bar, or of a row made from one. Anything else is refused."""
+    fields = fields_of(event)
+    if not fields.keys() >= set(needed):
+        raise InputError(f"{taker} takes bars, not {event!r}: put `bars` before it")
+    return fields

@@ -1,0 +1,54 @@
+"""A filter by a condition that keeps columns as columns."""
+
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from rxtrading.indicators.engine.core import Indicator, node_of
+from rxtrading.model.columns import Burst, Columns
+from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import ParameterError
+from rxtrading.system.text import describe_call
+
+
+def only_where(condition: Indicator) -> Operator[Any]:
+    """Pass on the events for which a condition holds. One that is `None` does not hold.
+
+        volumes  --50--100--300--20--|
+        passed   ------100--300------|     only_where(volume >= 100)
+
+    Unlike stock `filter` it makes no object for an event, and its condition may have state.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> from rxtrading.indicators import volume
+    >>> ticks = from_iterable([Tick("A", 0, 10.0, 50), Tick("A", 1, 11.0, 300)])
+    >>> _ = ticks.pipe(only_where(volume >= 100)).subscribe(lambda tick: print(tick.price))
+    11.0
+    """
+    if not isinstance(condition, Indicator):
+        raise ParameterError(
+            f"only_where takes a condition such as volume >= 100, not {condition!r:.60}: "
+            "for a function of the event, use stock filter"
+        )
+    node_of(condition)
+    return operator(lambda: _OnlyWhere(condition), lambda given: check_fields([condition], given))
+
+
+class _OnlyWhere(IndicatorStage):
+    def __init__(self, condition: Indicator) -> None:
+        super().__init__([condition])
+        self.signature = describe_call("only_where", condition)
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        burst, (holds,), error = self.evaluate(burst)
+        if not isinstance(burst, Columns):
+            yield list(compress(burst, as_list(holds)))
+        elif (numbers := as_floats(holds)) is None:
+            yield burst.take(np.fromiter(map(bool, as_list(holds)), bool))
+        else:
+            yield burst.take((np.abs(numbers) > 0).nonzero()[0])
+        if error is not None:
+            raise error

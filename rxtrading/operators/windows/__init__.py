@@ -1,0 +1,1 @@
+"""Windows of any shape, with indicators as their aggregates."""

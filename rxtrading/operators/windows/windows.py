@@ -1,0 +1,292 @@
+"""Windows of any shape over any events, with any indicators as their aggregates."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any
+
+from reactivex import abc
+
+from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
+from rxtrading.model.columns import Burst, Columns, Watermark, part_of
+from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.model.records import Row, Tick
+from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
+from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import Duration
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.operators.bars.stream_clock import clocked, on_sessions, warn_of_zones
+from rxtrading.operators.bars.trades import BEYOND, OUTSIDE, count_drops, keep_priced
+from rxtrading.operators.event_time import EventTimeScan, Progress
+from rxtrading.operators.holding import Timing, has_marked_windows
+from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
+from rxtrading.operators.windows.panes import Panes
+from rxtrading.operators.windows.shapes import OpenWindow, WindowShape
+from rxtrading.operators.windows.summaries import Summarizer, can_summarize
+from rxtrading.operators.with_indicators import check_fields
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Operator, operator
+from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.system.plain import saved_as
+from rxtrading.system.text import describe_call
+
+_NEVER = -(2**63)
+_COSTLY_OVERLAP = 50
+_START = attrgetter("start")
+
+
+def windows(
+    shape: WindowShape,
+    /,
+    *,
+    time: str = "time",
+    flush: bool = False,
+    idle: Duration | None = None,
+    allow_nonpositive: bool = False,
+    max_jump: Duration | None = None,
+    late: abc.ObserverBase[Any] | None = None,
+    **aggregates: Indicator,
+) -> Operator[Row]:
+    """Emit a row for each of a symbol's windows, when an event of that symbol passes its end.
+
+        ticks  --0s--1s--2s--3s--4s--|
+        rows   ----------2-------2---|     windows(tumbling("2s"), n=moving("count"))
+
+    A row has `symbol`, `start`, `end`, `time` and the latest value of each of the `aggregates`,
+    which start afresh in each window. With no aggregates it has the window's `events`. An event
+    that no open window can take is late. The other options are those of `bars`.
+
+    >>> from rxtrading import from_iterable, tumbling
+    >>> from rxtrading.indicators import moving
+    >>> ticks = from_iterable([Tick("A", n * 10**9, 10.0 + n) for n in range(5)])
+    >>> means = ticks.pipe(windows(tumbling("2s"), mean=moving("mean")))
+    >>> _ = means.subscribe(lambda row: print(row.mean))
+    10.5
+    12.5
+
+    Args:
+        shape: `tumbling(...)`, `sliding(...)`, `sessions(...)` or `by_count(...)`.
+        time: The field that places an event. For bars it should be `start`.
+    """
+    if not isinstance(shape, WindowShape):
+        raise ParameterError(f"windows takes a shape such as tumbling('5min'), not {shape!r}")
+    if aggregates:
+        check_free(column_names(aggregates), ["start", "end"])
+    if not isinstance(time, str):
+        raise ParameterError(f"time must be the name of a field, not {time!r}")
+    timing = Timing.checked(flush, idle, max_jump, late)
+
+    def gives(given: Schema) -> Schema:
+        # Placed by its `time`, a session's last bar would be outside the hours.
+        clock = given if time == "start" else replace(given, hours=None)
+        clock = clocked(clock, shape.timezone, shape.hours)
+        shape.cutter(clock)
+        check_fields(aggregates.values(), given)
+        bounds = SYMBOL, Field("start", "time"), Field("end", "time"), TIME
+        added = added_fields(aggregates, given) if aggregates else [Field("events", "any")]
+        marked = has_marked_windows(given) and time == "start" and shape.by_clock
+        return clock.becoming(Schema("other", (*bounds, *added), watermarked=marked))
+
+    return operator(lambda: _Windows(shape, aggregates, time, timing, allow_nonpositive), gives)
+
+
+@saved_as("WindowTrack")
+@dataclass(slots=True)
+class _Track(Progress):
+    opened: list[OpenWindow] = field(default_factory=list)
+    closed: int = _NEVER
+    seen: int = 0
+    panes: Panes = field(default_factory=Panes)
+
+
+# A window's contents in state of version 1. Now they are its events or, for the aggregates that
+# have no summary, their states and their latest values.
+saved_as("WindowContents")(type("WindowContents", (), {}))
+
+
+class _Windows(EventTimeScan):
+    version = 2
+    ordered_by = "end"
+
+    def __init__(
+        self,
+        shape: WindowShape,
+        aggregates: dict[str, Indicator],
+        time: str,
+        timing: Timing,
+        allow_nonpositive: bool,
+    ) -> None:
+        self._call = partial(
+            describe_call, "windows", shape, time=time, allow_nonpositive=allow_nonpositive
+        )
+        super().__init__(self._call(**aggregates), _Track, timing, time, "symbol")
+        self._shape, self._aggregates = shape, aggregates
+        self._allow_nonpositive = allow_nonpositive
+        self._symbols = Symbols()
+        self.parameters = [part for each in aggregates.values() for part in ingredients(each)]
+        self.reads = fields_read_by(aggregates.values())
+        self._apart = {name: each for name, each in aggregates.items() if not can_summarize(each)}
+        self._names = ["symbol", "start", "end", "time"]
+        self._names += column_names(aggregates) if aggregates else ["events"]
+
+    @cached_property
+    def _aggregation(self) -> Aggregation:
+        """What each window must compute for itself."""
+        return Aggregation(self._apart, self.schema.becoming(self.given))
+
+    @cached_property
+    def _summarizer(self) -> Summarizer:
+        shared = {name: each for name, each in self._aggregates.items() if name not in self._apart}
+        return Summarizer(shared, self.schema.becoming(self.given), self._shape.counted)
+
+    def signature_at(self, version: int) -> str:
+        named = {name: as_first_saved(each) for name, each in self._aggregates.items()}
+        return describe_call("keyed_scan", self._call(**named), key="symbol")
+
+    def migrate(self, state: Any, version: int) -> Any:
+        for track in state.values():
+            summaries = list(map(self._migrate_window, track.opened))
+            track.panes = Panes(summaries, len(summaries), self._summarizer.blank())
+        return state
+
+    def _migrate_window(self, window: OpenWindow) -> list[Any]:
+        old = window.contents
+        states = dict(zip(self._aggregates, old.states, strict=True))
+        kept = dict(zip(self._names[4:], old.kept, strict=False))
+        if self._aggregates:
+            own = self._aggregation.migrated([states[name] for name in self._apart])
+            window.contents = [own, [kept[name] for name in self._aggregation.names]]
+        else:
+            window.contents = old.kept
+        return self._summarizer.migrated(old, states, kept)
+
+    def open(self) -> None:
+        if self._apart and self._shape.overlap >= _COSTLY_OVERLAP:
+            log.warning(
+                "windows computes %s anew in each of the %s windows that hold an event: they "
+                "share only the likes of moving('mean'), and an indicator with a length of its "
+                "own, in with_indicators, slides at no such cost",
+                ", ".join(self._apart),
+                f"{self._shape.overlap:,}",
+            )
+        self._cutter = self._shape.cutter(self.schema)
+        if self._cutter.table is not None:
+            warn_of_zones(self.given, self._cutter.table)
+            if self.given.events == "bars" and self.field == "time":
+                log.warning(
+                    "windows places each of these bars by its time, which is at or after its "
+                    'end, and so a window\'s last bar in the next: give time="start"'
+                )
+        super().open()
+        self.follows &= not self._shape.counted
+
+    def fold(self, burst: Burst) -> Iterator[Burst]:
+        table, health = self._cutter.table, self.scope.health
+        if self.given.events == "ticks" or _are_ticks(burst):
+            burst = keep_priced(burst, self._symbols, health, self._allow_nonpositive)
+        elif table and table.hours and not self.given.hours and self.given.events == "bars":
+            burst = on_sessions(burst, self.given.read_in, table, health)
+        yield from super().fold(burst)
+        if self.in_order and len(burst):
+            yield Watermark(next(iter(part_of(burst, slice(-1, None)))).start)
+
+    def lapse(self, time: int) -> Iterator[Burst]:
+        yield from super().lapse(time)
+        if time == MIN_TIME or not self.in_order:
+            yield Watermark(time)
+
+    def release(self) -> Iterator[Burst]:
+        yield from super().release()
+        if self.schema.watermarked and self.states:
+            yield Watermark(max(track.closed for track in self.states.values()))
+
+    def take(self, state: _Track, event: Any, time: int) -> list[Row] | None:
+        counted, opened = self._shape.counted, state.opened
+        position = state.seen if counted else time
+        known_at = getattr(event, "time", time)
+        table = self._cutter.table
+        if table and table.hours and not table.known[0] <= time < table.known[1]:
+            count_drops(self.scope.health, {BEYOND: 1}, table)
+            return []
+        rows = self._close(state, event.symbol, position, known_at)
+        if table and table.hours and time < table.place(time)[2]:
+            self.scope.health.drops[OUTSIDE] += 1
+            return rows
+        if not self._cutter.admit(opened, position, state.closed):
+            return None
+        if position < max(state.closed, opened[-1].start):
+            self.scope.health.counts["too late for some of their windows"] += 1
+        self._add(state, bisect_right(opened, position, key=_START), event, time)
+        state.seen += 1
+        # A full count need not wait for the next event.
+        return self._close(state, event.symbol, state.seen, known_at) if counted else rows
+
+    def due(self, state: _Track) -> int | None:
+        return state.opened[0].end if state.opened else None
+
+    def let_go(self, state: _Track, until: int | None, now: int | None) -> list[Row]:
+        if not state.opened:
+            return []
+        rows = self._close(
+            state, state.mover, state.opened[-1].end if until is None else until, now
+        )
+        if self._shape.counted:  # the next event begins a window, and so is never late
+            state.seen, state.closed = 0, _NEVER
+        return rows
+
+    def _add(self, track: _Track, count: int, event: Any, time: int) -> None:
+        """Give the event to the first `count` open windows."""
+        summarizer = self._summarizer
+        values = summarizer.read(event, time)
+        for summary in track.panes.taking(count - 1, len(track.opened), summarizer):
+            summarizer.add(summary, values, track.seen)
+        if self._apart:
+            self._aggregate(track.opened[:count], event)
+        elif not self._aggregates:
+            _keep(track.opened[:count], event)
+
+    def _aggregate(self, opened: list[OpenWindow], event: Any) -> None:
+        aggregation = self._aggregation
+        for window in opened:
+            if window.contents is None:
+                window.contents = [aggregation.fresh(), aggregation.blank()]
+            states, latest = window.contents
+            for at, output in enumerate(aggregation.advance(states, event)):
+                if output is not None:
+                    latest[at] = output
+
+    def _close(self, track: _Track, symbol: str, until: int, time: int | None) -> list[Row]:
+        rows = []
+        while track.opened and track.opened[0].end <= until:
+            window = track.opened.pop(0)
+            track.closed = window.end
+            row: dict[str, Any] = dict.fromkeys(self._names)
+            row.update(symbol=symbol, start=window.start, end=window.end)
+            row |= self._summarizer.columns(track.panes.pop(self._summarizer))
+            row["time"] = row["end"] if time is None else time
+            if self._apart:
+                row |= self._aggregation.columns(window.contents[1])
+            elif not self._aggregates:
+                row["events"] = tuple(window.contents)
+            rows.append(Row(row))
+        return rows
+
+
+def _keep(opened: list[OpenWindow], event: Any) -> None:
+    if len(opened[0].contents or ()) >= MAX_WINDOW_VALUES:
+        raise InputError(
+            f"a window of {event.symbol!r} has {MAX_WINDOW_VALUES:,} events, which is the "
+            "limit: shorten it, or give `windows` aggregates, so that it keeps no events"
+        )
+    for window in opened:
+        if window.contents is None:
+            window.contents = []
+        window.contents.append(event)
+
+
+def _are_ticks(burst: Burst) -> bool:
+    if isinstance(burst, Columns):
+        return burst.record is Tick
+    return all(type(event) is Tick for event in burst)

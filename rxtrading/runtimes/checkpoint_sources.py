@@ -1,0 +1,90 @@
+"""The sources before a checkpoint: one of ours, or several behind stock `merge`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import Any
+
+from reactivex import abc
+from reactivex.disposable import Disposable
+from reactivex.scheduler import CurrentThreadScheduler
+
+from rxtrading.streams.inline import Inline
+from rxtrading.streams.scope import Scope
+from rxtrading.system.errors import StateError
+
+_MERGES_BY = "reactivex.observable.fromiterable"  # the module of the action that `merge` schedules
+
+
+def unplaced() -> StateError:
+    return StateError(
+        "a checkpoint needs exactly one source, of ours, that can tell its position, or a merge "
+        "of such: give read_ticks several files, use live for history and then a feed, and use "
+        "no concat, zip, retry or subscribe_on before it"
+    )
+
+
+class Sources(Inline):
+    """Has merged sources join the checkpoint's scope, and starts none until all have.
+
+    So all are checked and restored before anything is opened. They then take turns on one
+    thread, and between any two batches the whole pipeline can be saved.
+    """
+
+    def __init__(self, scope: Scope, chosen: abc.SchedulerBase | None) -> None:
+        super().__init__(scope, chosen)
+        self._starts: list[Any] = []
+        self._merges = self._others = self._direct = 0
+        self._counting = Lock()
+
+    @contextmanager
+    def joining(self) -> Iterator[None]:
+        self._count(+1)
+        yield
+        self._count(-1)
+
+    def check(self) -> None:
+        if self._merges:
+            placed = bool(self._starts) and not self._others and not self._direct
+        else:
+            placed = len(self._starts) == 1
+        if self.scope.joining or not placed:  # while some still join, a stock source has emitted
+            raise unplaced()
+
+    def start_source(self, action: Any) -> abc.DisposableBase:
+        if Scope.current() is not self.scope:
+            return super().start_source(action)
+        self._starts.append(action)
+        self._direct += not self._merges
+        return Disposable()  # a source ends by itself once its observer has left
+
+    def schedule(self, action: Any, state: Any = None) -> abc.DisposableBase:
+        if not self.scope.joining:
+            return super().schedule(action, state)
+        if getattr(action, "__module__", None) != _MERGES_BY:
+            self._others += 1
+            return super().schedule(action, state)
+
+        def join(scheduler: abc.SchedulerBase, state: Any) -> Any:
+            with self.scope.subscribing():
+                subscription = action(scheduler, state)
+            self._count(-1)
+            return subscription
+
+        self._merges += 1
+        self._count(+1)
+        return super().schedule(join, state)
+
+    def _count(self, change: int) -> None:
+        with self._counting:
+            self.scope.joining += change
+            if self.scope.joining:
+                return
+        if len(self._starts) == 1:
+            super().schedule(self._starts[0])
+        elif self._starts:
+            super().schedule(lambda *_: CurrentThreadScheduler.singleton().schedule(self._start))
+
+    def _start(self, trampoline: abc.SchedulerBase, _: Any = None) -> None:
+        for action in self._starts:
+            trampoline.schedule(action)

@@ -1,0 +1,1 @@
+"""Orders from FIX logs and sockets."""

@@ -1,0 +1,1 @@
+"""Events from iterables and live feeds."""

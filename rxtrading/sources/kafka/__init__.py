@@ -1,0 +1,1 @@
+"""Ticks from Kafka."""

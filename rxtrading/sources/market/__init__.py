@@ -1,0 +1,1 @@
+"""Tables as market events."""

@@ -1,0 +1,219 @@
+"""Tables' rows as batches of events, with a count of what is left out."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Columns, TickBatch
+from rxtrading.model.health import Health
+from rxtrading.model.records import Bar, Quote, Row
+from rxtrading.model.symbols import Codes, Symbols
+from rxtrading.model.time import HOUR
+from rxtrading.sources.market import debs
+from rxtrading.sources.market.fields import SIZES
+from rxtrading.sources.market.headers import ONLY, Recognised, doubts
+from rxtrading.sources.market.naming import Coder, Naming
+from rxtrading.sources.market.plan import Plan
+from rxtrading.sources.market.values import Arrays, Values
+from rxtrading.sources.market.widths import format_width, gaps_between, is_of_days, seem_last_days
+from rxtrading.sources.tables.arrays import texts, to_numpy
+from rxtrading.sources.tables.cells import Ambiguous
+from rxtrading.sources.tables.delimited import Rows
+from rxtrading.sources.tables.frame_table import FrameTable
+from rxtrading.sources.tables.table import Table
+from rxtrading.sources.tables.typed_columns import as_text
+from rxtrading.streams.scope import log
+from rxtrading.system.errors import InputError
+
+UNREADABLE, NO_PRICES = "unreadable row", "no prices"
+
+Lines = NDArray[np.int64]
+
+
+class Converted(NamedTuple):
+    """Events, the line of each, and the last line that they account for."""
+
+    events: Columns
+    lines: Lines
+    last: int
+
+
+class Converter:
+    """For the tables of one run, whose batches share one table of symbols.
+
+    Args:
+        quiet: Warn of nothing, since these rows will be read again.
+    """
+
+    found: Recognised
+    values: Values
+    table: Table | FrameTable | None = None
+    runs_backwards = False
+    """Whether the table's first events are newest first."""
+
+    def __init__(self, plan: Plan, health: Health, *, quiet: bool = False) -> None:
+        self.symbols = Symbols()
+        self.health = health
+        self.latest: int | None = None
+        """The time of the last event that was given."""
+        self.match = plan.recogniser()
+        self.skipping = bool(plan.options.get("skip_bad_rows"))
+        self._plan, self._quiet = plan, quiet
+        self._warned: set[str] = set()
+        self._coder = Coder(self.symbols)
+
+    def begin(self, path: str, table: Table | FrameTable, *, resumed: bool = False) -> None:
+        """Turn to a table whose header is known."""
+        plan, header = self._plan, table.header
+        self.table = self._table = table
+        self._resumed, self._is_checked = resumed, False
+        self._has_rows = resumed or plan.frame is not None
+        self.found = self.match.recognise(header.names)._replace(header=header)
+        self.values = Values(plan, self.found)
+        where = f"{table.name}, line {header.line}" if header.line else table.name
+        for doubt in doubts(self.found, plan.options, where):
+            self._warn_once(doubt, f"{where}: {doubt}")
+
+        self._naming = Naming(plan, path, self.found, where)
+        self.symbol = self._naming.symbol
+        if not self._quiet and (guess := self._naming.doubt()):
+            self._warn_once("symbol", f"{where}: {guess}")
+
+    def end(self) -> None:
+        if not self._has_rows:
+            self._warn_once("no rows", f"{self._table.name} has a header and no rows")
+
+    def lacking(self) -> dict[str, str]:
+        """For each size that the table has no column for, a message that says so."""
+        header = self.found.header
+        return {
+            field: f"{self._table.name} has no {field} column among {header.listed()}: "
+            f"name it with --{field.replace('_', '-')}-column"
+            for field in SIZES[self.found.kind]
+            if field not in header.places
+        }
+
+    def convert(self, rows: Rows) -> Iterator[Converted]:
+        """If a row is unreadable, these are the events before it, and its error follows."""
+        if not (len(rows.lines) or rows.faults):
+            yield Converted(self.events(np.empty(0, np.int32), {}), rows.lines, rows.end)
+            return
+        self._has_rows = True
+        left_out: dict[str, Lines] = {}
+        where = self._table.where
+        try:
+            if self._resumed:  # the first rows settle what they did the first time
+                self._typed(self._table.first_rows._replace(faults={}), {})
+                self._resumed = False
+                self.values.habits.stamps = {} if self.found.kind == "bars" else None
+            rows, arrays = self._typed(rows, left_out)
+        except InputError as error:
+            raise InputError(f"{where(int(rows.lines[0]))}: {error}") from None
+
+        faults = rows.faults
+        fatal = [at for at in faults if not self.skipping or isinstance(faults[at], Ambiguous)]
+        stop = min(fatal, default=rows.end + 1)
+        bad = [line for line in faults if line < stop]
+        if faults:
+            keep = (rows.lines < stop) & ~np.isin(rows.lines, bad)
+            rows, arrays = rows.where(keep), {name: it[keep] for name, it in arrays.items()}
+        if bad:
+            self.skip(len(bad), f"{where(min(bad))}: {faults[min(bad)]}")
+        for reason, lines in left_out.items():
+            counter = (
+                self.health.counts if reason in ("quotes", "other rows") else self.health.drops
+            )
+            if count := np.count_nonzero(
+                (lines < stop) & ~np.isin(lines, bad) if faults else lines
+            ):
+                counter[reason] += int(count)
+
+        events = self.events(self._coder.codes(rows, self.symbol, where), arrays)
+        if len(events):
+            self.latest = int(arrays["time"][-1])
+            if not self._is_checked:
+                self._is_checked = True
+                self._check_stamps(events)
+        yield Converted(events, rows.lines, stop - 1)
+        if fatal:
+            raise self.refusal(where(stop), faults[stop])
+
+    def events(self, codes: Codes, arrays: Arrays) -> Columns:
+        kind = self._plan.kind or (arrays and self.found.kind)
+        if self._plan.kept or not arrays:
+            return Columns(Row, self.symbols, codes, arrays)
+        if kind == "ticks":
+            return TickBatch(self.symbols, codes, *arrays.values())
+        return Columns(Bar if kind == "bars" else Quote, self.symbols, codes, arrays)
+
+    def skip(self, count: int, first: str) -> None:
+        self._warn_once(UNREADABLE, f"skipping unreadable rows, first {first}")
+        self.health.drops[UNREADABLE] += count
+
+    def refusal(self, where: str, fault: InputError) -> InputError:
+        advice = not isinstance(fault, Ambiguous) and "--" not in str(fault)
+        return InputError(f"{where}: {fault}{' (see --skip-bad-rows)' * advice}")
+
+    def _check_stamps(self, first: Columns) -> None:
+        """See from a table's first events which way it runs, and that its bars are as others."""
+        plan, name = self._plan, self._table.name
+        some = first.take(slice(200 if self.symbol else 20_000))
+        gaps = gaps_between(
+            some.codes, some.arrays["start" if self.found.kind == "bars" else "time"]
+        )
+        falling, rising = int((gaps < 0).sum()), int((gaps > 0).sum())
+        if self.found.kind != "bars":
+            self.runs_backwards = falling > 1 + 10 * rising
+            if self.runs_backwards and not ("merge" in plan.options or self.found.layout.sort):
+                self._warn_once("order", f"{name} runs newest first: --merge puts it in time order")
+            return
+        self.runs_backwards = falling > rising
+        has_label = (
+            self.values.has_own_ends or self.values.label == "end" or "label" in plan.options
+        )
+        if not has_label and seem_last_days(some.arrays["start"], plan.width):
+            self._warn_once(
+                "label",
+                f"{name}: each stamp is read as its bar's first day, but they look like last "
+                "days. If they are, say --label end",
+            )
+        is_told = "width" not in plan.options and not self.values.has_own_ends
+        of_days = len(gaps) > 2 and np.abs(gaps).min() >= 23 * HOUR
+        if is_told and of_days and plan.width and not is_of_days(plan.width):
+            raise InputError(
+                f"{name} seems to hold bars of a day or more, and other files bars of "
+                f"{format_width(plan.width)}: read them apart, or say --bar-width"
+            )
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if not (self._quiet or topic in self._warned):
+            self._warned.add(topic)
+            log.warning("%s", message)
+
+    def _typed(self, rows: Rows, left_out: dict[str, Lines]) -> tuple[Rows, Arrays]:
+        """The rows that are events, and their fields. `left_out` gets the others' lines."""
+        kind, layout, _ = self.found
+        decimal = self._table.decimal
+        if len(every_line := rows.lines) and "type" in rows.columns:
+            rows = debs.rows_of_kind(rows, kind, decimal)
+            others = np.ones(len(every_line), bool)
+            others[np.searchsorted(every_line, rows.lines)] = False
+            left_out["quotes" if kind == "ticks" else "other rows"] = every_line[others]
+        for name, allowed in layout.only.items():
+            if ONLY + name in rows.columns:
+                column = as_text(rows.columns[ONLY + name], name)
+                wanted = to_numpy(pc.is_in(column, value_set=texts(allowed)), bool)
+                left_out[f"of another {name}"], rows = rows.lines[~wanted], rows.where(wanted)
+        if not len(rows.lines):
+            return rows, {}
+        prices, empty = self.values.prices(rows, decimal)
+        if empty is not None:
+            left_out[NO_PRICES], rows = rows.lines[empty], rows.where(~empty)
+            prices = {field: values[~empty] for field, values in prices.items()}
+            if not len(rows.lines):
+                return rows, {}
+        self._naming.check(rows)
+        return rows, self.values.arrays(rows, prices, decimal, self.latest)

@@ -1,0 +1,136 @@
+"""Whose each row is: by a column, by an option, or by the name of its file."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rxtrading.model.limits import MAX_SYMBOL_LENGTH
+from rxtrading.model.symbols import Codes, Symbols
+from rxtrading.sources.market import debs
+from rxtrading.sources.market.headers import ID, SUFFIX, Recognised
+from rxtrading.sources.market.plan import Plan
+from rxtrading.sources.tables.arrays import nulls, texts, to_arrow, to_numpy
+from rxtrading.sources.tables.cells import Ambiguous, quoted
+from rxtrading.sources.tables.delimited import Rows
+from rxtrading.sources.tables.header import VERBATIM
+from rxtrading.sources.tables.typed_columns import as_text
+from rxtrading.system.errors import InputError
+
+_SYMBOL_WORD = re.compile(
+    r"(?i)symb|ticker|isin|cusip|permno|secid|security|instrument|contract|stock|asset|pair|name"
+    r"|product|^(ts.?)?code$"
+)
+_NO_SYMBOL = re.compile(r"(?i)buy|sell|bid|ask|true|false|nan|null|.|[^a-z].*")
+
+
+class Naming:
+    """For one table. `symbol` is that of all its rows, unless a column gives each its own."""
+
+    def __init__(self, plan: Plan, path: str, found: Recognised, where: str) -> None:
+        self._plan, self._path, self._found, self._id = plan, path, found, None
+        self.symbol: str | None = plan.options.get("symbol_name", "").strip() or None
+        has_column = bool(found.header.symbols) or "symbol" in found.header.places
+        self._is_guess = not (self.symbol or has_column or plan.names_symbols)
+        if self._is_guess and not plan.is_lone:
+            by_file = "--symbol-from-file if each file is named after its symbol, "
+            raise InputError(
+                f"{where}: no column 'symbol' among {found.header.listed()}: say "
+                f"{by_file * (plan.frame is None)}--symbol-name if all rows are of one symbol, "
+                "or name the column with --symbol-column"
+            )
+        if self._is_guess or plan.names_symbols:
+            self.symbol = plan.symbol_of(path)
+
+    def doubt(self) -> str | None:
+        """A column of symbols may go by a name that is not known, and they would be read as one."""
+        if not self._is_guess or self._found.layout.name:
+            return None
+        unused = self._found.header.unused()
+        suspects = [name for name in unused if _SYMBOL_WORD.search(name)]
+        if unused and not (suspects or self._plan.unsavable) and self._plan.frame is None:
+            suspects = [name for name in self._columns_of_words() if name in unused]
+        if not suspects:
+            return None
+        return (
+            f"every row is taken to be of {quoted(self.symbol)}. If {quoted(suspects[0])} holds "
+            "the symbols, name it with --symbol-column; if all are one, give it with --symbol-name"
+        )
+
+    def _columns_of_words(self) -> list[str]:
+        table = self._plan.table(self._path, self._plan.recogniser(), whole=True)
+        with closing(table.read()) as blocks:
+            top = next((rows.columns for rows, *_ in blocks if len(rows.lines)), {})
+        return [
+            name
+            for place, name in enumerate(table.header.names)
+            if (cells := top.get(f"{VERBATIM}{place}")) is not None
+            and cells.type == pa.string()
+            and sum(not _NO_SYMBOL.fullmatch(it) for it in cells.drop_null().unique().to_pylist())
+            > 1
+        ]
+
+    def check(self, rows: Rows) -> None:
+        """Leave the column `symbol` as text, if it is read, and blame the rows with none."""
+        if self.symbol:
+            rows.columns.pop("symbol", None)
+            if ID in rows.columns:
+                self._check_one_instrument(rows)
+            return
+        symbol = as_text(rows.columns["symbol"], "symbol")
+        if SUFFIX in rows.columns:
+            suffix = pc.utf8_upper(as_text(rows.columns[SUFFIX], "suffix"))
+            plain = pc.is_in(suffix, value_set=pc.utf8_upper(texts(self._found.layout.no_suffix)))
+            joined = pc.binary_join_element_wise(symbol, suffix, texts(["-"])[0])
+            symbol = pc.coalesce(pc.if_else(plain, symbol, joined), symbol)
+        rows.columns["symbol"] = symbol
+        if symbol.null_count:
+            rows.blame(nulls(symbol), InputError("the row has no symbol"))
+        if to_numpy(pc.binary_length(symbol), np.int32).max() > MAX_SYMBOL_LENGTH:
+            too_long = to_numpy(pc.utf8_length(symbol), np.int32) > MAX_SYMBOL_LENGTH
+            limit = f"the symbol has more than {MAX_SYMBOL_LENGTH} characters, which is the limit"
+            rows.blame(too_long, InputError(limit))
+
+    def _check_one_instrument(self, rows: Rows) -> None:
+        ids, name = as_text(rows.columns[ID], "id"), self._found.header.name(ID)
+        self._id = ids[0] if self._id is None else self._id
+        if "symbol_name" not in self._plan.options:
+            problem = f"{quoted(name)} shows several instruments: say --symbol-column {name}"
+            rows.blame(to_numpy(pc.not_equal(ids, self._id), bool), Ambiguous(problem))
+
+
+class Coder:
+    """Gives the rows of any number of tables their codes in one table of symbols."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        self._known = pa.nulls(0, pa.string())  # `symbols.names`, for Arrow to look up
+
+    def codes(self, rows: Rows, only: str | None, where: Callable[[int], str]) -> Codes:
+        if not len(rows.lines):
+            return np.empty(0, np.int32)
+        if only:
+            return np.full(len(rows.lines), self._symbols.code(only), np.int32)
+        symbol = rows.columns["symbol"]
+        if len(self._known) < len(self._symbols):
+            added = texts(self._symbols.names[len(self._known) :])
+            self._known = pa.concat_arrays([self._known, added])
+        found = pc.index_in(symbol, value_set=self._known)
+        if not found.null_count:
+            return to_numpy(found, np.int32)
+        unknown = nulls(found)
+        new = symbol.filter(to_arrow(unknown)).dictionary_encode()
+        first = len(self._symbols)
+        try:
+            self._symbols.extend(new.dictionary.to_pylist())
+        except InputError as error:
+            row = np.argmax(to_numpy(new.indices, np.int32) == len(self._symbols) - first)
+            raise InputError(f"{where(rows.lines[unknown][row])}: {error}") from None
+        if "type" in rows.columns:
+            self._symbols.indices.update(debs.indices_among(rows.where(unknown)))
+        codes = to_numpy(found, np.int32)
+        codes[unknown] = first + to_numpy(new.indices, np.int32)
+        return codes

@@ -1,0 +1,124 @@
+"""All that is settled before a row is passed on: the files, their kind, and the events' schema."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rxtrading.model.schema import Field, Schema
+from rxtrading.sources.market.fields import SCHEMAS, Kind
+from rxtrading.sources.market.headers import Recogniser
+from rxtrading.sources.market.layouts import LAYOUTS, Layout, find_layout
+from rxtrading.sources.market.options import Options, check_options, flag_of
+from rxtrading.sources.market.widths import Width, parse_width
+from rxtrading.sources.tables.file_lists import expand, stem_of
+from rxtrading.sources.tables.frame_table import Frame, FrameTable, is_frame
+from rxtrading.sources.tables.input_file import Pipe, list_paths, name_of
+from rxtrading.sources.tables.table import Table
+from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.system.text import describe_call, printable
+
+SETTLING = ("date_order", "epoch_unit", "decimal", "encoding")
+"""A run that stopped for want of one of these may resume with it."""
+
+_FOR_FILES = ("symbol_from_file", "symbol_pattern", "follow", "sheet", "columns")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How some files, or a frame, are read. `survey` adds what only their first rows can tell."""
+
+    kind: Kind | None
+    paths: list[str]
+    options: Options
+    layout: Layout | None = None
+    frame: Any = field(default=None, repr=False)
+    is_lone: bool = True
+    """Whether there is one table, whose name can then stand for its symbol."""
+    surveyed: bool = False
+    width: Width | None = None
+    kept: tuple[Field, ...] = ()
+    read_in: str | None = None
+    has_own_ends: bool = False
+
+    @staticmethod
+    def given(arguments: Iterable[Any], kind: Kind | None, options: Options) -> "Plan":
+        """From a reader's arguments, which are checked."""
+        arguments, options = list(arguments), check_options(options, kind)
+        layout = find_layout(options["layout"]) if "layout" in options else None
+        width = options.get("width") or (layout and layout.width)
+        kept = tuple(Field(name, "any") for name in options.get("keep", ()))
+        plan = Plan(
+            kind, [], options, layout, width=parse_width(width) if width else None, kept=kept
+        )
+        plan = replace(plan, read_in=(layout and layout.timezone) or options.get("timezone"))
+        if len(arguments) == 1 and is_frame(arguments[0]):
+            for option in options.keys() & _FOR_FILES:
+                raise ParameterError(f"{flag_of(option)} is for files, and this is a frame")
+            return replace(
+                plan, paths=["frame"], frame=Frame(arguments[0]), is_lone=kind != "ticks"
+            )
+        paths = [Pipe(path) if _is_pipe(path) else path for path in expand(list_paths(arguments))]
+        return replace(plan, paths=paths, is_lone=len(paths) == 1)
+
+    def of(self, paths: Iterable[str]) -> "Plan":
+        """The same for some of its files."""
+        return replace(self, paths=list(paths))
+
+    @property
+    def schema(self) -> Schema:
+        watermarked = self.options.get("merge", False) or (
+            self.kind == "bars"
+            and not (self.unsavable or self.options.get("follow"))
+            and (self.is_lone or not self.names_symbols)
+        )
+        schema = SCHEMAS[self.kind].adding(*self.kept) if self.kind else Schema()
+        width = self.width if self.kind == "bars" else None
+        return replace(schema, width=width, read_in=self.read_in, watermarked=watermarked)
+
+    @property
+    def signature(self) -> str:
+        free = (*SETTLING, "skip_bad_rows", "follow")
+        given = {name: self.options[name] for name in sorted(self.options) if name not in free}
+        if self.layout and self.layout.name not in LAYOUTS:
+            given["layout"] = self.layout  # a user's file may be moved, or edited
+        return describe_call(f"read_{self.kind}", **given)
+
+    @property
+    def unsavable(self) -> str | None:
+        pipes = (path for path in self.paths if isinstance(path, Pipe))
+        return next((f"{name_of(it)} is not a file that can be read again" for it in pipes), None)
+
+    @property
+    def names_symbols(self) -> bool:
+        return "symbol_from_file" in self.options or "symbol_pattern" in self.options
+
+    def recogniser(self) -> Recogniser:
+        return Recogniser(self.kind, self.layout, self.options)
+
+    def table(
+        self, path: str, match: Recogniser, *, follow: bool = False, whole: bool = False
+    ) -> Table | FrameTable:
+        get = self.options.get
+        if self.frame is not None:
+            return FrameTable(self.frame, match, get("decimal"))
+        columns = get("columns") or (self.layout.columns if self.layout else None)
+        text = get("encoding"), get("decimal")
+        return Table(
+            path, match, *text, columns=columns, sheet=get("sheet"), follow=follow, whole=whole
+        )
+
+    def symbol_of(self, path: str) -> str:
+        """The symbol that a file's name gives."""
+        stem = "stdin" if path == "-" else printable(stem_of(path))
+        if (pattern := self.options.get("symbol_pattern")) is None:
+            return stem
+        found = re.search(pattern, stem)
+        if not (symbol := found and found[min(found.re.groups, 1)]):
+            raise InputError(f"--symbol-pattern finds no symbol in the name {stem!r}")
+        return symbol
+
+
+def _is_pipe(path: str) -> bool:
+    return path == "-" or (os.path.exists(path) and not os.path.isfile(path))

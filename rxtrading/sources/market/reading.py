@@ -1,0 +1,253 @@
+"""One pass through a plan's tables: in turn or merged, from wherever an earlier one stopped."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rxtrading.model.columns import Burst, Columns, Watermark
+from rxtrading.model.health import Health
+from rxtrading.model.limits import MIN_TIME
+from rxtrading.sources.market.converter import Converted, Converter
+from rxtrading.sources.market.plan import Plan
+from rxtrading.sources.market.series import Series
+from rxtrading.sources.market.sorter import Sorter, Step
+from rxtrading.sources.market.survey import survey
+from rxtrading.sources.tables.delimited import no_rows
+from rxtrading.sources.tables.input_file import Fingerprint, size_of
+from rxtrading.sources.tables.position import Position, Task
+from rxtrading.sources.tables.table import Block
+
+_T = TypeVar("_T")
+_CODE, _ORIGIN = " code", " origin"
+_LINES = 1 << 40  # an origin is a table's slot times this, and a line
+
+
+class _Piece(NamedTuple):
+    """Some events of one table. The last piece of each has none."""
+
+    task: Task
+    table: Any
+    seen: Fingerprint
+    converted: Converted | None
+
+
+def batches(plan: Plan, health: Health | None = None) -> Generator[Columns, None, None]:
+    """The events for hosts that pull: batches that are never empty, with no Rx."""
+    with closing(_surveyed_bursts(plan, health or Health())) as bursts:
+        yield from (burst for burst in bursts if isinstance(burst, Columns) and len(burst))
+
+
+def _surveyed_bursts(plan: Plan, health: Health) -> Generator[Burst, None, None]:
+    plan = plan if plan.surveyed else (yield from survey(plan))
+    yield from Reading(plan, health).bursts(tasks_of(plan))
+
+
+def tasks_of(plan: Plan) -> list[Task]:
+    return [Task(path, slot) for slot, path in enumerate(plan.paths)]
+
+
+def new_state() -> dict[str, Any]:
+    return {"files": [], "latest": None, "passes": [], "series": None}
+
+
+class Reading:
+    """Its state is a `Position` for each file that it has begun, in this run or an earlier one.
+
+    Rows that are sorted leave in another order than their lines'. Until all have left, `passes`
+    says which have: those before a time, as far as a line of each file.
+    """
+
+    def __init__(self, plan: Plan, health: Health, state: Any = None, quiet: bool = False) -> None:
+        state = state or new_state()
+        self.lacking: dict[str, str] = {}
+        """The sizes that a table so far has had no column for."""
+        self.having: set[str] = set()
+        """The fields that some of the merged tables do have."""
+        self._plan, self._health = plan, health
+        self._positions: list[Position] = list(state["files"])
+        self._passes: list[tuple[int, dict[int, int]]] = list(state["passes"])
+        self._converter = Converter(plan, health, quiet=quiet)
+        self._converter.latest = self._latest = state["latest"]
+        self._series = Series(plan, self._converter, state["series"])
+        self._merges = "merge" in plan.options
+        self._key = "time" if plan.kind != "bars" else "start" if plan.width else "end"
+        self._fields, self._kept = (plan.schema.names or [])[1:], [it.name for it in plan.kept]
+        same = ["time"] if plan.kind == "bars" and not plan.has_own_ends else []  # as the end
+        self._stored = [name for name in self._fields if name not in (*self._kept, *same)]
+
+    def save(self) -> dict[str, Any]:
+        state = self._positions, self._latest, self._passes, self._series.save()
+        return dict(zip(new_state(), state, strict=True))
+
+    def bursts(self, tasks: list[Task]) -> Generator[Burst, None, None]:
+        """Some are empty, so that a run can be stopped while nothing comes."""
+        with closing(self._pieces(tasks)) as pieces:
+            if self._merges:
+                yield from self._sorted(pieces)
+            else:
+                for _ in tasks:
+                    yield from self._one_table(_until_end(pieces))
+
+    def _one_table(self, pieces: Iterator[_Piece]) -> Iterator[Burst]:
+        is_first = True
+        for piece in pieces:
+            if piece.converted is None:
+                self._note(piece, None)
+                return
+            events, lines, last = piece.converted
+            if is_first and (len(events) or self._passes):
+                is_first = False
+                if self._needs_sorting():
+                    yield from self._sorted(chain([piece], pieces))
+                    return
+
+            def where(row: int, piece: _Piece = piece, lines: Any = lines) -> str:
+                return str(piece.table.where(lines[row]))
+
+            for burst, stop in self._series.follow(events, where):
+                if len(burst) or (not is_first and stop is None):
+                    self._note(piece, last if stop is None else int(lines[stop]) - 1)
+                yield self._passed(burst)
+
+    def _needs_sorting(self) -> bool:
+        if self._passes:
+            return True
+        if "follow" in self._plan.options:
+            return False
+        converter = self._converter
+        return converter.found.layout.sort or (
+            self._plan.kind == "bars" and converter.runs_backwards
+        )
+
+    def _sorted(self, pieces: Iterable[_Piece]) -> Iterator[Burst]:
+        ends: dict[int, _Piece] = {}
+        lines: dict[int, int] = {}
+        backwards: dict[int, bool] = {}
+        with closing(Sorter(self._key, [*self._stored, _CODE, _ORIGIN])) as sorter:
+            for piece in pieces:
+                slot = piece.task.slot
+                if piece.converted is None:
+                    ends[slot] = piece
+                else:
+                    lines[slot] = piece.converted.last
+                    if len(piece.converted.events):
+                        backwards.setdefault(slot, self._converter.runs_backwards)
+                        sorter.add(self._not_yet_passed(piece.converted, slot))
+                yield ()
+            turned = [slot for slot in ends if backwards.get(slot)]
+            with closing(_one_ahead(sorter.sorted())) as steps:
+                yield from self._in_order(steps, sorter.rows, ends, lines, turned)
+
+    def _not_yet_passed(self, converted: Converted, slot: int) -> dict[str, Any]:
+        events, lines, _ = converted
+        arrays = {name: events.arrays[name] for name in (*self._stored, *self._kept)}
+        arrays |= {_CODE: events.codes, _ORIGIN: slot * _LINES + lines}
+        for before, last_lines in self._passes:
+            new = (arrays[self._key] >= before) | (
+                arrays[_ORIGIN] % _LINES > last_lines.get(slot, 0)
+            )
+            arrays = {name: array[new] for name, array in arrays.items()}
+        return arrays
+
+    def _in_order(
+        self,
+        steps: Iterable[Step],
+        rows: int,
+        ends: dict[int, _Piece],
+        lines: dict[int, int],
+        backwards: list[int],
+    ) -> Iterator[Burst]:
+        if self._merges and self._key == "start":
+            yield Watermark(MIN_TIME)
+        is_bars, done, reached, finished = self._plan.kind == "bars", 0, None, False
+        for arrays, bound in steps:
+            if backwards and not is_bars:  # of rows with one time, the last line is then the first
+                slots, line = np.divmod(arrays[_ORIGIN], _LINES)
+                line[np.isin(slots, backwards)] *= -1
+                order = np.lexsort((line, slots, arrays["time"]))
+                arrays = {name: array[order] for name, array in arrays.items()}
+            codes = arrays[_CODE]
+
+            def where(row: int, origins: Any = arrays[_ORIGIN]) -> str:
+                slot, line = divmod(int(origins[row]), _LINES)
+                return str(ends[slot].table.where(line))
+
+            fields = {name: arrays[name if name in arrays else "end"] for name in self._fields}
+            events = self._converter.events(codes, fields)
+            ((events, _),) = self._series.follow(events, where, whole=True)
+            if (finished := bound is None) or not done:
+                for piece in ends.values():
+                    self._note(piece, None if finished else piece.task.after)
+            later = [each for each in self._passes if bound is not None and each[0] > bound]
+            self._passes = [] if bound is None else [*later, (bound, lines)]
+            done += len(codes)
+            reached = max(reached or MIN_TIME, int(arrays["end" if is_bars else "time"].max()))
+            if self._merges:
+                self._health.progress = (1 + done / rows) / 2
+            yield self._passed(events)
+            if self._merges:
+                yield Watermark(reached if bound is None else bound - is_bars)
+        if not finished:
+            self._passes = []
+            for piece in ends.values():
+                self._note(piece, None)
+
+    def _note(self, piece: _Piece, line: int | None) -> None:
+        slot = piece.task.slot
+        self._positions[slot : slot + 1] = [Position(piece.table.name, *piece.seen, line)]
+
+    def _passed(self, events: Columns) -> Columns:
+        if len(events):
+            self._latest = int(events.arrays["time"][-1])
+        return events
+
+    def _pieces(self, tasks: list[Task]) -> Generator[_Piece, None, None]:
+        plan, converter = self._plan, self._converter
+        sizes = [size_of(task.path) if plan.frame is None else len(plan.frame) for task in tasks]
+        is_live = None in sizes or "follow" in plan.options
+        total = 0 if is_live else sum(filter(None, sizes)) * (1 + self._merges)
+        blocks, done, seen = self._blocks(tasks), 0, Fingerprint(0, 0, 0)
+        with closing(blocks if is_live or plan.frame is not None else _one_ahead(blocks)) as blocks:
+            for task, table, block in blocks:
+                if table is not converter.table and hasattr(table, "header"):
+                    converter.begin(task.path, table, resumed=task.after > 0)
+                    self.lacking |= converter.lacking()
+                    self.having |= table.header.places.keys() if self._merges else set()
+                if block is None:
+                    converter.end()
+                    table.first_rows = no_rows(0)  # a merge holds on to all its tables
+                    yield _Piece(task, table, seen, None)
+                    done += seen.size
+                    continue
+                rows, seen, bytes_done = block
+                self._health.progress = min((done + bytes_done) / total, 1) if total else None
+                for converted in converter.convert(rows):
+                    yield _Piece(task, table, seen, converted)
+
+    def _blocks(self, tasks: list[Task]) -> Generator[tuple[Task, Any, Block | None], None, None]:
+        for task in tasks:
+            follow = "follow" in self._plan.options and task is tasks[-1]
+            table = self._plan.table(task.path, self._converter.match, follow=follow)
+            with closing(table.read(task.after)) as blocks:
+                yield from ((task, table, block) for block in blocks)
+            yield task, table, None
+
+
+def _until_end(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    for piece in pieces:
+        yield piece
+        if piece.converted is None:
+            return
+
+
+def _one_ahead(items: Generator[_T, None, None]) -> Generator[_T, None, None]:
+    """Make the next item on another core while this one is in the pipeline."""
+    with closing(items), ThreadPoolExecutor(1, "rxtrading-read") as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -1,0 +1,1 @@
+"""Files as tables of typed columns, whatever the rows stand for."""

@@ -1,0 +1,65 @@
+"""The files that patterns, folders and archives stand for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from rxtrading.sources.tables.archives import members_of
+from rxtrading.sources.tables.input_file import Path, name_of, size_of
+from rxtrading.streams.scope import log
+from rxtrading.system.errors import InputError
+
+_PACKED = r"(\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip))*$"
+_TABLE = r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xlsx|xlsm|zip)"
+_TEXT = r"\.(txt|json|dat)"
+
+
+def expand(paths: Iterable[Path]) -> list[str]:
+    """Each pattern, folder and archive replaced by its files, in the order of their names."""
+    files: list[str] = []
+    for path in (os.fspath(it) for it in paths):
+        if os.path.isdir(path):
+            listed = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(path), "*")))
+            found = _tables_among(listed, path)
+        elif re.search(r"[*?]|\[.+\]", path) and not os.path.exists(path):
+            if not (found := sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))):
+                raise InputError(f"no file matches {name_of(path)}")
+        else:
+            found = [path]
+        some = []
+        for file in found:
+            members = None if file == "-" else members_of(file)
+            some += [file] if members is None else _tables_among(members, file)
+        filled = list(filter(size_of, some)) if len(some) > 1 else some
+        _warn_of("empty", some, filled or some)
+        files += filled or some
+    return files
+
+
+def stem_of(path: str) -> str:
+    """A file's name without the suffixes of its format and compression.
+
+    >>> stem_of("data/BRK.B.csv.gz"), stem_of("BRK.B")
+    ('BRK.B', 'BRK.B')
+    """
+    return re.sub(f"(?i)(?<=.)({_TABLE}|{_TEXT})?{_PACKED}", "", PurePath(path).name, count=1)
+
+
+def _tables_among(paths: Iterable[str], container: str) -> list[str]:
+    """Vendors put notes and checksums beside their tables, and systems put hidden files."""
+    seen = sorted(path for path in paths if not PurePath(path).name.startswith((".", "~$")))
+    for suffix in _TABLE + _PACKED, _TEXT + _PACKED, "":
+        if tables := [path for path in seen if re.search(suffix, path, re.IGNORECASE)]:
+            break
+    else:
+        raise InputError(f"{name_of(container)} holds no files")
+    _warn_of("not named as a table", seen, tables)
+    return tables
+
+
+def _warn_of(reason: str, found: list[str], read: list[str]) -> None:
+    if others := sorted(set(found) - set(read)):
+        more = f" and {len(others) - 1:,} more" * (len(others) > 1)
+        log.warning("not read, since %s: %s%s", reason, name_of(others[0]), more)

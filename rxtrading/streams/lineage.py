@@ -1,0 +1,71 @@
+"""The schema of any observable: what is left of ours after the stock operators in between.
+
+RxPY keeps an operator's input in a closure, and nowhere else. Were the zone lost at a `filter`,
+the days after it would quietly be UTC's.
+"""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+from reactivex import ConnectableObservable, Observable, abc
+
+from rxtrading.model.schema import Schema
+
+# Stock operators, by the module that makes their observable.
+_SELECTING = {"_filter", "_take", "_takewhile", "_takeuntil", "_skip", "_skipwhile", "_skipuntil"}
+_SELECTING |= {"_distinct", "_distinctuntilchanged", "_do", "_finallyaction"}
+_MOVING = {"concat", "catch", "_retry", "_refcount", "_observeon", "_subscribeon", "_delay"}
+_MOVING |= {"_sample", "_takelast", "_skiplast", "_debounce", "_throttlefirst"}
+_INPUTS = ("source", "first", "parent", "sources", "sources_", "iterable", "factory")
+_DEEPEST = 100
+
+
+def schema_of(source: abc.ObservableBase[Any], depth: int = 0) -> Schema:
+    own = getattr(source, "schema", None)
+    if isinstance(own, Schema):
+        return own
+    if isinstance(source, ConnectableObservable):
+        return schema_of(source.source, depth + 1).unordered()
+    subscribe = getattr(source, "_subscribe", None)
+    if depth > _DEEPEST:
+        return Schema()
+    name = str(getattr(subscribe, "__module__", "")).rpartition(".")[2]
+    inputs = [schema_of(each, depth + 1) for each in _inputs(subscribe)] or [Schema()]
+    first = inputs[0]
+    if name in _SELECTING:
+        return first
+    if name == "_map":
+        return replace(first, events=None, fields=None)
+    if name in _MOVING and len({each.unordered() for each in inputs}) == 1:
+        return first.unordered()
+    clocks = {each.becoming() for each in inputs} - {Schema()}
+    return clocks.pop() if len(clocks) == 1 else Schema()
+
+
+def _inputs(holder: Any) -> Iterator[Observable[Any]]:
+    """The observables in a list, or in the variables of one of RxPY's functions or generators."""
+    if isinstance(holder, Observable):
+        yield holder
+    elif isinstance(holder, tuple | list):
+        yield from (each for each in holder[:_DEEPEST] if isinstance(each, Observable))
+    else:
+        variables = _variables(holder)
+        for name in _INPUTS:
+            if name in variables:
+                yield from _inputs(variables[name])
+
+
+def _variables(holder: Any) -> Mapping[str, Any]:
+    if isinstance(holder, FunctionType) and _is_stock(holder.__globals__):
+        with suppress(ValueError):  # a cell that is still empty
+            return inspect.getclosurevars(holder).nonlocals
+    frame = getattr(holder, "gi_frame", None)
+    return frame.f_locals if frame and _is_stock(frame.f_globals) else {}
+
+
+def _is_stock(namespace: Mapping[str, Any]) -> bool:
+    return str(namespace.get("__name__")).startswith("reactivex.")

@@ -1,0 +1,1 @@
+"""What knows nothing of markets or Rx: errors, plain data, atomic files, addresses, numba."""

@@ -1,0 +1,44 @@
+"""Users' text, made safe to show."""
+
+GUARDED = "'*(?: *[-=+@＝＋－＠]|#(?:[^A-Za-z0-9]|$))"
+"""How text begins that gets a `'` in front in CSV, or it would pass for a formula or a comment."""
+
+
+def printable(text: str) -> str:
+    r"""Spell out control characters, so that a terminal shows them and does not obey them.
+
+    >>> printable("A\x1b[31m")
+    'A\\x1b[31m'
+    """
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def describe(value: object) -> str:
+    """A parameter's value as text that is the same in every process: no memory addresses."""
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(describe, value))})"
+    if isinstance(value, set | frozenset):
+        return describe(sorted(map(describe, value)))
+    if isinstance(value, dict):
+        return describe(list(value.items()))
+    name = getattr(value, "__name__", None) if callable(value) else None
+    if isinstance(name, str):
+        return name
+    text = repr(value)
+    return type(value).__name__ if " at 0x" in text else text
+
+
+def describe_call(name: str, /, *args: object, **options: object) -> str:
+    """A call as text. Options that are off are left out, so a new option changes no old text.
+
+    >>> describe_call("bars", "5min", carry=True, timezone=None)
+    "bars('5min', carry=True)"
+    """
+    given = [
+        f"{option}={describe(value)}"
+        for option, value in options.items()
+        if value is not None and value is not False
+    ]
+    return f"{name}({', '.join([*map(describe, args), *given])})"

@@ -1,0 +1,270 @@
+"""`on_spark`, on a cluster of two executor processes."""
+
+import csv
+import json
+import os
+import signal
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from reactivex import compose, operators
+
+from rxtrading import (
+    Health,
+    ParameterError,
+    Row,
+    RxTradingError,
+    bars,
+    breakouts,
+    close,
+    emas,
+    format_time,
+    indicator,
+    keyed_scan,
+    literal_breakouts,
+    macd,
+    on_spark,
+    paired_with,
+    read_ticks,
+    reorder,
+    rolling,
+    to_frame,
+    with_indicators,
+    write_rows,
+)
+from tests.plain_loop import MINUTE, plain_bars, untidy_ticks
+from tests.services import by_symbol
+from tests.support import need, real_data, us_trades
+
+pytestmark = [
+    pytest.mark.spark,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+]
+
+SIGNAL = "symbol string, time string, side string"
+OPEN = 1_381_138_200 * 10**9  # 2013-10-07T09:30:00
+
+
+@pytest.fixture(scope="module")
+def us_days():
+    """The five real days, read by pandas."""
+    days = map(pd.read_csv, us_trades())
+    return [day.assign(time=pd.to_datetime(day.time).dt.as_unit("us")) for day in days]
+
+
+class Job:
+    """Parquet files in, JSON files out, and a checkpoint between."""
+
+    def __init__(self, spark, folder):
+        self._spark, self._folder, self._rows = spark, folder, 0
+        (folder / "in").mkdir()
+
+    def add(self, *frames):
+        """Each frame is a file, with its rows shuffled: only `arrival` tells their order."""
+        for frame in frames:
+            frame = frame.assign(arrival=range(self._rows, self._rows + len(frame)))
+            self._rows += len(frame)
+            path = self._folder / "in" / f"{self._rows}.parquet"
+            frame.sample(frac=1, random_state=0).to_parquet(path, index=False)
+            os.utime(path, (self._rows, self._rows))  # Spark takes the oldest files first
+        return self
+
+    def ticks(self, files_at_once=2):
+        folder = str(self._folder / "in")
+        reader = self._spark.readStream.schema(self._spark.read.parquet(folder).schema)
+        return reader.option("maxFilesPerTrigger", files_at_once).parquet(folder)
+
+    def run(self, query, schema, files_at_once=2, **options):
+        """All results so far, with those of each micro-batch after those of the one before."""
+        results = on_spark(self.ticks(files_at_once), query, schema, order="arrival", **options)
+        writer = results.writeStream.option("checkpointLocation", str(self._folder / "checkpoint"))
+        output = self._folder / "out"
+        writer.format("json").trigger(availableNow=True).start(str(output)).awaitTermination()
+        committed = self._spark.read.text(str(output)).inputFiles()
+        paths = sorted((output / Path(uri).name for uri in committed), key=os.path.getmtime)
+        return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+
+
+@pytest.fixture
+def job(spark, tmp_path):
+    return Job(spark, tmp_path)
+
+
+def test_signals_are_exact_after_a_restart_from_the_checkpoint(job, us_days, expected_signals):
+    health = Health()
+    so_far = job.add(*us_days[:2]).run(breakouts(), SIGNAL, health=health)
+    assert by_symbol(so_far) == by_symbol(expected_signals[:5])
+
+    signals = job.add(*us_days[2:]).run(breakouts(), SIGNAL, health=health)
+    assert by_symbol(signals) == by_symbol(expected_signals)
+    assert health.counts == {"events": 2_793_812, "bars": 2716, "signals": 16}
+
+
+def test_a_custom_indicator_is_exact_after_an_executor_is_killed(job, us_days, tmp_path):
+    need(sys.platform == "linux", "/proc, to find the executor")
+    killed = tmp_path / "killed"
+
+    @indicator(start=0.0)
+    def peak(highest, price):
+        highest = max(highest, price)
+        return highest, highest
+
+    def kill_executor_once(bar):
+        if bar.symbol == "SPY" and bar.start == OPEN + 3 * 1440 * MINUTE and not killed.exists():
+            executor = os.getpid()
+            while (
+                b"CoarseGrainedExecutorBackend"
+                not in Path(f"/proc/{executor}/cmdline").read_bytes()
+            ):
+                executor = int(
+                    Path(f"/proc/{executor}/stat").read_text().rpartition(")")[2].split()[1]
+                )
+            killed.write_text(str(executor))
+            os.kill(executor, signal.SIGKILL)  # an ancestor of this task, so one of our cluster
+            os._exit(1)
+
+    query = compose(emas(), with_indicators(drawdown=1 - close / peak(), m=macd()))
+    numbers = [
+        "open",
+        "high",
+        "low",
+        "close",
+        "volume",
+        "ema_38",
+        "ema_100",
+        "drawdown",
+        "m_signal",
+    ]
+    schema = "symbol string, start long, " + ", ".join(f"{name} double" for name in numbers)
+    health = Health()
+    rows = job.add(*us_days).run(
+        compose(query, operators.do_action(kill_executor_once)), schema, health=health
+    )
+
+    assert not Path("/proc", killed.read_text()).exists()
+    assert health.counts == {"events": 2_793_812, "bars": 2716}  # work done twice counts once
+    found = pd.DataFrame(by_symbol(rows))
+    alone = to_frame(read_ticks(us_trades()).pipe(query)).astype({"start": "int64"})
+    alone = alone.sort_values("symbol", kind="stable", ignore_index=True)[found.columns]
+    pd.testing.assert_frame_equal(found, alone, check_exact=True)
+    assert found.drawdown.equals(1 - found.close / found.groupby("symbol").close.cummax())
+    with real_data("us-trades", "expected-emas.csv").open() as file:
+        for expected in csv.DictReader(file):
+            its = found[found.symbol == expected["symbol"]]
+            assert len(its) == int(expected["bars"])
+            assert its.ema_100.iloc[-1] == pytest.approx(float(expected["ema_100"]), rel=1e-12)
+
+
+def test_untidy_ticks_of_many_symbols_give_the_bars_and_drops_of_a_plain_loop(job):
+    ticks = untidy_ticks(1, count=20_000, symbols=300, step=MINUTE // 300)
+    frame, health = pd.DataFrame(ticks), Health()
+    job.add(*(frame[at : at + 5000] for at in range(0, len(frame), 5000)))
+    numbers = "open double, high double, low double, close double, volume double"
+    schema = f"symbol string, start long, {numbers}, end long, time long"
+    rows = job.run(bars("5min"), schema, health=health)
+
+    expected, _, drops = plain_bars(ticks, 5 * MINUTE)
+    assert [tuple(row.values()) for row in by_symbol(rows)] == sorted(expected)
+    assert health.drops == drops and drops["late"] and drops["bad price"]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.Series(["2013-10-07T09:30:00.250", None, "2013-10-07 13:30:01Z"]),
+        pd.Series([OPEN // 10**6 + 4 * 3_600_000 + ms for ms in (250, 0, 1000)], dtype="Int64"),
+        pd.Series(
+            ["2013-10-07 13:30:00.250", None, "2013-10-07 13:30:01.000"], dtype="M8[us, UTC]"
+        ),
+    ],
+    ids=["text", "epoch milliseconds", "timestamp"],
+)
+def test_each_type_of_time_is_read_and_a_row_without_one_is_counted(job, times):
+    health = Health()
+    job.add(
+        pd.DataFrame({"symbol": "IBM", "time": times.mask(times.index == 1), "price": [1, 2, 4]})
+    )
+    schema = "time timestamp, average double"
+    assert job.run(rolling(2), schema, timezone="America/New_York", health=health) == [
+        {"time": "2013-10-07T13:30:00.250Z", "average": 1.0},
+        {"time": "2013-10-07T13:30:01.000Z", "average": 2.5},
+    ]
+    assert health.drops == {"malformed": 1}
+
+
+def test_state_lasts_between_micro_batches_and_serves_only_its_own_query(job):
+    def count(seen, tick):
+        return seen + 1, Row(symbol=tick.symbol, time=tick.time, seen=seen or None)
+
+    job.add(*(pd.DataFrame({"symbol": ["A", "é"], "time": OPEN + n, "price": 1.0}) for n in (1, 2)))
+    rows = job.run(keyed_scan(count, 0), "symbol string, time string, seen long", files_at_once=1)
+    assert Counter((row["time"], row.get("seen")) for row in rows) == {
+        (format_time(OPEN + 1), None): 2,
+        (format_time(OPEN + 2), 1): 2,
+    }
+
+    job.add(pd.DataFrame({"symbol": ["A"], "time": OPEN + 3, "price": 1.0}))
+    with pytest.raises(Exception, match="the saved state is from another pipeline"):
+        job.run(breakouts(), "symbol string, time string")
+
+
+def test_bars_are_input_too(job):
+    starts = pd.date_range("2024-03-04 09:00", periods=4, freq="30min", tz="UTC", unit="us")
+    prices = {
+        "open": [1, 3, 5, 4],
+        "high": [4, 6, 7, 5],
+        "low": [1, 2, 4, 3],
+        "close": [3, 5, 4, 3],
+    }
+    frame = pd.DataFrame({"symbol": "IBM", "start": starts, **prices, "volume": 10})
+    job.add(frame[:3], frame[3:])
+    schema = "start string, open double, high double, low double, close double, volume double"
+    rows = job.run(bars("1h"), schema, files_at_once=1, width="30min")
+    assert [tuple(row.values()) for row in rows] == [
+        ("2024-03-04T09:00:00.000", 1, 6, 1, 5, 20),
+        ("2024-03-04T10:00:00.000", 5, 7, 3, 3, 20),
+    ]
+    with pytest.raises(ParameterError, match="for bars, give their width"):
+        job.run(bars("1h"), schema)
+
+
+def test_a_field_that_the_results_lack_is_named(job):
+    job.add(pd.DataFrame({"symbol": ["IBM"], "time": OPEN, "price": 1.0}))
+    with pytest.raises(Exception, match="the schema names 'mean', but the query's results have"):
+        job.run(rolling(2), "mean double")
+
+
+def test_a_frame_that_will_not_do_is_refused_at_once(job, spark):
+    ticks = job.add(pd.DataFrame({"symbol": ["IBM"], "time": OPEN, "price": 1.0})).ticks()
+    for frame, order, reason in [
+        (spark.range(1), "id", "must be a streaming DataFrame"),
+        (ticks.drop("price"), "arrival", "no column 'price'"),
+        (ticks, "offset", "no column 'offset'"),
+        (ticks, [], "at least one column"),
+    ]:
+        with pytest.raises(ParameterError, match=reason):
+            on_spark(frame, breakouts(), SIGNAL, order=order)
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [
+        (breakouts(watermark="1min"), "watch all symbols at once"),
+        (compose(bars(), operators.filter(bool), paired_with("SPY")), "needs the bars of 'SPY'"),
+        (reorder("1s", across_symbols=True), "not keyed by symbol"),
+        (compose(bars(), write_rows()), "all symbols' rows in one place"),
+        (literal_breakouts(), "keeps its state in stock operators"),
+    ],
+)
+def test_a_query_that_cannot_be_sharded_is_refused_with_the_reason(with_spark, query, reason):
+    with pytest.raises(ParameterError, match=reason):
+        on_spark(None, query, SIGNAL, order="arrival")
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    with pytest.raises(RxTradingError, match=r'pip install "\.\[spark\]"'):
+        on_spark(None, breakouts(), SIGNAL, order="arrival")
