@@ -4,7 +4,6 @@ import logging
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -98,6 +97,14 @@ class Connection:
 
     def describe(self) -> Description | None:
         """The topic as it is now, or `None` if no broker tells."""
+        # The client asks the broker last named as controller, and keeps to it when it is gone.
+        # Any broker answers a listing, which names a controller anew.
+        found = self._ask_controller()
+        if not found and self._refresh(self._admin):
+            found = self._ask_controller()
+        return found
+
+    def _ask_controller(self) -> Description | None:
         name = self._topic.name
         topics = self._kafka.TopicCollection([name])
         try:
@@ -119,10 +126,17 @@ class Connection:
             extent: tuple[int, int] | None = self.client.get_watermark_offsets(place, _ONE_QUESTION)
         except self._kafka.KafkaException as error:
             self._blame(error.args[0])
-            with suppress(self._kafka.KafkaException):  # it may be new, or have a new leader
-                self.client.list_topics(self._topic.name, _ONE_QUESTION)
+            self._refresh(self.client)  # it may be new, or have a new leader
             return None
         return extent
+
+    def _refresh(self, client: Any) -> bool:
+        """Bring what `client` knows of the cluster up to date, if any broker answers."""
+        try:
+            client.list_topics(self._topic.name, _ONE_QUESTION)
+        except self._kafka.KafkaException:
+            return False
+        return True
 
     def failure(self, what: str) -> ServiceError:
         cause = self._trouble.str() if self._trouble else "no answer"
@@ -134,7 +148,7 @@ class Connection:
     def _admin(self) -> Any:
         from confluent_kafka.admin import AdminClient
 
-        return AdminClient(self._settings)
+        return AdminClient({**self._settings, "allow.auto.create.topics": False})
 
     def _blame(self, error: Any) -> None:
         if error.code() != error._TIMED_OUT:  # the client's own notice says why

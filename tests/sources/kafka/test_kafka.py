@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import reactivex
@@ -208,6 +209,32 @@ def test_a_partition_with_no_leader_is_an_error_while_others_are_busy(
             prices(broker, topic, timeout="3s")
         assert set(prices(broker, topic, partitions=[0], timeout="20s")) == {1}
     broker.delete(topic)
+
+
+@pytest.mark.parametrize("replicas", [[1], [2, 1]], ids=["a bystander", "the leader"])
+def test_readers_outlive_one_broker_of_two(broker, topic, tmp_path, replicas):
+    def read_two():
+        live = read_kafka(broker.address, topic, timeout="20s")
+        return collect(live.pipe(operators.do_action(seen.append), operators.take(2)))
+
+    seen, count = [], 10  # each puts its questions to a broker picked at random
+    with ThreadPoolExecutor(count) as pool:
+        with Broker(tmp_path, joins=broker):
+            placed = NewTopic(topic, 1, replica_assignment=[replicas])
+            broker.admin().create_topics([placed])[topic].result()
+            broker.send(topic, messages(1))
+            readers = [pool.submit(read_two) for _ in range(count)]
+            wait_until(lambda: len(seen) == count or any(each.done() for each in readers))
+        broker.send(topic, messages(2))
+    assert [[tick.price for tick in each.result()] for each in readers] == [[1, 2]] * count
+    broker.delete(topic)
+
+
+def test_a_reader_does_not_bring_a_deleted_topic_back(broker, topic):
+    broker.send(topic, messages(1))
+    with pytest.raises(ServiceError, match="Unknown topic"):
+        read_kafka(broker.address, topic, timeout="3s").subscribe(lambda _: broker.delete(topic))
+    assert topic not in broker.admin().list_topics(timeout=60).topics
 
 
 @pytest.mark.parametrize("timeout", ["2h", "365d"])
