@@ -98,8 +98,12 @@ def parse_time(value: int | str | datetime, timezone: str | None = None) -> int:
             ) from None
         time += _nanoseconds(value)
     if not MIN_TIME <= time < MAX_TIME:
-        raise InputError(f"the time {value!r} is outside the years 1700 to 2249")
+        raise _out_of_range(value)
     return time
+
+
+def _out_of_range(value: object) -> InputError:
+    return InputError(f"the time {value!r} is outside the years 1700 to 2249")
 
 
 def _nanoseconds(value: object) -> int:
@@ -126,9 +130,12 @@ def format_time(time: int, timezone: str | None = None) -> str:
     ('1970-01-01T00:00:01.500', '1969-12-31T19:00:00.000-05:00')
     """
     seconds, fraction = divmod(int(time), SECOND)
-    moment = _EPOCH + timedelta(seconds=seconds)
     zone = parse_zone(timezone)
-    text = moment.astimezone(zone).isoformat() if zone else moment.isoformat()[:19]
+    try:
+        moment = _EPOCH + timedelta(seconds=seconds)
+        text = moment.astimezone(zone).isoformat() if zone else moment.isoformat()[:19]
+    except OverflowError:
+        raise _out_of_range(time) from None
     decimals = f"{fraction:09}".removesuffix("000").removesuffix("000")
     return f"{text[:19]}.{decimals}{text[19:]}"
 

@@ -94,9 +94,8 @@ def check_has(burst: Burst, names: Sequence[str]) -> None:
 
 
 def _no_field(name: str, burst: Burst) -> InputError:
-    return InputError(
-        f"there is no field {name!r} to write: the events have {', '.join(names_of(burst))}"
-    )
+    present = ", ".join(map(str, names_of(burst)))
+    return InputError(f"there is no field {name!r} to write: the events have {present}")
 
 
 def csv_text(cells: Cells) -> str:
@@ -121,7 +120,7 @@ def jsonl_text(names: Sequence[str], cells: Cells) -> str:
 def table_widths(names: Sequence[str], cells: Cells) -> list[int]:
     """Widths from the first row alone, so that rows can stream. Text is negative: flush left."""
     widths = []
-    for name, column in zip(names, cells, strict=True):
+    for name, column in zip(map(str, names), cells, strict=True):
         first = column[0] if column else ""
         if isinstance(first, str):
             widths.append(-max(len(name), len(first), _TEXT_WIDTH))

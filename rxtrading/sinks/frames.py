@@ -94,6 +94,8 @@ def arrow_table(
     else:
         records = records_of(event if has_fields(event) else {"value": event} for event in burst)
         names = dict.fromkeys(chain.from_iterable(records))
+        if odd := [name for name in names if not isinstance(name, str)]:
+            raise OutputError(f"a column's name must be text, unlike the key {odd[0]!r:.60}")
         columns = {name: [record.get(name) for record in records] for name in names}
     types = (schema or Schema()).types(columns)
     return pa.table({name: _array(name, columns[name], types[name], timezone) for name in columns})

@@ -101,3 +101,9 @@ def test_a_zones_clock_needs_no_timestamp_before_1970(monkeypatch):
         monkeypatch.setattr(f"rxtrading.model.{module}.datetime", OnWindows)
     start, _ = clock_of.__wrapped__("America/New_York").window(-180 * DAY, DAY)
     assert format_time(start, "America/New_York") == "1969-07-04T00:00:00.000-04:00"
+
+
+@pytest.mark.parametrize("time", [10**30, 10**21, -(10**21)])
+def test_a_time_that_no_calendar_holds_is_refused_when_written(time):
+    with pytest.raises(InputError, match=f"the time {time} is outside the years"):
+        format_time(time, "Asia/Tokyo")

@@ -221,3 +221,8 @@ def test_columns_are_a_list_of_different_names(columns):
 def test_a_dash_is_standard_output(capsys):
     collect(from_iterable([Row(a=1)]).pipe(write_rows("-")))
     assert capsys.readouterr().out == "a\n1\n"
+
+
+def test_a_key_that_is_not_text_heads_its_column(capsys):
+    collect(rx.of({"symbol": "A", 38: 1.5}).pipe(write_rows(format="table")))
+    assert capsys.readouterr().out.split() == ["symbol", "38", "A", "1.5"]

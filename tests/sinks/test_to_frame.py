@@ -104,3 +104,8 @@ def test_the_events_in_a_row_are_a_list_of_records(kind, gather):
         [{"symbol": "A", "time": SECONDS[at], "price": at + 1, "volume": 0} for at in range(3)]
     ]
     assert [event["price"] for event in to_frame(rows).events[0]] == [1, 2, 3]
+
+
+def test_a_key_that_is_not_text_is_named():
+    with pytest.raises(OutputError, match="must be text, unlike the key 38"):
+        to_frame(rx.of({"symbol": "A", 38: 1.5}))
