@@ -1,5 +1,6 @@
 """The rule service on a socket."""
 
+import signal
 import socket
 import sys
 
@@ -17,6 +18,8 @@ _SHUTDOWN_SECONDS = 3
 
 def serve(address: Address, limits: Limits) -> None:
     """Serve until SIGINT or SIGTERM, which is then raised again."""
+    # A script's `&` starts us with SIGINT ignored. uvicorn would stop on it, and we would exit 0.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with address.listen() as listener:
         host, port = listener.getsockname()[:2]
         if not (local := is_loopback(host)):

@@ -219,7 +219,10 @@ def test_runs_past_the_queue_are_refused_and_those_whose_clients_leave_are_given
 
 
 @pytest.mark.slow
-def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path):
+@pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN], ids=["plain", "with &"])
+def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path, request, inherited):
+    ours = signal.signal(signal.SIGINT, inherited)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, ours))
     with running(tmp_path) as service, ThreadPoolExecutor() as threads:
         response = threads.submit(post, service, "pattern", SAMPLE, pattern=ENDLESS)
         wait_until(lambda: runs(service))
