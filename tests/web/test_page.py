@@ -230,6 +230,9 @@ def test_a_typed_pattern_outlasts_a_reload_and_going_back(page):
     page.reload()
     expect(page.get_by_label("Pattern, in TOML")).to_have_value("# mine")
     page.get_by_role("link", name="OpenAPI").click()
+    # A click only begins the navigation, and the browser cannot go back in the middle of one.
+    page.wait_for_url("**/openapi.json")
+    expect(page.locator("body")).to_contain_text("/api/pattern")
     page.go_back()
     expect(page.get_by_label("Pattern, in TOML")).to_have_value("# mine")
     expect(page.get_by_role("radio", name="Pattern")).to_be_checked()
