@@ -51,13 +51,14 @@ class Appender:
             theirs = next(csv.reader([line[: 1 << 16].rstrip("\r\n").replace("\r", " ")]), [])
             fits = theirs == next(csv.reader([header])) or header.startswith(line)
         else:
+            ours = json.loads(formats.jsonl_text(names, [[None]] * len(names)) or "{}")
             try:
-                fits = list(json.loads(line)) == list(names)
+                fits = list(json.loads(line)) == list(ours)
             except (ValueError, TypeError):
                 fits = not self.has_rows and line[:1] in ("", "{")
         if not fits:
             raise OutputError(
-                f"cannot add {self._format} rows of {', '.join(names)} to {self._file.path}, "
+                f"cannot add {self._format} rows of {formats.listed(names)} to {self._file.path}, "
                 f"which begins {line.strip()[:_LONGEST_QUOTE]!r}: name another file"
             )
 

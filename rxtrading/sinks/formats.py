@@ -52,6 +52,11 @@ def names_of(burst: Burst) -> list[str]:
     return list(records_of(burst[:1])[0])
 
 
+def listed(names: Iterable[Any]) -> str:
+    """For a message. A dict's keys may be no text, like FIX's tags."""
+    return ", ".join(map(str, names))
+
+
 def fields_beyond(names: Sequence[str], burst: Burst) -> list[str]:
     """The fields of any event that are not among `names`."""
     alike = isinstance(burst, Columns) or set(map(type, burst)) in ({Tick}, {Bar}, {Signal})
@@ -94,7 +99,7 @@ def check_has(burst: Burst, names: Sequence[str]) -> None:
 
 
 def _no_field(name: str, burst: Burst) -> InputError:
-    present = ", ".join(map(str, names_of(burst)))
+    present = listed(names_of(burst))
     return InputError(f"there is no field {name!r} to write: the events have {present}")
 
 

@@ -183,7 +183,7 @@ class _RowWriter(Stage):
         if file.length and names:
             if [self._format, self._timezone, self._names or names] != [format, timezone, names]:
                 raise StateError(
-                    f"{file.path} holds {format} rows of {', '.join(names)}, in "
+                    f"{file.path} holds {format} rows of {formats.listed(names)}, in "
                     f"{timezone or 'UTC'}: go on with the same, or name a new output file"
                 )
             self._names, self._widths, self._has_header = names, state["widths"], True

@@ -132,6 +132,24 @@ def test_appending_to_a_file_of_other_columns_is_refused(name, held, tmp_path):
     assert (tmp_path / name).read_text() == held
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("o.csv", "38\n1\n2\n"), ("o.jsonl", '{"38": 1}\n{"38": 2}\n')]
+)
+def test_a_key_that_is_not_text_is_compared_as_it_is_written(name, text, tmp_path):
+    for value in 1, 2:
+        write([{38: value}], tmp_path / name, append=True)
+    with pytest.raises(OutputError, match="rows of 39 to"):
+        write([{39: 3}], tmp_path / name, append=True)
+    assert text_of(tmp_path / name) == text
+
+
+def test_a_refused_resume_names_a_key_that_is_not_text(tmp_path):
+    rows, saving = read_ticks(SAMPLE).pipe(ops.map(lambda _: {38: 1})), checkpoint(tmp_path / "s")
+    collect(rows.pipe(write_rows(tmp_path / "o.csv"), saving))
+    with pytest.raises(StateError, match="rows of 38, in UTC"):
+        collect(rows.pipe(write_rows(tmp_path / "o.csv", timezone="Asia/Tokyo"), saving))
+
+
 class Crash(Exception):
     pass
 
