@@ -39,7 +39,7 @@ class Connection:
         self._current: Inbox | None = None
         self._error: BaseException | None = None
         self._over = self._has_spoken = self._is_down = False
-        self._heard_at = self._attempt_at = time.monotonic()
+        self._heard_at = self._attempt_at = self._missed_at = time.monotonic()
         self._failing_since: float | None = None
         self._pause = _FIRST_PAUSE
         health.counts["reconnections"] += 0
@@ -114,8 +114,12 @@ class Connection:
         if ended:
             self._lose(inbox, inbox.error, now)
         elif silence is not None and now - self._alive_at > silence:
-            self._failing_since = None  # a closed market is no reason to give up
-            self._lose(inbox, ServiceError(f"the feed was silent for {silence:g} s"), now)
+            # Our whole process may have stood still, so the feed's thread gets a turn first.
+            if self._missed_at <= self._alive_at:
+                self._missed_at = now
+            elif now - self._missed_at >= QUIET_SECONDS:
+                self._failing_since = None  # a closed market is no reason to give up
+                self._lose(inbox, ServiceError(f"the feed was silent for {silence:g} s"), now)
 
     def _lose(self, inbox: Inbox, error: BaseException | None, now: float) -> None:
         inbox.leave()

@@ -3,6 +3,7 @@ import itertools
 import json
 import threading
 import time
+from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
@@ -259,6 +260,21 @@ def test_heartbeats_and_a_slow_subscriber_are_no_silence():
     ticks = live(beating, silence="500ms", max_waiting=1).pipe(monitor(health))
     ticks.subscribe(lambda tick: tick.time or time.sleep(0.6))
     assert (health.counts["events"], health.counts["reconnections"]) == (2, 0)
+
+
+def test_a_stall_of_our_own_process_is_no_silence(monkeypatch):
+    health, now, looks = Health(), [0], []
+    clock = SimpleNamespace(monotonic=lambda: looks.append(now[0]) or looks[-1], time=time.time)
+    monkeypatch.setattr(connection, "time", clock)
+
+    def stalled():
+        yield from at(0)
+        wait_until(lambda: health.counts["events"])
+        now[0] = 3600  # and the subscriber's thread is the first to wake
+        wait_until(lambda: looks.count(3600) > 1)
+        yield from at(1)
+
+    assert collect(live(stalled, reconnect=False).pipe(monitor(health))) == at(0, 1)
 
 
 def test_pauses_grow_and_giving_up_is_an_error():
