@@ -10,6 +10,7 @@ from rxtrading.indicators import close, ema, rsi
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
 from tests.charts.test_chart import BARS, daily
+from tests.support import wait_until
 
 pytestmark = pytest.mark.browser
 
@@ -35,9 +36,13 @@ def show(browser, tmp_path):
     assert (set(asked), faults) == ({file.as_uri()}, [])
 
 
+def once_true(page, expression):
+    """`wait_for_function` polls with `eval`, which the page's security policy forbids."""
+    return wait_until(lambda: page.evaluate(expression))
+
+
 def traces(page, section):
-    page.wait_for_function(f"document.querySelector('#{section} .plot').data")
-    return page.evaluate(f"document.querySelector('#{section} .plot').data")
+    return once_true(page, f"document.querySelector('#{section} .plot').data")
 
 
 def table(page, name):
@@ -91,7 +96,7 @@ def test_the_lines_of_the_position_are_drawn_and_a_trade_leads_to_its_candles(sh
     page.select_option("#order", "worst first")
     assert table(page, "trades")[0][-1] == f"{worst.pnl:,.2f}"
     page.locator("#trades tbody tr").first.click()
-    page.wait_for_function("candles.end - candles.first < 200")
+    once_true(page, "candles.end - candles.first < 200")
     assert page.input_value("#symbol") == worst.symbol
     assert pytest.approx(worst.entry_price) in traces(page, "candles")[-2]["y"]
     page.check("#only")
@@ -141,7 +146,8 @@ def test_a_million_bars_can_be_zoomed_down_to_one(show, tmp_path, symbols):
     assert page.locator("#symbol option").count() == symbols
     assert len(table(page, "trades")) == 25
 
-    page.select_option("#symbol", index=symbols - 1)
+    if symbols > 1:  # choosing the one on show would draw it again, at a moment we cannot see
+        page.select_option("#symbol", index=symbols - 1)
     wait_for_legend(page, f"close {closes[-1]:g}")
     page.locator("#candles").get_by_label("Show all").click()
     wait_for_legend(page, "bars to a candle")
@@ -155,6 +161,6 @@ def test_a_million_bars_can_be_zoomed_down_to_one(show, tmp_path, symbols):
         page.mouse.down()
         page.mouse.move(box["x"] + 450, box["y"] + 150, steps=3)
         page.mouse.up()
-        page.wait_for_function(f"candles.end - candles.first < {width}")
+        once_true(page, f"candles.end - candles.first < {width}")
     candles, own = traces(page, "candles")[0], closes[symbols - 1 :: symbols]
     assert candles["close"] == pytest.approx(own[candles["x"]])
