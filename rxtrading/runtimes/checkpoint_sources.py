@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock
 from typing import Any
 
 from reactivex import abc
@@ -34,14 +33,17 @@ class Sources(Inline):
     def __init__(self, scope: Scope, chosen: abc.SchedulerBase | None) -> None:
         super().__init__(scope, chosen)
         self._starts: list[Any] = []
-        self._merges = self._others = self._direct = 0
-        self._counting = Lock()
+        self._merges: list[tuple[Any, Any]] = []
+        self._others = self._direct = 0
 
     @contextmanager
     def joining(self) -> Iterator[None]:
-        self._count(+1)
+        self.scope.joining = True
         yield
-        self._count(-1)
+        if self._merges:
+            super().schedule(self._join)
+        else:
+            self._join()
 
     def check(self) -> None:
         if self._merges:
@@ -61,25 +63,19 @@ class Sources(Inline):
     def schedule(self, action: Any, state: Any = None) -> abc.DisposableBase:
         if not self.scope.joining:
             return super().schedule(action, state)
-        if getattr(action, "__module__", None) != _MERGES_BY:
+        merges = getattr(action, "__module__", None) == _MERGES_BY
+        if not merges or Scope.current() is not self.scope:
             self._others += 1
             return super().schedule(action, state)
+        self._merges.append((action, state))
+        return Disposable()  # the action does nothing once its observer has left
 
-        def join(scheduler: abc.SchedulerBase, state: Any) -> Any:
-            with self.scope.subscribing():
-                subscription = action(scheduler, state)
-            self._count(-1)
-            return subscription
-
-        self._merges += 1
-        self._count(+1)
-        return super().schedule(join, state)
-
-    def _count(self, change: int) -> None:
-        with self._counting:
-            self.scope.joining += change
-            if self.scope.joining:
-                return
+    def _join(self, *_: Any) -> None:
+        """In one order on every scheduler, since a saved position is found by its place."""
+        with self.scope.subscribing():
+            for action, state in self._merges:  # nested ones are added meanwhile
+                action(self, state)
+        self.scope.joining = False
         if len(self._starts) == 1:
             super().schedule(self._starts[0])
         elif self._starts:

@@ -83,8 +83,8 @@ class Scope:
         self.outputs: set[str] = set()
         """The files that its sinks write."""
         self.history: History = parent.history if parent else History()
-        self.joining = 0
-        """How many stock `merge`s have yet to bring their sources. Opening waits for them."""
+        self.joining = False
+        """Whether stock `merge`s have yet to bring their sources. Opening waits for them."""
         self.cut_short = False
         """Whether the run that saved the checkpoint went on after that, and never saved its end."""
         self._preparations: list[Callable[[], None]] = []

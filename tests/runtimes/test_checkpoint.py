@@ -16,7 +16,7 @@ import pyarrow as pa
 import pytest
 import reactivex as rx
 from reactivex import operators as ops
-from reactivex.scheduler import NewThreadScheduler
+from reactivex.scheduler import ImmediateScheduler, NewThreadScheduler
 
 from rxtrading import (
     ParameterError,
@@ -316,6 +316,21 @@ def test_merged_sources_take_turns_and_each_goes_on_where_it_was(tmp_path, sched
         for symbol, hours in {"A": 111, "B": 5, "C": 55}.items()
         for hour in range(1, hours + 1)
     }
+
+
+@pytest.mark.parametrize("scheduler", [ImmediateScheduler(), NewThreadScheduler()])
+def test_nested_merges_find_their_own_positions_on_any_scheduler(tmp_path, scheduler):
+    def merged(count):
+        rows = {"time": pa.array(range(count), pa.timestamp("s")), "price": [1.0] * count}
+        a, b, c = (from_frame(pa.table({"symbol": [name] * count, **rows})) for name in "ABC")
+        slow_to_join = rx.defer(lambda _: time.sleep(0.05) or c)
+        return rx.merge(rx.merge(a, b), slow_to_join).pipe(checkpoint(tmp_path), ops.to_list())
+
+    collect(merged(2))
+    end = Future()
+    merged(3).subscribe(end.set_result, end.set_exception, scheduler=scheduler)
+    added = sorted((tick.symbol, tick.time) for tick in end.result(120))
+    assert added == [(name, 2 * 10**9) for name in "ABC"]
 
 
 @pytest.mark.parametrize(("then", "now"), [("ACME", "BOLT"), ("ACME", None), (None, "ACME")])
