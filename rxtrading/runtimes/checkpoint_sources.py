@@ -34,22 +34,20 @@ class Sources(Inline):
         super().__init__(scope, chosen)
         self._starts: list[Any] = []
         self._merges: list[tuple[Any, Any]] = []
-        self._others = self._direct = 0
+        self._others = self._outermost = 0
 
     @contextmanager
     def joining(self) -> Iterator[None]:
         self.scope.joining = True
         yield
+        self._outermost = len(self._starts) + len(self._merges)
         if self._merges:
             super().schedule(self._join)
         else:
             self._join()
 
     def check(self) -> None:
-        if self._merges:
-            placed = bool(self._starts) and not self._others and not self._direct
-        else:
-            placed = len(self._starts) == 1
+        placed = self._outermost == 1 and self._starts and not (self._merges and self._others)
         if self.scope.joining or not placed:  # while some still join, a stock source has emitted
             raise unplaced()
 
@@ -57,7 +55,6 @@ class Sources(Inline):
         if Scope.current() is not self.scope:
             return super().start_source(action)
         self._starts.append(action)
-        self._direct += not self._merges
         return Disposable()  # a source ends by itself once its observer has left
 
     def schedule(self, action: Any, state: Any = None) -> abc.DisposableBase:

@@ -237,7 +237,7 @@ def test_a_full_disk_loses_nothing_already_saved(days, tmp_path, emit):
 
 
 def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
-    saving = checkpoint(tmp_path / "saved")
+    saving, both = checkpoint(tmp_path / "saved"), rx.merge(*map(read_ticks, days))
     for pipeline, cause in [
         (read_ticks(days).pipe(literal_breakouts(), saving), "stock operators"),
         (rx.empty().pipe(bars(), saving), "exactly one source"),
@@ -245,6 +245,8 @@ def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
         (rx.merge(read_ticks(days), from_iterable([])).pipe(saving), "an iterable cannot"),
         (rx.from_iterable(itertools.count()).pipe(saving), "exactly one source"),
         (rx.zip(*map(read_ticks, days)).pipe(saving), "exactly one source"),
+        (rx.zip(both, read_ticks(days)).pipe(saving), "exactly one source"),
+        (rx.zip(both, both).pipe(saving), "exactly one source"),
         (read_ticks(days).pipe(ops.retry(2), saving), "exactly one source"),
         (rx.concat(*map(read_ticks, days)).pipe(bars(), saving), "exactly one source"),
         (read_ticks(days).pipe(saving, bars()), "after every operator"),
