@@ -13,6 +13,7 @@ from rxtrading.streams.scope import Scope
 from rxtrading.system.errors import StateError
 
 _MERGES_BY = "reactivex.observable.fromiterable"  # the module of the action that `merge` schedules
+_UNSEEN_IN_A_MERGE = {"zip", "_subscribeon"}  # neither schedules anything with us
 
 
 def unplaced() -> StateError:
@@ -47,7 +48,8 @@ class Sources(Inline):
             self._join()
 
     def check(self) -> None:
-        placed = self._outermost == 1 and self._starts and not (self._merges and self._others)
+        mixed = self._merges and (self._others or self.stock & _UNSEEN_IN_A_MERGE)
+        placed = self._outermost == 1 and self._starts and not mixed
         if self.scope.joining or not placed:  # while some still join, a stock source has emitted
             raise unplaced()
 

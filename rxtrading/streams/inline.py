@@ -21,6 +21,8 @@ class Inline(PeriodicScheduler):
         self.chosen: abc.SchedulerBase | None = (
             chosen.chosen if isinstance(chosen, Inline) else chosen
         )
+        self.stock: set[str] = set()
+        """The stock operators that were met while the sources joined."""
         self._timers = self.chosen or TimeoutScheduler.singleton()
 
     @property

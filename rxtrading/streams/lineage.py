@@ -33,7 +33,7 @@ def schema_of(source: abc.ObservableBase[Any], depth: int = 0) -> Schema:
     subscribe = getattr(source, "_subscribe", None)
     if depth > _DEEPEST:
         return Schema()
-    name = str(getattr(subscribe, "__module__", "")).rpartition(".")[2]
+    name = _name(subscribe)
     inputs = [schema_of(each, depth + 1) for each in _inputs(subscribe)] or [Schema()]
     first = inputs[0]
     if name in _SELECTING:
@@ -44,6 +44,20 @@ def schema_of(source: abc.ObservableBase[Any], depth: int = 0) -> Schema:
         return first.unordered()
     clocks = {each.becoming() for each in inputs} - {Schema()}
     return clocks.pop() if len(clocks) == 1 else Schema()
+
+
+def stock_operators(source: abc.ObservableBase[Any], depth: int = 0) -> Iterator[str]:
+    """The modules of those that lead to `source`, as far back as a stream of ours."""
+    if isinstance(source, ConnectableObservable):
+        source = source.source
+    subscribe = getattr(source, "_subscribe", None)
+    yield _name(subscribe)
+    for each in _inputs(subscribe) if depth < _DEEPEST else ():
+        yield from stock_operators(each, depth + 1)
+
+
+def _name(subscribe: Any) -> str:
+    return str(getattr(subscribe, "__module__", "")).rpartition(".")[2]
 
 
 def _inputs(holder: Any) -> Iterator[Observable[Any]]:

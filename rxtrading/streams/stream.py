@@ -22,6 +22,7 @@ from rxtrading.streams.gathering import Carrier, Gatherer, unpack
 from rxtrading.streams.inline import Inline
 from rxtrading.streams.input_checks import check_first, check_lacking
 from rxtrading.streams.lineage import schema_of as schema_of
+from rxtrading.streams.lineage import stock_operators
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope, Stopped
 from rxtrading.system.errors import ParameterError
@@ -103,6 +104,8 @@ def bursts_of(source: Observable[Any], *, watermarks: bool = False) -> Observabl
     def subscribe(
         observer: Observer, scheduler: abc.SchedulerBase | None = None
     ) -> abc.DisposableBase:
+        if isinstance(scheduler, Inline) and scheduler.scope.joining:
+            scheduler.stock.update(stock_operators(source))
         gatherer: Any = Gatherer(observer, marked and watermarks)
         return source.subscribe(gatherer, scheduler=Carrier(gatherer, scheduler))
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pytest
 import reactivex as rx
 from reactivex import operators as ops
-from reactivex.scheduler import ImmediateScheduler, NewThreadScheduler
+from reactivex.scheduler import HistoricalScheduler, ImmediateScheduler, NewThreadScheduler
 
 from rxtrading import (
     ParameterError,
@@ -333,6 +333,20 @@ def test_nested_merges_find_their_own_positions_on_any_scheduler(tmp_path, sched
     merged(3).subscribe(end.set_result, end.set_exception, scheduler=scheduler)
     added = sorted((tick.symbol, tick.time) for tick in end.result(120))
     assert added == [(name, 2 * 10**9) for name in "ABC"]
+
+
+@pytest.mark.parametrize(
+    "after", [ops.filter(bool), ops.share(), bars()], ids=["filter", "share", "ours"]
+)
+@pytest.mark.parametrize("hidden", ["zip", "subscribe_on"])
+def test_what_a_merge_hides_is_refused_before_any_output(days, tmp_path, hidden, after):
+    a, b, c = map(read_ticks, days)
+    never_runs = ops.subscribe_on(HistoricalScheduler())
+    inner = b.pipe(never_runs) if hidden == "subscribe_on" else rx.zip(b, c).pipe(ops.map(min))
+    both = rx.merge(a, inner.pipe(after))
+    with pytest.raises(StateError, match="exactly one source"):
+        collect(both.pipe(write_rows(tmp_path / "out.csv"), checkpoint(tmp_path / "saved")))
+    assert not (tmp_path / "out.csv").exists()
 
 
 @pytest.mark.parametrize(("then", "now"), [("ACME", "BOLT"), ("ACME", None), (None, "ACME")])
