@@ -107,7 +107,7 @@ def uninterrupted():
 def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterrupted):
     rng, draft = random.Random(4), tmp_path / "saved" / "checkpoint.jsonl.draft"
     kills = kills_in_a_save = 0
-    for turn, share in enumerate(sorted(rng.uniform(0, 0.9) for _ in range(16))):
+    for turn, share in enumerate(4 * sorted(rng.uniform(0, 0.9) for _ in range(16))):
         draft.unlink(missing_ok=True)
         with start(tmp_path, "--checkpoint-every", rng.choice(["0s", "20ms"])) as process:
             goal = max(share * len(uninterrupted), written(tmp_path) + 1)
@@ -117,10 +117,18 @@ def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterr
             else:
                 time.sleep(rng.uniform(0, 0.01))
             process.kill()
-        kills += process.returncode == -signal.SIGKILL
+        if process.returncode == 0:  # it ended before the kill came: begin again
+            assert (tmp_path / "out.csv").read_text() == uninterrupted
+            (tmp_path / "out.csv").unlink()
+            shutil.rmtree(tmp_path / "saved")
+            continue
+        assert process.returncode == -signal.SIGKILL
+        kills += 1
         kills_in_a_save += draft.exists()
-    assert kills >= 10
-    assert kills_in_a_save >= 1
+        if kills >= 12 and kills_in_a_save and (tmp_path / SAVED).exists():
+            break
+    else:
+        pytest.fail(f"only {kills} kills came in time, {kills_in_a_save} of them in a save")
 
     assert "2,793,812 events" not in start(tmp_path).communicate()[1]
     assert (tmp_path / "out.csv").read_text() == uninterrupted
