@@ -51,7 +51,7 @@ class Appender:
             theirs = next(csv.reader([line[: 1 << 16].rstrip("\r\n").replace("\r", " ")]), [])
             fits = theirs == next(csv.reader([header])) or header.startswith(line)
         else:
-            ours = json.loads(formats.jsonl_text(names, [[None]] * len(names)) or "{}")
+            ours = json.loads(json.dumps(dict.fromkeys(names)))  # as JSON spells the keys
             try:
                 fits = list(json.loads(line)) == list(ours)
             except (ValueError, TypeError):
