@@ -107,7 +107,8 @@ def uninterrupted():
 def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterrupted):
     rng, draft = random.Random(4), tmp_path / "saved" / "checkpoint.jsonl.draft"
     kills = kills_in_a_save = 0
-    for turn, share in enumerate(4 * sorted(rng.uniform(0, 0.9) for _ in range(16))):
+    shares = sorted(rng.uniform(0, 0.9) for _ in range(16))
+    for turn, share in enumerate(4 * shares):
         draft.unlink(missing_ok=True)
         with start(tmp_path, "--checkpoint-every", rng.choice(["0s", "20ms"])) as process:
             goal = max(share * len(uninterrupted), written(tmp_path) + 1)
@@ -125,7 +126,8 @@ def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterr
         assert process.returncode == -signal.SIGKILL
         kills += 1
         kills_in_a_save += draft.exists()
-        if kills >= 12 and kills_in_a_save and (tmp_path / SAVED).exists():
+        tried_all = turn + 1 >= len(shares)
+        if tried_all and kills >= 12 and kills_in_a_save and (tmp_path / SAVED).exists():
             break
     else:
         pytest.fail(f"only {kills} kills came in time, {kills_in_a_save} of them in a save")
