@@ -51,6 +51,8 @@ def settle_options(args: argparse.Namespace) -> None:
                 f"--{name.replace('_', '-')} is for the built-in query, and does not go with "
                 "--query: set it in your own"
             )
+    if args.query:
+        args.flags.withdraw(*_OWN)  # advice on these is for the user's own code
     if args.literal and (flag := next((name for name in _FUSED_ONLY if getattr(args, name)), None)):
         raise ParameterError(f"--literal does not go with --{flag.replace('_', '-')}")
     bar_options.settle_zone(args)

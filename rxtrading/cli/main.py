@@ -9,7 +9,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rxtrading.system.errors import ParameterError, RxTradingError
+from rxtrading.cli.flags import Flags
+from rxtrading.system.errors import OutputError, ParameterError, RxTradingError
 from rxtrading.system.text import printable
 
 # Only the chosen command's module is imported, which keeps start-up short.
@@ -37,10 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as --output is, whatever the locale
     try:
-        _run(sys.argv[1:] if argv is None else list(argv))
-    except RxTradingError as error:
-        print(f"rxtrading: error: {printable(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, ParameterError) else 1
+        return _run(_parse(sys.argv[1:] if argv is None else list(argv)))
     except BrokenPipeError:
         # Python flushes standard output again on its way out, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -49,7 +47,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(argv: list[str]) -> None:
+def _run(args: argparse.Namespace) -> int:
+    logging.basicConfig(handlers=[_HANDLER])
+    logging.getLogger("rxtrading").setLevel(args.log_level.upper())
+    _HANDLER.flags = args.flags
+    try:
+        args.main(args)
+    except RxTradingError as error:
+        if isinstance(error, OutputError):
+            args.flags.withdraw("columns")  # it means the writer's, and the flag is the reader's
+        _say("error", str(error), args.flags)
+        return 2 if isinstance(error, ParameterError) else 1
+    return 0
+
+
+def _say(level: str, message: str, flags: Flags) -> None:
+    # sys.stderr is looked up each time, since a progress bar stands in for it while it runs.
+    print(f"rxtrading: {level}: {printable(flags.reworded(message))}", file=sys.stderr)
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="rxtrading",
         description="Market ticks to bars, indicators, patterns and alerts.",
@@ -69,11 +86,9 @@ def _run(argv: list[str]) -> None:
                 default="warning",
                 help="what is logged to standard error (default: warning)",
             )
-            args = command.parse_intermixed_args(argv[1:])  # files may follow options
-            _log_to_stderr(args.log_level)
-            module.main(args)
-            return
-    parser.parse_args(argv)
+            command.set_defaults(main=module.main, flags=Flags(command))
+            return command.parse_intermixed_args(argv[1:])  # files may follow options
+    return parser.parse_args(argv)
 
 
 class _Version(argparse.Action):
@@ -85,12 +100,10 @@ class _Version(argparse.Action):
 
 
 class _StderrHandler(logging.Handler):
+    flags: Flags
+
     def emit(self, record: logging.LogRecord) -> None:
-        # sys.stderr is looked up each time, since a progress bar stands in for it while it runs.
-        message = printable(record.getMessage())
-        print(f"rxtrading: {record.levelname.lower()}: {message}", file=sys.stderr)
+        _say(record.levelname.lower(), record.getMessage(), self.flags)
 
 
-def _log_to_stderr(level: str) -> None:
-    logging.basicConfig(handlers=[_StderrHandler()])
-    logging.getLogger("rxtrading").setLevel(level.upper())
+_HANDLER = _StderrHandler()
