@@ -1,6 +1,12 @@
 """What an indicator is, and how it is run."""
 
-from rxtrading.indicators.engine.conditions import crosses, hold, where
+from rxtrading.indicators.engine.conditions import (
+    crosses,
+    crosses_above,
+    crosses_below,
+    hold,
+    where,
+)
 from rxtrading.indicators.engine.core import (
     Indicator,
     close,
@@ -20,6 +26,8 @@ __all__ = [
     "close",
     "combine",
     "crosses",
+    "crosses_above",
+    "crosses_below",
     "field",
     "high",
     "hold",

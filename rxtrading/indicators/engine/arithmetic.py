@@ -81,6 +81,15 @@ def skip(seen: int, value: Any, count: int) -> tuple[int, Any]:
     return seen, value
 
 
+def fill(value: Any, other: Any) -> Any:
+    return other if value is None else value
+
+
+def ffill(latest: Any, value: Any) -> tuple[Any, Any]:
+    latest = latest if value is None else value
+    return latest, latest
+
+
 def changed(before: Any, now: Any) -> tuple[Any, bool]:
     return now, before is not None and now != before
 

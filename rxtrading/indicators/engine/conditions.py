@@ -39,6 +39,28 @@ def crosses(a: Operand, b: Operand) -> Indicator:
     )
 
 
+@built_in()
+def crosses_above(a: Operand, b: Operand) -> Indicator:
+    """True on the bar where `a` rises above `b`.
+
+    >>> from rxtrading.indicators import close
+    >>> crosses_above(close, 2).over([1, 3, 1])
+    [False, True, False]
+    """
+    return crosses(a, b) > 0
+
+
+@built_in()
+def crosses_below(a: Operand, b: Operand) -> Indicator:
+    """True on the bar where `a` falls below `b`.
+
+    >>> from rxtrading.indicators import close
+    >>> crosses_below(close, 2).over([1, 3, 1])
+    [False, False, True]
+    """
+    return crosses(a, b) < 0
+
+
 def lines_of(a: Operand, b: Operand) -> tuple[Node | float, ...]:
     lines = argument_of(a), argument_of(b)
     if not any(isinstance(line, Node) for line in lines):

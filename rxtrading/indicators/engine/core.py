@@ -113,6 +113,26 @@ class Indicator:
         node = Node("skip", arithmetic.skip, (self._node, count), int, finite=True)
         return self._then(node, f"skip({count})") if count else self
 
+    def fill(self, other: "Operand") -> "Indicator":
+        """Its value, or `other` where it has none.
+
+        >>> close.lag().fill(0).over([5, 6])
+        [0, 5.0]
+        """
+        node = Node("fill", arithmetic.fill, (node_of(self), argument_of(other)), lenient=True)
+        return self._then(node, describe_call("fill", _plain(other)))
+
+    def ffill(self) -> "Indicator":
+        """Its value, or its latest one where it has none.
+
+        >>> close.ffill().over([None, 5, None, 6])
+        [None, 5.0, 5.0, 6.0]
+        """
+        node = Node(
+            "ffill", arithmetic.ffill, (node_of(self),), _nothing, lenient=True, finite=True
+        )
+        return self._then(node, "ffill()")
+
     def restart(self, when: "Duration | Indicator", *, timezone: str | None = None) -> "Indicator":
         """The same indicator, started anew in each period, or on each bar where a condition holds.
 

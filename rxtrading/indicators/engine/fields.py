@@ -47,7 +47,7 @@ def _is_opaque(node: Any, known: dict[str, Field]) -> bool:
 
 def _copied_field(indicator: Indicator) -> str | None:
     node = graph_of(indicator)
-    while node.name in ("previous", "lag", "skip") and node.function:
+    while node.name in ("previous", "lag", "skip", "ffill") and node.function:
         node = node.arguments[0]
     return None if node.function else node.name
 

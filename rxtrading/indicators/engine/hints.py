@@ -11,6 +11,7 @@ _SHADOWED = ("open", "sum", "min", "max")
 # For those who think in pandas.
 METHODS = {
     "shift": "use .lag(n)",
+    "fillna": "use .fill(value), or .ffill()",
     "diff": "write x - x.lag()",
     "pct_change": "write x / x.lag() - 1",
     "rolling": "use sma(n).of(x), or moving",
