@@ -111,7 +111,7 @@ class Decoder:
         self._codes = np.empty(rows, np.int32)
         self._times = np.empty(rows, np.int64)
         self._prices = np.empty(rows)
-        self._volumes = np.zeros(rows)
+        self._volumes = np.full(rows, np.nan)  # the protocol has none
 
 
 def _rewritten(message: bytes) -> bytes:

@@ -83,7 +83,7 @@ class TickBatch(Columns):
     """Ticks as columns. Every operator that takes ticks also takes a stream of these.
 
     >>> list(TickBatch.of(["IBM"], [0], [185.5]))
-    [Tick(symbol='IBM', time='1970-01-01T00:00:00.000', price=185.5, volume=0.0)]
+    [Tick(symbol='IBM', time='1970-01-01T00:00:00.000', price=185.5, volume=None)]
     """
 
     __slots__ = ()
@@ -178,7 +178,7 @@ def as_ticks(burst: Burst, symbols: Symbols) -> TickBatch:
         raise InputError(
             f"expected ticks, with a symbol, a time and a price, not {error.obj!r}"
         ) from None
-    volume = [getattr(tick, "volume", 0.0) for tick in burst]
+    volume = [getattr(tick, "volume", None) for tick in burst]
     return _checked_batch(symbols, symbol, time, price, volume)
 
 
@@ -203,7 +203,7 @@ def _checked_batch(
     times = _checked_times(time)
     try:
         prices = np.asarray(price, np.float64)
-        volumes = np.zeros(len(codes)) if volume is None else np.asarray(volume, np.float64)
+        volumes = np.asarray(np.full(len(codes), np.nan) if volume is None else volume, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"prices and volumes must be numbers: {error}") from None
     if not codes.shape == times.shape == prices.shape == volumes.shape:

@@ -47,12 +47,12 @@ def step_error(step: str, event: Any, cause: Exception, hint: str = "") -> StepE
 
 @saved_as("Tick")
 class Tick(NamedTuple):
-    """One trade. `time` is in nanoseconds since 1970."""
+    """One trade. `time` is in nanoseconds since 1970. A volume that is not known is `None`."""
 
     symbol: str
     time: int
     price: float
-    volume: float = 0.0
+    volume: float | None = None
 
     def __repr__(self) -> str:
         return readable(self)
@@ -66,8 +66,8 @@ class Quote(NamedTuple):
     time: int
     bid: float | None
     ask: float | None
-    bid_size: float | None = 0.0
-    ask_size: float | None = 0.0
+    bid_size: float | None = None
+    ask_size: float | None = None
 
     @property
     def mid(self) -> float | None:
@@ -86,15 +86,16 @@ class Bar(NamedTuple):
     """A symbol's trades from `start` up to `end`.
 
     `time` is when the bar became known: that of the tick that closed it, or else `end`.
+    What its source does not give is `None`.
     """
 
     symbol: str
     start: int
-    open: float
-    high: float
-    low: float
+    open: float | None
+    high: float | None
+    low: float | None
     close: float
-    volume: float
+    volume: float | None
     end: int
     time: int
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from rxtrading.model.time import TIME_FIELDS
+from rxtrading.system.errors import ParameterError
 
 Events = Literal["ticks", "quotes", "bars", "signals", "matches", "other"]
 Type = Literal["text", "time", "float", "int", "bool", "any"]
@@ -35,7 +36,7 @@ class Schema:
     """What the events are, whatever further fields they have."""
     fields: tuple[Field, ...] | None = None
     timezone: str | None = None
-    """The zone whose days the stream goes by. `bars` sets it, and a reader does not."""
+    """The zone whose days the stream goes by: its source's, unless `bars` has set another."""
     hours: str | None = None
     """The trading hours that cut its bars."""
     width: int | str | None = None
@@ -44,6 +45,12 @@ class Schema:
     """The zone in which a reader took times that have none, or `""` if it was given no zone."""
     watermarked: bool = False
     """Whether a `Watermark` travels with its bursts."""
+    zones: tuple[str, ...] = ()
+    """Where sources of several zones have met: those zones. It then has no `timezone`."""
+    nonpositive: bool = False
+    """Whether zero and negative prices have been accepted, so that no later operator drops them."""
+    challenge: bool = False
+    """Whether its files were read under the challenge's rules."""
 
     @property
     def names(self) -> list[str] | None:
@@ -58,6 +65,15 @@ class Schema:
         """The type of each field. Of one that is not described, only our names for times tell."""
         known = {field.name: field.type for field in self.fields or ()}
         return {name: known.get(name, "time" if name in TIME_FIELDS else "any") for name in names}
+
+    def zone_for_days(self, taker: str) -> str | None:
+        """The zone for a `taker` that goes by days and has none of its own."""
+        if self.timezone is None and self.zones:
+            raise ParameterError(
+                f"{taker} goes by days, and its input comes from the zones "
+                f"{' and '.join(self.zones)}: give it timezone= to say whose days"
+            )
+        return self.timezone
 
     def caution_on_days(self) -> str | None:
         """For whatever goes by days and has no zone: they are UTC's, whatever a reader's was."""
@@ -84,8 +100,14 @@ class Schema:
 
     def becoming(self, other: "Schema | None" = None) -> "Schema":
         """Events of an `other` schema, or of an unknown one, on the same clock."""
-        other = other or Schema()
-        return replace(other, timezone=self.timezone, hours=self.hours, read_in=self.read_in)
+        return replace(
+            other or Schema(),
+            timezone=self.timezone,
+            zones=self.zones,
+            hours=self.hours,
+            read_in=self.read_in,
+            nonpositive=self.nonpositive,
+        )
 
 
 SYMBOL, TIME = Field("symbol", "text"), Field("time", "time")

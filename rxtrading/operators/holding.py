@@ -23,7 +23,7 @@ from rxtrading.system.errors import ParameterError
 class Timing(NamedTuple):
     """The options that every such operator has."""
 
-    flush: bool
+    flush: bool | None
     idle: int | None
     max_jump: int | None
     late: abc.ObserverBase[Any] | None
@@ -31,7 +31,7 @@ class Timing(NamedTuple):
     @classmethod
     def checked(
         cls,
-        flush: bool,
+        flush: bool | None,
         idle: Duration | None = None,
         max_jump: Duration | None = None,
         late: abc.ObserverBase[Any] | None = None,
@@ -58,6 +58,9 @@ def has_marked_windows(given: Schema) -> bool:
 class Holding(Stage):
     """A subclass gives `fold` and `release` and, to follow the input's watermark, `lapse`."""
 
+    holds = "windows"
+    """What `count_held` counts."""
+
     def __init__(self, name: str, timing: Timing) -> None:
         self.timing = timing
         self.follows = False
@@ -81,6 +84,12 @@ class Holding(Stage):
         """All that is still held."""
         raise NotImplementedError
 
+    def release_at_end(self) -> Iterable[Burst]:
+        return self.release()
+
+    def count_held(self) -> int:
+        raise NotImplementedError
+
     def open(self) -> None:
         self.follows = has_marked_windows(self.given)
         if self.timing.idle is not None:
@@ -100,8 +109,13 @@ class Holding(Stage):
         return self.lapse(mark.time) if self.follows else ()
 
     def finish(self) -> Iterator[Burst]:
-        if self.timing.flush:
-            yield from self.release()
+        flush = self.timing.flush
+        if flush is None:  # a window that more input may yet fill is not complete
+            flush = not (self.scope.resumable or self.scope.history.is_live)
+        if flush:
+            yield from self.release_at_end()
+        elif held := self.count_held():
+            self.scope.health.left_open[self.holds] += held
         if self.timing.late is not None:
             self.timing.late.on_completed()
 

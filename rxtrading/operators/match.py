@@ -71,6 +71,8 @@ def match(
 
 
 class _Matching(Holding, KeyedScan):
+    holds = "partial matches"
+
     def __init__(
         self, matcher: Matcher, key: Key, grace: int | None, flush: bool, passthrough: bool
     ) -> None:
@@ -111,6 +113,9 @@ class _Matching(Holding, KeyedScan):
 
     def release(self) -> Iterator[Burst]:
         yield self._count(self._expire(sorted(self.states, key=repr), END_OF_TIME, None))
+
+    def count_held(self) -> int:
+        return sum(len(progress.partials) for progress in self.states.values())
 
     def save(self) -> Any:
         return self._clock, {key: progress.save() for key, progress in self.states.items()}

@@ -11,7 +11,6 @@ from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, format_duration, parse_duration
 from rxtrading.operators.event_time import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing
-from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, operator
 from rxtrading.system.plain import saved_as
 from rxtrading.system.text import describe_call
@@ -21,7 +20,7 @@ def reorder(
     grace: Duration,
     *,
     across_symbols: bool = False,
-    flush: bool = True,
+    flush: bool | None = None,
     idle: Duration | None = None,
     max_jump: Duration | None = None,
     late: abc.ObserverBase[Any] | None = None,
@@ -42,8 +41,7 @@ def reorder(
 
     Args:
         across_symbols: Keep one order, and one clock, for all symbols.
-        flush: Release what is held when the input ends. Under a checkpoint, `False` keeps it
-            for the run that goes on with the next file.
+        flush: Whether what is held comes out when the input ends. The default is as in `bars`.
         idle: Release what is held after this long a silence on the wall clock.
         max_jump: Drop an event that is more than this ahead of the latest.
         late: An observer, such as a `Subject`, that is given the late events.
@@ -62,24 +60,18 @@ class _Held(Progress):
 
 
 class _Reorder(EventTimeScan):
+    holds = "events"
+
     def __init__(self, grace: int, timing: Timing, across_symbols: bool) -> None:
         name = describe_call("reorder", format_duration(grace))
         super().__init__(name, _Held, timing, "time", None if across_symbols else "symbol")
         self._grace = grace
-        self._was_flushed = False
 
-    def restore(self, state: Any) -> None:
-        super().restore(state)
-        self._was_flushed = self.timing.flush
+    def count_held(self) -> int:
+        return sum(len(state.heap) for state in self.states.values())
 
     def take(self, state: _Held, event: Any, time: int) -> list[Any] | None:
         if time < state.floor:
-            if self._was_flushed and time >= (state.latest or 0) - self._grace:
-                self._was_flushed = False
-                log.warning(
-                    "an event within the grace is late, because the run before this one let go "
-                    "of what it held: to go on file by file, give reorder flush=False"
-                )
             return None
         heap = state.heap
         state.arrivals += 1

@@ -22,19 +22,22 @@ def emas(
     fast: int = 38,
     slow: int = 100,
     *,
-    start: EmaStart = "zero",
+    start: EmaStart | None = None,
+    challenge: bool = True,
     **bar_options: Any,
 ) -> Operator[Row]:
     """Query 1: bars with the fields `ema_38` and `ema_100`. The input and options go to `bars`.
+
+    Under the `challenge`'s rules the EMAs start at zero, and otherwise from the mean.
 
     >>> from rxtrading import Tick, from_iterable
     >>> rows = from_iterable([Tick("A", 0, 39.0)]).pipe(emas(flush=True))
     >>> _ = rows.subscribe(lambda row: print(row.close, row.ema_38))
     39.0 2.0
     """
-    names = ema_names(fast, slow)
+    names, start = ema_names(fast, slow), start or _start(challenge)
     return compose(
-        bars(window, **bar_options),
+        bars(window, challenge=challenge, **bar_options),
         with_indicators(**{names[0]: ema(fast, start=start), names[1]: ema(slow, start=start)}),
     )
 
@@ -44,22 +47,28 @@ def breakouts(
     fast: int = 38,
     slow: int = 100,
     *,
-    start: EmaStart = "zero",
+    start: EmaStart | None = None,
+    challenge: bool = True,
     **bar_options: Any,
 ) -> Operator[Signal]:
     """Query 2: signals where the fast EMA crosses the slow one.
 
-    With `start="zero"`, the challenge's rule, each symbol's first bar is a Buy. A trader will
-    want `start="mean"`.
+    Under the challenge's rules each symbol's first bar is a Buy. A trader will want
+    `challenge=False`.
 
     >>> from rxtrading import Tick, from_iterable
     >>> _ = from_iterable([Tick("A", 0, 39.0)]).pipe(breakouts(flush=True)).subscribe(print)
     Signal(symbol='A', time='1970-01-01T00:05:00.000', side='buy')
     """
+    start = start or _start(challenge)
     return compose(
-        emas(window, fast, slow, start=start, **bar_options),
+        emas(window, fast, slow, start=start, challenge=challenge, **bar_options),
         crossovers(*ema_names(fast, slow), from_zero=start == "zero"),
     )
+
+
+def _start(challenge: bool) -> EmaStart:
+    return "zero" if challenge else "mean"
 
 
 def ema_names(fast: int, slow: int) -> tuple[str, str]:

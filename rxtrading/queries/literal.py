@@ -200,10 +200,10 @@ def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Wind
 
 def _bar_of(window: _Window) -> Bar:
     prices = [tick.price for tick in window.ticks]
-    volume = 0.0
+    volume = None
     for tick in window.ticks:  # not sum(), whose rounding depends on the version of Python
         if tick.volume is not None and math.isfinite(tick.volume):
-            volume += tick.volume
+            volume = (volume or 0.0) + tick.volume
     ohlc = prices[0], max(prices), min(prices), prices[-1]
     return Bar(window.ticks[0].symbol, window.start, *ohlc, volume, window.end, window.closed)
 
@@ -231,6 +231,9 @@ class _Tally(Part):
     def is_trade(self, tick: Tick) -> bool:
         if tick.price is None or not self._lowest < tick.price < math.inf:
             self.scope.health.drops[trades.BAD_PRICE] += 1
+            return False
+        if tick.volume is not None and tick.volume < 0:
+            self.scope.health.drops[trades.BAD_SIZE] += 1
             return False
         self._latest.setdefault(tick.symbol, (0.0, 0.0))
         return True

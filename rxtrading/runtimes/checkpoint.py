@@ -43,6 +43,7 @@ def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Ope
         ) -> abc.DisposableBase:
             if any(part.signature or isinstance(part, _Saver) for part in scope.parts):
                 raise ParameterError("use checkpoint() once, after every operator that has state")
+            scope.resumable = True
             sources = Sources(scope, scheduler)
             saver = _Saver(folder, interval, observer, sources)
             scope.join(saver)

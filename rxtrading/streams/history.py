@@ -27,5 +27,10 @@ class History:
         self.threads[get_ident()] = is_history
 
     @property
+    def is_live(self) -> bool:
+        """Whether this is the run of a live source, or of its history."""
+        return bool(self.threads)
+
+    @property
     def is_passing(self) -> bool:
         return self.threads.get(get_ident(), any(self.threads.values()))

@@ -29,9 +29,10 @@ def check_first(scope: Scope, burst: Burst) -> None:
 
 
 def check_lacking(part: Part, burst: Burst) -> None:
-    """Refuse to read the zeros that stand in for a column which the input lacks."""
+    """Refuse to read a column which the input lacks."""
     for name, reason in part.scope.lacking.items():
-        if name in part.reads and not any(_values(burst, name)):  # a stock `map` may supply it
+        # A stock `map` may supply it.
+        if name in part.reads and all(it is None or it != it for it in _values(burst, name)):
             raise InputError(f"{part.title or part.signature} reads {name}, but {reason}")
 
 

@@ -79,10 +79,12 @@ class Scope:
         self.drained = False
         """That end has passed through. Whatever still comes is from some other source."""
         self.lacking: dict[str, str] = {}
-        """For each field that a reader filled with zeros: which file lacks it, and what it has."""
+        """For each field that a reader left empty: which file lacks it, and what it has."""
         self.outputs: set[str] = set()
         """The files that its sinks write."""
         self.history: History = parent.history if parent else History()
+        self.resumable: bool = parent.resumable if parent else False
+        """Whether its state is saved for a later run, so that its input's end is only a pause."""
         self.joining = False
         """Whether stock `merge`s have yet to bring their sources. Opening waits for them."""
         self.cut_short = False

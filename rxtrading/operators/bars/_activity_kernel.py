@@ -23,14 +23,14 @@ def fold(
         if bar.ticks == 0:
             bar.slot = slots[row]
             bar.start = bar.end = starts[row]
-            bar.open = bar.high = bar.low = opens[row]
-            bar.volume = 0.0
+            bar.open, bar.high, bar.low = opens[row], highs[row], lows[row]
+            bar.volume = np.nan
         bar.ticks += 1
         bar.start, bar.end = min(bar.start, starts[row]), max(bar.end, ends[row])
-        bar.high, bar.low = max(bar.high, highs[row]), min(bar.low, lows[row])
+        bar.high, bar.low = np.maximum(bar.high, highs[row]), np.minimum(bar.low, lows[row])
         bar.close, bar.time = closes[row], times[row]
-        if np.isfinite(volumes[row]):
-            bar.volume += volumes[row]
+        if 0 <= volumes[row] < np.inf:
+            bar.volume = volumes[row] + (bar.volume if bar.volume > 0 else 0.0)
         if (bar.volume if by_volume else bar.ticks) >= size:
             finished[made] = bar
             made += 1

@@ -20,14 +20,14 @@ BAR = np.dtype(
     + [(name, np.float64) for name in ("open", "high", "low", "close", "volume")]
 )
 WINDOW = np.dtype(
-    [(name, np.int64) for name in ("start", "end", "opened", "known")]
+    [(name, np.int64) for name in ("start", "end", "opened", "known", "outside")]
     + [("rank", np.int32), ("status", np.int16), ("queued", np.int16)]
 )
 NEVER_TRADED, OPEN, CLOSED = 0, 1, 2
 
 # Places in `market`, which holds what is common to all symbols. The last are counts of drops.
 TRADED, NEWEST, NEWEST_SLOT, CLOSED_BEFORE, NEXT_BOUNDARY, REPORTED, QUEUED = range(7)
-BAD_PRICE, LATE, JUMP, OUTSIDE, BEYOND, STRADDLES = range(7, 13)
+BAD_PRICE, BAD_SIZE, LATE, JUMP, OUTSIDE, BEYOND, STRADDLES = range(7, 14)
 NO_TIME = np.iinfo(np.int64).min
 NO_WATERMARK = -1
 _CACHED, _AHEAD = 512, 16  # with more symbols, a tick's bar is fetched so many ticks before
@@ -41,6 +41,8 @@ class Rules(NamedTuple):
     max_jump: int
     carry: int
     allow_nonpositive: int
+    by_arrival: int
+    """Whether a bar's open and close go by the order of arrival, and not by time."""
     forming: int
     """Whether to note the open bar after each event, under the complement of its slot."""
     stepwise: int
@@ -60,9 +62,10 @@ def fold_ticks(
 
     A bar is a column of `whole` (slot, start, end, time, place in the output) and of `real`
     (OHLCV). A row of `late` has a tick's place, and the window start, tick time and slot that
-    made it late.
+    made it late. It stops at a tick that is beyond the calendar.
     """
-    step, grace, max_jump, carry, nonpositive, forming, stepwise, known, unknown, enough = rules
+    step, grace, max_jump, carry, nonpositive, by_arrival, forming, stepwise = rules[:8]
+    known, unknown, enough = rules[8:]
     lowest = -np.inf if nonpositive else 0.0
     fetch_until = np.uint64(max(len(slots) - _AHEAD, 0) if market[TRADED] > _CACHED else 0)
     watched = grace != NO_WATERMARK or forming
@@ -76,6 +79,10 @@ def fold_ticks(
             _prefetch(windows[ahead])
         if not lowest < price < np.inf:
             market[BAD_PRICE] += 1
+            drops += 1
+            continue
+        if volumes[row] < 0:
+            market[BAD_SIZE] += 1
             drops += 1
             continue
         if max_jump and _jumps(bar, windows[slot], market, time, max_jump):
@@ -93,8 +100,9 @@ def fold_ticks(
                 drops += 1
                 if not known <= time < unknown:
                     market[BEYOND] += 1
-                    continue
+                    return np.int64(row), made, drops
                 market[OUTSIDE] += 1
+                window.outside = max(window.outside, time)
                 if window.status == OPEN and window.end <= time:
                     made = _close(bar, window, slot, time, whole, real, made)
             elif window.status == OPEN and window.start == start:  # after a break
@@ -116,9 +124,15 @@ def fold_ticks(
                 if grace != NO_WATERMARK and not window.queued:
                     _enqueue(window, slot, queue, market)
 
-        bar.latest = max(bar.latest, time)
         if inside:
-            _add(bar, price, price, price, volumes[row])
+            bar.high, bar.low = max(bar.high, price), min(bar.low, price)
+            _add_volume(bar, volumes[row])
+            if time >= bar.latest:
+                bar.latest, bar.close = time, price
+            elif by_arrival:
+                bar.close = price
+            elif time < windows[slot].opened:
+                windows[slot].opened, bar.open = time, price
         if watched:
             if forming and inside:
                 made = _emit(bar, windows[slot], ~np.int64(slot), time, whole, real, made)
@@ -142,9 +156,9 @@ def fold_bars(
 ) -> tuple[int, int, int]:  # fmt: skip
     """As `fold_ticks`, for bars: the columns of their `moments` and `values` (OHLCV).
 
-    It stops at one that does not fit in a window.
+    It also stops at one that does not fit in a window.
     """
-    step, grace, max_jump, carry, nonpositive, forming, stepwise, known, unknown, enough = rules
+    step, grace, max_jump, carry, nonpositive, _, forming, stepwise, known, unknown, enough = rules
     lowest = -np.inf if nonpositive else 0.0
     made = drops = asked = start = end = since = until = 0
     for row in range(first, len(slots)):
@@ -154,16 +168,16 @@ def fold_bars(
         opening, high, low, close = values[0][row], values[1][row], values[2][row], values[3][row]
         bar, window = bars[slot], windows[slot]
         drops += 1  # until it is taken
-        if not (
-            lowest < min(opening, high, low, close) and np.isfinite(opening + high + low + close)
-        ):
+        if not lowest < opening < np.inf:
+            opening = np.nan
+        if not lowest < close < np.inf or high <= lowest or low <= lowest or high == np.inf:
             market[BAD_PRICE] += 1
             continue
         if max_jump and _jumps(bar, window, market, begins, max_jump):
             continue
         if not known <= begins < unknown:
             market[BEYOND] += 1
-            continue
+            return row, made, drops
         if not asked <= begins < until:
             start, end, since, until = locate(begins, step, changes, offsets, spans)
             asked = min(begins, since)
@@ -195,9 +209,13 @@ def fold_bars(
                         step, changes, offsets, spans, whole, real, made,
                     )  # fmt: skip
                 _open(bar, window, market, start, end, begins, opening)
+                bar.high, bar.low = high, low
                 if not window.queued:
                     _enqueue(window, slot, queue, market)
-            _add(bar, high, low, close, values[4][row])
+            # One high or low that is not known leaves the longer bar's unknown too.
+            bar.high, bar.low = np.maximum(bar.high, high), np.minimum(bar.low, low)
+            bar.close = close
+            _add_volume(bar, values[4][row])
             window.known = time
             if ends == end:
                 made = _close(bar, window, slot, max(time, end), whole, real, made)
@@ -277,7 +295,7 @@ def _carry(
     else:
         day_end = window_bounds(window.start, DAY, changes, offsets)[1]
     bar.open = bar.high = bar.low = bar.close
-    bar.volume = 0.0
+    bar.volume *= 0.0  # where volumes are not known, it stays so
     while window.status != NEVER_TRADED and now < day_end and made < whole.shape[1] - 2:
         window.start, window.end, _, _ = locate(window.end, step, changes, offsets, spans)
         if window.start >= start:
@@ -293,15 +311,14 @@ def _open(
         window.rank = market[TRADED]
         market[TRADED] += 1
     window.status, window.start, window.end, window.known = OPEN, start, end, NO_TIME
-    window.opened = bar.latest = time
+    window.opened = window.outside = bar.latest = time
     bar.open = bar.high = bar.low = price
-    bar.volume = 0.0
+    bar.volume = np.nan
 
 
-def _add(bar: Any, high: float, low: float, close: float, volume: float) -> None:
-    bar.high, bar.low, bar.close = max(bar.high, high), min(bar.low, low), close
-    if volume - volume == 0:
-        bar.volume += volume
+def _add_volume(bar: Any, volume: float) -> None:
+    if 0 <= volume < np.inf:
+        bar.volume = volume + (bar.volume if bar.volume > 0 else 0.0)
 
 
 def _close(bar: Any, window: Any, slot: Any, time: int, whole: Any, real: Any, at: int) -> int:
@@ -322,7 +339,7 @@ def _jumps(bar: Any, window: Any, market: Any, time: int, max_jump: int) -> bool
     if market[NEWEST] != NO_TIME:
         jumps = time > market[NEWEST] + max_jump
     else:
-        jumps = window.status != NEVER_TRADED and time > bar.latest + max_jump
+        jumps = window.status != NEVER_TRADED and time > max(bar.latest, window.outside) + max_jump
     market[JUMP] += jumps
     return bool(jumps)
 

@@ -1,6 +1,7 @@
 """Bars that close on activity, a number of ticks or a volume, and not on the clock."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,11 @@ from rxtrading.model.records import Bar
 from rxtrading.model.schema import BARS, Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import TIME_FIELDS, Duration
-from rxtrading.operators.bars.inputs import Batcher, as_bars, check_priced, runs_of
-from rxtrading.operators.bars.trades import keep_priced
+from rxtrading.operators.bars.inputs import Batcher, as_bars, bar_of, check_priced, runs_of
+from rxtrading.operators.bars.trades import accepting, keep_priced
 from rxtrading.operators.holding import Holding, Timing
-from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError, check_count, check_positive
+from rxtrading.system.errors import InputError, ParameterError, check_count, check_positive
 from rxtrading.system.text import describe_call
 
 _FIELDS = Bar._fields[1:]
@@ -29,7 +29,7 @@ _FORMING = np.dtype(
 def tick_bars(
     count: int,
     *,
-    flush: bool = False,
+    flush: bool | None = None,
     idle: Duration | None = None,
     allow_nonpositive: bool = False,
 ) -> Operator[Bar]:
@@ -46,15 +46,17 @@ def tick_bars(
     >>> _ = ticks.pipe(tick_bars(2)).subscribe(lambda bar: print(bar.open, bar.close))
     10.0 11.0
     12.0 13.0
+    14.0 14.0
     """
     size, timing = check_count("count", count, 1, 2**53), Timing.checked(flush, idle)
-    return operator(lambda: _ActivityBars(False, size, timing, allow_nonpositive), _gives)
+    gives = partial(_gives, allow_nonpositive)
+    return operator(lambda: _ActivityBars(False, size, timing, allow_nonpositive), gives)
 
 
 def volume_bars(
     volume: float,
     *,
-    flush: bool = False,
+    flush: bool | None = None,
     idle: Duration | None = None,
     allow_nonpositive: bool = False,
 ) -> Operator[Bar]:
@@ -64,16 +66,18 @@ def volume_bars(
     >>> ticks = from_iterable([Tick("A", n, 10.0, 40.0) for n in range(4)])
     >>> _ = ticks.pipe(volume_bars(100)).subscribe(lambda bar: print(bar.volume))
     120.0
+    40.0
     """
     size, timing = check_positive("volume", volume), Timing.checked(flush, idle)
-    return operator(lambda: _ActivityBars(True, size, timing, allow_nonpositive), _gives)
+    gives = partial(_gives, allow_nonpositive)
+    return operator(lambda: _ActivityBars(True, size, timing, allow_nonpositive), gives)
 
 
-def _gives(given: Schema) -> Schema:
+def _gives(allow_nonpositive: bool, given: Schema) -> Schema:
     if given.events == "quotes":
         raise ParameterError("tick_bars and volume_bars take ticks or bars: for quotes, use bars")
     check_priced(given, "tick_bars or volume_bars")
-    return given.becoming(BARS)
+    return accepting(given, allow_nonpositive).becoming(BARS)
 
 
 class _ActivityBars(Holding):
@@ -85,7 +89,6 @@ class _ActivityBars(Holding):
         name = "volume_bars" if by_volume else "tick_bars"
         super().__init__(name, timing)
         self._fold, self._by_volume, self._size = fold, by_volume, float(size)
-        self._allow_nonpositive = allow_nonpositive
         self._symbols = Symbols()
         self._ticks = Batcher(self._symbols)
         self._forming = np.zeros(0, _FORMING)
@@ -93,7 +96,7 @@ class _ActivityBars(Holding):
         self.reads = ["volume"] if by_volume else []
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
-        burst = keep_priced(burst, self._symbols, self.scope.health, self._allow_nonpositive)
+        burst = keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
         for kind, events in runs_of(burst):
             if kind == "bars":
                 rows = as_bars(events, self._symbols)
@@ -111,17 +114,21 @@ class _ActivityBars(Holding):
             yield self._bars(finished[:made])
 
     def finish(self) -> Iterator[Burst]:
-        no_volume = self._forming["ticks"].any() and not self._forming["volume"].any()
-        if self._by_volume and no_volume and not self.scope.health.counts["bars"]:
-            log.warning("volume_bars found no volumes in these ticks: use tick_bars or bars")
+        volumes = self._forming["volume"][self._forming["ticks"] > 0]
+        none_made = not self.scope.health.counts["bars"]
+        if self._by_volume and none_made and len(volumes) and not (volumes > 0).any():
+            raise InputError("volume_bars found no volumes in these events: use tick_bars or bars")
         yield from super().finish()
+
+    def count_held(self) -> int:
+        return int(np.count_nonzero(self._forming["ticks"]))
 
     def forming_bar(self, symbol: str) -> Bar | None:
         """The open bar, for any thread to look at."""
         slot, forming = self._symbols.codes.get(symbol), self._forming
         if slot is None or slot >= len(forming) or not forming[slot]["ticks"]:
             return None
-        return Bar(symbol, *forming[slot].item()[2:])
+        return bar_of(symbol, forming[slot].item()[2:])
 
     def save(self) -> Any:
         names, forming = self._symbols.names, self._forming[: len(self._symbols)]

@@ -1,7 +1,8 @@
 """Ticks, quotes and bars, however they come, as the columns that a kernel reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from math import nan
 from typing import Any, Literal
 
 import numpy as np
@@ -46,6 +47,11 @@ def check_priced(given: Schema, taker: str) -> None:
 def as_bars(burst: Burst, symbols: Symbols) -> Columns:
     """The fields of a `Bar`, with the codes of `symbols`."""
     return _as_columns(burst, Bar, Bar._fields[1:], symbols)
+
+
+def bar_of(symbol: str, values: Iterable[Any]) -> Bar:
+    """A bar of the values that a kernel holds, in which NaN stands for `None`."""
+    return Bar._make([symbol, *(value if value == value else None for value in values)])
 
 
 def as_quotes(burst: Burst, symbols: Symbols) -> Columns:
@@ -102,6 +108,7 @@ class Batcher:
             return self.of(burst)
         if type(burst) is list and len(burst) == 1 and type(tick := burst[0]) is Tick:
             symbol, time, price, volume = tick
+            volume = nan if volume is None else volume
             numbers = isinstance(price, float | int) and isinstance(volume, float | int)
             if numbers and type(time) is int and MIN_TIME <= time < MAX_TIME:
                 codes, times, prices, volumes = self._cells

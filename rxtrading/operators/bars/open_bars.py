@@ -12,10 +12,11 @@ from rxtrading.model.time import HOUR
 from rxtrading.model.timetable import Timetable
 from rxtrading.operators.bars import _bars_kernel as kernel
 from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.inputs import PRICES, frozen
+from rxtrading.operators.bars.inputs import PRICES, bar_of, frozen
 
 _REASONS = (
     trades.BAD_PRICE,
+    trades.BAD_SIZE,
     trades.LATE,
     trades.JUMP,
     trades.OUTSIDE,
@@ -23,7 +24,7 @@ _REASONS = (
     trades.STRADDLES,
 )
 _VALUES = (*PRICES, "volume")
-_SAVED = ("status", "start", "end", "opened", "known", "latest", *_VALUES)
+_SAVED = ("status", "start", "end", "opened", "known", "outside", "latest", *_VALUES)
 _BARS_PER_BURST = 1 << 15
 _LONGEST_DAY = 26 * HOUR
 _CACHE_LINE = 64
@@ -43,6 +44,7 @@ class OpenBars:
         max_jump: int | None,
         carry: bool,
         allow_nonpositive: bool,
+        by_arrival: bool,
         forming: bool,
     ) -> None:
         self.symbols = Symbols()
@@ -53,6 +55,7 @@ class OpenBars:
             max_jump or 0,
             int(carry),
             int(allow_nonpositive),
+            int(by_arrival),
             int(forming),
             0,
             *table.known,
@@ -135,6 +138,9 @@ class OpenBars:
         moments = np.array([windows["start"], windows["end"], times])
         return self._columns(slots, moments, np.array([bars[name] for name in _VALUES]))
 
+    def count_open(self) -> int:
+        return int(np.count_nonzero(self._status == kernel.OPEN))
+
     def latest_end(self) -> int:
         traded = self._windows["status"] != kernel.NEVER_TRADED
         return int(self._windows["end"][traded].max(initial=kernel.NO_TIME))
@@ -157,7 +163,7 @@ class OpenBars:
         window, bar = windows[slot], bars[slot]
         fields = window["start"], *(bar[name] for name in _VALUES), window["end"], bar["latest"]
         is_open = window["status"] == kernel.OPEN
-        return Bar(symbol, *(field.item() for field in fields)) if is_open else None
+        return bar_of(symbol, (field.item() for field in fields)) if is_open else None
 
     def save(self) -> Any:
         count = len(self.symbols)
@@ -172,7 +178,7 @@ class OpenBars:
     def restore(self, state: Any) -> None:
         count = len(self.symbols.encode(state["symbols"]))
         self._grow()
-        self._windows["known"] = kernel.NO_TIME  # state of ticks alone may lack it
+        self._windows["known"] = self._windows["outside"] = kernel.NO_TIME  # old state lacks them
         for name, column in state["windows"].items():
             self._column(name)[:count] = column
         self._windows["rank"][state["order"]] = np.arange(len(state["order"]))

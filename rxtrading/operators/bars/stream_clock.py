@@ -9,11 +9,10 @@ from rxtrading.model.columns import Burst
 from rxtrading.model.health import Health
 from rxtrading.model.hours import is_exchange, zone_of
 from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration
+from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration, format_time
 from rxtrading.model.timetable import Timetable, Width, format_width
 from rxtrading.operators.bars.inputs import column_of, picked, with_columns
-from rxtrading.operators.bars.trades import BEYOND, OUTSIDE, count_drops
-from rxtrading.streams.scope import log
+from rxtrading.operators.bars.trades import OUTSIDE, count_drops
 from rxtrading.system.errors import InputError, ParameterError
 
 
@@ -52,29 +51,27 @@ def straddling(bar: object, taker: str, table: Timetable) -> InputError:
     )
 
 
-def warn_of_zones(given: Schema, table: Timetable) -> None:
-    """Say so where the days or hours are likely on another clock than the times were read on."""
-    by_days = isinstance(table.width, str) or table.width >= DAY
-    if by_days and not (table.hours or table.timezone) and (caution := given.caution_on_days()):
-        log.warning(caution)
+def beyond_calendar(time: int, table: Timetable) -> InputError:
+    first, last = (format_time(edge, table.timezone)[:10] for edge in table.known)
+    return InputError(
+        f"{format_time(time, table.timezone)} is beyond the calendar of {table.hours}, which runs "
+        f"from {first} until {last}: upgrade exchange_calendars, or give hours= as clock times, "
+        "such as 09:30-16:00"
+    )
+
+
+def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
+    """Refuse windows whose days or hours could be on either of two clocks."""
+    if made.hours or isinstance(width, str) or HOUR % width:
+        made.zone_for_days(taker)
     dated = isinstance(given.width, str) or (given.width or 0) >= DAY
-    if not table.hours or table.hours == given.hours or dated:
-        return
-    zone = zone_of(table.hours) or table.timezone
-    if given.read_in == "" and zone not in (None, "UTC"):
-        log.warning(
-            "these times have no zone, so they were read as UTC, and then cut by the hours of %s: "
-            "if they are on the exchange's clock, give the reader timezone=%r (--timezone)",
-            table.hours,
-            zone,
-        )
-    elif given.read_in and table.timezone is None and given.read_in != "UTC":
-        log.warning(
-            "the hours %s are on UTC's clock, though the times were read in %s: "
-            "give timezone=%r beside the hours too",
-            table.hours,
-            given.read_in,
-            given.read_in,
+    zone = zone_of(made.hours) or made.timezone
+    is_new = made.hours and made.hours != given.hours
+    if is_new and given.read_in == "" and zone not in (None, "UTC") and not dated:
+        raise ParameterError(
+            f"these times were written with no zone, and the hours {made.hours} are on the clock "
+            f'of {zone}: give the reader timezone="{zone}" if the times are on that clock too, '
+            'or else the zone that they are in, such as timezone="UTC"'
         )
 
 
@@ -87,13 +84,14 @@ def on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Heal
     clock = clock_of(read_in or None)
     first, last = ((edge + clock.offsets_at(edge)) // DAY for edge in (starts, ends - 1))
     dated = long & (clock.instants(first * DAY) == starts)
+    # One that is beyond the calendar stays as it is, to be refused in its turn.
+    dated &= (ends > table.known[0]) & (starts < table.known[1])
     opens, closes = table.sessions_on(first, last + 1)
     moved = {
         "start": np.where(dated, opens, starts),
         "end": np.where(dated, closes, ends),
         "time": np.where(dated & (times == ends), closes, times),
     }
-    beyond = dated & ((ends <= table.known[0]) | (starts >= table.known[1]))
-    shut = dated & ~beyond & (closes <= opens)
-    count_drops(health, {BEYOND: int(beyond.sum()), OUTSIDE: int(shut.sum())}, table)
-    return picked(with_columns(bars, moved), np.flatnonzero(~(beyond | shut)))
+    shut = dated & (closes <= opens)
+    count_drops(health, {OUTSIDE: int(shut.sum())})
+    return picked(with_columns(bars, moved), np.flatnonzero(~shut))

@@ -25,15 +25,16 @@ from rxtrading.operators.bars.inputs import (
 )
 from rxtrading.operators.bars.open_bars import OpenBars
 from rxtrading.operators.bars.stream_clock import (
+    beyond_calendar,
     check_fits,
+    check_zones,
     clocked,
     on_sessions,
     straddling,
-    warn_of_zones,
 )
 from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
 from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError, check_choice
+from rxtrading.system.errors import InputError, ParameterError, check_choice
 from rxtrading.system.text import describe_call
 
 
@@ -45,6 +46,7 @@ class _Options(NamedTuple):
     carry: bool
     grace: int | None
     allow_nonpositive: bool
+    challenge: bool
     forming: abc.ObserverBase[Bar] | None
 
 
@@ -52,7 +54,7 @@ def bars(
     window: Duration = "5min",
     *,
     timezone: str | None = None,
-    flush: bool = False,
+    flush: bool | None = None,
     carry: bool = False,
     watermark: Duration | None = None,
     idle: Duration | None = None,
@@ -62,14 +64,16 @@ def bars(
     hours: str | None = None,
     price: Literal["mid", "bid", "ask"] | None = None,
     forming: abc.ObserverBase[Bar] | None = None,
+    challenge: bool = False,
 ) -> Operator[Bar]:
     """Make each symbol's bars from ticks, quotes or shorter bars.
 
         ticks   --A 9:01--B 9:02--A 9:04--A 9:06--B 9:11--|
-        bars    --------------------------A 9:00--B 9:00--|
+        bars    --------------------------A 9:00--B 9:00--A 9:05, B 9:10|
 
     A window closes at its symbol's first tick of a later one, or with the bar that reaches its
-    end. What is late, outside the `hours` or has a bad price is dropped and counted.
+    end, and else at the end of the input. What is late, outside the `hours` or no trade is dropped
+    and counted.
 
     >>> from rxtrading import Tick, from_iterable, parse_time
     >>> trades = [("09:29", 9.0), ("09:30", 10.0), ("10:15", 12.0), ("10:30", 11.0)]
@@ -79,8 +83,9 @@ def bars(
 
     Args:
         window: A duration, or weeks or months, as in `1w` and `1mo`.
-        timezone: Windows follow this zone's clock, not UTC.
-        flush: Close the open windows when the input ends.
+        timezone: Windows follow this zone's clock, and not the stream's.
+        flush: Whether open windows close when the input ends. By default they do, unless more
+            may follow: under a checkpoint, after `live` and in its history.
         carry: Fill a gap within one day or session with flat bars at the last close.
         watermark: Also close a window once any symbol is this far past its end.
         idle: Close all open windows after this long a silence on the wall clock.
@@ -90,6 +95,8 @@ def bars(
         hours: Clock times such as `09:30-16:00`, or an exchange's code such as `XNYS`.
         price: What to take of a quote. By default it is the mid.
         forming: An observer that is given the open bar each time that it changes.
+        challenge: Follow the DEBS 2022 rules: open and close go by arrival, the last window
+            stays open, and a tick that is far ahead is taken at its word.
     """
     width = parse_width(window)
     parse_zone(timezone)
@@ -99,18 +106,27 @@ def bars(
     if price is not None:
         check_choice("price", price, ("mid", "bid", "ask"))
     check_observer("forming", forming)
-    timing = Timing.checked(flush, idle, max_jump, late)
+    timing = Timing.checked(False if challenge and flush is None else flush, idle, max_jump, late)
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
     options = _Options(
-        width, timezone, hours, price, bool(carry), grace, bool(allow_nonpositive), forming
+        width,
+        timezone,
+        hours,
+        price,
+        bool(carry),
+        grace,
+        bool(allow_nonpositive),
+        challenge,
+        forming,
     )
 
     def gives(given: Schema) -> Schema:
         check_priced(given, "bars")
         if price and (given.events == "bars" or "bid" not in (given.names or ["bid"])):
             raise ParameterError(f"price={price!r} is for quotes, and these are {given.events}")
-        made = clocked(given, timezone, hours).becoming(BARS)
+        made = trades.accepting(clocked(given, timezone, hours), allow_nonpositive).becoming(BARS)
         check_hours(made.hours, width)
+        check_zones(given, made, "bars", width)
         check_fits(given, "bars", width, made.hours)
         marked = grace is not None or has_marked_windows(given)
         return replace(made, width=width, watermarked=marked)
@@ -124,7 +140,7 @@ class _Bars(Holding):
         self._options, self._saved = options, None
         self._sent = self._newest_end = MIN_TIME
         self._marked = options.grace is not None
-        # flush, idle and max_jump are left out: one may change them and go on from saved state.
+        # One may change the options that are left out here, and go on from saved state.
         self.signature = describe_call(
             "bars",
             format_width(options.width),
@@ -141,13 +157,13 @@ class _Bars(Holding):
     def open(self) -> None:
         options, schema = self._options, self.schema
         self._table = timetable(options.width, schema.timezone, schema.hours)
-        warn_of_zones(self.given, self._table)
         self._open = OpenBars(
             self._table,
             grace=options.grace,
             max_jump=self.timing.max_jump,
             carry=options.carry,
-            allow_nonpositive=options.allow_nonpositive,
+            allow_nonpositive=schema.nonpositive,
+            by_arrival=bool(options.challenge),
             forming=options.forming is not None,
         )
         if self._saved is not None:
@@ -188,6 +204,9 @@ class _Bars(Holding):
         if self._marked and (end := self._open.latest_end()) > self._sent:
             self._sent = end
             yield Watermark(end)
+
+    def count_held(self) -> int:
+        return self._open.count_open()
 
     def finish(self) -> Iterator[Burst]:
         yield from super().finish()
@@ -231,11 +250,11 @@ class _Bars(Holding):
         at = 0
         while True:
             at, made, dropped = fold(rows, at)
-            straddles = dropped and self._report(rows, events)
+            fault = self._report(rows, events, at) if dropped else None
             if made:
                 yield from self._closed(self._open.made(made))
-            if straddles:
-                raise straddling(next(iter(rows.take(slice(at, at + 1)))), "bars", self._table)
+            if fault:
+                raise fault
             if self._marked:
                 yield from self._mark()
             if at == len(rows.codes):
@@ -265,17 +284,20 @@ class _Bars(Holding):
             self._sent = mark
             yield Watermark(mark)
 
-    def _report(self, rows: Columns, events: Burst) -> bool:
-        """Count what was dropped. True if the kernel stopped at a bar that does not fit."""
+    def _report(self, rows: Columns, events: Burst, at: int) -> InputError | None:
+        """Count what was dropped. Return the fault of the row `at`, if the kernel stopped for one."""
         drops, late = self._open.take_drops()
-        straddles = drops.pop(trades.STRADDLES, 0)
-        trades.count_drops(self.scope.health, drops, self._table)
+        times, fault = rows.arrays["start" if rows.record is Bar else "time"], None
+        if drops.pop(trades.STRADDLES, 0):
+            fault = straddling(next(iter(rows.take(slice(at, at + 1)))), "bars", self._table)
+        if drops.pop(trades.BEYOND, 0):
+            fault = beyond_calendar(int(times[at]), self._table)
+        trades.count_drops(self.scope.health, drops)
         if len(late):
-            times = rows.arrays["start" if rows.record is Bar else "time"]
             far = late[times[late[:, 0]] < late[:, 1] - trades.FAR_BEHIND]
             for first in np.sort(np.unique(far[:, 3], return_index=True)[1]):
                 self._far_behind.note(rows.symbols.names[far[first, 3]], int(far[first, 2]))
             if self.timing.late is not None:
                 for event in picked(events, late[:, 0]):
                     self.timing.late.on_next(event)
-        return bool(straddles)
+        return fault

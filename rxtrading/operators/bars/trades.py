@@ -1,8 +1,10 @@
 """Which ticks count as trades, and the report of those that are left out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.model.columns import Burst, Columns, as_ticks
 from rxtrading.model.health import Health
@@ -10,58 +12,63 @@ from rxtrading.model.records import Tick
 from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import HOUR, format_time
-from rxtrading.model.timetable import Timetable
-from rxtrading.operators.bars.inputs import PRICES, as_bars, check_priced, picked, runs_of
+from rxtrading.operators.bars.inputs import Kind, as_bars, check_priced, picked, runs_of
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import ParameterError
 
+Mask = NDArray[np.bool_]
+
 BAD_PRICE = "bad price"
+BAD_SIZE = "negative size"
 LATE = "late"
 JUMP = "too far ahead"
 OUTSIDE = "outside hours"
-BEYOND = "beyond the calendar"
-STRADDLES = "straddles"  # no drop, but an error
+BEYOND, STRADDLES = "beyond the calendar", "straddles"  # no drops, but errors
 
 FAR_BEHIND = HOUR
 _NAMED_SYMBOLS = 5
 
 
 def keep_priced(burst: Burst, symbols: Symbols, health: Health, allow_nonpositive: bool) -> Burst:
-    """Ticks or bars, without those whose price is missing, not finite or not positive.
+    """Ticks or bars, without those that have a bad price, or ticks of negative size.
 
     Plain ticks become a batch, and other events keep their fields.
     """
     if not isinstance(burst, Columns) and all(type(event) is Tick for event in burst):
         burst = as_ticks(burst, symbols)
-    prices = []
-    for kind, events in runs_of(burst):
-        if kind == "bars":
-            four = np.array(list(map(as_bars(events, symbols).arrays.get, PRICES)))
-            prices.append(np.where(np.isfinite(four).all(0), four.min(0), np.nan))
-        else:
-            prices.append(as_ticks(events, symbols).price)
-    price = np.concatenate(prices) if len(prices) > 1 else prices[0]
-    good = np.isfinite(price) if allow_nonpositive else (price > 0) & (price < np.inf)
-    if good.all():
+    lowest = -np.inf if allow_nonpositive else 0.0
+    runs = [_judged(kind, events, symbols, lowest) for kind, events in runs_of(burst)]
+    priced, negative = runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))
+    if priced.all() and not negative.any():
         return burst
-    health.drops[BAD_PRICE] += len(burst) - int(good.sum())
-    return picked(burst, np.flatnonzero(good))
+    count_drops(health, {BAD_PRICE: int((~priced).sum()), BAD_SIZE: int((priced & negative).sum())})
+    return picked(burst, np.flatnonzero(priced & ~negative))
 
 
-def count_drops(health: Health, drops: dict[str, int], table: Timetable) -> None:
-    if drops.get(BEYOND) and not health.drops[BEYOND]:
-        first, last = (format_time(time)[:10] for time in table.known)
-        log.warning(
-            "the calendar of %s runs from %s to %s, and what lies beyond it is dropped: upgrade "
-            "exchange_calendars, or give the hours as clock times",
-            *(table.hours, first, last),
-        )
+def _judged(kind: Kind, events: Burst, symbols: Symbols, lowest: float) -> tuple[Mask, Mask]:
+    """Which events have good prices, and which have a negative size."""
+    if kind != "bars":
+        ticks = as_ticks(events, symbols)
+        return (ticks.price > lowest) & (ticks.price < np.inf), ticks.volume < 0
+    high, low, close = map(as_bars(events, symbols).arrays.__getitem__, ("high", "low", "close"))
+    spoilt = (high <= lowest) | (low <= lowest) | (high == np.inf)  # they may be missing
+    return (close > lowest) & (close < np.inf) & ~spoilt, np.zeros(len(events), bool)
+
+
+def count_drops(health: Health, drops: dict[str, int]) -> None:
     health.drops.update({reason: count for reason, count in drops.items() if count})
 
 
+def accepting(given: Schema, allow_nonpositive: bool) -> Schema:
+    """`given`, after an operator that has this option."""
+    return replace(given, nonpositive=given.nonpositive or bool(allow_nonpositive))
+
+
 def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
-    """Drop and count the ticks, or bars, that `bars` would for their price.
+    """Drop and count the ticks, or bars, that `bars` would for their price or size.
+
+    With `allow_nonpositive`, the operators after it accept zero and negative prices too.
 
     >>> from rxtrading import from_iterable
     >>> ticks = from_iterable([Tick("A", 0, 0.0), Tick("A", 1, 10.0)])
@@ -73,18 +80,17 @@ def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
         if given.events == "quotes":
             raise ParameterError("only_trades takes ticks or bars, and these are quotes")
         check_priced(given, "only_trades")
-        return given
+        return accepting(given, allow_nonpositive)
 
-    return operator(lambda: _OnlyTrades(allow_nonpositive), gives)
+    return operator(_OnlyTrades, gives)
 
 
 class _OnlyTrades(Stage):
-    def __init__(self, allow_nonpositive: bool) -> None:
-        self._allow_nonpositive = allow_nonpositive
+    def __init__(self) -> None:
         self._symbols = Symbols()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        yield keep_priced(burst, self._symbols, self.scope.health, self._allow_nonpositive)
+        yield keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
 
 
 class FarBehind:
@@ -101,7 +107,7 @@ class FarBehind:
             if len(self._symbols) <= _NAMED_SYMBOLS:
                 log.warning(
                     "a tick of %r at %s is over an hour ahead of ticks that follow it, which are "
-                    "dropped as late; if its time is wrong, set max_jump (--max-jump)",
+                    "dropped as late; if its time is wrong, give max_jump=",
                     symbol,
                     format_time(opened, self._timezone),
                 )

@@ -17,8 +17,8 @@ from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import Duration
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.stream_clock import clocked, on_sessions, warn_of_zones
-from rxtrading.operators.bars.trades import BEYOND, OUTSIDE, count_drops, keep_priced
+from rxtrading.operators.bars.stream_clock import beyond_calendar, check_zones, clocked, on_sessions
+from rxtrading.operators.bars.trades import OUTSIDE, accepting, keep_priced
 from rxtrading.operators.event_time import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing, has_marked_windows
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
@@ -42,7 +42,7 @@ def windows(
     /,
     *,
     time: str = "time",
-    flush: bool = False,
+    flush: bool | None = None,
     idle: Duration | None = None,
     allow_nonpositive: bool = False,
     max_jump: Duration | None = None,
@@ -65,6 +65,7 @@ def windows(
     >>> _ = means.subscribe(lambda row: print(row.mean))
     10.5
     12.5
+    14.0
 
     Args:
         shape: `tumbling(...)`, `sliding(...)`, `sessions(...)` or `by_count(...)`.
@@ -81,8 +82,9 @@ def windows(
     def gives(given: Schema) -> Schema:
         # Placed by its `time`, a session's last bar would be outside the hours.
         clock = given if time == "start" else replace(given, hours=None)
-        clock = clocked(clock, shape.timezone, shape.hours)
-        shape.cutter(clock)
+        clock = accepting(clocked(clock, shape.timezone, shape.hours), allow_nonpositive)
+        if table := shape.cutter(clock).table:
+            check_zones(given, clock, "windows", table.width)
         check_fields(aggregates.values(), given)
         bounds = SYMBOL, Field("start", "time"), Field("end", "time"), TIME
         added = added_fields(aggregates, given) if aggregates else [Field("events", "any")]
@@ -123,7 +125,6 @@ class _Windows(EventTimeScan):
         )
         super().__init__(self._call(**aggregates), _Track, timing, time, "symbol")
         self._shape, self._aggregates = shape, aggregates
-        self._allow_nonpositive = allow_nonpositive
         self._symbols = Symbols()
         self.parameters = [part for each in aggregates.values() for part in ingredients(each)]
         self.reads = fields_read_by(aggregates.values())
@@ -173,7 +174,6 @@ class _Windows(EventTimeScan):
             )
         self._cutter = self._shape.cutter(self.schema)
         if self._cutter.table is not None:
-            warn_of_zones(self.given, self._cutter.table)
             if self.given.events == "bars" and self.field == "time":
                 log.warning(
                     "windows places each of these bars by its time, which is at or after its "
@@ -185,7 +185,7 @@ class _Windows(EventTimeScan):
     def fold(self, burst: Burst) -> Iterator[Burst]:
         table, health = self._cutter.table, self.scope.health
         if self.given.events == "ticks" or _are_ticks(burst):
-            burst = keep_priced(burst, self._symbols, health, self._allow_nonpositive)
+            burst = keep_priced(burst, self._symbols, health, self.schema.nonpositive)
         elif table and table.hours and not self.given.hours and self.given.events == "bars":
             burst = on_sessions(burst, self.given.read_in, table, health)
         yield from super().fold(burst)
@@ -208,8 +208,7 @@ class _Windows(EventTimeScan):
         known_at = getattr(event, "time", time)
         table = self._cutter.table
         if table and table.hours and not table.known[0] <= time < table.known[1]:
-            count_drops(self.scope.health, {BEYOND: 1}, table)
-            return []
+            raise beyond_calendar(time, table)
         rows = self._close(state, event.symbol, position, known_at)
         if table and table.hours and time < table.place(time)[2]:
             self.scope.health.drops[OUTSIDE] += 1
@@ -222,6 +221,9 @@ class _Windows(EventTimeScan):
         state.seen += 1
         # A full count need not wait for the next event.
         return self._close(state, event.symbol, state.seen, known_at) if counted else rows
+
+    def count_held(self) -> int:
+        return sum(len(track.opened) for track in self.states.values())
 
     def due(self, state: _Track) -> int | None:
         return state.opened[0].end if state.opened else None

@@ -57,6 +57,7 @@ class HistoryReading:
         ) -> abc.DisposableBase:
             scope.health, scope.lacking, scope.monitored = self._own.health, self._own.lacking, True
             scope.eager = self._run.eager
+            scope.history.announce(True)
             scope.before_opening(lambda: self._announce(scope, observer))
             return bursts_of(history).subscribe(observer, scheduler=scheduler)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns, as_ticks, codes_of
+from rxtrading.model.columns import Burst, Columns, as_ticks, codes_of, python_values
 from rxtrading.model.records import Tick, fields_of
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import DAY, format_time, parse_time
@@ -147,7 +147,7 @@ class Seen:
             return Columns(bars.record, bars.symbols, bars.codes, bars.arrays | {"volume": volumes})
         return [
             type(bar)(**fields_of(bar) | {"volume": volume})
-            for bar, volume in zip(bars, volumes.tolist(), strict=True)
+            for bar, volume in zip(bars, python_values(volumes), strict=True)
         ]
 
     def _grow(self) -> None:
@@ -185,4 +185,4 @@ def _times(burst: Burst, name: str) -> Whole:
 def _volumes(burst: Burst) -> NDArray[np.float64]:
     if isinstance(burst, Columns):
         return burst.arrays.get("volume", np.zeros(len(burst)))
-    return np.array([getattr(event, "volume", 0.0) for event in burst], np.float64)
+    return np.array([getattr(event, "volume", None) for event in burst], np.float64)
