@@ -6,7 +6,7 @@ from typing import Any
 
 from reactivex import compose
 
-from rxtrading.cli.options import add_nonpositive_option
+from rxtrading.cli.options import add_flush_option, add_nonpositive_option
 from rxtrading.indicators.catalog import parse_indicator
 from rxtrading.indicators.engine.core import Indicator
 from rxtrading.model.hours import zone_of
@@ -33,11 +33,8 @@ def add_bar_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--hours", help="the session, as 09:30-16:00 or an exchange's code such as XNYS"
     )
-    for flag, text in {
-        "--flush": "close the open windows at the end",
-        "--carry": "fill gaps within a day with flat bars",
-    }.items():
-        group.add_argument(flag, action="store_true", help=text)
+    add_flush_option(group)
+    group.add_argument("--carry", action="store_true", help="fill gaps within a day with flat bars")
     add_nonpositive_option(group)
     for flag, text in {
         "--watermark": "close a window once any symbol is this far past its end",
@@ -73,15 +70,13 @@ def in_time_order(args: argparse.Namespace) -> Operator[Any]:
     """What `--reorder` asks for, if anything."""
     if not args.reorder:
         return lambda events: events
-    # Under a checkpoint the next run may bring ticks that belong before those still held.
-    flush = args.flush or not vars(args).get("checkpoint")
-    return reorder(args.reorder, flush=flush, idle=args.idle, max_jump=args.max_jump)
+    return reorder(args.reorder, flush=args.flush, idle=args.idle, max_jump=args.max_jump)
 
 
-def to_bars(args: argparse.Namespace, given: Schema) -> Operator[Any]:
+def to_bars(args: argparse.Namespace, given: Schema, challenge: bool = False) -> Operator[Any]:
     """From ticks, quotes or bars of the `given` schema to the bars that `args` ask for."""
     settings, ordered = bar_settings(args, given), in_time_order(args)
-    return ordered if settings is None else compose(ordered, bars(**settings))
+    return ordered if settings is None else compose(ordered, bars(**settings, challenge=challenge))
 
 
 def add_indicator_option(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -128,7 +128,9 @@ def run_to_end(
     began += sum(getattr(part, "lingered", 0) for part in scopes[0].parts)
     quit_early = scopes[0].stopping.is_set() and not scopes[0].input_ended  # from the console
     counts = _closing_counts(health, time.monotonic() - began, stopped or quit_early)
-    print(counts + f"; read as {read_as}" * bool(read_as), file=sys.stderr)
+    left_open = _listed(+health.left_open)
+    notes = f"; left open: {left_open}" * bool(left_open) + f"; read as {read_as}" * bool(read_as)
+    print(counts + notes, file=sys.stderr)
     if stopped and received:
         raise SystemExit(128 + received[0])
     return health
@@ -152,8 +154,11 @@ def _stopping(scopes: list[Scope]) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+
+
 def _closing_counts(health: Health, seconds: float, stopped: bool) -> str:
-    counts = {"events": 0} | dict(health.counts)
-    text = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+    text = _listed({"events": 0} | dict(health.counts))
     dropped = health.describe_drops() or "nothing"
     return f"{'stopped after ' * stopped}{text} in {seconds:.1f} s; dropped: {dropped}"

@@ -1,30 +1,32 @@
 """The query that `run` has built in: bars, two EMAs, and where they cross."""
 
 import argparse
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from reactivex import compose
 
 from rxtrading.cli import bar_options, options
 from rxtrading.indicators.library.averages import ema
-from rxtrading.model.health import Health
 from rxtrading.model.records import Bar, Signal
 from rxtrading.model.schema import Schema
 from rxtrading.operators.added_fields import column_names
 from rxtrading.operators.crossovers import crossovers
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.breakouts import ema_names
+from rxtrading.queries.breakouts import EmaStart, ema_names
 from rxtrading.queries.literal import literal_crossovers, literal_emas
-from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator
-from rxtrading.system.errors import ParameterError
+from rxtrading.system.errors import ParameterError, StateError
 
 _BAR_COLUMNS = ("symbol", "start", "open", "high", "low", "close", "volume")
 _FUSED_ONLY = ("carry", "watermark", "idle", "max_jump", "checkpoint", "spark")
 _OWN = (
     *("emit", "indicator", "literal", "fast", "slow", "ema_start", "window", "hours", "flush"),
-    *("carry", "allow_nonpositive", "watermark", "idle", "max_jump"),
+    *("carry", "allow_nonpositive", "watermark", "idle", "max_jump", "challenge"),
 )
+_FROM_ZERO = re.compile(r"start='zero'|_ema\(close, \d+, 0\)")  # as each release has saved it
 
 
 def add_ema_query_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +34,13 @@ def add_ema_query_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--emit", choices=["signals", "bars"], default="signals", help="the rows (default: signals)"
     )
-    options.add_ema_options(group)
+    group.add_argument(
+        "--challenge",
+        action=argparse.BooleanOptionalAction,
+        help="the DEBS 2022 rules: EMAs start at 0, open and close go by arrival, and the last "
+        "window stays open (default: for DEBS files, and with --literal)",
+    )
+    options.add_ema_options(group, None)
     bar_options.add_indicator_option(parser)
     options.add_literal_option(parser)
     bar_options.add_bar_options(parser)
@@ -55,44 +63,57 @@ def settle_options(args: argparse.Namespace) -> None:
         args.flags.withdraw(*_OWN)  # advice on these is for the user's own code
     if args.literal and (flag := next((name for name in _FUSED_ONLY if getattr(args, name)), None)):
         raise ParameterError(f"--literal does not go with --{flag.replace('_', '-')}")
+    if args.indicator and args.emit != "bars" and not args.live:
+        raise ParameterError("--indicator adds a column to bars, so it needs --emit bars")
+    if args.literal and args.challenge is None:
+        args.challenge = True
     bar_options.settle_zone(args)
+
+
+def under_challenge(args: argparse.Namespace, given: Schema) -> bool:
+    """Whether the built-in query runs under the challenge's rules."""
+    return not args.query and (given.challenge if args.challenge is None else args.challenge)
 
 
 def ema_query(args: argparse.Namespace, given: Schema) -> tuple[Operator[Any], list[str]]:
     """The function from events of the `given` schema to rows, and the rows' columns."""
     lines, lengths = ema_names(args.fast, args.slow), (args.fast, args.slow)
     settings = bar_options.bar_settings(args, given)
+    challenge = under_challenge(args, given)
+    start: EmaStart = args.ema_start or ("zero" if challenge else "mean")
     if not args.literal:
-        emas = {name: ema(n, start=args.ema_start) for name, n in zip(lines, lengths, strict=True)}
-        steps = [bar_options.to_bars(args, given), with_indicators(**emas)]
+        emas = {name: ema(n, start=start) for name, n in zip(lines, lengths, strict=True)}
+        steps = [bar_options.to_bars(args, given, challenge), with_indicators(**emas)]
     elif settings and given.events == "ticks":
-        literal = literal_emas(fast=args.fast, slow=args.slow, start=args.ema_start, **settings)
+        literal = literal_emas(
+            fast=args.fast, slow=args.slow, start=start, challenge=challenge, **settings
+        )
         steps = [bar_options.in_time_order(args), literal]
     else:
         raise ParameterError(f"--literal takes ticks, and the input is {given.events}")
 
     kept = [] if settings else [name for name in given.names or () if name not in Bar._fields]
     named = bar_options.named_indicators(args, [*Bar._fields, *lines, *kept])
-    if named and (args.emit == "bars" or args.live):
+    if named:
         steps.append(with_indicators(**named))
-    elif named:
-        log.warning("--indicator adds a column to bars: add --emit bars to see it")
 
     if args.emit == "bars":
         added = column_names(named) if named else []
         return compose(*steps), [*_BAR_COLUMNS, *lines, *added, *kept]
     signals = literal_crossovers if args.literal else crossovers
-    steps.append(signals(*lines, from_zero=args.ema_start == "zero"))
+    steps.append(signals(*lines, from_zero=start == "zero"))
     return compose(*steps), list(Signal._fields)
 
 
-def note_on(health: Health, args: argparse.Namespace, given: Schema) -> str | None:
-    """What would otherwise puzzle in the closing counts."""
-    if not (health.counts["bars"] or args.flush) and bar_options.bar_settings(args, given):
-        return "no window was closed: --flush closes those that are open at the end"
-    if health.counts["signals"] and args.ema_start == "zero":
-        return (
-            "each symbol's first Buy is an artefact of EMAs that start at zero, the challenge's "
-            "rule; --ema-start mean is what a trader expects"
-        )
-    return None
+@contextmanager
+def naming_the_saved_start(args: argparse.Namespace) -> Iterator[None]:
+    """Add the flag to the refusal of a checkpoint whose EMAs started in the other way."""
+    try:
+        yield
+    except StateError as error:
+        saved, _, ours = str(error).partition(" where this one has ")
+        was_zero, is_zero = (bool(_FROM_ZERO.search(part)) for part in (saved, ours))
+        if args.query or was_zero == is_zero or not ("ema_" in saved and "ema_" in ours):
+            raise
+        start = "zero" if was_zero else "mean"
+        raise StateError(f"{error}: to go on as it was saved, add --ema-start {start}") from None

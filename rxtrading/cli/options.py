@@ -38,7 +38,8 @@ def add_timezone_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timezone",
         metavar="ZONE",
-        help="the zone of times that have none, and of windows and output (default: UTC)",
+        help="the zone of times that have none, and of windows and output "
+        "(default: the file's own, or UTC)",
     )
 
 
@@ -89,8 +90,8 @@ def add_metrics_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_query_options(parser: argparse.ArgumentParser, ema_start: str = "zero") -> None:
-    """The window and the EMAs. `query_options` reads them."""
+def add_query_options(parser: argparse.ArgumentParser) -> None:
+    """The challenge's window and EMAs. `query_options` reads them."""
     group = parser.add_argument_group("query")
     group.add_argument(
         "--window",
@@ -98,17 +99,28 @@ def add_query_options(parser: argparse.ArgumentParser, ema_start: str = "zero") 
         default="5min",
         help="such as 700ms, 30s, 1h, 1d (default: 5min)",
     )
-    add_ema_options(group, ema_start)
+    add_ema_options(group, "zero")
 
 
-def add_ema_options(group: argparse._ActionsContainer, ema_start: str = "zero") -> None:
+def add_ema_options(group: argparse._ActionsContainer, ema_start: str | None) -> None:
+    """With no `ema_start`, the default depends on whether the challenge's rules hold."""
+    default = ema_start or "mean, or zero under the challenge's rules"
     group.add_argument("--fast", metavar="N", type=int, default=38, help="fast EMA (default: 38)")
     group.add_argument("--slow", metavar="N", type=int, default=100, help="slow EMA (default: 100)")
     group.add_argument(
         "--ema-start",
         choices=["zero", "mean"],
         default=ema_start,
-        help=f"zero is the challenge's rule; mean is what a trader expects (default: {ema_start})",
+        help=f"start from 0, or from the mean of the first closes (default: {default})",
+    )
+
+
+def add_flush_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--flush",
+        action=argparse.BooleanOptionalAction,
+        help="whether open windows close at the end (default: yes, but not under --checkpoint "
+        "or the challenge's rules)",
     )
 
 

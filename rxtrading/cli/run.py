@@ -12,7 +12,13 @@ from reactivex import Observable, compose
 from rxtrading.cli import options
 from rxtrading.cli.bar_options import in_time_order
 from rxtrading.cli.drive import drive, metrics_of
-from rxtrading.cli.ema_query import add_ema_query_options, ema_query, note_on, settle_options
+from rxtrading.cli.ema_query import (
+    add_ema_query_options,
+    ema_query,
+    naming_the_saved_start,
+    settle_options,
+    under_challenge,
+)
 from rxtrading.cli.scale_options import add_scale_options, kafka_sink, kafka_ticks, spark_results
 from rxtrading.cli.tick_options import (
     add_tick_options,
@@ -53,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     settle_options(args)
-    with ExitStack() as stack:
+    with naming_the_saved_start(args), ExitStack() as stack:
         code = stack.enter_context(user_code(args.query, "--query")) if args.query else None
         own = code and _own_query(args, code)
         health = stack.enter_context(metrics_of(args))  # now, since a pipe's header may be late
@@ -66,13 +72,11 @@ def main(args: argparse.Namespace) -> None:
             results = query(market if args.speed is None else paced(args.speed)(market))
         args.lines = () if own else ema_names(args.fast, args.slow)
         inputs, sink = [*args.files, *(code.files if code else ())], kafka_sink(args, columns)
-        drive(results, args, columns, inputs, sink, describe_input(given), health)
-    has_no_prices = say_if_no_prices(health, args)
-    note = likely_cause(health, args)
-    if not (note or own or has_no_prices):
-        note = note_on(health, args, given)
-    if note:
-        print(note, file=sys.stderr)
+        rules = ", under the challenge's rules" * under_challenge(args, given)
+        drive(results, args, columns, inputs, sink, describe_input(given) + rules, health)
+    say_if_no_prices(health, args)
+    if cause := likely_cause(health, args):
+        print(cause, file=sys.stderr)
 
 
 def _input(args: argparse.Namespace) -> Observable[Any]:

@@ -82,7 +82,7 @@ def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
         raise ParameterError("--spark reads files: for a topic, see examples/kafka_spark_kafka.py")
     if args.from_topic == args.to_topic:
         raise ParameterError("--to-topic must not be the topic that the ticks come from")
-    if for_files := sorted(tick_options(args).keys() - {"timezone"}):
+    if for_files := sorted(tick_options(args).keys() - {"timezone", "challenge"}):
         raise ParameterError(f"--{for_files[0].replace('_', '-')} is for files, not for a topic")
     from rxtrading.sources.kafka.reader import read_kafka
 
@@ -114,7 +114,7 @@ def spark_results(
 
     plan = plan_reading(args.files, args.read_as, tick_options(args))
     folder = Path(args.checkpoint, "spark") if args.checkpoint else None
-    flush = bool(code or args.flush or (args.reorder and not args.checkpoint))
+    flush = bool(code or args.flush or not args.checkpoint)
     return files_on_spark(args.spark, plan, query, code, flush, folder)
 
 

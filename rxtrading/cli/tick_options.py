@@ -18,6 +18,8 @@ from rxtrading.sources.market.read import read_market
 from rxtrading.sources.market.widths import format_width
 from rxtrading.system.errors import ParameterError
 
+_NEGATABLE = ("adjusted", "challenge")
+
 
 def add_tick_options(parser: argparse.ArgumentParser) -> None:
     """All but `files`, `--timezone` and `--follow`, which the command declares."""
@@ -38,7 +40,11 @@ def add_tick_options(parser: argparse.ArgumentParser) -> None:
     add("--symbol-name", metavar="S", help="every row's symbol, for files with no symbol column")
     add("--bar-width", metavar="TIME", help="how long a file's bars are (default: from the stamps)")
     add("--label", choices=CHOICES["label"], help="what a bar's stamp is (default: start)")
-    add("--adjusted", action="store_true", help="scale a bar's prices by its adjusted close")
+    add(
+        "--adjusted",
+        action=argparse.BooleanOptionalAction,
+        help="scale bars by their adjusted close, or not (default: a split is refused)",
+    )
     for field in FIELDS:
         flag = f"--{field.replace('_', '-')}-column"
         add(
@@ -58,7 +64,11 @@ def add_tick_options(parser: argparse.ArgumentParser) -> None:
 def tick_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword options of the readers that were given."""
     flags = {**vars(args), "width": vars(args).get("bar_width")}
-    return {name: value for name in MarketOptions.__annotations__ if (value := flags.get(name))}
+    return {
+        name: value
+        for name in MarketOptions.__annotations__
+        if (value := flags.get(name)) or (value is False and name in _NEGATABLE)
+    }
 
 
 def market_from(args: argparse.Namespace) -> Observable[Any]:
@@ -86,7 +96,7 @@ def likely_cause(health: Health, args: argparse.Namespace) -> str | None:
         return None
     ((reason, _),) = drops.most_common(1)
     if reason == "late" and not vars(args).get("merge"):
-        cause = "the input is not in time order. It may run newest first, or symbol by symbol"
+        cause = "the input is not in time order"
         remedy = "--merge puts it in order"
         if len(vars(args).get("files", ())) > 1 and vars(args).get("symbol_name"):
             remedy += ", and --symbol-from-file tells files of several symbols apart"

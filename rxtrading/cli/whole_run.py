@@ -45,6 +45,6 @@ class WholeRun:
             print(cause, file=sys.stderr)
         if not bursts:
             which = f" of {', '.join(map(repr, symbols))}: check the symbol" if symbols else ""
-            hint = f"{', or' if symbols else ':'} close an open window with --flush"
-            raise InputError(f"the input has no bar{which}{hint * (not args.flush)}")
+            hint = f"{', or' if symbols else ':'} leave out --no-flush"
+            raise InputError(f"the input has no bar{which}{hint * (args.flush is False)}")
         return bursts

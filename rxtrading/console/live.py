@@ -37,7 +37,7 @@ def live_console(
 
     >>> from rxtrading import Tick, from_iterable
     >>> _ = from_iterable([Tick("IBM", 10**18, 185.5)]).pipe(live_console()).subscribe(print)
-    Tick(symbol='IBM', time='2001-09-09T01:46:40.000', price=185.5, volume=0.0)
+    Tick(symbol='IBM', time='2001-09-09T01:46:40.000', price=185.5, volume=None)
 
     Args:
         symbols: The watch list. By default the busiest symbols, and the Challenger's subscription.
@@ -62,9 +62,8 @@ def live_console(
         ) -> abc.DisposableBase:
             if not can_draw():
                 return bursts.subscribe(observer, scheduler=scheduler)
-            screen = _Screen(
-                observer, schema, watched, timezone or schema.timezone, str(title), lines
-            )
+            zone = timezone or schema.zone_for_days("live_console")
+            screen = _Screen(observer, schema, watched, zone, str(title), lines)
             scope.join(screen)
             return bursts.subscribe(
                 screen.on_next, screen.on_error, screen.on_completed, scheduler=scheduler

@@ -15,7 +15,8 @@ The value is `...` where the message leaves it to the user.
 """
 
 _TEXT = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
-_VALUE = rf"{_TEXT}|\[(?:{_TEXT}|[^]'\"])*\]|\{{(?:{_TEXT}|[^}}'\"])*\}}|True|False|\.\.\.|\d+(?:\.\d+)?"
+_LIST, _DICT = rf"\[(?:{_TEXT}|[^]'\"])*\]", rf"\{{(?:{_TEXT}|[^}}'\"])*\}}"
+_VALUE = rf"{_TEXT}|{_LIST}|{_DICT}|True|False|\.\.\.|\d+(?:\.\d+)?"
 _CALL = rf"\w\((?:{_TEXT}|[^()'\"]|\((?:{_TEXT}|[^()'\"])*\))*\)"
 # Quoted text and Python calls come first, so that whatever stands in them is passed over.
 _PARTS = re.compile(

@@ -55,7 +55,11 @@ class _Market(_Table):
     )
     bar_width: _Name | None = Field(None, description="The default is what the stamps show")
     label: Literal["start", "end"] | None = Field(None, description="What a bar's stamp is")
-    adjusted: bool = Field(False, description="Scale bars by their adjusted close")
+    adjusted: bool | None = Field(
+        None, description="Scale bars by their adjusted close. Without it, a split is refused"
+    )
+    keep: _Name | None = Field(None, description="Further columns, with commas between")
+    symbol_from_file: bool = Field(False, description="The file's name is its symbol")
     merge: bool = Field(False, description="Put the rows in time order first")
     skip_bad_rows: bool = Field(False, description="Count unreadable rows and go on")
 
@@ -89,7 +93,7 @@ class EarningsForm(_NumberedRules, _Mapped):
 
 class PatternForm(_Run, _Market):
     pattern: UploadFile | str = Field(description="A pattern in TOML, as text or as a file")
-    flush: bool = Field(False, description="At the end, close open windows and confirm absences")
+    flush: bool | None = Field(None, description="false leaves the last bars open")
 
 
 class SectorsForm(_Run, _Mapped):
@@ -150,6 +154,7 @@ class Result(BaseModel):
     total: int = Field(description="How many rows the run gave")
     counts: dict[str, int] = Field(description="What was read and found, by kind")
     dropped: dict[str, int] = Field(description="What was left out, by reason")
+    left_open: dict[str, int] = Field(description="What had not closed at the end, by kind")
     warnings: list[str]
     csv: str | None = Field(None, description="Every row. Only in a preview")
 

@@ -41,7 +41,7 @@ def inspected(job: Job) -> dict[str, Any]:
         ]
         if any("\ufffd" in name or "\0" in name for name in seen.header):
             found["header"], found["rows"] = [], []
-            problem = f"{path} is not UTF-8 text: if it is text, name its encoding with --encoding"
+            problem = f"{path} is not UTF-8 text: if it is text, name its encoding with encoding="
         elif role != "sectors" and (seen.has_header or role != "pattern"):
             found["fields"] = _fields(role, seen, options.get("kind"))
         if not seen.rows:

@@ -2,6 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from rxtrading.system.advice import reworded
+
+# The fields that stand for an argument of the library under another name.
+_RENAMED = {"width": "bar_width", "kind": "read_as", "columns": "column"}
+
 
 class Upload(NamedTuple):
     path: str
@@ -31,7 +36,30 @@ class Job(NamedTuple):
         return {field.strip().replace("-", "_"): name.strip() for field, _, name in pairs}
 
     def for_the_user(self, message: str) -> str:
+        """The library's message, with the uploads' own names and the request's fields."""
+        message = reworded(message, self._field_for)
         for uploads in self.uploads.values():
             for path, name in uploads:
                 message = message.replace(path, name)
         return message
+
+    def _field_for(self, name: str, value: Any) -> str | None:
+        """A field and its value stand in backticks, which is how the page finds them."""
+        if name.endswith("_column"):
+            name, value = "column", {name.removesuffix("_column"): value}
+        elif name not in self.options or isinstance(value, dict):
+            name = _RENAMED.get(name, name)
+        if name not in self.options:
+            return None
+        if isinstance(value, dict):
+            pairs = (f"{_text(field, 'FIELD')}={_text(it, 'NAME')}" for field, it in value.items())
+            return " and ".join(f"`{name}={pair}`" for pair in pairs)
+        return f"`{name}={_text(value)}`"
+
+
+def _text(value: Any, placeholder: str = "") -> str:
+    if isinstance(value, list):
+        return ",".join(map(_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return placeholder if value is ... else str(value or "")

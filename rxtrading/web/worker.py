@@ -75,10 +75,11 @@ def _run(job: Job) -> dict[str, Any]:
     log.addHandler(warnings)
     try:
         results = TASKS[job.kind](job)
-        columns = schema_of(results).names or []
+        schema = schema_of(results)
+        columns = schema.names or []
         if job.options.get("emit") == "alerts":
             columns.remove("alert")
-        table = _Table(columns, format, job.options.get("timezone"))
+        table = _Table(columns, format, job.options.get("timezone") or schema.timezone)
         bursts_of(results.pipe(monitor(health))).subscribe(table.add)
     except InputError as error:
         _, sentence = misplaced(job)
@@ -92,6 +93,7 @@ def _run(job: Job) -> dict[str, Any]:
         "total": table.total,
         "counts": {"events": 0} | +health.counts,
         "dropped": +health.drops,
+        "left_open": +health.left_open,
         "warnings": list(map(job.for_the_user, warnings.messages)),
     }
     if format == "csv":

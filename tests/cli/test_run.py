@@ -31,15 +31,15 @@ def frame(text):
 
 
 def test_the_real_trades_give_the_expected_signals():
-    done = cli("run", *us_trades())
+    done = cli("run", "--challenge", *us_trades())
     assert done.stdout == real_data("us-trades", "expected-signals.csv").read_text()
     assert "2,793,812 events, 2,716 bars, 16 signals" in done.stderr
-    assert "first Buy is an artefact" in done.stderr
-    assert "--ema-start mean" in done.stderr
+    assert "under the challenge's rules" in done.stderr
 
 
 def test_the_real_trades_give_the_expected_emas_and_ta_libs_indicators(run):
-    _, rows, _ = run(*us_trades(), "--emit=bars", "--indicator=rsi:14", "--indicator=macd:12,26,9")
+    indicators = "--indicator=rsi:14", "--indicator=macd:12,26,9"
+    _, rows, _ = run(*us_trades(), "--challenge", "--emit=bars", *indicators)
     assert rows.startswith("symbol,start,open,high,low,close,volume,ema_38,ema_100,rsi_14,macd_")
     bars = frame(rows)
     for expected in frame(real_data("us-trades", "expected-emas.csv").read_text()).itertuples():
@@ -89,10 +89,75 @@ def test_the_debs_excerpts_give_their_emas(run, name, emas):
     assert [last["ema_38"], last["ema_100"]] == pytest.approx(emas, rel=1e-12)
 
 
+def test_the_signals_are_those_of_ta_libs_emas(run):
+    expected = []
+    for symbol, ticks in pd.read_csv(SAMPLE, parse_dates=["time"]).groupby("symbol"):
+        closes = ticks.set_index("time").price.resample("5min").last().dropna()
+        above = (talib.EMA(closes, 38) - talib.EMA(closes, 100)).dropna() > 0
+        turns = above[above != above.shift()].iloc[1:]
+        expected += [(symbol, "buy" if up else "sell") for up in turns]
+    _, rows, said = run(SAMPLE)
+    found = frame(rows).sort_values("symbol", kind="stable")
+    assert list(zip(found.symbol, found.side, strict=True)) == expected != []
+    assert "challenge" not in said
+
+
+@pytest.mark.parametrize(
+    ("options", "closes", "first_ema", "left_open"),
+    [
+        ([], [12, 13], None, False),
+        (["--no-flush"], [12], None, True),
+        (["--checkpoint=saved"], [12], None, True),
+        (["--checkpoint=saved", "--flush"], [12, 13], None, False),
+        (["--ema-start=zero"], [12, 13], 12 * 2 / 39, False),
+        (["--challenge"], [11], 11 * 2 / 39, True),
+        (["--challenge", "--flush", "--ema-start=mean"], [11, 13], None, False),
+        (["--literal"], [11], 11 * 2 / 39, True),
+    ],
+)
+def test_the_flags_decide_the_close_the_first_ema_and_the_last_window(
+    options, closes, first_ema, left_open, tmp_path
+):
+    prices = {"09:30:10": 10, "09:30:50": 12, "09:30:40": 11, "09:35:00": 13}
+    lines = [f"A,2024-01-02T{time},{price}\n" for time, price in prices.items()]
+    (tmp_path / "t.csv").write_text("symbol,time,price\n" + "".join(lines))
+    done = cli("run", "t.csv", "--emit=bars", "--format=jsonl", *options, cwd=tmp_path)
+    bars = list(map(json.loads, done.stdout.splitlines()))
+    assert [bar["close"] for bar in bars] == closes
+    assert (bars[0]["ema_38"], bars[0]["volume"]) == (pytest.approx(first_ema), None)
+    assert ("left open: 1 " in done.stderr) == left_open
+
+
+def test_a_debs_file_is_under_the_challenges_rules_unless_they_are_turned_off(run):
+    path = real_data("debs", "monday-one-equity.csv")
+    assert "under the challenge's rules" in run(path)[2]
+    _, rows, said = run(path, "--no-challenge", "--emit=bars")
+    assert (len(frame(rows)), frame(rows).ema_38.count(), "challenge" in said) == (4, 0, False)
+
+
+def test_a_split_is_refused_until_a_flag_settles_it(run, tmp_path):
+    days = [(2, 100, 50), (3, 102, 51), (4, 51, 51)]
+    lines = [f"2024-01-0{day},{p},{p},{p},{p},{adjusted},10\n" for day, p, adjusted in days]
+    (path := tmp_path / "A.csv").write_text(
+        "Date,Open,High,Low,Close,Adj Close,Volume\n" + "".join(lines)
+    )
+    status, _, said = run(path, "--emit=bars")
+    assert (status, "--adjusted" in said, "--no-adjusted" in said) == (1, True, True)
+    assert list(frame(run(path, "--emit=bars", "--adjusted")[1]).close) == [50, 51, 51]
+    assert list(frame(run(path, "--emit=bars", "--no-adjusted")[1]).close) == [100, 102, 51]
+
+
+def test_days_and_output_follow_the_files_own_zone(run, tmp_path):
+    times = pd.date_range("2024-01-08 10:00", periods=3, freq="h", tz="Australia/Sydney")
+    pd.DataFrame({"symbol": "A", "time": times, "price": 1.0}).to_parquet(tmp_path / "t.parquet")
+    bars = frame(run(tmp_path / "t.parquet", "--emit=bars", "--window=1d")[1])
+    assert list(bars.start) == ["2024-01-08T00:00:00.000+11:00"]
+
+
 def test_bars_equal_those_of_pandas(run):
     ticks = pd.read_csv(SAMPLE, parse_dates=["time"]).query("symbol == 'BOLT'").set_index("time")
     expected = ticks.price.resample("1h").ohlc().dropna()
-    bars = frame(run(SAMPLE, "--emit=bars", "--flush", "--window=1h", "--symbols=BOLT")[1])
+    bars = frame(run(SAMPLE, "--emit=bars", "--window=1h", "--symbols=BOLT")[1])
     assert list(pd.to_datetime(bars.start)) == list(expected.index)
     assert bars[list(expected)].to_numpy().tolist() == expected.to_numpy().tolist()
 
@@ -106,8 +171,9 @@ def test_bars_equal_those_of_pandas(run):
     ],
 )
 def test_literal_gives_the_same_rows(run, options):
-    rows = run(SAMPLE, *options)[1]
+    rows = run(SAMPLE, *options, "--challenge")[1]
     assert run(SAMPLE, *options, "--literal")[1] == rows
+    assert run(SAMPLE, *options, "--literal", "--no-challenge")[1] == run(SAMPLE, *options)[1]
     assert rows.count("\n") > 3
 
 
@@ -119,7 +185,7 @@ def test_with_a_zone_local_offset_and_epoch_times_agree(run, tmp_path):
         [1730608200, 1730694600],
     ):
         (tmp_path / "t.csv").write_text("symbol,time,price\nA,{},1\nA,{},2\n".format(*times))
-        options = ["--timezone=America/New_York", "--window=1d", "--emit=bars", "--flush"]
+        options = ["--timezone=America/New_York", "--window=1d", "--emit=bars"]
         outputs.add(run(tmp_path / "t.csv", *options)[1])
     ((_, bar),) = (list(csv.reader(text.splitlines())) for text in outputs)
     assert bar[:6] == ["A", "2024-11-03T00:00:00.000-04:00", "1.0", "2.0", "1.0", "2.0"]
@@ -129,7 +195,7 @@ def test_drops_are_shown_and_reorder_saves_the_late_tick(run, tmp_path):
     rows = ["A,2024-01-02T09:05:01,2", "A,2024-01-02T09:04:59,1", "A,2024-01-02T09:06:00,0"]
     (tmp_path / "t.csv").write_text("\n".join(["symbol,time,price", *rows]))
     assert "dropped: 1 bad price, 1 late" in run(tmp_path / "t.csv")[2]
-    assert list(frame(run(tmp_path / "t.csv", "--reorder=5s", "--emit=bars")[1]).close) == [1]
+    assert list(frame(run(tmp_path / "t.csv", "--reorder=5s", "--emit=bars")[1]).close) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -142,10 +208,11 @@ def test_drops_are_shown_and_reorder_saves_the_late_tick(run, tmp_path):
         ([SAMPLE, "--window=5"], 2, "such as 700ms"),
         ([SAMPLE, "--fast=0"], 2, "fast must be"),
         ([SAMPLE, "--timezone=Mars"], 2, "unknown time zone"),
-        ([SAMPLE, "--indicator=ema:38"], 2, "'ema_38' is already taken"),
-        ([SAMPLE, "--indicator=rsi", "--indicator=rsi"], 2, "already taken"),
-        ([SAMPLE, "--indicator=close=sma:3"], 2, "'close' is already taken"),
-        ([SAMPLE, "--indicator=nope:3"], 2, "no such indicator"),
+        ([SAMPLE, "--emit=bars", "--indicator=ema:38"], 2, "'ema_38' is already taken"),
+        ([SAMPLE, "--emit=bars", "--indicator=rsi", "--indicator=rsi"], 2, "already taken"),
+        ([SAMPLE, "--emit=bars", "--indicator=close=sma:3"], 2, "'close' is already taken"),
+        ([SAMPLE, "--emit=bars", "--indicator=nope:3"], 2, "no such indicator"),
+        ([SAMPLE, "--indicator=rsi"], 2, "needs --emit bars"),
         ([SAMPLE, "--literal", "--carry"], 2, "--literal does not go with --carry"),
     ],
 )
@@ -179,7 +246,7 @@ def test_a_closed_pipe_ends_quietly():
 def test_piped_rows_are_utf_8_in_any_locale():
     ticks = "symbol,time,price\nNESTLÉ,2026-03-02,1\n".encode()
     ascii_only = environment(PYTHONIOENCODING="ascii")
-    done = cli("run", "-", "--flush", input=ticks, text=False, env=ascii_only)
+    done = cli("run", "-", "--ema-start=zero", input=ticks, text=False, env=ascii_only)
     assert done.stdout.decode().splitlines()[1] == "NESTLÉ,2026-03-02T00:05:00.000,buy"
 
 

@@ -30,6 +30,11 @@ DAILY = """Date,Open,High,Low,Close,Volume
 2026-03-03,12345,12390,12300,12310,50
 2026-03-04,12310,12450,12305,12400,900
 """
+SPLIT = """Date,Open,High,Low,Close,Adj Close,Volume
+2026-03-02,100,100,100,100,50,500
+2026-03-03,102,102,102,102,51,500
+2026-03-04,51,51,51,51,51,900
+"""
 # Partial matches pile up and none completes, so on the sample this runs for many minutes.
 ENDLESS = f"""
 window = "1s"

@@ -9,7 +9,16 @@ from playwright.sync_api import expect
 
 from rxtrading.patterns.file import _FILE_KEYS, _STEP_KEYS
 from tests.support import SAMPLE, cli
-from tests.web.service import ACTIONS, DAILY, ENDLESS, INDUSTRIES, OVERBOUGHT, RENAMED, SECTOR_FILES
+from tests.web.service import (
+    ACTIONS,
+    DAILY,
+    ENDLESS,
+    INDUSTRIES,
+    OVERBOUGHT,
+    RENAMED,
+    SECTOR_FILES,
+    SPLIT,
+)
 
 expect.set_options(timeout=120_000)
 
@@ -196,6 +205,16 @@ def test_a_download_with_no_header_is_read_once_its_vendor_is_chosen(page):
     page.get_by_label("Vendor's layout").select_option("mt4-history")
     page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'high == 9 and low == 4'")
     assert [(row[0], row[-1]) for row in run(page)] == [("EURUSD", "8")]
+
+
+def test_a_split_leads_to_the_control_that_settles_it(page):
+    turn_to(page, "Pattern")
+    pick(page, SPLIT)
+    page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'close > 0'")
+    assert run(page) == []
+    expect(page.get_by_role("alert")).to_contain_text("“Adjust for splits” set to “Yes”")
+    page.get_by_label("Adjust for splits").select_option(label="Yes")
+    assert [row[-1] for row in run(page)] == ["50", "51", "51"]
 
 
 def test_a_file_that_is_not_for_the_task_is_named_for_what_it_is(page):

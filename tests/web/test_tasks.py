@@ -6,11 +6,13 @@ import re
 import pytest
 
 from rxtrading import InputError, ParameterError, RxTradingError
+from rxtrading.sources.market.options import MarketOptions
 from rxtrading.streams.scope import log
 from rxtrading.web import forms, worker
 from rxtrading.web.job import Job, Upload
+from tests.cli.test_flags import messages_of
 from tests.support import ROOT, SAMPLE
-from tests.web.service import ACTIONS, DAILY, INDUSTRIES, RENAMED, SECTOR_FILES
+from tests.web.service import ACTIONS, DAILY, INDUSTRIES, RENAMED, SECTOR_FILES, SPLIT
 
 LOG = SECTOR_FILES["file"][1]
 HEAVY = "[[step]]\nwhen = 'volume > 100'"
@@ -28,7 +30,11 @@ def work(tmp_path, monkeypatch):
                 path = tmp_path / field
             uploads[field] = [Upload(str(path), path.name)]
         form = getattr(forms, f"{kind.title()}Form").model_construct(**fields)
-        worker._run(Job(kind, str(tmp_path), uploads, form.model_dump(warnings=False)))
+        job = Job(kind, str(tmp_path), uploads, form.model_dump(warnings=False))
+        try:
+            worker._run(job)
+        except RxTradingError as error:
+            raise type(error)(job.for_the_user(str(error))) from None
         return json.loads((tmp_path / "body").read_text())
 
     return work
@@ -97,7 +103,7 @@ def test_inspecting_gives_the_first_rows_and_every_column_that_is_missing(work):
 
 def test_a_time_of_day_with_no_date_column_points_at_the_columns(work):
     ticks = "symbol,Tag,time,price\nA,2026-03-02,09:30:00,1\n"
-    with pytest.raises(InputError, match="--date-column") as raised:
+    with pytest.raises(InputError, match="`column=date=NAME`") as raised:
         work("pattern", file=ticks, pattern=HEAVY)
     assert "skip" not in str(raised.value)
 
@@ -113,21 +119,33 @@ def test_no_field_makes_the_service_open_a_file_or_load_code(work, tmp_path):
     assert not (tmp_path / "loaded").exists()
 
 
-def test_the_page_has_words_for_every_flag_that_a_reader_names():
-    known = (ROOT / "rxtrading/web/page/service.js").read_text()
-    sources = [
-        *ROOT.glob("rxtrading/sources/[mt]a[rb]*/*.py"),
-        *ROOT.glob("rxtrading/corporate/*.py"),
+def test_the_page_has_a_control_for_every_option_that_a_reader_names():
+    page = (ROOT / "rxtrading/web/page/index.html").read_text()
+    job = Job("pattern", "", {}, dict.fromkeys(forms.PatternForm.model_fields))
+    texts = [
+        text
+        for path in ROOT.glob("rxtrading/sources/[mt]a[rb]*/*.py")
+        for text in messages_of(path)
     ]
-    flags = {it for path in sources for it in re.findall(r"[ (\"]--([a-z-]+)", path.read_text())}
-    unknown = {
-        flag
-        for flag in flags
-        if not (
-            flag.endswith("-column")
-            or f"--{flag}" in known
-            or f"  {flag.replace('-', '_')}: " in known
-        )
-    }
-    assert len(flags) > 10
-    assert unknown <= {"follow", "symbol-pattern"}  # no upload can bring their messages about
+    named = {name for text in texts for name in re.findall(r"\b(\w+)=", text)}
+    options = named & {*MarketOptions.__annotations__, "kind"}
+    assert len(options) > 10
+    for option in options - {"follow", "symbol_pattern"}:  # no upload brings their messages about
+        field = re.match(r"`(\w+)=", job.for_the_user(f"{option}="))
+        assert field and (field[1] == "column" or f'name="{field[1]}"' in page), option
+
+
+def test_a_split_is_refused_until_a_field_settles_it_and_the_last_bar_is_matched(work):
+    with pytest.raises(InputError, match="`adjusted=false`"):
+        work("pattern", file=SPLIT, pattern=HEAVY)
+    for adjusted, closes in (True, [50, 51, 51]), (False, [100, 102, 51]):
+        rows = work("pattern", file=SPLIT, pattern=HEAVY, adjusted=adjusted)["rows"]
+        assert [row["close"] for row in rows] == closes
+
+
+def test_the_last_bar_closes_unless_flush_is_false_and_times_follow_the_file(work):
+    ticks = "symbol,time,price,volume\nA,2024-01-08T10:00:00+11:00,1,200\n"
+    (row,) = work("pattern", file=ticks, pattern=HEAVY)["rows"]
+    assert row["time"] == "2024-01-08T10:05:00.000+11:00"
+    result = work("pattern", file=ticks, pattern=HEAVY, flush=False)
+    assert (result["rows"], sum(result["left_open"].values())) == ([], 1)

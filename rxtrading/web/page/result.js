@@ -67,6 +67,7 @@ export function showResult(result, what, fileName) {
       ? `${number(result.total)} ${ROW_NAMES[what][result.total === 1 ? 0 : 1]} in ${fileName}`
       : `Nothing was read from ${fileName}`,
     `Counted: ${listed(result.counts)}. Dropped: ${listed(result.dropped) || "nothing"}.` +
+      (listed(result.left_open) && ` Left open: ${listed(result.left_open)}.`) +
       (cut ? ` The first ${number(result.rows.length)} rows are shown; the download has all.` : ""),
   );
   byId("warnings").append(...result.warnings.map((warning) => element("li", {}, reworded(warning))));

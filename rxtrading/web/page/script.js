@@ -3,7 +3,7 @@
 import { byId, copyOf, element } from "./dom.js";
 import { FileCard } from "./file_card.js";
 import { clear, showError, showResult } from "./result.js";
-import { ask, limits } from "./service.js";
+import { ask, limits, namesAControl } from "./service.js";
 
 const form = byId("form");
 const tasks = Object.fromEntries([...form.elements.kind].map(({ value }) => [value, makeTask(value)]));
@@ -102,7 +102,7 @@ async function run(event) {
   } catch (error) {
     if (signal.aborted) return;
     showError(error);
-    if (error.message.includes(" --")) for (const card of tasks[kind].cards) card.open = true;
+    if (namesAControl(error.message)) for (const card of tasks[kind].cards) card.open = true;
   }
   setRunning(null);
   byId("outcome").scrollIntoView({ block: "nearest" });

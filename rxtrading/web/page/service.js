@@ -1,55 +1,36 @@
 // Requests to the service, and its messages in the words of this page.
 
-// The readers' messages name command-line options. These are the same options here.
-const CONTROLS = {
-  adjusted: "Adjusted close",
-  bar_width: "Bar width",
-  column: "Columns",
-  columns: "Fields, if no header",
-  date_order: "Date order",
-  days: "Days of history",
-  decimal: "Decimal mark",
-  deviations: "Deviations",
-  encoding: "Encoding",
-  epoch_unit: "Epoch unit",
-  flush: "At the end, close the open bars",
-  hours: "Trading hours",
-  label: "A bar's time is its",
-  layout: "Vendor's layout",
-  merge: "Sort by time",
-  min_days: "Fewest days",
-  read_as: "Read as",
-  sheet: "Sheet",
-  skip_bad_rows: "Skip bad rows",
-  slice: "Slice",
-  symbol_name: "Symbol's name",
-  timezone: "Time zone",
-};
 export const limits = { upload: Infinity };
 
-function control(name) {
-  const key = name.replaceAll("-", "_");
-  if (Object.hasOwn(CONTROLS, key)) return `“${CONTROLS[key]}”`;
-  return key.endsWith("_column") ? `“${key.slice(0, -7).replace("_", " ")}” under “Columns”` : null;
+// The service writes a field as `name=value`. Quoted text is the user's own, and is passed over.
+const FIELDS = /(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`(\w+)=([^`]*)`/g;
+
+function inColumns(pair) {
+  const [, field, column] = pair.match(/^([^=]*)=?(.*)$/s);
+  if (!field || field === "FIELD") return pair.endsWith("=") ? "“None” under “Columns”" : "“Columns”";
+  const choice = column === "NAME" ? "" : ` set to “${column || "None"}”`;
+  return `“${field.replace("_", " ")}” under “Columns”${choice}`;
 }
 
+function control(name, value = "") {
+  if (name === "column") return inColumns(value);
+  const input = document.querySelector(`#form label > [name=${name}]`);
+  if (!input || input.type === "file" || input.type === "textarea") return null;
+  const label = [...input.parentElement.childNodes].filter((node) => node !== input);
+  const title = `“${label.map((node) => node.textContent).join("").trim()}”`;
+  if (input.type === "checkbox") return value === "false" ? `${title} unticked` : title;
+  const option = [...(input.options ?? [])].find((each) => each.value === value);
+  return value ? `${title} set to “${option?.textContent ?? value}”` : title;
+}
+
+export const namesAControl = (message) => [...message.matchAll(FIELDS)].some(([, name]) => name);
+
 export function reworded(message) {
-  return (
-    message
-      .replace(
-        /(the fields are [\w, ]+; )?name (it|each) with --column \w+=NAME/g,
-        "pick $2 under “Columns”",
-      )
-      .replace(/, or say [\w ]+ --column \w+=/g, ", or choose “None” there")
-      .replace(/name (it|them|the [\w ]+?) with --[\w-]+-column(?: and --[\w-]+-column)*/g, "pick $1 under “Columns”")
-      .replace(/^with_indicators\(.*?\) reads /, "an indicator reads ")
-      .replace("merge=True (--merge)", "--merge")
-      // These options have no control here.
-      .replace(/--symbol-from-file if [\w ]+, |, or list it in --keep too|; if [\w ,]+ \(--max-jump\)/g, "")
-      .replace("`rxtrading indicators`", "“How to write a pattern”")
-      .replace(/(?<=[ (]|^)--([a-z-]+)(?: NAME)?/g, (flag, name) => control(name) ?? flag)
-      .replace(/^(\w+)(?=: | must )/, (name) => control(name) ?? name)
-  );
+  return message
+    .replace(/^with_indicators\(.*?\) reads /, "an indicator reads ")
+    .replace("`rxtrading indicators`", "“How to write a pattern”")
+    .replace(FIELDS, (text, name, value) => (name && control(name, value)) ?? text)
+    .replace(/^[a-z_]+(?=: | must )/, (name) => control(name) ?? name);
 }
 
 export async function ask(path, body, signal) {
