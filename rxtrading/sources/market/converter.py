@@ -1,5 +1,6 @@
 """Tables' rows as batches of events, with a count of what is left out."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,14 +12,12 @@ from rxtrading.model.columns import Columns, TickBatch
 from rxtrading.model.health import Health
 from rxtrading.model.records import Bar, Quote, Row
 from rxtrading.model.symbols import Codes, Symbols
-from rxtrading.model.time import HOUR
 from rxtrading.sources.market import debs
 from rxtrading.sources.market.fields import SIZES
 from rxtrading.sources.market.headers import ONLY, Recognised, doubts
 from rxtrading.sources.market.naming import Coder, Naming
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.values import Arrays, Values
-from rxtrading.sources.market.widths import format_width, gaps_between, is_of_days, seem_last_days
 from rxtrading.sources.tables.arrays import texts, to_numpy
 from rxtrading.sources.tables.cells import Ambiguous
 from rxtrading.sources.tables.delimited import Rows
@@ -29,6 +28,7 @@ from rxtrading.streams.scope import log
 from rxtrading.system.errors import InputError
 
 UNREADABLE, NO_PRICES = "unreadable row", "no prices"
+_ADVICE = re.compile(r" [a-z_]+=")
 
 Lines = NDArray[np.int64]
 
@@ -69,7 +69,7 @@ class Converter:
         """Turn to a table whose header is known."""
         plan, header = self._plan, table.header
         self.table = self._table = table
-        self._resumed, self._is_checked = resumed, False
+        self._resumed = resumed
         self._has_rows = resumed or plan.frame is not None
         self.found = self.match.recognise(header.names)._replace(header=header)
         self.values = Values(plan, self.found)
@@ -91,7 +91,7 @@ class Converter:
         header = self.found.header
         return {
             field: f"{self._table.name} has no {field} column among {header.listed()}: "
-            f"name it with --{field.replace('_', '-')}-column"
+            f"name it with {field}_column="
             for field in SIZES[self.found.kind]
             if field not in header.places
         }
@@ -134,9 +134,6 @@ class Converter:
         events = self.events(self._coder.codes(rows, self.symbol, where), arrays)
         if len(events):
             self.latest = int(arrays["time"][-1])
-            if not self._is_checked:
-                self._is_checked = True
-                self._check_stamps(events)
         yield Converted(events, rows.lines, stop - 1)
         if fatal:
             raise self.refusal(where(stop), faults[stop])
@@ -154,39 +151,8 @@ class Converter:
         self.health.drops[UNREADABLE] += count
 
     def refusal(self, where: str, fault: InputError) -> InputError:
-        advice = not isinstance(fault, Ambiguous) and "--" not in str(fault)
-        return InputError(f"{where}: {fault}{' (see --skip-bad-rows)' * advice}")
-
-    def _check_stamps(self, first: Columns) -> None:
-        """See from a table's first events which way it runs, and that its bars are as others."""
-        plan, name = self._plan, self._table.name
-        some = first.take(slice(200 if self.symbol else 20_000))
-        gaps = gaps_between(
-            some.codes, some.arrays["start" if self.found.kind == "bars" else "time"]
-        )
-        falling, rising = int((gaps < 0).sum()), int((gaps > 0).sum())
-        if self.found.kind != "bars":
-            self.runs_backwards = falling > 1 + 10 * rising
-            if self.runs_backwards and not ("merge" in plan.options or self.found.layout.sort):
-                self._warn_once("order", f"{name} runs newest first: --merge puts it in time order")
-            return
-        self.runs_backwards = falling > rising
-        has_label = (
-            self.values.has_own_ends or self.values.label == "end" or "label" in plan.options
-        )
-        if not has_label and seem_last_days(some.arrays["start"], plan.width):
-            self._warn_once(
-                "label",
-                f"{name}: each stamp is read as its bar's first day, but they look like last "
-                "days. If they are, say --label end",
-            )
-        is_told = "width" not in plan.options and not self.values.has_own_ends
-        of_days = len(gaps) > 2 and np.abs(gaps).min() >= 23 * HOUR
-        if is_told and of_days and plan.width and not is_of_days(plan.width):
-            raise InputError(
-                f"{name} seems to hold bars of a day or more, and other files bars of "
-                f"{format_width(plan.width)}: read them apart, or say --bar-width"
-            )
+        advice = not isinstance(fault, Ambiguous) and not _ADVICE.search(str(fault))
+        return InputError(f"{where}: {fault}{' (see skip_bad_rows=True)' * advice}")
 
     def _warn_once(self, topic: str, message: str) -> None:
         if not (self._quiet or topic in self._warned):

@@ -16,7 +16,7 @@ from rxtrading.sources.market.fields import (
     fields_of,
 )
 from rxtrading.sources.market.layouts import LAYOUTS, Layout
-from rxtrading.sources.market.options import Options, flag_of, kind_asked_for
+from rxtrading.sources.market.options import Options, kind_asked_for
 from rxtrading.sources.tables.cells import quoted
 from rxtrading.sources.tables.header import VERBATIM, Header, Wanted, key_of
 from rxtrading.system.errors import InputError
@@ -106,20 +106,19 @@ def doubts(found: Recognised, options: Options, where: str) -> list[str]:
     if kind == "ticks" and "price_column" not in options and (closes or layout.kind == "bars"):
         notes.append(
             "these rows look like bars, but each is read as one trade at its close, without its "
-            f"open, high and low. If that is meant, say --price-column {header.name('price')}; "
+            f"open, high and low. If that is meant, say price_column={header.name('price')!r}; "
             "if not, use read_bars"
         )
     if kind != "quotes" and "volume" not in header.places:
         notes += [
-            f"every volume is read as 0. If {quoted(name)} holds them, name it with --volume-column"
+            f"every volume is read as 0. If {quoted(name)} holds them, name it with volume_column="
             for name in header.unused()
             if _VOLUME_WORD.search(name)
         ][:1]
     options_given = options.keys() & {"symbol_name", "symbol_from_file", "symbol_pattern"}
     if options_given and (header.symbols or "symbol" in header.places):
         column = "the header" if header.symbols else quoted(header.name("symbol"))
-        flag = flag_of(min(options_given))
-        notes.append(f"{flag} gives all rows one symbol, whatever {column} says")
+        notes.append(f"{min(options_given)}= gives all rows one symbol, whatever {column} says")
     elif (
         "symbol_column" not in options
         and header.is_named("symbol", "sym_root")
@@ -127,7 +126,7 @@ def doubts(found: Recognised, options: Options, where: str) -> list[str]:
     ):
         notes.append(
             "sym_suffix is not read, so a company's share classes count as one symbol. "
-            "If that is meant, say --symbol-column sym_root"
+            "If that is meant, say symbol_column='sym_root'"
         )
     return notes
 
@@ -162,14 +161,14 @@ def _kind_of(keys: set[str]) -> Kind:
 
 def _hint(header: Header) -> str:
     if header.is_a_row():
-        fitting = " or ".join(f"--layout {it.name}" for it in layouts_that_fit(header.names))
-        columns = "name its columns, as in --columns time,price,,volume"
+        fitting = " or ".join(f"layout={it.name!r}" for it in layouts_that_fit(header.names))
+        columns = "name its columns, as in columns='time,price,,volume'"
         return f"if it is that vendor's, say {fitting}; or else {columns}" if fitting else columns
     fields = [field for field in header.missing() if re.fullmatch(r"\w+", field)]
     if not fields:
-        return "see --adjusted" if "adjusted close" in header.missing() else "see --keep"
-    flags = " and ".join(flag_of(f"{field}_column") for field in fields)
-    return f"name {'them' if len(fields) > 1 else f'the {fields[0]} column'} with {flags}"
+        return "adjusted=True needs it" if "adjusted close" in header.missing() else "see keep="
+    options = " and ".join(f"{field}_column=" for field in fields)
+    return f"name {'them' if len(fields) > 1 else f'the {fields[0]} column'} with {options}"
 
 
 def _refuse_unused_time(header: Header, kind: Kind, where: str) -> None:
@@ -179,5 +178,5 @@ def _refuse_unused_time(header: Header, kind: Kind, where: str) -> None:
         if any(_TIME_WORD.fullmatch(word.lower()) for word in words):
             raise InputError(
                 f"{where}: the {kind}' times could be in {quoted(name)}, or in "
-                f"{quoted(header.name('time'))} alone: say which with --time-column"
+                f"{quoted(header.name('time'))} alone: say which with time_column="
             )

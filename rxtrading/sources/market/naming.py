@@ -36,11 +36,11 @@ class Naming:
         has_column = bool(found.header.symbols) or "symbol" in found.header.places
         self._is_guess = not (self.symbol or has_column or plan.names_symbols)
         if self._is_guess and not plan.is_lone:
-            by_file = "--symbol-from-file if each file is named after its symbol, "
+            by_file = "symbol_from_file=True if each file is named after its symbol, "
             raise InputError(
                 f"{where}: no column 'symbol' among {found.header.listed()}: say "
-                f"{by_file * (plan.frame is None)}--symbol-name if all rows are of one symbol, "
-                "or name the column with --symbol-column"
+                f"{by_file * (plan.frame is None)}symbol_name= if all rows are of one symbol, "
+                "or name the column with symbol_column="
             )
         if self._is_guess or plan.names_symbols:
             self.symbol = plan.symbol_of(path)
@@ -57,7 +57,7 @@ class Naming:
             return None
         return (
             f"every row is taken to be of {quoted(self.symbol)}. If {quoted(suspects[0])} holds "
-            "the symbols, name it with --symbol-column; if all are one, give it with --symbol-name"
+            "the symbols, name it with symbol_column=; if all are one, give it with symbol_name="
         )
 
     def _columns_of_words(self) -> list[str]:
@@ -98,7 +98,7 @@ class Naming:
         ids, name = as_text(rows.columns[ID], "id"), self._found.header.name(ID)
         self._id = ids[0] if self._id is None else self._id
         if "symbol_name" not in self._plan.options:
-            problem = f"{quoted(name)} shows several instruments: say --symbol-column {name}"
+            problem = f"{quoted(name)} shows several instruments: say symbol_column={name!r}"
             rows.blame(to_numpy(pc.not_equal(ids, self._id), bool), Ambiguous(problem))
 
 

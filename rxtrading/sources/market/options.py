@@ -34,6 +34,7 @@ class _Options(TypedDict, total=False):
     decimal: str | None
     encoding: str | None
     skip_bad_rows: bool
+    challenge: bool | None
 
 
 class TickOptions(_Options, total=False):
@@ -51,7 +52,7 @@ class BarOptions(_Options, total=False):
     low_column: str | None
     close_column: str | None
     volume_column: str | None
-    adjusted: bool
+    adjusted: bool | None
 
 
 class QuoteOptions(_Options, total=False):
@@ -83,21 +84,18 @@ _EXCLUSIVE = [
     ("symbol_column", "symbol_name", "symbol_pattern"),
     ("merge", "follow"),
 ]
-
-
-def flag_of(option: str) -> str:
-    return "--bar-width" if option == "width" else f"--{option.replace('_', '-')}"
+_THREE_WAY = ("adjusted", "challenge")  # `False` says more than leaving them out
 
 
 def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, Any]:
-    """The options that are on. One that is unknown or has a wrong value is refused."""
+    """The options that are given. One that is unknown or has a wrong value is refused."""
     for name in options:
         if name not in MarketOptions.__annotations__:
             raise unknown("option", name, _OF_KIND[kind] if kind else MarketOptions.__annotations__)
     given = {name: it for name, it in options.items() if it is not None and it is not False}
     for name, value in given.items():
         if kind and name not in _OF_KIND[kind]:
-            raise ParameterError(f"{flag_of(name)} does not go with {kind}, which are read here")
+            raise ParameterError(f"{name}= does not go with {kind}, which are read here")
         if name in CHOICES:
             check_choice(name, value, CHOICES[name])
         if name.endswith(("_column", "sheet")) and not isinstance(value, str):
@@ -105,7 +103,7 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
         if name in ("columns", "keep"):
             given[name] = _names(name, value)
     for names in _EXCLUSIVE:
-        if len(both := [flag_of(name) for name in names if name in given]) > 1:
+        if len(both := [f"{name}=" for name in names if name in given]) > 1:
             raise ParameterError(f"give {both[0]} or {both[1]}, not both")
     _check_symbols(given.get("symbol_name"), given.get("symbol_pattern"))
     _check_lists(given.get("columns", ()), given.get("keep", ()), kind)
@@ -113,12 +111,13 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
         parse_width(given["width"])
     parse_zone(given.get("timezone"))
     check_encoding(given.get("encoding"))
+    given |= {name: False for name in _THREE_WAY if options.get(name) is False}
     return {name: value for name, value in given.items() if value != () and value != ""}
 
 
 def kind_asked_for(options: Options) -> Kind | None:
     """The kind that alone takes one of these options."""
-    for name in options:
+    for name in filter(options.get, options):
         if len(kinds := [kind for kind in _OF_KIND if name in _OF_KIND[kind]]) == 1:
             return kinds[0]
     return None
@@ -148,11 +147,11 @@ def _check_lists(columns: Sequence[str], keep: Sequence[str], kind: Kind | None)
         if name and name not in (*FIELDS, *keep, "start", "end", "adj_close"):
             raise ParameterError(
                 f"{unknown('field', name, FIELDS)}; leave a name empty to skip its column, "
-                "or list it in --keep too"
+                "or list it in keep= too"
             )
     if columns and not any(columns):
         raise ParameterError("columns must name at least one field")
     taken = SCHEMAS[kind].names if kind else None
     for name in keep:
         if not name or name in (taken or ()) or keep.count(name) > 1:
-            raise ParameterError(f"--keep cannot add a field {name!r}: the name is empty or taken")
+            raise ParameterError(f"keep= cannot add a field {name!r}: the name is empty or taken")

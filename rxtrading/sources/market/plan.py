@@ -10,7 +10,7 @@ from rxtrading.model.schema import Field, Schema
 from rxtrading.sources.market.fields import SCHEMAS, Kind
 from rxtrading.sources.market.headers import Recogniser
 from rxtrading.sources.market.layouts import LAYOUTS, Layout, find_layout
-from rxtrading.sources.market.options import Options, check_options, flag_of
+from rxtrading.sources.market.options import Options, check_options
 from rxtrading.sources.market.widths import Width, parse_width
 from rxtrading.sources.tables.file_lists import expand, stem_of
 from rxtrading.sources.tables.frame_table import Frame, FrameTable, is_frame
@@ -55,7 +55,7 @@ class Plan:
         plan = replace(plan, read_in=(layout and layout.timezone) or options.get("timezone"))
         if len(arguments) == 1 and is_frame(arguments[0]):
             for option in options.keys() & _FOR_FILES:
-                raise ParameterError(f"{flag_of(option)} is for files, and this is a frame")
+                raise ParameterError(f"{option}= is for files, and this is a frame")
             return replace(
                 plan, paths=["frame"], frame=Frame(arguments[0]), is_lone=kind != "ticks"
             )

@@ -123,7 +123,7 @@ class Values:
 
 
 _NO_WIDTH = Ambiguous(
-    "the first stamps do not show how long a bar is: say so with --bar-width, as in 1min or 1d"
+    "the first stamps do not show how long a bar is: say so with width=, as in 1min or 1d"
 )
 
 

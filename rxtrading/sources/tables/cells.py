@@ -72,12 +72,12 @@ def parse_decimal(text: str, decimal: str | None = ".") -> Decimal | None:
         return readings[decimal]
     if decimal is not None:
         raise InputError(
-            f"{quoted(text)} is not a number with {decimal!r} as its decimal mark (see --decimal)"
+            f"{quoted(text)} is not a number with {decimal!r} as its decimal mark (see decimal=)"
         )
     if len(set(readings.values())) > 1:
         raise Ambiguous(
             f"{quoted(text)} could have a decimal mark or a thousands separator: "
-            "name the decimal mark with --decimal . or --decimal ,"
+            "name the decimal mark with decimal='.' or decimal=','"
         )
     return readings.popitem()[1]
 
@@ -126,9 +126,10 @@ def parse_date(text: str, date_order: str | None = None) -> date:
     if date_order and len(parts[0]) < 4 and all(map(str.isdigit, parts)):
         raise InputError(f"{quoted(text)} is not a date in the order {date_order}")
     if len(set(readings.values())) > 1:
+        orders = " or ".join(f"date_order={order!r}" for order in readings)
         raise Ambiguous(
             f"the date {quoted(text)} could be {' or '.join(map(str, readings.values()))}: "
-            f"say which with --date-order {' or '.join(readings)}"
+            f"say which with {orders}"
         )
     return readings.popitem()[1]
 

@@ -130,7 +130,7 @@ class Delimited:
             surplus = rows.columns.pop(_SURPLUS)
             rows.blame(~nulls(surplus), self._misfit(len(self._header.names) + 1))
         if not is_ascii and "\ufffd".encode() in block:
-            error = InputError("the text is in another encoding: name it with --encoding")
+            error = InputError("the text is in another encoding: name it with encoding=")
             for text in rows.columns.values():
                 rows.blame(to_numpy(pc.match_substring(text, "\ufffd"), bool), error)
         if all(text.null_count for text in rows.columns.values()):

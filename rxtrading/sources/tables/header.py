@@ -101,7 +101,7 @@ class Header(NamedTuple):
             problem = f"{where}: no column {lacking} among {self.listed()}"
             if re.search("[\0\ufffd]", "".join(self.names)):
                 problem = f"{source} is not UTF-8 text"
-                hint = "if it is text, name its encoding with --encoding"
+                hint = "if it is text, name its encoding with encoding="
             elif self.is_a_row():
                 problem = f"{source} has no header"
             raise InputError(f"{problem}: {hint}" if hint else problem)

@@ -250,7 +250,7 @@ class Table:
             heads = {t: next(sheets[t], b"") for t in sheets if self._sheet in (None, t)}
             fitting = [t for t in heads if (found := self._find(heads[t])) and not found.missing()]
             if len(fitting) > 1:
-                raise InputError(f"{self.name} has the sheets {titles}: say which with --sheet")
+                raise InputError(f"{self.name} has the sheets {titles}: say which with sheet=")
             for title in fitting or list(heads)[:1]:
                 yield from self._text(chain([heads[title]], sheets[title]), after, live=True)
 

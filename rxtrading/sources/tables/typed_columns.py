@@ -39,7 +39,7 @@ OUT_OF_RANGE = InputError("the time is outside the years 1700 to 2249")
 _ROUNDED = Ambiguous("the time is a 32-bit float, which has rounded it: load it with 64 bits")
 _PAST_MIDNIGHT = (
     "in that unit the time is more than a day after its date's midnight: "
-    "a time of day such as 153000 needs no --epoch-unit"
+    "a time of day such as 153000 needs no epoch_unit="
 )
 _EPOCH = r"^(?P<whole>[1-8]?\d{1,18})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
 _EXPONENT = r"^\d[.,]\d{1,30}[eE]\+?\d\d?$"
@@ -105,7 +105,7 @@ class TimeParser(NamedTuple):
         times, zoned = self._read(rows, self._with_colons(rows, column))
         zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
         if zone not in (None, "UTC") and self.timezone is None:
-            problem = f"the date is in {zone} and the time has no zone: give it with --timezone"
+            problem = f"the date is in {zone} and the time has no zone: give it with timezone="
             rows.blame(~np.broadcast_to(zoned, times.shape), Ambiguous(problem))
         if self.habits and not np.all(zoned):
             self.habits.has_local_times = True
@@ -206,7 +206,7 @@ class TimeParser(NamedTuple):
         if self.habits and not (self.date_order or habits.date_order):
             dates = column.drop_null().unique().to_pylist()
             habits.date_order = find_date_order(re.sub(_MIDNIGHT, "", text) for text in dates)
-        hint = ": name its column with --date-column" * ("date" not in rows.columns)
+        hint = ": name its column with date_column=" * ("date" not in rows.columns)
         rows.blame(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
         return _scaled(by_cell(rows, column, day, 0), DAY)
 
@@ -217,7 +217,7 @@ class TimeParser(NamedTuple):
             serial = "date" not in rows.columns and 25_000 < whole[row] < 75_000
             error = Ambiguous(
                 f"the time {quoted(rows.columns['time'][row])} is no date, and no epoch time from "
-                "1990 to 2099: if it counts from 1970 or midnight, name the unit with --epoch-unit"
+                "1990 to 2099: if it counts from 1970 or midnight, name the unit with epoch_unit="
                 + "; if it is a spreadsheet's day number, save the column as dates"
                 * bool(serial)
             )

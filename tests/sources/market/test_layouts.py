@@ -56,7 +56,7 @@ def test_a_file_with_no_header_is_refused_with_the_layouts_that_fit(name):
     alike = {"histdata-m1", "ninjatrader-minute"}
     fitting = alike if name in alike else {NO_HEADER[name]}
     assert {layout.name for layout in preview(path).candidates} == fitting
-    with pytest.raises(InputError, match=f"has no header: .*--layout {NO_HEADER[name]}"):
+    with pytest.raises(InputError, match=f"has no header: .*layout='{NO_HEADER[name]}'"):
         read_market(path)
 
 
@@ -103,7 +103,7 @@ def test_of_databentos_book_only_trades_are_ticks_and_two_instruments_are_not_mi
     assert collect(read_ticks(path)) == [Tick("ES", NOON, 5000.25, 2)]
     assert [quote[2:4] for quote in collect(read_quotes(path))] == [(5000, None)] * 2
     path.write_text("\n".join([header, *rows, rows[1].replace(",7,", ",8,")]))
-    with pytest.raises(InputError, match=r"line 4: .*--symbol-column instrument_id"):
+    with pytest.raises(InputError, match=r"line 4: .*symbol_column='instrument_id'"):
         collect(read_ticks(path))
 
 

@@ -40,7 +40,7 @@ def test_a_taq_table_needs_no_option(read, caplog):
 @pytest.mark.parametrize("name", ["EXEC_TIME", "sipTimestamp", "Time (ET)", "ts_event", "TRDTIME"])
 def test_the_date_does_not_stand_in_for_an_unknown_time_column(read, name):
     row = {"date": "2024-01-02", name: "09:30:00.123456789", "symbol": "A", "price": 2}
-    with pytest.raises(InputError, match="or in 'date' alone: say which with --time-column"):
+    with pytest.raises(InputError, match="or in 'date' alone: say which with time_column="):
         read(row)
     assert read(row, time_column=name) == [Tick("A", OPENING, 2)]
     assert read(row, time_column="date") == [Tick("A", MIDNIGHT, 2)]
@@ -73,7 +73,7 @@ def test_bars_read_as_ticks_get_one_warning(read, caplog):
 
 def test_a_table_with_no_symbols_is_given_one(read, caplog):
     row = {"time": "2024-01-02", "price": 2}
-    with pytest.raises(InputError, match=r"no column 'symbol'.*--symbol-name"):
+    with pytest.raises(InputError, match=r"no column 'symbol'.*symbol_name="):
         read(row)
     assert read(row, symbol_name="Ö") == [Tick("Ö", MIDNIGHT, 2)]
     assert not caplog.messages

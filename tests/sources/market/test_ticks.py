@@ -159,23 +159,23 @@ def test_a_file_as_people_save_it_gives_the_same_ticks(form, write):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (CLEAN[len(HEADER) :], "has no header.*--columns", {"columns": HEADER.strip()}),
+        (CLEAN[len(HEADER) :], "has no header.*columns=", {"columns": HEADER.strip()}),
         (
             workbook(Old=[HEADER.split(",")], New=[line.split(",") for line in CLEAN.split()]),
-            "'Old', 'New': say which with --sheet",
+            "'Old', 'New': say which with sheet=",
             {"sheet": "New"},
         ),
-        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
-        (CLEAN.replace("price", "px"), "no column 'price'.*--price-column", {"price_column": "PX"}),
+        (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
+        (CLEAN.replace("price", "px"), "no column 'price'.*price_column=", {"price_column": "PX"}),
         (
             with_times("24/03/21 09:30:00.25", "24/03/21 15:45:10"),
-            "line 2: .*--date-order",
+            "line 2: .*date_order=",
             {"date_order": "dmy"},
         ),
         (
             "symbol,date,time,price,volume\n"
             "NA,20210324,34200250,1234.5,100\n0700,20210324,56710000,0.125,2000",
-            "line 2: .*--epoch-unit",
+            "line 2: .*epoch_unit=",
             {"epoch_unit": "ms"},
         ),
     ],
@@ -189,7 +189,7 @@ def test_a_refusal_names_the_option_that_settles_it(content, message, options, w
 
 def test_a_price_that_could_be_a_thousand_times_larger_is_refused(write):
     path = write("symbol;time;price\nA;2021-03-24;1.234\n")
-    with pytest.raises(InputError, match=r"line 2: the price '1\.234'.*--decimal"):
+    with pytest.raises(InputError, match=r"line 2: the price '1\.234'.*decimal="):
         read(path)
     assert [read(path, decimal=mark)[0].price for mark in ".,"] == [1.234, 1234]
 
@@ -209,9 +209,9 @@ def test_a_date_in_the_other_order_than_the_first_is_unreadable(write):
 def test_a_time_of_day_with_no_colons_never_lands_in_1970(write):
     path = write("symbol,date,time,price\nA,20210324,153000,1\n")
     assert read(path)[0].time == at("2021-03-24T15:30")
-    with pytest.raises(InputError, match="needs no --epoch-unit"):
+    with pytest.raises(InputError, match="needs no epoch_unit="):
         read(path, epoch_unit="s")
-    with pytest.raises(InputError, match="--epoch-unit"):  # 09:30 in seconds, or 03:42
+    with pytest.raises(InputError, match="epoch_unit="):  # 09:30 in seconds, or 03:42
         read(write("symbol,date,time,price\nA,20210324,34200,1\n"))
 
 
@@ -229,7 +229,7 @@ def test_ticks_that_run_newest_first_get_a_warning_and_merge_turns_them_round(wr
     assert [tick.price for tick in read(path, merge=True)] == list(range(8))
     assert not caplog.messages
     assert read(path)[0].price == 7
-    assert "runs newest first: --merge" in caplog.text
+    assert "runs newest first: merge=" in caplog.text
 
 
 def test_symbols_stay_as_written(write):
@@ -357,12 +357,12 @@ def test_a_volume_under_an_unusual_name_is_pointed_out(write, caplog):
     assert [tick.volume for tick in read(path, volume_column="Traded Volume")] == [7]
     assert not caplog.text
     assert [tick.volume for tick in read(path)] == [0]
-    assert "If 'Traded Volume' holds them, name it with --volume-column" in caplog.text
+    assert "If 'Traded Volume' holds them, name it with volume_column=" in caplog.text
 
 
 def test_times_of_day_with_no_date_column_ask_for_one(write):
     with pytest.raises(
-        InputError, match=r"line 2: .* no date: name its column with --date-column$"
+        InputError, match=r"line 2: .* no date: name its column with date_column=$"
     ):
         read(write("symbol,Tag,time,price\nA,2026-03-02,09:30:00,1\n"))
 

@@ -43,7 +43,7 @@ def test_what_is_not_a_number_is_refused(text):
 
 @pytest.mark.parametrize("text", ["1.234", "12,500"])
 def test_a_number_with_two_readings_names_the_option(text):
-    with pytest.raises(Ambiguous, match="--decimal"):
+    with pytest.raises(Ambiguous, match="decimal="):
         parse_decimal(text, None)
 
 
@@ -97,7 +97,7 @@ def test_the_date_order_settles_a_date(text, order, day):
 
 
 def test_a_date_with_two_readings_is_refused_with_both():
-    with pytest.raises(Ambiguous, match=r"2021-04-03 or 2021-03-04.*--date-order dmy or mdy"):
+    with pytest.raises(Ambiguous, match=r"2021-04-03 or 2021-03-04.*date_order='dmy' or .*'mdy'"):
         parse_date("03/04/2021")
 
 
