@@ -1,7 +1,8 @@
 """Times and durations. Both are integers of nanoseconds; a time counts from 1970 in UTC."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_offset
 from decimal import Decimal
 from numbers import Integral
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -30,6 +31,7 @@ _UNITS = {
     "us": MICROSECOND,
     "ns": 1,
 }
+_OFFSET = re.compile(r"([-+])([01]\d):([0-5]\d)")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_DAY = _EPOCH.toordinal()
 _YEAR_1990, _YEAR_2100 = 7305 * DAY, 47482 * DAY
@@ -63,16 +65,32 @@ def format_duration(length: int) -> str:
     return f"{length // _UNITS[unit]}{unit}"
 
 
-def parse_zone(name: str | None) -> ZoneInfo | None:
-    """The IANA zone of that name. `None` stays `None`: UTC, written with no offset."""
+def parse_zone(name: str | None) -> tzinfo | None:
+    """The IANA zone of that name, or a fixed offset such as `+05:30`, as frames may have.
+
+    `None` stays `None`: UTC, written with no offset.
+    """
     if name is None:
         return None
+    if isinstance(name, str) and (offset := _OFFSET.fullmatch(name)):
+        length = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+        return fixed_offset(-length if offset[1] == "-" else length)
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
         raise ParameterError(
             f"unknown time zone {name!r}: use a name such as America/New_York"
         ) from None
+
+
+def format_offset(offset: int) -> str:
+    """The name of the zone that is always so far ahead of UTC.
+
+    >>> format_offset(-210 * MINUTE)
+    '-03:30'
+    """
+    hours, minutes = divmod(abs(int(offset)) // MINUTE, 60)
+    return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
 
 
 def parse_time(value: int | str | datetime, timezone: str | None = None) -> int:
@@ -143,7 +161,7 @@ def format_time(time: int, timezone: str | None = None) -> str:
 def mistaken_unit(time: int) -> str | None:
     """The unit in which a time in early 1970 would be one of 1990 to 2099.
 
-    A round time is taken as meant, since examples count from zero.
+    Whole seconds, and whole milliseconds near zero, are taken as meant: examples count from zero.
 
     >>> mistaken_unit(1616578200250), mistaken_unit(20 * MINUTE)
     ('milliseconds', None)
@@ -151,7 +169,7 @@ def mistaken_unit(time: int) -> str | None:
     for name, size, round_step in (
         ("seconds", SECOND, MILLISECOND),
         ("milliseconds", MILLISECOND, SECOND),
-        ("microseconds", MICROSECOND, MINUTE),
+        ("microseconds", MICROSECOND, SECOND),
     ):
         if time % round_step and _YEAR_1990 <= time * size < _YEAR_2100:
             return name

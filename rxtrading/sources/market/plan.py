@@ -40,6 +40,11 @@ class Plan:
     width: Width | None = None
     kept: tuple[Field, ...] = ()
     read_in: str | None = None
+    timezone: str | None = None
+    zones: tuple[str, ...] = ()
+    """Those of tables that are on several clocks."""
+    challenge: bool = False
+    """Whether rows are given as they stand, whatever their order."""
     has_own_ends: bool = False
 
     @staticmethod
@@ -52,7 +57,12 @@ class Plan:
         plan = Plan(
             kind, [], options, layout, width=parse_width(width) if width else None, kept=kept
         )
-        plan = replace(plan, read_in=(layout and layout.timezone) or options.get("timezone"))
+        plan = replace(
+            plan,
+            read_in=(layout and layout.timezone) or options.get("timezone"),
+            timezone=plan.given_zone,
+            challenge=options.get("challenge", False),
+        )
         if len(arguments) == 1 and is_frame(arguments[0]):
             for option in options.keys() & _FOR_FILES:
                 raise ParameterError(f"{option}= is for files, and this is a frame")
@@ -74,12 +84,23 @@ class Plan:
             and (self.is_lone or not self.names_symbols)
         )
         schema = SCHEMAS[self.kind].adding(*self.kept) if self.kind else Schema()
-        width = self.width if self.kind == "bars" else None
-        return replace(schema, width=width, read_in=self.read_in, watermarked=watermarked)
+        return replace(
+            schema,
+            width=self.width if self.kind == "bars" else None,
+            timezone=self.timezone,
+            zones=self.zones,
+            read_in=self.read_in,
+            watermarked=watermarked,
+            challenge=self.challenge,
+        )
+
+    @property
+    def given_zone(self) -> str | None:
+        return self.options.get("timezone") or (self.layout and self.layout.timezone) or None
 
     @property
     def signature(self) -> str:
-        free = (*SETTLING, "skip_bad_rows", "follow")
+        free = (*SETTLING, "skip_bad_rows", "follow", "challenge")
         given = {name: self.options[name] for name in sorted(self.options) if name not in free}
         if self.layout and self.layout.name not in LAYOUTS:
             given["layout"] = self.layout  # a user's file may be moved, or edited

@@ -12,6 +12,7 @@ from rxtrading.model.health import Health
 from rxtrading.model.schema import Field
 from rxtrading.model.symbols import Codes
 from rxtrading.model.time import HOUR
+from rxtrading.sources.market import debs
 from rxtrading.sources.market.converter import Converter
 from rxtrading.sources.market.fields import Kind
 from rxtrading.sources.market.kept import kept_type
@@ -26,6 +27,7 @@ from rxtrading.sources.market.widths import (
     parse_width,
     tell_width,
 )
+from rxtrading.sources.market.zones import Offsets, zones_with
 from rxtrading.sources.tables.header import VERBATIM
 from rxtrading.sources.tables.input_file import Pipe
 from rxtrading.system.errors import InputError
@@ -58,7 +60,7 @@ def survey(plan: Plan, *, wait: bool = True) -> Generator[tuple[()], None, Plan]
             if count == 1:
                 raise
         wants_more = seen.wants_width() and (count < _FEW_FILES or not seen.gaps().size)
-        if seen.has_rows and not wants_more:
+        if seen.has_rows and not (wants_more or seen.wants_offsets()):
             break
     plan = seen.plan()
     is_open = "follow" in plan.options and (not seen.has_rows or seen.wants_width())
@@ -80,6 +82,8 @@ class _Seen:
         self.has_rows = False
         self._plan = plan
         self._bars: list[Columns] = []
+        self._offsets: list[Offsets] = []
+        self._named: dict[str, None] = {}
         options = {**plan.options, "skip_bad_rows": True}
         bare = replace(plan, options=options, width=None, kept=(), surveyed=False)
         self._converter = Converter(bare, Health(), quiet=True)
@@ -96,6 +100,7 @@ class _Seen:
                         begun = self._begin(path, table)
                     if len(rows.lines):
                         self._take(rows, table.decimal)
+                        self._note_zone()
                     count += len(rows.lines)
                     is_live = follow or isinstance(path, Pipe)
                     if begun and self._is_enough(count, is_live):
@@ -106,6 +111,13 @@ class _Seen:
         finally:
             if isinstance(path, Pipe):
                 path.looking = False
+
+    def wants_offsets(self) -> bool:
+        """The clocks may change further on, and a later file may be on another."""
+        if self._plan.given_zone or self._plan.unsavable:
+            return False
+        is_few = sum(len(each.times) for each in self._offsets) < _MOST_ROWS
+        return is_few and any(each.offsets.any() for each in self._offsets)
 
     def wants_width(self) -> bool:
         return self._plan.kind == "bars" and self._plan.width is None
@@ -129,7 +141,20 @@ class _Seen:
             plan = replace(plan, width=width)
         zoneless = values.habits.has_local_times and not (dates and is_of_days(plan.width))
         read_in = (zone if dates else values.zone) or ("" if zoneless else None)
-        return replace(plan, read_in=read_in, has_own_ends=values.has_own_ends)
+        plan = replace(plan, read_in=read_in, has_own_ends=values.has_own_ends)
+        if given := plan.given_zone or values.zone:
+            return replace(plan, timezone=given)
+        zones = self._zones()
+        return (
+            replace(plan, zones=zones) if zones[1:] else replace(plan, timezone=[*zones, None][0])
+        )
+
+    def _zones(self) -> tuple[str, ...]:
+        """One that the tables name, if all their times are on its clock."""
+        for name in self._named:
+            if all(each.fit(name) for each in self._offsets):
+                return (name,)
+        return zones_with(self._offsets) if self._offsets else ()
 
     def _begin(self, path: str, table: Any) -> bool:
         self._converter.begin(path, table)
@@ -137,6 +162,8 @@ class _Seen:
         if self._plan.kind is None:
             check_options(self._plan.options, kind)
             self._plan = replace(self._plan, kind=kind)
+        if layout is debs.LAYOUT:
+            self._plan = replace(self._plan, challenge=self._plan.options.get("challenge", True))
         if self._plan.width is None and layout.width and not self._bars:
             self._plan = replace(self._plan, width=parse_width(layout.width))
         return True
@@ -155,7 +182,17 @@ class _Seen:
             if self.wants_width() and not len(self.gaps()):
                 raise
 
+    def _note_zone(self) -> None:
+        values = self._converter.values
+        if own := getattr(values, "own_zone", None):
+            self._offsets += own.seen
+            own.seen = []
+        if values.habits.timezone:
+            self._named[values.habits.timezone] = None
+
     def _is_enough(self, rows: int, is_live: bool) -> bool:
+        if self.wants_offsets() and self._plan.frame is None and not is_live:
+            return False
         if self.wants_width() and not (self._bars and self._converter.values.has_own_ends):
             return len(self.gaps()) >= (1 if is_live else _ENOUGH_GAPS) or rows >= _MOST_ROWS
         return self.has_rows or (is_live and not self._plan.kept)

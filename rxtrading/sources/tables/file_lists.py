@@ -17,14 +17,15 @@ _TEXT = r"\.(txt|json|dat)"
 
 
 def expand(paths: Iterable[Path]) -> list[str]:
-    """Each pattern, folder and archive replaced by its files, in the order of their names."""
+    """Each pattern, folder and archive replaced by its files, in natural order."""
     files: list[str] = []
     for path in (os.fspath(it) for it in paths):
         if os.path.isdir(path):
             listed = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(path), "*")))
             found = _tables_among(listed, path)
         elif re.search(r"[*?]|\[.+\]", path) and not os.path.exists(path):
-            if not (found := sorted(filter(os.path.isfile, glob.glob(path, recursive=True)))):
+            matches = filter(os.path.isfile, glob.glob(path, recursive=True))
+            if not (found := in_natural_order(matches)):
                 raise InputError(f"no file matches {name_of(path)}")
         else:
             found = [path]
@@ -38,6 +39,15 @@ def expand(paths: Iterable[Path]) -> list[str]:
     return files
 
 
+def in_natural_order(paths: Iterable[str]) -> list[str]:
+    """Sorted by name, with a run of figures taken as a number.
+
+    >>> in_natural_order(["day10", "day9"])
+    ['day9', 'day10']
+    """
+    return sorted(paths, key=lambda it: (re.sub(r"\d+", lambda n: n[0].zfill(20), it), it))
+
+
 def stem_of(path: str) -> str:
     """A file's name without the suffixes of its format and compression.
 
@@ -49,7 +59,7 @@ def stem_of(path: str) -> str:
 
 def _tables_among(paths: Iterable[str], container: str) -> list[str]:
     """Vendors put notes and checksums beside their tables, and systems put hidden files."""
-    seen = sorted(path for path in paths if not PurePath(path).name.startswith((".", "~$")))
+    seen = in_natural_order(it for it in paths if not PurePath(it).name.startswith((".", "~$")))
     for suffix in _TABLE + _PACKED, _TEXT + _PACKED, "":
         if tables := [path for path in seen if re.search(suffix, path, re.IGNORECASE)]:
             break
