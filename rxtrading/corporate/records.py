@@ -82,7 +82,8 @@ _TYPE_OF = {name: type for type, names in _TYPES.items() for name in names.split
 
 def _schema(names: tuple[str, ...], **types: Type) -> Schema:
     """Dates and decimals are of the type `any`."""
-    return Schema("other", tuple(Field(it, (_TYPE_OF | types).get(it, "any")) for it in names))
+    fields = tuple(Field(it, (_TYPE_OF | types).get(it, "any")) for it in names)
+    return Schema("other", fields, read_in="")
 
 
 RECORDS, FINDINGS = _schema(CorporateRecord._fields), _schema(Finding._fields)

@@ -10,6 +10,7 @@ from typing import Any
 
 from rxtrading.sinks import formats
 from rxtrading.sinks.output_file import OutputFile
+from rxtrading.sinks.reruns import is_live
 from rxtrading.streams.scope import Scope, log
 from rxtrading.system.errors import OutputError
 
@@ -23,37 +24,45 @@ class Appender:
         self._file, self._format = file, format
         self._saved: dict[str, Any] | None = None  # the checkpoint's, while rows are past it
         self._past: Counter[bytes] = Counter()
+        self._recorded: Counter[int] | None = None
         self._resumed = self._mended = False
         self.is_history = False
         """Whether the run's history is read from this file, and so is in it already."""
 
-    def restore(self, saved: dict[str, Any] | None, cut_short: bool) -> None:
+    def restore(self, saved: dict[str, Any] | None, cut_short: bool) -> bool:
+        """Return whether rows that a crash left may come again."""
         self._resumed = True
         if self._file.restore(saved) and saved and (cut_short or "again" in saved):
             self._saved = {"again": 0} | saved
             lines = self._file.lines(saved["length"])
             self._past = Counter(islice(lines, self._saved["again"], None))
+        return bool(self._past)
 
     def open(self, scope: Scope) -> None:
         self._scope = scope
         self._first_line = next(self._file.lines(), b"") if self._file.size else b""
         if self._file.size:
-            self._file.keep_whole_lines()
+            self._file.keep_lines(cut_unfinished=scope.resumable or is_live(scope))
 
     @property
     def has_rows(self) -> bool:
-        return self._first_line.endswith(b"\n")
+        return self._first_line.endswith(b"\n") or self._file.needs_line_end
 
-    def check_columns(self, names: Sequence[str]) -> None:
+    def check_columns(self, names: Sequence[str], may_vary: bool) -> None:
+        """Refuse other columns. JSON lines of events that `may_vary` can have more or fewer."""
         line = self._first_line.decode("utf-8-sig", "replace")
         header = formats.csv_text([[name] for name in names])
         if self._format == "csv":
             theirs = next(csv.reader([line[: 1 << 16].rstrip("\r\n").replace("\r", " ")]), [])
-            fits = theirs == next(csv.reader([header])) or header.startswith(line)
+            fits = theirs == next(csv.reader([header]))
+            fits = fits or (not self.has_rows and header.startswith(line))
+        elif self._format == "table":
+            fits = not self.has_rows or line.split() == " ".join(map(str, names)).split()
         else:
-            ours = json.loads(json.dumps(dict.fromkeys(names)))  # as JSON spells the keys
+            ours = set(json.loads(json.dumps(dict.fromkeys(names))))  # as JSON spells the keys
             try:
-                fits = list(json.loads(line)) == list(ours)
+                keys = set(json.loads(line))
+                fits = keys == ours or (may_vary and (keys < ours or keys > ours))
             except (ValueError, TypeError):
                 fits = not self.has_rows and line[:1] in ("", "{")
         if not fits:
@@ -69,14 +78,9 @@ class Appender:
 
     def write(self, lines: bytes) -> None:
         in_history = self._scope.history.is_passing
-        if lines and in_history and self.has_rows and not self._resumed:
-            self._resumed = True
-            log.warning(
-                "%s gets the history's rows, which it may have already: "
-                "use checkpoint(), or put only_live() before write_rows",
-                self._file.path,
-            )
         self._mend()
+        if lines and in_history and self.has_rows and not self._resumed:
+            lines = self._not_yet_recorded(lines)
         if self._saved:
             lines = b"".join(line for line in io.BytesIO(lines) if not self._is_there(line))
             if not self._past or (lines and not in_history):
@@ -86,6 +90,18 @@ class Appender:
     def save(self) -> dict[str, Any] | None:
         here = self._file.save()
         return self._saved if self._past else here
+
+    def _not_yet_recorded(self, lines: bytes) -> bytes:
+        """Leave out the rows of a history that an earlier run wrote."""
+        if self._recorded is None:
+            self._recorded = Counter(map(hash, self._file.lines()))
+        new = []
+        for line in io.BytesIO(lines):
+            if self._recorded[hash(line)]:
+                self._recorded[hash(line)] -= 1
+            else:
+                new.append(line)
+        return b"".join(new)
 
     def _is_there(self, line: bytes) -> bool:
         if self._saved is None or line not in self._past:
@@ -110,3 +126,5 @@ class Appender:
                 shown = last[:_LONGEST_QUOTE].decode(errors="replace")
                 log.warning("cut an unfinished last line off %s: %r", self._file.path, shown)
         self._file.trim()
+        if self._file.needs_line_end:
+            self._file.write(b"\n")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -57,11 +58,16 @@ def listed(names: Iterable[Any]) -> str:
     return ", ".join(map(str, names))
 
 
-def fields_beyond(names: Sequence[str], burst: Burst) -> list[str]:
-    """The fields of any event that are not among `names`."""
-    alike = isinstance(burst, Columns) or set(map(type, burst)) in ({Tick}, {Bar}, {Signal})
-    every = [names_of(burst)] if alike else records_of(burst)
-    return sorted(map(str, set().union(*every).difference(names)))
+def zone_written(timezone: str | None, schema: Schema) -> str | None:
+    """Return the zone that times are written in. It is `None` for times that came with none."""
+    return timezone or schema.timezone or (None if schema.read_in == "" else "UTC")
+
+
+def runs_of(burst: Burst) -> list[tuple[list[str], Burst]]:
+    """Split a burst into runs of events that have the same fields, each with their names."""
+    if isinstance(burst, Columns) or set(map(type, burst)) in ({Tick}, {Bar}, {Signal}):
+        return [(names_of(burst), burst)]
+    return [(names, list(run)) for names, run in groupby(records_of(burst), list)]
 
 
 def checked_columns(columns: Sequence[str] | None) -> list[str] | None:
@@ -89,18 +95,11 @@ def cells_of(
         records = records_of(burst)
         return [[_cell(each[name], name in times, timezone) for each in records] for name in names]
     except KeyError as error:
-        raise _no_field(error.args[0], burst) from None
+        raise no_field(error.args[0], names_of(burst)) from None
 
 
-def check_has(burst: Burst, names: Sequence[str]) -> None:
-    for name in names:
-        if name not in names_of(burst):
-            raise _no_field(name, burst)
-
-
-def _no_field(name: str, burst: Burst) -> InputError:
-    present = listed(names_of(burst))
-    return InputError(f"there is no field {name!r} to write: the events have {present}")
+def no_field(name: str, present: Iterable[str]) -> InputError:
+    return InputError(f"there is no field {name!r} to write: the events have {listed(present)}")
 
 
 def csv_text(cells: Cells) -> str:

@@ -13,7 +13,7 @@ from rxtrading.model.columns import Burst, Columns
 from rxtrading.model.records import has_fields
 from rxtrading.model.schema import Schema, Type
 from rxtrading.model.time import parse_zone
-from rxtrading.sinks.formats import holds_events, records_of
+from rxtrading.sinks.formats import holds_events, records_of, zone_written
 from rxtrading.sources.tables.arrays import to_arrow
 from rxtrading.streams.stream import bursts_of, schema_of
 from rxtrading.system.errors import OutputError, ParameterError, check_choice, require_extra
@@ -29,8 +29,9 @@ def to_frame(
 ) -> Any:
     """Run `results` to its end, and return a row for each event and a column for each field.
 
-    Times become timestamps, in `timezone` or else with no zone. Events with no fields, such as
-    numbers, go in one column, `value`. A result with no events still has its columns.
+    Times become timestamps: in `timezone`, or the stream's zone, or UTC. Those that came with no
+    zone have none. Events with no fields, such as numbers, go in one column, `value`. A result
+    with no events still has its columns.
 
     >>> from rxtrading import synthetic_market
     >>> to_frame(synthetic_market(0), "arrow").column_names
@@ -42,7 +43,11 @@ def to_frame(
     parse_zone(timezone)
     library = pa if kind == "arrow" else require_extra(kind)
 
-    table = table_of(bursts_to_end(results), timezone, schema_of(results))
+    schema = schema_of(results)
+    zone = zone_written(timezone, schema)
+    if kind == "polars" and zone and zone[0] in "+-" and not zone.endswith(":00"):
+        zone = "UTC"  # polars has offsets only of whole hours
+    table = table_of(bursts_to_end(results), zone, schema)
     if kind == "polars":
         return library.from_arrow(table)
     return table.to_pandas() if kind == "pandas" else table
@@ -92,13 +97,20 @@ def arrow_table(
     if isinstance(burst, Columns):
         columns = {"symbol": _symbols(burst), **burst.arrays}
     else:
-        records = records_of(event if has_fields(event) else {"value": event} for event in burst)
+        records = records_of(with_fields(burst))
         names = dict.fromkeys(chain.from_iterable(records))
         if odd := [name for name in names if not isinstance(name, str)]:
             raise OutputError(f"a column's name must be text, unlike the key {odd[0]!r:.60}")
         columns = {name: [record.get(name) for record in records] for name in names}
     types = (schema or Schema()).types(columns)
     return pa.table({name: _array(name, columns[name], types[name], timezone) for name in columns})
+
+
+def with_fields(burst: Burst) -> Burst:
+    """Put each event that has no fields, such as a number, in the field `value`."""
+    if isinstance(burst, Columns):
+        return burst
+    return [event if has_fields(event) else {"value": event} for event in burst]
 
 
 def _symbols(burst: Columns) -> Any:

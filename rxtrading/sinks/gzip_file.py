@@ -55,8 +55,8 @@ class GzipFile(OutputFile):
         self.end_member()
         return super().save()
 
-    def keep_whole_lines(self) -> None:
-        """The whole lines of an unfinished member are packed anew."""
+    def keep_lines(self, cut_unfinished: bool) -> None:
+        """Only an unfinished member was cut short. Its whole lines are packed anew."""
         member: list[bytes] = []
         text: list[bytes] = []
         for packed, unpacked, is_last in self._pieces(self.length):
@@ -64,9 +64,12 @@ class GzipFile(OutputFile):
             text.append(unpacked)
             if is_last:
                 self._count(b"".join(member))
+                if last := b"".join(text)[-1:]:
+                    self.needs_line_end = last != b"\n"
                 member, text = [], []
         whole, end, _ = b"".join(text).rpartition(b"\n")
         self._rescued = whole + end
+        self.needs_line_end = self.needs_line_end and not end
 
     def lines(self, start: int = 0) -> Iterator[bytes]:
         unfinished = b""

@@ -40,11 +40,12 @@ def write_kafka(
     Args:
         settings: Passed to confluent-kafka, for TLS, SASL and the like.
         columns: The fields to send. By default, all.
-        timezone: Times are written on this zone's clock, with its offset.
+        timezone: Times are written on this zone's clock. By default it is the stream's.
         timeout: How long a message may wait for the brokers before that is an error.
     """
     where = Topic.checked(brokers, topic, settings, timeout)
     parse_zone(timezone)
+    columns = formats.checked_columns(columns)
     return operator(lambda: _KafkaWriter(where, columns, timezone), Schema.unchanged)
 
 
@@ -71,20 +72,23 @@ class _KafkaWriter(Stage):
                 log.error("%s", self._refused(self._undelivered))
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        names = formats.names_of(burst)
-        symbols = list(map(str, formats.cells_of(burst, names[:1], None, self.given)[0]))
-        sent = self._columns or names
-        values = formats.jsonl_text(
-            sent, formats.cells_of(burst, sent, self._timezone, self.given)
-        ).split("\n")
-        if kind_of(burst) is Tick:
+        for names, run in formats.runs_of(burst):
+            self._send_all(run, names, kind_of(burst) is Tick)
+        self._check()
+        yield burst
+
+    def _send_all(self, burst: Burst, names: list[str], are_ticks: bool) -> None:
+        keyed = ["symbol"] if "symbol" in names else names[:1]
+        symbols = list(map(str, formats.cells_of(burst, keyed, None, self.given)[0]))
+        sent, zone = self._columns or names, formats.zone_written(self._timezone, self.given)
+        cells = formats.cells_of(burst, sent, zone, self.given)
+        values = formats.jsonl_text(sent, cells).split("\n")
+        if are_ticks:
             places: Any = ((symbol, -1) for symbol in symbols)  # the client places these
         else:
             places = map(self._place, symbols, _times(burst, names))
         for (key, partition), value in zip(places, values, strict=False):
             self._send(key, value, partition)
-        self._check()
-        yield burst
 
     def finish(self) -> Sequence[Burst]:
         self._deliver_all()

@@ -62,6 +62,8 @@ class OutputFile:
         """Of the part that is to stay."""
         self.in_doubt = False
         """Whether what follows that part may be a user's: release 0.1 kept no note of a crash."""
+        self.needs_line_end = False
+        """Whether the part that was kept ends in a row with no line end."""
         self._checksum = 0
         self._trimmed = False
 
@@ -124,14 +126,17 @@ class OutputFile:
             "run had ended, and would be cut off: take them out, or name a new output file"
         )
 
-    def keep_whole_lines(self) -> None:
-        """Have `trim` cut off no more than a last line that a crash left unfinished."""
+    def keep_lines(self, cut_unfinished: bool) -> None:
+        """Have `trim` cut off nothing, or only a last line that has no end."""
         with naming_errors(self.path), self.path.open("rb") as file:
             file.seek(self.length)
             unfinished = b""
             while chunk := file.read(CHUNK):
                 whole, end, unfinished = (unfinished + chunk).rpartition(b"\n")
                 self._count(whole + end)
+        if unfinished and not cut_unfinished:
+            self._count(unfinished)
+            self.needs_line_end = True
 
     def lines(self, start: int = 0) -> Iterator[bytes]:
         """The lines from `start`, a length that was saved. The last may be unfinished."""

@@ -40,7 +40,7 @@ def post(
 
     Args:
         columns: The fields to send. By default, all.
-        timezone: Times are written on this zone's clock, with its offset.
+        timezone: Times are written on this zone's clock. By default it is the stream's.
         timeout: How long the receiver may be silent in one attempt.
         retries: How often an event is tried again, after pauses that grow from half a second.
         max_waiting: How many events may wait for a slow receiver. One more is an error.
@@ -97,8 +97,9 @@ class _Poster(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         self._check()
         records, texts = formats.records_of(burst), []
+        zone = formats.zone_written(self._timezone, self.given)
         for names, alike in groupby(records, lambda record: self._columns or list(record)):
-            cells = formats.cells_of(list(alike), names, self._timezone, self.given)
+            cells = formats.cells_of(list(alike), names, zone, self.given)
             texts += formats.jsonl_text(names, cells).splitlines()
         with self._changed:
             self._changed.notify_all()

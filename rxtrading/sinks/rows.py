@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from rxtrading.model.columns import Burst, Columns
@@ -11,13 +12,14 @@ from rxtrading.model.time import parse_zone
 from rxtrading.sinks import formats
 from rxtrading.sinks.appending import Appender
 from rxtrading.sinks.gzip_file import GzipFile
+from rxtrading.sinks.header import Header
 from rxtrading.sinks.output_file import OutputFile, check_not_an_input, claim, input_that_is
 from rxtrading.sinks.parquet import ParquetWriter
-from rxtrading.streams.scope import log, paths_being_read
+from rxtrading.sinks.reruns import Reruns, is_live
+from rxtrading.streams.scope import paths_being_read
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import OutputError, ParameterError, StateError, check_choice
 from rxtrading.system.paths import checked_path
-from rxtrading.system.text import printable
 
 Format = Literal["table", "csv", "jsonl"]
 
@@ -41,18 +43,19 @@ def write_rows(
 ) -> Operator[Any]:
     """Write each event as a row, to `path` or standard output, and pass it on.
 
-    A path that ends in `.gz` is compressed, and one that ends in `.parquet` is Parquet.
+    A path that ends in `.gz` is compressed, and one that ends in `.parquet` is Parquet. The file
+    is replaced, but added to after `live`, and when `retry` or `repeat` subscribes again.
 
     >>> from rxtrading import Tick, from_iterable
     >>> _ = from_iterable([Tick("A", 0, 1.5)]).pipe(write_rows(format="csv")).subscribe()
     symbol,time,price,volume
-    A,1970-01-01T00:00:00.000,1.5,0.0
+    A,1970-01-01T00:00:00.000+00:00,1.5,
 
     Args:
         format: By default a table on a terminal, JSON lines in a file that ends in `.jsonl`,
             `.ndjson` or `.json`, and CSV otherwise.
         columns: The fields to write. By default, all.
-        timezone: Times are written on this zone's clock, with its offset.
+        timezone: Times are written on this zone's clock. By default it is the stream's.
         append: Add to the file if it exists. It must have the same columns.
     """
     if format is not None:
@@ -61,18 +64,19 @@ def write_rows(
     columns = formats.checked_columns(columns)
     path = None if path is None or path == "-" else checked_path(path)
     ending, packed = ("", False) if path is None else _ending_of(path)
+    reruns = Reruns(path or os.devnull)
     if path is not None and ending in _PARQUET_ENDINGS:
         if append or packed or format:
             wanted = "added to" if append else "compressed again" if packed else f"made of {format}"
             raise ParameterError(f"a Parquet file cannot be {wanted}: name a .csv or .jsonl file")
-        return operator(lambda: ParquetWriter(path, columns, timezone), Schema.unchanged)
+        return operator(lambda: ParquetWriter(path, columns, timezone, reruns), Schema.unchanged)
     if append and (path is None or format == "table"):
-        raise ParameterError("append needs a file, of CSV or JSON lines")
+        raise ParameterError("append=True needs a file, of CSV or JSON lines")
     chosen = format or ("jsonl" if ending in _JSON_ENDINGS else None)
 
     def writer() -> _RowWriter:
         file = None if path is None else (GzipFile if packed else OutputFile)(path)
-        return _RowWriter(file, chosen, columns, timezone, bool(append))
+        return _RowWriter(file, chosen, columns, timezone, bool(append), reruns)
 
     return operator(writer, Schema.unchanged)
 
@@ -102,18 +106,19 @@ class _RowWriter(Stage):
         columns: Sequence[str] | None,
         timezone: str | None,
         append: bool,
+        reruns: Reruns,
     ) -> None:
         self._file, self._path = file, file.path if file else None
         on_terminal = file is None and sys.stdout.isatty()
         self._format = format or ("table" if on_terminal else "csv")
         self._paint = _painter() if on_terminal else str
-        self._names = None if columns is None else list(columns)
-        self._may_lose_fields = columns is None
-        self._timezone = timezone
+        self._header = Header(columns)
+        self._chosen_zone = timezone
         self._widths: list[int] = []
         self._has_header = self._has_begun = False
         self._appender = Appender(file, self._format) if file and append else None
-        self.saved_from_the_start = append
+        self._reruns = reruns
+        self._begun_in: list[str | None] = []  # the zone of a file that a checkpoint continues
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
@@ -121,9 +126,8 @@ class _RowWriter(Stage):
         if self._file:
             claim(self._file.path, self.scope)
             self._file.open()
-        if self._appender:
-            self._appender.open(self.scope)
-            self._has_header = self._appender.has_rows
+            if self._appender or is_live(self.scope) or self._reruns.is_repeat(self):
+                self._start_adding(self._file)
 
     def close(self) -> None:
         if self._file:
@@ -131,26 +135,23 @@ class _RowWriter(Stage):
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         recorded = self._appender and self._appender.is_history and self.scope.history.is_passing
-        if not recorded:
-            self._names = self._names or formats.names_of(burst)
-            self._write(self._names, burst)
-            if self._may_lose_fields and (lost := formats.fields_beyond(self._names, burst)):
-                self._may_lose_fields = False
-                log.warning(
-                    "%s is written without %s, which the first event lacked: "
-                    "give all events the same fields, or choose some with columns=",
-                    self._path or "standard output",
-                    printable(", ".join(lost)),
-                )
+        if not recorded and self._format == "jsonl" and not self._header.is_chosen:
+            for names, run in formats.runs_of(burst):
+                self._write(names, run)
+        elif not recorded:
+            for run in self._header.fit(burst, self.given):
+                self._write(self._header.names or [], run)
         yield burst
 
     def finish(self) -> Sequence[Burst]:
+        self._header.check_all_seen()
+        self._notice_live()
         if self._appender:
             self._appender.forget_past()
         elif self._file and self._file.in_doubt:
             raise self._file.added_to()
-        if names := self._names or self.given.names:
-            self._names = names
+        if names := self._header.names or self.given.names:
+            self._header.names = names
             self._write(names, [])
         if self._file:
             if not self._appender:
@@ -164,51 +165,74 @@ class _RowWriter(Stage):
         file = self._appender or self._file
         return {
             "file": file and file.save(),
-            "layout": [self._format, self._timezone, self._names],
+            "layout": [self._format, self._timezone, self._header.names],
             "widths": self._widths,
         }
 
     def restore(self, state: Any) -> None:
+        if self._file and is_live(self.scope):
+            self._appender = self._appender or Appender(self._file, self._format)
         if self._appender:
-            self._appender.restore(state["file"], self.scope.cut_short)
+            # In the same zone, or the rows that a crash left would not be known when they return.
+            if self._appender.restore(state["file"], self.scope.cut_short):
+                self._begun_in = [state["layout"][1]]
         elif self._file and self._file.restore(state["file"]):
             self._continue(self._file, state)
         elif self._file and self._file.size:
             raise StateError(f"{self._path} is not the checkpoint's output: name a new output file")
 
+    @cached_property
+    def _timezone(self) -> str | None:
+        if self._begun_in and not self._chosen_zone:
+            return self._begun_in[0]
+        zone = formats.zone_written(self._chosen_zone, self.given)
+        return zone or ("UTC" if is_live(self.scope) else None)
+
     def _continue(self, file: OutputFile, state: Any) -> None:
         if file.size > file.length and not self.scope.cut_short and not file.in_doubt:
             raise file.added_to()
         format, timezone, names = state["layout"]
-        if file.length and names:
-            if [self._format, self._timezone, self._names or names] != [format, timezone, names]:
+        if file.length:
+            self._begun_in = [timezone]
+            wanted = [self._format, self._timezone, self._header.names or names]
+            if wanted != [format, timezone, names]:
+                of = f" of {formats.listed(names)}" if names else ""
                 raise StateError(
-                    f"{file.path} holds {format} rows of {formats.listed(names)}, in "
-                    f"{timezone or 'UTC'}: go on with the same, or name a new output file"
+                    f"{file.path} holds {format} rows{of}, in {timezone or 'UTC'}: "
+                    "go on with the same, or name a new output file"
                 )
-            self._names, self._widths, self._has_header = names, state["widths"], True
+            self._header.names, self._widths, self._has_header = names, state["widths"], True
+
+    def _start_adding(self, file: OutputFile) -> Appender:
+        self._appender = self._appender or Appender(file, self._format)
+        self._appender.open(self.scope)
+        self._has_header, self.saved_from_the_start = self._appender.has_rows, True
+        return self._appender
+
+    def _notice_live(self) -> None:
+        if self._file and not self._appender and not self._has_begun and is_live(self.scope):
+            self._start_adding(self._file)
 
     def _meet_history(self, paths: Sequence[Any]) -> None:
-        if self._path is None or input_that_is(self._path, paths) is None:
-            return
-        if not self._appender:
-            raise ParameterError(f"{self._path} is also the history: to add to it, use append=True")
-        self._appender.serve_as_history()
+        if self._file and input_that_is(self._path, paths) is not None:
+            (self._appender or self._start_adding(self._file)).serve_as_history()
 
     def _write(self, names: list[str], burst: Burst) -> None:
         if not self._has_begun:
-            self._has_begun = True
+            self._notice_live()
             if not (self._appender and self._appender.is_history):
                 # Again, since behind merge or retry a source joins late.
                 check_not_an_input(self._path, paths_being_read())
             if self._appender:
-                self._appender.check_columns(names)
+                self._appender.check_columns(names, not (self._header.names or self.given.names))
         text = self._text(names, burst)
-        self._has_header = True
         if file := self._appender or self._file:
             file.write(text)
+            if not self._has_begun:
+                self._reruns.note_writing(self.scope)
         else:
             _print(text.decode())
+        self._has_header = self._has_begun = True
 
     def _text(self, names: list[str], burst: Burst) -> bytes:
         header = [] if self._has_header else [[name] for name in names]

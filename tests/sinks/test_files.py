@@ -20,6 +20,7 @@ from rxtrading import (
     bars,
     checkpoint,
     from_iterable,
+    live,
     read_ticks,
     write_rows,
 )
@@ -62,7 +63,8 @@ def test_the_command_writes_the_same_rows_in_each_format(tmp_path):
     rows = list(csv.DictReader(text_of(tmp_path / "o.csv").splitlines()))
     kinds = {"symbol": str, "start": datetime.fromisoformat}
     assert pq.read_table(tmp_path / "o.parquet").to_pylist() == [
-        {name: kinds.get(name, float)(cell) for name, cell in row.items()} for row in rows
+        {name: kinds.get(name, float)(cell) if cell else None for name, cell in row.items()}
+        for row in rows
     ]
 
 
@@ -70,7 +72,7 @@ def test_empty_results_make_valid_files_with_their_columns(tmp_path):
     for name in "o.parquet", "o.jsonl.gz":
         collect(rx.empty().pipe(bars(), write_rows(tmp_path / name)))
     schema = pq.read_schema(tmp_path / "o.parquet")
-    assert [str(type) for type in schema.types[:3]] == ["string", "timestamp[ns]", "double"]
+    assert [str(type) for type in schema.types[:3]] == ["string", "timestamp[ns, tz=UTC]", "double"]
     assert (tmp_path / "o.jsonl.gz").stat().st_size and not text_of(tmp_path / "o.jsonl.gz")
 
 
@@ -110,7 +112,7 @@ def test_appending_mends_a_file_that_was_cut_at_any_byte(name, tmp_path):
     possible = [whole_text(TICKS[:count] + TICKS[5:], path) for count in range(4)]
     for size in range(len(data) + 1):
         path.write_bytes(data[:size])
-        write(TICKS[5:], path, append=True)
+        collect(live(lambda: TICKS[5:]).pipe(write_rows(path, append=True)))
         kept.append(possible.index(text_of(path)))
     assert kept == sorted(kept)
     assert set(kept) == {0, 1, 2, 3}
@@ -118,7 +120,8 @@ def test_appending_mends_a_file_that_was_cut_at_any_byte(name, tmp_path):
 
 def test_a_line_that_is_cut_off_is_quoted(tmp_path, caplog):
     (tmp_path / "o.csv").write_bytes(b'\xef\xbb\xbf"x"\r\n1\r\n23')
-    write([Row(x=4)], tmp_path / "o.csv", append=True)
+    rows = live(lambda: TICKS[:1]).pipe(ops.map(lambda _: Row(x=4)))
+    collect(rows.pipe(write_rows(tmp_path / "o.csv", append=True)))
     assert pd.read_csv(tmp_path / "o.csv").to_dict("list") == {"x": [1, 4]}
     assert "unfinished last line" in caplog.text and "'23'" in caplog.text
 

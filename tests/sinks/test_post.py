@@ -46,7 +46,7 @@ def test_events_arrive_in_order_through_faults_and_are_passed_on():
         assert send(SIGNALS, hook.url) == SIGNALS
     ids = [body.pop("id") for body in hook.taken]
     assert hook.taken == [
-        {"symbol": "A", "time": f"1970-01-01T00:00:0{second}.000", "side": "buy"}
+        {"symbol": "A", "time": f"1970-01-01T00:00:0{second}.000+00:00", "side": "buy"}
         for second in range(5)
     ]
     assert [key for _, key, _ in hook.attempts] == [f'"{ids[n]}"' for n in (0, 1, 1, 1, 1, 2, 3, 4)]

@@ -8,6 +8,7 @@ import pytest
 import reactivex as rx
 
 from rxtrading import (
+    InputError,
     OutputError,
     ParameterError,
     Row,
@@ -40,7 +41,7 @@ def written(events, tmp_path, **options):
 def test_numbers_keep_full_precision_and_missing_values_are_empty(tmp_path):
     rows = [Row(symbol="A", time=0, x=0.1 + 0.2, y=None, z=-1.5, up=True)]
     assert written(rows, tmp_path) == (
-        "symbol,time,x,y,z,up\nA,1970-01-01T00:00:00.000,0.30000000000000004,,-1.5,true\n"
+        "symbol,time,x,y,z,up\nA,1970-01-01T00:00:00.000+00:00,0.30000000000000004,,-1.5,true\n"
     )
     assert json.loads(written(rows, tmp_path, format="jsonl", columns=["x", "y"])) == {
         "x": 0.1 + 0.2,
@@ -124,15 +125,17 @@ def test_an_ending_that_promises_another_format_is_refused(name, advice, format)
 def test_a_match_is_a_flat_row(tmp_path):
     ticks = rx.of(*(Tick("A", at * 10**9, at + 1.0) for at in range(3)))
     found = collect(ticks.pipe(match(step("up").times(2).then(step("top")))))
-    first, last = "1970-01-01T00:00:00.000", "1970-01-01T00:00:02.000"
+    first, last = "1970-01-01T00:00:00.000+00:00", "1970-01-01T00:00:02.000+00:00"
     assert written(found, tmp_path) == (
-        f"symbol,time,start,end,steps,price,volume\nA,{last},{first},{last},up*2 top,3.0,0.0\n"
+        f"symbol,time,start,end,steps,price,volume\nA,{last},{first},{last},up*2 top,3.0,\n"
     )
 
 
 def test_the_events_in_a_row_are_json(tmp_path):
     rows = [Row(events=(Tick("A", 0, 1.5),))]
-    events = [{"symbol": "A", "time": "1970-01-01T00:00:00.000", "price": 1.5, "volume": 0}]
+    events = [
+        {"symbol": "A", "time": "1970-01-01T00:00:00.000+00:00", "price": 1.5, "volume": None}
+    ]
     assert json.loads(written(rows, tmp_path, format="jsonl")) == {"events": events}
     (row,) = csv.DictReader(written(rows, tmp_path).splitlines())
     assert json.loads(row["events"]) == events
@@ -149,7 +152,7 @@ def test_an_empty_result_has_the_header_of_its_schema_which_is_passed_on(tmp_pat
 def test_the_schema_and_not_a_name_says_what_is_a_time(tmp_path):
     schema = Schema("other", (Field("entered", "time"), Field("end", "int")))
     collect(Stream(rx.of([Row(entered=0, end=0)]), schema).pipe(write_rows(tmp_path / "out")))
-    assert (tmp_path / "out").read_text() == "entered,end\n1970-01-01T00:00:00.000,0\n"
+    assert (tmp_path / "out").read_text() == "entered,end\n1970-01-01T00:00:00.000+00:00,0\n"
 
 
 @pytest.mark.parametrize(
@@ -191,11 +194,28 @@ def test_symbols_that_look_like_formulas_or_comments_are_read_back(tmp_path):
         assert collect(read_ticks(tmp_path / "a.csv")) == ticks
 
 
-@pytest.mark.parametrize("columns", [None, ["a"]])
-def test_fields_that_the_first_event_lacked_get_one_warning(tmp_path, caplog, columns):
-    events = [Row(a=1), Row(a=2, b=3), Row(a=3, b=3)]
-    collect(from_iterable(iter(events)).pipe(write_rows(tmp_path / "a.csv", columns=columns)))
-    assert caplog.text.count("is written without b") == (columns is None)
+VARYING = [Row(a=1), Row(a=2, b=3), Row(b=4)]
+
+
+@pytest.mark.parametrize("given_as", [list, iter])
+def test_json_lines_have_every_field_of_every_event(given_as, tmp_path):
+    collect(from_iterable(given_as(VARYING)).pipe(write_rows(tmp_path / "a.jsonl")))
+    collect(from_iterable(VARYING[1:]).pipe(write_rows(tmp_path / "a.jsonl", append=True)))
+    lines = ['{"a": 1}', '{"a": 2, "b": 3}', '{"b": 4}']
+    assert (tmp_path / "a.jsonl").read_text().splitlines() == lines + lines[1:]
+
+
+@pytest.mark.parametrize(("name", "read"), [("a.csv", pd.read_csv), ("a.pq", pd.read_parquet)])
+def test_a_further_field_is_an_error_whose_advice_works(name, read, tmp_path):
+    def write(**options):
+        collect(from_iterable(iter(VARYING)).pipe(write_rows(tmp_path / name, **options)))
+
+    with pytest.raises(OutputError, match=r"has b, which .* columns=\['a', 'b'\]"):
+        write()
+    write(columns=["a", "b"])
+    assert read(tmp_path / name).fillna(0).to_dict("list") == {"a": [1, 2, 0], "b": [0, 3, 4]}
+    with pytest.raises(InputError, match="no field 'c' to write: the events have a, b"):
+        write(columns=["a", "c"])
 
 
 def test_the_missing_values_of_pandas_are_written_as_missing(tmp_path):

@@ -84,7 +84,7 @@ def test_a_missing_frame_library_is_named_as_pip_knows_it(monkeypatch):
 
 
 TICKS = [Tick("A", at * 10**9, at + 1.0) for at in range(3)]
-SECONDS = [pd.Timestamp(at, unit="s") for at in range(3)]
+SECONDS = [pd.Timestamp(at, unit="s", tz="UTC") for at in range(3)]
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
@@ -92,7 +92,7 @@ def test_a_match_is_a_flat_row(kind):
     found = from_iterable(TICKS).pipe(match(step("up").times(2).then(step("top"))))
     times = {"time": SECONDS[2], "start": SECONDS[0], "end": SECONDS[2]}
     assert pa.table(to_frame(found, kind)).to_pylist() == [
-        {"symbol": "A", **times, "steps": "up*2 top", "price": 3, "volume": 0}
+        {"symbol": "A", **times, "steps": "up*2 top", "price": 3, "volume": None}
     ]
 
 
@@ -101,7 +101,7 @@ def test_a_match_is_a_flat_row(kind):
 def test_the_events_in_a_row_are_a_list_of_records(kind, gather):
     rows = from_iterable(TICKS).pipe(gather)
     assert pa.table(to_frame(rows, kind))["events"].to_pylist() == [
-        [{"symbol": "A", "time": SECONDS[at], "price": at + 1, "volume": 0} for at in range(3)]
+        [{"symbol": "A", "time": SECONDS[at], "price": at + 1, "volume": None} for at in range(3)]
     ]
     assert [event["price"] for event in to_frame(rows).events[0]] == [1, 2, 3]
 

@@ -60,7 +60,7 @@ def sound_ticks(
     sound[list(rows.faults)] = False
     named = rows.where(sound).columns["symbol"].dictionary_encode()
     codes = symbols.encode(named.dictionary.to_pylist())[to_numpy(named.indices, np.int32)]
-    ticks = TickBatch(symbols, codes, time[sound], price[sound], np.nan_to_num(volume[sound]))
+    ticks = TickBatch(symbols, codes, time[sound], price[sound], volume[sound])
     return ticks, rows.faults
 
 

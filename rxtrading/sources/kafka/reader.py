@@ -53,7 +53,7 @@ def read_kafka(
         partitions: Read only these, to share a topic among processes.
         from_end: Where no offsets are saved, skip what the topic already holds.
         until_end: Complete on reaching the end that the topic had at the start.
-        timezone: The zone of times that carry none.
+        timezone: The stream's zone, in which times that carry none are read.
         timeout: How long the brokers may be away, or a partition have no leader.
     """
     where = Topic.checked(brokers, topic, settings, timeout)
@@ -63,7 +63,7 @@ def read_kafka(
         chosen = sorted({check_count("a partition", number, 0) for number in partitions})
         if not chosen:
             raise ParameterError("partitions must name at least one partition")
-    schema = replace(TICKS, read_in=timezone)
+    schema = replace(TICKS, timezone=timezone, read_in=timezone)
     return source(lambda: _KafkaReader(where, chosen, from_end, until_end, timezone), schema)
 
 
