@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.model.clock import clock_of, window_bounds
-from rxtrading.model.hours import Sessions, all_days, sessions_of, zone_of
+from rxtrading.model.hours import Sessions, all_days, is_exchange, sessions_of, zone_of
 from rxtrading.model.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
 from rxtrading.model.time import DAY, Duration, format_duration, parse_duration
 from rxtrading.system.errors import ParameterError
@@ -76,8 +76,12 @@ def timetable(
 class Timetable:
     """Windows that follow one another, with gaps where the market is closed."""
 
-    def __init__(self, width: Width, timezone: str | None, hours: str | None) -> None:
+    def __init__(
+        self, width: Width, timezone: str | None, hours: str | None, *, from_monday: bool = False
+    ) -> None:
+        """A week begins with an exchange's trading week, unless it is to be `from_monday`."""
         self.width, self.timezone, self.hours = width, timezone, hours
+        self._may_begin_on_sunday = is_exchange(hours) and not from_monday
         self.clock = clock_of(timezone)
         self.step = width if isinstance(width, int) and (width < DAY or not hours) else 0
         """The length of a window, or 0 where it is made of whole spans."""
@@ -136,7 +140,12 @@ class Timetable:
         count, unit = count_and_unit(self.width)
         if unit == "mo":
             return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) // count
-        return (days + 3) // (7 * count) if unit == "w" else days // max(count // DAY, 1)
+        if unit != "w":
+            return days // max(count // DAY, 1)
+        if self._may_begin_on_sunday:  # as it does after a Friday and a Saturday of rest
+            rested = ~np.isin(days - 1, days) & ~np.isin(days - 2, days)
+            days = days + (rested & ((days + 3) % 7 == 6))
+        return (days + 3) // (7 * count)
 
     def _spans(self, sessions: Sessions) -> Times:
         opens, closes, days, _ = sessions

@@ -28,10 +28,17 @@ class EventTimeScan(Holding, KeyedScan):
     """The field that orders what the watermark lets go of several keys."""
 
     def __init__(
-        self, name: str, start: Callable[[], Progress], timing: Timing, field: str, key: Key
+        self,
+        name: str,
+        start: Callable[[], Progress],
+        timing: Timing,
+        field: str,
+        key: Key,
+        *,
+        screens: bool = True,
     ) -> None:
         KeyedScan.__init__(self, self._advance, start, key, None, name)
-        Holding.__init__(self, name, timing)
+        Holding.__init__(self, name, timing, screens=screens and field == "time")
         self.field = field
         self._far_behind = trades.FarBehind(None)
         self._alarms = Alarms()
@@ -58,6 +65,12 @@ class EventTimeScan(Holding, KeyedScan):
     def close(self) -> None:
         self._far_behind.close()
         super().close()
+
+    def save_state(self) -> Any:
+        return self.states
+
+    def restore_state(self, state: Any) -> None:
+        self.states = state
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
         return KeyedScan.process(self, burst)

@@ -4,20 +4,24 @@ Its own events move its clock, the input's watermark moves it for all symbols at
 silence or the end of the input may release all.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import count
+from time import time_ns
 from typing import Any, NamedTuple
 
 from reactivex import abc
 
 from rxtrading.model.columns import Burst, Watermark
-from rxtrading.model.limits import MIN_TIME
+from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, parse_duration
+from rxtrading.operators.far_ahead import FarAhead
 from rxtrading.streams.idle import IdleTimer
 from rxtrading.streams.stream import Stage
 from rxtrading.system.errors import ParameterError
+from rxtrading.system.plain import saved_as
 
 
 class Timing(NamedTuple):
@@ -55,19 +59,30 @@ def has_marked_windows(given: Schema) -> bool:
     return given.watermarked and given.events in ("bars", "other")
 
 
+@saved_as("Holding")
+class _Saved(NamedTuple):
+    state: Any
+    far_ahead: Any
+
+
 class Holding(Stage):
-    """A subclass gives `fold` and `release` and, to follow the input's watermark, `lapse`."""
+    """A subclass gives `fold`, `release`, `count_held`, `save_state` and `restore_state`.
+
+    To follow the input's watermark, it gives `lapse` too.
+    """
 
     holds = "windows"
     """What `count_held` counts."""
 
-    def __init__(self, name: str, timing: Timing) -> None:
+    def __init__(self, name: str, timing: Timing, *, screens: bool) -> None:
+        """With `screens`, a tick that is far ahead waits until it is confirmed."""
         self.timing = timing
         self.follows = False
         """Whether it follows the input's watermark."""
         self.in_order = False
         """Whether bars come in the order of their starts. Each start is then a watermark, and
         going by those makes the results the same wherever the source cuts its bursts."""
+        self.far_ahead, self._screens = FarAhead(self), screens
         self._idle: IdleTimer | None = None
         if timing.idle is not None:
             self.across_symbols = f"{name} with an idle time watches all symbols at once"
@@ -84,23 +99,41 @@ class Holding(Stage):
         """All that is still held."""
         raise NotImplementedError
 
-    def release_at_end(self) -> Iterable[Burst]:
-        return self.release()
-
     def count_held(self) -> int:
         raise NotImplementedError
 
+    def save_state(self) -> Any:
+        raise NotImplementedError
+
+    def restore_state(self, state: Any) -> None:
+        raise NotImplementedError
+
+    def save(self) -> Any:
+        return _Saved(self.save_state(), self.far_ahead.save())
+
+    def restore(self, state: Any) -> None:
+        if isinstance(state, _Saved):  # or else it is of a release that held no tick back
+            self.far_ahead.restore(state.far_ahead)
+            state = state.state
+        self.restore_state(state)
+
     def open(self) -> None:
         self.follows = has_marked_windows(self.given)
+        self.scope.history.on_end.append(self._confirm_history)
         if self.timing.idle is not None:
-            self._idle = IdleTimer(self, self.timing.idle, self.release)
+            self._idle = IdleTimer(self, self.timing.idle, self._on_idle)
 
     def close(self) -> None:
+        self.scope.history.on_end.remove(self._confirm_history)
         if self._idle is not None:
             self._idle.close()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        yield from self.fold(burst)
+        if self._screens or self.far_ahead.suspects:
+            for part in self.far_ahead.passed(burst):
+                yield from self.fold(part)
+        else:
+            yield from self.fold(burst)
         if self._idle is not None:
             self._idle.touch()
 
@@ -109,15 +142,30 @@ class Holding(Stage):
         return self.lapse(mark.time) if self.follows else ()
 
     def finish(self) -> Iterator[Burst]:
-        flush = self.timing.flush
+        scope, flush = self.scope, self.timing.flush
         if flush is None:  # a window that more input may yet fill is not complete
-            flush = not (self.scope.resumable or self.scope.history.is_live)
+            flush = not (scope.resumable or scope.history.is_live)
+        if flush or not scope.resumable:  # or else the next run's ticks will tell
+            yield from self._confirm(MAX_TIME)
         if flush:
-            yield from self.release_at_end()
-        elif held := self.count_held():
-            self.scope.health.left_open[self.holds] += held
+            yield from self.release()
+        left = {self.holds: self.count_held(), "ticks far ahead": len(self.far_ahead.suspects)}
+        scope.health.left_open += Counter(left)
         if self.timing.late is not None:
             self.timing.late.on_completed()
+
+    def _confirm(self, now: int) -> Iterable[Burst]:
+        ticks = self.far_ahead.confirmed(now)
+        return self.fold(ticks) if ticks else ()
+
+    def _confirm_history(self) -> None:
+        """What its last tick closes is of the history too, and must not wait for the feed."""
+        with self.lock:
+            self.emit(lambda: self._confirm(time_ns()))
+
+    def _on_idle(self) -> Iterator[Burst]:
+        yield from self._confirm(time_ns())
+        yield from self.release()
 
 
 class Alarms:

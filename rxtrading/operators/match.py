@@ -8,7 +8,7 @@ from rxtrading.model.schema import Schema
 from rxtrading.model.time import Duration, parse_duration
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
-from rxtrading.patterns.automaton import NEVER
+from rxtrading.patterns.automaton import NEVER, Cursor
 from rxtrading.patterns.matcher import END_OF_TIME, Matcher, Progress, check_pattern
 from rxtrading.patterns.matches import Match
 from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern, read_by, tests_of
@@ -27,7 +27,7 @@ def match(
     skip: str = "none",
     max_partial: int = 1000,
     watermark: Duration | None = None,
-    flush: bool = False,
+    flush: bool | None = None,
     passthrough: bool = False,
 ) -> Operator[Any]:
     """Emit a `Match` as soon as a key's events are known to fit `pattern`.
@@ -50,10 +50,11 @@ def match(
         max_partial: How many partial matches a key may hold. The oldest are evicted and counted.
         watermark: Let every key's events move the clock, less this grace, so that an absence
             is reported for a key that has gone quiet.
-        flush: Take the end of the input to confirm the absences and greedy steps still open.
+        flush: By default the end of the input ends the greedy steps, where it would close a bar.
+            `True` takes it to confirm the absences that are still open too, and `False` neither.
         passthrough: Emit each event too, after the matches that it brought about.
     """
-    check_pattern(pattern, skip, flush=flush)
+    check_pattern(pattern, skip, flush=bool(flush))
     most = check_count("max_partial", max_partial, 1, 1_000_000)
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
 
@@ -74,10 +75,10 @@ class _Matching(Holding, KeyedScan):
     holds = "partial matches"
 
     def __init__(
-        self, matcher: Matcher, key: Key, grace: int | None, flush: bool, passthrough: bool
+        self, matcher: Matcher, key: Key, grace: int | None, flush: bool | None, passthrough: bool
     ) -> None:
         KeyedScan.__init__(self, self._offer, Progress, key, None, "match")
-        Holding.__init__(self, "match", Timing.checked(flush))
+        Holding.__init__(self, "match", Timing.checked(flush), screens=matcher._timed)
         self._matcher, self._grace, self._passthrough = matcher, grace, passthrough
         self._clock = -NEVER
         self._alarms = Alarms()
@@ -112,15 +113,22 @@ class _Matching(Holding, KeyedScan):
             yield self._count(self._overdue(time + 1, None))
 
     def release(self) -> Iterator[Burst]:
-        yield self._count(self._expire(sorted(self.states, key=repr), END_OF_TIME, None))
+        keys = sorted(self.states, key=repr)
+        if self.timing.flush:
+            yield self._count(self._expire(keys, END_OF_TIME, None))
+            return
+        found = self._expire(keys, self._clock + (self._grace or 0), None)
+        for progress in self.states.values():
+            progress.keep(each for each in progress.partials if _needs_no_time(each.cursor))
+        yield self._count(found + self._expire(keys, END_OF_TIME, None))
 
     def count_held(self) -> int:
         return sum(len(progress.partials) for progress in self.states.values())
 
-    def save(self) -> Any:
+    def save_state(self) -> Any:
         return self._clock, {key: progress.save() for key, progress in self.states.items()}
 
-    def restore(self, state: Any) -> None:
+    def restore_state(self, state: Any) -> None:
         self._clock, saved = state
         self.states = {key: Progress.restore(progress) for key, progress in saved.items()}
 
@@ -158,3 +166,8 @@ class _Matching(Holding, KeyedScan):
         if found and not self._passthrough:  # there they are a later step's input, not results
             self.scope.health.counts["matches"] += len(found)
         return found
+
+
+def _needs_no_time(cursor: Cursor) -> bool:
+    """Whether a partial match has taken all its steps, and waits for no absence."""
+    return not cursor.todo and all(guard.kind != "no" for guard in cursor.guards)

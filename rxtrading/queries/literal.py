@@ -6,6 +6,7 @@ The fused operators give the same answers far faster, and a property test holds 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, cast
 
@@ -24,6 +25,7 @@ from rxtrading.model.time import Duration
 from rxtrading.model.timetable import Timetable, parse_width, timetable
 from rxtrading.operators.answers import answers
 from rxtrading.operators.bars import trades
+from rxtrading.operators.bars.stream_clock import beyond_calendar, check_zones, clocked
 from rxtrading.queries.breakouts import EmaStart, ema_names
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope
@@ -49,7 +51,8 @@ def literal_emas(
     ... )
     2.0
     """
-    names, table = ema_names(fast, slow), timetable(parse_width(window), timezone, hours)
+    names, width = ema_names(fast, slow), parse_width(window)
+    timetable(width, timezone, hours)  # which refuses wrong ones
     averages = [ema(fast, start=start), ema(slow, start=start)]
     seeds: Any = [average.seed for average in averages], None
 
@@ -62,7 +65,7 @@ def literal_emas(
 
     def query(batches: Observable[Burst], tally: _Tally) -> Observable[Row]:
         one_symbol: Operator[Row] = rx.compose(
-            _window_by(table, flush, tally),
+            _window_by(timetable(width, tally.schema.timezone, tally.schema.hours), flush, tally),
             ops.map(_bar_of),
             ops.scan(next_row, seeds),
             ops.map(itemgetter(1)),
@@ -78,10 +81,11 @@ def literal_emas(
     def gives(given: Schema) -> Schema:
         if given.events in ("bars", "quotes"):
             raise ParameterError(f"the literal pipeline takes ticks, and these are {given.events}")
-        made = replace(BARS, timezone=table.timezone, hours=hours, width=table.width)
-        return made.adding(*(Field(name, role="price") for name in names))
+        made = trades.accepting(clocked(given, timezone, hours), allow_nonpositive).becoming(BARS)
+        check_zones(given, made, "the literal pipeline", width)
+        return replace(made, width=width).adding(*(Field(name, role="price") for name in names))
 
-    return _tallied(query, lambda: _Tally(names, table.timezone, allow_nonpositive), gives)
+    return _tallied(query, partial(_Tally, names), gives)
 
 
 def literal_breakouts(
@@ -175,6 +179,9 @@ def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Wind
 
             def on_next(tick: Tick) -> None:
                 nonlocal current, is_open
+                if not table.known[0] <= tick.time < table.known[1]:
+                    observer.on_error(beyond_calendar(tick.time, table))
+                    return
                 start, end, opening, _ = table.place(tick.time)
                 close(tick.time)
                 if tick.time < opening:
@@ -218,10 +225,10 @@ class _Tally(Part):
 
     unsavable = "the literal pipeline keeps its state in stock operators"
 
-    def __init__(self, names: tuple[str, str], timezone: str | None, nonpositive: bool) -> None:
-        self.line_names = names
-        self._lowest = -math.inf if nonpositive else 0.0
-        self._far_behind = trades.FarBehind(timezone)
+    def __init__(self, names: tuple[str, str], schema: Schema) -> None:
+        self.line_names, self.schema = names, schema
+        self._lowest = -math.inf if schema.nonpositive else 0.0
+        self._far_behind = trades.FarBehind(schema.timezone)
         self._symbols = Symbols()
         self._latest: dict[str, tuple[float, float]] = {}
 
@@ -262,16 +269,18 @@ class _Tally(Part):
 
 def _tallied(
     query: Callable[[Observable[Burst], _Tally], Observable[Row]],
-    make: Callable[[], _Tally],
+    make: Callable[[Schema], _Tally],
     gives: Callable[[Schema], Schema],
 ) -> Operator[Row]:
     def apply(source: Observable[Any]) -> Observable[Row]:
+        schema = gives(schema_of(source))
+
         def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
-            tally = make()
+            tally = make(schema)
             scope.join(tally)
             return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
 
-        return _described(subscribe, gives(schema_of(source)))
+        return _described(subscribe, schema)
 
     return apply
 

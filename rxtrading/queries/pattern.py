@@ -20,7 +20,6 @@ from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.patterns.file import PatternFile, parse_pattern_file
 from rxtrading.patterns.matches import Match, SoFar, steps_text
 from rxtrading.patterns.pattern import Within, nodes_of, read_by
-from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, Stage, operator, schema_of
 from rxtrading.system.errors import InputError, ParameterError
 
@@ -54,17 +53,16 @@ class PatternQuery:
         withins = (node.length for node in nodes_of(file.pattern) if isinstance(node, Within))
         within = min(withins, default=None)
         if within and width and within < (width if isinstance(width, int) else 7 * DAY):
-            log.warning(
-                "the bars are %s long, so no bar can follow another within %s",
-                format_width(width),
-                format_duration(within),
+            raise ParameterError(
+                f"the bars are {format_width(width)} long, so no bar can follow another within "
+                f"{format_duration(within)}: give the pattern a longer within, or shorter bars"
             )
         rows: Observable[Row] = the_bars.pipe(*self._stages)
         return rows
 
 
 def pattern_query(
-    text: str, *, name: str = "pattern", timezone: str | None = None, flush: bool = False
+    text: str, *, name: str = "pattern", timezone: str | None = None, flush: bool | None = None
 ) -> PatternQuery:
     """The query that the text of a pattern file describes: a row for each match.
 
@@ -72,7 +70,7 @@ def pattern_query(
     that of `match`.
 
     >>> from rxtrading import Tick, from_iterable
-    >>> query = pattern_query('step = [{ when = "close > previous.close" }]', flush=True)
+    >>> query = pattern_query('step = [{ when = "close > previous.close" }]')
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 300 * 10**9, 11.0)])
     >>> _ = ticks.pipe(query).subscribe(lambda row: print(row.symbol, row.close))
     A 11.0

@@ -13,6 +13,8 @@ class History:
     def __init__(self) -> None:
         self.before_reading: list[Callable[[Sequence[Any]], None]] = []
         """Each is told the files of a history before they are read, and may refuse them."""
+        self.on_end: list[Callable[[], None]] = []
+        """Each is called when a history has been read, before the feed's first tick."""
         self.threads: dict[int, bool] = {}
         """For each thread that a live source runs on: whether it is passing on history."""
         self.bars_until: dict[str, int] = {}

@@ -1,30 +1,35 @@
 """Input that would give a wrong answer with no message, whichever source it is from."""
 
-from numbers import Integral
+from math import isfinite
+from numbers import Real
 from typing import Any
 
 from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.time import format_time, mistaken_unit
+from rxtrading.model.time import mistaken_unit
 from rxtrading.streams.part import Part
-from rxtrading.streams.scope import Scope, log
+from rxtrading.streams.scope import Scope
 from rxtrading.system.errors import InputError
+
+_NANOSECONDS_IN = {"seconds": "10**9", "milliseconds": "10**6", "microseconds": "1000"}
 
 
 def check_first(scope: Scope, burst: Burst) -> None:
-    """Warn if the run's first event seems to count its time in another unit than ours."""
+    """Check the run's first event. Later ones may have counted up from 0 to any number."""
     if not len(burst):
         return
     each: Scope | None = scope
     while each is not None:
         each.has_input, each = True, each.parent
+    check_unit(burst)
+
+
+def check_unit(burst: Burst) -> None:
+    """Refuse a burst whose first event counts its time in another unit than ours."""
     time = next(iter(_values(burst, "time")))
-    if isinstance(time, Integral) and (unit := mistaken_unit(int(time))):
-        log.warning(
-            "the first event's time, %s, is %s, since times are in nanoseconds: "
-            "if it is in %s, convert it",
-            time,
-            format_time(int(time)),
-            unit,
+    if isinstance(time, Real) and isfinite(time) and (unit := mistaken_unit(int(time))):
+        raise InputError(
+            f"the time {time} looks like {unit} since 1970, and times are in nanoseconds: "
+            f"multiply it by {_NANOSECONDS_IN[unit]}"
         )
 
 

@@ -42,8 +42,33 @@ def schema_of(source: abc.ObservableBase[Any], depth: int = 0) -> Schema:
         return replace(first, events=None, fields=None)
     if name in _MOVING and len({each.unordered() for each in inputs}) == 1:
         return first.unordered()
-    clocks = {each.becoming() for each in inputs} - {Schema()}
-    return clocks.pop() if len(clocks) == 1 else Schema()
+    return _common_clock(inputs)
+
+
+def keep_clock(given: Any, result: Any) -> None:
+    """Give a foreign operator's `result` the zone and hours of its input, if it has hidden them."""
+    if isinstance(given, Observable) and isinstance(result, Observable):
+        clock = schema_of(given).becoming()
+        if not hasattr(result, "schema") and schema_of(result) == Schema() != clock:
+            vars(result)["schema"] = clock
+
+
+def _common_clock(inputs: list[Schema]) -> Schema:
+    """Of streams that meet. One of which nothing is known takes the others' zone and hours."""
+
+    def shared(name: str) -> Any:
+        values = {getattr(each, name) for each in inputs} - {None}
+        return values.pop() if len(values) == 1 else None
+
+    zones = sorted({zone for each in inputs for zone in (each.timezone, *each.zones) if zone})
+    if len(zones) > 1:
+        return Schema(zones=tuple(zones))
+    return Schema(
+        timezone=shared("timezone"),
+        hours=shared("hours"),
+        read_in=shared("read_in"),
+        nonpositive=any(each.nonpositive for each in inputs),
+    )
 
 
 def stock_operators(source: abc.ObservableBase[Any], depth: int = 0) -> Iterator[str]:
@@ -57,15 +82,20 @@ def stock_operators(source: abc.ObservableBase[Any], depth: int = 0) -> Iterator
 
 
 def _name(subscribe: Any) -> str:
-    return str(getattr(subscribe, "__module__", "")).rpartition(".")[2]
+    module = str(getattr(subscribe, "__module__", ""))
+    return module.rpartition(".")[2] if module.startswith("reactivex.") else ""
 
 
 def _inputs(holder: Any) -> Iterator[Observable[Any]]:
-    """The observables in a list, or in the variables of one of RxPY's functions or generators."""
+    """The observables in a list, or in the variables of a function or of RxPY's generators."""
     if isinstance(holder, Observable):
         yield holder
     elif isinstance(holder, tuple | list):
         yield from (each for each in holder[:_DEEPEST] if isinstance(each, Observable))
+    elif isinstance(holder, FunctionType) and not _is_stock(holder.__globals__):
+        with suppress(ValueError):  # a cell that is still empty
+            held = [cell.cell_contents for cell in holder.__closure__ or ()]
+            yield from _inputs(held)
     else:
         variables = _variables(holder)
         for name in _INPUTS:

@@ -75,7 +75,8 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
     for at, (part, entry) in enumerate(zip(parts, saved, strict=False)):
         if entry["version"] < part.version:
             now[at] = part.signature_at(entry["version"])
-    if then != now:
+    # UTC was once the default even after a reader with a zone, and naming it continues such a run.
+    if [_less_utc(each) for each in then] != [_less_utc(each) for each in now]:
         raise StateError(
             f"{origin} is from another pipeline: it has "
             f"{_unmatched(then, now)} where this one has {_unmatched(now, then)}"
@@ -114,6 +115,10 @@ def _restore(parts: list[Part], saved: Saved) -> None:
         if entry["version"] < part.version:
             state = part.migrate(state, entry["version"])
         part.restore(state)
+
+
+def _less_utc(signature: str | None) -> str:
+    return (signature or "").replace(", timezone='UTC'", "")
 
 
 def _unmatched(these: list[Any], those: list[Any]) -> str:

@@ -71,6 +71,7 @@ class _Pump:
     def __init__(self, reader: Reader, observer: Any, schema: Schema | None) -> None:
         self._reader, self._observer, self._schema = reader, observer, schema
         self._bursts = _read(reader)
+        self._is_first = True
         self.running.add(self)
 
     def run(self, scheduler: abc.SchedulerBase, has_run: bool | None = None) -> None:
@@ -102,6 +103,9 @@ class _Pump:
                 return False
             try:
                 burst = next(self._bursts, None)
+                if self._is_first and burst is not None and len(burst):
+                    self._is_first = False
+                    check_first(scope, burst)
             except Exception as error:
                 with scope.lock:
                     observer.on_error(error)
@@ -113,8 +117,6 @@ class _Pump:
                     observer.on_completed()
                     scope.drained = scope.input_ended
                 elif len(burst):
-                    if not scope.has_input:
-                        check_first(scope, burst)
                     began = time.perf_counter()
                     scope.show(burst, self._schema)
                     observer.on_next(burst)

@@ -21,8 +21,8 @@ from rxtrading.model.schema import Schema
 from rxtrading.streams.gathering import Carrier, Gatherer, unpack
 from rxtrading.streams.inline import Inline
 from rxtrading.streams.input_checks import check_first, check_lacking
+from rxtrading.streams.lineage import keep_clock, stock_operators
 from rxtrading.streams.lineage import schema_of as schema_of
-from rxtrading.streams.lineage import stock_operators
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope, Stopped
 from rxtrading.system.errors import ParameterError
@@ -53,7 +53,11 @@ class Stream(Observable[_T]):
         """As in RxPY, but what is often taken for an operator is refused by name."""
         for each in operators:
             _check_operator(each)
-        return super().pipe(*operators)
+        result: Any = self
+        for each in operators:
+            given, result = result, each(result)
+            keep_clock(given, result)
+        return result
 
     def _one_by_one(
         self, observer: Any, scheduler: abc.SchedulerBase | None = None
@@ -233,14 +237,17 @@ class _Link:
     def on_burst(self, burst: Burst) -> None:
         stage = self._stage
         with stage.scope.lifetime, stage.lock:
-            if not stage.scope.has_input:  # it comes from a stock source
-                check_first(stage.scope, burst)
             if type(burst) is Watermark:
                 self.emit(stage.advance, burst)
             else:
-                self.emit(self._checked if stage.reads else stage.process, burst)
+                self.emit(
+                    stage.process if stage.scope.has_input and not stage.reads else self._checked,
+                    burst,
+                )
 
     def _checked(self, burst: Burst) -> Iterable[Burst]:
+        if not self._stage.scope.has_input:  # it comes from a stock source
+            check_first(self._stage.scope, burst)
         check_lacking(self._stage, burst)
         return self._stage.process(burst)
 

@@ -87,7 +87,7 @@ class _ActivityBars(Holding):
         from rxtrading.operators.bars._activity_kernel import fold  # loads numba
 
         name = "volume_bars" if by_volume else "tick_bars"
-        super().__init__(name, timing)
+        super().__init__(name, timing, screens=False)
         self._fold, self._by_volume, self._size = fold, by_volume, float(size)
         self._symbols = Symbols()
         self._ticks = Batcher(self._symbols)
@@ -130,11 +130,11 @@ class _ActivityBars(Holding):
             return None
         return bar_of(symbol, forming[slot].item()[2:])
 
-    def save(self) -> Any:
+    def save_state(self) -> Any:
         names, forming = self._symbols.names, self._forming[: len(self._symbols)]
         return [names, {name: forming[name] for name in _FORMING.names or ()}]
 
-    def restore(self, state: Any) -> None:
+    def restore_state(self, state: Any) -> None:
         names, columns = state
         self._forming = np.zeros(len(self._symbols.encode(names)), _FORMING)
         for name, column in columns.items():

@@ -242,6 +242,12 @@ class OpenBars:
         self._shared = *state, tuple(self._rules), *table, self._whole, self._real
 
 
+def saved_starts(state: Any) -> list[int]:
+    """Where the windows start that were open when `state` was saved."""
+    windows = state["windows"]
+    return list(set(windows["start"][windows["status"] == kernel.OPEN].tolist()))
+
+
 def _grown(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:
     """A longer copy, which begins on a cache line."""
     shape = (size, *array.shape[1:])

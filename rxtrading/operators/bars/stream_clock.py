@@ -1,5 +1,6 @@
 """The zone and the hours that an operator goes by: its own, or else those of its input."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration, format_time
 from rxtrading.model.timetable import Timetable, Width, format_width
 from rxtrading.operators.bars.inputs import column_of, picked, with_columns
 from rxtrading.operators.bars.trades import OUTSIDE, count_drops
-from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.system.errors import InputError, ParameterError, StateError
 
 
 def clocked(given: Schema, timezone: str | None, hours: str | None) -> Schema:
@@ -73,6 +74,22 @@ def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
             f'of {zone}: give the reader timezone="{zone}" if the times are on that clock too, '
             'or else the zone that they are in, such as timezone="UTC"'
         )
+
+
+def continuing(table: Timetable, starts: Collection[int], taker: str) -> Timetable:
+    """The timetable that goes on from saved windows, which an earlier release may have cut."""
+
+    def fits(other: Timetable) -> bool:
+        return all(other.window(start)[0] == start for start in starts)
+
+    if fits(table):
+        return table
+    if fits(from_monday := Timetable(table.width, table.timezone, table.hours, from_monday=True)):
+        return from_monday
+    raise StateError(
+        f"the saved windows of {taker} are not on the clock of {table.timezone or 'UTC'}, as this "
+        'run\'s are: if they were cut in UTC, give it timezone="UTC" to go on so'
+    )
 
 
 def on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Health) -> Burst:

@@ -23,12 +23,13 @@ from rxtrading.operators.bars.inputs import (
     picked,
     runs_of,
 )
-from rxtrading.operators.bars.open_bars import OpenBars
+from rxtrading.operators.bars.open_bars import OpenBars, saved_starts
 from rxtrading.operators.bars.stream_clock import (
     beyond_calendar,
     check_fits,
     check_zones,
     clocked,
+    continuing,
     on_sessions,
     straddling,
 )
@@ -136,7 +137,7 @@ def bars(
 
 class _Bars(Holding):
     def __init__(self, options: _Options, timing: Timing) -> None:
-        super().__init__("bars", timing)
+        super().__init__("bars", timing, screens=not options.challenge)
         self._options, self._saved = options, None
         self._sent = self._newest_end = MIN_TIME
         self._marked = options.grace is not None
@@ -157,6 +158,8 @@ class _Bars(Holding):
     def open(self) -> None:
         options, schema = self._options, self.schema
         self._table = timetable(options.width, schema.timezone, schema.hours)
+        if self._saved is not None:
+            self._table = continuing(self._table, saved_starts(self._saved), "bars")
         self._open = OpenBars(
             self._table,
             grace=options.grace,
@@ -214,16 +217,17 @@ class _Bars(Holding):
             self._options.forming.on_completed()
 
     def has_traded(self, symbol: str) -> bool:
-        return self._open.has_traded(symbol)
+        waiting = self.far_ahead.suspects
+        return self._open.has_traded(symbol) or any(it.tick.symbol == symbol for it in waiting)
 
     def forming_bar(self, symbol: str) -> Bar | None:
         """The open bar, for any thread to look at."""
         return self._open.forming_bar(symbol) if hasattr(self, "_open") else None
 
-    def save(self) -> Any:
+    def save_state(self) -> Any:
         return self._open.save()
 
-    def restore(self, state: Any) -> None:
+    def restore_state(self, state: Any) -> None:
         self._saved = state
 
     def _fold_any(self, burst: Burst) -> Iterator[Burst]:
@@ -285,7 +289,7 @@ class _Bars(Holding):
             yield Watermark(mark)
 
     def _report(self, rows: Columns, events: Burst, at: int) -> InputError | None:
-        """Count what was dropped. Return the fault of the row `at`, if the kernel stopped for one."""
+        """Count the drops. Return the fault of the row `at`, if the kernel stopped for one."""
         drops, late = self._open.take_drops()
         times, fault = rows.arrays["start" if rows.record is Bar else "time"], None
         if drops.pop(trades.STRADDLES, 0):

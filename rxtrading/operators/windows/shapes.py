@@ -105,11 +105,9 @@ def sliding(
     def cutter(schema: Schema) -> Cutter:
         check_hours(schema.hours, step)
         table = timetable(step, schema.timezone, schema.hours)
-        if not (table.hours and table.step):
-            return _ByClock(table, overlap)
-        if many >= DAY:
+        if table.hours and table.step and many >= DAY:
             raise ParameterError("with hours, width and every must both be under a day, or neither")
-        return _WithinSessions(table, overlap)
+        return on_clock(table, overlap)
 
     check_hours(hours, step)
     cutter(Schema(timezone=timezone, hours=hours))
@@ -130,6 +128,11 @@ def by_count(size: int, *, every: int | None = None) -> WindowShape:
     step = size if every is None else check_count("every", every, 1, size)
     name, overlap = describe_call("by_count", size, step), _checked_overlap(size, step)
     return WindowShape(name, lambda _: _ByCount(size, step), overlap, counted=True)
+
+
+def on_clock(table: Timetable, overlap: int) -> Cutter:
+    """Cuts windows that are each so many of the `table`'s."""
+    return (_WithinSessions if table.hours and table.step else _ByClock)(table, overlap)
 
 
 def _checked_overlap(length: int, step: int) -> int:

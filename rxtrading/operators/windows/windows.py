@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
-from reactivex import abc
+from reactivex import Observable, abc
 
 from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
 from rxtrading.model.columns import Burst, Columns, Watermark, part_of
@@ -17,17 +17,24 @@ from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import Duration
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.stream_clock import beyond_calendar, check_zones, clocked, on_sessions
+from rxtrading.operators.bars.inputs import runs_of
+from rxtrading.operators.bars.stream_clock import (
+    beyond_calendar,
+    check_zones,
+    clocked,
+    continuing,
+    on_sessions,
+)
 from rxtrading.operators.bars.trades import OUTSIDE, accepting, keep_priced
 from rxtrading.operators.event_time import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing, has_marked_windows
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.windows.panes import Panes
-from rxtrading.operators.windows.shapes import OpenWindow, WindowShape
+from rxtrading.operators.windows.shapes import OpenWindow, WindowShape, on_clock
 from rxtrading.operators.windows.summaries import Summarizer, can_summarize
 from rxtrading.operators.with_indicators import check_fields
 from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, operator
+from rxtrading.streams.stream import Operator, operator, schema_of
 from rxtrading.system.errors import InputError, ParameterError
 from rxtrading.system.plain import saved_as
 from rxtrading.system.text import describe_call
@@ -41,7 +48,7 @@ def windows(
     shape: WindowShape,
     /,
     *,
-    time: str = "time",
+    time: str | None = None,
     flush: bool | None = None,
     idle: Duration | None = None,
     allow_nonpositive: bool = False,
@@ -69,29 +76,39 @@ def windows(
 
     Args:
         shape: `tumbling(...)`, `sliding(...)`, `sessions(...)` or `by_count(...)`.
-        time: The field that places an event. For bars it should be `start`.
+        time: The field that places an event. By default it is `time`, or on the clock's windows
+            a bar's `start`, since a bar is known only once its window has ended.
     """
     if not isinstance(shape, WindowShape):
         raise ParameterError(f"windows takes a shape such as tumbling('5min'), not {shape!r}")
     if aggregates:
         check_free(column_names(aggregates), ["start", "end"])
-    if not isinstance(time, str):
+    if not isinstance(time, str | None):
         raise ParameterError(f"time must be the name of a field, not {time!r}")
     timing = Timing.checked(flush, idle, max_jump, late)
 
+    def placed_by(given: Schema) -> str:
+        return time or ("start" if shape.by_clock and given.events == "bars" else "time")
+
     def gives(given: Schema) -> Schema:
         # Placed by its `time`, a session's last bar would be outside the hours.
-        clock = given if time == "start" else replace(given, hours=None)
+        clock = given if placed_by(given) == "start" else replace(given, hours=None)
         clock = accepting(clocked(clock, shape.timezone, shape.hours), allow_nonpositive)
         if table := shape.cutter(clock).table:
             check_zones(given, clock, "windows", table.width)
         check_fields(aggregates.values(), given)
         bounds = SYMBOL, Field("start", "time"), Field("end", "time"), TIME
         added = added_fields(aggregates, given) if aggregates else [Field("events", "any")]
-        marked = has_marked_windows(given) and time == "start" and shape.by_clock
+        marked = has_marked_windows(given) and placed_by(given) == "start" and shape.by_clock
         return clock.becoming(Schema("other", (*bounds, *added), watermarked=marked))
 
-    return operator(lambda: _Windows(shape, aggregates, time, timing, allow_nonpositive), gives)
+    def apply(source: Observable[Any]) -> Observable[Row]:
+        field = placed_by(schema_of(source))
+        may_be_bars = time is None and shape.by_clock
+        stage = partial(_Windows, shape, aggregates, field, may_be_bars, timing, allow_nonpositive)
+        return operator(stage, gives)(source)
+
+    return apply
 
 
 @saved_as("WindowTrack")
@@ -117,13 +134,17 @@ class _Windows(EventTimeScan):
         shape: WindowShape,
         aggregates: dict[str, Indicator],
         time: str,
+        may_be_bars: bool,
         timing: Timing,
         allow_nonpositive: bool,
     ) -> None:
         self._call = partial(
             describe_call, "windows", shape, time=time, allow_nonpositive=allow_nonpositive
         )
-        super().__init__(self._call(**aggregates), _Track, timing, time, "symbol")
+        super().__init__(
+            self._call(**aggregates), _Track, timing, time, "symbol", screens=not shape.counted
+        )
+        self._may_be_bars = may_be_bars
         self._shape, self._aggregates = shape, aggregates
         self._symbols = Symbols()
         self.parameters = [part for each in aggregates.values() for part in ingredients(each)]
@@ -173,17 +194,18 @@ class _Windows(EventTimeScan):
                 f"{self._shape.overlap:,}",
             )
         self._cutter = self._shape.cutter(self.schema)
-        if self._cutter.table is not None:
-            if self.given.events == "bars" and self.field == "time":
-                log.warning(
-                    "windows places each of these bars by its time, which is at or after its "
-                    'end, and so a window\'s last bar in the next: give time="start"'
-                )
+        if (table := self._cutter.table) and self.states:
+            starts = {window.start for track in self.states.values() for window in track.opened}
+            table = continuing(table, starts, "the shape of windows")
+            self._cutter = on_clock(table, self._shape.overlap)
         super().open()
         self.follows &= not self._shape.counted
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
         table, health = self._cutter.table, self.scope.health
+        if self._may_be_bars and self.given.events is None and len(burst):  # only they can tell
+            self._may_be_bars = False
+            self.field = "start" if next(runs_of(burst))[0] == "bars" else "time"
         if self.given.events == "ticks" or _are_ticks(burst):
             burst = keep_priced(burst, self._symbols, health, self.schema.nonpositive)
         elif table and table.hours and not self.given.hours and self.given.events == "bars":

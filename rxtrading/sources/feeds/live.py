@@ -17,6 +17,7 @@ from rxtrading.sources.feeds.history import HistoryReading
 from rxtrading.sources.feeds.inbox import checked_iterable
 from rxtrading.sources.feeds.iterables import Fresh, is_maker
 from rxtrading.sources.feeds.seen import Seen, closing_times
+from rxtrading.streams.input_checks import check_unit
 from rxtrading.streams.source import Reader, source
 from rxtrading.streams.stream import schema_of
 from rxtrading.system.errors import ParameterError, check_count
@@ -86,6 +87,7 @@ class _LiveReader(Reader):
     ) -> None:
         self._connect, self._history, self._rules, self._loop = connect, history, rules, loop
         self._seen = Seen()
+        self._has_heard = False
         self._is_history = True  # until the feed's first new tick, even what a timer or flush emits
 
     def read(self) -> Generator[Burst, None, None]:
@@ -117,13 +119,22 @@ class _LiveReader(Reader):
             for burst in reading.bursts(self._history, self._seen.since()):
                 feed.tend()
                 yield self._new_in(burst, is_history=True)
+        with self.scope.lock:
+            for notify in self.scope.history.on_end:
+                notify()
 
     def _new_in(self, burst: Burst, *, is_history: bool) -> Burst:
         if not len(burst) or (not isinstance(burst, Columns) and burst[0] is None):
             return []
+        if not is_history and not self._has_heard:
+            self._has_heard = True
+            check_unit(burst)
         new = self._seen.new_in(burst, warn=not is_history)
         if is_history:
             self.scope.history.note_bars(closing_times(burst))
+        if self._seen.volumes_dropped:
+            self.scope.health.drops["volumes of bars seen in part"] += self._seen.volumes_dropped
+            self._seen.volumes_dropped = 0
         if repeats := len(burst) - len(new):
             self.scope.health.drops["seen before" if is_history else "overlap"] += repeats
         if len(new):

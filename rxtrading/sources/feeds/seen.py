@@ -1,5 +1,6 @@
 """How far each symbol has been seen, so that a tick which comes twice counts once."""
 
+from time import time_ns
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class Seen:
         self.width: Whole = np.empty(0, np.int64)
         self.volume = np.empty(0)
         """Where ticks follow bars: their volume since `edge`, the start of the bar they are in."""
+        self.volumes_dropped = 0
+        """Of bars that were seen in part as ticks, where it is not known how much that was."""
         self._repeating = np.empty(0, bool)
         self._repeats_left: Whole = np.empty(0, np.int64)
         self._any_repeating = self._any_bars = self._has_warned = False
@@ -103,6 +106,8 @@ class Seen:
         )
 
     def _note_ticks(self, burst: Burst, codes: Any, times: Whole) -> None:
+        # No zone is a day ahead, so such a time is wrong, and all after it would seem overlaps.
+        times = np.where(times > time_ns() + DAY, _NEVER, times)
         before = self.latest[codes]
         np.maximum.at(self.latest, codes, times)
         rows = np.flatnonzero(times == self.latest[codes])
@@ -137,12 +142,8 @@ class Seen:
             if self.width[code] and self.edge[code] == starts[row]:
                 volumes[row] = max(volumes[row] - self.volume[code], 0)
             else:
-                log.warning(
-                    "ticks of %r in the history's bar from %s were seen before: "
-                    "their volume counts twice",
-                    self._symbols.names[code],
-                    format_time(int(starts[row])),
-                )
+                volumes[row] = np.nan  # or else what was seen of it would count twice
+                self.volumes_dropped += 1
         if isinstance(bars, Columns):
             return Columns(bars.record, bars.symbols, bars.codes, bars.arrays | {"volume": volumes})
         return [

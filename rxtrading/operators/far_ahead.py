@@ -1,0 +1,154 @@
+"""A tick far ahead of all before it waits until the input shows whether its time is right.
+
+Taken at its word, one wrong time would close its symbol's window and make every later tick late.
+"""
+
+import time as wall_clock
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Burst, Columns, part_of
+from rxtrading.model.limits import MAX_TIME, MIN_TIME
+from rxtrading.model.records import Tick
+from rxtrading.model.time import HOUR, format_time
+from rxtrading.operators.bars import trades
+from rxtrading.operators.bars.inputs import column_of, runs_of
+from rxtrading.streams.scope import log
+from rxtrading.streams.stream import Stage
+
+_REFUTED_BY = 2
+_ROWS_AT_ONCE = 8192  # so that many wrong times in one burst do not cost its length each
+_NAMED = 5
+
+
+@dataclass(slots=True)
+class _Suspect:
+    tick: Any
+    time: int
+    behind: int = 0
+    """How many of its symbol's ticks have since come over an hour behind it."""
+
+
+class FarAhead:
+    """Passes on ticks and quotes, and holds each one that is over an hour ahead of the rest.
+
+    A later one that is not over an hour behind confirms it. If its symbol's next two are, it is
+    dropped. The first tick has nothing before it, so it is held too.
+    """
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._newest = MIN_TIME - 2 * HOUR
+        self._named = 0
+        self.suspects: list[_Suspect] = []
+
+    def passed(self, burst: Burst) -> Iterator[Burst]:
+        """What can go on, in parts."""
+        if self._is_usual(burst):
+            yield burst
+            return
+        for kind, events in runs_of(burst):
+            if kind == "bars" or (kind == "ticks" and not hasattr(_at(events, 0), "price")):
+                yield events
+            else:
+                yield from self._screened(events, column_of(events, "time"))
+
+    def confirmed(self, now: int = MAX_TIME) -> list[Any]:
+        """Release the suspects that are not over an hour ahead of `now`."""
+        due = [each for each in self.suspects if each.time - HOUR <= now]
+        self.suspects = [each for each in self.suspects if each.time - HOUR > now]
+        self._newest = max([self._newest, *(each.time for each in due)])
+        return [each.tick for each in due]
+
+    def save(self) -> Any:
+        return self._newest, [(each.tick, each.time, each.behind) for each in self.suspects]
+
+    def restore(self, state: Any) -> None:
+        self._newest, suspects = state
+        self.suspects = [_Suspect(*each) for each in suspects]
+
+    def _is_usual(self, burst: Burst) -> bool:
+        """A short cut for ticks of which none is ahead, while none is held."""
+        if isinstance(burst, Columns):
+            times = burst.arrays["time"] if burst.record is Tick else ()
+            newest = len(times) and (times.item() if len(times) == 1 else int(np.max(times)))
+        else:
+            newest = len(burst) == 1 and type(burst[0]) is Tick and burst[0].time
+        if self.suspects or not newest or type(newest) is not int or newest > self._newest + HOUR:
+            return False
+        self._newest = max(self._newest, newest)
+        return True
+
+    def _screened(self, ticks: Burst, times: NDArray[np.int64]) -> Iterator[Burst]:
+        sent = at = 0
+        while at < len(ticks):
+            end = min(at + _ROWS_AT_ONCE, len(ticks))
+            row = at + self._count_harmless(part_of(ticks, slice(at, end)), times[at:end])
+            self._newest = int(times[at:row].max(initial=self._newest))
+            at = row
+            if row == end:
+                continue
+            tick, time = _at(ticks, row), int(times[row])
+            released = self.confirmed(time)
+            self._refute(tick)
+            is_held = time > self._newest + HOUR and not self._is_by_the_clock(time)
+            if released or is_held:
+                yield from filter(len, (part_of(ticks, slice(sent, row)), released))
+                sent = row + is_held
+            if is_held:
+                self.suspects.append(_Suspect(tick, time))
+            else:
+                self._newest = max(self._newest, time)
+            at += 1
+        if sent < len(ticks):
+            yield part_of(ticks, slice(sent, None)) if sent else ticks
+
+    def _count_harmless(self, ticks: Burst, times: NDArray[np.int64]) -> int:
+        """How many of the first ticks neither have to be held nor bear on a suspect."""
+        before = np.maximum.accumulate(np.append(self._newest, times[:-1]))
+        matters = times > before + HOUR
+        matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it
+        if self.suspects:
+            matters |= times >= min(each.time for each in self.suspects) - HOUR
+            matters |= _are_of(ticks, {each.tick.symbol for each in self.suspects})
+        return int(matters.argmax()) if matters.any() else len(times)
+
+    def _is_by_the_clock(self, time: int) -> bool:
+        history = self._stage.scope.history
+        return history.is_live and not history.is_passing and time - HOUR <= wall_clock.time_ns()
+
+    def _refute(self, tick: Any) -> None:
+        """Count `tick` against its symbol's suspects, all of which it is over an hour behind."""
+        price = getattr(tick, "price", 1.0)
+        if price is None or not (price > 0 or self._stage.schema.nonpositive):
+            return  # it is no trade, and its time may be as wrong as its price
+        for suspect in self.suspects:
+            suspect.behind += suspect.tick.symbol == tick.symbol
+            if suspect.behind == _REFUTED_BY:
+                self._report(suspect)
+        self.suspects = [each for each in self.suspects if each.behind < _REFUTED_BY]
+
+    def _report(self, suspect: _Suspect) -> None:
+        self._stage.scope.health.drops[trades.JUMP] += 1
+        self._named += 1
+        if self._named <= _NAMED:
+            log.warning(
+                "dropped the tick of %r at %s: it is over an hour ahead of those around it%s",
+                suspect.tick.symbol,
+                format_time(suspect.time, self._stage.schema.timezone),
+                "; any more are only counted" * (self._named == _NAMED),
+            )
+
+
+def _at(events: Burst, row: int) -> Any:
+    return next(iter(part_of(events, slice(row, row + 1))))
+
+
+def _are_of(ticks: Burst, symbols: set[str]) -> NDArray[np.bool_]:
+    if not isinstance(ticks, Columns):
+        return np.array([tick.symbol in symbols for tick in ticks])
+    return np.isin(ticks.codes, [ticks.symbols.codes.get(symbol, -1) for symbol in symbols])
