@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from rxtrading.model.columns import TickBatch
 from rxtrading.model.records import Tick
 
 MINUTE = 60 * 10**9
-DAY = 1440 * MINUTE
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+TIME = attrgetter("time")
 
 
 def untidy_ticks(seed, count=3000, symbols=6, step=MINUTE // 4):
@@ -28,6 +31,15 @@ def untidy_ticks(seed, count=3000, symbols=6, step=MINUTE // 4):
     return ticks
 
 
+def with_wrong_times(ticks, seed):
+    """The same, with some ticks, the first too, dated ahead, and some of negative size."""
+    rng = random.Random(seed)
+    for at, tick in enumerate(ticks):
+        if rng.random() < 0.02 or at == 0:
+            tick = tick._replace(time=tick.time + rng.randrange(rng.choice([4 * HOUR, 400 * DAY])))
+        yield tick._replace(volume=-1.0) if rng.random() < 0.01 else tick
+
+
 def cut(ticks, seed, longest=200):
     """The ticks as batches of random sizes, some empty, each numbering its symbols afresh."""
     rng, at = random.Random(seed), 0
@@ -37,41 +49,75 @@ def cut(ticks, seed, longest=200):
         yield TickBatch.of(symbol, np.array(time, np.int64), price, volume)
 
 
-def plain_bars(ticks, width, flush=False, carry=False, grace=None, nonpositive=False):
+def confirmed_ticks(ticks, drops, nonpositive=False):
+    """The ticks in the order in which they take effect, less those that prove too far ahead."""
+    newest, held = -math.inf, []
+    for tick in ticks:
+        for entry in list(held):
+            suspect = entry[0]
+            if tick.time >= suspect.time - HOUR:
+                held.remove(entry)
+                newest = max(newest, suspect.time)
+                yield suspect
+            elif tick.symbol == suspect.symbol and (tick.price > 0 or nonpositive):
+                entry[1] += not math.isnan(tick.price)
+                if entry[1] == 2:
+                    held.remove(entry)
+                    drops["too far ahead"] += 1
+        if tick.time > newest + HOUR:
+            held.append([tick, 0])
+        else:
+            newest = max(newest, tick.time)
+            yield tick
+    yield from (suspect for suspect, _ in held)
+
+
+def plain_bars(
+    ticks, width, flush=None, carry=False, grace=None, nonpositive=False, challenge=False
+):
     """Bars as (symbol, start, open, high, low, close, volume, end, time), late ticks, drops."""
-    latest, still_open, bars, late, drops = {}, set(), [], [], Counter()
+    latest, trades, bars, late, drops = {}, {}, [], [], Counter()
     watermark = -math.inf
 
-    def close_until(limit):
-        for symbol, bar in latest.items():
-            if symbol in still_open and bar[0] + width <= limit:
-                still_open.remove(symbol)
-                bars.append((symbol, *bar, bar[0] + width, bar[0] + width))
+    def close(symbol, time):
+        taken, start = trades.pop(symbol), latest[symbol][0]
+        prices = [tick.price for tick in (taken if challenge else sorted(taken, key=TIME))]
+        volumes = [tick.volume for tick in taken if tick.volume is not None]
+        latest[symbol] = start, prices[-1]
+        values = prices[0], max(prices), min(prices), prices[-1], sum(volumes) if volumes else None
+        bars.append((symbol, start, *values, start + width, time))
 
-    for tick in ticks:
+    def close_until(limit):
+        for symbol, (start, _) in latest.items():
+            if symbol in trades and start + width <= limit:
+                close(symbol, start + width)
+
+    for tick in ticks if challenge else confirmed_ticks(ticks, drops, nonpositive):
         symbol, time, price, volume = tick
-        start, bar = time // width * width, latest.get(symbol)
+        start, last = time // width * width, latest.get(symbol)
         if not math.isfinite(price) or (price <= 0 and not nonpositive):
             drops["bad price"] += 1
             continue
-        if symbol in still_open and start == bar[0]:
-            bar[2:] = max(bar[2], price), min(bar[3], price), price, bar[5] + volume
-        elif start + width <= watermark or (bar and start <= bar[0]):
+        if volume is not None and volume < 0:
+            drops["negative size"] += 1
+            continue
+        if symbol in trades and start == last[0]:
+            trades[symbol].append(tick)
+        elif start + width <= watermark or (last and start <= last[0]):
             drops["late"] += 1
             late.append(tick)
             continue
         else:
-            if symbol in still_open:
-                bars.append((symbol, *bar, bar[0] + width, time))
-            if carry and bar and bar[0] // DAY == time // DAY:
-                for gap in range(bar[0] + width, start, width):
-                    bars.append((symbol, gap, *[bar[4]] * 4, 0.0, gap + width, time))
-            latest[symbol] = [start, price, price, price, price, volume]
-            still_open.add(symbol)
+            if symbol in trades:
+                close(symbol, time)
+            if carry and last and last[0] // DAY == time // DAY:
+                for gap in range(last[0] + width, start, width):
+                    bars.append((symbol, gap, *[latest[symbol][1]] * 4, 0.0, gap + width, time))
+            latest[symbol], trades[symbol] = (start, None), [tick]
         if grace is not None:
             watermark = max(watermark, time - grace)
             close_until(watermark)
-    if flush:
+    if not challenge if flush is None else flush:
         close_until(math.inf)
     return bars, late, drops
 

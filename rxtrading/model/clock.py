@@ -44,7 +44,7 @@ class Clock(NamedTuple):
 def clock_of(timezone: str | None) -> Clock:
     """The clock of an IANA zone, or of UTC for `None`."""
     zone = parse_zone(timezone)
-    if zone is None:
+    if zone is None or timezone == "UTC":
         return Clock(np.array([_BEGINNING]), np.zeros(1, np.int64))
 
     def offset(second: int) -> int:

@@ -16,7 +16,7 @@ from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.model.records import Tick
 from rxtrading.model.time import HOUR, format_time
 from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.inputs import column_of, runs_of
+from rxtrading.operators.bars.inputs import column_of, picked, runs_of
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Stage
 
@@ -27,7 +27,9 @@ _NAMED = 5
 
 @dataclass(slots=True)
 class _Suspect:
-    tick: Any
+    tick: Burst
+    """A burst of that one tick."""
+    symbol: str
     time: int
     behind: int = 0
     """How many of its symbol's ticks have since come over an hour behind it."""
@@ -52,12 +54,12 @@ class FarAhead:
             yield burst
             return
         for kind, events in runs_of(burst):
-            if kind == "bars" or (kind == "ticks" and not hasattr(_at(events, 0), "price")):
-                yield events
-            else:
+            if kind == "quotes" or (kind == "ticks" and _are_ticks(events)):
                 yield from self._screened(events, column_of(events, "time"))
+            else:
+                yield events
 
-    def confirmed(self, now: int = MAX_TIME) -> list[Any]:
+    def confirmed(self, now: int = MAX_TIME) -> list[Burst]:
         """Release the suspects that are not over an hour ahead of `now`."""
         due = [each for each in self.suspects if each.time - HOUR <= now]
         self.suspects = [each for each in self.suspects if each.time - HOUR > now]
@@ -65,7 +67,9 @@ class FarAhead:
         return [each.tick for each in due]
 
     def save(self) -> Any:
-        return self._newest, [(each.tick, each.time, each.behind) for each in self.suspects]
+        return self._newest, [
+            (list(it.tick), it.symbol, it.time, it.behind) for it in self.suspects
+        ]
 
     def restore(self, state: Any) -> None:
         self._newest, suspects = state
@@ -92,15 +96,15 @@ class FarAhead:
             at = row
             if row == end:
                 continue
-            tick, time = _at(ticks, row), int(times[row])
+            symbol, time = _field(ticks, row, "symbol"), int(times[row])
             released = self.confirmed(time)
-            self._refute(tick)
+            self._refute(symbol, _field(ticks, row, "price", 1.0))
             is_held = time > self._newest + HOUR and not self._is_by_the_clock(time)
             if released or is_held:
-                yield from filter(len, (part_of(ticks, slice(sent, row)), released))
+                yield from filter(len, (part_of(ticks, slice(sent, row)), *released))
                 sent = row + is_held
             if is_held:
-                self.suspects.append(_Suspect(tick, time))
+                self.suspects.append(_Suspect(picked(ticks, np.array([row])), symbol, time))
             else:
                 self._newest = max(self._newest, time)
             at += 1
@@ -114,20 +118,19 @@ class FarAhead:
         matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it
         if self.suspects:
             matters |= times >= min(each.time for each in self.suspects) - HOUR
-            matters |= _are_of(ticks, {each.tick.symbol for each in self.suspects})
+            matters |= _are_of(ticks, {each.symbol for each in self.suspects})
         return int(matters.argmax()) if matters.any() else len(times)
 
     def _is_by_the_clock(self, time: int) -> bool:
         history = self._stage.scope.history
         return history.is_live and not history.is_passing and time - HOUR <= wall_clock.time_ns()
 
-    def _refute(self, tick: Any) -> None:
-        """Count `tick` against its symbol's suspects, all of which it is over an hour behind."""
-        price = getattr(tick, "price", 1.0)
+    def _refute(self, symbol: str, price: float | None) -> None:
+        """Count a tick against its symbol's suspects, all of which it is over an hour behind."""
         if price is None or not (price > 0 or self._stage.schema.nonpositive):
             return  # it is no trade, and its time may be as wrong as its price
         for suspect in self.suspects:
-            suspect.behind += suspect.tick.symbol == tick.symbol
+            suspect.behind += suspect.symbol == symbol
             if suspect.behind == _REFUTED_BY:
                 self._report(suspect)
         self.suspects = [each for each in self.suspects if each.behind < _REFUTED_BY]
@@ -138,14 +141,21 @@ class FarAhead:
         if self._named <= _NAMED:
             log.warning(
                 "dropped the tick of %r at %s: it is over an hour ahead of those around it%s",
-                suspect.tick.symbol,
+                suspect.symbol,
                 format_time(suspect.time, self._stage.schema.timezone),
                 "; any more are only counted" * (self._named == _NAMED),
             )
 
 
-def _at(events: Burst, row: int) -> Any:
-    return next(iter(part_of(events, slice(row, row + 1))))
+def _are_ticks(events: Burst) -> bool:
+    return all(_field(events, 0, name, ...) is not ... for name in ("symbol", "time", "price"))
+
+
+def _field(events: Burst, row: int, name: str, default: Any = None) -> Any:
+    if not isinstance(events, Columns):
+        return getattr(events[row], name, default)
+    is_there = name == "symbol" or name in events.arrays
+    return events.take(slice(row, row + 1)).values(name)[0] if is_there else default
 
 
 def _are_of(ticks: Burst, symbols: set[str]) -> NDArray[np.bool_]:

@@ -154,9 +154,9 @@ class Holding(Stage):
         if self.timing.late is not None:
             self.timing.late.on_completed()
 
-    def _confirm(self, now: int) -> Iterable[Burst]:
-        ticks = self.far_ahead.confirmed(now)
-        return self.fold(ticks) if ticks else ()
+    def _confirm(self, now: int) -> Iterator[Burst]:
+        for tick in self.far_ahead.confirmed(now):
+            yield from self.fold(tick)
 
     def _confirm_history(self) -> None:
         """What its last tick closes is of the history too, and must not wait for the feed."""

@@ -23,7 +23,6 @@ class Feed:
     ) -> None:
         self.scope = Scope()
         self.scope.monitored = True  # the host reports `scope.health`
-        self.scope.resumable = True
         self._input: Subject[Burst] = Subject()
         self._results: list[Burst] = []
         self._error: Exception | None = None

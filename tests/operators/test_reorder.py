@@ -3,17 +3,19 @@ from operator import attrgetter
 import pytest
 from reactivex import Subject, compose
 
-from rxtrading import bars, reorder
+from rxtrading import bars, checkpoint, from_frame, reorder
 from rxtrading.streams.feed import Feed
 from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
+    frame_of,
     random_ticks,
     run,
     state_size,
     tick,
 )
+from tests.support import collect
 
 TICKS = {name: tick(second) for second, name in enumerate("abcdefg")}
 TIME = attrgetter("time")
@@ -24,7 +26,7 @@ TIME = attrgetter("time")
     [
         (reorder("2s"), "b-a-c-d-|", "----a-b-(c,d,|)"),
         (reorder("2s", flush=False), "b-a-c-d-|", "----a-b-|"),
-        (reorder("0s"), "a-c-b-c-|", "a-c---c-|"),
+        (reorder("0s"), "a-c------b-d-|", "--(a,c)----d-|"),
         (reorder("5s", idle="3s"), "c----b-d----|", "---c------d-|"),
     ],
 )
@@ -79,8 +81,8 @@ def test_at_the_limit_the_oldest_is_released_early(monkeypatch):
     assert health.counts["released before their grace ended"] == health.drops["late"] == 1
 
 
-def test_a_tick_a_year_ahead_is_named_in_a_warning(caplog):
-    run(reorder("1s"), [tick(365 * 86400), tick(0)])
+def test_ticks_a_year_ahead_that_make_others_late_are_named_in_a_warning(caplog):
+    run(reorder("1s"), [tick(365 * 86400)] * 2 + [tick(0)])
     assert "'A' at 1971-01-01" in caplog.text
 
 
@@ -89,12 +91,11 @@ def test_a_grace_that_is_no_duration_is_refused():
         reorder(5)
 
 
-@pytest.mark.parametrize(("flush", "seconds"), [(False, [1, 2, 3]), (True, [1, 3])])
-def test_file_by_file_keeps_the_order_or_says_how_to(flush, seconds, caplog):
-    query = reorder("5s", flush=flush)
-    with Feed(query) as feed:
-        bursts, saved = feed.push([tick(1), tick(3)]) + feed.finish(), feed.save()
-    with Feed(query, saved) as feed:
-        bursts += feed.push([tick(2), tick(9)])
-    assert [each for burst in bursts for each in burst] == [*map(tick, seconds)]
-    assert ("give reorder flush=False" in caplog.text) == flush
+@pytest.mark.parametrize(("flush", "seconds"), [(None, [1, 2, 3]), (True, [1, 3])])
+def test_under_a_checkpoint_what_is_held_waits_for_the_next_run(flush, seconds, tmp_path):
+    ticks, ordered = frame_of(map(tick, [1, 3, 2, 9])), []
+    for count in (2, 4):
+        query = reorder("5s", flush=flush if count == 2 else None)
+        source = from_frame(ticks[:count], epoch_unit="ns")
+        ordered += collect(source.pipe(query, checkpoint(tmp_path)))
+    assert ordered == [*map(tick, seconds)]

@@ -21,6 +21,7 @@ OPENING = rt.parse_time("2024-03-04T14:30")
 SECOND = 10**9
 CUTS = (4, 130)  # values before saving: in the warm-up, and after it
 NOT_MAKERS = ("combine", "field", "indicator", "moving", "outputs", "regression")
+ON_OTHERS = ("crosses", "hold", "where")
 
 
 def price(at):
@@ -144,7 +145,7 @@ def fixture(folder):
     names = [
         name
         for name in ta.__all__
-        if inspect.isfunction(getattr(ta, name)) and name not in NOT_MAKERS
+        if inspect.isfunction(getattr(ta, name)) and name not in NOT_MAKERS + ON_OTHERS
     ]
     bars, files = list(synthetic_bars()), write_ticks(folder)
     saved = {}

@@ -218,7 +218,7 @@ class _Bars(Holding):
 
     def has_traded(self, symbol: str) -> bool:
         waiting = self.far_ahead.suspects
-        return self._open.has_traded(symbol) or any(it.tick.symbol == symbol for it in waiting)
+        return self._open.has_traded(symbol) or any(it.symbol == symbol for it in waiting)
 
     def forming_bar(self, symbol: str) -> Bar | None:
         """The open bar, for any thread to look at."""

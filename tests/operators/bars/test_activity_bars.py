@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rxtrading import Bar, tick_bars, volume_bars
+from rxtrading import Bar, InputError, Tick, tick_bars, volume_bars
 from rxtrading.model.time import SECOND
 from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
@@ -21,10 +21,10 @@ VOLUMES = {volume: tick(0, volume=volume) for volume in range(10)} | {"b": tick(
 @pytest.mark.parametrize(
     ("query", "given", "expected"),
     [
-        (tick_bars(2), "1-b-2-3-4-5-|", "----3---7---|"),
-        (tick_bars(2, flush=True), "1-2-4-|", "--3---(4,|)"),
+        (tick_bars(2, flush=False), "1-b-2-3-4-5-|", "----3---7---|"),
+        (tick_bars(2), "1-2-4-|", "--3---(4,|)"),
         (tick_bars(2, idle="3s"), "1----2-3-|", "---1---5-|"),
-        (volume_bars(5), "2-3-4-4-9-1-|", "--5---8-9---|"),
+        (volume_bars(5), "2-3-4-4-9-1-|", "--5---8-9---(1,|)"),
     ],
 )
 def test_a_bar_comes_with_the_tick_that_fills_it(query, given, expected):
@@ -65,9 +65,9 @@ def test_cuts_and_restarts_change_no_activity_bar(query, seed):
     assert_cuts_change_nothing(query, random_ticks(seed, disorder=3), seed)
 
 
-def test_ticks_without_volumes_get_a_warning(caplog):
-    run(volume_bars(5), [tick(0, volume=0)])
-    assert "no volumes" in caplog.text
+def test_ticks_without_volumes_are_refused():
+    with pytest.raises(InputError, match="no volumes"):
+        run(volume_bars(5), [Tick("A", 0, 1.0)])
 
 
 @pytest.mark.parametrize("make", [tick_bars, volume_bars])

@@ -7,14 +7,15 @@ from reactivex.testing import ReactiveTest, TestScheduler
 
 from rxtrading import Bar, Health, ParameterError, Tick, TickBatch, bars, monitor, parse_time
 from rxtrading.streams.feed import Feed
-from tests.plain_loop import DAY, MINUTE, cut, plain_bars, untidy_ticks
+from tests.plain_loop import DAY, MINUTE, cut, plain_bars, untidy_ticks, with_wrong_times
 from tests.support import collect
 
 on_next, on_completed = ReactiveTest.on_next, ReactiveTest.on_completed
 
 OPTIONS = [
     ({}, {}),
-    ({"flush": True}, {"flush": True}),
+    ({"flush": False}, {"flush": False}),
+    ({"challenge": True}, {"challenge": True}),
     ({"carry": True}, {"carry": True}),
     ({"allow_nonpositive": True}, {"nonpositive": True}),
     ({"watermark": "0s"}, {"grace": 0}),
@@ -38,13 +39,15 @@ def test_a_window_closes_at_its_own_symbols_next_window():
     scheduler = TestScheduler()
     ticks = scheduler.create_hot_observable(
         on_next(210, at(3, 11.0)),
-        on_next(220, at(1, 9.0)),  # earlier, but the last to arrive
+        on_next(220, at(1, 9.0)),  # earlier, so the open
         on_next(230, at(7, symbol="B")),
         on_next(240, at(5)),
         on_completed(250),
     )
     assert scheduler.start(lambda: ticks.pipe(bars())).messages == [
-        on_next(240, Bar("A", 0, 11.0, 11.0, 9.0, 9.0, 2.0, 5 * MINUTE, 5 * MINUTE)),
+        on_next(240, Bar("A", 0, 9.0, 11.0, 9.0, 11.0, 2.0, 5 * MINUTE, 5 * MINUTE)),
+        on_next(250, Bar("A", 5 * MINUTE, *[10.0] * 4, 1.0, 10 * MINUTE, 10 * MINUTE)),
+        on_next(250, Bar("B", 5 * MINUTE, *[10.0] * 4, 1.0, 10 * MINUTE, 10 * MINUTE)),
         on_completed(250),
     ]
 
@@ -52,7 +55,7 @@ def test_a_window_closes_at_its_own_symbols_next_window():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("options", "rules"), OPTIONS)
 def test_any_cut_into_batches_gives_the_plain_loops_bars(options, rules, seed):
-    ticks = untidy_ticks(seed)
+    ticks = untidy_ticks(seed) if seed == 1 else list(with_wrong_times(untidy_ticks(seed), seed))
     expected, expected_late, drops = plain_bars(ticks, 5 * MINUTE, **rules)
     late, late_ticks = rx.Subject(), []
     late.subscribe(late_ticks.append)
@@ -65,7 +68,7 @@ def test_any_cut_into_batches_gives_the_plain_loops_bars(options, rules, seed):
 
 @pytest.mark.parametrize(("options", "rules"), OPTIONS)
 def test_state_can_be_handed_over_after_every_batch(options, rules):
-    ticks, saved, made = untidy_ticks(9), None, []
+    ticks, saved, made = list(with_wrong_times(untidy_ticks(9), 9)), None, []
     for batch in cut(ticks, 9):
         with Feed(bars(**options), saved) as feed:
             made += feed.push(batch)
@@ -79,26 +82,26 @@ def test_more_bars_than_one_burst_holds_all_come_out():
     ticks = [at(minute, symbol=symbol) for minute in (0, 1439.99) for symbol in "ABC"]
     made, _ = run([TickBatch.of(*zip(*ticks, strict=True))], "1s", carry=True)
     assert made == plain_bars(ticks, 10**9, carry=True)[0]
-    assert len(made) == 3 * 86_399
+    assert len(made) == 3 * 86_400
 
 
 def test_a_tick_in_the_year_2200_is_not_carried_to():
     made, _ = run([at(0), Tick("A", parse_time("2200-01-01"), 1.0)], "1s", carry=True)
-    assert len(made) == 1
+    assert len(made) == 2
 
 
 def test_times_before_1970_fall_in_the_window_that_holds_them():
-    assert [bar.start for bar in run([at(-1), at(0)])[0]] == [-5 * MINUTE]
+    assert [bar.start for bar in run([at(-1), at(0)])[0]] == [-5 * MINUTE, 0]
 
 
 def test_the_day_that_new_york_falls_back_is_one_bar_of_25_hours():
     midnight = parse_time("2024-11-03T00:00-04:00")
     ticks = [Tick("A", midnight + hour * 60 * MINUTE, 1.0, 1.0) for hour in range(26)]
-    (day,), _ = run(ticks, "1d", timezone="America/New_York")
+    (day, _), _ = run(ticks, "1d", timezone="America/New_York")
     assert (day.start, day.end, day.volume) == (midnight, midnight + 25 * 60 * MINUTE, 25)
 
 
-def test_a_tick_far_ahead_is_named_once_a_symbol_and_then_counted(caplog):
+def test_ticks_far_ahead_that_confirm_each_other_are_named_once_a_symbol_and_then_counted(caplog):
     minutes = [0, 365 * 1440, 1, 2]
     _, health = run([at(minute, symbol=symbol) for minute in minutes for symbol in "ABCDEFG"])
     assert len(caplog.messages) == 6
@@ -108,16 +111,18 @@ def test_a_tick_far_ahead_is_named_once_a_symbol_and_then_counted(caplog):
 
 
 def test_under_a_watermark_the_warning_names_the_symbol_that_jumped(caplog):
-    run([at(0), at(365 * 1440, symbol="B"), at(6), at(7, symbol="C")], watermark="1min")
+    jumped = at(365 * 1440, symbol="B")
+    run([at(0), jumped, jumped, at(6), at(7, symbol="C")], watermark="1min")
     assert len(caplog.messages) == 1
     assert "'B' at 1971-01-01T00:00:00.000" in caplog.messages[0]
 
 
 @pytest.mark.parametrize("options", [{}, {"watermark": "1min"}])
-def test_max_jump_drops_the_stray_tick_and_keeps_the_rest(options):
-    made, health = run([at(0), at(DAY / MINUTE * 365), at(1), at(5)], max_jump="7d", **options)
-    assert [bar.volume for bar in made] == [2]
-    assert health.drops == {"too far ahead": 1}
+def test_max_jump_drops_a_run_of_stray_ticks_and_keeps_the_rest(options):
+    stray = [at(DAY / MINUTE * 365)] * 2
+    made, health = run([at(0), *stray, at(1), at(5)], max_jump="7d", **options)
+    assert [bar.volume for bar in made] == [2, 1]
+    assert health.drops == {"too far ahead": 2}
 
 
 def test_silence_closes_the_last_window_and_later_ticks_for_it_are_late():

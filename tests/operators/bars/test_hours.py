@@ -8,6 +8,7 @@ import reactivex as rx
 from reactivex import compose
 
 from rxtrading import (
+    InputError,
     ParameterError,
     Tick,
     TickBatch,
@@ -15,15 +16,15 @@ from rxtrading import (
     emas,
     format_time,
     from_frame,
+    from_iterable,
     literal_emas,
     parse_time,
     sliding,
     tumbling,
     windows,
-    with_indicators,
     with_timeframe,
 )
-from rxtrading.indicators import close, moving, volume, vwap
+from rxtrading.indicators import close, moving, volume
 from rxtrading.model.time import DAY, HOUR, MINUTE
 from tests.operators.replays import assert_cuts_change_nothing, batch_of, frame_of, real_trades, run
 from tests.plain_loop import untidy_ticks
@@ -129,7 +130,7 @@ def test_weeks_and_months_are_those_of_pandas(window, rule, zone):
 def test_carry_fills_a_session_but_not_its_break_nor_the_night():
     clocks = ["03T10:40", "03T14:10", "04T10:40"]
     ticks = [Tick("A", parse_time(f"2025-03-{clock}"), 5.0, 1.0) for clock in clocks]
-    made, _ = run(bars("1h", hours="09:30-12:00,13:00-16:00", carry=True), ticks)
+    made, _ = run(bars("1h", hours="09:30-12:00,13:00-16:00", carry=True, flush=False), ticks)
     assert spans(made, None) == ["10:30-11:30", "11:30-12:00", "13:00-14:00", "14:00-15:00"]
     assert [bar.volume for bar in made] == [1, 0, 0, 1]
 
@@ -139,42 +140,66 @@ def test_under_a_watermark_a_tick_after_the_close_ends_every_symbols_bar():
         Tick(name, parse_time(f"2025-03-03T{at}"), 1.0)
         for name, at in [("A", "15:59"), ("B", "16:02")]
     ]
-    made, _ = run(bars("1d", hours="09:30-16:00", watermark="1min"), ticks)
+    made, _ = run(bars("1d", hours="09:30-16:00", watermark="1min", flush=False), ticks)
     assert [(bar.symbol, bar.time) for bar in made] == [("A", parse_time("2025-03-03T16:00"))]
 
 
-def test_what_lies_beyond_an_exchanges_calendar_is_dropped_with_a_warning(caplog):
-    ticks = [Tick("A", parse_time(f"{year}-03-03T15:00"), 1.0, 1.0) for year in (2025, 2200, 2025)]
-    made, health = run(bars("1d", hours="XNYS", flush=True), ticks)
-    assert ([bar.volume for bar in made], health.drops) == ([2], {"beyond the calendar": 1})
-    assert "the calendar of XNYS runs from 1960" in caplog.text
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda hours: bars("1d", hours=hours),
+        lambda hours: compose(bars("1min"), bars("1d", hours=hours)),
+        lambda hours: literal_emas("1d", hours=hours, flush=True),
+        lambda hours: windows(tumbling("1d", hours=hours)),
+    ],
+)
+def test_a_tick_beyond_an_exchanges_calendar_is_an_error_whose_advice_works(query):
+    ticks = from_iterable([Tick("A", parse_time(f"{y}-03-03T15:00"), 1.0) for y in (2025, 2200)])
+    with pytest.raises(InputError, match=r"2200-03-03.* from 1960.* give hours= as clock times"):
+        collect(ticks.pipe(query("XNYS")))
+    assert len(collect(ticks.pipe(query("09:30-16:00")))) == 2
 
 
 @pytest.mark.parametrize(
-    ("read_in", "options", "warning"),
+    "options", [{"hours": "XNYS"}, {"hours": "09:30-16:00", "timezone": NEW_YORK}]
+)
+@pytest.mark.parametrize(("zone", "start"), [(NEW_YORK, "15:00"), ("UTC", "10:00")])
+def test_times_with_no_zone_are_refused_under_the_hours_of_a_zone(options, zone, start):
+    frame = pd.DataFrame({"symbol": ["A"], "time": ["2025-03-03 15:00"], "price": [1.0]})
+    with pytest.raises(ParameterError, match=f'timezone="{zone}"'):
+        from_frame(frame).pipe(bars(**options))
+    (bar,) = collect(from_frame(frame, timezone=zone).pipe(bars(**options)))
+    assert bar.start == parse_time(f"2025-03-03T{start}", NEW_YORK)
+
+
+@pytest.mark.parametrize(
+    ("read_in", "options", "start"),
     [
-        (None, {"hours": "XNYS"}, "give the reader timezone='America/New_York'"),
-        (NEW_YORK, {"hours": "09:30-16:00"}, "give timezone='America/New_York' beside"),
-        (None, {"hours": "09:30-16:00", "timezone": NEW_YORK}, "give the reader timezone"),
-        (NEW_YORK, {"window": "1d"}, "days begin at midnight in UTC"),
-        (NEW_YORK, {"window": "1d", "timezone": "UTC"}, None),
-        (NEW_YORK, {"window": "1h"}, None),
-        (NEW_YORK, {"hours": "XNYS"}, None),
-        (None, {"hours": "09:30-16:00"}, None),
+        (NEW_YORK, {"hours": "09:30-16:00"}, "09:30-05:00"),
+        (NEW_YORK, {}, "00:00-05:00"),
+        (NEW_YORK, {"timezone": "UTC"}, "00:00Z"),
+        (None, {"hours": "09:30-16:00"}, "09:30Z"),
     ],
 )
-def test_hours_on_another_clock_than_the_readers_get_a_warning(read_in, options, warning, caplog):
+def test_days_and_hours_are_on_the_readers_clock(read_in, options, start, caplog):
     frame = pd.DataFrame({"symbol": ["A"], "time": ["2025-03-03 15:00"], "price": [1.0]})
-    collect(from_frame(frame, timezone=read_in).pipe(bars(**options)))
-    assert warning in caplog.text if warning else not caplog.text
+    (bar,) = collect(from_frame(frame, timezone=read_in).pipe(bars("1d", **options)))
+    assert (bar.start, caplog.text) == (parse_time(f"2025-03-03T{start}"), "")
 
 
-@pytest.mark.parametrize("timezone", [None, NEW_YORK])
-def test_a_daily_vwap_on_another_clock_than_the_readers_gets_a_warning(timezone, caplog):
-    frame = pd.DataFrame({"symbol": "A", "time": ["2025-03-03 19:30"], "price": 1.0, "volume": 1})
-    made = from_frame(frame, timezone=NEW_YORK).pipe(bars(timezone=timezone, flush=True))
-    collect(made.pipe(with_indicators(mean=vwap())))
-    assert caplog.text.count("days begin at midnight in UTC") == (timezone is None)
+@pytest.mark.parametrize(
+    ("code", "day", "first", "last"),
+    [
+        ("XSAU", "2025-01-13", "2025-01-12", "2025-01-16"),
+        ("XTAE", "2025-01-13", "2025-01-12", "2025-01-16"),
+        ("XTAE", "2026-01-13", "2026-01-12", "2026-01-16"),  # it has moved to Monday to Friday
+        ("XNYS", "2025-01-14", "2025-01-13", "2025-01-17"),
+    ],
+)
+def test_a_week_is_its_exchanges_trading_week(code, day, first, last):
+    noon = "T16:00" if code == "XNYS" else "T10:00"
+    (week,), _ = run(bars("1w", hours=code), [Tick("A", parse_time(day + noon), 1.0)])
+    assert (format_time(week.start)[:10], format_time(week.end)[:10]) == (first, last)
 
 
 @pytest.mark.parametrize("window", ["25min", "1d", "1w"])
@@ -183,7 +208,7 @@ def test_the_literal_pipeline_and_windows_cut_as_bars_does(window):
     options = {"hours": "19:00-02:00,03:30-11:10", "timezone": "Europe/Berlin"}
     fused, _ = run(emas(window, **options), ticks)
     assert collect(rx.from_iterable(ticks).pipe(literal_emas(window, **options))) == fused != []
-    rows, _ = run(windows(tumbling(window, **options), close=close), ticks)
+    rows, _ = run(windows(tumbling(window, **options), flush=False, close=close), ticks)
     assert frame_of(rows).equals(frame_of(fused)[["symbol", "start", "end", "time", "close"]])
 
 
@@ -200,7 +225,9 @@ def test_sliding_windows_keep_within_a_session_and_days_are_sessions():
     half_day = run(query, ticks)[0][7:11]
     assert spans(half_day, NEW_YORK) == ["09:30-11:30", "10:30-12:30", "11:30-13:00", "12:30-13:00"]
     assert [row.n for row in half_day] == [4, 4, 3, 1]
-    rows, _ = run(windows(sliding("2d", every="1d", hours="XNYS"), n=moving("count")), ticks)
+    rows, _ = run(
+        windows(sliding("2d", every="1d", hours="XNYS"), flush=False, n=moving("count")), ticks
+    )
     assert spans(rows, NEW_YORK, slice(8, 10)) == ["25-26", "26-28", "28-01"]
     assert [row.n for row in rows] == [13, 13 + 7, 7 + 13]
 
@@ -208,7 +235,7 @@ def test_sliding_windows_keep_within_a_session_and_days_are_sessions():
 def test_sliding_months_are_whole_months():
     ticks = every(DAY, "2024-01-01T00:00", "2024-04-02T00:00", None)
     rows, _ = run(windows(sliding("2mo", every="1mo"), n=moving("count")), ticks)
-    assert [row.n for row in rows] == [31, 31 + 29, 29 + 31]
+    assert [row.n for row in rows] == [31, 31 + 29, 29 + 31, 31 + 1, 1]
 
 
 def test_a_longer_timeframe_takes_the_zone_and_the_hours_of_its_bars():
@@ -258,5 +285,7 @@ def test_an_exchanges_windows_are_those_of_its_calendars_own_index(code):
 
 def test_a_calendar_ends_at_the_midnight_of_its_own_last_day():
     times = [parse_time(time, NEW_YORK) for time in ("2099-12-31T23:59", "2100-01-01T10:00")]
-    _, health = run(bars(hours="XNYS"), [Tick("A", time, 1.0) for time in times])
-    assert health.drops == {"outside hours": 1, "beyond the calendar": 1}
+    last, beyond = (Tick("A", time, 1.0) for time in times)
+    assert run(bars(hours="XNYS"), [last])[1].drops == {"outside hours": 1}
+    with pytest.raises(InputError, match="beyond the calendar"):
+        run(bars(hours="XNYS"), [last, beyond])

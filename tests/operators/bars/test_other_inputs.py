@@ -132,7 +132,7 @@ def test_a_bar_with_a_date_alone_is_that_days_session(read_in, merge, caplog):
             [1, 3, 4],
         )
     assert caplog.messages == ["dropped: 1 outside hours"] * 2
-    (week,) = collect(days.pipe(bars("1w", hours="XNYS")))
+    week, _ = collect(days.pipe(bars("1w", hours="XNYS")))
     assert (week.open, week.close, week.volume, week.time) == (1, 3, 2, made[1].end)
 
 
@@ -196,7 +196,7 @@ def test_the_forming_bar_moves_with_each_tick_and_follows_the_bar_before_it(sour
         Tick("A", hour * HOUR, price, 1.0) for hour, price in [(1, 5), (2, 0), (3, 4), (25, 7)]
     ]
     source(ticks).pipe(bars("1d", forming=forming)).subscribe(lambda bar: seen.append(bar.close))
-    assert seen == [(5, 5, 1, 1), (5, 4, 2, 3), 4, (7, 7, 1, 25), "end"]
+    assert seen == [(5, 5, 1, 1), (5, 4, 2, 3), 4, (7, 7, 1, 25), 7, "end"]
 
 
 def test_watching_the_forming_bar_changes_no_closed_one():

@@ -35,12 +35,12 @@ def spans(rows):
 @pytest.mark.parametrize(
     ("query", "given", "expected", "results"),
     [
-        (windows(tumbling("3s")), "0-2-3-7-|", "----a-b-|", ["02", "3"]),
-        (windows(tumbling("3s"), flush=True), "0-3-|", "--a-(b,|)", ["0", "3"]),
+        (windows(tumbling("3s"), flush=False), "0-2-3-7-|", "----a-b-|", ["02", "3"]),
+        (windows(tumbling("3s")), "0-3-|", "--a-(b,|)", ["0", "3"]),
         (windows(sliding("4s", every="2s")), "2-4-5-9-|", "--a---(b,c)", ["2", "245", "45"]),
-        (windows(sessions("2s")), "0-1-3-4-9-|", "----a---b-|", ["01", "34"]),
-        (windows(by_count(2)), "0-1-2-3-4-|", "--a---b---|", ["01", "23"]),
-        (windows(by_count(3, every=1)), "0-1-2-3-|", "----a-b-|", ["012", "123"]),
+        (windows(sessions("2s"), flush=False), "0-1-3-4-9-|", "----a---b-|", ["01", "34"]),
+        (windows(by_count(2)), "0-1-2-3-4-|", "--a---b---(c,|)", ["01", "23", "4"]),
+        (windows(by_count(3, every=1), flush=False), "0-1-2-3-|", "----a-b-|", ["012", "123"]),
         (windows(tumbling("3s"), idle="4s"), "0-1-----2-3-----|", "------a-------b-|", ["01", "3"]),
         (windows(sessions("3s"), idle="3s"), "0----2-3----|", "---a------b-|", ["0", "3"]),
         (windows(by_count(2), idle="3s"), "0----1-2-|", "---a---b-|", ["0", "12"]),
