@@ -11,7 +11,14 @@ from rxtrading.sources.market.fields import SCHEMAS, Kind
 from rxtrading.sources.market.headers import Recogniser
 from rxtrading.sources.market.layouts import LAYOUTS, Layout, find_layout
 from rxtrading.sources.market.options import Options, check_options
-from rxtrading.sources.market.widths import Width, parse_width
+from rxtrading.sources.market.widths import (
+    Stamping,
+    Times,
+    Width,
+    bounds,
+    parse_width,
+    seem_last_days,
+)
 from rxtrading.sources.tables.file_lists import expand, stem_of
 from rxtrading.sources.tables.frame_table import Frame, FrameTable, is_frame
 from rxtrading.sources.tables.input_file import Pipe, list_paths, name_of
@@ -46,6 +53,7 @@ class Plan:
     challenge: bool = False
     """Whether rows are given as they stand, whatever their order."""
     has_own_ends: bool = False
+    stamping: Stamping = Stamping()  # noqa: RUF009
 
     @staticmethod
     def given(arguments: Iterable[Any], kind: Kind | None, options: Options) -> "Plan":
@@ -95,6 +103,14 @@ class Plan:
         )
 
     @property
+    def given_label(self) -> str | None:
+        return self.options.get("label") or (self.layout and self.layout.label) or None
+
+    @property
+    def label(self) -> str:
+        return self.given_label or self.stamping.label or "start"
+
+    @property
     def given_zone(self) -> str | None:
         return self.options.get("timezone") or (self.layout and self.layout.timezone) or None
 
@@ -102,6 +118,8 @@ class Plan:
     def signature(self) -> str:
         free = (*SETTLING, "skip_bad_rows", "follow", "challenge")
         given = {name: self.options[name] for name in sorted(self.options) if name not in free}
+        if given.get("label") == "start":  # the saved state tells how the stamps were read
+            del given["label"]
         if self.layout and self.layout.name not in LAYOUTS:
             given["layout"] = self.layout  # a user's file may be moved, or edited
         return describe_call(f"read_{self.kind}", **given)
@@ -114,6 +132,18 @@ class Plan:
     @property
     def names_symbols(self) -> bool:
         return "symbol_from_file" in self.options or "symbol_pattern" in self.options
+
+    def bounds(self, stamps: Times, zone: str | None) -> tuple[Times, Times]:
+        """The starts and ends of one table's bars, whose days are those of `zone`."""
+        assert self.width is not None
+        if isinstance(self.width, str) and not self.given_label and len(stamps) > 2:
+            are_last = seem_last_days(stamps, self.width, zone)
+            if are_last != (self.label == "end") and not self.challenge:
+                raise InputError(
+                    "some weeks or months are stamped with their first day, and some with their "
+                    "last: read them apart, or say label='start' or label='end'"
+                )
+        return bounds(stamps, self.width, self.label, zone, self.stamping.weekday)
 
     def recogniser(self) -> Recogniser:
         return Recogniser(self.kind, self.layout, self.options)

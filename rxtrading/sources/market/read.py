@@ -64,7 +64,10 @@ def from_frame(frame: Any, **options: Unpack[TickOptions]) -> Observable[Tick]:
 
 
 def read_bars(
-    *paths: Any, width: Duration | None = None, label: str = "start", **options: Unpack[BarOptions]
+    *paths: Any,
+    width: Duration | None = None,
+    label: str | None = None,
+    **options: Unpack[BarOptions],
 ) -> Observable[Bar]:
     """The bars in these files, or in a frame. The options are those of `read_ticks`, and:
 
@@ -81,8 +84,7 @@ def read_bars(
     10.0 11.0
     11.0 12.0
     """
-    given = None if label == "start" else label  # which leaves a layout's label in force
-    return read_market(*paths, kind="bars", width=width, label=given, **options)
+    return read_market(*paths, kind="bars", width=width, label=label, **options)
 
 
 def read_quotes(*paths: Any, **options: Unpack[QuoteOptions]) -> Observable[Quote]:

@@ -18,9 +18,10 @@ from rxtrading.model.time import format_time
 from rxtrading.sources.market.plan import SETTLING, Plan
 from rxtrading.sources.market.reading import Reading, batches, new_state, tasks_of
 from rxtrading.sources.market.survey import survey
+from rxtrading.sources.market.widths import Stamping
 from rxtrading.sources.tables.archives import member_at
 from rxtrading.sources.tables.input_file import name_of, size_of
-from rxtrading.sources.tables.position import remainder, remainder_of_merge
+from rxtrading.sources.tables.position import as_they_were_read, remainder, remainder_of_merge
 from rxtrading.streams.source import Reader
 from rxtrading.system.errors import InputError, StateError
 
@@ -45,7 +46,7 @@ class _MarketReader(Reader):
         with closing(bursts):
             for burst in bursts:
                 self.scope.lacking.update(reading.lacking)
-                for field in reading.lacking.keys() & reading.having:  # so not all are zeros
+                for field in reading.lacking.keys() & reading.having:  # so not all are None
                     for part in self.scope.parts:
                         if field in part.reads:
                             cause = reading.lacking[field]
@@ -61,7 +62,7 @@ class _MarketReader(Reader):
 class FileReader(_MarketReader):
     """Resumes in the same files, or in ones that have grown or follow them."""
 
-    version = 2
+    version = 3
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -78,7 +79,8 @@ class FileReader(_MarketReader):
 
     def read(self) -> Bursts:
         if not self._plan.surveyed:
-            self._plan = yield from survey(self._plan)
+            zone = self._plan.timezone  # the pipeline has been built on it
+            self._plan = replace((yield from survey(self._plan)), timezone=zone, zones=())
         reading = self._reading = Reading(self._plan, self.scope.health, self._state)
         bursts = self._checked(reading, reading.bursts(self._tasks))
         if self._needs_rehearsal():
@@ -88,22 +90,35 @@ class FileReader(_MarketReader):
 
     def save(self) -> Any:
         state = self._reading.save() if self._reading else self._state
-        return {**state, "options": self._settled, "width": self._plan.width}
+        plan = self._plan
+        told = {"width": plan.width, "stamping": tuple(plan.stamping._replace(label=plan.label))}
+        return {**state, "options": self._settled, **told, "challenge": plan.challenge}
 
     def migrate(self, state: Any, version: int) -> Any:
-        return {**new_state(), **state, "width": None}
+        """Its rows were given as they stood, and its stamps were starts unless said otherwise."""
+        stamping = self._plan.stamping._replace(label=self._plan.given_label or "start")
+        return {**new_state(), "width": None, **state, "stamping": stamping, "challenge": True}
 
     def restore(self, state: Any) -> None:
         for name, then in state["options"].items():
             if then not in (None, self._settled[name]):
-                raise StateError(f"the files were read with {name} {then!r}: give it again")
+                raise StateError(f"the files were read with {name}={then!r}: give it again")
+        stamping = Stamping(*state["stamping"])
+        if state["width"] and self._plan.given_label not in (None, stamping.label):
+            raise StateError(f"the files were read with label={stamping.label!r}: give it again")
         self.open()  # a missing file is said to be missing, and not to have changed
-        plan = self._plan = replace(self._plan, width=state["width"] or self._plan.width)
+        plan = self._plan = replace(
+            self._plan, challenge=self._plan.challenge or state["challenge"]
+        )
+        if state["width"]:
+            plan = self._plan = replace(plan, width=state["width"], stamping=stamping)
         self._state = {name: state[name] for name in new_state()}
         read, encoding = state["files"], plan.options.get("encoding")
         if "merge" in plan.options:
             self._tasks = remainder_of_merge(read, plan.paths, encoding)
             return
+        if state["challenge"]:  # a folder's files may have been read in the order of their names
+            plan = self._plan = plan.of(as_they_were_read(read, plan.paths))
         if "follow" in plan.options and read and read[-1].is_of(plan.paths[-1]):
             read[-1] = read[-1].reopened(plan.paths[-1], encoding) or read[-1]
         self._tasks, adjoins = remainder(read, plan.paths, encoding)
@@ -117,7 +132,7 @@ class FileReader(_MarketReader):
         with closing(batches(plan)) as found:
             first = next((int(batch.arrays["time"][0]) for batch in found), None)
         if first is not None and latest is not None and first <= latest:
-            zone = options.get("timezone")
+            zone = plan.timezone
             raise StateError(
                 f"{name_of(plan.paths[0])} is not among the files that were read, yet it begins "
                 f"at {format_time(first, zone)} and they reach {format_time(latest, zone)}: "
@@ -128,7 +143,7 @@ class FileReader(_MarketReader):
 class FrameReader(_MarketReader):
     """Resumes on a frame that begins with the events that it has given."""
 
-    version = 2
+    version = 3
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -153,13 +168,18 @@ class FrameReader(_MarketReader):
                 yield burst
 
     def save(self) -> Any:
-        return {"events": self._given.count, "crcs": self._given.crcs()}
+        given = self._given
+        return {"events": given.count, "crcs": given.crcs(), "challenge": self._plan.challenge}
 
     def migrate(self, state: Any, version: int) -> Any:
-        plan = replace(self._plan, frame=self._plan.frame.head(state["rows"]))
-        return {"events": sum(map(len, batches(plan))), "crcs": state["crcs"]}
+        """Its rows were given as they stood."""
+        if version == 1:
+            plan = replace(self._plan, frame=self._plan.frame.head(state["rows"]), challenge=True)
+            state = {"events": sum(map(len, batches(plan))), "crcs": state["crcs"]}
+        return {**state, "challenge": True}
 
     def restore(self, state: Any) -> None:
+        self._plan = replace(self._plan, challenge=state["challenge"])
         self._resumed = state["events"]
         reading = Reading(self._plan, Health(), quiet=True)
         with closing(reading.bursts(tasks_of(self._plan))) as bursts:
@@ -190,7 +210,10 @@ class _Digest:
         for events in self._waiting:
             named = max(self._named, int(events.codes.max()) + 1)
             names = events.symbols.names[self._named : named]
-            parts = map(_as_bytes, [np.array(names, object), events.codes, *events.arrays.values()])
+            arrays = dict(events.arrays)
+            if "volume" in arrays and arrays["volume"].dtype.kind == "f":
+                arrays["volume"] = np.nan_to_num(arrays["volume"])  # as stored checkpoints have it
+            parts = map(_as_bytes, [np.array(names, object), events.codes, *arrays.values()])
             before = self._crcs or [0] * (2 + len(events.arrays))
             self._crcs, self._named = list(map(zlib.crc32, parts, before)), named
         self._waiting = []
@@ -236,6 +259,6 @@ def _disorder(bars: Columns, row: int, plan: Plan) -> InputError:
     symbol, start = bars.symbols.names[bars.codes[row]], int(bars.arrays["start"][row])
     return InputError(
         f"{source if plan.is_lone else 'the input'} is not in time order, as comparing symbols "
-        f"needs: the bar of {symbol!r} at {format_time(start, plan.read_in or None)} comes after "
-        "a later one. Read it with merge=True (--merge)"
+        f"needs: the bar of {symbol!r} at {format_time(start, plan.timezone)} comes after "
+        "a later one. Read it with merge=True"
     )

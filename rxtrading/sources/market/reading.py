@@ -1,6 +1,6 @@
 """One pass through a plan's tables: in turn or merged, from wherever an earlier one stopped."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain
@@ -11,18 +11,24 @@ import numpy as np
 from rxtrading.model.columns import Burst, Columns, Watermark
 from rxtrading.model.health import Health
 from rxtrading.model.limits import MIN_TIME
+from rxtrading.model.time import HOUR
 from rxtrading.sources.market.converter import Converted, Converter
+from rxtrading.sources.market.order import gaps_between, runs_backwards
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.series import Series
+from rxtrading.sources.market.short_bars import looking_ahead
 from rxtrading.sources.market.sorter import Sorter, Step
 from rxtrading.sources.market.survey import survey
+from rxtrading.sources.market.widths import format_width, is_of_days
 from rxtrading.sources.tables.delimited import no_rows
 from rxtrading.sources.tables.input_file import Fingerprint, size_of
 from rxtrading.sources.tables.position import Position, Task
 from rxtrading.sources.tables.table import Block
+from rxtrading.system.errors import InputError
 
 _T = TypeVar("_T")
 _CODE, _ORIGIN = " code", " origin"
+_FIRST_ROWS = 20_000
 _LINES = 1 << 40  # an origin is a table's slot times this, and a line
 
 
@@ -33,6 +39,8 @@ class _Piece(NamedTuple):
     table: Any
     seen: Fingerprint
     converted: Converted | None
+    is_backwards: bool = False
+    """Whether the table's first events are newest first."""
 
 
 def batches(plan: Plan, health: Health | None = None) -> Generator[Columns, None, None]:
@@ -64,7 +72,7 @@ class Reading:
     def __init__(self, plan: Plan, health: Health, state: Any = None, quiet: bool = False) -> None:
         state = state or new_state()
         self.lacking: dict[str, str] = {}
-        """The sizes that a table so far has had no column for."""
+        """The fields that a table so far has had no column for."""
         self.having: set[str] = set()
         """The fields that some of the merged tables do have."""
         self._plan, self._health = plan, health
@@ -91,37 +99,53 @@ class Reading:
             else:
                 for _ in tasks:
                     yield from self._one_table(_until_end(pieces))
+                if tasks and self._converter.table:
+                    self._series.end(self._converter.table.name)
 
     def _one_table(self, pieces: Iterator[_Piece]) -> Iterator[Burst]:
-        is_first = True
-        for piece in pieces:
+        for first in pieces:
+            if first.converted is None:
+                self._note(first, None)
+                return
+            if len(first.converted.events) or self._passes:
+                break
+            yield first.converted.events
+        rest = chain([first], pieces)
+        yield from self._sorted(rest) if self._needs_sorting(first) else self._as_they_come(rest)
+
+    def _as_they_come(self, pieces: Iterator[_Piece]) -> Iterator[Burst]:
+        for piece, ahead in self._with_ahead(
+            pieces, lambda it: it.converted and it.converted.events
+        ):
             if piece.converted is None:
                 self._note(piece, None)
                 return
             events, lines, last = piece.converted
-            if is_first and (len(events) or self._passes):
-                is_first = False
-                if self._needs_sorting():
-                    yield from self._sorted(chain([piece], pieces))
-                    return
 
             def where(row: int, piece: _Piece = piece, lines: Any = lines) -> str:
                 return str(piece.table.where(lines[row]))
 
-            for burst, stop in self._series.follow(events, where):
-                if len(burst) or (not is_first and stop is None):
+            for burst, stop in self._series.follow(events, where, ahead=ahead):
+                if len(burst) or stop is None:
                     self._note(piece, last if stop is None else int(lines[stop]) - 1)
                 yield self._passed(burst)
 
-    def _needs_sorting(self) -> bool:
+    def _with_ahead(
+        self, items: Iterable[_T], bars_of: Callable[[_T], Columns | None]
+    ) -> Iterator[tuple[_T, list[Columns]]]:
+        if not self._series.looks_ahead:
+            return ((item, []) for item in items)
+        is_live = bool(self._plan.unsavable) or "follow" in self._plan.options
+        return looking_ahead(items, bars_of, is_live=is_live)
+
+    def _needs_sorting(self, first: _Piece) -> bool:
         if self._passes:
             return True
-        if "follow" in self._plan.options:
+        plan = self._plan
+        if "follow" in plan.options:
             return False
-        converter = self._converter
-        return converter.found.layout.sort or (
-            self._plan.kind == "bars" and converter.runs_backwards
-        )
+        is_turned = first.is_backwards and (plan.kind == "bars" or not plan.challenge)
+        return self._converter.found.layout.sort or is_turned
 
     def _sorted(self, pieces: Iterable[_Piece]) -> Iterator[Burst]:
         ends: dict[int, _Piece] = {}
@@ -135,7 +159,7 @@ class Reading:
                 else:
                     lines[slot] = piece.converted.last
                     if len(piece.converted.events):
-                        backwards.setdefault(slot, self._converter.runs_backwards)
+                        backwards.setdefault(slot, piece.is_backwards)
                         sorter.add(self._not_yet_passed(piece.converted, slot))
                 yield ()
             turned = [slot for slot in ends if backwards.get(slot)]
@@ -164,28 +188,23 @@ class Reading:
         if self._merges and self._key == "start":
             yield Watermark(MIN_TIME)
         is_bars, done, reached, finished = self._plan.kind == "bars", 0, None, False
-        for arrays, bound in steps:
-            if backwards and not is_bars:  # of rows with one time, the last line is then the first
-                slots, line = np.divmod(arrays[_ORIGIN], _LINES)
-                line[np.isin(slots, backwards)] *= -1
-                order = np.lexsort((line, slots, arrays["time"]))
-                arrays = {name: array[order] for name, array in arrays.items()}
-            codes = arrays[_CODE]
+        sorted_events = ((*self._events(arrays, backwards), bound) for arrays, bound in steps)
+        for (events, origins, bound), ahead in self._with_ahead(sorted_events, lambda it: it[0]):
 
-            def where(row: int, origins: Any = arrays[_ORIGIN]) -> str:
+            def where(row: int, origins: Any = origins) -> str:
                 slot, line = divmod(int(origins[row]), _LINES)
                 return str(ends[slot].table.where(line))
 
-            fields = {name: arrays[name if name in arrays else "end"] for name in self._fields}
-            events = self._converter.events(codes, fields)
-            ((events, _),) = self._series.follow(events, where, whole=True)
+            reached = max(
+                reached or MIN_TIME, int(events.arrays["end" if is_bars else "time"].max())
+            )
+            ((events, _),) = self._series.follow(events, where, whole=True, ahead=ahead)
             if (finished := bound is None) or not done:
                 for piece in ends.values():
                     self._note(piece, None if finished else piece.task.after)
             later = [each for each in self._passes if bound is not None and each[0] > bound]
             self._passes = [] if bound is None else [*later, (bound, lines)]
-            done += len(codes)
-            reached = max(reached or MIN_TIME, int(arrays["end" if is_bars else "time"].max()))
+            done += len(origins)
             if self._merges:
                 self._health.progress = (1 + done / rows) / 2
             yield self._passed(events)
@@ -195,6 +214,16 @@ class Reading:
             self._passes = []
             for piece in ends.values():
                 self._note(piece, None)
+
+    def _events(self, arrays: dict[str, Any], backwards: list[int]) -> tuple[Columns, Any]:
+        """Sorted rows as events, and their origins."""
+        if backwards and (self._plan.kind != "bars" or isinstance(self._plan.width, str)):
+            slots, line = np.divmod(arrays[_ORIGIN], _LINES)
+            line[np.isin(slots, backwards)] *= -1  # of rows with one time, the last is the first
+            order = np.lexsort((line, slots, arrays[self._key]))
+            arrays = {name: array[order] for name, array in arrays.items()}
+        fields = {name: arrays[name if name in arrays else "end"] for name in self._fields}
+        return self._converter.events(arrays[_CODE], fields), arrays[_ORIGIN]
 
     def _note(self, piece: _Piece, line: int | None) -> None:
         slot = piece.task.slot
@@ -211,10 +240,12 @@ class Reading:
         is_live = None in sizes or "follow" in plan.options
         total = 0 if is_live else sum(filter(None, sizes)) * (1 + self._merges)
         blocks, done, seen = self._blocks(tasks), 0, Fingerprint(0, 0, 0)
+        is_backwards: bool | None = None
         with closing(blocks if is_live or plan.frame is not None else _one_ahead(blocks)) as blocks:
             for task, table, block in blocks:
                 if table is not converter.table and hasattr(table, "header"):
                     converter.begin(task.path, table, resumed=task.after > 0)
+                    is_backwards = None
                     self.lacking |= converter.lacking()
                     self.having |= table.header.places.keys() if self._merges else set()
                 if block is None:
@@ -226,7 +257,23 @@ class Reading:
                 rows, seen, bytes_done = block
                 self._health.progress = min((done + bytes_done) / total, 1) if total else None
                 for converted in converter.convert(rows):
-                    yield _Piece(task, table, seen, converted)
+                    if is_backwards is None and len(converted.events):
+                        is_backwards = self._look_at(converted.events, table.name)
+                    yield _Piece(task, table, seen, converted, bool(is_backwards))
+
+    def _look_at(self, first: Columns, name: str) -> bool:
+        """Whether a table's first events are newest first. Its bars must be as the others."""
+        plan, is_bars = self._plan, self._plan.kind == "bars"
+        codes, times = first.codes[:_FIRST_ROWS], first.arrays["start" if is_bars else "time"]
+        times, is_told = times[:_FIRST_ROWS], not ("width" in plan.options or plan.has_own_ends)
+        if is_bars and is_told and plan.width and not is_of_days(plan.width):
+            gaps = gaps_between(codes, times)
+            if len(gaps) > 2 and np.abs(gaps).min() >= 23 * HOUR:
+                raise InputError(
+                    f"{name} seems to hold bars of a day or more, and other files bars of "
+                    f"{format_width(plan.width)}: read them apart, or say width="
+                )
+        return runs_backwards(codes, times, bars=is_bars)
 
     def _blocks(self, tasks: list[Task]) -> Generator[tuple[Task, Any, Block | None], None, None]:
         for task in tasks:

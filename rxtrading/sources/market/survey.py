@@ -17,15 +17,19 @@ from rxtrading.sources.market.converter import Converter
 from rxtrading.sources.market.fields import Kind
 from rxtrading.sources.market.kept import kept_type
 from rxtrading.sources.market.options import Options, check_options
+from rxtrading.sources.market.order import gaps_between
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.widths import (
+    Stamping,
     Times,
     Width,
     are_dates,
-    gaps_between,
     is_of_days,
+    least_gap,
     parse_width,
+    seem_last_days,
     tell_width,
+    usual_weekday,
 )
 from rxtrading.sources.market.zones import Offsets, zones_with
 from rxtrading.sources.tables.header import VERBATIM
@@ -139,15 +143,24 @@ class _Seen:
             if values.has_own_ends:
                 width = _own_width(width, self._all("end") - self._all("start"))
             plan = replace(plan, width=width)
-        zoneless = values.habits.has_local_times and not (dates and is_of_days(plan.width))
-        read_in = (zone if dates else values.zone) or ("" if zoneless else None)
+        if self._bars and not values.has_own_ends:
+            plan = replace(plan, stamping=self._stamping(plan.width, values.label, zone))
+        read_in = (zone if dates else values.zone) or (
+            "" if values.habits.has_local_times else None
+        )
         plan = replace(plan, read_in=read_in, has_own_ends=values.has_own_ends)
         if given := plan.given_zone or values.zone:
             return replace(plan, timezone=given)
         zones = self._zones()
-        return (
-            replace(plan, zones=zones) if zones[1:] else replace(plan, timezone=[*zones, None][0])
-        )
+        return replace(plan, timezone=zones[0]) if len(zones) == 1 else replace(plan, zones=zones)
+
+    def _stamping(self, width: Width | None, label: str, zone: str | None) -> Stamping:
+        if not isinstance(width, str):
+            gaps = np.abs(self.gaps())
+            return Stamping(has_short_bars=bool((gaps < least_gap(width)).any()), label=label)
+        stamps = self._all("start")
+        label = "end" if seem_last_days(stamps, width, zone) else label
+        return Stamping(weekday=usual_weekday(stamps, zone), label=label)
 
     def _zones(self) -> tuple[str, ...]:
         """One that the tables name, if all their times are on its clock."""

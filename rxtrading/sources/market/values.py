@@ -13,7 +13,7 @@ from rxtrading.sources.market.fields import PRICES, SIZES
 from rxtrading.sources.market.headers import Recognised
 from rxtrading.sources.market.kept import kept_values
 from rxtrading.sources.market.plan import Plan
-from rxtrading.sources.market.widths import Times, are_dates, bounds
+from rxtrading.sources.market.widths import Times, are_dates
 from rxtrading.sources.tables.arrays import Mask
 from rxtrading.sources.tables.cells import Ambiguous
 from rxtrading.sources.tables.delimited import Rows
@@ -34,7 +34,7 @@ class Values:
         self.zone: str | None = layout.timezone or get("timezone")
         self.habits = Habits(stamps={} if self._kind == "bars" else None)
         self.has_own_ends = "end" in header.places
-        self.label = get("label") or layout.label or "start"
+        self.label = get("label") or layout.label or plan.label
         self.divisor: float | None = None
         self._times = TimeParser(
             self.zone,
@@ -111,7 +111,7 @@ class Values:
             if self._plan.surveyed:
                 rows.blame(np.ones(len(stamps), bool), _NO_WIDTH)
             return stamps, stamps, stamps
-        start, end = bounds(stamps, self._plan.width, self.label, self.zone_of_days(stamps))
+        start, end = self._plan.bounds(stamps, self.zone_of_days(stamps))
         if start.min() < MIN_TIME or end.max() >= MAX_TIME:
             rows.blame((start < MIN_TIME) | (end >= MAX_TIME), OUT_OF_RANGE)
         return start, end, end

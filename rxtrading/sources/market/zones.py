@@ -47,6 +47,9 @@ class OwnZone:
         """Those of the rows so far, during a survey."""
         self._plan = plan
         self._zone = plan.timezone
+        # Dates are the same on any clock, and times with no zone are on none.
+        has_no_clock = plan.zones or plan.read_in == "" or is_of_days(plan.width)
+        self._is_checked = not (plan.given_zone or has_no_clock or plan.challenge)
 
     def of(self, rows: Rows, stamps: Times) -> str | None:
         """The zone of these rows, whose times are `stamps`. Plain UTC in a file is none."""
@@ -68,7 +71,7 @@ class OwnZone:
         found = Offsets(stamps, offsets) if known.all() else Offsets(stamps[known], offsets[known])
         if not plan.surveyed:
             self.seen.append(found)
-        elif not (plan.given_zone or plan.zones or is_of_days(plan.width) or plan.challenge):
+        elif self._is_checked:
             self._check(rows, known, found)
         if is_own:
             return str(named)

@@ -46,7 +46,7 @@ class Position(NamedTuple):
                 if file.read(1) not in b"\r\n":
                     raise StateError(
                         f"{name_of(path)} has changed since it was read: line {lines + 1:,} was "
-                        "read before its end had been written. Use --follow on a file in writing"
+                        "read before its end had been written. Use follow=True on a file in writing"
                     )
         return self._replace(line=lines + unended) if self.line is None else self
 
@@ -99,6 +99,18 @@ def remainder(read: list[Position], paths: Sequence[str], encoding: str | None) 
     if read and read[-1].line is not None:
         tasks.insert(0, Task(paths[known - 1], len(read) - 1, read[-1].line))
     return Remainder(tasks, adjoins=not ahead)
+
+
+def as_they_were_read(read: list[Position], paths: Sequence[str]) -> list[str]:
+    """The `paths`, with those that have been read first, in that order."""
+    slots = {os.path.normpath(position.name): slot for slot, position in enumerate(read)}
+
+    def slot_of(path: str) -> int:
+        if (name := os.path.normpath(name_of(path))) in slots:
+            return slots[name]
+        return next((at for at, position in enumerate(read) if position.is_of(path)), len(read))
+
+    return sorted(paths, key=slot_of)
 
 
 def remainder_of_merge(

@@ -61,7 +61,7 @@ def test_a_missing_column_is_refused_when_the_pipeline_is_built():
     [
         ({"time": [TIMES[0], pd.NaT]}, "row 1: the row has no time"),
         ({"symbol": ["A", None]}, "row 1: the row has no symbol"),
-        ({"time": [0, 300]}, "row 0: .*epoch-unit"),
+        ({"time": [0, 300]}, "row 0: .*epoch_unit="),
         ({"price": [1, "x"]}, "'price' is not of one type"),
         ({"price": [[1], [2]]}, "the price column holds values of type list"),
         ({"price": [True, False]}, "the price 'true' is not a number"),

@@ -68,7 +68,7 @@ def test_no_files_are_an_error(path, message):
 
 def test_several_files_with_no_symbol_column_need_an_option():
     write("BTCUSDT-2024-01.csv", [0]), write("ETHUSDT-2024-01.csv", [1])
-    with pytest.raises(InputError, match=r"--symbol-from-file .*--symbol-name"):
+    with pytest.raises(InputError, match=r"symbol_from_file=True .*symbol_name="):
         collect(read_ticks("*.csv"))
     for pattern in "^[A-Z]+", r"(\w+)-20":
         found = collect(read_ticks("*.csv", symbol_pattern=pattern))

@@ -55,6 +55,11 @@ def stamped(tmp_path):
         ("2024-03-04 2024-03-11 2024-03-18 2024-03-25 2024-03-27", {}, "03-04", "03-11"),
         ("2024-03-04 2024-03-05 2024-03-11 2024-03-18", {}, "03-04", "03-05"),
         ("2024-03-08 2024-03-15", {"label": "end"}, "03-04", "03-09"),
+        ("2024-03-08 2024-03-15 2024-03-22 2024-03-28", {}, "03-04", "03-09"),
+        ("2024-03-08 2024-03-15 2024-03-22", {"label": "start"}, "03-08", "03-15"),
+        ("2024-01-31 2024-02-29 2024-03-28", {}, "01-01", "02-01"),
+        ("2024-01-02 2024-02-01 2024-03-01", {}, "01-02", "02-01"),
+        ("2024-01-02 2024-01-08 2024-01-15 2024-01-22", {}, "01-02", "01-08"),
         (
             "2024-03-10 2024-03-17",
             {"label": "end", "timezone": NEW_YORK},
@@ -68,7 +73,7 @@ def stamped(tmp_path):
         ("2024-03-10 2024-03-11", {"timezone": NEW_YORK}, "03-10 05:00", "03-11 04:00"),
         ("2024-03-04 2024-03-11", {"timezone": NEW_YORK}, "03-04 05:00", "03-11 04:00"),
         ("1710028800 1710115200", {"timezone": NEW_YORK}, "03-10", "03-11"),
-        ("2024-03-10T00:00-05:00 2024-03-11T00:00-04:00", {}, "03-10 05:00", "03-11 05:00"),
+        ("2024-03-10T00:00-05:00 2024-03-11T00:00-04:00", {}, "03-10 05:00", "03-11 04:00"),
     ],
 )
 def test_the_stamps_give_a_bar_its_start_and_end(stamps, options, start, end, stamped):
@@ -86,7 +91,7 @@ def test_the_stamps_give_a_bar_its_start_and_end(stamps, options, start, end, st
     ],
 )
 def test_a_width_that_cannot_be_told_is_asked_for(stamps, stamped):
-    with pytest.raises(InputError, match=r"line 2: .*--bar-width"):
+    with pytest.raises(InputError, match=r"line 2: .*width="):
         collect(read_bars(stamped(*stamps), skip_bad_rows=True))
     assert len(collect(read_bars(stamped(*stamps), width="1min"))) == len(stamps)
 
@@ -94,24 +99,91 @@ def test_a_width_that_cannot_be_told_is_asked_for(stamps, stamped):
 def test_a_width_that_proves_wrong_further_on_stops_the_run(stamped, monkeypatch):
     monkeypatch.setattr(input_file, "PIECE_BYTES", 4000)
     stamps = [str(1_700_000_000 + 120 * row) for row in range(2300)]
-    with pytest.raises(InputError, match=r"line 2302: .* starts 1min after .*--bar-width"):
+    with pytest.raises(InputError, match=r"line 2302: .* starts 1min after .*width="):
         collect(read_bars(stamped(*stamps, str(int(stamps[-1]) + 60)), skip_bad_rows=True))
 
 
+def test_months_stamped_at_their_start_in_one_file_and_their_end_in_another_are_refused(stamped):
+    paths = [
+        stamped(*pd.date_range("2020-01-01", periods=12, freq=freq).astype(str), name=f"{at}.csv")
+        for at, freq in enumerate(["ME", "ME", "MS"])
+    ]
+    with pytest.raises(InputError, match="label='start' or label='end'"):
+        collect(read_bars(paths, symbol_from_file=True))
+    assert len(collect(read_bars(paths, symbol_from_file=True, label="start"))) == 36
+
+
+def clock(time):
+    return f"{pd.Timestamp(time):%H:%M}"
+
+
+SESSION = ["08:00", "09:00", "09:30", "10:30", "11:30", "12:30"]
+
+
+@pytest.mark.parametrize("piece", [40, 1 << 20])
+@pytest.mark.parametrize("order", ["by time", "by symbol", "newest first", "merged"])
 @pytest.mark.parametrize(
-    ("stamps", "warns"),
+    ("label", "spans"),
     [
-        ("2024-03-08 2024-03-15 2024-03-22 2024-03-28", True),
-        ("2024-01-31 2024-02-29 2024-03-28", True),
-        ("2024-03-04 2024-03-11 2024-03-18", False),
-        ("2024-01-02 2024-02-01 2024-03-01", False),
+        ("start", "08:00-09:00 09:00-09:30 09:30-10:30 10:30-11:30 11:30-12:30 12:30-13:30"),
+        ("end", "07:00-08:00 08:00-09:00 09:00-09:30 09:30-10:30 10:30-11:30 11:30-12:30"),
     ],
 )
-def test_weeks_or_months_stamped_on_their_last_days_get_a_warning(stamps, warns, stamped, caplog):
-    collect(read_bars(stamped(*stamps.split()), label="end" if warns else "start"))
-    assert not caplog.text
-    collect(read_bars(stamped(*stamps.split())))
-    assert ("--label end" in caplog.text) == warns
+def test_a_short_bar_at_a_sessions_edge_meets_its_neighbours(
+    label, spans, order, piece, stamped, monkeypatch
+):
+    rows = [f"2024-03-0{d} {at},2,4,1,3,{it}" for d in (4, 5, 6) for at in SESSION for it in "AB"]
+    rows = {"by symbol": rows[::2] + rows[1::2], "newest first": rows[::-1]}.get(order, rows)
+    path = stamped(*rows, header="time,open,high,low,close,symbol\n")
+    source = read_bars(path, label=label, merge=order == "merged")
+    monkeypatch.setattr(input_file, "PIECE_BYTES", piece if order != "newest first" else 200)
+    bars, states, errors = run(source)
+    assert not errors and all(bar.time == bar.end for bar in bars)
+    for symbol in "AB":
+        found = [f"{clock(it.start)}-{clock(it.end)}" for it in bars if it.symbol == symbol]
+        assert found == spans.split() * 3
+    for done, state in states[::3]:
+        assert run(source, state)[::2] == (bars[done:], [])
+
+
+def test_a_bar_is_cut_short_under_a_given_width_too(stamped):
+    bars = collect(read_bars(stamped(*(f"2024-03-04 {at}" for at in SESSION)), width="1h"))
+    assert [clock(bar.end) for bar in bars] == [*SESSION[1:], "13:30"]
+
+
+def test_short_bars_are_told_though_summer_time_moves_them(stamped):
+    days = pd.bdate_range("2024-03-04", "2024-03-15").astype(str)
+    stamps = [at(f"{day} {time}", NEW_YORK) for day in days for time in SESSION]
+    bars = collect(read_bars(stamped(*map(str, stamps))))
+    assert [(bar.end - bar.start) / 60e9 for bar in bars] == [60, 30, 60, 60, 60, 60] * 10
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "freq", "later", "options"),
+    [
+        ("2024-01-01", "W-MON", 3, {}),
+        ("2024-01-07", "W-SUN", 4, {}),
+        ("2024-01-01", "MS", 17, {}),
+        ("2024-01-04", "W-THU", 1, {"label": "end"}),
+    ],
+)
+def test_a_last_row_in_the_same_week_or_month_is_dropped_and_counted(
+    first, freq, later, options, step, stamped
+):
+    days = list(pd.date_range(first, periods=8, freq=freq))
+    days.append(days[-1] + pd.Timedelta(days=later))
+    rows = [f"{day.date()},2,4,1,3,{place}" for place, day in enumerate(days)]
+    bars = collect(read_bars(stamped(*rows[::step]), **options).pipe(monitor(health := Health())))
+    assert [bar.volume for bar in bars] == list(range(8))
+    assert bars[-1].end > days[-2].value
+    assert health.drops == {"last row in the same period": 1}
+
+
+def test_days_are_not_dropped_as_the_last_rows_of_weeks(stamped):
+    path = stamped(*pd.bdate_range("2024-03-04", periods=9).astype(str))
+    with pytest.raises(InputError, match=r"line 4: .* two rows of one period.*width="):
+        collect(read_bars(path, width="1w"))
 
 
 def test_every_symbols_last_week_may_still_be_open(stamped):
@@ -140,7 +212,7 @@ def test_hourly_bars_tell_the_hour_that_comes_twice(stamped):
 
 BAD_ROWS = {
     "2024-03-05,2,4,1,3,9": "the bar of 'A' at 2024-03-05T00:00:00.000 is there twice",
-    "2024-03-01,2,4,1,3,9": "the bar .* comes after that at 2024-03-05.*--merge",
+    "2024-03-01,2,4,1,3,9": "the bar .* comes after that at 2024-03-05.*merge=True",
     "2024-03-06,2,1,4,3,9": "the high is below the low",
     "2024-03-06,,4,1,3,9": "the bar has no open",
     "2024-03-06,2,inf,1,3,9": "the high is infinite",
@@ -263,7 +335,7 @@ def test_an_indicator_of_volume_is_refused_where_there_is_none(tmp_path):
     (no_volume := DAYS.rename(columns={"Volume": "Lots"})).to_csv(tmp_path / "B.csv")
     both = read_bars(tmp_path, merge=True, symbol_from_file=True)
     for bars in read_bars(no_volume), read_bars(tmp_path / "B.csv"), both:
-        assert collect(bars)[-1].volume == 0
+        assert collect(bars)[-1].volume is None
         with pytest.raises(InputError, match=r"reads volume, but .* among .*'Lots'"):
             collect(bars.pipe(with_indicators(obv=obv())))
 

@@ -106,7 +106,7 @@ def test_a_run_that_stopped_at_a_row_goes_on_with_the_option_that_it_needed(tmp_
     after, later, _ = run(read_ticks("mon.csv", **options), states[-1][1])
     assert isinstance(error, InputError) and len(before) == 19
     assert before + after == collect(read_ticks("mon.csv", **options))
-    assert "date_order 'dmy'" in refusal(read_ticks("mon.csv", date_order="mdy"), later[-1][1])
+    assert "date_order='dmy'" in refusal(read_ticks("mon.csv", date_order="mdy"), later[-1][1])
 
 
 def test_other_columns_or_another_zone_are_another_pipeline():
