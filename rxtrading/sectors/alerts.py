@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from rxtrading.sectors.slice_totals import SliceTotaller, SliceTotals
 from rxtrading.sectors.trading_day import TradingHours
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import check_count, check_number
+from rxtrading.system.errors import StateError, check_count, check_number
 from rxtrading.system.text import describe_call
 
 _PAUSE_PER_SAVE = 20  # times as long as the last save took, so that saving never holds up a run
@@ -73,8 +73,9 @@ def sector_alerts(
     def against_normal() -> _AgainstNormal:
         return _AgainstNormal(watched, rule, Baseline(settings, days), path)
 
+    gives = replace(SECTOR_SLICES, timezone=trading.settings["timezone"])
     slices: Operator[SectorSlice] = compose(
-        operator(totaller), operator(against_normal, lambda given: given.becoming(SECTOR_SLICES))
+        operator(totaller), operator(against_normal, lambda _: gives)
     )
     return slices if every_slice else compose(slices, operator(_OnlyAlerts, Schema.unchanged))
 
@@ -130,7 +131,10 @@ class _AgainstNormal(Stage):
         if self._restored is not None:
             self._baseline.adopt(self._restored, "the saved state")
         if self._baseline.sectors and set(self._baseline.sectors).isdisjoint(self._sectors):
-            log.warning("the baseline knows none of the map's names: was it learned with another?")
+            raise StateError(
+                "the baseline knows none of the map's names, so every order would alert: "
+                "use the map that it was learned with, or another file as baseline="
+            )
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         for totals in burst:

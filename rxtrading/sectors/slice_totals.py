@@ -54,8 +54,8 @@ class SliceTotaller(Stage):
         self._day = _NO_DAY
         self._start: int | None = None  # of the current slice, which may have closed
         self._shares: dict[str, float] = {}  # empty once it has
-        self._counted: set[str] = set()  # two generations, so that a day's ids stay bounded
-        self._counted_before: set[str] = set()
+        self._seen: set[str] = set()  # two generations, so that a day's ids stay bounded
+        self._seen_before: set[str] = set()
         self._copies: set[str] = set()  # those of them that were marked as possible duplicates
         self._of_any_client: set[str] = set()  # from state of version 1, whose keys had no client
 
@@ -83,12 +83,10 @@ class SliceTotaller(Stage):
                 start, end, sectors = self._bounds()
             sector = sectors[symbol]
             self._shares[sector] = self._shares.get(sector, 0) + shares
-            if len(self._counted) >= REMEMBERED_ORDERS:
-                self._counted_before, self._counted = self._counted, set()
-                self._copies &= self._counted_before
-            self._counted.add(key)
-            if possible_duplicate:
-                self._copies.add(key)
+            if possible_duplicate or len(self._seen) >= REMEMBERED_ORDERS:
+                self._remember(key, possible_duplicate)
+            else:  # a call for each order would show
+                self._seen.add(key)
         if len(burst):
             self.scope.health.market_time = time
         yield closed
@@ -97,7 +95,7 @@ class SliceTotaller(Stage):
         yield self._close()
 
     def save(self) -> Any:
-        keys = self._counted, self._counted_before, self._copies, self._of_any_client
+        keys = self._seen, self._seen_before, self._copies, self._of_any_client
         return self._start, self._shares, *map(sorted, keys)
 
     def migrate(self, state: Any, version: int) -> Any:
@@ -106,47 +104,64 @@ class SliceTotaller(Stage):
 
     def restore(self, state: Any) -> None:
         self._start, self._shares, *keys = state
-        self._counted, self._counted_before, self._copies, self._of_any_client = map(set, keys)
+        self._seen, self._seen_before, self._copies, self._of_any_client = map(set, keys)
         if self._start is not None:
             self._day = self._hours.day_of(self._start)
 
     def _admit(self, order: Order, key: str, closed: list[SliceTotals]) -> str | None:
         """Why `order` is ignored; or `None`, with its slice made the current one."""
-        time = order.time
-        # Ids are unique only within a day, so one on a later day is another order.
-        if order.id and time < self._day.close and self._is_resend(order, key):
-            return "resent"
-        day = self._last_looked_up
+        time, day = order.time, self._last_looked_up
         if not day.open <= time < day.close:
             day = self._last_looked_up = self._hours.day_of(time)
+        # Ids are unique only within a day, so another day's keys begin with its date.
+        dated = "" if day == self._day else f"{day.date}\x02"
+        start = time - (time - day.open) % self._hours.width
         if not day.open <= time < day.close:
+            reason = "outside the day"
             if time >= self._day.close:
                 closed += self._close()
-            return "outside the day"
-        start = time - (time - day.open) % self._hours.width
-        if self._start is not None and (
+        elif order.id and self._is_resend(order, dated + key):
+            return "resent"
+        elif self._start is not None and (
             start < self._start or (start == self._start and not self._shares)
         ):
+            reason = "late"
             self._warn_if_far_behind(time, self._start)
-            return "late"
-        if order.symbol not in self._sectors(day.date):
+        elif order.symbol not in self._sectors(day.date):
+            reason = "unmapped"
             self._name_unmapped(order.symbol)
-            return "unmapped"
-        if start != self._start:
-            closed += self._close()
-            if day != self._day:
-                self._counted, self._counted_before = set(), set()
-                self._copies, self._of_any_client = set(), set()
+        else:
+            if start != self._start:
+                closed += self._close()
+            if dated:
+                self._keep_keys_of(dated)
             self._day, self._start = day, start
-        return None
+            return None
+        self._remember(dated + key, order.possible_duplicate)
+        return reason
+
+    def _remember(self, key: str, is_copy: bool) -> None:
+        if len(self._seen) >= REMEMBERED_ORDERS:
+            self._seen_before, self._seen = self._seen, set()
+            self._copies &= self._seen_before
+        self._seen.add(key)
+        if is_copy:
+            self._copies.add(key)
+
+    def _keep_keys_of(self, dated: str) -> None:
+        """Forget all keys but those of the day that begins, such as its orders before the open."""
+        self._seen, self._copies = (
+            {key.removeprefix(dated) for key in keys if key.startswith(dated)}
+            for keys in (self._seen | self._seen_before, self._copies)
+        )
+        self._seen_before, self._of_any_client = set(), set()
 
     def _is_resend(self, order: Order, key: str) -> bool:
         if not order.possible_duplicate:
             return key in self._copies
+        without_client = key.rpartition("\x01")[0] if type(order.sender) is SenderFor else key
         return (
-            key in self._counted
-            or key in self._counted_before
-            or f"{order.sender}\x01{order.id}" in self._of_any_client
+            key in self._seen or key in self._seen_before or without_client in self._of_any_client
         )
 
     def _close(self) -> list[SliceTotals]:

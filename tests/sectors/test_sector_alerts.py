@@ -20,6 +20,7 @@ from rxtrading import (
     StateError,
     monitor,
     sector_alerts,
+    to_frame,
 )
 from rxtrading.sectors import slice_totals
 from rxtrading.sectors.fix.decoder import FixDecoder
@@ -118,13 +119,40 @@ def test_an_order_after_the_close_closes_the_slice_for_good():
         assert feed.finish() == [] and feed.scope.health.drops["late"] == 1
 
 
-def test_a_resend_needs_the_mark_and_a_counted_sender_and_id():
+def test_a_resend_needs_the_mark_and_a_known_sender_and_id():
     first = Order("IBM", at("09:30"), 1, "A", "7")
     marked = first._replace(possible_duplicate=True)
     others = [first, marked._replace(sender="B"), marked._replace(id="8")]
     later, tomorrow = (marked._replace(time=at("10:00", day)) for day in DAYS[:2])
     found = totals([first, marked, *others, others[2], later, tomorrow])
     assert found == ([(0, "Technology", 4), (30, "Technology", 1)], {"resent": 3})
+
+
+@pytest.mark.parametrize(
+    ("symbol", "clock", "reason"),
+    [("IBM", "09:29", "outside the day"), ("NONE", "09:30", "unmapped")],
+)
+@pytest.mark.parametrize("marked_first", [False, True])
+def test_the_second_of_two_is_a_resend_though_the_first_was_ignored(
+    symbol, clock, reason, marked_first
+):
+    first = Order(symbol, at(clock), 1, "A", "7", marked_first)
+    second = Order("IBM", at("09:31"), 1, "A", "7", not marked_first)
+    other = Order("XOM", at("09:30"), 5, "A", "8")
+    for orders in [first, other, second], [first, second, other]:
+        assert totals(orders) == ([(0, "Energy", 5)], {reason: 1, "resent": 1})
+
+
+def test_a_baseline_that_was_learned_with_another_map_is_refused(tmp_path):
+    run(daily([100] * 10), baseline=tmp_path / "normal.json")
+    other = GicsMap({"sector": {"IBM": "Information Technology"}})
+    with pytest.raises(StateError, match="none of the map's names"):
+        collect(reactivex.empty().pipe(sector_alerts(other, baseline=tmp_path / "normal.json")))
+
+
+def test_slices_are_written_on_the_exchanges_clock():
+    slices = reactivex.from_iterable(daily([1])).pipe(sector_alerts(GICS, every_slice=True))
+    assert to_frame(slices).time[0].isoformat() == "2024-10-07T09:30:00-04:00"
 
 
 def from_fix(*more_fields):
