@@ -8,7 +8,7 @@ from typing import Any
 
 from reactivex import compose
 
-from rxtrading.corporate.reader import COLUMNS, as_table_row
+from rxtrading.corporate.reader import COLUMNS, PAYMENT_STATUS, as_table_row
 from rxtrading.corporate.records import (
     DIVIDEND,
     END_OF_DAY,
@@ -56,6 +56,7 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
     name = describe_call("dividend_findings", chosen)
     return compose(
         reading("a dividend rule", ("amount", "ex_date", "status")),
+        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
         _cleaning(chosen),
         keyed_scan(check, _Calendar, name=name),
         operator(_Counting, lambda given: given.becoming(FINDINGS)),
@@ -71,12 +72,15 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
     (33, 31)
     """
 
+    chosen = chosen_rules(rules, DIVIDEND_RULES)
+
     def only_records() -> KeyedScan:
         return KeyedScan(partial(_only, CorporateRecord), None, "symbol", None, "cleaned_records")
 
     return compose(
         reading("cleaning", COLUMNS),
-        _cleaning(chosen_rules(rules, DIVIDEND_RULES)),
+        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=False), Schema.unchanged),
+        _cleaning(chosen),
         operator(_Counting),
         operator(only_records, lambda given: given.becoming(RECORDS)),
     )
@@ -203,6 +207,24 @@ def _check_ex_dates(calendar: _Calendar, event: CorporateRecord | Finding) -> tu
                 Finding(kept.symbol, kept.time, "missing_end_of_day", 2, kept.line, detail)
             )
     return calendar, findings
+
+
+class _WithoutStatus(Stage):
+    """With no column for the status, rule 5 would hide every dividend from rules 1 and 2."""
+
+    def __init__(self, rules: list[int], checks_ex_dates: bool) -> None:
+        self._rules, self._checks_ex_dates = rules, checks_ex_dates
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        reason = self.scope.lacking.get(PAYMENT_STATUS)
+        dividends = [record for record in burst if record.type == DIVIDEND] if reason else []
+        if dividends and not any(each.status for each in dividends):  # a `map` may supply it
+            if 5 in self._rules and (1 in self._rules or self._checks_ex_dates):
+                others = [rule for rule in self._rules if rule != 5]
+                raise InputError(f"{reason}, so no dividend is APPD: give rules={others}")
+            if self._checks_ex_dates:
+                burst = [record._replace(status="APPD") for record in burst]
+        yield burst
 
 
 class _Counting(Stage):

@@ -83,7 +83,7 @@ def price_earnings(
     valuations = operator(lambda: _Valuing(chosen), lambda given: given.becoming(VALUATIONS))
     if gics is None:
         if level is not None:
-            raise ParameterError("a level needs a map: give one, or leave the level out")
+            raise ParameterError("level= needs a map: give one, or leave the level out")
         return valuations
     check_map(gics)
     industries = gics.names(level)
@@ -154,13 +154,13 @@ def _latest_year(reports: list[_Report], not_before: date, rules: list[int]) -> 
 
 
 def _value(close: CorporateRecord, year: _Chain) -> Valuation:
-    earnings = sum(report.value for report in year)
+    price, earnings = close.price or Decimal(0), sum(report.value for report in year)
     return Valuation(
         close.symbol,
         close.date,
         price=None if close.price is None else float(close.price),
         earnings=float(earnings) if year else None,
-        pe=float(close.price / earnings) if close.price is not None and earnings > 0 else None,
+        pe=float(price / earnings) if price > 0 and earnings > 0 else None,
         period_end=year[-1].end if year else None,
         industry=None,
         industry_pe=None,

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, Literal
 
 from reactivex import Observable
@@ -54,6 +55,9 @@ NEEDED = {
     "earnings": (*_ALWAYS_NEEDED, *FIELDS_OF[END_OF_DAY], *FIELDS_OF[EARNING]),
 }
 INDISPENSABLE = ("symbol", "date", "type")
+PAYMENT_STATUS = "payment status"
+"""In a scope's `lacking`, when a file has dividends and no column for their status."""
+MAX_SORTED = 10_000_000
 _TYPES = {name.lower().replace(" ", ""): name for name in (DIVIDEND, EARNING, END_OF_DAY)}
 _MAX_SCALE = 30
 
@@ -69,6 +73,8 @@ def read_corporate_actions(
     symbol_name: str | None = None,
 ) -> Observable[CorporateRecord]:
     """The records of a corporate-actions file, in its order. `-` is standard input.
+
+    A file in which a symbol's dates go back is read in time order.
 
     Args:
         columns: The column of a field, where it is not the usual one; `""` if there is none.
@@ -94,11 +100,6 @@ def read_corporate_actions(
         if value is not None:
             check_choice(option, value, choices)
     check_encoding(encoding)
-    if needs == "dividends" and given.get("status") == "":
-        log.warning(
-            "with no payment status no dividend is APPD, so rule 2 finds nothing, "
-            "and rule 1 finds nothing unless rule 5 is left out"
-        )
     names = {field: name for field, name in (COLUMNS | given).items() if name}
     needed = [field for field in NEEDED[needs] if field != "symbol" or not symbol_name]
     required = {field: names.pop(field) for field in (*needed, *given) if field in names}
@@ -117,12 +118,11 @@ def read_corporate_actions(
 
 
 def _hint(fields: list[str]) -> str:
-    hint = "name each with --column FIELD=NAME"
+    field = fields[0] if len(fields) == 1 else "FIELD"
+    hint = f"name {'it' if len(fields) == 1 else 'each'} with columns={{{field!r}: 'NAME'}}"
     if not {*fields} <= {*INDISPENSABLE}:
-        hint += ", or say that there is none with --column FIELD="
-    if len(fields) > 1:
-        return f"the fields are {', '.join(fields)}; {hint}"
-    return hint.replace("each", "it").replace("FIELD", fields[0])
+        hint += f", or say that there is none with columns={{{field!r}: ''}}"
+    return hint if len(fields) == 1 else f"the fields are {', '.join(fields)}; {hint}"
 
 
 def type_named(text: str) -> str | None:
@@ -154,18 +154,50 @@ class _CorporateReader(Reader):
         self._blocks, self._names, self._date_order = blocks, names, date_order
         self._symbols = Symbols()
         self._latest: dict[str, date] = {}
+        self._rises = False
         self._spellings: dict[str, str] = {}
 
     def open(self) -> None:
         size_of(self.paths[0])  # a missing file is refused before any output is begun
 
     def read(self) -> Generator[Burst, None, None]:
+        if size_of(self.paths[0]) is None or not self._goes_back():
+            yield from self._in_file_order(checked=True)
+            return
+        records: list[CorporateRecord] = []
+        for burst in self._in_file_order(checked=False):
+            records += burst
+            if len(records) > MAX_SORTED:
+                raise InputError(
+                    f"{name_of(self.paths[0])} has over {MAX_SORTED:,} records, the limit for one "
+                    "that is out of order: sort each symbol's records by date, oldest first"
+                )
+            yield ()
+        if not self._rises:  # newest first, so of two at one time the former is the lower
+            records.reverse()
+        records.sort(key=lambda record: record.time)
+        for start in range(0, len(records), 10_000):
+            yield records[start : start + 10_000]
+
+    def _goes_back(self) -> bool:
+        """Look through the dates first, since a result cannot be taken back."""
+        latest: dict[str | None, date] = {}
+        with closing(self._blocks()) as blocks, suppress(InputError):  # reading will name it
+            for row in chain.from_iterable(blocks):
+                symbol = row.cells.get("symbol")
+                if day := _parse("date", row.cells["date"], row.decimal, self._date_order):
+                    if day < latest.get(symbol, day):
+                        return True
+                    latest[symbol] = day
+        return False
+
+    def _in_file_order(self, checked: bool) -> Generator[Burst, None, None]:
         with closing(self._blocks()) as blocks:
             for rows in blocks:
                 records: list[CorporateRecord] = []
                 for row in rows:
                     try:
-                        records.append(self._record(row))
+                        records.append(self._record(row, checked))
                     except InputError as error:
                         yield records
                         raise InputError(f"{row.where}: {error}") from None
@@ -173,7 +205,7 @@ class _CorporateReader(Reader):
         if not self._latest:
             log.warning("%s has a header and no rows", name_of(self.paths[0]))
 
-    def _record(self, row: TextRow) -> CorporateRecord:
+    def _record(self, row: TextRow, checked: bool) -> CorporateRecord:
         values: dict[str, Any] = {**self._given}
         for field, text in row.cells.items():
             try:
@@ -201,18 +233,20 @@ class _CorporateReader(Reader):
             if first != record.symbol:  # they are not merged: letter case matters in a RIC
                 alike = f"{quoted(record.symbol)} and {quoted(first)} are taken as two symbols"
                 self._note("symbols spelled like another", row, alike)
-        if day < self._latest.setdefault(record.symbol, day):
-            self._note(
-                "out of date order",
-                row,
-                f"{record.symbol} goes back from {self._latest[record.symbol]} to {day}, so "
-                "results may be wrong: sort each symbol's records by date, oldest first",
+        before = self._latest.get(record.symbol, day)
+        if checked and day < before:
+            raise InputError(
+                f"{record.symbol} goes back from {before} to {day}: "
+                "name a file, which can be put in order, or sort the records by date"
             )
+        self._rises |= day > before
         self._latest[record.symbol] = day
         return record
 
     def _note_lacking(self, type: str, row: TextRow) -> None:
         """A column that is missing beside one that is unused may be there under another name."""
+        if type == DIVIDEND and "status" not in row.cells:
+            self.scope.lacking[PAYMENT_STATUS] = f"{name_of(self.paths[0])} has no payment status"
         missing = [field for field in self._names if field not in row.cells | self._given]
         if row.unused and missing:
             reason = (

@@ -18,7 +18,7 @@ from rxtrading import (
     to_frame,
 )
 from rxtrading.corporate.records import Finding, Valuation
-from tests.support import ROOT, collect
+from tests.support import ROOT, cli, collect
 
 SAMPLE = ROOT / "examples" / "data" / "corporate-actions.csv"
 TEXT = SAMPLE.read_text()
@@ -77,7 +77,9 @@ def test_columns_can_be_renamed_or_declared_absent(read):
 def test_a_column_that_the_rules_read_must_be_there(read):
     text = TEXT.replace("Payment Status", "State")
     assert read(text, needs="earnings")
-    with pytest.raises(InputError, match=r"no column 'Payment Status'.*--column status=NAME"):
+    with pytest.raises(
+        InputError, match=r"no column 'Payment Status'.*columns=\{'status': 'NAME'\}"
+    ):
         read(text, needs="dividends")
 
 
@@ -102,14 +104,35 @@ def test_a_bad_cell_is_named_with_its_file_and_line(read, row, message):
         read(f"{HEADER}\n{row}\n")
 
 
-def test_unknown_types_and_dates_that_go_back_are_counted_and_warned_of_once(read, caplog):
+def test_unknown_types_are_counted_and_warned_of_once(read, caplog):
     health = Health()
-    rows = "".join(f"A,2012050{day},,Split{',' * 10}\n" for day in (3, 2, 1))
+    rows = "".join(f"A,2012050{day},,Split{',' * 10}\n" for day in (1, 2, 3))
     assert len(read(f"{HEADER}\n{rows}", monitor(health))) == 3
-    assert health.counts == {"events": 3, "of an unknown type": 3, "out of date order": 2}
-    first, second = caplog.messages
-    assert "line 2: 'Split' is none of" in first
-    assert "line 3: A goes back from 2012-05-03 to 2012-05-02" in second
+    assert health.counts == {"events": 3, "of an unknown type": 3}
+    (warning,) = caplog.messages
+    assert "line 2: 'Split' is none of" in warning
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [reversed, lambda lines: sorted(lines, key=lambda line: "End Of Day" not in line)],
+    ids=["newest first", "by type"],
+)
+def test_a_file_that_is_out_of_order_gives_the_same_results(read, arrange):
+    def results(text):
+        found = [each[:3] for each in read(text, dividend_findings())]
+        return sorted(found), sorted(each[:5] for each in read(text, price_earnings()))
+
+    findings, valuations = results("\n".join([HEADER, *arrange(TEXT.splitlines()[1:])]))
+    assert (findings, valuations) == results(TEXT)
+    assert len(findings) == 3 and ("ACME", date(2026, 4, 17), 120, 6, 20) in valuations
+
+
+def test_a_pipe_whose_dates_go_back_is_refused():
+    rows = "".join(f"A,2012050{day},,End Of Day{',' * 10}\n" for day in (3, 2))
+    done = cli("earnings", "-", input=f"{HEADER}\n{rows}")
+    assert done.returncode == 1
+    assert "line 3: A goes back from 2012-05-03 to 2012-05-02: name a file" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -131,9 +154,14 @@ def test_a_symbol_spelled_like_another_stays_apart_with_a_warning(read, caplog, 
     assert f"line 4: 'CRUX' and '{typed}' are taken as two symbols" in caplog.text
 
 
-def test_dividends_with_no_status_column_get_a_warning_that_rules_will_be_silent(read, caplog):
-    read(TEXT, needs="dividends", columns={"status": ""})
-    assert "no dividend is APPD" in caplog.text
+def test_dividends_with_no_status_column_are_refused_with_advice_that_works(read):
+    def findings(**options):
+        found = read(TEXT, dividend_findings(**options), columns={"status": ""})
+        return {each.line for each in found}
+
+    with pytest.raises(InputError, match=r"no payment status.*rules=\[1, 2, 3, 4, 6\]"):
+        findings()
+    assert findings(rules=[1, 2, 3, 4, 6]) >= {9, 11, 14}
 
 
 def actions_with(tmp_path, change):

@@ -89,8 +89,8 @@ def test_an_end_of_day_sees_only_its_own_symbols_earlier_reports():
     assert [row.pe for row in run(records)] == [None, 30, None, 20]
 
 
-@pytest.mark.parametrize(("eps", "price"), [(0, 60), (-2, 60), (2, None)])
-def test_there_is_no_pe_without_a_price_and_positive_earnings(eps, price):
+@pytest.mark.parametrize(("eps", "price"), [(0, 60), (-2, 60), (2, None), (2, 0), (2, -60)])
+def test_there_is_no_pe_unless_price_and_earnings_are_positive(eps, price):
     (row,) = run([report(12, 12, eps), close(price)])
     assert (row.earnings, row.pe) == (eps, None)
 
