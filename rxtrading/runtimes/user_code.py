@@ -66,7 +66,7 @@ def user_code(spec: str, flag: str) -> Iterator[UserCode]:
         except Exception as error:  # from a stock operator, such as `pluck` of a wrong name
             log.debug("%s", traceback.format_exc())
             raise StepError(
-                f"{spec} failed: {type(error).__name__}: {error} (--log-level debug shows more)"
+                f"{spec} failed: {type(error).__name__}: {error} (log_level='debug' shows more)"
             ) from error
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -58,9 +58,13 @@ def listed(names: Iterable[Any]) -> str:
     return ", ".join(map(str, names))
 
 
-def zone_written(timezone: str | None, schema: Schema) -> str | None:
-    """Return the zone that times are written in. It is `None` for times that came with none."""
-    return timezone or schema.timezone or (None if schema.read_in == "" else "UTC")
+def zone_written(timezone: str | None, schema: Schema, lacking: Container[str]) -> str | None:
+    """Return the zone that times are written in. It is `None` for times that came with none.
+
+    A source that cannot look ahead, such as a topic, says that in its scope's `lacking`.
+    """
+    is_zoneless = schema.read_in == "" or "zone" in lacking
+    return timezone or schema.timezone or (None if is_zoneless else "UTC")
 
 
 def runs_of(burst: Burst) -> list[tuple[list[str], Burst]]:

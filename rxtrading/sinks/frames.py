@@ -15,7 +15,8 @@ from rxtrading.model.schema import Schema, Type
 from rxtrading.model.time import parse_zone
 from rxtrading.sinks.formats import holds_events, records_of, zone_written
 from rxtrading.sources.tables.arrays import to_arrow
-from rxtrading.streams.stream import bursts_of, schema_of
+from rxtrading.streams.scope import Scope
+from rxtrading.streams.stream import Observer, Stream, bursts_of, schema_of, scoped
 from rxtrading.system.errors import OutputError, ParameterError, check_choice, require_extra
 
 _ARROW_TYPES = {"text": "string", "float": "float64", "int": "int64", "bool": "bool"}
@@ -44,10 +45,17 @@ def to_frame(
     library = pa if kind == "arrow" else require_extra(kind)
 
     schema = schema_of(results)
-    zone = zone_written(timezone, schema)
+    scopes: list[Scope] = []
+
+    def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> Any:
+        scopes.append(scope)
+        return bursts_of(results).subscribe(observer, scheduler=scheduler)
+
+    bursts = bursts_to_end(Stream(scoped(subscribe)) if isinstance(results, Stream) else results)
+    zone = zone_written(timezone, schema, scopes[0].lacking if scopes else ())
     if kind == "polars" and zone and zone[0] in "+-" and not zone.endswith(":00"):
         zone = "UTC"  # polars has offsets only of whole hours
-    table = table_of(bursts_to_end(results), zone, schema)
+    table = table_of(bursts, zone, schema)
     if kind == "polars":
         return library.from_arrow(table)
     return table.to_pandas() if kind == "pandas" else table

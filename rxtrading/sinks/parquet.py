@@ -101,7 +101,7 @@ class ParquetWriter(Stage):
         import pyarrow.parquet as pq
 
         held, self._held, self._rows = self._held, [], 0
-        zone = formats.zone_written(self._timezone, self.given)
+        zone = formats.zone_written(self._timezone, self.given, self.scope.lacking)
         zone = zone or ("UTC" if is_live(self.scope) else None)
         table = table_of(held, zone, self.given, self._header.names)
         try:

@@ -97,7 +97,7 @@ class _Poster(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         self._check()
         records, texts = formats.records_of(burst), []
-        zone = formats.zone_written(self._timezone, self.given)
+        zone = formats.zone_written(self._timezone, self.given, self.scope.lacking)
         for names, alike in groupby(records, lambda record: self._columns or list(record)):
             cells = formats.cells_of(list(alike), names, zone, self.given)
             texts += formats.jsonl_text(names, cells).splitlines()

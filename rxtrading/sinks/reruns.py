@@ -23,7 +23,7 @@ _holds: WeakValueDictionary[str, _Hold] = WeakValueDictionary()
 
 def is_live(scope: Scope) -> bool:
     """Return whether `live` feeds the scope. Behind `merge`, that shows once it has begun."""
-    return bool(scope.history.threads) or any(part.signature == "live()" for part in scope.parts)
+    return scope.history.is_live or any(part.signature == "live()" for part in scope.parts)
 
 
 class Reruns:

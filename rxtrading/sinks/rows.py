@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 from rxtrading.model.columns import Burst, Columns
@@ -118,7 +117,7 @@ class _RowWriter(Stage):
         self._has_header = self._has_begun = False
         self._appender = Appender(file, self._format) if file and append else None
         self._reruns = reruns
-        self._begun_in: list[str | None] = []  # the zone of a file that a checkpoint continues
+        self._begun_in: list[str | None] = []  # the zone of the rows so far, if there are any
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
@@ -167,25 +166,28 @@ class _RowWriter(Stage):
             "file": file and file.save(),
             "layout": [self._format, self._timezone, self._header.names],
             "widths": self._widths,
+            "has_rows": bool(self._begun_in),
         }
 
     def restore(self, state: Any) -> None:
         if self._file and is_live(self.scope):
             self._appender = self._appender or Appender(self._file, self._format)
+        saved_zone = [state["layout"][1]] if state.get("has_rows", True) else []
         if self._appender:
             # In the same zone, or the rows that a crash left would not be known when they return.
             if self._appender.restore(state["file"], self.scope.cut_short):
-                self._begun_in = [state["layout"][1]]
+                self._begun_in = saved_zone
         elif self._file and self._file.restore(state["file"]):
+            self._begun_in = saved_zone if self._file.length else []
             self._continue(self._file, state)
         elif self._file and self._file.size:
             raise StateError(f"{self._path} is not the checkpoint's output: name a new output file")
 
-    @cached_property
+    @property
     def _timezone(self) -> str | None:
-        if self._begun_in and not self._chosen_zone:
-            return self._begun_in[0]
-        zone = formats.zone_written(self._chosen_zone, self.given)
+        if self._begun_in:
+            return self._chosen_zone or self._begun_in[0]
+        zone = formats.zone_written(self._chosen_zone, self.given, self.scope.lacking)
         return zone or ("UTC" if is_live(self.scope) else None)
 
     def _continue(self, file: OutputFile, state: Any) -> None:
@@ -193,8 +195,7 @@ class _RowWriter(Stage):
             raise file.added_to()
         format, timezone, names = state["layout"]
         if file.length:
-            self._begun_in = [timezone]
-            wanted = [self._format, self._timezone, self._header.names or names]
+            wanted = [self._format, self._chosen_zone or timezone, self._header.names or names]
             if wanted != [format, timezone, names]:
                 of = f" of {formats.listed(names)}" if names else ""
                 raise StateError(
@@ -225,6 +226,8 @@ class _RowWriter(Stage):
                 check_not_an_input(self._path, paths_being_read())
             if self._appender:
                 self._appender.check_columns(names, not (self._header.names or self.given.names))
+        if not self._begun_in and len(burst):
+            self._begun_in = [self._timezone]
         text = self._text(names, burst)
         if file := self._appender or self._file:
             file.write(text)

@@ -12,7 +12,7 @@ from rxtrading.model.columns import Burst, Columns, TickBatch, codes_of, python_
 from rxtrading.model.records import Bar, Quote, Row
 from rxtrading.model.schema import BARS, QUOTES, TICKS, Field, Schema
 from rxtrading.model.symbols import Symbols
-from rxtrading.runtimes.spark.shards import NOTE, SHARDS
+from rxtrading.runtimes.spark.shards import NOTE, SHARDS, Notice
 from rxtrading.sources.market.converter import Converter
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.series import Series
@@ -46,14 +46,13 @@ def rows_of(events: Columns, schema: Schema, first: int, lacking: dict[str, str]
     return pa.record_batch([symbols, *columns, arrivals, notes], schema=arrow_schema(schema))
 
 
-def end_rows(schema: Schema, first: int, marks: list[int] | None = None) -> pa.RecordBatch:
-    """A row with no symbol for each shard: the end of the input, or of a merge with its `marks`."""
+def notice_rows(schema: Schema, first: int, notice: Notice) -> pa.RecordBatch:
+    """A row with no symbol for each shard."""
     types = arrow_schema(schema)
     columns = {
         field.name: [None if field.type == pa.string() else 0] * SHARDS for field in types
     }  # not null, or pandas would make floats of the times
-    notes = [None if marks is None else json.dumps(marks)] * SHARDS
-    own = {"arrival": np.arange(first, first + SHARDS), NOTE: notes}
+    own = {"arrival": np.arange(first, first + SHARDS), NOTE: [json.dumps(notice)] * SHARDS}
     return pa.record_batch(columns | own, schema=types)
 
 

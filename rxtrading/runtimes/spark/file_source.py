@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as sql
 from pyspark.sql.datasource import DataSource, DataSourceStreamReader, InputPartition
@@ -11,9 +12,9 @@ from pyspark.sql.streaming.datasource import ReadMaxFiles, SupportsTriggerAvaila
 
 from rxtrading.model.columns import Columns, Watermark
 from rxtrading.model.limits import MIN_TIME
-from rxtrading.runtimes.spark.file_rows import arrow_schema, end_rows, rows_of
+from rxtrading.runtimes.spark.file_rows import arrow_schema, notice_rows, rows_of
 from rxtrading.runtimes.spark.reports import reporting
-from rxtrading.runtimes.spark.shards import END, SHARDS, shard_of
+from rxtrading.runtimes.spark.shards import IS_NOTICE, SHARDS, Notice, shard_of
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.reading import Reading, tasks_of
 
@@ -35,9 +36,9 @@ def file_stream(session: Any, steps: Sequence[Step], plan: Plan, reports: Any) -
 
     session.dataSource.register(TickFiles)
     rows = session.readStream.format(TickFiles.name()).load()
-    end = sql.col("symbol").isNull()
-    shard = sql.when(end, sql.col("arrival") % SHARDS).otherwise(shard_of(sql.col("symbol")))
-    return rows.withColumns({"shard": shard, END: end})
+    notice = sql.col("symbol").isNull()
+    shard = sql.when(notice, sql.col("arrival") % SHARDS).otherwise(shard_of(sql.col("symbol")))
+    return rows.withColumns({"shard": shard, IS_NOTICE: notice})
 
 
 class _StepReader(DataSourceStreamReader, SupportsTriggerAvailableNow):  # type: ignore[misc]
@@ -67,17 +68,21 @@ class _StepReader(DataSourceStreamReader, SupportsTriggerAvailableNow):  # type:
         step, place = partition.value
         schema = self._plan.schema
         if not self._steps[step]:
-            yield end_rows(schema, 0)
+            yield notice_rows(schema, 0, Notice(ends=True))
             return
         plan, arrival = self._plan.of(self._steps[step][place]), place << _ROW_BITS
         with reporting(self._reports, partition.value) as health:
             reading = Reading(plan, health)
             marks: list[int] = []  # the first, if it comes before any event, and the last
+            newest = np.empty(0, np.int64)  # two times, since the newest alone may be a wrong one
             for events in reading.bursts(tasks_of(plan)):
                 if isinstance(events, Columns) and len(events):
                     yield rows_of(events, schema, arrival, reading.lacking)
                     arrival += len(events)
+                    if plan.kind != "bars" and not plan.challenge:
+                        newest = np.sort(np.append(newest, events.arrays["time"]))[-2:]
                 elif isinstance(events, Watermark):
                     marks = [*(mark for mark in marks[:1] if mark == MIN_TIME), events.time]
-            if marks:
-                yield end_rows(schema, arrival, marks)
+            reached = int(newest[0]) if len(newest) == 2 else None
+            if marks or reached is not None:
+                yield notice_rows(schema, arrival, Notice(marks=marks, reached=reached))

@@ -48,14 +48,13 @@ def files_on_spark(
     plan: Plan,
     query: Operator[Any],
     code: UserCode | None,
-    flush: bool,
-    folder: Path | None,
+    _flush: bool = True,
+    folder: Path | None = None,
 ) -> Observable[Any]:
     """The results of `query`, in one process's order.
 
     Args:
         code: The user's files that the query is from, if any.
-        flush: The query may hold something back until the input ends, so shards must hear of it.
         folder: Spark's checkpoint.
     """
     if plan.unsavable:
@@ -63,7 +62,7 @@ def files_on_spark(
     if plan.kind != "ticks":
         query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), query)
     parts = shardable(query, plan.schema)
-    job = _Job(master, plan, query, shipped(query, code), parts, flush, folder)
+    job = _Job(master, plan, query, shipped(query, code), parts, folder)
     schema = schema_of(query(Stream(never(), plan.schema)))
     return source(lambda: _SparkReader(job), replace(schema, watermarked=False))
 
@@ -75,7 +74,6 @@ class _Job:
     query: Operator[Any]
     shipment: bytes
     parts: list[Part]
-    flush: bool
     folder: Path | None
 
 
@@ -127,15 +125,12 @@ class _SparkReader(Reader):
         """These are results. The executors count the ticks."""
 
     def read(self) -> Generator[Burst, None, None]:
-        flushed = not self._unread and self._done[-1:] == [[]]
-        if flushed or not (self._unread or self._job.flush):
-            return
         with ExitStack() as stack:
             folder = self._job.folder or stack.enter_context(tempfile.TemporaryDirectory())
             session = stack.enter_context(session_on(self._job.master))
             width = len(self.paths) if self._merges else session.sparkContext.defaultParallelism
             steps = [self._unread[at : at + width] for at in range(0, len(self._unread), width)]
-            steps = self._done + steps + [[]] * self._job.flush
+            steps = self._done + steps + [[]]
             stream = self._start(session, steps, os.path.abspath(folder))
             stack.callback(self._stop, stream)
             while stream.isActive:
@@ -161,6 +156,7 @@ class _SparkReader(Reader):
                 reports=reports,
                 schema="share binary",
                 present=packed,
+                resumable=self.scope.resumable,
             )
             writer = shares.writeStream.foreachBatch(self._receive).trigger(availableNow=True)
             return writer.option("checkpointLocation", folder).start()

@@ -16,6 +16,7 @@ class _Report(NamedTuple):
     """Rises with each report of a sender. Work that Spark does twice has the same number."""
     counts: Counter[str]
     drops: Counter[str]
+    left_open: Counter[str]
     market_time: int | None
     warnings: list[str]
 
@@ -34,7 +35,7 @@ def reporting(reports: Any, sender: Hashable, number: int = 0) -> Iterator[Healt
         yield health
     finally:
         log.removeHandler(warnings)
-    figures = health.counts, health.drops, health.market_time
+    figures = health.counts, health.drops, health.left_open, health.market_time
     reports.add([_Report(sender, number, *figures, warnings.messages)])
 
 
@@ -71,6 +72,7 @@ class _Inbox:
                 self._latest[report.sender] = report.number
                 health.counts.update(report.counts)
                 health.drops.update(report.drops)
+                health.left_open.update(report.left_open)
                 if report.market_time is not None:
                     health.market_time = max(report.market_time, health.market_time or 0)
                 for message in report.warnings:

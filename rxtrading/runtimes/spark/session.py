@@ -86,4 +86,4 @@ def explained(error: Exception | str, what: str) -> RxTradingError:
     if "stopped SparkContext" in text:  # Spark gives its reason only in its log
         text = "Spark stopped, as it does when the master does not answer"
     causes = re.findall(r"(?:Error|Exception): (.+)", text) or [text.partition("\n")[0]]
-    return ServiceError(f"{what}: {causes[-1][:300]} (--log-level info shows more)")
+    return ServiceError(f"{what}: {causes[-1][:300]} (log_level='info' shows more)")

@@ -3,13 +3,16 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import reactivex
 
 from rxtrading.model.columns import Burst, Columns, Watermark
 from rxtrading.model.schema import Schema
+from rxtrading.operators.holding import Holding
 from rxtrading.runtimes.spark.reports import reporting
 from rxtrading.runtimes.spark.shipping import received
 from rxtrading.streams.feed import Feed
@@ -21,13 +24,23 @@ from rxtrading.system.errors import ParameterError, StateError, require_extra
 # Saved state is by shard, so neither this nor the hash may ever change. Spark spreads the shards
 # over however many partitions it has.
 SHARDS = 128
-END, NOTE = "input_has_ended", "note"
+IS_NOTICE, NOTE = "is_notice", "note"
 
 _STATE_VERSION = 1
 _NEW_STATE: dict[str, Any] = {"version": _STATE_VERSION, "batches": 0, "parts": None}
 
 Decode = Callable[[pa.Table, Scope], Columns]
 """The events in a shard's rows. Those left out are counted in the scope's health."""
+
+
+class Notice(NamedTuple):
+    """What every shard is told of a file as a whole, or of the input's end."""
+
+    ends: bool = False
+    marks: Sequence[int] = ()
+    """The watermarks that stood around the events."""
+    reached: int | None = None
+    """A time that the ticks of all symbols have reached. One shard's may not show that."""
 
 
 class Outcome(NamedTuple):
@@ -37,6 +50,16 @@ class Outcome(NamedTuple):
     events: Columns | None
     """`None` where the rows mark the end of the input."""
     results: list[Burst]
+    lacking: dict[str, str]
+
+
+class _ShardFeed(Feed):
+    def confirm(self, time: int) -> list[Burst]:
+        """Pass on the ticks that seemed far ahead, now that other shards have reached `time`."""
+        for part in reversed(self.scope.parts):
+            if isinstance(part, Holding) and (ticks := part.far_ahead.confirmed(time)):
+                part.emit(partial(part.fold, ticks))
+        return self._take()
 
 
 def shard_of(symbol: Any) -> Any:
@@ -75,26 +98,30 @@ def by_shard(
     reports: Any,
     schema: Any,
     present: Callable[[Outcome], Iterable[Any]],
+    resumable: bool = True,
 ) -> Any:
     """Run a `shipped` query over each shard of `rows`, whose events are of the `given` schema.
 
-    `rows` has the columns of `order`, and `shard`. A last row that has the column `END` set is no
-    event: it ends the input, unless its `NOTE` has the watermarks that stood around the events.
-    `present` makes pandas frames that fit `schema`.
+    `rows` has the columns of `order`, and `shard`. A row that has the column `IS_NOTICE` set is no
+    event, and its `NOTE` is a `Notice`. `present` makes pandas frames that fit `schema`.
+    Unless the run is `resumable`, the end of the input closes what is open.
     """
 
     def run(key: tuple[int], frames: Iterable[Any], state: Any) -> Iterator[Any]:
         parts = [pa.Table.from_pandas(frame, preserve_index=False) for frame in frames]
         table = pa.concat_tables(parts, promote_options="permissive").combine_chunks()
         table = table.sort_by([(name, "ascending") for name in order])
+        table, notices = _without_notices(table)
+        if not (len(table) or state.exists or any(notice.marks for notice in notices)):
+            return  # none of its symbols has traded
         saved = _unpacked(state.get[0]) if state.exists else _NEW_STATE
         with (
             reporting(reports, int(key[0]), saved["batches"]) as health,
             received(query) as operator,
-            Feed(operator, saved["parts"], given) as feed,
+            _ShardFeed(operator, saved["parts"], given) as feed,
         ):
-            feed.scope.health = health
-            outcome = _advance(feed, table, decode)
+            feed.scope.health, feed.scope.resumable = health, resumable
+            outcome = _advance(feed, table, notices, decode)
             saved = _NEW_STATE | {"batches": saved["batches"] + 1, "parts": feed.save()}
         state.update((zlib.compress(json.dumps(saved).encode(), 1),))
         yield from present(outcome)
@@ -111,15 +138,25 @@ def _unpacked(data: bytes) -> dict[str, Any]:
     return saved
 
 
-def _advance(feed: Feed, rows: pa.Table, decode: Decode) -> Outcome:
-    marks = []
-    if END in rows.column_names and rows[END][-1].as_py():
-        if not (note := rows[NOTE][-1].as_py()):
-            return Outcome(rows, None, feed.finish())
-        marks, rows = list(map(Watermark, json.loads(note))), rows.slice(0, len(rows) - 1)
+def _without_notices(rows: pa.Table) -> tuple[pa.Table, list[Notice]]:
+    if IS_NOTICE not in rows.column_names:
+        return rows, []
+    notes = rows[NOTE].filter(rows[IS_NOTICE]).to_pylist()
+    return rows.filter(pc.invert(rows[IS_NOTICE])), [Notice(*json.loads(note)) for note in notes]
+
+
+def _advance(feed: _ShardFeed, rows: pa.Table, notices: list[Notice], decode: Decode) -> Outcome:
+    if any(notice.ends for notice in notices):
+        return Outcome(rows, None, feed.finish(), feed.scope.lacking)
+    marks = [Watermark(mark) for notice in notices for mark in notice.marks]
     events, health = decode(rows, feed.scope), feed.scope.health
-    bursts: list[Burst] = [*marks[:-1], *[events] * bool(events), *marks[-1:]]
+    results = [result for mark in marks[:-1] for result in feed.push(mark)]
     if events:
         health.counts["events"] += len(events)
         health.market_time = int(events.arrays["time"][-1])
-    return Outcome(rows, events, [result for burst in bursts for result in feed.push(burst)])
+        results += feed.push(events)
+    for notice in notices:
+        if notice.reached is not None:
+            results += feed.confirm(notice.reached)
+    results += [result for mark in marks[-1:] for result in feed.push(mark)]
+    return Outcome(rows, events, results, feed.scope.lacking)

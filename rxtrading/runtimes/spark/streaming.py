@@ -6,26 +6,27 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from reactivex import never
 
 from rxtrading.model.columns import Columns
 from rxtrading.model.health import Health
 from rxtrading.model.joining import joined
 from rxtrading.model.records import Bar
-from rxtrading.model.schema import BARS, TICKS
+from rxtrading.model.schema import BARS, TICKS, Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import Duration, parse_zone
 from rxtrading.model.timetable import parse_width
 from rxtrading.runtimes.spark.reports import reports_to
 from rxtrading.runtimes.spark.shards import Decode, Outcome, by_shard, shard_of, shardable
 from rxtrading.runtimes.spark.shipping import shipped
-from rxtrading.sinks.formats import cells_of
+from rxtrading.sinks.formats import cells_of, zone_written
 from rxtrading.sinks.frames import arrow_table
-from rxtrading.sources.kafka.messages import MALFORMED, sound_ticks
+from rxtrading.sources.kafka.messages import MALFORMED, note_zoneless, sound_ticks
 from rxtrading.sources.market.reading import batches
 from rxtrading.sources.market.survey import plan_reading
 from rxtrading.sources.tables.typed_columns import TimeParser
 from rxtrading.streams.scope import Scope, log
-from rxtrading.streams.stream import Operator
+from rxtrading.streams.stream import Operator, Stream, schema_of
 from rxtrading.system.errors import OutputError, ParameterError
 
 _CANDLE = "open", "high", "low", "close"
@@ -48,17 +49,18 @@ def on_spark(
 
     Args:
         ticks: Has `symbol`, `time`, `price` and perhaps `volume`. A time is a timestamp, text,
-            or a long that counts from 1970, as in a tick file.
+            or a number that counts from 1970, as in a tick file.
         schema: The results' fields to keep, as in `"symbol string, time timestamp, side string"`.
         order: The column or columns that put a symbol's ticks in order of arrival, such as
             Kafka's `offset`. Spark keeps no order in a shuffle.
-        timezone: The zone of times that carry none, and of times that come out as text.
+        timezone: The stream's zone, in which times that carry none are read.
         health: Gets the executors' counts and drops. Without it, drops are logged.
         width: Says that the rows are bars of this width, with `open`, `high`, `low` and `close`
             in place of `price`. Their `start`, or else their `time`, is when they start.
     """
     parse_zone(timezone)
     given = TICKS if width is None else replace(BARS, width=parse_width(width))
+    given = replace(given, timezone=timezone, read_in=timezone)
     shardable(query, given)
     from pyspark.sql import functions as sql
     from pyspark.sql.pandas.types import to_arrow_schema
@@ -73,10 +75,19 @@ def on_spark(
     prices = _CANDLE if width else ("price",)
     for name in ("symbol", *times, *prices, *order):
         if name.lower() not in kinds:
-            hint = "; for bars, give their width" * (not width and "close" in kinds)
+            hint = "; for bars, give their width=" * (not width and "close" in kinds)
             raise ParameterError(
                 f"ticks has no column {name!r}: it has {', '.join(ticks.columns)}{hint}"
             )
+    for name in times:
+        if kinds[name] == "float":
+            raise ParameterError(
+                f"the column {name!r} is a float, which rounds a time by minutes: "
+                "read it as a double, a long or a timestamp"
+            )
+    if kinds[times[0]] == "timestamp_ntz" and not timezone:
+        given = replace(given, read_in="")
+    gives = schema_of(query(Stream(never(), given)))
 
     symbol = sql.trim(sql.col("symbol").cast("string"))
     rows = ticks.select(
@@ -84,7 +95,9 @@ def on_spark(
         symbol.alias("symbol"),
         *(_time(name, kinds[name]).alias(name) for name in times),
         *(sql.col(name).try_cast("double").alias(name) for name in prices),
-        (sql.col("volume") if "volume" in kinds else sql.lit(0)).try_cast("double").alias("volume"),
+        (sql.col("volume") if "volume" in kinds else sql.lit(None))
+        .try_cast("double")
+        .alias("volume"),
         *(sql.col(name).alias(f"order_{place}") for place, name in enumerate(order)),
     )
     unit = "ns" if kinds[times[0]] == "timestamp" else None
@@ -97,10 +110,10 @@ def on_spark(
         shipped(query),
         given,
         order=rows.columns[-len(order) :],
-        decode=partial(_decoded, decode, lacking),
+        decode=partial(_decoded, decode, lacking, None if timezone else times[0]),
         reports=reports_to(ticks.sparkSession, health),
         schema=schema,
-        present=partial(_frames, to_arrow_schema(schema, timezone="UTC"), timezone),
+        present=partial(_frames, to_arrow_schema(schema, timezone="UTC"), gives),
     )
 
 
@@ -108,6 +121,8 @@ def _time(name: str, kind: str) -> Any:
     from pyspark.sql import functions as sql
 
     time = sql.col(name)
+    if kind == "double":  # as text it would have an exponent
+        return time
     if kind not in ("timestamp", "bigint"):
         return time.cast("string")
     if kind == "timestamp":
@@ -116,8 +131,12 @@ def _time(name: str, kind: str) -> Any:
     return sql.coalesce(time, sql.lit(-(2**63) + 1))
 
 
-def _decoded(decode: Decode, lacking: dict[str, str], rows: pa.Table, scope: Scope) -> Columns:
+def _decoded(
+    decode: Decode, lacking: dict[str, str], time: str | None, rows: pa.Table, scope: Scope
+) -> Columns:
     scope.lacking.update(lacking)
+    if time:
+        note_zoneless(rows[time], scope.lacking)
     return decode(rows, scope)
 
 
@@ -138,7 +157,8 @@ def _bars(options: dict[str, Any], rows: pa.Table, scope: Scope) -> Columns:
     return Columns(Bar, bars.symbols, bars.codes, bars.arrays)
 
 
-def _frames(schema: pa.Schema, timezone: str | None, outcome: Outcome) -> Iterator[Any]:
+def _frames(schema: pa.Schema, gives: Schema, outcome: Outcome) -> Iterator[Any]:
+    timezone = zone_written(None, gives, outcome.lacking)
     for burst in outcome.results:
         table, columns = arrow_table(burst, timezone), {}
         for field in schema:

@@ -1,6 +1,7 @@
 """Ticks from messages, a batch at a time. A bad one is set aside, and the rest go on."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,11 +24,15 @@ Faults = dict[int, InputError]
 """What is wrong, by a message's position in its batch."""
 
 _FIELDS = ("symbol", "time", "price", "volume")
+_ZONELESS = re.compile(r"([T ]\d\d?:\d\d(:\d\d([.,]\d+)?)?|\d{4}-\d\d-\d\d)$")
 _TYPES = (pa.string(), pa.string(), pa.float64(), pa.float64())
 
 
 def decode_ticks(
-    values: Sequence[bytes | None], symbols: Symbols, timezone: str | None
+    values: Sequence[bytes | None],
+    symbols: Symbols,
+    timezone: str | None,
+    lacking: dict[str, str] | None = None,
 ) -> tuple[TickBatch, Faults]:
     """The ticks in these JSON objects. There must be at least one message."""
     faults: Faults = {}
@@ -36,8 +41,17 @@ def decode_ticks(
         or _all_at_once(values, pa.int64())
         or _one_by_one(values, faults)
     )
+    if lacking is not None and not timezone:
+        note_zoneless(columns["time"], lacking)
     ticks, more = sound_ticks(columns, symbols, TimeParser(timezone, None, None))
     return ticks, more | faults
+
+
+def note_zoneless(times: Any, lacking: dict[str, str]) -> None:
+    """Record it if the first of these times is written with no zone. No schema could say so."""
+    first = next((time.as_py() for time in times if time.is_valid), None)
+    if isinstance(first, str) and _ZONELESS.search(first):
+        lacking["zone"] = "the times are written with no zone: say theirs with timezone="
 
 
 def sound_ticks(
@@ -105,8 +119,10 @@ def _fields_of(value: bytes | None) -> tuple[Any, ...]:
     symbol, time, *amounts = map(message.get, _FIELDS)
     if not isinstance(symbol, str | None):
         raise ValueError("its symbol is not text")
+    if type(time) is float:
+        time = int(time) if time.is_integer() else f"{time:.6f}"
     if time is not None and type(time) not in (str, int):
-        raise ValueError("its time is neither text nor a whole number")
+        raise ValueError("its time is neither text nor a number")
     if any(amount is not None and type(amount) not in (int, float) for amount in amounts):
         raise ValueError("its price or volume is not a number")
     texts = (None if text is None else str(text).encode() for text in (symbol, time))

@@ -230,7 +230,7 @@ class _KafkaReader(Reader):
         from confluent_kafka import Message
 
         values = list(map(Message.value, messages))
-        ticks, faults = decode_ticks(values, self._symbols, self._timezone)
+        ticks, faults = decode_ticks(values, self._symbols, self._timezone, self.scope.lacking)
         for position in sorted(faults):
             self.scope.health.drops[MALFORMED] += 1
             self._malformed += 1

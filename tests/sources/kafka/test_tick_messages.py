@@ -26,6 +26,8 @@ GOOD = {
     message(time="2013-10-07T05:30:00.000000001-04:00"): OPEN + 1,
     message(time=OPEN + 1): OPEN + 1,
     message(time=OPEN // 10**6 + 5): OPEN + 5 * 10**6,
+    message(time=OPEN / 10**9): OPEN,
+    message(time=OPEN / 10**9 + 0.25): OPEN + 250 * 10**6,
     message(venue={"name": "N"}): OPEN,
     json.dumps(json.loads(message()), indent=2).encode(): OPEN,
 }
@@ -68,10 +70,17 @@ def test_prices_keep_every_bit():
     assert [tick.price for tick in ticks] == prices
 
 
-def test_a_missing_price_is_left_for_bars_to_count_and_a_missing_volume_is_zero():
-    assert decoded([message(price=None, volume=None)]) == ([Tick("IBM", OPEN, None, 0)], [])
+def test_a_missing_price_is_left_for_bars_to_count_and_a_missing_volume_is_none():
+    assert decoded([message(price=None, volume=None)]) == ([Tick("IBM", OPEN, None, None)], [])
 
 
 def test_a_time_with_no_zone_is_read_in_the_given_one():
     ticks, _ = decoded([message(), message(time="2013-10-07T09:30:00Z")], "America/New_York")
     assert [tick.time for tick in ticks] == [OPEN + 4 * 3600 * 10**9, OPEN]
+
+
+@pytest.mark.parametrize("value", GOOD)
+def test_only_a_time_that_is_written_with_no_zone_is_noted_as_such(value):
+    lacking = {}
+    decode_ticks([value], Symbols(), None, lacking)
+    assert ("zone" in lacking) == (b'"2013-10-07T09:30:00"' in value)
