@@ -89,7 +89,7 @@ def test_a_column_that_the_rules_read_must_be_there(read):
         (",20120501,,Dividend,,,,,,,,,,", "'#RIC': it is empty"),
         ("A,,,Dividend,,,,,,,,,,", "'Date[L]': it is empty"),
         ("A,31-FEB-2012,,Dividend,,,,,,,,,,", "'31-FEB-2012' is not a date"),
-        ("A,01/05/2012,,Dividend,,,,,,,,,,", "--date-order"),
+        ("A,01/05/2012,,Dividend,,,,,,,,,,", "date_order="),
         ("A,99990101,,Dividend,,,,,,,,,,", "outside the years"),
         ("A,20120501,25:00,Dividend,,,,,,,,,,", "not a time of day"),
         ("A,20120501,,Dividend,,half,,,,,,,,", "'Div Amt.': 'half' is not a number"),
