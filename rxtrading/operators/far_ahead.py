@@ -50,7 +50,7 @@ class FarAhead:
 
     def passed(self, burst: Burst) -> Iterator[Burst]:
         """What can go on, in parts."""
-        if self._is_usual(burst):
+        if self._is_usual(burst) or not len(burst):
             yield burst
             return
         for kind, events in runs_of(burst):

@@ -118,9 +118,13 @@ class _Matching(Holding, KeyedScan):
             yield self._count(self._expire(keys, END_OF_TIME, None))
             return
         found = self._expire(keys, self._clock + (self._grace or 0), None)
-        for progress in self.states.values():
-            progress.keep(each for each in progress.partials if _needs_no_time(each.cursor))
-        yield self._count(found + self._expire(keys, END_OF_TIME, None))
+        for key in keys:
+            partials = self.states[key].partials
+            ended = Progress()
+            ended.keep(each for each in partials if _needs_no_time(each.cursor))
+            self.states[key].keep(each for each in partials if not _needs_no_time(each.cursor))
+            found += self._matcher.expire(ended, END_OF_TIME)
+        yield self._count(sorted(found, key=lambda each: each.end))
 
     def count_held(self) -> int:
         return sum(len(progress.partials) for progress in self.states.values())

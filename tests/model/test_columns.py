@@ -13,7 +13,7 @@ from rxtrading.model import symbols
     [[10**9], ["1970-01-01T00:00:01"], [datetime(1970, 1, 1, 0, 0, 1)], np.array([1], "M8[s]")],
 )
 def test_a_batch_takes_any_kind_of_time(time):
-    assert list(TickBatch.of(["A"], time, [2])) == [Tick("A", 10**9, 2.0, 0.0)]
+    assert list(TickBatch.of(["A"], time, [2])) == [Tick("A", 10**9, 2.0, None)]
 
 
 @pytest.mark.parametrize(

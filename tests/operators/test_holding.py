@@ -26,6 +26,7 @@ from rxtrading.model.schema import Schema
 from rxtrading.model.time import SECOND
 from rxtrading.operators.holding import Alarms
 from rxtrading.patterns import step
+from rxtrading.streams.feed import Feed
 from rxtrading.streams.stream import Stream, bursts_of
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.plain_loop import plain_bars
@@ -60,10 +61,11 @@ def test_a_symbol_that_falls_quiet_reports_only_under_a_watermark(holder):
     ticks = [tick(0, symbol="Q"), *map(tick, range(30))]
 
     def reporting(**options):
-        return {each.symbol for each in run(compose(bars("2s", **options), holder), ticks)[0]}
+        with Feed(compose(bars("2s", **options), holder)) as feed:
+            return {each.symbol for burst in feed.push(ticks) for each in burst}
 
     assert "Q" in reporting(watermark="1s")
-    assert "Q" not in reporting(flush=True)
+    assert "Q" not in reporting()
 
 
 @pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)

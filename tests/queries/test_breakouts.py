@@ -51,7 +51,7 @@ def test_fused_equals_literal_over_any_cut(seed):
 @pytest.mark.slow
 def test_fused_and_literal_equal_the_plain_loop_over_thousands_of_symbols():
     ticks = untidy_ticks(1, count=40_000, symbols=3000, step=MINUTE // 200)
-    _, expected = plain_signals(plain_bars(ticks, 5 * MINUTE)[0], 2, 4)
+    _, expected = plain_signals(plain_bars(ticks, 5 * MINUTE, challenge=True)[0], 2, 4)
     assert len({symbol for symbol, _, side in expected if side == "sell"}) > 100
     assert len({tick.symbol for tick in ticks}) > 2900
     for query in (breakouts, literal_breakouts):
@@ -69,7 +69,7 @@ def test_the_whole_query_goes_on_from_saved_state():
         with Feed(breakouts(fast=2, slow=5), saved) as feed:
             signals += [signal for burst in feed.push(batch) for signal in burst]
             saved = json.loads(json.dumps(feed.save()))
-    assert signals == plain_signals(plain_bars(ticks, 5 * MINUTE)[0], 2, 5)[1]
+    assert signals == plain_signals(plain_bars(ticks, 5 * MINUTE, challenge=True)[0], 2, 5)[1]
 
 
 @pytest.mark.parametrize("query", [breakouts, literal_breakouts])
@@ -85,7 +85,9 @@ def test_each_batch_is_answered_for_its_subscription(query, keep):
     for request, answer in zip(requests, given, strict=True):
         read += len(request.ticks)
         subscription = list(dict.fromkeys(request.subscription)) or subscription
-        lines, signals = plain_signals(plain_bars(ticks[:read], 5 * MINUTE)[0], 2, 5)
+        lines, signals = plain_signals(
+            plain_bars(ticks[:read], 5 * MINUTE, challenge=True)[0], 2, 5
+        )
         traded = {tick.symbol for tick in ticks[:read] if 0 < tick.price < math.inf}
         assert answer.emas == [(s, *lines.get(s, (0, 0))) for s in subscription if s in traded]
         assert answer.signals == [

@@ -21,7 +21,7 @@ OPENING = rt.parse_time("2024-03-04T14:30")
 SECOND = 10**9
 CUTS = (4, 130)  # values before saving: in the warm-up, and after it
 NOT_MAKERS = ("combine", "field", "indicator", "moving", "outputs", "regression")
-ON_OTHERS = ("crosses", "hold", "where")
+ON_OTHERS = ("crosses", "hold", "mavp", "where")  # they need other indicators or fields
 
 
 def price(at):

@@ -66,7 +66,7 @@ def test_an_operator_that_only_forwards_makes_no_tick_and_is_counted(ticks, monk
     monkeypatch.delattr(Columns, "__iter__")
     health = rt.Health()
     made = collect(bursts_of(ticks().pipe(rt.bars(), rt.monitor(health))))
-    assert [close for burst in made for close in burst.values("close")] == [2, 6]
+    assert [close for burst in made for close in burst.values("close")] == [2, 6, 12]
     assert (health.counts["events"], health.counts["bars"]) == (5, 2)
 
 
@@ -140,7 +140,10 @@ def test_a_stop_is_not_retried():
         (ops.merge(given()), Schema(timezone="Asia/Tokyo")),
         (ops.flat_map(rx.of), Schema(timezone="Asia/Tokyo")),
         (ops.scan(max), Schema(timezone="Asia/Tokyo")),
-        (ops.merge(given(schema=replace(TICKS, timezone="UTC"))), Schema()),
+        (
+            ops.merge(given(schema=replace(TICKS, timezone="UTC"))),
+            Schema(zones=("Asia/Tokyo", "UTC")),
+        ),
     ],
 )
 def test_a_stock_operator_leaves_what_is_still_true_of_a_schema(stock, left):

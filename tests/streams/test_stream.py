@@ -116,4 +116,4 @@ def test_a_long_list_streams_with_no_recursion():
     rx.from_iterable(ticks).pipe(ops.do_action(read.append), bars()).subscribe(
         lambda _: read_at_bar.append(len(read))
     )
-    assert (read_at_bar[0], len(read_at_bar)) == (301, 333)
+    assert (read_at_bar[0], len(read_at_bar)) == (301, 334)

@@ -26,9 +26,12 @@ def fold(
             bar.open, bar.high, bar.low = opens[row], highs[row], lows[row]
             bar.volume = np.nan
         bar.ticks += 1
-        bar.start, bar.end = min(bar.start, starts[row]), max(bar.end, ends[row])
+        if starts[row] < bar.start:
+            bar.start, bar.open = starts[row], opens[row]
+        if ends[row] >= bar.end:
+            bar.end, bar.close = ends[row], closes[row]
         bar.high, bar.low = np.maximum(bar.high, highs[row]), np.minimum(bar.low, lows[row])
-        bar.close, bar.time = closes[row], times[row]
+        bar.time = times[row]
         if 0 <= volumes[row] < np.inf:
             bar.volume = volumes[row] + (bar.volume if bar.volume > 0 else 0.0)
         if (bar.volume if by_volume else bar.ticks) >= size:

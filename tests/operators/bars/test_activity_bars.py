@@ -34,7 +34,7 @@ def test_a_bar_comes_with_the_tick_that_fills_it(query, given, expected):
 def test_a_bar_spans_its_trades_and_leaves_out_bad_prices():
     ticks = [tick(2, 5), tick(9, -1), tick(4, 7, "nan"), tick(1, 4), tick(3, 6)]
     made, health = run(tick_bars(4), ticks)
-    assert made == [Bar("A", SECOND, 5, 7, 4, 6, 3, 4 * SECOND, 3 * SECOND)]
+    assert made == [Bar("A", SECOND, 4, 7, 4, 7, 3, 4 * SECOND, 3 * SECOND)]
     assert health.drops == {"bad price": 1}
     assert run(tick_bars(4, allow_nonpositive=True), ticks)[0][0].low == -1
 
