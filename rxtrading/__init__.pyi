@@ -29,7 +29,6 @@ from .indicators import sma as sma
 from .indicators import stddev as stddev
 from .indicators import volume as volume
 from .indicators import vwap as vwap
-from .indicators.engine.computing import compute as compute
 from .indicators.engine.explaining import explain as explain
 from .model.answers import Answer as Answer
 from .model.answers import Request as Request
@@ -67,6 +66,7 @@ from .operators.windows.windows import windows as windows
 from .operators.with_indicators import with_indicators as with_indicators
 from .queries.breakouts import breakouts as breakouts
 from .queries.breakouts import emas as emas
+from .queries.computing import compute as compute
 from .queries.literal import literal_answers as literal_answers
 from .queries.literal import literal_breakouts as literal_breakouts
 from .queries.literal import literal_emas as literal_emas

@@ -191,7 +191,7 @@ class Indicator:
         A pandas or polars series or frame gives a series, and anything else an array. Several
         outputs come as a named tuple of those. A frame is read as by `rxtrading.compute`.
         """
-        from rxtrading.indicators.engine.computing import values_over
+        from rxtrading.queries.computing import values_over
 
         return values_over(self, data)
 
@@ -204,7 +204,7 @@ class Indicator:
     def over(self, events: Iterable[Any]) -> list[Any]:
         """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
         if hasattr(events, "columns"):
-            from rxtrading.indicators.engine.computing import list_over
+            from rxtrading.queries.computing import list_over
 
             return list_over(self, events)
         if not isinstance(events, Iterable):

@@ -117,7 +117,8 @@ class FileReader(_MarketReader):
         if "merge" in plan.options:
             self._tasks = remainder_of_merge(read, plan.paths, encoding)
             return
-        if state["challenge"]:  # a folder's files may have been read in the order of their names
+        if state["challenge"] and len(set(plan.paths)) == len(plan.paths):
+            # A folder's files may have been read in the order of their letters.
             plan = self._plan = plan.of(as_they_were_read(read, plan.paths))
         if "follow" in plan.options and read and read[-1].is_of(plan.paths[-1]):
             read[-1] = read[-1].reopened(plan.paths[-1], encoding) or read[-1]

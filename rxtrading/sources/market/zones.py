@@ -91,6 +91,15 @@ class OwnZone:
         rows.faults.setdefault(int(rows.lines[known][other][0]), Ambiguous(problem))
 
 
+def zones_of(column: pa.Array, stamps: Times) -> tuple[str, ...]:
+    """The zone of a whole column whose times are `stamps`, or its several offsets as zones."""
+    if named := getattr(column.type, "tz", None):
+        return (named,)
+    if (offsets := _written(column)) is None:
+        return ()
+    return zones_with([Offsets(stamps[offsets != _NONE], offsets[offsets != _NONE])])
+
+
 def zones_with(seen: Sequence[Offsets]) -> tuple[str, ...]:
     """One zone that has all these offsets, or else the offsets as zones. UTC alone gives none."""
     found = Offsets(*map(np.concatenate, zip(*seen, strict=True)))

@@ -16,6 +16,7 @@ from rxtrading import (
     bars,
     compute,
     from_iterable,
+    read_bars,
     synthetic_market,
     to_frame,
     with_indicators,
@@ -109,15 +110,16 @@ def test_a_day_is_that_of_the_zone_however_times_are_given(tier):
         pl.from_pandas(pd.DataFrame({"time": SYDNEY.as_unit("ms"), **TRADES})),
     ):
         equal(zoned.compute(frame), VWAPS)
-    equal(vwap().compute(pd.DataFrame(TRADES, SYDNEY)), VWAPS)
+    for times in SYDNEY, SYDNEY.tz_convert("+11:00"), SYDNEY.astype(str):
+        equal(vwap().compute(pd.DataFrame(TRADES, times)), VWAPS)
+    equal(vwap().compute({"date": [20250114] * 2 + [20250115] * 2, **TRADES}), VWAPS)
     assert zoned.over(pd.DataFrame(TRADES, SYDNEY).itertuples()) == VWAPS
 
 
 @pytest.mark.parametrize(("unit", "name"), [("s", "seconds"), ("ms", "milliseconds")])
-def test_an_epoch_in_another_unit_is_refused(unit, name):
+def test_an_epoch_in_another_unit_is_read_in_a_frame_and_refused_in_records(unit, name):
     frame = pd.DataFrame({"time": SYDNEY.as_unit(unit).asi8, **TRADES})
-    with pytest.raises(InputError, match=f"in {name}"):
-        vwap().compute(frame)
+    equal(vwap(timezone="Australia/Sydney").compute(frame), VWAPS)
     with pytest.raises(InputError, match=f"in {name}"):
         vwap().over(frame.to_dict("records"))
 
@@ -138,7 +140,9 @@ def test_later_operators_go_by_the_zone_of_the_bars(tier):
         (lambda: compute(pl.LazyFrame(COLUMNS), x=sma(2)), ParameterError, "collect"),
         (lambda: sma(2).compute([Tick("A", 0, 1.0)]), ParameterError, "use over"),
         (lambda: (close > close.lag()).compute(pd.Series(["9", "10"])), InputError, "text"),
-        (lambda: vwap().compute({"date": [20250114] * 4, **TRADES}), InputError, "be a date"),
+        (lambda: sma(2).compute({"date": ["Q2", "Q1"] * 2, **TRADES}), InputError, "to datetimes"),
+        (lambda: sma(2).compute({"time": [930, 1600] * 2, **TRADES}), InputError, "times of day"),
+        (lambda: sma(2).compute({"time": [3, None, 2, 1], **TRADES}), InputError, "row 1 has no"),
         (lambda: atr().compute(COLUMNS), InputError, "no field"),
         (lambda: volume.compute([1, 2]), InputError, "needs a frame"),
         (lambda: sma(2).compute({"symbol": ["A", None], "close": [1, 2]}), InputError, "no symbol"),
@@ -153,12 +157,63 @@ def test_what_cannot_be_computed_says_why(mistake, error, words):
         mistake()
 
 
-def test_symbols_under_another_name_are_not_mixed_in_silence(caplog):
-    sma(2).compute({"Ticker": ["A", "A"], "close": [1, 2]})
-    assert not caplog.text
-    sma(2).compute(pd.DataFrame({"Ticker": ["A", "B"], "close": [1, 2]}).set_index("Ticker"))
-    sma(2).compute(pd.Series([1, 2], pd.MultiIndex.from_arrays([[1, 1], ["A", "B"]])))
-    assert caplog.text.count('name that column or level "symbol"') == 2
+@pytest.mark.parametrize("times", [{}, {"date": SYDNEY[[0, 0, 2, 2]]}, {"date": SYDNEY}])
+@pytest.mark.parametrize(
+    "symbols", [{"ticker": list("ABAB")}, {"ts_code": list("ABAB")}, {"permno": [14, 11, 14, 11]}]
+)
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_symbols_under_another_name_are_kept_apart(kind, symbols, times):
+    times = {name: it.tz_convert(None).to_numpy() for name, it in times.items()}
+    equal(sma(2).compute(kind({**symbols, **times, "close": [1, 10, 3, 30]})), MEANS[:4])
+
+
+def test_a_column_that_behaves_as_symbols_is_used_or_asked_about():
+    days = pd.date_range("2026-03-02", periods=30).repeat(2)
+    closes = np.tile([25.0, 130.0], 30) + np.arange(60) / 10
+    frame = pd.DataFrame({"day": days, "wkn": [7203, 6758] * 30, "close": closes})
+    expected = frame.groupby("wkn").close.transform(lambda it: it.rolling(2).mean())
+    np.testing.assert_allclose(sma(2).compute(frame), expected)
+
+    few = pd.DataFrame({"date": days[:4], "wkn": [7, 6, 7, 6], "close": [1, 10, 3, 30]})
+    with pytest.raises(InputError, match=r"'wkn' behave as symbols.*rename.*add a column"):
+        sma(2).compute(few)
+    equal(sma(2).compute(few.rename(columns={"wkn": "symbol"})), MEANS[:4])
+    equal(sma(2).compute(few.assign(symbol="A")), [nan, 5.5, 6.5, 16.5])
+
+
+def test_a_side_or_a_trades_id_is_no_symbol():
+    trades = {"time": SYDNEY[[0, 0, 1, 1]], "side": ["buy", "sell"] * 2, "id": [5, 6, 7, 8]}
+    equal(sma(2).compute({**trades, "price": [10, 12, 10, 14]}), [nan, 11, 11, 12])
+
+
+def two_levels():
+    """Synthetic bars as yfinance gives them, of which B's first is missing."""
+    days = pd.date_range("2026-03-02", periods=3, name="Date")
+    fields = ["Open", "High", "Low", "Close", "Volume"]
+    each = {"A": [1.0, 3, 7], "B": [nan, 10, 30]}
+    frames = {name: pd.DataFrame(dict.fromkeys(fields, it), days) for name, it in each.items()}
+    return pd.concat(frames, axis=1, names=["Ticker", "Price"]).swaplevel(axis=1)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_frame_with_columns_for_each_symbol_gets_columns_for_each(swapped):
+    wide = two_levels().swaplevel(axis=1) if swapped else two_levels()
+    added = compute(wide, mean=sma(2))
+    assert added.columns.names == wide.columns.names
+    means = added.xs("mean", axis=1, level="Price")
+    equal(means[["A", "B"]].T, [[nan, 2, 5], [nan, nan, 20]])
+    equal(sma(2).compute(wide), means)
+    equal(sma(2).compute(wide[::-1].reset_index()), means[::-1])
+    assert sma(2).over(wide)[1:] == [{"A": 2, "B": None}, {"A": 5, "B": 20}]
+    streamed = to_frame(read_bars(wide).pipe(with_indicators(x=vwap().restart("1w"))))
+    equal(vwap().restart("1w").compute(wide), streamed.pivot(index="start", columns="symbol").x)
+
+
+@pytest.mark.parametrize("names", [["Date", "Ticker"], [None, None]])
+def test_the_level_that_stacking_makes_holds_the_symbols(names):
+    stacked = two_levels().stack(future_stack=True).rename_axis(names)
+    for rows in stacked, stacked.Close:
+        equal(sma(2).compute(rows), [nan, nan, 2, nan, 5, 20])
 
 
 def test_equal_indicators_get_columns_of_their_own(tier):
@@ -173,29 +228,53 @@ def test_decimals_dates_and_masks_are_read():
     equal(sma(2).compute(pl.Series([None, Decimal("1.5"), Decimal("2.5")])), [nan, nan, 2])
 
 
+@pytest.mark.parametrize("rows", [[5, 4, 3, 2, 1, 0], [4, 1, 0, 5, 3, 2], [1, 3, 5, 0, 2, 4]])
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.table])
-def test_a_frame_that_runs_newest_first_gets_a_warning(kind, caplog):
-    by_symbol = pd.DataFrame({"symbol": list("BBAA"), "Date": SYDNEY[[2, 3, 0, 1]], **TRADES})
-    sma(2).compute(kind(by_symbol))
-    assert not caplog.text
-    sma(2).compute(kind(by_symbol[::-1]))
-    sma(2).compute(pd.Series(TRADES["price"], SYDNEY[::-1]))
-    assert caplog.text.count("sort it by time") == 2
+def test_rows_are_taken_in_time_order_and_come_back_in_the_frames(kind, rows, tier):
+    frame = pd.DataFrame(
+        {"symbol": list("ABABAB"), "Date": SYDNEY[:3].repeat(2), "close": [1, 10, 3, 30, 7, 70]}
+    )
+    some, means = kind(frame.iloc[rows]), np.array([nan, nan, 2, 20, 5, 50])[rows]
+    added = compute(some, mean=sma(2), same=sma(2))
+    equal(added["mean"], means)
+    equal(added["close"], frame.close[rows])
+    assert sma(2).over(some) == [None if np.isnan(it) else it for it in means]
+
+
+def test_trades_of_one_time_are_turned_with_a_frame_that_runs_newest_first():
+    trades = pd.Series([4, 3, 2, 1], SYDNEY[[2, 1, 1, 0]])
+    equal(close.lag().compute(trades), [3, 2, 1, nan])
 
 
 @pytest.mark.parametrize(
-    ("dates", "warns"),
+    "dates",
     [
-        (["2026-03-03", "2026-03-02"], True),
-        (["12/24/2026", "01/05/2026"], True),
-        (["01/02/2026", "02/01/2026"], False),  # which is later depends on the country
-        (["2026-03-02", "2026-03-03"], False),
-        ([1_772_500_000, 1_772_400_000], True),
-        (pd.to_datetime(["2026-03-03", "2026-03-02"]), True),
+        ["2026-03-03", "2026-03-02"],
+        ["12/24/2026", "01/05/2026"],
+        ["02/01/2026", "01/01/2026"],
+        [1_772_500_000, 1_772_400_000],
+        [20260303, 20260302],
+        [2, 1],
+        pd.to_datetime(["2026-03-03", "2026-03-02"]),
+        pd.to_datetime(["2026-03-03", "2026-03-02"]).date,
+        pd.PeriodIndex(["2026-03", "2026-02"], freq="M"),
     ],
+    ids=str,
 )
 @pytest.mark.parametrize("as_index", [False, True])
-def test_dates_as_text_or_numbers_show_a_frames_order_too(dates, warns, as_index, caplog):
+def test_dates_as_text_or_numbers_show_a_frames_order_too(dates, as_index):
     frame = pd.DataFrame({"Date": dates, "Close": [1.0, 2.0]})
-    compute(frame.set_index("Date") if as_index else frame, mean=sma(2))
-    assert ("newer to older" in caplog.text) == warns
+    equal(sma(2).compute(frame.set_index("Date") if as_index else frame), [1.5, nan])
+
+
+def test_dates_whose_order_depends_on_the_country_are_asked_about():
+    frame = pd.DataFrame({"Date": ["01/02/2026", "02/01/2026"], "Close": [1.0, 2.0]})
+    with pytest.raises(InputError, match="day or the month first: convert them to datetimes"):
+        sma(2).compute(frame)
+    equal(sma(2).compute(frame.assign(Date=pd.to_datetime(frame.Date, dayfirst=True))), [1.5, nan])
+
+
+@pytest.mark.parametrize("clock", ["Time", "Heure"])
+def test_a_clock_beside_the_dates_puts_a_days_rows_in_order(clock):
+    times = {"Date": ["2026-03-02"] * 3, clock: ["10:00", "9:30", "11:00"]}
+    equal(close.lag().compute({**times, "close": [11, 10, 12]}), [10, nan, 11])

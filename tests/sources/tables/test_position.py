@@ -43,7 +43,7 @@ def week(tmp_path, monkeypatch):
 
 
 def test_a_run_resumes_exactly_from_wherever_it_was_saved():
-    source = read_ticks("mon.csv", "tue.gz", "wed.parquet", "mon.csv")
+    source = read_ticks("mon.csv", "tue.gz", "wed.parquet", "mon.csv", challenge=True)
     ticks, states, _ = run(source)
     assert len(ticks) == 4 * 39 and len(states) > 20
     for done, state in states:

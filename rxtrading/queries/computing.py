@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 from rxtrading.indicators.engine.arithmetic import record_type
 from rxtrading.indicators.engine.columnar import Column, as_list
 from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.frames import Frame, is_frame, schema_of_frame, values_of
+from rxtrading.indicators.engine.frames import Frame, is_frame, values_of
 from rxtrading.indicators.engine.graph import field_names
 from rxtrading.indicators.engine.merging import Graph
 from rxtrading.indicators.engine.naming import check_free, column_names
 from rxtrading.indicators.engine.runner import columns_graph
+from rxtrading.queries.frame_rows import place_rows
+from rxtrading.queries.wide_frames import WideFrame, is_wide
 from rxtrading.system.errors import ParameterError
 
 _Frame = TypeVar("_Frame")
@@ -24,8 +26,9 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
     >>> compute({"symbol": ["A", "B", "A"], "Close": [1, 10, 3]}, mean=sma(2))["mean"]
     array([nan, nan,  2.])
 
-    It takes a pandas or polars DataFrame, an Arrow table or a dict of arrays. Fields are found
-    in any letter case. With a `symbol` column or index level, each symbol has its own state.
+    It takes a pandas or polars DataFrame, an Arrow table or a dict of arrays. Symbols and times
+    are found as the readers find them. Each symbol's rows are taken in time order, and the
+    results are in the frame's own. With a set of columns for each symbol, each gets its own.
     """
     names = column_names(named)
     if not is_frame(frame):
@@ -33,6 +36,10 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
             f"compute takes a frame, not {type(frame).__name__}: "
             "for one series of prices, write rsi(14).compute(prices)"
         )
+    if is_wide(frame):
+        wide = WideFrame(frame)
+        rows = compute(wide.rows, **named)
+        return wide.with_columns({name: rows[name] for name in names})  # type: ignore[no-any-return]
     source = Frame(frame)
     check_free(names, source.named)
     added = dict(zip(names, _columns(source, list(named.values())), strict=True))
@@ -54,18 +61,22 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
 
 
 def values_over(indicator: Indicator, data: Any) -> Any:
-    frame, names = Frame(data), indicator.output_names
-    columns = _columns(frame, [indicator])
-    if not names:
-        return frame.series(columns[0])
-    return record_type(names)._make(map(frame.series, columns, names))
+    wide = WideFrame(data) if is_wide(data) else None
+    frame, names = Frame(wide.rows if wide else data), indicator.output_names
+    series = list(map(frame.series, _columns(frame, [indicator]), names or [None]))
+    outputs = list(map(wide.by_symbol, series)) if wide else series
+    return record_type(names)._make(outputs) if names else outputs[0]
 
 
 def list_over(indicator: Indicator, data: Any) -> list[Any]:
-    frame, root = Frame(data), graph_of(indicator)
-    return as_list(frame.run(Graph([[root]], schema_of_frame(frame, field_names(root))))[0])
+    wide = WideFrame(data) if is_wide(data) else None
+    frame, root = Frame(wide.rows if wide else data), graph_of(indicator)
+    placing, schema = place_rows(frame, field_names(root))
+    values = as_list(frame.run(Graph([[root]], schema), placing)[0])
+    return wide.by_row(values) if wide else values
 
 
 def _columns(frame: Frame, indicators: Sequence[Indicator]) -> list[Column]:
-    fields = [name for each in indicators for name in field_names(graph_of(each))]
-    return frame.run(columns_graph(indicators, schema_of_frame(frame, fields), floats=True))
+    fields = {name for each in indicators for name in field_names(graph_of(each))}
+    placing, schema = place_rows(frame, fields)
+    return frame.run(columns_graph(indicators, schema, floats=True), placing)

@@ -1,0 +1,156 @@
+"""Whose each row of a frame is, and when: found as the readers find them."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.indicators.engine.events import AMOUNTS
+from rxtrading.indicators.engine.frames import Frame, Placing, is_frame, library_of
+from rxtrading.model.schema import Schema
+from rxtrading.model.symbol_column import symbol_columns
+from rxtrading.model.symbols import Codes
+from rxtrading.model.time import TIME_FIELDS
+from rxtrading.queries.frame_times import FrameTimes
+from rxtrading.sources.market.headers import Recogniser
+from rxtrading.sources.market.order import Places
+from rxtrading.sources.tables.header import key_of
+from rxtrading.system.errors import InputError
+
+_FEW_ROWS, _MANY_ROWS = 2000, 50_000
+
+
+def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
+    """Each row's symbol, the order in which to take the rows, and the zone of their days.
+
+    `fields` are those that the indicators read.
+    """
+    found = _recognised(tuple(frame.labels))
+    stamps = FrameTimes(frame, found)
+    label = found.get("symbol") or _symbol_by_values(frame, found, fields, stamps)
+    codes, names = (None, []) if label is None else _coded(frame.column(label))
+    aliases = [it for it in AMOUNTS & found.keys() if found[it].lower() != it]
+    columns = {field: frame.column(found[field]) for field in aliases}
+    if label is not None:
+        columns["symbol"] = frame.column(label)
+    schema = Schema()
+    if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
+        instants, schema = stamps.instants()
+        columns |= dict.fromkeys(["start"] if "known" in found else ["start", "time"], instants)
+    return Placing(codes, names, stamps.order(codes), columns), schema
+
+
+@lru_cache(maxsize=64)
+def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
+    """The label of each field that a reader of ticks or of bars would find."""
+    found: dict[str, str] = {}
+    for kind in "ticks", "bars":
+        header = Recogniser(kind, None, {}).recognise(labels).header
+        found |= {field: header.name(field) for field in header.places}
+    if found.get("price") == found.get("close"):  # which must not stand in for a high or a low
+        found.pop("price", None)
+    if found.get("date") == found.get("time") or key_of(found.get("time", "")) == "start":
+        found.pop("date", None)
+    if key_of(found.get("time", "")) == "start" and "time" in map(key_of, labels):
+        found["known"] = labels[list(map(key_of, labels)).index("time")]
+    return found
+
+
+def _symbol_by_values(
+    frame: Frame, found: dict[str, str], fields: Collection[str], stamps: FrameTimes
+) -> str | None:
+    used = {*found.values(), stamps.label, stamps.date}
+    unused = [it for it in frame.labels if it not in used and it.lower() not in fields]
+    kinds = {label: frame.kind_of(label) for label in unused}
+    unused = [label for label in unused if kinds[label] in "iufO"]
+    times = stamps.keys
+    repeat = times is not None and bool(unused) and _repeat(times)
+    unused = [label for label in unused if repeat or kinds[label] != "f"]
+    if not unused:
+        return None
+    levels = [label for label in unused if label in frame.levels and kinds[label] == "O"]
+    if len(frame.levels) > 1 and len(levels) == 1 and frame.data.index.is_unique:
+        return levels[0]  # as in a frame that has been stacked
+    prices, are_bars = _prices(frame, found, fields), "price" not in found
+    if prices is None or len(prices) < 2 or (times is not None and len(times) != len(prices)):
+        return None
+    if are_bars and times is not None and not repeat and not _leap(prices):
+        return None
+    rows = _sample(times, len(prices))
+    columns = {label: _at(frame.column(label), rows, len(prices)) for label in unused}
+    names, sure = symbol_columns(
+        columns, None if times is None else times[rows], prices[rows], bars=are_bars
+    )
+    if not (sure or repeat):  # a number that never comes again is no symbol
+        names = [it for it in names if kinds[it] == "O" or len({*columns[it]}) < len(rows)]
+    if sure or not names:
+        return next(iter(names), None)
+    raise InputError(
+        f"the values of {' and '.join(map(repr, names))} behave as symbols: if they are, rename "
+        "the column 'symbol'; if all rows are of one symbol, add a column 'symbol' that names it"
+    )
+
+
+def _prices(frame: Frame, found: dict[str, str], fields: Collection[str]) -> Any:
+    """Those by whose levels symbols are told apart: the closes, or else what is read."""
+    if not is_frame(frame.data):
+        column = frame.data
+    else:
+        read = (it for it in frame.labels if it.lower() in fields and frame.kind_of(it) in "iuf")
+        label = found.get("close") or found.get("price") or next(read, None)
+        if label is None:
+            return None
+        column = frame.column(label)
+    try:
+        return np.asarray(column, np.float64)
+    except (TypeError, ValueError):  # reading the field says what is wrong
+        return None
+
+
+def _repeat(times: Any) -> bool:
+    return not (times[1:] > times[:-1]).all() and not np.diff(np.sort(times)).all()
+
+
+def _leap(prices: Any) -> bool:
+    return bool((np.abs(np.diff(prices)) > 0.2 * np.abs(prices[1:])).any())
+
+
+def _sample(times: Any, length: int) -> Places:
+    """Enough rows to show symbols: the latest, or with no times some from all through."""
+    if length <= _FEW_ROWS:
+        return np.arange(length)
+    if times is None:
+        starts = np.linspace(0, length - 100, _FEW_ROWS // 100).astype(np.intp)
+        return np.unique(starts[:, None] + np.arange(100))
+    is_sorted = (times[1:] >= times[:-1]).all()
+    order = np.arange(length) if is_sorted else np.argsort(times, kind="stable")
+    few = order[-_FEW_ROWS:]
+    return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
+
+
+def _at(column: Any, rows: Places, length: int) -> Any:
+    if len(column) != length:
+        raise InputError("the columns must be of one length")
+    library = library_of(column)
+    if library in ("pandas", "pyarrow"):
+        return np.asarray(column.take(rows))
+    return np.asarray(column[rows]) if library == "polars" else np.asarray(column)[rows]
+
+
+def _coded(symbols: Any) -> tuple[Codes, Any]:
+    """Each row's symbol as a number, and the symbols."""
+    if library_of(symbols) == "pandas":
+        codes, names = symbols.factorize()
+        has_gaps = len(codes) and codes.min() < 0
+    else:
+        if library_of(symbols) == "polars":
+            symbols = symbols.to_arrow()
+        arrow = symbols if isinstance(symbols, pa.ChunkedArray) else pa.chunked_array([symbols])
+        encoded = arrow.dictionary_encode().combine_chunks()
+        has_gaps, names = encoded.null_count, encoded.dictionary.to_pylist()
+        codes = encoded.indices.to_numpy(zero_copy_only=False)
+    if has_gaps:
+        raise InputError("some rows have no symbol: drop them, or fill them in")
+    return codes.astype(np.int32, copy=False), names
