@@ -1,7 +1,7 @@
 """Tables' rows as batches of events, with a count of what is left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,14 @@ from rxtrading.model.health import Health
 from rxtrading.model.records import Bar, Quote, Row
 from rxtrading.model.symbols import Codes, Symbols
 from rxtrading.sources.market import debs
-from rxtrading.sources.market.fields import SIZES
-from rxtrading.sources.market.headers import ONLY, Recognised, doubts
+from rxtrading.sources.market.adjusting import SPLIT, Splits
+from rxtrading.sources.market.fields import PRICES, SIZES
+from rxtrading.sources.market.headers import CANCELLED, ONLY, Recognised, passed_over
 from rxtrading.sources.market.naming import Coder, Naming
 from rxtrading.sources.market.plan import Plan
-from rxtrading.sources.market.values import Arrays, Values
-from rxtrading.sources.tables.arrays import texts, to_numpy
-from rxtrading.sources.tables.cells import Ambiguous
+from rxtrading.sources.market.values import FACTOR, Arrays, Values
+from rxtrading.sources.tables.arrays import Mask, texts, to_numpy
+from rxtrading.sources.tables.cells import Ambiguous, quoted
 from rxtrading.sources.tables.delimited import Rows
 from rxtrading.sources.tables.frame_table import FrameTable
 from rxtrading.sources.tables.table import Table
@@ -51,8 +52,6 @@ class Converter:
     found: Recognised
     values: Values
     table: Table | FrameTable | None = None
-    runs_backwards = False
-    """Whether the table's first events are newest first."""
 
     def __init__(self, plan: Plan, health: Health, *, quiet: bool = False) -> None:
         self.symbols = Symbols()
@@ -63,7 +62,7 @@ class Converter:
         self.skipping = bool(plan.options.get("skip_bad_rows"))
         self._plan, self._quiet = plan, quiet
         self._warned: set[str] = set()
-        self._coder = Coder(self.symbols)
+        self._coder, self._splits = Coder(self.symbols), Splits()
 
     def begin(self, path: str, table: Table | FrameTable, *, resumed: bool = False) -> None:
         """Turn to a table whose header is known."""
@@ -74,26 +73,24 @@ class Converter:
         self.found = self.match.recognise(header.names)._replace(header=header)
         self.values = Values(plan, self.found)
         where = f"{table.name}, line {header.line}" if header.line else table.name
-        for doubt in doubts(self.found, plan.options, where):
-            self._warn_once(doubt, f"{where}: {doubt}")
-
+        for note in passed_over(self.found, plan.options):
+            self._warn_once(note, f"{where}: {note}")
         self._naming = Naming(plan, path, self.found, where)
         self.symbol = self._naming.symbol
-        if not self._quiet and (guess := self._naming.doubt()):
-            self._warn_once("symbol", f"{where}: {guess}")
 
     def end(self) -> None:
         if not self._has_rows:
             self._warn_once("no rows", f"{self._table.name} has a header and no rows")
 
     def lacking(self) -> dict[str, str]:
-        """For each size that the table has no column for, a message that says so."""
-        header = self.found.header
+        """For each price and size that the table has no column for, a message that says so."""
+        kind, _, header = self.found
+        unused = ", ".join(map(quoted, header.unused()[:20]))
         return {
-            field: f"{self._table.name} has no {field} column among {header.listed()}: "
-            f"name it with {field}_column="
-            for field in SIZES[self.found.kind]
-            if field not in header.places
+            field: f"{self._table.name} has no {field} column"
+            + f": if it is one of the unused {unused}, name it with {field}_column=" * bool(unused)
+            for field in (*PRICES[kind], *SIZES[kind])
+            if not header.gives(field)
         }
 
     def convert(self, rows: Rows) -> Iterator[Converted]:
@@ -106,7 +103,7 @@ class Converter:
         where = self._table.where
         try:
             if self._resumed:  # the first rows settle what they did the first time
-                self._typed(self._table.first_rows._replace(faults={}), {})
+                self._recall(self._table.first_rows._replace(faults={}), rows)
                 self._resumed = False
                 self.values.habits.stamps = {} if self.found.kind == "bars" else None
             rows, arrays = self._typed(rows, left_out)
@@ -131,7 +128,11 @@ class Converter:
             ):
                 counter[reason] += int(count)
 
-        events = self.events(self._coder.codes(rows, self.symbol, where), arrays)
+        codes = self._coder.codes(rows, self.symbol, where)
+        # None of these rows is given, so that a run which resumes meets the split again.
+        if (row := self._split_in(codes, arrays)) is not None:
+            raise InputError(f"{where(int(rows.lines[row]))}: {SPLIT}")
+        events = self.events(codes, arrays)
         if len(events):
             self.latest = int(arrays["time"][-1])
         yield Converted(events, rows.lines, stop - 1)
@@ -154,6 +155,20 @@ class Converter:
         advice = not isinstance(fault, Ambiguous) and not _ADVICE.search(str(fault))
         return InputError(f"{where}: {fault}{' (see skip_bad_rows=True)' * advice}")
 
+    def _recall(self, first: Rows, coming: Rows) -> None:
+        """Go through the first rows of a table that is resumed at the `coming` ones."""
+        line = int(coming.lines.min(initial=coming.end))
+        rows, arrays = self._typed(first, {})
+        if FACTOR in arrays and first.end >= line - 1:
+            read = (rows.lines < line) & ~np.isin(rows.lines, list(rows.faults))
+            codes = self._coder.codes(rows.where(read), self.symbol, self._table.where)
+            self._split_in(codes, {name: arrays[name][read] for name in ("start", FACTOR)})
+
+    def _split_in(self, codes: Codes, arrays: Arrays) -> int | None:
+        if FACTOR not in arrays:
+            return None
+        return self._splits.first(codes, arrays["start"], arrays.pop(FACTOR))
+
     def _warn_once(self, topic: str, message: str) -> None:
         if not (self._quiet or topic in self._warned):
             self._warned.add(topic)
@@ -170,9 +185,13 @@ class Converter:
             left_out["quotes" if kind == "ticks" else "other rows"] = every_line[others]
         for name, allowed in layout.only.items():
             if ONLY + name in rows.columns:
-                column = as_text(rows.columns[ONLY + name], name)
-                wanted = to_numpy(pc.is_in(column, value_set=texts(allowed)), bool)
+                wanted = _is_in(rows, ONLY + name, allowed)
                 left_out[f"of another {name}"], rows = rows.lines[~wanted], rows.where(wanted)
+        for name, marks in layout.cancelled.items():
+            if CANCELLED + name in rows.columns:
+                marked = _is_in(rows, CANCELLED + name, marks)
+                lines = np.append(left_out.get("cancelled", rows.lines[:0]), rows.lines[marked])
+                left_out["cancelled"], rows = lines, rows.where(~marked)
         if not len(rows.lines):
             return rows, {}
         prices, empty = self.values.prices(rows, decimal)
@@ -183,3 +202,9 @@ class Converter:
                 return rows, {}
         self._naming.check(rows)
         return rows, self.values.arrays(rows, prices, decimal, self.latest)
+
+
+def _is_in(rows: Rows, field: str, values: Sequence[str]) -> Mask:
+    """Beside an empty cell, pandas writes 8 as `8.0`."""
+    spelled = texts([*values, *(f"{value}.0" for value in values if value.isdigit())])
+    return to_numpy(pc.is_in(as_text(rows.columns[field], field), value_set=spelled), bool)

@@ -3,12 +3,14 @@
 from typing import Literal
 
 from rxtrading.model.schema import BARS, QUOTES, TICKS
+from rxtrading.model.symbol_column import SYMBOL_NAMES
 from rxtrading.sources.tables.frame_table import UNNAMED_INDEX
 
 Kind = Literal["ticks", "bars", "quotes"]
 
 SCHEMAS = {"ticks": TICKS, "bars": BARS, "quotes": QUOTES}
 PRICES = {"ticks": ("price",), "bars": ("open", "high", "low", "close"), "quotes": ("bid", "ask")}
+MAIN_PRICE = {"ticks": "price", "bars": "close", "quotes": "bid"}
 SIZES = {"ticks": ("volume",), "bars": ("volume",), "quotes": ("bid_size", "ask_size")}
 FIELDS = (
     *("symbol", "time", "date", "price", *PRICES["bars"], "volume"),
@@ -23,7 +25,7 @@ _TIMES = ("time", "timestamp", "datetime", "date-time", "ts", "trade time", "tim
 _OTHER_TIMES = (*DATES, UNNAMED_INDEX, "__index_level_0__", "date/time", "gmt time", "local time")
 _VOLUMES = ("volume", "size", "quantity", "qty", "shares", "vol")
 _COMMON = {
-    "symbol": ("symbol", "ticker", "sym", "ric", "instrument", "sym_root"),
+    "symbol": SYMBOL_NAMES,
     "time": (*_TIMES, *_OTHER_TIMES),
     "date": DATES,
 }

@@ -46,8 +46,17 @@ class Layout:
     id_column: str | None = None
     suffix_column: str | None = None
     no_suffix: Sequence[str] = ()
+    cancelled: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    whole_quotes: bool = False
+
+    def __repr__(self) -> str:
+        """A checkpoint knows a user's layout by this, so later keys show only where given."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        shown = (name for name, it in values.items() if it or name not in _LATER_KEYS)
+        return f"Layout({', '.join(f'{name}={values[name]!r}' for name in shown)})"
 
 
+_LATER_KEYS = ("cancelled", "whole_quotes")
 _KEYS = [each.name for each in fields(Layout) if each.name not in ("name", "names")]
 _KEYS += [f"{name}_column" for name in FIELDS]
 
@@ -89,9 +98,9 @@ def _check(key: str, value: Any) -> None:
         parse_width(value)
     else:
         fits, what = isinstance(value, str), "text"
-        if key == "sort":
+        if key in ("sort", "whole_quotes"):
             fits, what = isinstance(value, bool), "true or false"
-        elif key == "only":
+        elif key in ("only", "cancelled"):
             fits = isinstance(value, dict) and all(map(_is_list, value.values()))
             what = 'columns with their values, as in { type = ["trade"] }'
         elif key in ("header", "columns", "no_suffix"):

@@ -1,8 +1,6 @@
 """Whose each row is: by a column, by an option, or by the name of its file."""
 
-import re
 from collections.abc import Callable
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -16,62 +14,27 @@ from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.tables.arrays import nulls, texts, to_arrow, to_numpy
 from rxtrading.sources.tables.cells import Ambiguous, quoted
 from rxtrading.sources.tables.delimited import Rows
-from rxtrading.sources.tables.header import VERBATIM
 from rxtrading.sources.tables.typed_columns import as_text
 from rxtrading.system.errors import InputError
-
-_SYMBOL_WORD = re.compile(
-    r"(?i)symb|ticker|isin|cusip|permno|secid|security|instrument|contract|stock|asset|pair|name"
-    r"|product|^(ts.?)?code$"
-)
-_NO_SYMBOL = re.compile(r"(?i)buy|sell|bid|ask|true|false|nan|null|.|[^a-z].*")
 
 
 class Naming:
     """For one table. `symbol` is that of all its rows, unless a column gives each its own."""
 
     def __init__(self, plan: Plan, path: str, found: Recognised, where: str) -> None:
-        self._plan, self._path, self._found, self._id = plan, path, found, None
+        self._plan, self._found, self._id = plan, found, None
         self.symbol: str | None = plan.options.get("symbol_name", "").strip() or None
-        has_column = bool(found.header.symbols) or "symbol" in found.header.places
-        self._is_guess = not (self.symbol or has_column or plan.names_symbols)
-        if self._is_guess and not plan.is_lone:
+        has_column = bool(found.header.symbols) or found.header.gives("symbol")
+        is_guess = not (self.symbol or has_column or plan.names_symbols)
+        if is_guess and not plan.is_lone:
             by_file = "symbol_from_file=True if each file is named after its symbol, "
             raise InputError(
                 f"{where}: no column 'symbol' among {found.header.listed()}: say "
                 f"{by_file * (plan.frame is None)}symbol_name= if all rows are of one symbol, "
                 "or name the column with symbol_column="
             )
-        if self._is_guess or plan.names_symbols:
+        if is_guess or plan.names_symbols:
             self.symbol = plan.symbol_of(path)
-
-    def doubt(self) -> str | None:
-        """A column of symbols may go by a name that is not known, and they would be read as one."""
-        if not self._is_guess or self._found.layout.name:
-            return None
-        unused = self._found.header.unused()
-        suspects = [name for name in unused if _SYMBOL_WORD.search(name)]
-        if unused and not (suspects or self._plan.unsavable) and self._plan.frame is None:
-            suspects = [name for name in self._columns_of_words() if name in unused]
-        if not suspects:
-            return None
-        return (
-            f"every row is taken to be of {quoted(self.symbol)}. If {quoted(suspects[0])} holds "
-            "the symbols, name it with symbol_column=; if all are one, give it with symbol_name="
-        )
-
-    def _columns_of_words(self) -> list[str]:
-        table = self._plan.table(self._path, self._plan.recogniser(), whole=True)
-        with closing(table.read()) as blocks:
-            top = next((rows.columns for rows, *_ in blocks if len(rows.lines)), {})
-        return [
-            name
-            for place, name in enumerate(table.header.names)
-            if (cells := top.get(f"{VERBATIM}{place}")) is not None
-            and cells.type == pa.string()
-            and sum(not _NO_SYMBOL.fullmatch(it) for it in cells.drop_null().unique().to_pylist())
-            > 1
-        ]
 
     def check(self, rows: Rows) -> None:
         """Leave the column `symbol` as text, if it is read, and blame the rows with none."""

@@ -25,6 +25,7 @@ class _Options(TypedDict, total=False):
     layout: str | os.PathLike[str] | None
     columns: Sequence[str] | None
     keep: Sequence[str] | None
+    ignore: Sequence[str] | None
     sheet: str | None
     merge: bool
     follow: bool
@@ -73,6 +74,8 @@ class MarketOptions(TickOptions, BarOptions, QuoteOptions, total=False):
 
 Options = Mapping[str, Any]
 
+NAMING = {"symbol_name", "symbol_from_file", "symbol_pattern"}
+"""The options that give all rows of a table one symbol."""
 CHOICES = {**layouts.CHOICES, "decimal": DECIMAL_MARKS}
 _OF_KIND: dict[Kind, list[str]] = {
     "ticks": [*TickOptions.__annotations__],
@@ -100,7 +103,7 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
             check_choice(name, value, CHOICES[name])
         if name.endswith(("_column", "sheet")) and not isinstance(value, str):
             raise ParameterError(f"{name} must be a name, not {value!r}")
-        if name in ("columns", "keep"):
+        if name in ("columns", "keep", "ignore"):
             given[name] = _names(name, value)
     for names in _EXCLUSIVE:
         if len(both := [f"{name}=" for name in names if name in given]) > 1:

@@ -26,10 +26,10 @@ from rxtrading.sources.tables.table import Table
 from rxtrading.system.errors import InputError, ParameterError
 from rxtrading.system.text import describe_call, printable
 
-SETTLING = ("date_order", "epoch_unit", "decimal", "encoding")
+SETTLING = ("date_order", "epoch_unit", "decimal", "encoding", "ignore")
 """A run that stopped for want of one of these may resume with it."""
 
-_FOR_FILES = ("symbol_from_file", "symbol_pattern", "follow", "sheet", "columns")
+_FOR_FILES = ("symbol_from_file", "symbol_pattern", "follow", "sheet")
 
 
 @dataclass(frozen=True)
@@ -146,15 +146,16 @@ class Plan:
         return bounds(stamps, self.width, self.label, zone, self.stamping.weekday)
 
     def recogniser(self) -> Recogniser:
-        return Recogniser(self.kind, self.layout, self.options)
+        return Recogniser(self.kind, self.layout, self.options, for_frame=self.frame is not None)
 
     def table(
         self, path: str, match: Recogniser, *, follow: bool = False, whole: bool = False
     ) -> Table | FrameTable:
         get = self.options.get
-        if self.frame is not None:
-            return FrameTable(self.frame, match, get("decimal"))
         columns = get("columns") or (self.layout.columns if self.layout else None)
+        if self.frame is not None:
+            is_bare = "columns" in self.options or self.frame.is_bare
+            return FrameTable(self.frame, match, get("decimal"), columns if is_bare else None)
         text = get("encoding"), get("decimal")
         return Table(
             path, match, *text, columns=columns, sheet=get("sheet"), follow=follow, whole=whole
@@ -167,7 +168,7 @@ class Plan:
             return stem
         found = re.search(pattern, stem)
         if not (symbol := found and found[min(found.re.groups, 1)]):
-            raise InputError(f"--symbol-pattern finds no symbol in the name {stem!r}")
+            raise InputError(f"symbol_pattern= finds no symbol in the name {stem!r}")
         return symbol
 
 

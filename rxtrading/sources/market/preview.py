@@ -5,16 +5,19 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from rxtrading.model.columns import Columns
 from rxtrading.model.health import Health
 from rxtrading.model.schema import Schema
 from rxtrading.sources.market.converter import Converter
-from rxtrading.sources.market.fields import Kind
+from rxtrading.sources.market.fields import PRICES, Kind
 from rxtrading.sources.market.headers import layouts_that_fit
 from rxtrading.sources.market.layouts import Layout
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.survey import surveyed
-from rxtrading.sources.tables.header import VERBATIM
+from rxtrading.sources.market.values import EMPTY_SIDE
+from rxtrading.sources.tables.header import VERBATIM, WATCHED
 from rxtrading.sources.tables.input_file import Path, Pipe
 from rxtrading.sources.tables.table import Table, cells_as_text
 from rxtrading.system.errors import InputError
@@ -59,8 +62,11 @@ def preview(
         first.looking = True
     with closing(table.read()) as blocks:
         top = next((block.rows.columns for block in blocks if len(block.rows.lines)), {})
-    header = table.header._replace(places=match(table.header.names).places)
-    cells = (top[name][:rows] for name in top if name[1:].isdigit() and name[0] == VERBATIM)
+    numbered = {f"{VERBATIM}{place}" for place in range(len(table.header.names))}
+    places = table.header.places.items()
+    read = {it: at for it, at in places if it not in numbered and not it.startswith(WATCHED)}
+    header = table.header._replace(places=read)
+    cells = (top[name][:rows] for name in top if name in numbered)
     texts = [list(row) for row in zip(*(_shown(column) for column in cells), strict=True)]
     columns = {name.lstrip(VERBATIM).strip(): header.name(name) for name in header.places}
     seen = Preview(plan.paths, list(header.names), texts, columns, header.unused())
@@ -84,10 +90,17 @@ def _with_events(seen: Preview, plan: Plan, count: int) -> Preview:
     seen = replace(seen, schema=plan.schema, symbol=converter.symbol, label=converter.values.label)
     try:
         for events, *_ in converter.convert(rows) if rows else ():
-            seen = replace(seen, events=events.take(slice(count)) if len(events) else None)
+            seen = replace(seen, events=_first(events, count) if len(events) else None)
     except InputError as error:
         return replace(seen, problem=str(error))
     return seen
+
+
+def _first(events: Columns, count: int) -> Columns:
+    first = events.take(slice(count))
+    for side in first.arrays.keys() & PRICES["quotes"]:
+        first.arrays[side] = np.where(first.arrays[side] == EMPTY_SIDE, np.nan, first.arrays[side])
+    return first
 
 
 def _shown(column: Any) -> list[str]:

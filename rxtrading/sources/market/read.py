@@ -28,8 +28,9 @@ def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) ->
         symbol_name: The symbol of every row, for files that have no symbol column.
         symbol_from_file: Each file's name is its symbol. `symbol_pattern` picks a part of it.
         layout: The name of a vendor's layout, or the path of your own.
-        columns: The fields of a file with no header, in order. `""` skips a column.
+        columns: The fields of a table with no header, in order. `""` skips a column.
         keep: Further columns, which become fields of the events.
+        ignore: Columns to pass over, whatever they seem to hold.
         sheet: The sheet of a workbook that has several tables.
         merge: Read all files at once, in time order.
         follow: Go on reading the last file as it grows.
@@ -39,6 +40,7 @@ def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) ->
         decimal: The decimal mark, `.` or `,`, where the file does not show it.
         encoding: The text's encoding, if it is not UTF-8.
         skip_bad_rows: Count unreadable rows and go on. By default the first is an error.
+        challenge: Give the rows as they stand, whatever their order. The default for DEBS files.
     """
     if any(hasattr(path, "columns") for path in paths):
         raise ParameterError("read_ticks takes the paths of files: for a frame, use from_frame")
@@ -54,7 +56,7 @@ def from_frame(frame: Any, **options: Unpack[TickOptions]) -> Observable[Tick]:
     >>> import pyarrow as pa
     >>> trades = pa.table({"ticker": ["A"], "time": ["2026-03-02 09:30"], "last": [10.5]})
     >>> _ = from_frame(trades).subscribe(print)
-    Tick(symbol='A', time='2026-03-02T09:30:00.000', price=10.5, volume=0.0)
+    Tick(symbol='A', time='2026-03-02T09:30:00.000', price=10.5, volume=None)
     """
     if not is_frame(frame):
         raise ParameterError(
@@ -75,7 +77,8 @@ def read_bars(
         width: How long a bar is, such as `1min`, `1d`, `1w` or `1mo`. By default the stamps tell.
         label: Whether a row's stamp is its bar's `start` or `end`.
         open_column, high_column, low_column, close_column: Unusual names.
-        adjusted: Scale all four prices by the table's adjusted close.
+        adjusted: Whether to scale the bars by the table's adjusted close. If it is not given, a
+            table whose two closes show a split is refused.
 
     >>> import pyarrow as pa
     >>> prices = {"Open": [11, 10], "High": [13, 12], "Low": [10, 9], "Close": [12, 11]}

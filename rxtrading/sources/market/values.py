@@ -5,15 +5,20 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.sources.market import debs
-from rxtrading.sources.market.fields import PRICES, SIZES
-from rxtrading.sources.market.headers import Recognised
+from rxtrading.sources.market.adjusting import adjust, factors_of
+from rxtrading.sources.market.fields import MAIN_PRICE, PRICES, SIZES
+from rxtrading.sources.market.headers import ADJUSTED, Recognised
 from rxtrading.sources.market.kept import kept_values
+from rxtrading.sources.market.labels import Watch
 from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.market.widths import Times, are_dates
+from rxtrading.sources.market.zones import OwnZone
 from rxtrading.sources.tables.arrays import Mask
 from rxtrading.sources.tables.cells import Ambiguous
 from rxtrading.sources.tables.delimited import Rows
@@ -21,6 +26,11 @@ from rxtrading.sources.tables.typed_columns import OUT_OF_RANGE, Habits, TimePar
 from rxtrading.system.errors import InputError, ParameterError
 
 Arrays = dict[str, NDArray[Any]]
+
+EMPTY_SIDE = -np.inf
+"""The price of a side that is gone from the book. NaN leaves the side as it was."""
+FACTOR = " factor"
+"""Beside bars that are not adjusted: the ratio of the adjusted close to the close."""
 
 _NO_PRICE = 9e18  # where prices are whole numbers, the largest stands for none
 
@@ -36,6 +46,8 @@ class Values:
         self.has_own_ends = "end" in header.places
         self.label = get("label") or layout.label or plan.label
         self.divisor: float | None = None
+        self.own_zone = OwnZone(plan)
+        self._watch = Watch(header.places, bars=self._kind == "bars")
         self._times = TimeParser(
             self.zone,
             get("date_order") or layout.date_order,
@@ -46,30 +58,48 @@ class Values:
 
     def prices(self, rows: Rows, decimal: str | None) -> tuple[Arrays, Mask | None]:
         """The prices, and which bars or quotes have none, if any."""
-        prices = {field: numbers(rows, field, decimal) for field in PRICES[self._kind]}
+        prices = {field: _numbers(rows, field, decimal) for field in PRICES[self._kind]}
         if self._layout.price_divisor != 1:
-            prices = self._divided(prices)
+            prices = self._divided(rows, prices)
+        if self._kind == "bars" and (prices["open"] == 0).any():
+            prices = _without_zeros(prices)
         if self._kind == "ticks" or all(np.isfinite(it.sum()) for it in prices.values()):
             return prices, None
-        empty = np.all([np.isnan(values) for values in prices.values()], axis=0)
         for field, values in prices.items():
             rows.blame(np.isinf(values), InputError(f"the {field} is infinite"))
-            if self._kind == "bars":
-                rows.blame(np.isnan(values) & ~empty, InputError(f"the bar has no {field}"))
+        if self._kind == "quotes" and self._layout.whole_quotes:
+            return prices, None
+        missing = {field: np.isnan(values) for field, values in prices.items()}
+        empty = np.all([*missing.values()], axis=0)
+        if self._kind == "bars":
+            has_range = ~(missing["open"] & missing["high"] & missing["low"])
+            for field in "high", "low", "close":
+                if field in rows.columns:
+                    lacks = missing[field] & (~empty if field == "close" else has_range)
+                    rows.blame(lacks, InputError(f"the bar has no {field}"))
         return prices, empty
 
     def arrays(self, rows: Rows, prices: Arrays, decimal: str | None, latest: int | None) -> Arrays:
-        """Every field but the symbol, in the order of the record."""
+        """Every field but the symbol, in the order of the record. Bars may end with `FACTOR`."""
         stamps = self._times.times(rows, latest)
-        sizes = {field: self._sizes(rows, field, decimal) for field in SIZES[self._kind]}
+        self.habits.timezone = self.own_zone.of(rows, stamps) or self.habits.timezone
+        self._watch.check(rows, stamps, prices[MAIN_PRICE[self._kind]])
+        fields = prices | {field: self._sizes(rows, field, decimal) for field in SIZES[self._kind]}
         kept = {field.name: kept_values(rows, field, decimal) for field in self._plan.kept}
+        if self._kind == "quotes" and self._layout.whole_quotes:
+            for side in PRICES["quotes"]:
+                is_zero = (fields[side] == 0) & ~(fields[f"{side}_size"] > 0)
+                fields[side] = np.where(np.isnan(fields[side]) | is_zero, EMPTY_SIDE, fields[side])
         if self._kind != "bars":
-            return {"time": stamps, **prices, **sizes, **kept}
+            return {"time": stamps, **fields, **kept}
         rows.blame(prices["high"] < prices["low"], InputError("the high is below the low"))
-        if "adjusted close" in rows.columns:
-            prices = _adjusted(rows, prices, numbers(rows, "adjusted close", decimal))
+        if self._plan.options.get("adjusted"):
+            fields = adjust(rows, fields, numbers(rows, ADJUSTED, decimal))
+        elif ADJUSTED in rows.columns:
+            adjusted = numbers(rows._replace(faults={}), ADJUSTED, decimal)
+            kept[FACTOR] = factors_of(prices["close"], adjusted)
         start, end, time = self._bounds(rows, stamps)
-        return {"start": start, **prices, **sizes, "end": end, "time": time, **kept}
+        return {"start": start, **fields, "end": end, "time": time, **kept}
 
     def zone_of_days(self, stamps: Times) -> str | None:
         """The zone whose days these stamps go by. One of UTC's has 24 hours in any zone."""
@@ -81,23 +111,26 @@ class Values:
                     return zone
         return None
 
-    def _divided(self, prices: Arrays) -> Arrays:
+    def _divided(self, rows: Rows, prices: Arrays) -> Arrays:
         if self.divisor is None:
             known = np.concatenate([it[np.abs(it) < _NO_PRICE] for it in prices.values()])
             if not known.any():
                 return {field: np.where(it < _NO_PRICE, it, np.nan) for field, it in prices.items()}
-            is_scaled = np.abs(known).max() >= self._layout.divided_from
+            least = self._layout.divided_from
+            is_scaled = (
+                not least
+                or all(_is_whole(rows.columns[it]) for it in prices if it in rows.columns)
+                or (np.abs(known).max() >= least and not (known % 1).any())
+            )
             self.divisor = self._layout.price_divisor if is_scaled else 1
         return {f: np.where(it < _NO_PRICE, it / self.divisor, np.nan) for f, it in prices.items()}
 
     def _sizes(self, rows: Rows, field: str, decimal: str | None) -> NDArray[np.float64]:
-        missing = np.nan if self._kind == "quotes" else 0.0
-        if field not in rows.columns:
-            return _unknown(len(rows.lines)) if missing else np.zeros(len(rows.lines))
-        sizes = numbers(rows, field, decimal)
-        if not np.isfinite(sizes).all():
+        sizes = _numbers(rows, field, decimal)
+        if field in rows.columns and not (sizes.min() >= 0 and sizes.max() < np.inf):
             rows.blame(np.isinf(sizes), InputError(f"the {field} is infinite"))
-            sizes = np.nan_to_num(sizes, nan=missing)
+            if self._kind != "ticks":  # vendors mark a size that they lack with -1
+                sizes = np.where(sizes < 0, np.nan, sizes)
         return sizes
 
     def _bounds(self, rows: Rows, stamps: Times) -> tuple[Times, Times, Times]:
@@ -135,11 +168,21 @@ def _unknown(length: int) -> NDArray[np.float64]:
     return column
 
 
-def _adjusted(rows: Rows, prices: Arrays, adjusted: NDArray[np.float64]) -> Arrays:
-    with np.errstate(all="ignore"):
-        factor = adjusted / prices["close"]
-        rows.blame(~(np.isfinite(factor) & (factor > 0)), InputError("no adjusted close fits"))
-        # A price that equals the close must stay equal to it, whatever the rounding.
-        return {
-            f: np.where(it == prices["close"], adjusted, it * factor) for f, it in prices.items()
-        }
+def _numbers(rows: Rows, field: str, decimal: str | None) -> NDArray[np.float64]:
+    return numbers(rows, field, decimal) if field in rows.columns else _unknown(len(rows.lines))
+
+
+def _is_whole(column: pa.Array) -> bool:
+    """Whether it is written as whole numbers."""
+    if column.type == pa.string():
+        return not pc.match_substring_regex(column, r"[.,]|\d[eE]").true_count
+    return bool(pa.types.is_integer(column.type) or column.null_count == len(column))
+
+
+def _without_zeros(prices: Arrays) -> Arrays:
+    """Vendors write 0 for an open that they lack, or for all but the close. A spread may be 0."""
+    open_, high, low, close = prices.values()
+    no_range = (open_ == 0) & (high == 0) & (low == 0) & (close > 0)
+    no_open = no_range | ((open_ == 0) & (np.fmin(low, close) > 0))
+    gaps = {"open": no_open, "high": no_range, "low": no_range}
+    return prices | {field: np.where(gap, np.nan, prices[field]) for field, gap in gaps.items()}

@@ -69,6 +69,14 @@ def _epoch(at: int) -> tuple[int, int]:
 
 
 @kernel
+def _offset_before(end: int) -> Any:
+    """A number that differs between any two offsets."""
+    if _byte(end - 1) == _Z:
+        return 1
+    return (100 * _pair(end - 5) + _pair(end - 2)) * 256 + _byte(end - 6)
+
+
+@kernel
 def _time(at: int, zoned: bool) -> tuple[int, int]:
     year = 100 * _pair(at) + _pair(at + 2)
     month, day = _pair(at + 5), _pair(at + 8)
@@ -116,6 +124,7 @@ def parse(
     `data` ends with a line end and 32 zeros. The slots have a place for each of its lines.
     """
     at, last = np.int64(data.ctypes.data), len(roles) - 1
+    zones = np.zeros(last + 1, np.int64)
     for row in range(numbers.shape[1]):
         if _byte(at) == _HASH:
             return False
@@ -127,6 +136,11 @@ def parse(
                 wholes[slot, row], end = _epoch(at)
             elif role >= LOCAL:
                 wholes[slot, row], end = _time(at, role == INSTANT)
+                if role == INSTANT and end != _ODD:  # a column has one offset, which its type tells
+                    zone = _offset_before(end)
+                    if row and zone != zones[column]:
+                        return False
+                    zones[column] = zone
             else:
                 while _byte(end) != delimiter and _byte(end) != _NEWLINE:
                     end += 1

@@ -42,6 +42,8 @@ def members_of(path: str) -> list[str] | None:
     names = _directory(path).namelist()
     if "[Content_Types].xml" in names:
         return None
+    if {"mimetype", "content.xml"}.issubset(names):
+        raise InputError(f"{printable(path)} is an OpenDocument file: save it as .xlsx or CSV")
     return [f"{path}/{name}" for name in names if not name.endswith("/")]
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +69,13 @@ class Rows(NamedTuple):
             parts = [pa.nulls(count, kind) if part is None else part.cast(kind) for part in parts]
             columns[field] = pa.concat_arrays(parts).take(order)
         return self._replace(columns=columns, lines=self.lines.repeat(len(symbols)))
+
+    def with_constants(self, constants: Mapping[str, str]) -> "Rows":
+        """With a further column for each, which has its value in every row."""
+        added = {
+            field: pa.repeat(texts([it])[0], len(self.lines)) for field, it in constants.items()
+        }
+        return self._replace(columns={**self.columns, **added}) if added else self
 
     def blame(self, rows: Mask, error: InputError) -> None:
         for line in self.lines[rows].tolist():

@@ -1,7 +1,9 @@
 """A pandas or polars DataFrame or an Arrow table, read as a file's table is."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,9 @@ import pyarrow as pa
 
 from rxtrading.sources.tables.arrays import plain, to_arrow
 from rxtrading.sources.tables.delimited import Rows, no_rows
-from rxtrading.sources.tables.header import Match, match_levels
+from rxtrading.sources.tables.header import Header, Match, match_levels
 from rxtrading.sources.tables.input_file import Fingerprint
-from rxtrading.sources.tables.table import Block
+from rxtrading.sources.tables.table import REVIEWED_ROWS, Block
 from rxtrading.system.errors import InputError
 
 UNNAMED_INDEX = "datetime index"
@@ -27,9 +29,15 @@ class Frame:
     """A frame's columns, each converted once and only if wanted. A pandas index counts as some."""
 
     def __init__(self, frame: Any) -> None:
+        frame = frame if _is_pandas(frame) else _as_table(frame)
         columns = _columns_of(frame)
         self.names = [name for name, _ in columns]
         self._columns, self._length = [column for _, column in columns], len(frame)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its columns are only numbered, as those of a frame made of rows are."""
+        return bool(self.names) and not isinstance(self.names[0], str | tuple)
 
     def __len__(self) -> int:
         return self._length
@@ -39,35 +47,44 @@ class Frame:
         part._length = min(rows, self._length)
         return part
 
-    def column(self, place: int) -> pa.Array | pa.ChunkedArray:
+    def column(self, place: int, rows: int | None = None) -> pa.Array | pa.ChunkedArray:
+        """All of it, or its first `rows`."""
         column = self._columns[place]
-        if not isinstance(column, pa.Array | pa.ChunkedArray):
-            if column.dtype == np.float64 and not np.isnan(column.to_numpy()).any():
-                return to_arrow(column.to_numpy())  # Arrow's own search for NaN is slow
-            try:
-                self._columns[place] = pa.array(column)
-            except (pa.ArrowException, OverflowError, UnicodeError) as error:
-                name = self.names[place]
-                raise InputError(
-                    f"the frame's column {name!r} is not of one type: {error}"
-                ) from None
-        return self._columns[place]
+        if rows is not None:
+            column = getattr(column, "iloc", column)[:rows]
+        if isinstance(column, pa.Array | pa.ChunkedArray):
+            return column
+        if column.dtype == np.float64 and not np.isnan(column.to_numpy()).any():
+            return to_arrow(column.to_numpy())  # Arrow's own search for NaN is slow
+        try:
+            array = pa.array(column)
+        except (pa.ArrowException, OverflowError, UnicodeError) as error:
+            name = self.names[place]
+            raise InputError(f"the frame's column {name!r} is not of one type: {error}") from None
+        if rows is None:
+            self._columns[place] = array
+        return array
 
 
 class FrameTable:
-    """A `Table` whose lines are a frame's rows."""
+    """A `Table` whose lines are a frame's rows. `columns` renames its first columns."""
 
     name = "the frame"
 
-    def __init__(self, frame: Frame, match: Match, decimal: str | None) -> None:
+    def __init__(
+        self, frame: Frame, match: Match, decimal: str | None, columns: Sequence[str] | None = None
+    ) -> None:
         self.decimal = decimal or "."
         self.first_rows = no_rows(0)
         self._length = len(frame)
-        names = frame.names or [""]
+        renamed = [*(columns or ())][: len(frame.names)]
+        names = [*renamed, *frame.names[len(renamed) :]] or [""]
         levels = [(*name, "")[:2] if type(name) is tuple else (name, "") for name in names]
         upper, lower = ([str(name) for name in level] for level in zip(*levels, strict=True))
         header = match_levels(upper, lower, match) if any(lower) else None
-        self.header = (header or match(list(map(str, names)))).check(self.name)
+        header = header or match(list(map(str, names)))
+        sample = partial(_first_rows, frame, self.decimal)
+        self.header = header.reviewed(self.name, "", sample).check(self.name)
         self._columns = {field: frame.column(at) for field, at in self.header.cells().items()}
 
     def where(self, line: int) -> str:
@@ -88,6 +105,15 @@ class FrameTable:
             yield Block(rows, Fingerprint(self._length, end, 0), end)
 
 
+def _first_rows(frame: Frame, decimal: str, header: Header) -> tuple[Rows, str]:
+    count = min(len(frame), REVIEWED_ROWS)
+    columns = {field: pa.nulls(count, pa.string()) for field in header.places}
+    for field, place in header.places.items():
+        with suppress(InputError, pa.ArrowException):  # which matters only if it is wanted
+            columns[field] = plain(frame.column(place, count))
+    return Rows(columns, np.arange(count), {}, count), decimal
+
+
 def _is_pandas(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "columns")
 
@@ -101,11 +127,14 @@ def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
             if name not in frame.columns and (name is not None or values.dtype.kind == "M"):
                 columns.append((UNNAMED_INDEX if name is None else name, values))
         return columns
+    return list(zip(frame.column_names, frame.columns, strict=True))
+
+
+def _as_table(frame: Any) -> pa.Table:
     try:
         # Asked in Arrow's way, polars gives string views, which pyarrow 16 cannot convert.
-        table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
     except pa.ArrowException as error:
         raise InputError(
             f"Arrow cannot hold a column of the frame ({error}): select only those to be read"
         ) from None
-    return list(zip(table.column_names, table.columns, strict=True))

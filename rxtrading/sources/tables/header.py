@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from rxtrading.sources.tables.cells import quoted
 from rxtrading.system.errors import InputError
@@ -14,10 +16,14 @@ from rxtrading.system.errors import InputError
 HEAD_LINES = 100
 VERBATIM = "+"
 """Begins a field that may hold anything, so that it says nothing of the decimal mark."""
+WATCHED = f"{VERBATIM} watched "
+"""Begins a field that is read only to see that it stays of no account."""
 _DELIMITERS = ",;\t|"
 
 # For each field, the name of its column, or the names that it may have, the likeliest first.
 Names = Mapping[str, str | Sequence[str]]
+# From a header to the table's first `Rows` under it, and the decimal mark that they show.
+Sampler = Callable[["Header"], tuple[Any, str | None]]
 
 
 class Wanted(NamedTuple):
@@ -29,6 +35,8 @@ class Wanted(NamedTuple):
     numbers: Collection[str] = ()
     times: Collection[str] = ()
     """Fields that may be given as numbers and as times, where that is quicker than text."""
+    review: Callable[["Header", str, Sampler], "Header"] | None = None
+    """Completes a header by the table's path and first rows, or refuses the table."""
 
     def match(self, names: Sequence[str]) -> "Header":
         """Where each field is. Case, spaces, `_`, `<>` and a leading `#` make no difference."""
@@ -53,9 +61,27 @@ class Header(NamedTuple):
     """The last line above the rows."""
     symbols: tuple[str, ...] = ()
     """In a table with a set of columns for each symbol, whose each column is. `""` is all's."""
+    constants: Mapping[str, str] = MappingProxyType({})
+    """The fields that the table's path gives, with their values."""
+
+    def gives(self, field: str) -> bool:
+        return field in self.places or field in self.constants
+
+    def with_places(self, places: Iterable[int]) -> "Header":
+        """With these columns as the further fields `+0`, `+1` and so on."""
+        return self._replace(places=self.places | {f"{VERBATIM}{at}": at for at in places})
+
+    def reviewed(self, source: str, path: str, sample: Sampler) -> "Header":
+        try:
+            return self.wanted.review(self, path, sample) if self.wanted.review else self
+        except InputError as error:
+            raise InputError(f"{self._where(source)}: {error}") from None
+
+    def _where(self, source: str) -> str:
+        return f"{source}, line {self.line}" if self.line else source
 
     def missing(self) -> list[str]:
-        return [field for field in self.wanted.required if field not in self.places]
+        return [field for field in self.wanted.required if not self.gives(field)]
 
     def name(self, field: str) -> str:
         return self.names[self.places[field]]
@@ -69,7 +95,7 @@ class Header(NamedTuple):
         return set(map(key_of, names)) <= set(map(key_of, self.names))
 
     def unused(self) -> list[str]:
-        used = set(map(self.name, self.places))
+        used = {self.name(field) for field in self.places if not field.startswith(WATCHED)}
         return [name for name in dict.fromkeys(self.names) if name and name not in used]
 
     def listed(self) -> str:
@@ -93,7 +119,7 @@ class Header(NamedTuple):
 
     def check(self, source: str) -> "Header":
         """Refuse a header that lacks required columns, or has a wanted one twice."""
-        where = f"{source}, line {self.line}" if self.line else source
+        where = self._where(source)
         if missing := self.missing():
             hint = self.wanted.hint
             hint = hint(self) if callable(hint) else _filled(hint, missing)
@@ -106,8 +132,9 @@ class Header(NamedTuple):
                 problem = f"{source} has no header"
             raise InputError(f"{problem}: {hint}" if hint else problem)
         columns = list(zip(self.names, self.symbols or self.names, strict=True))
+        counts = Counter(columns)
         for place in self.cells().values():
-            if columns.count(columns[place]) > 1:
+            if counts[columns[place]] > 1:
                 raise InputError(f"{where}: two columns are named {quoted(self.names[place])}")
         return self
 
@@ -153,6 +180,7 @@ def match_levels(upper: Sequence[str], lower: Sequence[str], match: Match) -> He
 
     A column that all symbols share has its name in `upper`, and nothing in `lower`.
     """
+    found = []
     for fields, symbols in (upper, lower), (lower, upper):
         columns = [
             (field, symbol) if below else (above, "")
@@ -160,8 +188,8 @@ def match_levels(upper: Sequence[str], lower: Sequence[str], match: Match) -> He
         ]
         names, owners = zip(*columns, strict=True)
         if not (header := match(names)).missing():
-            return header._replace(symbols=owners)
-    return None
+            found.append(header._replace(symbols=owners))
+    return max(found, key=_nearness, default=None)
 
 
 @lru_cache(maxsize=4096)
@@ -182,7 +210,7 @@ def _stacked(lines: list[str], delimiter: str, match: Match) -> Header | None:
 def _lines(head: bytes) -> Iterator[str]:
     """They are decoded only when they are asked for, since the first is mostly enough."""
     for line in islice(io.BytesIO(head), HEAD_LINES):
-        yield line.decode().strip("\ufeff\n")[: csv.field_size_limit()]
+        yield line.decode().strip("\ufeff\n")
 
 
 def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str, list[str]]]:
@@ -193,7 +221,10 @@ def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # one cell is longer than any name
+        return [line[:100]]
     return [cell.strip() for cell in cells]
 
 

@@ -43,6 +43,10 @@ _NO_TABLE = {
     b"7z\xbc\xaf": "a 7-Zip archive: unpack it",
     b"Rar!": "a RAR archive: unpack it",
 }
+_NO_TABLE |= dict.fromkeys(
+    (b"DBN\1", b"DBN\2", b"DBN\3"),
+    "in Databento's binary format: save it as CSV, with the to_csv method of their DBNStore",
+)
 _DAMAGED = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -170,11 +174,14 @@ class InputFile(io.RawIOBase):
             self._head += more
         kinds = (kind for magic, kind in _MAGIC.items() if self._head.startswith(magic))
         self.kind = next(kinds, "text")
-        for magic, what in _NO_TABLE.items():
-            if self._head.startswith(magic):
-                raise InputError(f"{self.name} seems to be {what}")
+        self._check_format(self._head)
         if self._follows and self.kind != "text":
             raise InputError(f"{self.name} is not plain text, so it cannot be followed")
+
+    def _check_format(self, head: bytes) -> None:
+        for magic, what in _NO_TABLE.items():
+            if head.startswith(magic):
+                raise InputError(f"{self.name} seems to be {what}")
 
     def read(self, size: int = -1, /) -> bytes:
         head, self._head = self._head[:size], self._head[size:]
@@ -225,8 +232,10 @@ class InputFile(io.RawIOBase):
             with (
                 lzma.open(stream) if self.kind == "xz" else pa.input_stream(stream, self.kind)
             ) as unpacked:
-                while piece := unpacked.read(PIECE_BYTES):
+                self._check_format(piece := unpacked.read(PIECE_BYTES))
+                while piece:
                     yield piece
+                    piece = unpacked.read(PIECE_BYTES)
         except _DAMAGED as error:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
 

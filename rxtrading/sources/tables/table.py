@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice, starmap
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from rxtrading.sources.tables.header import (
     Header,
     Match,
     Names,
+    Sampler,
     Wanted,
     find_rows,
     find_table,
@@ -35,7 +37,7 @@ from rxtrading.sources.tables.input_file import (
     check_encoding,
     name_of,
 )
-from rxtrading.sources.tables.json_lines import JsonLines, first_objects, is_other_json
+from rxtrading.sources.tables.json_lines import JsonLines, first_objects, is_other_json, names_of
 from rxtrading.sources.tables.sheets import sheets_of
 from rxtrading.system.errors import InputError
 
@@ -43,6 +45,7 @@ BATCH_ROWS = 1 << 15
 _PARSERS = 2
 _BLOCKS_AT_ONCE = 4  # each call into Arrow has a fixed cost, and a wait for the GIL
 _SAMPLE_ROWS = 200
+REVIEWED_ROWS = 4000
 
 
 class TextRow(NamedTuple):
@@ -174,7 +177,7 @@ class Table:
 
     def _below(self, rows: Rows, after: int) -> Rows:
         if len(rows.lines):
-            rows = rows.unstacked(self.header)
+            rows = rows.unstacked(self.header).with_constants(self.header.constants)
             if not len(self.first_rows.lines):
                 self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
             if after:
@@ -182,33 +185,52 @@ class Table:
         faults = {line: fault for line, fault in rows.faults.items() if line > after}
         return rows._replace(faults=faults, end=max(rows.end, after))
 
-    def _accept(self, header: Header) -> None:
+    def _accept(self, header: Header, sample: Sampler) -> None:
+        try:
+            header = header.reviewed(self.name, os.fspath(self._path), sample)
+        except InputError:
+            if not self._whole:
+                raise
         if self._whole:
-            every = {f"{VERBATIM}{place}": place for place in range(len(header.names))}
-            self.header = header._replace(places={**header.places, **every}, symbols=())
+            self.header = header.with_places(range(len(header.names)))._replace(symbols=())
         else:
             self.header = header.check(self.name)
 
+    def _parser(self, header: Header, objects: list[dict[str, Any]]) -> Delimited:
+        return JsonLines(self.name, header, objects) if objects else Delimited(self.name, header)
+
+    def _sample(
+        self, text: bytes, objects: list[dict[str, Any]], header: Header
+    ) -> tuple[Rows, str | None]:
+        """The first rows of the text below the header. A fault is left for the reading."""
+        parser = self._parser(header, objects)
+        *lines, _ = text.split(b"\n", REVIEWED_ROWS)
+        block = next(parser.blocks([b"".join(line + b"\n" for line in lines)]))
+        rows = parser.parse(*block, None) if block.text else no_rows(0)
+        rows = rows.where(~np.isin(rows.lines, list(rows.faults)))._replace(faults={})
+        return rows, self.decimal or _decimal_mark(rows, header.delimiter)
+
     def _find(self, head: bytes) -> Header | None:
         if objects := first_objects(head):
-            return self._match(list(dict.fromkeys(chain.from_iterable(objects))))
+            return self._match(names_of(objects))
         if self._columns:
             return find_rows(head, self._match(self._columns))
         return find_table(head, self._match)
 
     def _text(self, pieces: Iterator[bytes], after: int, live: bool) -> Generator[Rows, None, None]:
-        head = b""
+        head, has_ended = b"", False
         for piece in pieces:
             head += piece
             lines = head[: head.rfind(b"\n") + 1]
             if len(head) - len(lines) > MAX_LINE_BYTES:
                 raise too_long(self.name, lines.count(b"\n") + 1)
             found = self._find(lines) if b"\n" in piece else None
-            if (found and not found.missing()) or lines.count(b"\n") >= HEAD_LINES:
+            count = lines.count(b"\n")
+            if (found and not found.missing() and _can_review(found, count)) or count >= HEAD_LINES:
                 break
             yield no_rows(0)
         else:
-            found = self._find(head)
+            found, has_ended = self._find(head), True
         if found is None:
             lack = "no row has a number" if self._columns else "it has no header"
             raise InputError(f"{self.name} is empty: {lack}")
@@ -216,12 +238,12 @@ class Table:
             raise InputError(
                 f"{self.name} is JSON, but not one object on each line: save it as JSON lines"
             )
-        self._accept(found)
-
-        parser = Delimited(self.name, self.header)
         if objects := first_objects(head):
-            parser, self.decimal = JsonLines(self.name, self.header, objects), self.decimal or "."
-        below = head.removeprefix(codecs.BOM_UTF8).split(b"\n", found.line)[found.line :]
+            self.decimal = self.decimal or "."
+        below = b"".join(head.removeprefix(codecs.BOM_UTF8).split(b"\n", found.line)[found.line :])
+        self._accept(found, partial(self._sample, below + b"\n" * has_ended, objects))
+
+        parser = self._parser(self.header, objects)
         sampled = False
 
         def parse(block: bytes, first: int, last: int) -> Rows:
@@ -230,7 +252,7 @@ class Table:
             decimal = self.decimal or (None if sampled or found.delimiter == ";" else ".")
             return parser.parse(block, first, last, decimal) if needed else no_rows(last)
 
-        blocks = parser.blocks(chain(below or [b""], pieces))
+        blocks = parser.blocks(chain([below], pieces))
         for rows in starmap(parse, blocks):
             if len(rows.lines) and not sampled:
                 self.decimal, sampled = self.decimal or _decimal_mark(rows, found.delimiter), True
@@ -266,7 +288,7 @@ class Table:
                     raw, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
                 ) as source,
             ):
-                self._accept(self._match(source.schema_arrow.names))
+                self._accept(self._match(source.schema_arrow.names), partial(_first_batch, source))
                 names = {field: self.header.name(field) for field in self.header.places}
                 self._row_count, end = source.metadata.num_rows, 0
                 yield no_rows(0)
@@ -277,6 +299,19 @@ class Table:
                         yield Rows(columns, np.arange(start, end) + 1, {}, end)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
+
+
+def _can_review(header: Header, lines: int) -> bool:
+    """Unused columns are judged by their values, so a pipe's first row is waited for."""
+    return lines > header.line or not (header.wanted.review and header.unused())
+
+
+def _first_batch(source: Any, header: Header) -> tuple[Rows, str]:
+    names = {field: header.name(field) for field in header.places}
+    for batch in source.iter_batches(REVIEWED_ROWS, columns=sorted({*names.values()})):
+        columns = {field: plain(batch[name]) for field, name in names.items()}
+        return Rows(columns, np.arange(len(batch)), {}, len(batch)), "."
+    return no_rows(0), "."
 
 
 def _joined(blocks: Iterator[Lines]) -> Iterator[Lines]:

@@ -34,10 +34,13 @@ def tidy_columns(block: bytes, lines: int, header: Header) -> dict[str, pa.Array
     from rxtrading.sources.tables import _tidy_kernel as tidy
 
     roles, slots = np.zeros(len(first), np.int64), np.zeros(len(first), np.int64)
+    types = {}
     for field, place in places.items():
         roles[place] = tidy.NUMBER if field in wanted.numbers else tidy.TEXT
         if field in wanted.times and (iso := _ISO.fullmatch(first[place])):
             roles[place] = tidy.INSTANT if iso["zone"] else tidy.LOCAL
+            zone = iso["zone"] and iso["zone"].decode().replace("Z", "UTC")
+            types[place] = pa.timestamp("ns", zone)
         elif field in wanted.times and re.fullmatch(rb"[1-9]\d{9,18}", first[place]):
             roles[place] = tidy.EPOCH
     are_numbers, are_text, are_times = roles == tidy.NUMBER, roles == tidy.TEXT, roles > tidy.TEXT
@@ -51,7 +54,6 @@ def tidy_columns(block: bytes, lines: int, header: Header) -> dict[str, pa.Array
     if not tidy.parse(data, ord(header.delimiter), roles, slots, numbers, wholes, text):
         return None
 
-    types = {tidy.LOCAL: pa.timestamp("ns"), tidy.INSTANT: pa.timestamp("ns", "UTC")}
     columns = {}
     for field, place in places.items():
         role, slot = roles[place], slots[place]
@@ -62,5 +64,5 @@ def tidy_columns(block: bytes, lines: int, header: Header) -> dict[str, pa.Array
             buffers = [None, pa.py_buffer(ends), pa.py_buffer(text[slot, : ends[-1]].copy())]
             columns[field] = pa.Array.from_buffers(pa.string(), lines, buffers)
         else:
-            columns[field] = to_arrow(wholes[slot]).view(types.get(role, pa.int64()))
+            columns[field] = to_arrow(wholes[slot]).view(types.get(place, pa.int64()))
     return columns

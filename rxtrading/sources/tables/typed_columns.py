@@ -5,6 +5,7 @@ What cannot be read goes into the rows' `faults`.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -16,7 +17,15 @@ from numpy.typing import NDArray
 
 from rxtrading.model.clock import clock_of
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.time import DAY, MICROSECOND, MILLISECOND, MINUTE, SECOND, day_number
+from rxtrading.model.time import (
+    DAY,
+    MICROSECOND,
+    MILLISECOND,
+    MINUTE,
+    SECOND,
+    day_number,
+    parse_zone,
+)
 from rxtrading.sources.tables.arrays import Mask, nulls, to_numpy, trimmed
 from rxtrading.sources.tables.cells import (
     Ambiguous,
@@ -28,7 +37,7 @@ from rxtrading.sources.tables.cells import (
     quoted,
 )
 from rxtrading.sources.tables.delimited import Rows
-from rxtrading.system.errors import InputError
+from rxtrading.system.errors import InputError, ParameterError
 
 EPOCH_UNITS = {"s": SECOND, "ms": MILLISECOND, "us": MICROSECOND, "ns": 1}
 
@@ -50,6 +59,7 @@ _DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)[-T_, ]*(?P<clock>\d\d?:\d.*)?$"
 _MIDNIGHT = r"[T ]00?:00(:00(\.0+)?)?$"
 _BARE_CLOCK = r"^\d{1,9}(\.\d+)?$"
 _CLOCK_PARTS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)\.?(\d*)$"
+_ZONE_NAME = r" +([A-Z][a-z]{2,}|MET|[A-Z]\w+(?:/[A-Z][\w+-]+)+)$"
 _SIZES = ("volume", "bid_size", "ask_size")
 _LAG = 5 * MINUTE  # how far back a tick may be from the one before, and not be an hour later
 
@@ -102,6 +112,8 @@ class TimeParser(NamedTuple):
         column = rows.columns["time"]
         if column.null_count:
             rows.blame(nulls(column), InputError("the row has no time"))
+        if column.type == pa.string() and _zone_named_in(column[0].as_py()):
+            return self._in_named_zones(rows, previous)
         times, zoned = self._read(rows, self._with_colons(rows, column))
         zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
         if zone not in (None, "UTC") and self.timezone is None:
@@ -115,6 +127,21 @@ class TimeParser(NamedTuple):
             return times
         return self._instants(rows, times, ~np.broadcast_to(zoned, times.shape), previous)
 
+    def _in_named_zones(self, rows: Rows, previous: int | None) -> Times:
+        """Times such as `09:30:00 US/Eastern`, each on the clock that it names."""
+        column, habits = rows.columns["time"], self.habits or Habits()
+        zones = by_cell(rows, pc.replace_substring_regex(column, ".* ", " "), _zone_named_in, "")
+        bare = pc.replace_substring_regex(column, _ZONE_NAME, "")
+        times, had_local_times = np.zeros(len(column), np.int64), habits.has_local_times
+        for zone in dict.fromkeys(zones.tolist()):
+            columns = {**rows.columns, "time": bare if zone else column}
+            some = rows._replace(columns=columns).where(zones == zone)
+            parser = self._replace(timezone=zone or self.timezone)
+            times[zones == zone] = parser.times(some, previous)
+        habits.timezone = habits.timezone or str(zones[0])
+        habits.has_local_times = had_local_times or not all(zones.tolist())
+        return times
+
     def _with_colons(self, rows: Rows, column: pa.Array) -> pa.Array:
         """Times of day such as 153000, spelled out."""
         habits = self.habits
@@ -124,7 +151,7 @@ class TimeParser(NamedTuple):
             return column
         text = column.cast(pa.string())
         if habits.clock_digits is None:
-            habits.clock_digits = _clock_digits(text)
+            habits.clock_digits = clock_digits(text)
         if not habits.clock_digits:
             return column
         bare = pc.match_substring_regex(text, _BARE_CLOCK)
@@ -134,8 +161,6 @@ class TimeParser(NamedTuple):
         """The times, and which of them are instants already."""
         kind = column.type
         if pa.types.is_timestamp(kind):
-            if self.habits and kind.tz and "/" in kind.tz:
-                self.habits.timezone = kind.tz
             return _scaled(to_numpy(column, np.int64), EPOCH_UNITS[kind.unit]), bool(kind.tz)
         if pa.types.is_duration(kind):
             since_midnight = _scaled(to_numpy(column, np.int64), EPOCH_UNITS[kind.unit])
@@ -246,14 +271,20 @@ class TimeParser(NamedTuple):
         instants = np.where(local, times - offsets[first], times)
         # When the clocks go back an hour comes twice. The order of the rows tells which it is.
         stamps, symbols = self.habits and self.habits.stamps, rows.columns.get("symbol")
-        for row in np.flatnonzero(local & (first < last)).tolist():
-            later = times[row] - offsets[last[row]]
+        twice, steps = np.flatnonzero(local & (first < last)).tolist(), np.sign(np.diff(times))
+        if falls := steps.sum() < -0.5 * np.count_nonzero(steps):  # the rows run newest first
+            twice, previous = twice[::-1], None
+            stamps = {} if isinstance(stamps, dict) else None
+        for row in twice:
+            later, neighbour = times[row] - offsets[last[row]], row + 1 if falls else row - 1
             if isinstance(stamps, dict):
                 symbol = None if symbols is None else symbols[row].as_py()
                 if instants[row] <= stamps.get(symbol, MIN_TIME) < later + DAY:
                     instants[row] = later
                 stamps[symbol] = int(instants[row])
-            elif (before := instants[row - 1] if row else previous) is not None:
+            elif (
+                before := instants[neighbour] if 0 <= neighbour < len(times) else previous
+            ) is not None:
                 instants[row] = later if instants[row] < before - _LAG else instants[row]
         return instants
 
@@ -269,6 +300,14 @@ def as_dates(column: pa.Array) -> pa.Array:
     return as_text(
         column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column, "date"
     )
+
+
+def _zone_named_in(text: str | None) -> str:
+    if found := re.search(_ZONE_NAME, text or ""):
+        with suppress(ParameterError):
+            parse_zone(found[1])
+            return found[1]
+    return ""
 
 
 def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -296,7 +335,7 @@ def _on_first_day(clock: pa.Array) -> pa.Array:
     return pc.binary_replace_slice(clock, 0, 0, "1970-01-01T")
 
 
-def _clock_digits(text: pa.Array) -> int:
+def clock_digits(text: pa.Array) -> int:
     """The figures in times of day that have no colons, or 0 if they may count from midnight."""
     cells = text.drop_null()
     if not pc.match_substring_regex(cells[:100], _BARE_CLOCK).true_count:
