@@ -179,8 +179,9 @@ def test_untidy_ticks_of_many_symbols_give_the_bars_and_drops_of_a_plain_loop(jo
         pd.Series(
             ["2013-10-07 13:30:00.250", None, "2013-10-07 13:30:01.000"], dtype="M8[us, UTC]"
         ),
+        pd.Series([OPEN // 10**9 + 4 * 3600 + seconds for seconds in (0.25, 0, 1)]),
     ],
-    ids=["text", "epoch milliseconds", "timestamp"],
+    ids=["text", "epoch milliseconds", "timestamp", "epoch seconds as doubles"],
 )
 def test_each_type_of_time_is_read_and_a_row_without_one_is_counted(job, times):
     health = Health()
@@ -195,6 +196,19 @@ def test_each_type_of_time_is_read_and_a_row_without_one_is_counted(job, times):
     assert health.drops == {"malformed": 1}
 
 
+@pytest.mark.parametrize(
+    ("time", "written"),
+    [
+        ("2026-03-06 09:30:00", "2026-03-06T09:30:00.000"),
+        (1.7727894e9, "2026-03-06T09:30:00.000+00:00"),
+    ],
+)
+def test_a_time_leaves_as_it_came_and_a_missing_volume_as_null(job, time, written):
+    job.add(pd.DataFrame({"symbol": ["IBM"], "time": time, "price": 1.0}))
+    rows = job.run(operators.filter(bool), "time string, price double, volume double")
+    assert rows == [{"time": written, "price": 1.0}]
+
+
 def test_state_lasts_between_micro_batches_and_serves_only_its_own_query(job):
     def count(seen, tick):
         return seen + 1, Row(symbol=tick.symbol, time=tick.time, seen=seen or None)
@@ -202,8 +216,8 @@ def test_state_lasts_between_micro_batches_and_serves_only_its_own_query(job):
     job.add(*(pd.DataFrame({"symbol": ["A", "é"], "time": OPEN + n, "price": 1.0}) for n in (1, 2)))
     rows = job.run(keyed_scan(count, 0), "symbol string, time string, seen long", files_at_once=1)
     assert Counter((row["time"], row.get("seen")) for row in rows) == {
-        (format_time(OPEN + 1), None): 2,
-        (format_time(OPEN + 2), 1): 2,
+        (format_time(OPEN + 1, "UTC"), None): 2,
+        (format_time(OPEN + 2, "UTC"), 1): 2,
     }
 
     job.add(pd.DataFrame({"symbol": ["A"], "time": OPEN + 3, "price": 1.0}))
@@ -224,8 +238,8 @@ def test_bars_are_input_too(job):
     schema = "start string, open double, high double, low double, close double, volume double"
     rows = job.run(bars("1h"), schema, files_at_once=1, width="30min")
     assert [tuple(row.values()) for row in rows] == [
-        ("2024-03-04T09:00:00.000", 1, 6, 1, 5, 20),
-        ("2024-03-04T10:00:00.000", 5, 7, 3, 3, 20),
+        ("2024-03-04T09:00:00.000+00:00", 1, 6, 1, 5, 20),
+        ("2024-03-04T10:00:00.000+00:00", 5, 7, 3, 3, 20),
     ]
     with pytest.raises(ParameterError, match="for bars, give their width"):
         job.run(bars("1h"), schema)
@@ -242,6 +256,7 @@ def test_a_frame_that_will_not_do_is_refused_at_once(job, spark):
     for frame, order, reason in [
         (spark.range(1), "id", "must be a streaming DataFrame"),
         (ticks.drop("price"), "arrival", "no column 'price'"),
+        (ticks.withColumn("time", ticks.time.cast("float")), "arrival", "read it as a double"),
         (ticks, "offset", "no column 'offset'"),
         (ticks, [], "at least one column"),
     ]:

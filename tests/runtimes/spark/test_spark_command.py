@@ -131,6 +131,22 @@ def test_bars_come_in_the_order_and_with_the_counts_of_one_process(same_on_spark
     assert len(rows) > 1000
 
 
+@pytest.mark.parametrize("saved", [False, True])
+def test_symbols_that_trade_once_a_day_give_the_rows_of_one_process(spark, saved, tmp_path):
+    """Each tick is a day ahead of all in its shard, and only the other shards confirm it."""
+    for day in range(2, 7):
+        rows = (f"{symbol},2026-03-0{day} 09:3{at},{day}\n" for at, symbol in enumerate("DCBA"))
+        (tmp_path / f"{day}.csv").write_text("".join(["symbol,time,price\n", *rows]))
+    paths = sorted(tmp_path.iterdir())
+    alone, sharded = (
+        cli("run", *paths, "--emit=bars", *more, *["--checkpoint", tmp_path / name] * saved)
+        for name, more in (("alone", []), ("sharded", ["--spark", CLUSTER]))
+    )
+    assert sharded.stdout == alone.stdout
+    assert len(alone.stdout.splitlines()) == 1 + 4 * (5 - saved)
+    assert sharded.stderr.partition(" s;")[2] == alone.stderr.partition(" s;")[2]
+
+
 def test_ticks_that_reorder_holds_at_the_end_are_not_lost(spark, untidy_files):
     call = ["run", *untidy_files[:2], "--emit", "bars", "--reorder", "10min"]
     alone, sharded = (
@@ -180,7 +196,7 @@ def test_quotes_and_kept_columns_come_through_as_they_are(same_on_spark, strateg
     for name, rows in files.items():
         (tmp_path / name).write_text(header + rows)
     paths = [tmp_path / name for name in files]
-    (bar,) = same_on_spark(*paths, "--read-as=quotes", "--emit=bars")
+    bar, *_ = same_on_spark(*paths, "--read-as=quotes", "--emit=bars")
     assert (bar["open"], bar["close"]) == ("1.5", "2.0")
     rows = same_on_spark(*paths, "--keep=id,Venue.Name,late", "--query", f"{strategy}:averaged")
     assert [row["id"] for row in rows] == ["12345678901234567", "", "1", "2"]
