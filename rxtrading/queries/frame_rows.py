@@ -76,9 +76,9 @@ def _symbol_by_values(
     prices, are_bars = _prices(frame, found, fields), "price" not in found
     if prices is None or len(prices) < 2 or (times is not None and len(times) != len(prices)):
         return None
-    if are_bars and times is not None and not repeat and not _leap(prices):
-        return None
     rows = _sample(times, len(prices))
+    if are_bars and times is not None and not repeat and not _leap(prices[rows]):
+        return None
     columns = {label: _at(frame.column(label), rows, len(prices)) for label in unused}
     names, sure = symbol_columns(
         columns, None if times is None else times[rows], prices[rows], bars=are_bars
@@ -124,8 +124,10 @@ def _sample(times: Any, length: int) -> Places:
     if times is None:
         starts = np.linspace(0, length - 100, _FEW_ROWS // 100).astype(np.intp)
         return np.unique(starts[:, None] + np.arange(100))
-    is_sorted = (times[1:] >= times[:-1]).all()
-    order = np.arange(length) if is_sorted else np.argsort(times, kind="stable")
+    if (times[1:] >= times[:-1]).all():
+        order = np.arange(max(0, length - _MANY_ROWS), length)
+    else:
+        order = np.argsort(times, kind="stable")
     few = order[-_FEW_ROWS:]
     return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
 
