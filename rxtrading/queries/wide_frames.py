@@ -41,8 +41,8 @@ class WideFrame:
         """Values of the `rows`, as a frame with a column for each symbol."""
         values = np.full(len(self._kept), np.nan if series.dtype.kind == "f" else None)
         values[self._kept] = series
-        values = values.reshape(len(self._symbols), -1).T
-        return self._pandas.DataFrame(values, self._frame.index, self._symbols)
+        table = values.reshape(len(self._symbols), -1).T
+        return self._pandas.DataFrame(table, self._frame.index, self._symbols)
 
     def by_row(self, values: list[Any]) -> list[dict[Any, Any]]:
         """Values of the `rows`, by symbol for each row of the frame."""

@@ -113,7 +113,7 @@ def zones_with(seen: Sequence[Offsets]) -> tuple[str, ...]:
         (_EPOCH + timedelta(0, time // SECOND), timedelta(0, offset // SECOND))
         for time, offset in zip(*(it[some].tolist() for it in found), strict=True)
     ]
-    for name in _candidates(distinct, np.ptp(found.offsets) <= 2 * HOUR):
+    for name in _candidates(distinct, int(np.ptp(found.offsets)) <= 2 * HOUR):
         zone = parse_zone(name)
         if all(at.astimezone(zone).utcoffset() == it for at, it in samples) and found.fit(name):
             return (name,)
