@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.graph import field_names
+from rxtrading.indicators.engine.graph import field_names, in_order
 from rxtrading.model.time import TIME_FIELDS
 from rxtrading.system.errors import ParameterError
 
@@ -156,7 +156,13 @@ def _build(name: str, words: list[str], timezone: str | None) -> Indicator:
         by_name.setdefault("timezone", timezone)
     made = make(*by_place, **by_name)
     sources = {key: _source(key, value, timezone) for key, value in inputs.items()}
-    return made.of(**sources) if sources else made
+    made = made.of(**sources) if sources else made
+    if any(node.unbound for node in in_order(graph_of(made))):
+        example = f"{name}:{','.join([*(word for word in words if '=' not in word), ''])}"
+        raise ParameterError(
+            f"{name} takes two series: name both, as in {example}high=close,low=volume"
+        )
+    return made
 
 
 def _source(key: str, word: object, timezone: str | None) -> Indicator | str:

@@ -14,6 +14,7 @@ from rxtrading.model.joining import field_of, joined
 from rxtrading.model.records import Row, Signal
 from rxtrading.model.schema import SIGNALS, Field, Schema
 from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.bars.trades import accepting
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
 from rxtrading.streams.stream import Operator, operator
 from rxtrading.system.errors import unknown
@@ -25,13 +26,25 @@ _new_signal = partial(tuple.__new__, Signal)  # a third of the time of its own c
 
 
 @overload
-def crossovers(fast: Line, slow: Line, *, from_zero: bool = False) -> Operator[Signal]: ...
+def crossovers(
+    fast: Line, slow: Line, *, from_zero: bool = False, allow_nonpositive: bool = False
+) -> Operator[Signal]: ...
 @overload
 def crossovers(
-    fast: Line, slow: Line, *, from_zero: bool = False, keep: str | Sequence[str]
+    fast: Line,
+    slow: Line,
+    *,
+    from_zero: bool = False,
+    allow_nonpositive: bool = False,
+    keep: str | Sequence[str],
 ) -> Operator[Row]: ...
 def crossovers(
-    fast: Line, slow: Line, *, from_zero: bool = False, keep: str | Sequence[str] = ()
+    fast: Line,
+    slow: Line,
+    *,
+    from_zero: bool = False,
+    allow_nonpositive: bool = False,
+    keep: str | Sequence[str] = (),
 ) -> Operator[Any]:
     """Signal `buy` when `fast` rises above `slow`, and `sell` when it falls below, per symbol.
 
@@ -41,7 +54,8 @@ def crossovers(
     A line is a field's name, an indicator or a number. There is no signal until both lines have
     had a value twice. With `from_zero` both start at 0, as in DEBS 2022, so that a symbol's
     first bar can be a signal. With `keep`, such as `["close"]`, each signal is a row that also has
-    those fields of its bar.
+    those fields of its bar. Ticks that are not trades are dropped and counted, as in `bars`;
+    `allow_nonpositive` accepts zero and negative prices.
 
     >>> from rxtrading import Tick, from_iterable
     >>> ticks = from_iterable([Tick("A", 0, 9.0), Tick("A", 1, 11.0)])
@@ -60,7 +74,8 @@ def crossovers(
             if known and name not in known:
                 raise unknown("field to keep named", name, known)
         types = given.types(kept)
-        return given.becoming(SIGNALS.adding(*(known.get(n, Field(n, types[n])) for n in kept)))
+        signals = SIGNALS.adding(*(known.get(n, Field(n, types[n])) for n in kept))
+        return accepting(given, allow_nonpositive).becoming(signals)
 
     return operator(lambda: Crossovers(crossing, fast, slow, from_zero, kept), gives)
 
@@ -83,12 +98,14 @@ class Crossovers(IndicatorStage):
         self.line_names = tuple(line if isinstance(line, str) else None for line in self._lines)
         """The fields that hold the fast and slow lines, where they were given by name."""
 
-    def signature_at(self, version: int) -> str:
+    def signature_at(self, version: int) -> str | None:
+        if version > 1:
+            return self.signature
         lines = map(as_first_saved, self._lines)
         return describe_call("crossovers", *lines, from_zero=self._from_zero)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, (directions,), error = self.evaluate(burst)
+        burst, (directions,), error = self.evaluate(self.trades(burst))
         if isinstance(directions, list):
             directions = np.array(directions, np.float64)
         assert isinstance(directions, np.ndarray)

@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.indicators.engine.core import Indicator, node_of
+from rxtrading.indicators.engine.core import Indicator, condition_of
 from rxtrading.model.columns import Burst, Columns
+from rxtrading.operators.bars.trades import accepting
 from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
 from rxtrading.streams.stream import Operator, operator
 from rxtrading.system.errors import ParameterError
 from rxtrading.system.text import describe_call
 
 
-def only_where(condition: Indicator) -> Operator[Any]:
+def only_where(condition: Indicator, *, allow_nonpositive: bool = False) -> Operator[Any]:
     """Pass on the events for which a condition holds. One that is `None` does not hold.
 
         volumes  --50--100--300--20--|
         passed   ------100--300------|     only_where(volume >= 100)
 
     Unlike stock `filter` it makes no object for an event, and its condition may have state.
+    Ticks that are not trades are dropped and counted, as in `bars`; `allow_nonpositive` accepts
+    zero and negative prices.
 
     >>> from rxtrading import Tick, from_iterable
     >>> from rxtrading.indicators import volume
@@ -33,8 +36,11 @@ def only_where(condition: Indicator) -> Operator[Any]:
             f"only_where takes a condition such as volume >= 100, not {condition!r:.60}: "
             "for a function of the event, use stock filter"
         )
-    node_of(condition)
-    return operator(lambda: _OnlyWhere(condition), lambda given: check_fields([condition], given))
+    condition_of(condition)
+    return operator(
+        lambda: _OnlyWhere(condition),
+        lambda given: accepting(check_fields([condition], given), allow_nonpositive),
+    )
 
 
 class _OnlyWhere(IndicatorStage):
@@ -43,7 +49,7 @@ class _OnlyWhere(IndicatorStage):
         self.signature = describe_call("only_where", condition)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, (holds,), error = self.evaluate(burst)
+        burst, (holds,), error = self.evaluate(self.trades(burst))
         if not isinstance(burst, Columns):
             yield list(compress(burst, as_list(holds)))
         elif (numbers := as_floats(holds)) is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from rxtrading.indicators.engine.columnar import Column as Column
@@ -10,12 +11,14 @@ from rxtrading.indicators.engine.columnar import as_floats as as_floats
 from rxtrading.indicators.engine.columnar import as_list as as_list
 from rxtrading.indicators.engine.core import Indicator, as_first_saved, graph_of, ingredients
 from rxtrading.indicators.engine.events import OF_QUOTES, STAND_INS, no_such_field
-from rxtrading.indicators.engine.graph import field_names
+from rxtrading.indicators.engine.graph import check_bound, field_names, in_order
+from rxtrading.indicators.engine.migration import VERSION, is_same_call, upgraded
 from rxtrading.model.columns import Burst, Columns, codes_of, part_of
 from rxtrading.model.records import Row, fields_of
 from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.operators.bars.trades import accepting, keep_priced
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import StepError
 from rxtrading.system.text import describe_call
@@ -24,13 +27,15 @@ if TYPE_CHECKING:
     from rxtrading.indicators.engine.runner import Runner
 
 
-def with_indicators(**named: Indicator) -> Operator[Row]:
+def with_indicators(*, allow_nonpositive: bool = False, **named: Indicator) -> Operator[Row]:
     """Add indicators to each bar, tick or row. Each symbol has its own state.
 
         bars   --b1------b2------b3------|
         rows   --b1+None-b2+10.5-b3+11.0-|     with_indicators(mean=sma(2))
 
     One with several outputs adds a field for each: `m=macd()` gives `m_signal` and so on.
+    Ticks that are not trades are dropped and counted, as in `bars`. `allow_nonpositive` accepts
+    zero and negative prices, here and in the operators that follow.
 
     >>> from rxtrading import Tick, from_iterable, sma
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 1, 11.0)])
@@ -38,18 +43,24 @@ def with_indicators(**named: Indicator) -> Operator[Row]:
     None
     10.5
     """
+    if isinstance(allow_nonpositive, Indicator):
+        check_free(["allow_nonpositive"], ["allow_nonpositive"])
     names = column_names(named)
 
     def gives(given: Schema) -> Schema:
         check_free(names, given.readable or ())
         check_fields(named.values(), given)
-        return given.adding(*(added_fields(named, given) if given.names else ()))
+        added = added_fields(named, given) if given.names else ()
+        return accepting(given, allow_nonpositive).adding(*added)
 
     return operator(lambda: _WithIndicators(named), gives)
 
 
 def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
     """`given`, unless its events are known to lack a field that one of `indicators` reads."""
+    indicators = list(indicators)
+    for node in (node for each in indicators for node in in_order(graph_of(each))):
+        check_bound(node)
     if (names := given.readable) is not None:
         present = {*names, *(OF_QUOTES if {"bid", "ask"} <= {*names} else ())}
         for name in (name for each in indicators for name in field_names(graph_of(each))):
@@ -61,10 +72,11 @@ def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
 class IndicatorStage(Stage):
     """A stage that runs indicators over each burst as one graph, with state for each symbol."""
 
-    version = 2
+    version = VERSION
 
     def __init__(self, indicators: Iterable[Indicator]) -> None:
         self.symbols = Symbols()
+        self._all_symbols = Symbols()  # those with no trade too, which have no state
         self._indicators = list(indicators)
         read = {name for each in self._indicators for name in field_names(graph_of(each))}
         self.reads = read | {STAND_INS[name] for name in read & STAND_INS.keys()}
@@ -79,6 +91,18 @@ class IndicatorStage(Stage):
     def open(self) -> None:
         if self.scope.eager:
             self.runner.compile()
+
+    def trades(self, burst: Burst) -> Burst:
+        """The burst without its ticks that are not trades, which are counted."""
+        if self.given.events not in (None, "ticks"):
+            return burst
+        accepts = self.schema.nonpositive
+        judging = self._all_symbols, self.scope.health, accepts
+        if isinstance(burst, Columns):
+            is_ticks = {"price", "volume"} <= burst.arrays.keys() and "close" not in burst.arrays
+            return keep_priced(burst, *judging) if is_ticks else burst
+        lowest = -inf if accepts else 0.0
+        return [e for e in burst if not _is_doubtful(e, lowest) or len(keep_priced([e], *judging))]
 
     def evaluate(self, burst: Burst) -> tuple[Burst, list[Column], StepError | None]:
         """Each output's column. If a step raises: the events before that, and the error."""
@@ -100,7 +124,19 @@ class IndicatorStage(Stage):
 
     def migrate(self, state: Any, version: int) -> Any:
         names, saved = state
-        return [names, self.runner.graph.upgraded(saved)]
+        return [names, upgraded(self.runner.graph, saved, version)]
+
+    def was_saved_as(self, signature: str, version: int) -> bool:
+        return is_same_call(signature, self.signature_at(version))
+
+
+def _is_doubtful(event: Any, lowest: float) -> bool:
+    """Whether it is a tick that may be no trade. To judge each as a batch would slow a feed."""
+    price, size = getattr(event, "price", 1.0), getattr(event, "volume", None)
+    is_priced = isinstance(price, float | int) and lowest < price < inf
+    if is_priced and (size is None or (isinstance(size, float | int) and size >= 0)):
+        return False
+    return hasattr(event, "price") and hasattr(event, "volume") and not hasattr(event, "close")
 
 
 class _WithIndicators(IndicatorStage):
@@ -109,12 +145,14 @@ class _WithIndicators(IndicatorStage):
         self.signature = describe_call("with_indicators", **named)
         self._named, self._names = named, column_names(named)
 
-    def signature_at(self, version: int) -> str:
+    def signature_at(self, version: int) -> str | None:
+        if version > 1:
+            return self.signature
         named = {name: as_first_saved(each) for name, each in self._named.items()}
         return describe_call("with_indicators", **named)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, columns, error = self.evaluate(burst)
+        burst, columns, error = self.evaluate(self.trades(burst))
         if isinstance(burst, Columns):
             check_free(self._names, burst.arrays)
             added = dict(zip(self._names, map(as_array, columns), strict=True))

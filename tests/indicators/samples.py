@@ -10,7 +10,7 @@ import pytest
 import talib
 from talib import abstract
 
-from rxtrading.indicators import volume
+from rxtrading.indicators import high, low, volume
 from rxtrading.indicators.catalog import built_ins
 from rxtrading.model.columns import Columns
 from rxtrading.model.records import Bar
@@ -22,6 +22,7 @@ SYMBOLS = ["AIG", "BAC", "IBM", "SPY"]
 PRICES = ("open", "high", "low", "close")
 BUILT_IN = built_ins()
 IN_TALIB = sorted(set(BUILT_IN) - {"vwap", "zscore"})  # TA-Lib's own vwap never starts anew
+OF_TWO_SERIES = ("add", "beta", "correl", "div", "mult", "sub")
 CANDLES = [name for name in BUILT_IN if name.startswith("cdl")]
 
 
@@ -33,6 +34,8 @@ def slow_but_for(quick):
 def make(name, **parameters):
     """A built-in that runs on bars. These have no field `periods`, so their volume gives one."""
     made = BUILT_IN[name](**parameters)
+    if name in OF_TWO_SERIES:
+        return made.of(high, low)
     return made.of(periods=volume % 35) if name == "mavp" else made
 
 

@@ -58,12 +58,30 @@ def absolute(value: Any) -> Any:
     return abs(value)
 
 
-def both(left: Any, right: Any) -> bool:
+def both(left: Any, right: Any) -> bool | None:
+    """As in SQL: one side that is false settles it, though the other has no value."""
+    if left is None:
+        return None if right is None or right else False
+    if right is None:
+        return None if left else False
     return bool(left and right)
 
 
-def either(left: Any, right: Any) -> bool:
+def either(left: Any, right: Any) -> bool | None:
+    if left is None:
+        return True if right else None
+    if right is None:
+        return True if left else None
     return bool(left or right)
+
+
+def choose(condition: Any, a: Any, b: Any) -> Any:
+    return None if condition is None else a if condition else b
+
+
+def gate(value: Any, *others: Any) -> Any:
+    """One input of a built-in. Like any step, it has no value where one of the others has none."""
+    return value
 
 
 def previous(earlier: Any, value: Any) -> tuple[Any, Any]:
@@ -96,6 +114,9 @@ def changed(before: Any, now: Any) -> tuple[Any, bool]:
 
 def any_holds(first: Any, second: Any) -> bool:
     return bool(first) or bool(second)
+
+
+KEEP_SIGN = (negate, multiply, choose, fill, ffill, previous, lag, skip)
 
 
 def unsigned_zero(value: Any) -> Any:

@@ -1,6 +1,14 @@
 """Indicators that choose, cross and hold."""
 
-from rxtrading.indicators.engine.core import Indicator, Operand, argument_of, node_of, scale_of
+from rxtrading.indicators.engine.arithmetic import choose
+from rxtrading.indicators.engine.core import (
+    Indicator,
+    Operand,
+    argument_of,
+    combine,
+    condition_of,
+    scale_of,
+)
 from rxtrading.indicators.engine.define import built_in
 from rxtrading.indicators.engine.graph import Node
 from rxtrading.system.errors import ParameterError
@@ -10,25 +18,23 @@ Lines = tuple[bool, float, float]
 
 
 @built_in()
-def where(condition: Indicator, a: Operand, b: Operand) -> Indicator:
-    """`a` where the condition holds, else `b`. The branch that is not chosen may be `None`.
+def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicator:
+    """`a` where the condition holds, else `b`. It is `None` where the condition or that branch is.
 
     >>> from rxtrading.indicators import close
-    >>> where(close > 2, close, 0).over([1, 3])
-    [0, 3.0]
+    >>> where(close > 2, close, None).over([1, 3])
+    [None, 3.0]
     """
-    arguments = (node_of(condition), argument_of(a), argument_of(b))
-    node = Node("where", _choose, arguments, lenient=True, branches=True)
+    branches = (None if each is None else argument_of(each) for each in (a, b))
+    node = Node("where", choose, (condition_of(condition), *branches), lenient=True)
     return Indicator(node, (), "where", [scale_of(a) or scale_of(b)])
-
-
-def _choose(condition: object, a: object, b: object) -> object:
-    return None if condition is None else a if condition else b
 
 
 @built_in()
 def crosses(a: Operand, b: Operand) -> Indicator:
     """1 on the bar where `a` rises above `b`, -1 where it falls below, else 0.
+
+    It is no condition: for that, use `crosses_above` or `crosses_below`.
 
     >>> from rxtrading.indicators import close
     >>> crosses(close, 2).over([1, 3, 4, 1])
@@ -47,7 +53,7 @@ def crosses_above(a: Operand, b: Operand) -> Indicator:
     >>> crosses_above(close, 2).over([1, 3, 1])
     [False, True, False]
     """
-    return crosses(a, b) > 0
+    return combine(_rose, crosses(a, b))
 
 
 @built_in()
@@ -58,7 +64,15 @@ def crosses_below(a: Operand, b: Operand) -> Indicator:
     >>> crosses_below(close, 2).over([1, 3, 1])
     [False, False, True]
     """
-    return crosses(a, b) < 0
+    return combine(_fell, crosses(a, b))
+
+
+def _rose(direction: int) -> bool:
+    return direction > 0
+
+
+def _fell(direction: int) -> bool:
+    return direction < 0
 
 
 def lines_of(a: Operand, b: Operand) -> tuple[Node | float, ...]:
@@ -78,13 +92,17 @@ def cross(previous: Lines, a: float, b: float) -> tuple[Lines, int]:
 def hold(enter: Indicator, exit: Indicator) -> Indicator:
     """1 from a bar where `enter` holds until one where `exit` does, else 0. `exit` wins a tie.
 
+    A condition with no value does not hold. It is `None` until `enter` has first had a value.
+
     >>> from rxtrading.indicators import close
-    >>> hold(close > 2, close < 2).over([1, 3, 2, 1])
-    [0, 1, 1, 0]
+    >>> hold(close > 2, close < 2).over([None, 1, 3, None, 2, 1])
+    [None, 0, 1, 1, 1, 0]
     """
-    return Indicator(Node("hold", _hold, (node_of(enter), node_of(exit)), int), (), "hold")
+    conditions = condition_of(enter), condition_of(exit)
+    return Indicator(Node("hold", _hold, conditions, lambda: None, lenient=True), (), "hold")
 
 
-def _hold(held: int, enter: object, exit: object) -> tuple[int, int]:
-    held = 0 if exit else 1 if enter else held
+def _hold(held: int | None, enter: object, exit: object) -> tuple[int | None, int | None]:
+    if held is not None or enter is not None:
+        held = 0 if exit else 1 if enter or held else 0
     return held, held

@@ -1,16 +1,17 @@
 """An indicator as a value: it composes by arithmetic and chaining, and holds no state itself."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from rxtrading.indicators.engine import arithmetic, hints, notation
+from rxtrading.indicators.engine.events import OneSymbol
 from rxtrading.indicators.engine.graph import (
     Node,
+    depth_first,
     field_names,
     first_formula,
     in_order,
@@ -19,12 +20,12 @@ from rxtrading.indicators.engine.graph import (
 )
 from rxtrading.indicators.engine.interpreter import Recipe
 from rxtrading.indicators.engine.notation import Scale
-from rxtrading.indicators.engine.periods import period_start
+from rxtrading.indicators.engine.periods import own_period, own_zone, period_start
 from rxtrading.indicators.engine.ring import Ring
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.time import TIME_FIELDS, Duration, parse_zone
 from rxtrading.model.timetable import parse_width
-from rxtrading.system.errors import InputError, ParameterError, check_count
+from rxtrading.system.errors import ParameterError, check_count
 from rxtrading.system.text import describe, describe_call
 
 if TYPE_CHECKING:
@@ -139,24 +140,25 @@ class Indicator:
         >>> close.lag().restart(close == 3).over([1, 2, 3, 4])
         [None, 1.0, None, 3.0]
 
-        A period is `"1d"`, `"1w"`, `"1mo"` or any duration. It goes by the zone and the hours of
-        the stream's bars, unless it is given a `timezone`.
+        A period is `"1d"`, `"1w"`, `"1mo"` or any duration. It goes by the stream's zone and
+        hours, unless it is given a `timezone`. It replaces a built-in's own restart, such as the
+        daily one of `vwap`, whose zone it then takes. A further `restart` adds to this one.
         """
         if isinstance(when, Indicator):
             if timezone is not None:
-                raise ParameterError("a timezone goes with a period, and not with a condition")
-            due = node_of(when)
+                raise ParameterError("timezone= goes with a period, and not with a condition")
+            due = condition_of(when)
         else:
             parse_zone(timezone)
-            start = period_start(parse_width(when), timezone)
+            start = period_start(parse_width(when), timezone or own_zone(self._node))
             due = Node("new_period", arithmetic.changed, (start,), _nothing)
 
         def restarted(node: Node) -> Node:
+            if period := own_period(node):
+                return replace(node, function=replace(period, endless=True))
             if node.restart is None:
                 return replace(node, restart=due) if node.fresh else node
-            either = Node(
-                "either", arithmetic.any_holds, (node.restart, due), lenient=True, branches=True
-            )
+            either = Node("either", arithmetic.any_holds, (node.restart, due), lenient=True)
             return replace(node, restart=either)
 
         call = describe_call("restart", when, timezone=timezone)
@@ -212,17 +214,16 @@ class Indicator:
                 f"over takes numbers, ticks or bars, not {type(events).__name__}: "
                 "in a pipeline, use with_indicators"
             )
-        rest = iter(events)
-        first = list(islice(rest, 1))
-        events = chain(first, rest)
-        if first and not isinstance(first[0], Real):
-            events = _of_one_symbol(events)
         return list(map(self.start().update, events))
 
     def accumulator(self, reading: Reading, event: Any) -> Reading:
         """For stock Rx: `scan(rsi.accumulator, rsi.seed)` emits readings that have a `value`."""
-        state = self._recipe.graph.fresh() if reading.state is None else reading.state
-        return Reading(self._recipe.advance(state, event), state)
+        recipe, state = self._recipe, reading.state
+        if state is None:
+            recipe.check_times(event)
+            state = [*recipe.graph.fresh(), OneSymbol()]
+        state[-1].check(event)
+        return Reading(recipe.advance(state, event), state)
 
     @cached_property
     def _recipe(self) -> Recipe:
@@ -327,30 +328,17 @@ class Indicator:
     __hash__ = object.__hash__
 
     def __and__(self, other: "Indicator") -> "Indicator":
-        return _infix("&", arithmetic.both, self, other)
+        return _logical("&", arithmetic.both, self, other)
 
     def __or__(self, other: "Indicator") -> "Indicator":
-        return _infix("|", arithmetic.either, self, other)
+        return _logical("|", arithmetic.either, self, other)
 
     def __invert__(self) -> "Indicator":
-        return Indicator(_applied(operator.not_, [self]), (), f"~{self._operand}")
+        node = Node("not_", operator.not_, (condition_of(self),))
+        return Indicator(node, (), f"~{self._operand}")
 
 
 Operand = Indicator | float
-
-
-def _of_one_symbol(events: Iterable[Any]) -> Iterator[Any]:
-    only = None
-    for event in events:
-        symbol = event.get("symbol") if isinstance(event, dict) else getattr(event, "symbol", None)
-        if symbol != only and symbol is not None:
-            if only is not None:
-                raise InputError(
-                    f"over takes one symbol's events, and these have {only!r} and {symbol!r}: "
-                    "select one, or use with_indicators, which keeps symbols apart"
-                )
-            only = symbol
-        yield event
 
 
 def field(name: str) -> Indicator:
@@ -386,6 +374,14 @@ def _infix(symbol: str, function: Callable[..., Any], left: Operand, right: Oper
     return Indicator(node, (), f" {symbol} ".join(texts), [notation.combined(symbol, *sides)])
 
 
+def _logical(symbol: str, function: Callable[..., Any], *sides: Operand) -> Indicator:
+    for side in sides:
+        if isinstance(side, Indicator):
+            condition_of(side)
+    joined = _infix(symbol, function, *sides)
+    return Indicator(replace(joined._node, lenient=True), (), joined._text)
+
+
 def _plain(operand: Operand) -> Any:
     return operand if isinstance(operand, Indicator) else argument_of(operand)
 
@@ -398,7 +394,7 @@ def _if_known(state: tuple[bool, Any]) -> Any:
     return state[1] if state[0] else None
 
 
-def scale_of(operand: Operand) -> Scale:
+def scale_of(operand: Operand | None) -> Scale:
     return operand._scales[0] if isinstance(operand, Indicator) else {}
 
 
@@ -450,6 +446,24 @@ def node_of(source: Indicator | str) -> Node:
         choices = ", ".join(f".{name}" for name in source.output_names)
         raise ParameterError(f"this indicator has several outputs: choose one of {choices}")
     return node
+
+
+def condition_of(condition: Indicator | str) -> Node:
+    """The graph of an indicator that is to be read as true or false."""
+    root = node_of(condition)
+    if any(node.name == "crosses" and node.fresh for node in depth_first(root, _sign_givers)):
+        raise ParameterError(
+            "crosses is no condition, since its -1 for a fall would be true: write "
+            "crosses_above(a, b) or crosses_below(a, b), or crosses(a, b) != 0 for both"
+        )
+    return root
+
+
+def _sign_givers(node: Node) -> list[Node]:
+    """The inputs whose negative values can come out of `node` as they are, or turned over."""
+    arguments = node.arguments[1:] if node.function is arithmetic.choose else node.arguments
+    keeps_sign = any(node.function is each for each in arithmetic.KEEP_SIGN)
+    return [each for each in arguments if keeps_sign and isinstance(each, Node)]
 
 
 def argument_of(operand: Any) -> Node | float:

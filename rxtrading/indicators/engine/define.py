@@ -22,6 +22,7 @@ from rxtrading.indicators.engine.core import (
     scale_of,
 )
 from rxtrading.indicators.engine.graph import PRICE_FIELDS, Node, field_names, in_order, rebuild
+from rxtrading.model.time import TIME_FIELDS
 from rxtrading.system.errors import ParameterError
 from rxtrading.system.text import describe, describe_call
 
@@ -129,12 +130,8 @@ def built_in(*, price: bool | Sequence[str] = False) -> Callable[[_Maker], _Make
             }
             text = describe_call(make.__name__, *map(_plain, bound.args), **options)
             node, scales = graph_of(made), made._scales
-            of_fields = not any(isinstance(each, Indicator) for each in bound.arguments.values())
-            if of_fields and any(each.branches for each in in_order(node)):
-                # A built-in needs all its fields, or its lags would fall out of step.
-                node = rebuild(
-                    node, lambda each: replace(each, branches=False) if each.branches else each
-                )
+            if not any(isinstance(each, Indicator) for each in bound.arguments.values()):
+                node = _as_one_step(node)
             if price:
                 read = [name for name in field_names(node) if name in PRICE_FIELDS] or ["close"]
                 scales = _scales(price, made.output_names, {read[-1]: 1.0})
@@ -144,6 +141,42 @@ def built_in(*, price: bool | Sequence[str] = False) -> Callable[[_Maker], _Make
         return named  # type: ignore[return-value]
 
     return decorate
+
+
+def _as_one_step(root: Node) -> Node:
+    """A built-in that behaves as one step would, however many it is made of.
+
+    It passes over an event that lacks any of its inputs, so that its parts stay in phase, and its
+    conditions wait for both their sides, so that it has no value before its warm-up is over.
+    """
+    nodes = in_order(root)
+    fields = {n.name: n for n in nodes if n.function is None and n.name not in TIME_FIELDS}
+    read: dict[Node, set[str]] = {}
+    for node in nodes:
+        own = set() if node.function else fields.keys() & {node.name}
+        read[node] = own.union(*(read[each] for each in node.inputs))
+    if not any(node.lenient or (node.fresh and read[node] != fields.keys()) for node in nodes):
+        return root
+    gates = {
+        name: _gate(field, *(fields[other] for other in sorted(fields) if other != name))
+        for name, field in fields.items()
+    }
+    own_gates = set(gates.values())
+
+    def changed(node: Node) -> Node:
+        if node.function is None:
+            return gates.get(node.name, node)
+        if node.function is arithmetic.gate and own_gates.issuperset(node.inputs):
+            return node.inputs[0]  # of a built-in within this one
+        is_logic = node.function is arithmetic.both or node.function is arithmetic.either
+        return replace(node, lenient=False) if is_logic else node
+
+    return rebuild(root, changed)
+
+
+def _gate(field: Node, *others: Node) -> Node:
+    gate = Node(field.name, arithmetic.gate, (field, *others), finite=True, was="{0}")
+    return gate if others else field
 
 
 def formerly(

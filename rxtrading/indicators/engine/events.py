@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from rxtrading.indicators.engine import hints
 from rxtrading.model.records import fields_of
 from rxtrading.model.time import mistaken_unit
 from rxtrading.system.errors import InputError
+from rxtrading.system.plain import saved_as
 
 PRICE_FIELDS = ("open", "high", "low", "close")
 # A tick is read as a bar of one trade.
@@ -45,6 +47,30 @@ def read_field(event: Any, name: str) -> Any:
     if hasattr(label := getattr(event, _ROW_LABELS.get(name, ""), None), "timestamp"):
         return label
     raise no_such_field(name, list(fields))
+
+
+@saved_as("OneSymbol")
+@dataclass(slots=True)
+class OneSymbol:
+    """The symbol that one running copy of an indicator is for: the first that it is given."""
+
+    name: Any = None
+
+    def check(self, event: Any) -> None:
+        if type(event) is float:
+            return
+        symbol = getattr(event, "symbol", None)
+        if symbol is None and isinstance(event, Mapping):
+            symbol = event.get("symbol")
+        if symbol is self.name or (symbol := plain(symbol)) is None:
+            return
+        if self.name is not None and symbol != self.name:
+            raise InputError(
+                f"one running indicator takes one symbol's events, and these have {self.name!r} "
+                f"and {symbol!r}: select one, keep a copy for each, or use with_indicators, "
+                "which keeps symbols apart"
+            )
+        self.name = symbol
 
 
 def no_such_field(name: str, present: list[str]) -> InputError:

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from rxtrading.indicators.engine.arithmetic import gate
 from rxtrading.indicators.engine.core import Indicator, graph_of
 from rxtrading.indicators.engine.graph import Node
-from rxtrading.indicators.engine.merging import Graph, gate
+from rxtrading.indicators.engine.merging import Graph
 from rxtrading.indicators.engine.planning import Planner
 from rxtrading.system.text import describe, printable
 

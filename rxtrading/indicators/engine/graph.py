@@ -7,6 +7,7 @@ from typing import Any
 
 from rxtrading.indicators.engine.events import PRICE_FIELDS as PRICE_FIELDS
 from rxtrading.indicators.engine.events import read_field as read_field
+from rxtrading.system.errors import ParameterError
 from rxtrading.system.text import describe
 
 _LONGEST_TEXT = 400
@@ -29,16 +30,14 @@ class Node:
     """Where this is true, the state is made fresh before the step runs."""
     lenient: bool = False
     """Whether `function` is called even while an input is `None`."""
-    branches: bool = False
-    """Whether an event may lack a field that only its inputs after the first read."""
     repeatable: bool = False
     """Whether it overwrites only what it will not read again, so a row needs no taking back."""
     finite: bool = False
     """Whether its output is finite whenever its inputs are, so that it needs no check."""
     port: int | None = None
     """For a field that one step reads twice: which of the step's inputs this is."""
-    caution: str | None = None
-    """For a field: a warning to give if it is read, and not replaced."""
+    unbound: str | None = None
+    """For a field that only holds a place for `of` to fill: the error if it is left there."""
     was: str | None = None
     """Its text beside state of version 1, as a format of its arguments, if that was different."""
     upgrade: Callable[[Any], Any] | None = None
@@ -88,6 +87,11 @@ def field_names(root: Node) -> list[str]:
     return [name for name in PRICE_FIELDS if name in names] + [
         name for name in names if name not in PRICE_FIELDS
     ]
+
+
+def check_bound(node: Node) -> None:
+    if node.unbound:
+        raise ParameterError(node.unbound)
 
 
 def rebuild(root: Node, change: Callable[[Node], Node]) -> Node:

@@ -8,9 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.indicators.engine.events import AMOUNTS, STAND_INS, amount, plain, read_field
+from rxtrading.indicators.engine.arithmetic import gate
+from rxtrading.indicators.engine.events import (
+    AMOUNTS,
+    STAND_INS,
+    OneSymbol,
+    amount,
+    check_unit,
+    plain,
+    read_field,
+)
 from rxtrading.indicators.engine.graph import PRICE_FIELDS, Node
-from rxtrading.indicators.engine.merging import Graph, gate
+from rxtrading.indicators.engine.merging import Graph
+from rxtrading.indicators.engine.migration import upgraded
 from rxtrading.model.records import Tick, step_error
 from rxtrading.model.schema import Schema
 from rxtrading.system.errors import StepError
@@ -59,12 +69,17 @@ class Recipe:
 
     def __init__(self, text: str, root: Node, schema: Schema | None = None) -> None:
         self.text, self.root, self.graph = text, root, Graph([[root]], schema)
-        self.graph.warn()
         self.advance = advance_function(self.graph)
 
-    def upgraded(self, states: list[Any]) -> list[Any]:
-        """One symbol's states, from those of version 1."""
-        return [state for (state,) in self.graph.upgraded([[[state] for state in states]])]
+    def check_times(self, event: Any) -> None:
+        for name in self.graph.times:
+            check_unit(name, read_field(event, name))
+
+    def upgraded(self, states: list[Any], version: int = 1) -> list[Any]:
+        """One symbol's states, from those of an earlier version."""
+        saved: list[Any] = [[state] for state in states]
+        saved = [saved] if version == 1 else saved
+        return [state for (state,) in upgraded(self.graph, saved, version)]
 
 
 class Source:
@@ -84,8 +99,16 @@ class Source:
         self.names[name := f"given{len(self.names)}"] = value
         return name
 
-    def read(self, *, finite: bool = True) -> None:
-        """Take a graph's sources from `event`. Unless `finite`, a price may be NaN for `None`."""
+    def read(self, *, finite: bool = True, only: OneSymbol | None = None) -> None:
+        """Take a graph's sources from `event`, which may have to be of `only` one symbol.
+
+        Unless `finite`, a price may be NaN for `None`.
+        """
+        check = "pass"
+        if only:
+            one = self.name(only)
+            other = f"type(s := getattr(event, 'symbol', None)) is not str or s != {one}.name"
+            check = f"if {other}: {one}.check(event)"
         fields = {node.name: value for node, value in self.values.items() if not node.function}
         if fields.keys() <= set(PRICE_FIELDS):
             prices = " = ".join(fields.values())
@@ -95,11 +118,11 @@ class Source:
             self.add("  if False: pass")
         of_tick = {STAND_INS.get(name, name) for name in fields}
         if of_tick <= set(Tick._fields):
-            self.add("  elif type(event) is Tick:")
+            self.add("  elif type(event) is Tick:", f"    {check}")
             self.add(
                 *(f"    {v} = event.{STAND_INS.get(name, name)}" for name, v in fields.items())
             )
-        self.add("  else:", "    try:")
+        self.add("  else:", f"    {check}", "    try:")
         self.add(*(f"      {value} = {self._attribute(name)}" for name, value in fields.items()))
         self.add("    except AttributeError:")
         self.add(*(f"      {v} = read_field(event, {self.name(n)})" for n, v in fields.items()))

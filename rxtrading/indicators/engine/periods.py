@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.indicators.engine.graph import Node
+from rxtrading.indicators.engine.graph import Node, in_order
 from rxtrading.model.schema import Schema
-from rxtrading.model.time import parse_time
+from rxtrading.model.time import DAY, parse_time
 from rxtrading.model.timetable import timetable
+from rxtrading.system.errors import ParameterError
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,15 @@ class Period:
     width: int | str
     timezone: str | None = None
     hours: str | None = None
+    endless: bool = False
+    """Whether a `restart` has taken its place, so that all times fall in one period."""
     _latest: list[tuple[int, int]] = field(
         default_factory=lambda: [(0, 0)], init=False, compare=False, repr=False
     )
 
     def __call__(self, time: Any) -> int:
+        if self.endless:
+            return 0
         time, (start, end) = nanoseconds(time), self._latest[0]
         if not start <= time < end:
             table = timetable(self.width, self.timezone, self.hours)
@@ -31,8 +36,8 @@ class Period:
         return start
 
     def of_all(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        if not len(times):
-            return times
+        if self.endless or not len(times):
+            return np.zeros_like(times)
         labels = timetable(self.width, self.timezone, self.hours).labels(times)
         firsts = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
         _, one_each, which = np.unique(labels[firsts], return_index=True, return_inverse=True)
@@ -41,9 +46,11 @@ class Period:
 
     def within(self, schema: Schema) -> "Period":
         """On the stream's clock, unless it was given another."""
-        if self.timezone not in (None, schema.timezone):
+        if self.endless or self.timezone not in (None, schema.timezone):
             return self
-        return replace(self, timezone=schema.timezone, hours=schema.hours)
+        by_days = isinstance(self.width, str) or self.width >= DAY
+        zone = schema.zone_for_days("vwap or restart") if by_days else schema.timezone
+        return replace(self, timezone=zone, hours=schema.hours)
 
 
 def nanoseconds(time: Any) -> int:
@@ -53,3 +60,24 @@ def nanoseconds(time: Any) -> int:
 def period_start(width: int | str, timezone: str | None) -> Node:
     """Of the period in which a bar starts, or a tick falls."""
     return Node("period", Period(width, timezone), (Node("start"),), was="{0}")
+
+
+def own_day(timezone: str | None) -> Node:
+    """The start of the day, for a step that starts anew on each until `restart` says otherwise."""
+    return replace(period_start(DAY, timezone), name="day")
+
+
+def own_period(node: Node) -> Period | None:
+    """The period of a node that `own_day` made."""
+    return node.function if node.name == "day" and isinstance(node.function, Period) else None
+
+
+def own_zone(root: Node) -> str | None:
+    """The zone that the built-ins under `root` were given for their days."""
+    periods = filter(None, map(own_period, in_order(root)))
+    zones = sorted({period.timezone for period in periods if period.timezone})
+    if len(zones) > 1:
+        raise ParameterError(
+            f"this indicator has the days of {' and '.join(zones)}: give restart timezone="
+        )
+    return zones[0] if zones else None

@@ -17,15 +17,15 @@ from rxtrading.indicators.engine.compiler.shapes import (
     INT,
     Type,
 )
-from rxtrading.indicators.engine.events import check_unit, read_field
+from rxtrading.indicators.engine.events import OneSymbol
 from rxtrading.indicators.engine.graph import first_formula
 from rxtrading.indicators.engine.interpreter import Recipe, Source
+from rxtrading.indicators.engine.migration import VERSION, is_same_call
 from rxtrading.indicators.engine.pieces import Compiled, Unfit
 from rxtrading.indicators.engine.planning import Piece, Planner
 from rxtrading.system.errors import StateError
 from rxtrading.system.plain import from_plain, to_plain
 
-_STATE_VERSION = 2
 _LOOK_EVERY = 500  # values. Even a loop from the cache takes as long as so many to set up
 _LONGEST_LOOP = 400
 _ONLY_SLOT = np.zeros(1, np.int32)
@@ -39,11 +39,15 @@ class Stepper:
     """One running copy of an indicator, with no Rx. `Indicator.start` makes it."""
 
     update: Callable[[Any], Any]
-    """Take a number, tick or bar, and give the indicator's value, or `None` while it warms up."""
+    """Take a number, tick or bar, and give the indicator's value, or `None` while it warms up.
+
+    All ticks and bars must be of one symbol.
+    """
 
     def __init__(self, recipe: Recipe, saved: dict[str, Any] | None) -> None:
         self._recipe = recipe
         self._states = recipe.graph.fresh() if saved is None else _restored(recipe, saved)
+        self._symbol = OneSymbol(saved and saved.get("symbol"))
         self._compiled: Compiled | None = None
         self._piece: Piece | None = None
         self._until_look = 1 if tiers.chosen == "compiled" else _LOOK_EVERY
@@ -54,11 +58,14 @@ class Stepper:
     def save(self) -> dict[str, Any]:
         """The state as plain data, fit for `json.dumps`. `Indicator.start` takes it back."""
         state = to_plain(self._current_states())
-        return {"indicator": self._recipe.text, "version": _STATE_VERSION, "state": state}
+        saved = {"indicator": self._recipe.text, "version": VERSION, "state": state}
+        symbol = self._symbol.name
+        return saved | {"symbol": symbol} if isinstance(symbol, str | int) else saved
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
         twin = Stepper(self._recipe, None)
         twin._states = copy.deepcopy(self._current_states(), memo)
+        twin._symbol.name = self._symbol.name
         return twin
 
     def _current_states(self) -> list[Any]:
@@ -67,12 +74,12 @@ class Stepper:
         return [state for (state,) in self._compiled.states().values()]
 
     def _first(self, event: Any) -> Any:
-        for name in self._recipe.graph.times:
-            check_unit(name, read_field(event, name))
+        self._recipe.check_times(event)
         self._names["take"] = self._in_python
         return self._in_python(event)
 
     def _in_python(self, event: Any) -> Any:
+        self._symbol.check(event)
         self._until_look -= 1
         if not self._until_look and tiers.chosen != "python":
             self._consider(event)
@@ -115,7 +122,7 @@ class Stepper:
         compiled.aim(_ONLY_SLOT, 0, self._arrays)
 
         source.add("def update(event):")
-        source.read(finite=False)
+        source.read(finite=False, only=self._symbol)
         tests = [test for each in compiled.changing for test in each.tests(source.name)]
         floats = {}
         for node, whole, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
@@ -167,13 +174,15 @@ def _decoding(source: Source, whole: Type, output: Any) -> str:
 
 
 def _restored(recipe: Recipe, saved: dict[str, Any]) -> list[Any]:
-    is_first = saved["version"] == 1
-    if saved["version"] > _STATE_VERSION:
+    version = saved["version"]
+    if version > VERSION:
         raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")
-    if saved["indicator"] != (first_formula(recipe.root) if is_first else recipe.text):
+    text = first_formula(recipe.root) if version == 1 else recipe.text
+    is_earlier = version < VERSION
+    if saved["indicator"] != text and not (is_earlier and is_same_call(saved["indicator"], text)):
         raise StateError(f"the saved state is of {saved['indicator']}, not {recipe.text}")
     states: list[Any] = from_plain(saved["state"])
-    if is_first:
-        return recipe.upgraded(states)
+    if is_earlier:
+        return recipe.upgraded(states, version)
     recipe.graph.check(states)
     return states

@@ -2,9 +2,8 @@
 
 from rxtrading.indicators.engine.core import Indicator, close
 from rxtrading.indicators.engine.define import built_in
-from rxtrading.indicators.engine.graph import Node
 from rxtrading.indicators.library import sliding
-from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.library.parameters import check_period, two_series
 from rxtrading.indicators.library.prices import growth
 from rxtrading.indicators.library.windows import highest, lowest, pairs, total, windowed
 from rxtrading.system.errors import check_count, check_number
@@ -94,11 +93,11 @@ def linearreg(timeperiod: int = 14) -> Indicator:
 def correl(timeperiod: int = 30) -> Indicator:
     """Pearson's correlation of two inputs.
 
-    Give them with `.of(a, b)`. By default they are high and low, as in TA-Lib.
+    Give them with `.of(a, b)`.
 
     Inputs: high, low. Output: a number.
     """
-    both = pairs(*_high_and_low("correl", "a, b"))
+    both = pairs(*two_series(f"correl({timeperiod})"))
     return windowed("correl", sliding.CORRELATION, check_period(timeperiod), both)
 
 
@@ -106,17 +105,9 @@ def correl(timeperiod: int = 30) -> Indicator:
 def beta(timeperiod: int = 5) -> Indicator:
     """Slope of one input's returns on another's.
 
-    Give the index first: `.of(index, stock)`. By default they are high and low, as in TA-Lib.
+    Give the index first: `.of(index, stock)`.
 
     Inputs: high, low. Output: a number.
     """
-    returns = (growth(each, 1) for each in _high_and_low("beta", "index, stock"))
+    returns = (growth(each, 1) for each in two_series(f"beta({timeperiod})", "index, stock"))
     return windowed("beta", sliding.SLOPE, check_period(timeperiod), pairs(*returns))
-
-
-def _high_and_low(name: str, inputs: str) -> list[Indicator]:
-    caution = (
-        f"{name} was given no inputs, so it compares each bar's high with its low: "
-        f"write {name}(20).of({inputs}), or .of(high, low) if that is meant"
-    )
-    return [Indicator(Node(each, caution=caution)) for each in ("high", "low")]

@@ -2,12 +2,12 @@
 
 from rxtrading.indicators.engine.core import Indicator, close, combine, high, low, volume
 from rxtrading.indicators.engine.define import built_in, formerly, indicator
-from rxtrading.indicators.engine.periods import period_start
+from rxtrading.indicators.engine.periods import own_day
 from rxtrading.indicators.library.averages import _ema
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import gap, ratio, typprice
 from rxtrading.indicators.library.windows import total
-from rxtrading.model.time import DAY, parse_zone
+from rxtrading.model.time import parse_zone
 from rxtrading.system.text import describe
 
 _Balance = tuple[bool, float, float]
@@ -96,8 +96,8 @@ def vwap(*, timezone: str | None = None) -> Indicator:
     """Volume-weighted average price of the day.
 
     A bar counts at its typical price. It belongs to the day of its start, and a tick to that of
-    its time: by the zone and the hours of the stream's bars, or else on the clock of `timezone`.
-    The value is `None` until the day has had some volume.
+    its time: by the stream's zone and hours, or else on the clock of `timezone`. `restart`
+    replaces the day. The value is `None` until the day has had some volume.
 
     Inputs: high, low, close, volume. Output: a number.
     """
@@ -107,7 +107,7 @@ def vwap(*, timezone: str | None = None) -> Indicator:
         was=f"_vwap({{0}}, {{1}}, {{2}}, {describe(timezone)})",
         upgrade=lambda old: (old[0], *old[2:]),
     )
-    return daily.of(close=typprice(), day=Indicator(period_start(DAY, timezone)))
+    return daily.of(close=typprice(), day=Indicator(own_day(timezone)))
 
 
 @indicator(start=(0, 0.0, 0.0), inputs=(close, volume, "day"))

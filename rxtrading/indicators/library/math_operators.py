@@ -1,8 +1,8 @@
 """Arithmetic on two inputs, running totals, and where a period's extremes are."""
 
-from rxtrading.indicators.engine import Indicator, Ring, close, high, indicator, low, outputs, where
+from rxtrading.indicators.engine import Indicator, Ring, close, indicator, outputs, where
 from rxtrading.indicators.engine.define import built_in
-from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.library.parameters import check_period, two_series
 from rxtrading.indicators.library.windows import highest, lowest
 
 _Peak = tuple[Ring, int, int, float]
@@ -14,7 +14,8 @@ def add() -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return high + low
+    a, b = two_series("add()")
+    return a + b
 
 
 @built_in()
@@ -23,7 +24,8 @@ def sub() -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return high - low
+    a, b = two_series("sub()")
+    return a - b
 
 
 @built_in()
@@ -32,7 +34,8 @@ def mult() -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return high * low
+    a, b = two_series("mult()")
+    return a * b
 
 
 @built_in()
@@ -41,7 +44,8 @@ def div() -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return high / low
+    a, b = two_series("div()")
+    return a / b
 
 
 @built_in()

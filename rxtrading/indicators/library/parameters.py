@@ -1,7 +1,15 @@
 """The check of a built-in indicator's period, made when the indicator is built."""
 
+from rxtrading.indicators.engine.core import Indicator
+from rxtrading.indicators.engine.graph import Node
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.system.errors import check_count
+
+
+def two_series(call: str, inputs: str = "a, b") -> list[Indicator]:
+    """Places for `of` to fill. They have the names of TA-Lib's inputs, `high` and `low`."""
+    error = f"{call} takes two series: write {call}.of({inputs})"
+    return [Indicator(Node(name, unbound=error)) for name in ("high", "low")]
 
 
 def check_period(value: object, minimum: int = 1, name: str = "timeperiod") -> int:
