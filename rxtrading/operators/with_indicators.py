@@ -12,7 +12,7 @@ from rxtrading.indicators.engine.columnar import as_list as as_list
 from rxtrading.indicators.engine.core import Indicator, as_first_saved, graph_of, ingredients
 from rxtrading.indicators.engine.events import OF_QUOTES, STAND_INS, no_such_field
 from rxtrading.indicators.engine.graph import check_bound, field_names, in_order
-from rxtrading.indicators.engine.migration import VERSION, is_same_call, upgraded
+from rxtrading.indicators.engine.migration import VERSION, upgraded
 from rxtrading.model.columns import Burst, Columns, codes_of, part_of
 from rxtrading.model.records import Row, fields_of
 from rxtrading.model.schema import Schema
@@ -125,9 +125,6 @@ class IndicatorStage(Stage):
     def migrate(self, state: Any, version: int) -> Any:
         names, saved = state
         return [names, upgraded(self.runner.graph, saved, version)]
-
-    def was_saved_as(self, signature: str, version: int) -> bool:
-        return is_same_call(signature, self.signature_at(version))
 
 
 def _is_doubtful(event: Any, lowest: float) -> bool:

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 
 from rxtrading.patterns.file import MAX_ENTRIES
-from tests.indicators.samples import BUILT_IN
+from tests.indicators.samples import BUILT_IN, OF_TWO_SERIES
 from tests.support import SAMPLE, cli
 from tests.web.service import running
 
-SPECS = [(name, "mavp:periods=ht_dcperiod" if name == "mavp" else name) for name in BUILT_IN]
+INPUTS = {"mavp": ":periods=ht_dcperiod"} | dict.fromkeys(OF_TWO_SERIES, ":high=close,low=volume")
+SPECS = [(name, name + INPUTS.get(name, "")) for name in BUILT_IN]
 BATCHES = [SPECS[first : first + MAX_ENTRIES] for first in range(0, len(SPECS), MAX_ENTRIES)]
 
 

@@ -157,10 +157,7 @@ def _as_one_step(root: Node) -> Node:
         read[node] = own.union(*(read[each] for each in node.inputs))
     if not any(node.lenient or (node.fresh and read[node] != fields.keys()) for node in nodes):
         return root
-    gates = {
-        name: _gate(field, *(fields[other] for other in sorted(fields) if other != name))
-        for name, field in fields.items()
-    }
+    gates = _gates(fields)
     own_gates = set(gates.values())
 
     def changed(node: Node) -> Node:
@@ -174,9 +171,20 @@ def _as_one_step(root: Node) -> Node:
     return rebuild(root, changed)
 
 
-def _gate(field: Node, *others: Node) -> Node:
-    gate = Node(field.name, arithmetic.gate, (field, *others), finite=True, was="{0}")
-    return gate if others else field
+def in_phase(*fields: Indicator) -> list[Indicator]:
+    """Each of these fields, with no value where any of them has none."""
+    gates = _gates({node.name: node for node in map(node_of, fields)})
+    return [Indicator(node) for node in gates.values()]
+
+
+def _gates(fields: dict[str, Node]) -> dict[str, Node]:
+    if len(fields) == 1:
+        return fields
+    gates = {}
+    for name, field in fields.items():
+        others = (fields[other] for other in sorted(fields) if other != name)
+        gates[name] = Node(name, arithmetic.gate, (field, *others), finite=True, was="{0}")
+    return gates
 
 
 def formerly(

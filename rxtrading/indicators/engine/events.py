@@ -10,18 +10,18 @@ import numpy as np
 
 from rxtrading.indicators.engine import hints
 from rxtrading.model.records import fields_of
-from rxtrading.model.time import mistaken_unit
+from rxtrading.model.time import TIME_FIELDS, mistaken_unit
 from rxtrading.system.errors import InputError
 from rxtrading.system.plain import saved_as
 
 PRICE_FIELDS = ("open", "high", "low", "close")
 # A tick is read as a bar of one trade.
-STAND_INS = dict.fromkeys(PRICE_FIELDS, "price") | {"start": "time"}
+STAND_INS = dict.fromkeys(PRICE_FIELDS, "price") | {"start": "time", "end": "time"}
 AMOUNTS = frozenset({*PRICE_FIELDS, "price", "volume"})
 """The fields that are floats, whatever type of number they came as."""
 OF_QUOTES = {"mid": lambda bid, ask: (bid + ask) / 2, "spread": lambda bid, ask: ask - bid}
 """What a quote has beside its fields."""
-_ROW_LABELS = {"start": "Index", "time": "Index"}  # of pandas' itertuples
+_ROW_LABELS = dict.fromkeys(TIME_FIELDS, "Index")  # of pandas' itertuples
 _DATE_AS_A_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _AS_THEY_ARE = frozenset({type(None), bool, int, str, tuple})
 

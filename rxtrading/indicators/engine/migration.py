@@ -1,7 +1,6 @@
 """Indicators' state of versions 1 and 2, brought up to date."""
 
 import copy
-import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,22 +16,6 @@ VERSION = 3
 _States = dict[Node, list[Any]]
 _Needs = frozenset[Hashable]
 _Place = tuple[Node, _Needs]
-
-_ON_HIGH_AND_LOW = re.compile(r"\b((?:beta|correl|add|sub|mult|div)\(\d*\))\.of\(high, low\)")
-
-
-def is_same_call(saved: str, written: str | None) -> bool:
-    """Whether `written` is the call that an earlier version saved, but for what it must now say.
-
-    That is the inputs of `beta` and its kin, which way `crosses` is meant, and UTC's days.
-    """
-    return _implicit(saved) == _implicit(written or "")
-
-
-def _implicit(call: str) -> str:
-    call = re.sub("(, )?timezone='UTC'", "", _ON_HIGH_AND_LOW.sub(r"\1", call))
-    call = re.sub("crosses_(above|below)", "crosses", call.replace("'UTC'", "None"))
-    return re.sub(r" != 0\b(?!\.)|[()]", "", call) if "crosses(" in call else call
 
 
 def upgraded(graph: Graph, saved: Sequence[Any], version: int) -> list[list[Any]]:
@@ -113,7 +96,7 @@ class _SecondLayout:
         period = self._graph.merged[node].function
         if isinstance(period, Period):
             return replace(period, endless=False), node.arguments[0].name
-        return node.name
+        return node.was or node.name
 
     def _inputs_of(self, place: _Place) -> list[_Place]:
         node, needs = place

@@ -20,9 +20,10 @@ from rxtrading.indicators.engine.compiler.shapes import (
 from rxtrading.indicators.engine.events import OneSymbol
 from rxtrading.indicators.engine.graph import first_formula
 from rxtrading.indicators.engine.interpreter import Recipe, Source
-from rxtrading.indicators.engine.migration import VERSION, is_same_call
+from rxtrading.indicators.engine.migration import VERSION
 from rxtrading.indicators.engine.pieces import Compiled, Unfit
 from rxtrading.indicators.engine.planning import Piece, Planner
+from rxtrading.system.earlier_calls import implicit
 from rxtrading.system.errors import StateError
 from rxtrading.system.plain import from_plain, to_plain
 
@@ -174,13 +175,13 @@ def _decoding(source: Source, whole: Type, output: Any) -> str:
 
 
 def _restored(recipe: Recipe, saved: dict[str, Any]) -> list[Any]:
-    version = saved["version"]
+    then, version = saved["indicator"], saved["version"]
     if version > VERSION:
         raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")
     text = first_formula(recipe.root) if version == 1 else recipe.text
     is_earlier = version < VERSION
-    if saved["indicator"] != text and not (is_earlier and is_same_call(saved["indicator"], text)):
-        raise StateError(f"the saved state is of {saved['indicator']}, not {recipe.text}")
+    if then != text and not (is_earlier and implicit(then) == implicit(text)):
+        raise StateError(f"the saved state is of {then}, not {recipe.text}")
     states: list[Any] = from_plain(saved["state"])
     if is_earlier:
         return recipe.upgraded(states, version)

@@ -12,8 +12,8 @@ from rxtrading.indicators.engine.define import built_in
 from rxtrading.indicators.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.cumulative import SO_FAR
+from rxtrading.indicators.library.windows import clock, pairs, timed, windowed
 from rxtrading.indicators.library.windows import latest_of as latest_of
-from rxtrading.indicators.library.windows import pairs, timed, windowed
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.time import Duration, format_duration, parse_duration
 from rxtrading.system.errors import ParameterError, check_choice, check_count, check_number
@@ -46,7 +46,7 @@ def moving(
     *,
     partial: bool = False,
     ddof: int = 1,
-    time: str = "time",
+    time: str | None = None,
     q: float | None = None,
 ) -> Indicator:
     """A statistic of the last `over` prices, or of those less than the duration `over` old.
@@ -61,7 +61,7 @@ def moving(
         over: `None` takes everything so far, which inside `windows` is the whole window.
         partial: Give a value before a window by count is full. One by time always does.
         ddof: 1 for the variance, deviation or covariance of a sample, 0 for a population's.
-        time: The field that a window by time goes by. On bars, `end` is the regular one.
+        time: The field that a window by time goes by: by default a bar's `end`, or else `time`.
         q: For a quantile, from 0 to 1. It lies on the line between two values, as in pandas.
     """
     option: Any = check_count("ddof", ddof, 0, 1)
@@ -82,7 +82,7 @@ def moving(
     elif over is None or isinstance(over, str | timedelta):
         length = None if over is None else parse_duration(over, "over")
         name += f"[{format_duration(length)}]" if length else ""
-        made = timed(name, kept, length, source, node_of(time), option, MAX_WINDOW_VALUES)
+        made = timed(name, kept, length, source, clock(time), option, MAX_WINDOW_VALUES)
     else:
         size = check_count("over", over, 1, MAX_WINDOW_VALUES)
         name += "[partial]" if partial else ""

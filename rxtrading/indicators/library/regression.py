@@ -18,7 +18,7 @@ from rxtrading.indicators.engine.define import built_in
 from rxtrading.indicators.engine.graph import Node
 from rxtrading.indicators.engine.periods import nanoseconds
 from rxtrading.indicators.library.moving_statistics import Extent
-from rxtrading.indicators.library.windows import latest_of
+from rxtrading.indicators.library.windows import clock, latest_of
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.time import format_duration, parse_duration
 from rxtrading.system.errors import ParameterError, check_count
@@ -34,7 +34,12 @@ _SPREAD_OVER_NOISE = 10**18
 
 @built_in()
 def regression(
-    over: Extent, target: Indicator | str, /, *, time: str = "time", **regressors: Indicator | str
+    over: Extent,
+    target: Indicator | str,
+    /,
+    *,
+    time: str | None = None,
+    **regressors: Indicator | str,
 ) -> Indicator:
     """Fit `target` to an intercept and the named `regressors`, over a window as in `moving`.
 
@@ -61,7 +66,7 @@ def regression(
         fitted = Node("regression", _so_far, inputs, fresh)
     elif isinstance(over, str | timedelta):
         length = parse_duration(over, "over")
-        when = Node("nanoseconds", nanoseconds, (node_of(time),), was="{0}")
+        when = Node("nanoseconds", nanoseconds, (clock(time),), was="{0}")
         was = f"regression[{format_duration(length)}]({listed}, {{{len(inputs) + 1}}})"
         fitted = Node("regression", _by_time, (length, *inputs, when), fresh, was=was)
     else:

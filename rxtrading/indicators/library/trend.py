@@ -1,7 +1,7 @@
 """Whether there is a trend, which way it runs, and where it would be over."""
 
 from rxtrading.indicators.engine.core import Indicator, close, combine, high, low
-from rxtrading.indicators.engine.define import built_in, indicator, outputs
+from rxtrading.indicators.engine.define import built_in, in_phase, indicator, outputs
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import medprice, mom, ratio
@@ -13,7 +13,9 @@ _Running = tuple[int, float]
 _Stop = tuple[int, float, float, float, float, float]
 _Bands = tuple[int, float, float, float]
 
-_rise, _fall = mom(1).of(high), -mom(1).of(low)
+# State of version 1 has these once for both directions, so no built-in may have to copy them.
+_high, _low, _ = in_phase(high, low, close)
+_rise, _fall = mom(1).of(_high), -mom(1).of(_low)
 
 
 @built_in()

@@ -59,6 +59,14 @@ def _by_count(statistic: Statistic) -> Callable[..., Any]:
     return step
 
 
+def clock(time: str | None) -> Node:
+    """The field that a window by time goes by: unless one is named, a bar's end or a tick's time.
+
+    A bar's `time` would not do: it is that of the tick that closed it, the next morning perhaps.
+    """
+    return Node("end", was="time") if time is None else node_of(time)
+
+
 def timed(
     name: str,
     statistic: Statistic,
