@@ -94,7 +94,7 @@ def test_only_where_keeps_its_conditions_state_over_a_restart():
 
 
 def test_whole_numbers_and_conditions_with_gaps_are_read_by_a_later_operator():
-    ticks = from_iterable(list(cut([Tick("A", 0, float(n)) for n in range(40)], 1, 9)))
+    ticks = from_iterable(list(cut([Tick("A", 0, n + 2.0) for n in range(40)], 1, 9)))
     count, is_even = moving("count").skip(12), (close % 2 == 0).skip(3)
     with tiers.forced("compiled"):
         rows = collect(

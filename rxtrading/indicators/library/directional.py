@@ -1,15 +1,14 @@
 """Wilder's directional movement, and what is made of it."""
 
-from rxtrading.indicators.engine import Indicator, combine, indicator
+from rxtrading.indicators.engine import Indicator, combine, high, indicator, low
 from rxtrading.indicators.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.trend import (
-    _fall,
     _movement,
-    _rise,
     adx,
     aroon,
     minus_di,
+    moves,
     plus_di,
 )
 
@@ -22,7 +21,7 @@ def plus_dm(timeperiod: int = 14) -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return _summed(check_period(timeperiod)).of(combine(_movement, _rise, _fall))
+    return _summed(check_period(timeperiod)).of(combine(_movement, *moves(high, low)))
 
 
 @built_in()
@@ -31,7 +30,7 @@ def minus_dm(timeperiod: int = 14) -> Indicator:
 
     Inputs: high, low. Output: a number.
     """
-    return _summed(check_period(timeperiod)).of(combine(_movement, _fall, _rise))
+    return _summed(check_period(timeperiod)).of(combine(_movement, *moves(high, low)[::-1]))
 
 
 @indicator(start=(1, 0.0), warmup=lambda period: max(period - 2, 0))

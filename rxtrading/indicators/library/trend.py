@@ -13,9 +13,14 @@ _Running = tuple[int, float]
 _Stop = tuple[int, float, float, float, float, float]
 _Bands = tuple[int, float, float, float]
 
+
+def moves(high: Indicator, low: Indicator) -> tuple[Indicator, Indicator]:
+    """How far the high has risen, and the low has fallen."""
+    return mom(1).of(high), -mom(1).of(low)
+
+
 # State of version 1 has these once for both directions, so no built-in may have to copy them.
-_high, _low, _ = in_phase(high, low, close)
-_rise, _fall = mom(1).of(_high), -mom(1).of(_low)
+_rise, _fall = moves(*in_phase(high, low, close)[:2])
 
 
 @built_in()

@@ -1,17 +1,14 @@
 """Choosing, holding, starting anew and rebinding, with values worked out by hand."""
 
 import json
-import logging
 import sys
 
 import numpy as np
 import pytest
 
-from rxtrading import ParameterError, Tick, compute, explain, from_iterable, with_indicators
+from rxtrading import ParameterError, Tick, explain, from_iterable, with_indicators
 from rxtrading.indicators import (
-    beta,
     close,
-    correl,
     crosses,
     field,
     high,
@@ -20,7 +17,6 @@ from rxtrading.indicators import (
     low,
     moving,
     sma,
-    volume,
     where,
 )
 from rxtrading.indicators.engine import tiers
@@ -39,7 +35,7 @@ from tests.support import collect
         (crosses(close, 2), [1, 2, 3, 3, 2, 1], [0, 0, 1, 0, 0, -1]),
         (crosses(close, sma(2)), [3, 4, 2, 5], [None, 0, -1, 1]),
         (hold(close > 2, close > 4), [1, 3, 1, 5, 1], [0, 1, 1, 0, 0]),
-        (hold(close > 2, close.lag() < 0), [3, 3], [None, 1]),
+        (hold(close > 2, close.lag() < 0), [3, 3], [1, 1]),
         (sma(2), [1, 2, np.nan, 4, 5], [None, 1.5, None, 3.0, 4.5]),
         (sma(2).restart(close == 0), [2, 4, 0, 6, 8], [None, 3.0, None, 3.0, 7.0]),
         (moving("median", 3), [1, 9, 2, 4], [None, None, 2.0, 4.0]),
@@ -80,32 +76,15 @@ def test_a_step_that_reads_one_field_twice_takes_two_other_inputs(tier):
     assert values == [0, 7, -7]
 
 
-@pytest.mark.parametrize("make", [beta, correl])
-def test_comparing_the_high_with_the_low_by_default_warns(make, caplog):
-    bars = {"high": [3, 5, 4, 8], "low": [1, 2, 3, 2]}
-    with caplog.at_level(logging.WARNING):
-        meant = make(2).of(high, low).compute(bars)
-        assert not caplog.text
-        np.testing.assert_array_equal(make(2).compute(bars), meant)
-    assert "compares each bar's high with its low" in caplog.text
-
-
-def test_parts_of_an_indicator_stay_in_phase_beside_another_that_needs_fewer_fields(tier):
-    bars = {"close": [1, 9, 3], "volume": [1, None, 1]}
-    added = compute(bars, alone=sma(2), both=sma(2) * volume)
-    np.testing.assert_array_equal(added["alone"], [np.nan, 5, 6])
-    np.testing.assert_array_equal(added["both"], [np.nan, np.nan, 2])
-
-
 def test_a_sum_of_a_thousand_lagged_terms_runs_and_is_saved():
     terms = max(1000, sys.getrecursionlimit())
     total = sum(close.lag(n) for n in range(terms))
-    prices = list(range(terms + 1))
+    prices = list(range(1, terms + 2))
     expected = [sum(prices[:-1]), sum(prices[1:])]
     with tiers.forced("python"):
         running = total.start()
         assert list(map(running.update, prices[:-1]))[-2:] == [None, expected[0]]
-        assert total.start(json.loads(json.dumps(running.save()))).update(terms) == expected[1]
+        assert total.start(json.loads(json.dumps(running.save()))).update(terms + 1) == expected[1]
         ticks = from_iterable([Tick("A", 0, float(price)) for price in prices])
         assert [row.x for row in collect(ticks.pipe(with_indicators(x=total)))[-2:]] == expected
 

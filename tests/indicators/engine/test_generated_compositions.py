@@ -12,6 +12,7 @@ from rxtrading.indicators import (
     close,
     combine,
     crosses,
+    crosses_below,
     ema,
     hold,
     macd,
@@ -37,7 +38,11 @@ FORMS = [
     lambda a, b: (a >= 1) & ~(b == 0),
     lambda a, b: where(a > 1, b, 0),
     lambda a, b: where(a < b, a.lag(2), b),
+    lambda a, b: (a > 1) | (b.lag() < 2),
+    lambda a, b: where(a > b, a, None).ffill(),
+    lambda a, b: a.lag().fill(b),
     lambda a, b: crosses(a, b),
+    lambda a, b: crosses_below(a, b),
     lambda a, b: hold(a > 1, b > 2),
     lambda a, b: combine(max, a, b),
     lambda a, _: combine(math.atan, a),
@@ -67,21 +72,27 @@ def texts(values, column=False):
     return [repr(v + 0.0 if column and type(v) is float else v) for v in values]
 
 
+def is_trade(tick):
+    return tick.price is not None and math.isfinite(tick.price) and not (tick.volume or 0) < 0
+
+
 def check(seed, rows_by):
     chance = random.Random(seed)
     made = chance.choice(FORMS)(expression(chance, 3), expression(chance, 2))
     start = 1_700_000_000 * 10**9
     ticks = [Tick(m, start + at * HOUR, x, y) for at, (m, x, y, _) in enumerate(rows(seed, 400))]
 
-    def by_update():
+    trades = [tick for tick in ticks if is_trade(tick)]
+
+    def by_update(ticks):
         running = {}
         return [running.setdefault(tick.symbol, made.start()).update(tick) for tick in ticks]
 
     with tiers.forced("python"):
-        expected = by_update()
+        expected, of_trades = by_update(ticks), by_update(trades)
     assert explain(made).compiled, made
     with tiers.forced("compiled"):
-        assert texts(by_update()) == texts(expected), made
+        assert texts(by_update(ticks)) == texts(expected), made
 
         rows_by.clear()
         computed = made.compute(dict(zip(Tick._fields, zip(*ticks, strict=True), strict=True)))
@@ -90,10 +101,10 @@ def check(seed, rows_by):
 
         streamed, saved = [], None
         for some in (ticks[:150], ticks[150:]):
-            with Feed(with_indicators(x=made), saved) as feed:
+            with Feed(with_indicators(x=made, allow_nonpositive=True), saved) as feed:
                 streamed += [r.x for batch in cut(some, seed) for b in feed.push(batch) for r in b]
                 saved = json.loads(json.dumps(feed.save()))
-        assert texts(streamed) == texts(expected, column=True), made
+        assert texts(streamed) == texts(of_trades, column=True), made
 
 
 @pytest.mark.parametrize(
