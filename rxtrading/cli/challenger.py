@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from reactivex import Observable, operators
@@ -115,4 +116,6 @@ def _rows(
     def flatten(burst: Burst) -> Burst:
         return [row for answer in burst for row in rows_of(answer)]
 
-    return Stream(bursts_of(answered).pipe(operators.map(flatten), operators.filter(bool)), schema)
+    rows = bursts_of(answered).pipe(operators.map(flatten), operators.filter(bool))
+    # The challenge's times are an exchange's clock times, so they are written with no offset.
+    return Stream(rows, replace(schema, read_in=""))

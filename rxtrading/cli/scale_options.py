@@ -114,8 +114,7 @@ def spark_results(
 
     plan = plan_reading(args.files, args.read_as, tick_options(args))
     folder = Path(args.checkpoint, "spark") if args.checkpoint else None
-    flush = bool(code or args.flush or not args.checkpoint)
-    return files_on_spark(args.spark, plan, query, code, flush, folder)
+    return files_on_spark(args.spark, plan, query, code, folder=folder)
 
 
 def _client_options(args: argparse.Namespace) -> dict[str, Any]:

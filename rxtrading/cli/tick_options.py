@@ -33,6 +33,7 @@ def add_tick_options(parser: argparse.ArgumentParser) -> None:
         help="the fields of a file with no header, as time,price,,volume",
     )
     add("--keep", metavar="A,B", help="further columns, as fields of the events")
+    add("--ignore", metavar="A,B", help="columns to pass over, whatever they seem to hold")
     add("--sheet", metavar="NAME", help="the sheet of a workbook that has several tables")
     add("--merge", action="store_true", help="read all files at once, in time order")
     add("--symbol-from-file", action="store_true", help="each file's name is its symbol")

@@ -59,6 +59,7 @@ class _Market(_Table):
         None, description="Scale bars by their adjusted close. Without it, a split is refused"
     )
     keep: _Name | None = Field(None, description="Further columns, with commas between")
+    ignore: _Name | None = Field(None, description="Columns to pass over, whatever they seem")
     symbol_from_file: bool = Field(False, description="The file's name is its symbol")
     merge: bool = Field(False, description="Put the rows in time order first")
     skip_bad_rows: bool = Field(False, description="Count unreadable rows and go on")

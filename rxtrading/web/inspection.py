@@ -17,6 +17,7 @@ ACTIONS, MAP, ORDERS = "corporate actions", "a GICS map", "a FIX log"
 
 _SHOWN_ROWS, _SAMPLED_ROWS, _SAMPLED_BYTES = 5, 200, 1 << 16
 _WIDEST_CELL, _MOST_COLUMNS = 80, 200
+_NEEDED = {**PRICES, "bars": ("close",)}
 _MARKET = "the Pattern task takes", ("pattern",)
 # What a file may seem to be: where it belongs in words, and as the roles of an upload.
 _TAKEN_BY = {
@@ -110,7 +111,7 @@ def _fields(role: str, seen: Preview, kind: Any) -> list[dict[str, Any]]:
     required: tuple[str, ...]
     if role == "pattern":
         kind = kind or seen.kind or "ticks"
-        names, columns, required = fields_of(kind), seen.columns, ("time", *PRICES[kind])
+        names, columns, required = fields_of(kind), seen.columns, ("time", *_NEEDED[kind])
     else:
         usual: Names = gics_reader.COLUMNS if role == "map" else corporate.COLUMNS
         names, columns = tuple(usual), _places(usual, seen)

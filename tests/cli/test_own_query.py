@@ -39,7 +39,7 @@ def test_its_rows_are_those_of_pandas_and_ta_lib(run, name):
     code = f"{HOURLY}\ndef as_function(ticks):\n    return ticks.pipe(query)"
     done = run(code, "--symbols", "BOLT", name=name)
     ticks = pd.read_csv(SAMPLE, parse_dates=["time"]).query("symbol == 'BOLT'").set_index("time")
-    closes = ticks.price.resample("1h").last().dropna()[:-1]
+    closes = ticks.price.resample("1h").last().dropna()
     rows = frame(done.stdout)
     assert list(pd.to_datetime(rows.start)) == list(closes.index)
     assert list(rows.r) == pytest.approx(talib.RSI(closes.to_numpy(), 5), nan_ok=True)
@@ -65,13 +65,13 @@ def test_every_format_and_a_webhook_get_the_same_rows(run, tmp_path, monkeypatch
 
 
 def test_with_no_rows_it_still_has_its_columns(run):
-    header = run(HOURLY.replace("1h", "1mo")).stdout
+    header = run(HOURLY.replace('"1h"', '"1mo", flush=False')).stdout
     assert header == "symbol,start,open,high,low,close,volume,end,time,r\n"
 
 
 def test_it_imports_what_lies_beside_it_and_may_have_a_librarys_name(tmp_path):
     (tmp_path / "settings_of_mine.py").write_text('WIDTH = "1d"')
-    code = "from settings_of_mine import WIDTH\nquery = bars(WIDTH, flush=True)"
+    code = "from settings_of_mine import WIDTH\nquery = bars(WIDTH)"
     (tmp_path / "signal.py").write_text(HEAD + code)
     done = cli("run", SAMPLE, "--query", f"{tmp_path / 'signal.py'}:query")
     ticks = pd.read_csv(SAMPLE)
@@ -93,7 +93,7 @@ def test_it_resumes_from_a_checkpoint_unless_its_code_has_changed(run, tmp_path)
     changed = run(code.replace("+ price", "- price"), *options, files=["a.csv", "b.csv"])
     assert_refused(changed, 1, "another pipeline")
     assert run(code, *options, files=["a.csv", "b.csv"]).stderr.startswith("1,326 events")
-    assert (tmp_path / "rows.csv").read_text() == run(code).stdout
+    assert (tmp_path / "rows.csv").read_text() == run(code, "--checkpoint", "unbroken").stdout
 
 
 def test_the_run_waits_for_a_stock_operator_that_works_on_another_thread(run):

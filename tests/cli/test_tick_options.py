@@ -7,11 +7,11 @@ from rxtrading.sources.market.options import MarketOptions
 from tests.support import SAMPLE, cli
 
 
-def test_every_option_of_the_reader_but_the_time_zone_and_follow_has_a_flag():
+def test_every_option_of_the_reader_but_those_of_one_command_has_a_flag():
     parser = argparse.ArgumentParser()
     add_tick_options(parser)
     args = parser.parse_args([])
-    flags = {*vars(args), "timezone", "follow", "width"} - {"bar_width", "read_as"}
+    flags = {*vars(args), "timezone", "follow", "challenge", "width"} - {"bar_width", "read_as"}
     assert flags == set(MarketOptions.__annotations__)
     assert tick_options(args) == {}
 
@@ -29,11 +29,11 @@ def test_the_flags_reach_the_reader(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "flags", "remedy"),
     [
-        ([f"2024-03-0{day}T10:00,1" for day in (9, 1, 2, 3)], [], "--merge"),
+        ([f"2024-03-07T10:{minute},1" for minute in (50, 10, 20, 30)], [], "--merge"),
         (["2024-03-07T10:00,0"] * 3 + ["2024-03-07T10:00,1"], [], "--allow-nonpositive"),
         (["2024-03-07T10:00,1"] * 3, ["--hours", "14:30-21:00"], "--timezone"),
         (["2024-03-07T10:00,x"] * 3, ["--skip-bad-rows"], "rxtrading inspect"),
-        ([f"2024-03-0{day}T10:00,1" for day in (2, 1, 3, 4)], [], None),
+        ([f"2024-03-07T10:{minute},1" for minute in (20, 10, 30, 40)], [], None),
     ],
 )
 def test_a_run_that_drops_most_rows_gives_the_likely_cause(rows, flags, remedy, tmp_path):

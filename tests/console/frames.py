@@ -37,7 +37,7 @@ class Watched:
 
 
 def ticks(prices, minutes=5):
-    """A tick a window for each symbol of `prices`. The last closes a bar and makes none."""
+    """A tick a window for each symbol of `prices`."""
     events = [
         Tick(symbol, OPENING + at * minutes * MINUTE, float(price))
         for symbol, series in prices.items()

@@ -11,6 +11,7 @@ import talib
 from reactivex import operators
 
 from rxtrading import (
+    Bar,
     Request,
     Tick,
     TickBatch,
@@ -59,7 +60,7 @@ def test_a_price_overlays_the_candles_and_an_oscillator_gets_a_panel_whatever_th
     lines = with_indicators(rsi=sma(5), ema_14=rsi(14))
     watched = Watched(ticks({"ACME": WAVE}).pipe(bars(), lines))
     candles, panels = parts_of_chart(watched, width=120, height=30)
-    closes = np.array(WAVE[:-1])
+    closes = np.array(WAVE)
     strength = talib.RSI(closes)
     assert f"ACME  rsi {closes[-5:].mean():.2f} ─" in candles
     assert BRAILLE.search(candles)
@@ -78,7 +79,7 @@ def test_a_price_overlays_the_candles_and_an_oscillator_gets_a_panel_whatever_th
 def test_the_outputs_of_one_indicator_share_a_panel():
     watched = Watched(ticks({"ACME": WAVE}).pipe(bars(), with_indicators(m=macd(3, 6, 4))))
     (title,) = parts_of_chart(watched, width=120, height=30)[1]
-    expected = [line[-1] for line in talib.MACD(np.array(WAVE[:-1]), 3, 6, 4)]
+    expected = [line[-1] for line in talib.MACD(np.array(WAVE), 3, 6, 4)]
     assert list(map(float, title.split()[1::2])) == pytest.approx(expected, abs=1e-4)
 
 
@@ -188,7 +189,7 @@ def test_a_backtest_shows_position_and_pnl_so_far(after):
 def test_fields_that_only_have_the_names_of_a_backtest_are_shown_as_they_are():
     alike = with_indicators(**dict.fromkeys(["units", "fill_price", "cost", "pnl"], close))
     text = Watched(ticks({"ACME": [10, 20, 30]}).pipe(bars(), alike)).frame(120, 30)
-    assert cells(text, "ACME")["pnl"] == "20.00"
+    assert cells(text, "ACME")["pnl"] == "30.00"
     assert "position" not in text
 
 
@@ -196,8 +197,24 @@ def test_a_file_of_bars_is_priced_by_its_own_and_charted_by_the_longer_ones():
     prices = np.arange(100.0, 112.0)
     watched = Watched(read_bars(bar_frame("ACME", prices, prices + 1, "1min")).pipe(bars("5min")))
     assert cells(watched.frame(), "ACME")["last"] == "112.00"
-    assert len(watched.dashboard._market.history(0)) == 2
+    assert len(watched.dashboard._market.history(0)) == 3
     assert "╵00:00" in watched.frame()
+
+
+@pytest.mark.parametrize("lacking", [["open"], ["open", "high", "low", "volume"]])
+def test_a_bar_that_lacks_fields_is_drawn_from_its_other_prices(lacking):
+    starts = [OPENING + at * 5 * MINUTE for at in range(3)]
+    whole = [
+        Bar("ACME", start, price, price, price, price, 1.0, start + 5 * MINUTE, start + 5 * MINUTE)
+        for start, price in zip(starts, [100.0, 104.0, 102.0], strict=True)
+    ]
+    partial = [bar._replace(**dict.fromkeys(lacking)) for bar in whole]
+    expected, drawn = (
+        parts_of_chart(Watched(from_iterable(each).pipe(with_indicators(mean=sma(2)))))[0]
+        for each in (whole, partial)
+    )
+    assert drawn == expected
+    assert re.search("[▀▄█]", drawn)
 
 
 def test_quotes_are_priced_at_the_mid():
@@ -217,7 +234,7 @@ def test_the_fields_of_a_users_own_record_are_columns():
         return seen + 1, Mood(bar.symbol, "glad" if bar.close > 2 else "sad", seen + 1.0)
 
     watched = Watched(ticks({"A": [1, 1, 1], "B": [3, 3]}).pipe(bars(), keyed_scan(count, 0)))
-    assert cells(watched.frame(), "A").items() >= {"mood": "sad", "seen": "2.0000"}.items()
+    assert cells(watched.frame(), "A").items() >= {"mood": "sad", "seen": "3.0000"}.items()
     watched.press("s", "s", "s", "r")
     assert listed(watched) == ["B", "A"]
 

@@ -86,11 +86,15 @@ def test_a_header_with_no_rows_is_said_to_be_one(work):
         assert work(kind, file=header, **uploads)["warnings"]
 
 
-def test_only_the_run_warns_and_not_the_look_before_it(work):
-    ticks = "Code,time,price\nA,2026-03-02 09:30,1\nB,2026-03-02 09:31,1\n"
+def test_a_column_that_may_hold_symbols_is_asked_about_and_either_answer_works(work):
+    ticks = "Code,time,price\n" + "".join(
+        f"A,2026-03-02 09:3{at},1\nB,2026-03-02 09:3{at},90\n" for at in range(5)
+    )
     fields = {"file": ticks, "pattern": "[[step]]\nwhen = 'close > 0'"}
-    assert len(work("pattern", **fields)["warnings"]) == 1
-    assert work("pattern", **fields, column=["symbol=Code"])["warnings"] == []
+    with pytest.raises(InputError, match="`column=symbol=Code`.*`ignore=Code`"):
+        work("pattern", **fields)
+    assert work("pattern", **fields, column=["symbol=Code"])["total"] == 2
+    assert work("pattern", **fields, ignore="Code")["total"] == 1
 
 
 def test_inspecting_gives_the_first_rows_and_every_column_that_is_missing(work):
@@ -102,8 +106,8 @@ def test_inspecting_gives_the_first_rows_and_every_column_that_is_missing(work):
 
 
 def test_a_time_of_day_with_no_date_column_points_at_the_columns(work):
-    ticks = "symbol,Tag,time,price\nA,2026-03-02,09:30:00,1\n"
-    with pytest.raises(InputError, match="`column=date=NAME`") as raised:
+    ticks = "symbol,Tag,time,price,volume\nA,2026-03-02,09:30:00,1,1\n"
+    with pytest.raises(InputError, match="`column=date=") as raised:
         work("pattern", file=ticks, pattern=HEAVY)
     assert "skip" not in str(raised.value)
 
