@@ -39,7 +39,16 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
     if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
         instants, schema = stamps.instants()
         columns |= dict.fromkeys(["start"] if "known" in found else ["start", "time"], instants)
-    return Placing(codes, names, stamps.order(codes), columns), schema
+    order = stamps.order(codes)
+    are_bars = "price" not in found and (
+        "high" in found or ("close" in found and order is not None)
+    )
+    if label is None and are_bars and stamps.gaps is None and _repeat(stamps.keys):
+        raise InputError(
+            f"several bars have the same time in {stamps.label!r}: add a column 'symbol' that "
+            "says whose each is, even if all are of one"
+        )
+    return Placing(codes, names, order, columns), schema
 
 
 @lru_cache(maxsize=64)
@@ -66,7 +75,7 @@ def _symbol_by_values(
     kinds = {label: frame.kind_of(label) for label in unused}
     unused = [label for label in unused if kinds[label] in "iufO"]
     times = stamps.keys
-    repeat = times is not None and bool(unused) and _repeat(times)
+    repeat = bool(unused) and _repeat(times)
     unused = [label for label in unused if repeat or kinds[label] != "f"]
     if not unused:
         return None
@@ -79,7 +88,8 @@ def _symbol_by_values(
     rows = _sample(times, len(prices))
     if are_bars and times is not None and not repeat and not _leap(prices[rows]):
         return None
-    columns = {label: _at(frame.column(label), rows, len(prices)) for label in unused}
+    whole = {label: frame.column(label) for label in unused}
+    columns = {label: _at(it, rows) for label, it in whole.items() if len(it) == len(prices)}
     names, sure = symbol_columns(
         columns, None if times is None else times[rows], prices[rows], bars=are_bars
     )
@@ -110,7 +120,9 @@ def _prices(frame: Frame, found: dict[str, str], fields: Collection[str]) -> Any
 
 
 def _repeat(times: Any) -> bool:
-    return not (times[1:] > times[:-1]).all() and not np.diff(np.sort(times)).all()
+    if times is None or (times[1:] > times[:-1]).all():
+        return False
+    return not np.diff(np.sort(times)).all()
 
 
 def _leap(prices: Any) -> bool:
@@ -132,9 +144,7 @@ def _sample(times: Any, length: int) -> Places:
     return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
 
 
-def _at(column: Any, rows: Places, length: int) -> Any:
-    if len(column) != length:
-        raise InputError("the columns must be of one length")
+def _at(column: Any, rows: Places) -> Any:
     library = library_of(column)
     if library in ("pandas", "pyarrow"):
         return np.asarray(column.take(rows))

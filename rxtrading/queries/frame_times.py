@@ -36,13 +36,14 @@ class FrameTimes:
         self.column: Any = None
         self.keys: Any = None
         self.gaps: Mask | None = None
-        self._frame, self._is_parsed = frame, False
+        self._frame, self._is_parsed, self._is_clock = frame, False, False
         self._readings: list[Times] = []
         """What the keys may be instead, where dates have the day or the month first."""
         others = [label for label in frame.labels[::-1] if label not in found.values()]
         if self.label is None or key_of(self.label) == "t":  # which may name any number
             known = [self.label] if self.label else []
             self.label = next((it for it in (*known, *others) if self._holds_times(it)), None)
+        self._is_guess = self.label in others and self.label not in frame.levels
         if self.label is None:
             return
         if not self.date and (self.label in others or key_of(self.label) in map(key_of, DATES)):
@@ -62,6 +63,8 @@ class FrameTimes:
             return self._frame.column(str(self.label)), Schema()
         if self._readings:
             raise self._ambiguous()
+        if self._is_clock:
+            raise InputError(f"{self.label!r} has times of day and no dates: add a column 'date'")
         times = self.keys
         if pa.types.is_timestamp(self.column.type) and not self._is_parsed:
             times = times.view(f"M8[{self.column.type.unit}]").astype("M8[ns]", copy=False)
@@ -89,8 +92,13 @@ class FrameTimes:
         if not all(np.array_equal(order, _order(codes, it)) for it in self._readings):  # type: ignore[arg-type]
             raise self._ambiguous()
         is_count = not (self._is_parsed or pa.types.is_timestamp(self.column.type))
-        if order is not None and is_count and _are_clocks(self.keys):
+        if order is not None and (self._is_clock or (is_count and _are_clocks(self.keys))):
             raise InputError(f"{self.label!r} goes back, and may hold times of day: {_ADVICE}")
+        if order is not None and self._is_guess and _order(codes, -self.keys) is not None:
+            raise InputError(
+                f"the rows are not in the order of {self.date or self.label!r}: if it holds "
+                "their times, rename it 'date'; if not, drop it"
+            )
         return order
 
     def _read(self) -> None:
@@ -118,10 +126,11 @@ class FrameTimes:
         if fault is None:
             return
         is_clock = pa.types.is_duration(kind) or are_clock_times(column[:20].to_pylist())
-        if is_clock and not self.date:  # of one day, unless they go back
+        if is_clock and not self.date:
             days = pa.repeat("1970-01-01", len(column))
-            self.keys, other = self._parsed({**columns, "date": days}, None)
-            if other is None and (pa.types.is_duration(kind) or _order(None, self.keys) is None):
+            self.keys, fault = self._parsed({**columns, "date": days}, None)
+            self._is_clock = not pa.types.is_duration(kind)
+            if fault is None:
                 return
         cause = re.split(r": (?=\w+ .*=)", str(fault))[0]  # the readers' options do not apply
         raise InputError(

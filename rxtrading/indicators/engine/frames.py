@@ -108,8 +108,10 @@ class Frame:
         if label not in self._kinds:
             column = self.column(label)
             kind = getattr(getattr(column, "dtype", None), "kind", None)
-            if kind is None:
-                kind = np.asarray(column[:20]).dtype.kind if hasattr(column, "__len__") else "b"
+            if isinstance(column, str) or not hasattr(column, "__len__"):
+                kind = "V"  # a mapping may hold other things than columns
+            elif kind is None:
+                kind = np.asarray(column[:20]).dtype.kind
             self._kinds[label] = "O" if kind in "UST" else kind
         return self._kinds[label]
 

@@ -181,6 +181,21 @@ def test_a_column_that_behaves_as_symbols_is_used_or_asked_about():
     equal(sma(2).compute(few.assign(symbol="A")), [nan, 5.5, 6.5, 16.5])
 
 
+def test_bars_of_one_time_with_no_symbols_are_asked_about():
+    both = pd.DataFrame({"close": [1, 3, 10, 30]}, SYDNEY[[0, 1, 0, 1]])
+    with pytest.raises(InputError, match=r"same time .* add a column 'symbol'"):
+        sma(2).compute(both)
+    equal(sma(2).compute(both.assign(symbol=list("AABB"))), [nan, 2, nan, 20])
+
+
+def test_dates_of_an_unknown_name_that_are_in_no_order_are_asked_about():
+    frame = pd.DataFrame({"due": SYDNEY[[2, 0, 1]], "close": [1, 3, 7]})
+    with pytest.raises(InputError, match=r"order of 'due': .* rename it 'date'; if not, drop it"):
+        sma(2).compute(frame)
+    equal(sma(2).compute(frame.rename(columns={"due": "date"})), [4, nan, 5])
+    equal(sma(2).compute(frame.drop(columns="due")), [nan, 2, 5])
+
+
 def test_a_side_or_a_trades_id_is_no_symbol():
     trades = {"time": SYDNEY[[0, 0, 1, 1]], "side": ["buy", "sell"] * 2, "id": [5, 6, 7, 8]}
     equal(sma(2).compute({**trades, "price": [10, 12, 10, 14]}), [nan, 11, 11, 12])
