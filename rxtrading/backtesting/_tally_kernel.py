@@ -11,15 +11,18 @@ TOTALS = np.dtype(
         *((name, "f8") for name in ("capital", "pnl", "costs", "peak", "max_drawdown")),
         *((name, "f8") for name in ("gross", "peak_gross", "won", "lost")),
         *((name, "f8") for name in ("yesterday", "mean", "squares", "downside")),
+        *((name, "f8") for name in ("swing", "daily_peak", "daily_drawdown")),
         *((name, "i8") for name in ("bars", "held", "trades", "wins", "days", "ruined")),
     ]
 )
 # A symbol's open trade. Closed ones are copies of it. `first` and `last` are rows.
+# `swing` sums the sizes of the gains and losses, which tells how much of `pnl` may be rounding.
 TRADE = np.dtype(
-    [(name, "f8") for name in ("units", "close", "pnl", "costs")]
+    [(name, "f8") for name in ("units", "close", "pnl", "costs", "swing")]
     + [("first", "i8"), ("last", "i8")]
 )
 MOMENT_ENDS, DAY_ENDS = 1, 2
+ROUNDING = 1e-12
 
 
 @kernel
@@ -40,11 +43,11 @@ def tally(
     `marks` tells the last row of each moment, and of each day.
     """
     total = totals[0]
-    pnl, paid, gross, held = total.pnl, total.costs, total.gross, total.held
+    pnl, swing, paid, gross, held = total.pnl, total.swing, total.costs, total.gross, total.held
     for row in range(len(slots)):
         trade, close, after = holdings[slots[row]], closes[row], units[row]
         before, gain, cost = trade.units, pnls[row], costs[row]
-        pnl, paid = pnl + gain, paid + cost
+        pnl, swing, paid = pnl + gain, swing + abs(gain), paid + cost
         held += after != 0
         gross += abs(after * close) - abs(before * trade.close)
         if after != before:
@@ -59,6 +62,8 @@ def tally(
                     trade.costs + old_cost,
                     row,
                 )
+                if abs(trade.pnl) <= ROUNDING * trade.swing:
+                    trade.pnl = 0.0
                 gain, cost = gain - old_gain, cost - old_cost
                 if total.trades < len(closed):
                     closed[total.trades] = trade
@@ -67,10 +72,11 @@ def tally(
                 total.won += max(trade.pnl, 0.0)
                 total.lost -= min(trade.pnl, 0.0)
             if np.sign(after) != np.sign(before):
-                trade.pnl, trade.costs, trade.first = 0.0, 0.0, row
+                trade.pnl, trade.costs, trade.swing, trade.first = 0.0, 0.0, 0.0, row
             trade.units = after
             trade.costs += cost
         trade.pnl += gain
+        trade.swing += abs(gain)
         trade.close, trade.last = close, row
 
         if marks[row]:
@@ -86,8 +92,10 @@ def tally(
                     total.mean += step / total.days
                     total.squares += step * (change - total.mean)
                     total.downside += min(change, 0.0) ** 2
+                    total.daily_peak = max(total.daily_peak, equity)
+                    total.daily_drawdown = max(total.daily_drawdown, 1 - equity / total.daily_peak)
                 else:
                     total.ruined = 1
                 total.yesterday = equity
-    total.pnl, total.costs, total.gross, total.held = pnl, paid, gross, held
+    total.pnl, total.swing, total.costs, total.gross, total.held = pnl, swing, paid, gross, held
     total.bars += len(slots)

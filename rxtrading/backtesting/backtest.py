@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from numbers import Real
-from types import FunctionType
+from functools import cached_property
 from typing import Any
 
-from rxtrading.backtesting.fills import RESULTS, Accounts, Fill, Terms
+from rxtrading.backtesting.fills import RESULTS, WAITS, Accounts, Fill, Terms
+from rxtrading.backtesting.position import ENDINGS, Position
 from rxtrading.model.columns import Burst, Columns
 from rxtrading.model.joining import joined
 from rxtrading.model.records import Row
 from rxtrading.model.schema import Schema
 from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
+from rxtrading.operators.bar_values import Value, ValueStage, check_bars
 from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError, check_number
+from rxtrading.system.errors import StateError
 from rxtrading.system.text import describe_call
 
 RESULT_NAMES = [field.name for field in RESULTS]
@@ -25,7 +25,7 @@ class Traded(Schema):
     """The schema of a backtest's rows, which tells `performance` how they came about."""
 
     terms: Terms | None = None
-    position: Value | None = None
+    position: Position | None = None
 
 
 def backtest(
@@ -38,7 +38,8 @@ def backtest(
 
     Args:
         position: An indicator, a field's name or a number, read at each close: 1 or `True` is
-            long, -1 short and 0 flat. `None` keeps the previous target.
+            long, -1 short and 0 flat. No value is flat too, but of a field, a user's step or a
+            `where` with a `None` branch it is refused: add `.ffill()` or `.fill(0)`.
         size: The money that a position of 1 buys.
         cost_bps: The cost of a fill, in hundredths of a percent of its value.
         fill: An order fills at the symbol's `"next_open"`, or at this bar's `"close"`.
@@ -51,43 +52,36 @@ def backtest(
     >>> row.units, row.cost, row.pnl
     (10.0, 1.0, 99.0)
     """
-    position, terms = checked_position(position), Terms.checked(size, cost_bps, fill)
+    held, terms = Position.checked(position), Terms.checked(size, cost_bps, fill)
 
     def gives(given: Schema) -> Schema:
-        check_bars("backtest", given, position, "start", "end", "close", terms.price_field)
+        check_bars("backtest", given, held.value, "start", "end", "close", terms.price_field)
         check_free(RESULT_NAMES, given.names or ())
         schema = given.adding(*RESULTS)
         kept = {field.name: getattr(schema, field.name) for field in fields(Schema)}
-        return Traded(**kept, terms=terms, position=position)
+        return Traded(**kept, terms=terms, position=held)
 
-    return operator(lambda: _Backtest(position, terms), gives)
-
-
-def checked_position(position: Any) -> Value:
-    if isinstance(position, Real):
-        return check_number("position", float(position))
-    if isinstance(position, FunctionType) and position.__module__ == operator.__module__:
-        raise ParameterError("a position is an indicator, as ema(5) > ema(20), and not an operator")
-    if hasattr(position, "shape"):
-        raise ParameterError(
-            f"a position is not a {type(position).__name__}: make it a column of the bars, as in "
-            'read_bars(frame.assign(signal=...), keep=["signal"]).pipe(backtest("signal"))'
-        )
-    return checked_value(position)
+    return operator(lambda: _Backtest(held, terms), gives)
 
 
 class _Backtest(ValueStage):
-    def __init__(self, position: Value, terms: Terms) -> None:
-        super().__init__([position], "the position")
-        self.signature = describe_call("backtest", position, **terms._asdict())
+    def __init__(self, position: Position, terms: Terms) -> None:
+        super().__init__([position.value], "the position")
+        self.signature = describe_call("backtest", position.value, **terms._asdict())
         self.reads = {*self.reads, terms.price_field, "close"}
-        self._accounts = Accounts(terms)
+        self._terms, self._missing = terms, position.missing
+
+    @cached_property
+    def _accounts(self) -> Accounts:
+        return Accounts(self._terms, self._missing, self.given.timezone)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(RESULT_NAMES, bars.arrays)
         ((positions, error),) = self.values(bars)
         results, refusal = self._accounts.trade(bars, positions)
+        if self._accounts.waits:
+            self.scope.health.counts[WAITS] += self._accounts.waits
         if error := refusal or error:
             bars = bars.take(slice(results.shape[1]))
         added = dict(zip(RESULT_NAMES, results, strict=True))
@@ -96,8 +90,11 @@ class _Backtest(ValueStage):
             raise error
 
     def save(self) -> Any:
-        return {"position": super().save(), "accounts": self._accounts.save(len(self.symbols))}
+        accounts = self._accounts.save(len(self.symbols))
+        return {"position": super().save(), "accounts": accounts, "missing": self._missing}
 
     def restore(self, state: Any) -> None:
+        if (then := state.get("missing")) in ENDINGS and then != self._missing:
+            raise StateError(f"{self.signature} was saved with {ENDINGS[then]}: add that again")
         super().restore(state["position"])
         self._accounts.restore(state["accounts"])

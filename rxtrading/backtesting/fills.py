@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rxtrading.backtesting.position import Missing
 from rxtrading.model.columns import Columns
 from rxtrading.model.joining import floats_of, times_of
 from rxtrading.model.schema import Field
@@ -12,6 +13,7 @@ from rxtrading.model.time import format_time
 from rxtrading.system.errors import InputError, check_choice, check_number, check_positive
 
 Fill = Literal["next_open", "close"]
+WAITS = "orders put off by a bar with no open"
 
 RESULTS = (
     Field("target"),
@@ -42,10 +44,13 @@ class Terms(NamedTuple):
 class Accounts:
     """Each symbol's target, units and latest close."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, missing: Missing, timezone: str | None) -> None:
         from rxtrading.backtesting import _fills_kernel  # loads numba
 
-        self._terms, self._kernel = terms, _fills_kernel
+        self._terms, self._missing, self._timezone = terms, missing, timezone
+        self._kernel = _fills_kernel
+        self.waits = 0
+        """How many of the bars that were last traded had an order, and no price for it."""
         self._accounts = np.zeros(0, _fills_kernel.ACCOUNT)
 
     def trade(
@@ -55,7 +60,7 @@ class Accounts:
         self._make_room(len(bars.symbols))
         size, cost_bps, fill = self._terms
         results = np.empty((len(RESULTS), len(positions)))
-        done, fault = self._kernel.fill_orders(
+        done, fault, self.waits = self._kernel.fill_orders(
             bars.codes[: len(positions)],
             times_of(bars, "start"),
             times_of(bars, "end"),
@@ -65,13 +70,15 @@ class Accounts:
             size,
             cost_bps,
             fill == "close",
+            self._missing == "ffill",
+            self._missing == "unclear",
             self._accounts,
             results,
         )
         if not fault:
             return results, None
         (bar,) = bars.take(slice(done, done + 1))
-        which = f"the bar of {bar.symbol!r} from {format_time(bar.start)}"
+        which = f"the bar of {bar.symbol!r} from {format_time(bar.start, self._timezone)}"
         problem = self._describe(fault, bar, positions[done], bars.codes[done])
         return results[:, :done], InputError(f"backtest cannot trade {which}: {problem}")
 
@@ -83,7 +90,9 @@ class Accounts:
 
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
         self._make_room(len(saved["end"]))
-        for name, values in saved.items():
+        # An earlier release saved no flags, and had no bars without an open.
+        flags = {"valued": saved["target"] != 0, "priced": np.ones(len(saved["end"]))}
+        for name, values in (flags | saved).items():
             self._accounts[name][: len(values)] = values
 
     def _make_room(self, symbol_count: int) -> None:
@@ -94,13 +103,21 @@ class Accounts:
 
     def _describe(self, fault: int, bar: Any, position: float, slot: int) -> str:
         if fault == self._kernel.OUT_OF_ORDER:
+            end = format_time(self._accounts["end"][slot], self._timezone)
             return (
-                f"it comes after one that ends at {format_time(self._accounts['end'][slot])}, and "
-                "each symbol's bars must come once, in time order"
+                f"it comes after one that ends at {end}, and each symbol's bars must come once, "
+                "in time order"
+            )
+        if fault == self._kernel.UNCLEAR_POSITION:
+            return (
+                "the position has no value here, which may mean as before, or flat. Say which: "
+                'add .ffill() or .fill(0) to it, as in field("position").ffill()'
             )
         if fault == self._kernel.INFINITE_POSITION:
             return f"the position is {position}, and must be a finite number or None"
         if fault == self._kernel.BAD_FILL_PRICE:
             name = self._terms.price_field
+            if name == "open" and bar.open is None:
+                return 'an order would fill at its open, and there is none: give fill="close"'
             return f"an order would fill at its {name}, {bar[name]}, which must be above zero"
         return f"its close, {bar.close}, and the position give no finite pnl"

@@ -7,9 +7,10 @@ from typing import Any
 from reactivex import Observable
 
 from rxtrading.backtesting.backtest import RESULT_NAMES, Traded
+from rxtrading.backtesting.basis import Basis
 from rxtrading.backtesting.ledger import Ledger, Table
 from rxtrading.backtesting.report import report_page
-from rxtrading.backtesting.tally import Basis, Stats
+from rxtrading.backtesting.tally import Stats
 from rxtrading.charts import pages
 from rxtrading.sinks.frames import bursts_to_end
 from rxtrading.streams.stream import schema_of
@@ -20,14 +21,15 @@ def performance(
     results: Observable[Any],
     *,
     capital: float | None = None,
-    days_per_year: float = 252,
+    days_per_year: float | None = None,
     timezone: str | None = None,
 ) -> "Performance":
     """Run a pipeline that has a `backtest` to its end, and sum up what it earned.
 
     Args:
         capital: The equity at the start. By default, the backtest's `size` for each symbol.
-        days_per_year: Scales the Sharpe and Sortino ratios. Markets that never close have 365.
+        days_per_year: Scales the yearly stats. By default it follows the bars: 252, or 312 or 365
+            for six or seven days a week, 52 for weeks and 12 for months.
         timezone: Whose days count. By default the zone of the bars, or else UTC.
 
     >>> from rxtrading import backtest, bars, synthetic_market
@@ -41,13 +43,13 @@ def performance(
             "write performance(read_bars(...).pipe(backtest(position)))"
         )
     schema = schema_of(results)
-    basis = Basis.checked(capital, days_per_year, timezone, schema)
+    basis = Basis.checked(capital, days_per_year, timezone)
     if not set(RESULT_NAMES) <= set(schema.names or RESULT_NAMES):
         raise ParameterError("performance sums up a backtest: add backtest(position) to the pipe")
     if capital is None and not isinstance(schema, Traded):
         raise ParameterError(
             "performance cannot see the size of a backtest in this pipeline: "
-            "end it with backtest(position), or give capital"
+            "end it with backtest(position), or give capital="
         )
     return Performance(Ledger(bursts_to_end(results), schema, basis))
 
@@ -63,8 +65,15 @@ class Performance:
 
     @cached_property
     def equity(self) -> Any:
-        """A pandas frame, with `time`, `equity` and `drawdown` at each bar's end."""
+        """A pandas frame, with `time`, `equity` and `drawdown` at each bar's end, or on its date."""
         return self._frame(self._ledger.equity())
+
+    @cached_property
+    def returns(self) -> Any:
+        """A pandas series of the days' returns by date, as quantstats and empyrical take it."""
+        pandas, table = require_extra("pandas"), self._ledger.returns()
+        dates = pandas.DatetimeIndex(table["date"].astype("datetime64[ns]"), name="date")
+        return pandas.Series(table["return"], dates, name="return")
 
     @cached_property
     def trades(self) -> Any:
@@ -83,7 +92,7 @@ class Performance:
         shown = {
             name: f"{value:,.{2 if abs(value) >= 100 else 4}f}" if type(value) is float else value
             for name, value in self.stats.items()
-        }
+        } | {"days_per_year": f"{self.stats['days_per_year']:g}"}
         return "\n".join(f"{name:<14}{value!s:>14}" for name, value in shown.items())
 
     def _frame(self, table: Table) -> Any:

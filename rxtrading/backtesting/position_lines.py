@@ -23,7 +23,7 @@ _POSITION = "the position"
 
 def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     """The rows with a field for each line, named by its formula. Those compared share a panel."""
-    position = schema.position if isinstance(schema, Traded) else None
+    position = schema.position.value if isinstance(schema, Traded) and schema.position else None
     if not (isinstance(position, Indicator) and len(rows)):
         return rows, schema
     compared = _compared(graph_of(position))
@@ -47,7 +47,8 @@ def _compared(root: Node) -> list[list[Indicator]]:
     """The sides of each outermost comparison, but for fields, which are drawn anyway."""
     found, waiting = [], [root]
     for node in waiting:
-        if node.function in _COMPARISONS or node.name == "crosses":
+        of_a_cross = any(each.name == "crosses" for each in node.inputs)  # as in `crosses_above`
+        if (node.function in _COMPARISONS and not of_a_cross) or node.name == "crosses":
             found.append(
                 [Indicator(side, (), *side.shown) for side in node.inputs if side.function]
             )

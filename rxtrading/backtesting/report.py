@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from rxtrading.backtesting.backtest import RESULT_NAMES, Traded
+from rxtrading.backtesting.basis import counted_on
 from rxtrading.backtesting.ledger import Ledger, Table
 from rxtrading.backtesting.position_lines import with_lines
 from rxtrading.charts import figures, pages
 from rxtrading.charts.chart import page_values
 from rxtrading.charts.layout import Floats, Layout, panels_of, rows_by_symbol
 from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of, times_of
+from rxtrading.model.joining import floats_of
 from rxtrading.model.schema import Schema
-from rxtrading.system.text import describe, printable
+from rxtrading.operators.trading_days import Days, Times
+from rxtrading.system.text import printable
 
-_SHARES = ("total_return", "max_drawdown", "win_rate", "exposure")
+_SHARES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
+_FORMATS = dict.fromkeys(_SHARES, ".2%") | {"trades": ",", "days_per_year": "g"}
 
 
 def report_page(ledger: Ledger) -> str:
@@ -28,34 +31,34 @@ def report_page(ledger: Ledger) -> str:
         ledger.equity(),
         ledger.trades(),
     )
-    capital, starts = stats["capital"], times_of(rows, "start")
+    capital, starts = stats["capital"], ledger.days.starts
     held = capital + np.cumsum(_buy_and_hold(rows, symbols, capital))[lasts]
     # The curves begin with the capital, where the first bar starts.
     times = pages.on_clock(np.concatenate([starts[:1], equity["time"]]), zone)
     curves = [(capital, equity["equity"]), (capital, held), (0.0, 0.0 - equity["drawdown"])]
-    months = _by_month(pages.on_clock(starts[lasts], zone), equity["equity"], capital)
+    months = _by_month(counted_on(ledger.days)[lasts], equity["equity"], capital)
     changes = [abs(change) for year in months.values() for change in year[:-1] if change]
     return pages.render(
         Path(__file__).with_name("page") / "report.html",
-        summary=_summary(rows, schema, zone, len(symbols)),
+        summary=_summary(ledger.days, schema, len(symbols)),
         stats={name.replace("_", " "): _shown(name, value) for name, value in stats.items()},
         equity=pages.packed([times, *(np.append(*curve)[: len(times)] for curve in curves)]),
         months=months,
         month_names=calendar.month_abbr[1:],
         widest=max(changes, default=1),
         trades=_packed_trades(trades, list(symbols), zone),
-        **page_values(_layout(rows, schema, zone, symbols)),
+        **page_values(_layout(rows, schema, ledger.days, symbols)),
     )
 
 
-def _layout(rows: Columns, schema: Schema, zone: str | None, symbols: Table) -> Layout:
+def _layout(rows: Columns, schema: Schema, days: Days, symbols: Table) -> Layout:
     units, prices = floats_of(rows, "units"), floats_of(rows, "fill_price")
     bought = np.zeros(len(rows))
     for own in symbols.values():
         bought[own] = np.sign(np.diff(units[own], prepend=0))
     rows, schema = with_lines(rows, schema)
     panels = panels_of(rows, schema, left_out=RESULT_NAMES)
-    return Layout(rows, panels, zone, schema.width, sides=bought, prices=prices)
+    return Layout(rows, panels, days, schema.width, sides=bought, prices=prices)
 
 
 def _buy_and_hold(rows: Columns, symbols: Table, capital: float) -> Floats:
@@ -67,9 +70,9 @@ def _buy_and_hold(rows: Columns, symbols: Table, capital: float) -> Floats:
     return pnl
 
 
-def _by_month(starts: Floats, equity: Floats, capital: float) -> dict[int, list[float | None]]:
+def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[float | None]]:
     """For each year: the return of each month, then its own."""
-    days = np.maximum.accumulate(starts).astype(np.int64).astype("datetime64[ms]")
+    days = dates.astype("datetime64[D]")
     years: dict[int, list[float | None]] = {}
     for unit in "M", "Y":
         periods = days.astype(f"datetime64[{unit}]")
@@ -96,16 +99,18 @@ def _packed_trades(trades: Table, symbols: list[str], zone: str | None) -> dict[
     )
 
 
-def _summary(rows: Columns, schema: Schema, zone: str | None, symbol_count: int) -> list[str]:
-    lines = [f"{len(rows):,} bars of {symbol_count:,} symbol{'s' * (symbol_count != 1)}"]
-    if len(rows):
-        span = times_of(rows, "start").min(), times_of(rows, "end")[-1]
-        first, last = (figures.moment(time, zone, "%Y-%m-%d %H:%M") for time in span)
+def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
+    count, zone = len(days.starts), days.timezone
+    lines = [f"{count:,} bars of {symbol_count:,} symbol{'s' * (symbol_count != 1)}"]
+    if count:
+        span = days.starts.min(), days.starts.max() if days.daily else days.ends[-1]
+        form = "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M"
+        first, last = (figures.moment(time, zone, form) for time in span)
         lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
     if isinstance(schema, Traded) and schema.terms:
         size, cost_bps, fill = schema.terms
         lines.append(
-            f"Position {printable(describe(schema.position))}, of {size:,.12g} a symbol, filled at "
+            f"Position {printable(str(schema.position))}, of {size:,.12g} a symbol, filled at "
             f"the {fill.replace('_', ' ')} for {cost_bps:g} bps"
         )
     return lines
@@ -114,4 +119,4 @@ def _summary(rows: Columns, schema: Schema, zone: str | None, symbol_count: int)
 def _shown(name: str, value: float | None) -> str:
     if value is None:
         return figures.NOTHING
-    return format(value, ".2%" if name in _SHARES else "," if name == "trades" else ",.2f")
+    return format(value, _FORMATS.get(name, ",.2f"))

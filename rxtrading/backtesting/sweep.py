@@ -4,22 +4,23 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.backtest import checked_position
-from rxtrading.backtesting.fills import Accounts, Fill, Terms
-from rxtrading.backtesting.tally import STATS, Basis, Stats, Tally, by_end, marks_of
+from rxtrading.backtesting.basis import Basis, marks_of, order_of
+from rxtrading.backtesting.fills import WAITS, Accounts, Fill, Terms
+from rxtrading.backtesting.position import Position
+from rxtrading.backtesting.tally import STATS, Stats, Tally
 from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.joining import floats_of, joined, times_of
+from rxtrading.model.joining import floats_of, joined
 from rxtrading.model.time import format_time, parse_time
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars
+from rxtrading.operators.trading_days import Days, days_of
 from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.streams.scope import log
 from rxtrading.streams.stream import operator, schema_of
 from rxtrading.system.errors import (
     InputError,
@@ -47,7 +48,7 @@ def sweep(
     cost_bps: float = 0,
     fill: Fill = "next_open",
     capital: float | None = None,
-    days_per_year: float = 252,
+    days_per_year: float | None = None,
     timezone: str | None = None,
 ) -> Any:
     """A pandas frame with a row for each combination in `grid`: its parameters, then its stats.
@@ -67,14 +68,15 @@ def sweep(
         raise ParameterError(f"sweep takes bars, as read_bars gives, not {type(bars).__name__}")
     pandas, schema = require_extra("pandas"), schema_of(bars)
     terms = Terms.checked(size, cost_bps, fill)
-    basis = Basis.checked(capital, days_per_year, timezone, schema)
-    cut = None if split is None else _time_of(split, basis.timezone or schema.read_in or None)
+    basis = Basis.checked(capital, days_per_year, timezone)
+    cut = None if split is None else _time_of(split, timezone or schema.timezone)
     combinations = _combinations(grid)
     names = [part + name for part in ([""] if cut is None else ["in_", "out_"]) for name in STATS]
     check_free(grid, names)
     _check_strategy(strategy, combinations[0])
     positions = [_position(strategy, parameters) for parameters in combinations]
-    check_bars("sweep", schema, *positions, "start", "end", "close", terms.price_field)
+    values = (position.value for position in positions)
+    check_bars("sweep", schema, *values, "start", "end", "close", terms.price_field)
 
     swept = operator(lambda: _Sweep(positions, combinations, terms, basis, cut))(bars)
     (rows,) = bursts_to_end(swept)
@@ -100,13 +102,14 @@ def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
     choices = []
     for name, values in grid.items():
         listed = isinstance(values, Iterable) and not isinstance(values, str)
-        choices.append(
-            [v.item() if isinstance(v, np.generic) else v for v in values] if listed else []
-        )
+        some = islice(values if listed else (), MAX_COMBINATIONS + 1)  # it may have no end
+        choices.append([v.item() if isinstance(v, np.generic) else v for v in some])
         if not choices[-1]:
             raise ParameterError(f"grid must give a list of values for {name}, not {values!r:.60}")
-    if (count := math.prod(map(len, choices))) > MAX_COMBINATIONS:
-        raise ParameterError(f"grid has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
+        if math.prod(map(len, choices)) > MAX_COMBINATIONS:
+            raise ParameterError(
+                f"grid has too many combinations: the limit is {MAX_COMBINATIONS:,}"
+            )
     return [dict(zip(grid, values, strict=True)) for values in product(*choices)]
 
 
@@ -122,9 +125,9 @@ def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) 
         ) from None
 
 
-def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> Value:
+def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> Position:
     try:
-        return checked_position(strategy(**parameters))
+        return Position.checked(strategy(**parameters))
     except ParameterError as error:
         raise _in_combination(error, parameters) from None
 
@@ -138,13 +141,14 @@ class _Sweep(ValueStage):
 
     def __init__(
         self,
-        positions: Sequence[Value],
+        positions: Sequence[Position],
         combinations: list[dict[str, Any]],
         terms: Terms,
         basis: Basis,
         cut: int | None,
     ) -> None:
-        super().__init__(positions, "the position")
+        super().__init__([position.value for position in positions], "the position")
+        self._positions = positions
         self.signature = "sweep"
         self.reads = {*self.reads, terms.price_field, "close"}
         self._combinations, self._terms, self._basis, self._cut = combinations, terms, basis, cut
@@ -156,34 +160,44 @@ class _Sweep(ValueStage):
 
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
+        days, zone = days_of(bars, self.given, self._basis.timezone, "sweep"), self.given.timezone
         if len(bars):  # before they are sorted: bars out of order are refused, as by `backtest`
-            _, refusal = Accounts(self._terms).trade(bars, np.zeros(len(bars)))
+            _, refusal = Accounts(self._terms, "flat", zone).trade(bars, np.zeros(len(bars)))
             if refusal is not None:
                 raise refusal
         capital = self._basis.capital_for(bars, self._terms.size)
+        days_per_year = self._basis.days_per_year_for(days, self.given.width)
         books = [
-            (Accounts(self._terms), Tally(capital, len(self.symbols))) for _ in self._combinations
+            (Accounts(self._terms, position.missing, zone), Tally(capital, len(self.symbols)))
+            for position in self._positions
         ]
         stats: list[list[Stats]] = [[] for _ in books]
-        for part in self._parts(by_end(bars)):
-            marks = marks_of(part, self._basis.timezone)
+        order = order_of(days)
+        bars, days = bars.take(order), days.take(order)
+        for chosen in self._parts(days):
+            part, marks = bars.take(chosen), marks_of(days.take(chosen))
             step = max(_VALUES_AT_ONCE // len(books), _FEWEST_BARS_AT_ONCE)
             for first in range(0, len(part), step):
                 rows = slice(first, first + step)
                 self._trade(part.take(rows), marks[rows], books)
             for found, (_, tally) in zip(stats, books, strict=True):
-                found.append(tally.stats(self._basis.days_per_year))
+                found.append(tally.stats(days_per_year))
                 tally.begin_anew()
         yield [[value for part in parts for value in part.values()] for parts in stats]
 
-    def _parts(self, bars: Columns) -> list[Columns]:
+    def _parts(self, days: Days) -> list[Any]:
+        """Which bars are in each."""
         if self._cut is None:
-            return [bars]
-        out = times_of(bars, "start") >= self._cut
-        if out.all() or not out.any():
-            side = "before" if out.all() else "at or after"
-            log.warning("no bar starts %s the split, %s", side, format_time(self._cut))
-        return [bars.take(~out), bars.take(out)]
+            return [slice(None)]
+        out = days.starts >= self._cut
+        if len(out) and (out.all() or not out.any()):
+            times = days.starts.min(), days.starts.max(), self._cut
+            first, last, cut = (format_time(time, days.timezone) for time in times)
+            raise ParameterError(
+                f"the bars start from {first} to {last}, so a split at {cut} leaves none on one "
+                "side: give split= a time between those"
+            )
+        return [~out, out]
 
     def _trade(self, bars: Columns, marks: Any, books: list[tuple[Accounts, Tally]]) -> None:
         closes = floats_of(bars, "close")
@@ -195,4 +209,6 @@ class _Sweep(ValueStage):
             results, refusal = accounts.trade(bars, positions)
             if error := refusal or error:
                 raise _in_combination(error, parameters)
+            if accounts.waits:
+                self.scope.health.counts[WAITS] += accounts.waits
             tally.add(bars.codes, closes, *results[1:], marks)

@@ -1,77 +1,22 @@
 """The stats of a backtest, kept as running totals. `performance` and `sweep` both read them."""
 
 import math
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from rxtrading.model.clock import clock_of
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import times_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, parse_zone
-from rxtrading.streams.scope import log
-from rxtrading.system.errors import check_positive
 
 Stats = dict[str, Any]
 
 STATS = (
     *("pnl", "costs", "total_return", "sharpe", "sortino", "max_drawdown", "trades"),
     *("win_rate", "profit_factor", "exposure", "capital", "peak_gross"),
+    *("cagr", "volatility", "calmar", "days_per_year"),
 )
 
-_BARS_A_YEAR: dict[object, int] = {"1w": 52, "1mo": 12}
-
-
-class Basis(NamedTuple):
-    """What the stats are measured against."""
-
-    capital: float | None
-    days_per_year: float
-    timezone: str | None
-
-    @classmethod
-    def checked(
-        cls, capital: float | None, days_per_year: float, timezone: str | None, schema: Schema
-    ) -> "Basis":
-        parse_zone(timezone)
-        if days_per_year == 252 and (usual := _BARS_A_YEAR.get(schema.width)):
-            log.warning(
-                "these bars are of %s, so days_per_year=252 overstates sharpe and sortino: give %d",
-                schema.width,
-                usual,
-            )
-        return cls(
-            None if capital is None else check_positive("capital", capital),
-            check_positive("days_per_year", days_per_year),
-            timezone or schema.timezone,
-        )
-
-    def capital_for(self, rows: Columns, size: float) -> float:
-        return self.capital or size * int(np.count_nonzero(np.bincount(rows.codes)))
-
-
-def by_end(rows: Columns) -> Columns:
-    """The rows in the order of their ends. Symbols may lag each other, or come one by one."""
-    ends = times_of(rows, "end")
-    return rows if (ends[1:] >= ends[:-1]).all() else rows.take(np.argsort(ends, kind="stable"))
-
-
-def marks_of(rows: Columns, timezone: str | None) -> NDArray[np.int8]:
-    """For rows in order: 1 on the last of each moment, 2 on the last of each day, else 0."""
-    starts, ends = times_of(rows, "start"), times_of(rows, "end")
-    if timezone is not None:
-        starts = starts + clock_of(timezone).offsets_at(starts)
-    days = starts // DAY
-    marks = np.full(len(rows), 2, np.int8)
-    marks[:-1] = ends[1:] != ends[:-1]
-    if (days[1:] < days[:-1]).any():  # bars of several widths: a long one counts when it ends
-        days = np.maximum.accumulate(days)
-    firsts = np.flatnonzero(days[1:] != days[:-1]) + 1
-    before = np.searchsorted(ends, ends[firsts]) - 1
-    marks[before[before >= 0]] = 2
-    return marks
+_LEAST_RETURN = 1e-14  # a ratio of two equities is not known more closely
+_LEAST_SPREAD = 1e-8  # of the mean return: what prices that were written with ten digits leave
 
 
 class Tally:
@@ -81,8 +26,7 @@ class Tally:
         from rxtrading.backtesting import _tally_kernel  # loads numba
 
         self._kernel = _tally_kernel
-        self.holdings = np.zeros(symbol_count, _tally_kernel.TRADE)
-        """Each symbol's open trade, if it has units."""
+        self._holdings = np.zeros(symbol_count, _tally_kernel.TRADE)
         self._begin(capital, 0.0)
 
     def begin_anew(self) -> None:
@@ -92,7 +36,7 @@ class Tally:
 
     def _begin(self, capital: float, gross: float) -> None:
         self._totals = np.zeros(1, self._kernel.TOTALS)
-        for name in "capital", "peak", "yesterday":
+        for name in "capital", "peak", "daily_peak", "yesterday":
             self._totals[name] = capital
         self._totals["gross"] = gross
 
@@ -102,23 +46,47 @@ class Tally:
         Gives the first `listing` trades that closed.
         """
         closed = np.zeros(listing, self._kernel.TRADE)
-        self._kernel.tally(*columns, self._totals, self.holdings, closed)
+        self._kernel.tally(*columns, self._totals, self._holdings, closed)
         return closed
+
+    def open_trades(self) -> NDArray[Any]:
+        trades: NDArray[Any] = self._holdings[self._holdings["units"] != 0]
+        trades["pnl"][abs(trades["pnl"]) <= self._kernel.ROUNDING * trades["swing"]] = 0.0
+        return trades
 
     def stats(self, days_per_year: float) -> Stats:
         total = dict(zip(self._kernel.TOTALS.names or (), self._totals[0].item(), strict=True))
-        days = 0 if total["ruined"] else total["days"]  # a return on no equity has no meaning
-        yearly = total["mean"] * math.sqrt(days_per_year)
-        deviation = math.sqrt(total["squares"] / (days - 1)) if days > 1 else 0.0
-        derived = {
+        if abs(total["pnl"]) <= self._kernel.ROUNDING * total["swing"]:
+            total["pnl"] = 0.0
+        total |= {
             "total_return": _ratio(total["pnl"], total["capital"]),
-            "sharpe": _ratio(yearly, deviation),
-            "sortino": _ratio(yearly, math.sqrt(total["downside"] / days) if days else 0.0),
             "win_rate": _ratio(total["wins"], total["trades"]),
             "profit_factor": _ratio(total["won"], total["lost"]),
             "exposure": _ratio(total["held"], total["bars"]),
+            "days_per_year": days_per_year,
         }
-        return {name: derived[name] if name in derived else total[name] for name in STATS}
+        if not total["ruined"]:  # a return on no equity has no meaning
+            total |= _yearly(total, days_per_year)
+        return {name: total.get(name) for name in STATS}
+
+
+def _yearly(total: Stats, days_per_year: float) -> Stats:
+    """Those of the stats on the days' returns that there are enough days for."""
+    days, stats = total["days"], {}
+    if days and total["total_return"] >= -1:
+        with suppress(OverflowError):
+            stats["cagr"] = (1 + total["total_return"]) ** (days_per_year / days) - 1
+            if total["daily_drawdown"] > _LEAST_RETURN:
+                stats["calmar"] = _ratio(stats["cagr"], total["daily_drawdown"])
+    if days > 1:
+        mean, root = total["mean"], math.sqrt(days_per_year)
+        spreads = math.sqrt(total["squares"] / (days - 1)), math.sqrt(total["downside"] / days)
+        rounding = max(_LEAST_RETURN, _LEAST_SPREAD * abs(mean))
+        deviation, downside = (each if each > rounding else 0.0 for each in spreads)
+        stats["volatility"] = deviation * root
+        stats["sharpe"] = _ratio(mean * root, deviation)
+        stats["sortino"] = _ratio(mean * root, downside)
+    return stats
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -15,6 +15,7 @@ from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import parse_zone
 from rxtrading.operators.bar_values import check_bars
 from rxtrading.operators.only_symbols import only_symbols
+from rxtrading.operators.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.sinks.frames import bursts_to_end
 from rxtrading.sources.market.plan import Plan
@@ -68,8 +69,8 @@ def chart(
     schema, rows = schema_of(bars), joined(bursts_to_end(bars), Symbols())
     if not len(rows):
         raise InputError(f"there is no bar{f' of {symbol!r}' * bool(symbol)} to chart")
-    zone = timezone or schema.timezone or schema.read_in or None
-    return Chart(Layout(rows, panels_of(rows, schema), zone, schema.width, last))
+    days = days_of(rows, schema, timezone, "chart")
+    return Chart(Layout(rows, panels_of(rows, schema), days, schema.width, last))
 
 
 def _from_frame(frame: Any) -> Observable[Any]:

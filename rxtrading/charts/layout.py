@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from rxtrading.charts.warm_up import bars_to_warm
 from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of, times_of
+from rxtrading.model.joining import floats_of
 from rxtrading.model.schema import BARS, Field, Schema
 from rxtrading.model.time import format_duration
+from rxtrading.operators.trading_days import Days
 
 Floats = NDArray[np.float64]
 
@@ -56,12 +57,16 @@ class Layout:
     bars: Columns
     panels: list[list[Line]]
     """The lines on the prices, then those of each further panel."""
-    timezone: str | None
+    days: Days
     width: int | str | None
     last: int | None = None
     """The most bars of one symbol to show, if the user has said."""
     sides: Floats | None = None
     prices: Floats | None = None
+
+    @property
+    def timezone(self) -> str | None:
+        return self.days.timezone
 
     @property
     def has_volume(self) -> bool:
@@ -83,7 +88,7 @@ class Layout:
         names = [*CANDLE, *["volume"] * self.has_volume]
         names += [line.name for panel in self.panels for line in panel]
         columns = {name: floats_of(self.bars, name) for name in names}
-        starts, none = times_of(self.bars, "start"), np.full(len(self.bars), np.nan)
+        starts, none = self.days.starts, np.full(len(self.bars), np.nan)
         for symbol, rows in rows_by_symbol(self.bars).items():
             first, shown = rows[0], rows[-last:]
             warm_up = {

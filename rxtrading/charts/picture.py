@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from rxtrading.charts import figures
 from rxtrading.charts.layout import (
-    CANDLE,
     FAINT,
     FALLING,
     GRID,
@@ -68,7 +67,7 @@ def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
     heights, further = layout.heights, layout.panels[1:]
     figure = Figure(figsize=(14, 7 + 1.8 * len(further)), dpi=120, layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    opens, highs, lows, closes = (sheet.values[name] for name in CANDLE)
+    opens, highs, lows, closes = _candles(sheet)
     prices, at = panels[0], np.arange(len(closes))
     colours = np.where(closes >= opens, RISING, FALLING).tolist()
     body = min(640 / len(at), 14)  # in points
@@ -76,13 +75,15 @@ def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
     prices.vlines(at, lows, highs, colours, linewidth=min(body / 3, 1), gid="wicks")
     prices.vlines(at, opens, closes, colours, linewidth=body, gid="bodies")
     prices.scatter(at, closes, body**2, colours, marker="_", linewidths=0.7)  # a flat bar shows too
+    if np.isnan(sheet.values["open"]).all():
+        prices.plot(closes, color=FAINT, linewidth=1, label="close", gid="closes")
     warm_lines = _draw_price_lines(prices, layout.panels[0], sheet)
     prices.set_ylim(price_range(np.column_stack([opens, highs, lows, closes]), warm_lines))
     prices.set_xlim(-1, max(len(at), 20))
     prices.ticklabel_format(axis="y", useOffset=False)
     _draw_signals(prices, sheet)
     if layout.has_volume:
-        volumes = sheet.values["volume"]
+        volumes = np.nan_to_num(sheet.values["volume"])
         panels[1].vlines(at, 0, volumes, colours, linewidth=body, alpha=0.6, gid="volumes")
         panels[1].set_ylim(bottom=0)
         panels[1].set_ylabel("volume", color=FAINT)
@@ -100,12 +101,21 @@ def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
 
     zone = layout.timezone
     panels[-1].set_xticks(*_time_labels(sheet.starts, zone))
-    span = (figures.moment(start, zone, "%d %b %Y %H:%M") for start in sheet.starts[[0, -1]])
+    form = "%d %b %Y" if layout.days.daily else "%d %b %Y %H:%M"
+    span = (figures.moment(start, zone, form) for start in sheet.starts[[0, -1]])
     caption = f"{layout.describe(sheet)}, {' to '.join(span)}"
     panels[-1].set_xlabel(caption + f" ({zone})" * bool(zone), color=FAINT, labelpad=8)
     title = f"{printable(sheet.symbol)[:30]}  {figures.price(closes[-1])}"
     prices.set_title(title, loc="left", size=16, weight="bold")
     return figure
+
+
+def _candles(sheet: Sheet) -> tuple[Floats, Floats, Floats, Floats]:
+    """With no open a candle has no body, and with no high or low no wick."""
+    values, closes = sheet.values, sheet.values["close"]
+    opens = np.where(np.isnan(values["open"]), closes, values["open"])
+    highs = np.fmax(values["high"], np.maximum(opens, closes))
+    return opens, highs, np.fmin(values["low"], np.minimum(opens, closes)), closes
 
 
 def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> None:
@@ -136,9 +146,10 @@ def _draw_signals(axes: "Axes", sheet: Sheet) -> None:
     room, width = (top - bottom) * 0.12, max(len(sheet.starts), 20) * _LABEL_WIDTH
     marked = np.flatnonzero(abs(sheet.sides) > 0)
     buys = sheet.sides[marked] > 0
+    _, highs, lows, _ = _candles(sheet)
     for at, buy in zip(marked, buys, strict=True):
         alone = len(marked[(buys == buy) & (abs(marked - at) < width)]) == 1
-        low, high = sheet.values["low"][at], sheet.values["high"][at]
+        low, high = lows[at], highs[at]
         lift = 30 if alone else 4
         axes.annotate(
             "▲" + " Buy" * alone if buy else "▼" + " Sell" * alone,

@@ -9,9 +9,9 @@ import reactivex
 from reactivex import Observable
 
 from rxtrading.backtesting.backtest import Traded, backtest
+from rxtrading.backtesting.basis import Basis
 from rxtrading.backtesting.ledger import Ledger
 from rxtrading.backtesting.report import report_page
-from rxtrading.backtesting.tally import Basis
 from rxtrading.charts import pages
 from rxtrading.cli import options
 from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
@@ -54,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("--size", 10_000, "the money that a position of 1 buys (default: 10000)"),
         ("--cost-bps", 0, "the cost of a fill, in hundredths of a percent (default: 0)"),
         ("--capital", None, "the equity at the start (default: the size for each symbol)"),
-        ("--days-per-year", 252, "for the Sharpe and Sortino ratios (default: 252)"),
+        ("--days-per-year", None, "for the yearly stats (default: as the bars show, such as 252)"),
     ):
         group.add_argument(flag, metavar="N", type=float, default=default, help=text)
     group.add_argument(
@@ -85,7 +85,7 @@ def _run(args: argparse.Namespace, strategy: Any, code_files: list[str]) -> None
     bars, position = _apply(strategy, bars)
     results = backtest(position, size=args.size, cost_bps=args.cost_bps, fill=args.fill)(bars)
     schema = schema_of(results)
-    basis = Basis.checked(args.capital, args.days_per_year, args.timezone, schema)
+    basis = Basis.checked(args.capital, args.days_per_year, args.timezone)
 
     ledger = Ledger(run.bursts_of(results, args.output, args.report), schema, basis)
     if not ledger.stats["exposure"]:

@@ -13,6 +13,7 @@ from rxtrading.indicators.engine.conditions import crosses
 from rxtrading.indicators.library.averages import ema
 from rxtrading.model.joining import floats_of, joined
 from rxtrading.model.symbols import Symbols
+from rxtrading.operators.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.queries.breakouts import ema_names
 from rxtrading.sinks.output_file import check_not_an_input
@@ -59,5 +60,5 @@ def main(args: argparse.Namespace) -> None:
 
     rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)
     panels, sides = panels_of(rows, schema_of(drawn), left_out=[_SIDE]), floats_of(rows, _SIDE)
-    zone = args.timezone or given.timezone or given.read_in or None
-    Chart(Layout(rows, panels, zone, given.width, args.bars, sides)).save(args.output)
+    days = days_of(rows, given, args.timezone, "chart")
+    Chart(Layout(rows, panels, days, given.width, args.bars, sides)).save(args.output)

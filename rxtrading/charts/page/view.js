@@ -64,15 +64,20 @@ class View {
     if (!open) return [];
     const x = spans.map(([first]) => first + (this.step - 1) / 2);
     const style = color => ({line: {color, width: 1}, fillcolor: color});
-    const candles = {
-      type: "candlestick", x, increasing: style(colours.rising), decreasing: style(colours.falling),
-      open: spans.map(([first]) => open[first]), close: spans.map(([, end]) => close[end - 1]),
-      high: spans.map(span => high[extremes(high, ...span)[1]]),
-      low: spans.map(span => low[extremes(low, ...span)[0]]),
-    };
+    // With no open a candle has no body, and with no high or low no wick.
+    const closes = spans.map(([, end]) => close[end - 1]);
+    const opens = spans.map(([first]) => Number.isNaN(open[first]) ? close[first] : open[first]);
+    const edge = (values, side, most) => spans.map((span, at) =>
+      most(opens[at], ...[values, close].flatMap(each => each[extremes(each, ...span)[side]] ?? [])));
+    const candles = open.every(Number.isNaN)
+      ? {...thinned(close, spans), mode: "lines", line: {color: "#111827", width: 1.5}}
+      : {
+        type: "candlestick", x, increasing: style(colours.rising), decreasing: style(colours.falling),
+        open: opens, close: closes, high: edge(high, 1, Math.max), low: edge(low, 0, Math.min),
+      };
     if (!volume) return [candles];
     const y = spans.map(span => volume.subarray(...span).reduce((sum, each) => sum + (each || 0), 0));
-    const color = candles.close.map((last, at) => last >= candles.open[at] ? colours.rising : colours.falling);
+    const color = closes.map((last, at) => last >= opens[at] ? colours.rising : colours.falling);
     return [candles, {type: "bar", x, y, yaxis: "y2", marker: {color, opacity: 0.6, line: {width: 0}}}];
   }
 
@@ -84,14 +89,14 @@ class View {
   }
 
   marks() {
-    const {sides = [], prices, low, high} = this.data, rows = [];
+    const {sides = [], prices, low, high, close} = this.data, rows = [];
     for (let row = this.first; row < this.end; row++) if (sides[row]) rows.push(row);
     this.unmarked = rows.length > MOST_MARKS ? rows.length : 0;
     if (this.unmarked || !rows.length) return [];
     return [[1, "up", low, "#34d399"], [-1, "down", high, "#fb7185"]].map(([side, way, edge, color]) => {
       const x = rows.filter(row => sides[row] * side > 0);
       return {
-        x, y: x.map(row => prices[row] || edge[row]), mode: "markers",
+        x, y: x.map(row => prices[row] || edge[row] || close[row]), mode: "markers",
         marker: {symbol: `triangle-${way}`, size: 11, color, line: {color: "#111827", width: 1.2}},
       };
     });

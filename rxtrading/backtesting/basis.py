@@ -1,0 +1,88 @@
+"""What a backtest's stats are measured against: its capital, its days, and a year of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.model.columns import Columns
+from rxtrading.model.time import DAY, parse_zone
+from rxtrading.model.timetable import Width, count_and_unit
+from rxtrading.operators.trading_days import Days, Times, length_in_days
+from rxtrading.system.errors import check_positive
+
+_MONTH = 365.25 / 12
+
+
+class Basis(NamedTuple):
+    """As the user gave it. What is `None` follows from the bars."""
+
+    capital: float | None
+    days_per_year: float | None
+    timezone: str | None
+
+    @classmethod
+    def checked(
+        cls, capital: float | None, days_per_year: float | None, timezone: str | None
+    ) -> "Basis":
+        parse_zone(timezone)
+        return cls(
+            None if capital is None else check_positive("capital", capital),
+            None if days_per_year is None else check_positive("days_per_year", days_per_year),
+            timezone,
+        )
+
+    def capital_for(self, rows: Columns, size: float) -> float:
+        return self.capital or size * int(np.count_nonzero(np.bincount(rows.codes)))
+
+    def days_per_year_for(self, days: Days, width: Width | None) -> float:
+        if self.days_per_year or not len(days.dates):
+            return self.days_per_year or 252.0
+        first = days.dates.min()
+        dates = np.flatnonzero(np.bincount(days.dates - first))
+        count, unit = count_and_unit(width or _usual_width(days, dates))
+        if unit != "ns":
+            return (12 if unit == "mo" else 52) / count
+        multiple = max(count / DAY, 1.0)
+        return {7: 365, 6: 312}.get(_days_a_week(dates, multiple), 252) / multiple
+
+
+def _usual_width(days: Days, dates: Times) -> Width:
+    """Of bars whose stream does not say, from the `dates` on which they start."""
+    step = np.median(length_in_days(days.starts, days.ends))
+    if step > 1 and len(dates) > 1:  # a week's bar may end with its Friday
+        step = np.median(np.diff(dates))
+    if step >= 28 and abs(step - (months := round(step / _MONTH)) * _MONTH) < 3:
+        return f"{months}mo"
+    return f"{round(step / 7)}w" if step % 7 == 0 else round(step) * DAY
+
+
+def _days_a_week(dates: Times, multiple: float) -> int:
+    """How many days the bars cover in most whole weeks. The `dates` count from 0."""
+    if multiple > 1:  # these do not fit into weeks
+        return min(round(7 * multiple * len(dates) / (int(dates[-1]) + multiple)), 7)
+    weeks = np.bincount(dates // 7)[: max((dates[-1] + 1) // 7, 1)]
+    traded = np.sort(weeks[weeks > 0])
+    return int(traded[(len(traded) - 1) // 2])
+
+
+def order_of(days: Days) -> slice | NDArray[np.intp]:
+    """That of the bars' ends. Symbols may lag each other, or come one by one."""
+    ends = days.ends
+    return slice(None) if (ends[1:] >= ends[:-1]).all() else np.argsort(ends, kind="stable")
+
+
+def counted_on(days: Days) -> Times:
+    """For bars in order, their days. Among bars of several widths, a long one counts as it ends."""
+    return np.maximum.accumulate(days.dates)
+
+
+def marks_of(days: Days) -> NDArray[np.int8]:
+    """For bars in order: 1 on the last of each moment, 2 on the last of each day, else 0."""
+    dates, ends = counted_on(days), days.ends
+    marks = np.full(len(ends), 2, np.int8)
+    marks[:-1] = ends[1:] != ends[:-1]
+    firsts = np.flatnonzero(dates[1:] != dates[:-1]) + 1
+    before = np.searchsorted(ends, ends[firsts]) - 1
+    marks[before[before >= 0]] = 2
+    return marks
