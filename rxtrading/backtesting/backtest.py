@@ -93,6 +93,9 @@ class _Backtest(ValueStage):
         accounts = self._accounts.save(len(self.symbols))
         return {"position": super().save(), "accounts": accounts, "missing": self._missing}
 
+    def migrate(self, state: Any, version: int) -> Any:
+        return state | {"position": super().migrate(state["position"], version)}
+
     def restore(self, state: Any) -> None:
         if (then := state.get("missing")) in ENDINGS and then != self._missing:
             raise StateError(f"{self.signature} was saved with {ENDINGS[then]}: add that again")

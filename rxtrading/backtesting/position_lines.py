@@ -47,8 +47,7 @@ def _compared(root: Node) -> list[list[Indicator]]:
     """The sides of each outermost comparison, but for fields, which are drawn anyway."""
     found, waiting = [], [root]
     for node in waiting:
-        of_a_cross = any(each.name == "crosses" for each in node.inputs)  # as in `crosses_above`
-        if (node.function in _COMPARISONS and not of_a_cross) or node.name == "crosses":
+        if node.function in _COMPARISONS or node.name == "crosses":
             found.append(
                 [Indicator(side, (), *side.shown) for side in node.inputs if side.function]
             )

@@ -1,6 +1,7 @@
 """Each bar's standing among all symbols' bars of the same window."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from rxtrading.model.schema import Field, Schema, Type
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
 from rxtrading.operators.cross_section import STATISTICS, CrossSection
+from rxtrading.operators.holding import Holding
+from rxtrading.operators.trading_days import complete_at
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, operator
 from rxtrading.system.errors import ParameterError, check_choice
@@ -25,6 +28,7 @@ INCOMPLETE = "bars of a window left incomplete"
 
 _WHOLE = ("rank", "count")
 _VALUE = ""  # the column in which a waiting bar keeps its value
+_DUE = " "  # and the time at which its window is complete
 _By = str | Mapping[str, Hashable] | None
 
 
@@ -33,6 +37,8 @@ def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str)
 
         closes   --A5-B7-C7------------|
         rows     ----------A3-B1-C1----|      across_symbols("close", place="rank")
+
+    Daily bars are compared by their date, whatever midnight they are stamped at.
 
     Args:
         value: What is compared: a field's name or an indicator. A bar with none takes no part.
@@ -54,15 +60,15 @@ def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str)
         )
     for name, statistic in columns.items():
         check_choice(f"the statistic for {name}", statistic, STATISTICS)
-    check_free(columns, ["symbol", _VALUE])
+    check_free(columns, ["symbol", _VALUE, _DUE])
 
     def gives(given: Schema) -> Schema:
         check_bars("across_symbols", given, compared, groups, "end")
         if not given.watermarked:
             raise ParameterError(
-                "across_symbols must know when a window is complete for all symbols: make the bars "
-                'with a watermark, as in bars("5min", watermark="1min"), or read them in time '
-                "order, with read_bars(..., merge=True)"
+                "across_symbols must know when a window is complete for all symbols: give bars "
+                'a watermark, such as watermark="1min", or read files of bars in time order, with '
+                "merge=True in the reader"
             )
         check_free(columns, given.names or ())
         types: dict[str, Type] = {n: "int" if s in _WHOLE else "float" for n, s in columns.items()}
@@ -99,10 +105,16 @@ class _AcrossSymbols(ValueStage):
         self.parameters = [*self.parameters, by]
         self._by, self._columns = by, columns
         self._waiting: list[Columns] = []
-        self._first_end = MAX_TIME  # of the bars that wait
+        self._first_due = self._first_end = MAX_TIME  # of the bars that wait
         self._compared = MIN_TIME  # the windows that end by this have left
         self._alphabet = self._group_of = np.empty(0, np.int64)  # for each symbol's code
         self._ungrouped: set[str] = set()
+
+    @cached_property
+    def _is_on_one_clock(self) -> bool:
+        """Whether an operator of this run cut the windows, so that none need wait for the west."""
+        earlier = self.scope.parts[self.scope.parts.index(self) :]
+        return any(isinstance(part, Holding) for part in earlier)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
@@ -116,31 +128,39 @@ class _AcrossSymbols(ValueStage):
         ((values, error),) = self.values(bars)
         if error is not None:
             raise error
-        self._wait(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_VALUE: values}))
+        self._admit(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_VALUE: values}))
         return iter(())
 
     def advance(self, mark: Watermark) -> Iterator[Burst]:
         self._compared = max(self._compared, mark.time)
-        if self._waiting and self._first_end <= mark.time:
-            parts, keys, windows = self._in_order(self._waiting)
-            self._waiting, self._first_end = [], MAX_TIME
-            complete = int(np.searchsorted(keys.arrays["end"], mark.time, side="right"))
-            found, first = self._compare(keys.take(slice(complete)), windows[:complete]), 0
-            for part in parts:
-                count = min(len(part), complete - first)
-                self._wait(part.take(slice(count, None)))
-                if count:
-                    bars = part.take(slice(count))
-                    arrays = {name: each for name, each in bars.arrays.items() if name != _VALUE}
-                    arrays |= {name: each[first : first + count] for name, each in found.items()}
-                    yield Columns(Row, bars.symbols, bars.codes, arrays)
-                first += count
-        yield mark
+        yield from self._release(mark.time)
+        yield Watermark(min(mark.time, self._first_end - 1))
 
     def finish(self) -> Iterator[Burst]:
-        if self._waiting:
-            self.scope.health.drops[INCOMPLETE] += sum(map(len, self._waiting))
-        return iter(())
+        if self._first_end <= self._compared:  # dates that only waited for other clocks
+            bars = joined(self._waiting, self.symbols, ["end", _DUE]).arrays
+            due = int(bars[_DUE][bars["end"] <= self._compared].max())
+            yield from self.advance(Watermark(due))
+        if waiting := sum(map(len, self._waiting)):
+            health, goes_on = self.scope.health, self.scope.resumable
+            (health.left_open if goes_on else health.drops)[INCOMPLETE] += waiting
+
+    def _release(self, time: int) -> Iterator[Burst]:
+        """The windows that are complete by `time`."""
+        if not self._waiting or self._first_due > time:
+            return
+        parts, keys, windows = self._in_order(self._waiting)
+        self._waiting, self._first_due, self._first_end = [], MAX_TIME, MAX_TIME
+        complete = int(np.searchsorted(keys.arrays[_DUE], time, side="right"))
+        found, first = self._compare(keys.take(slice(complete)), windows[:complete]), 0
+        for part in parts:
+            count = min(len(part), complete - first)
+            self._wait(part.take(slice(count, None)))
+            if count:
+                added = {name: each[first : first + count] for name, each in found.items()}
+                bars = _without(part.take(slice(count)), _VALUE, _DUE)
+                yield Columns(Row, bars.symbols, bars.codes, bars.arrays | added)
+            first += count
 
     def close(self) -> None:
         if self._ungrouped:
@@ -151,17 +171,27 @@ class _AcrossSymbols(ValueStage):
             )
 
     def save(self) -> Any:
-        waiting = [list(bars) for bars in self._waiting]
+        waiting = [list(_without(bars, _DUE)) for bars in self._waiting]
         return {"value": super().save(), "compared": self._compared, "waiting": waiting}
+
+    def migrate(self, state: Any, version: int) -> Any:
+        return state | {"value": super().migrate(state["value"], version)}
 
     def restore(self, state: Any) -> None:
         super().restore(state["value"])
         self._compared = state["compared"]
-        self._wait(joined(state["waiting"], self.symbols))
+        self._admit(joined(state["waiting"], self.symbols))
+
+    def _admit(self, bars: Columns) -> None:
+        due = times_of(bars, "end")
+        if "start" in bars.arrays and not self._is_on_one_clock:
+            due = complete_at(times_of(bars, "start"), due, self.given)
+        self._wait(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_DUE: due}))
 
     def _wait(self, bars: Columns) -> None:
         if len(bars):
             self._waiting.append(bars)
+            self._first_due = min(self._first_due, int(bars.arrays[_DUE].min()))
             self._first_end = min(self._first_end, int(bars.arrays["end"].min()))
 
     def _in_order(self, parts: list[Columns]) -> tuple[list[Columns], Columns, NDArray[np.int64]]:
@@ -174,9 +204,9 @@ class _AcrossSymbols(ValueStage):
         names = self.symbols.names
         if len(self._alphabet) < len(names):
             self._alphabet = np.argsort(sorted(range(len(names)), key=names.__getitem__))
-        compared = ["end", _VALUE, self._by] if isinstance(self._by, str) else ["end", _VALUE]
+        compared = [_DUE, _VALUE, self._by] if isinstance(self._by, str) else [_DUE, _VALUE]
         keys = joined(parts, self.symbols, compared)
-        ends, places = times_of(keys, "end"), self._alphabet[keys.codes]
+        ends, places = times_of(keys, _DUE), self._alphabet[keys.codes]
         windows, is_in_order = number_windows(ends, places)
         if not is_in_order:
             if (ends[1:] < ends[:-1]).any():
@@ -215,6 +245,11 @@ class _AcrossSymbols(ValueStage):
         groups = self._group_of[bars.codes]
         self._ungrouped.update(names[code] for code in np.unique(bars.codes[groups < 0]))
         return groups
+
+
+def _without(bars: Columns, *names: str) -> Columns:
+    arrays = {name: each for name, each in bars.arrays.items() if name not in names}
+    return Columns(Row, bars.symbols, bars.codes, arrays)
 
 
 def _spread(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:

@@ -16,8 +16,7 @@ from rxtrading.model.timetable import Width
 
 Times = NDArray[np.int64]
 
-LAST_MIDNIGHT = 10 * HOUR
-"""How long after UTC's a date's midnight has come on every market's clock."""
+_LAST_MIDNIGHT = 10 * HOUR  # after UTC's: by then a date has begun on every market's clock
 
 
 class Days(NamedTuple):
@@ -74,10 +73,25 @@ def dates_of(starts: Times, timezone: str | None, read_in: str | None) -> Times:
     elsewhere = (utc % HOUR == 0) | (abs(utc - 19 * HOUR) <= 90 * MINUTE)
     is_american_close = (local == 16 * HOUR) & ((offsets < 0) | (read_in == ""))
     elsewhere &= (local != 0) & ~is_american_close
-    return np.where(elsewhere, -((LAST_MIDNIGHT - starts) // DAY), (starts + offsets) // DAY)
+    return np.where(elsewhere, -((_LAST_MIDNIGHT - starts) // DAY), (starts + offsets) // DAY)
 
 
-@lru_cache(maxsize=4096)
-def date_of_bar(start: int, timezone: str | None, read_in: str | None) -> int:
-    """`dates_of`, for operators that go bar by bar."""
+def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
+    """When each bar's window is over for all symbols. A date ends later in the west."""
+    daily = not schema.hours and are_daily(starts, ends, schema.width)
+    if not np.any(daily):
+        return ends
+    dates = dates_of(starts, schema.timezone, schema.read_in) + length_in_days(starts, ends)
+    return np.where(daily, dates * DAY + _LAST_MIDNIGHT, ends)
+
+
+def date_of_bar(start: int, end: int, schema: Schema) -> int | None:
+    """For operators that go bar by bar: a daily bar's date. Sessions need none to be matched."""
+    if schema.hours or not are_daily(start, end, schema.width):
+        return None
+    return _date_at(start, schema.timezone, schema.read_in)
+
+
+@lru_cache(maxsize=1 << 14)
+def _date_at(start: int, timezone: str | None, read_in: str | None) -> int:
     return int(dates_of(np.array([start]), timezone, read_in)[0])

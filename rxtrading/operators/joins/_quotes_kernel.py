@@ -22,14 +22,17 @@ CHAIN = np.dtype([("first", "i8"), ("asked", "i8"), ("last", "i4"), ("cursor", "
 
 
 @kernel
-def add(slots: Any, times: Any, bids: Any, asks: Any, quotes: Any, size: int, chains: Any) -> int:
+def add(
+    slots: Any, times: Any, bids: Any, asks: Any, carries: bool,
+    quotes: Any, size: int, chains: Any,
+) -> int:  # fmt: skip
     """Put quotes in from the place `size` on. Counts those that come too late for a look-up."""
     late = 0
     for row in range(len(slots)):
         chain, time, at = chains[slots[row]], times[row], size + row
         quote = quotes[at]
         quote.slot, quote.time, quote.bid, quote.ask = slots[row], time, bids[row], asks[row]
-        quote.lacks = _BID * np.isnan(bids[row]) + _ASK * np.isnan(asks[row])
+        quote.lacks = carries * (_BID * np.isnan(bids[row]) + _ASK * np.isnan(asks[row]))
         before, after = chain.last, NONE
         while before != NONE and quotes[before].time > time:
             before, after = quotes[before].before, before
@@ -58,16 +61,19 @@ def add(slots: Any, times: Any, bids: Any, asks: Any, quotes: Any, size: int, ch
 
 @kernel
 def look_up(
-    first: int, slots: Any, times: Any, complete_before: int, oldest: int,
+    first: int, slots: Any, times: Any, complete_before: int, patient: bool, oldest: int,
     quotes: Any, swept: int, chains: Any, bids: Any, asks: Any,
 ) -> tuple[int, int, int]:  # fmt: skip
     """Fill in each time's quote, if it is at most `oldest` old, up to a row that needs more.
 
+    A symbol's later quote settles a look-up, unless it is `patient` for those out of order.
     Gives that row, how far `quotes` are now `swept`, and how many were found forgotten.
     """
     forgotten = 0
     for row in range(first, len(slots)):
         chain, time = chains[slots[row]], times[row]
+        if patient and time >= complete_before:
+            return row, swept, forgotten
         # Following a chain waits on memory at each link, and going through all in turn does not.
         while swept < len(quotes) and quotes[swept].time <= time:
             chains[quotes[swept].slot].cursor = swept

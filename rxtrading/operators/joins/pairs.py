@@ -4,13 +4,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.limits import MAX_WINDOW_VALUES
+from rxtrading.model.columns import Burst, Watermark
+from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.model.records import Row
 from rxtrading.model.schema import Field, Schema
 from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import DAY
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.joins.timeframes import bar_fields, check_bars
+from rxtrading.operators.trading_days import date_of_bar
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import InputError, ParameterError, check_count
@@ -28,7 +30,7 @@ def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) 
         rows   ------A1+S1-------A3+S3---|     paired_with("S")
 
     A row comes when both bars have, and has the later of their times. A window that either
-    lacks is skipped and counted.
+    lacks is skipped and counted. Daily bars pair by date, whatever midnight they are stamped at.
 
     >>> from rxtrading import Tick, bars, from_iterable
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("S", 0, 400.0)])
@@ -38,7 +40,8 @@ def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) 
 
     Args:
         prefix: The added fields are `reference_close` and so on.
-        max_lag: How many bars one side may run ahead before its oldest is given up.
+        max_lag: How many bars one side may run ahead. A lone bar that is further behind is
+            dropped and counted, and two in a row are an error.
     """
     for name, value in (("symbol", symbol), ("prefix", prefix)):
         if not isinstance(value, str) or not value:
@@ -53,22 +56,26 @@ def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) 
         check_free((field.name for field in added), given.names or ())
         return given.adding(*added)
 
-    # A watermark holds for the rows too: a bar that ends by it and still waits is never paired.
     return operator(lambda: _PairedWith(symbol, prefix, max_lag), gives)
 
 
 class _PairedWith(Stage):
+    version = 2
+
     def __init__(self, reference: str, prefix: str, max_lag: int) -> None:
-        self.signature = describe_call("paired_with", reference, prefix=prefix, max_lag=max_lag)
+        # One may raise `max_lag` and go on from saved state.
+        self.signature = describe_call("paired_with", reference, prefix=prefix)
         self.across_symbols = f"paired_with needs the bars of {reference!r} beside every symbol's"
         self._reference, self._prefix, self._max_lag = reference, prefix, max_lag
         self._symbols = Symbols()
-        # The reference's latest bars by start, oldest first, each with its serial number.
+        # The reference's latest bars by window, oldest first, each with its serial number.
         self._recent: dict[int, tuple[int, _Fields]] = {}
         self._serial = 0
         self._waiting: dict[str, deque[_Fields]] = {}  # bars that are ahead of the reference
         self._last_paired: dict[str, int] = {}
-        self._warned = False
+        self._given_up = MIN_TIME  # the latest window that waited for the reference in vain
+        self._behind: set[str] = set()  # the symbols whose last bar came too late to be paired
+        self._mark = MIN_TIME
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         rows: list[Row] = []
@@ -88,50 +95,87 @@ class _PairedWith(Stage):
             raise
         yield rows
 
+    def advance(self, mark: Watermark) -> Iterable[Burst]:
+        """A bar that ends by the mark is never paired, unless its date ends later in the west."""
+        self._mark = time = mark.time
+        for waiting in self._waiting.values():
+            for bar in reversed(waiting):
+                if bar["end"] <= mark.time - DAY or self._date_of(bar) is None:
+                    break
+                time = min(time, bar["end"] - 1)
+        return super().advance(Watermark(time))
+
     def finish(self) -> Iterable[Burst]:
         # Like an open window, these stay in the state: a resumed run may yet pair them.
         if waiting := sum(map(len, self._waiting.values())):
             self.scope.health.counts["bars left waiting for a pair"] = waiting
             if not self._recent:
                 log.warning("nothing was paired: there is no bar of %r", self._reference)
-        return ()
+        return super().advance(Watermark(self._mark)) if self._mark > MIN_TIME else ()
 
     def save(self) -> Any:
-        return [self._recent, self._serial, self._waiting, self._last_paired]
+        lags = [self._given_up, sorted(self._behind)]
+        return [self._recent, self._serial, self._waiting, self._last_paired, *lags]
+
+    def signature_at(self, version: int) -> str:
+        options = {"prefix": self._prefix, "max_lag": self._max_lag}
+        return describe_call("paired_with", self._reference, **options)
+
+    def migrate(self, state: Any, version: int) -> Any:
+        recent = {self._window_of(bar): (serial, bar) for serial, bar in state[0].values()}
+        return [recent, *state[1:], MIN_TIME, []]
 
     def restore(self, state: Any) -> None:
-        self._recent, self._serial, self._waiting, self._last_paired = state
+        self._recent, self._serial, self._waiting, self._last_paired, self._given_up, behind = state
+        self._behind = set(behind)
+
+    def _date_of(self, bar: _Fields) -> int | None:
+        return date_of_bar(bar["start"], bar["end"], self.given)
+
+    def _window_of(self, bar: _Fields) -> int:
+        date = self._date_of(bar)
+        return int(bar["start"]) if date is None else date * DAY
 
     def _remember(self, bar: _Fields) -> None:
-        if self._is_reached(bar["start"]):
+        window = self._window_of(bar)
+        if self._is_reached(window):
             raise InputError(f"paired_with needs the bars of {self._reference!r} in order")
+        self._check_lag(self._reference, window <= self._given_up)
         self._serial += 1
-        self._recent[bar["start"]] = self._serial, bar
+        self._recent[window] = self._serial, bar
         if len(self._recent) > self._max_lag:
             del self._recent[next(iter(self._recent))]
 
-    def _is_reached(self, start: int) -> bool:
-        return bool(self._recent) and start <= next(reversed(self._recent))
+    def _is_reached(self, window: int) -> bool:
+        return bool(self._recent) and window <= next(reversed(self._recent))
 
-    def _warn_if_outrun(self, bar: _Fields) -> None:
-        forgotten = self._serial > self._max_lag and bar["start"] < next(iter(self._recent))
-        if not self._warned and (forgotten or not self._is_reached(bar["start"])):
-            self._warned = True
-            log.warning(
-                "the bars of %r and %r come over %s bars apart, so some are not paired: read "
-                "several files with merge=True, or raise max_lag",
-                *(bar["symbol"], self._reference, f"{self._max_lag:,}"),
+    def _check_lag(self, symbol: str, is_behind: bool) -> None:
+        """A lone bar behind is only late, as a quiet symbol's last. More would lose their pairs."""
+        if not is_behind:
+            self._behind.discard(symbol)
+        elif symbol in self._behind:
+            raise InputError(
+                f"the bars of {symbol!r} come over {self._max_lag:,} bars behind those to be "
+                "paired with them: read several files with merge=True, close a quiet symbol's "
+                "bars with watermark=, or raise max_lag="
             )
+        else:
+            self._behind.add(symbol)
 
     def _pair_waiting(self, symbol: str) -> Iterator[Row]:
         waiting = self._waiting[symbol]
-        while waiting and (self._is_reached(waiting[0]["start"]) or len(waiting) > self._max_lag):
-            bar = waiting.popleft()
-            if bar["start"] not in self._recent:
+        while waiting:
+            window = self._window_of(waiting[0])
+            if not self._is_reached(window):
+                if len(waiting) <= self._max_lag:
+                    break
+                self._given_up = max(self._given_up, window)
+            bar, has_forgotten = waiting.popleft(), self._serial > len(self._recent)
+            self._check_lag(symbol, has_forgotten and window < next(iter(self._recent)))
+            if window not in self._recent:
                 self.scope.health.drops["bar without a pair"] += 1
-                self._warn_if_outrun(bar)
                 continue
-            serial, reference = self._recent[bar["start"]]
+            serial, reference = self._recent[window]
             if (skipped := serial - self._last_paired.get(symbol, 0) - 1) > 0:
                 self.scope.health.counts["reference bars skipped"] += skipped
             self._last_paired[symbol] = serial

@@ -26,10 +26,13 @@ from rxtrading.system.text import describe_call
 _SIDES = ("bid", "ask")
 _MOST_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
 _MOST_LOOSE = 4096  # single quotes that wait to be added together
-_REMEDY = "read several files with merge=True, or raise max_lag"
+_REMEDY = (
+    "put both inputs in time order, with merge=True in the readers or with reorder, "
+    "or raise max_lag="
+)
 _FAULTS = {
     "late quotes": "a quote came after a tick or bar that it may belong to",
-    "too far behind the quotes": "a tick or bar came after its quote was forgotten, and has none",
+    "too far behind the quotes": "a tick or bar came after its quote was forgotten",
 }
 
 
@@ -54,7 +57,8 @@ def with_quotes(
 
     Args:
         max_age: A quote that is older than this gives `None`.
-        max_lag: How far one symbol's times may lag another's, in either input.
+        max_lag: How far one symbol's times may lag another's, in either input. More is an
+            error, but in a live run, where it is counted.
     """
     if not isinstance(quotes, Observable):
         raise ParameterError(
@@ -83,17 +87,19 @@ class _WithQuotes(Stage):
             "with_quotes", max_age=None if max_age is None else format_duration(max_age)
         )
         self._max_age, self._lag = MAX_TIME if max_age is None else max_age, lag
-        self._recent = RecentQuotes(lag)
+        # A reader has carried the sides already, so one that it leaves out is empty.
+        self._recent = RecentQuotes(lag, carries=schema_of(quotes).events != "quotes")
         self._guard = threading.RLock()  # quotes may be pushed from another thread
         self._loose: list[Any] = []
         self._read = self._late = 0
         self._progress: deque[tuple[int, int]] = deque()  # quotes read, and the time reached
         self._input = SideInput(quotes, self._receive)
-        self._saved_input = None
+        self._saved_input, self._is_pulled = None, False
         if reason := self._input.unsavable:
             self.unsavable = f"with_quotes cannot go on with its quotes, since {reason}"
 
     def open(self) -> None:
+        self._input.scope.resumable = self.scope.resumable
         if self._saved_input is not None:
             resume_from(self._input.scope, self._saved_input, "the saved state of the quotes")
         try:
@@ -123,9 +129,16 @@ class _WithQuotes(Stage):
 
     def finish(self) -> Iterator[Burst]:
         self._input.check()
+        # A file may have a symbol's quotes after all the others'.
+        while self._is_file and not self.scope.resumable and self._recent.never_quoted():
+            if self.scope.stopping.is_set() or not self._input.pull():
+                break
+            self._recent.now = self._complete_before()
+            self._add_loose()
+            self._report(self._late, 0)
         if names := self._recent.never_quoted():
             others = f", nor for {len(names) - 1:,} more symbols" if names[1:] else ""
-            log.warning("no quote came for %r%s: if there are some, %s", names[0], others, _REMEDY)
+            log.warning("no quote came for %r%s", names[0], others)
         yield ()
 
     def save(self) -> Any:
@@ -137,6 +150,11 @@ class _WithQuotes(Stage):
     def restore(self, state: Any) -> None:
         recent, (self._read, self._progress), self._saved_input = state
         self._recent.restore(recent)
+
+    @property
+    def _is_file(self) -> bool:
+        """Whether the quotes are all there, so that reading ahead delays nothing."""
+        return self._input.scope.health.progress is not None
 
     def _joined(self, events: Burst, times: Any, are_bars: bool) -> Any:
         recent, sides = self._recent, (np.empty(len(times)), np.empty(len(times)))
@@ -151,7 +169,7 @@ class _WithQuotes(Stage):
                 self._add_loose()
                 complete = self._complete_before() if more else MAX_TIME
                 at, forgotten = recent.look_up(
-                    at, wanted, complete, self._max_age - are_bars, sides
+                    at, wanted, complete, self._is_file, self._max_age - are_bars, sides
                 )
                 recent.now = int(times[min(at, len(times) - 1)])
                 late, self._late, read = self._late, 0, self._read
@@ -174,6 +192,7 @@ class _WithQuotes(Stage):
         while True:
             before = len(self._loose)
             more, new = self._input.pull(), self._loose[before:]
+            self._is_pulled |= more
             if not (more and new and all(map(is_too_early, new))):
                 return more
 
@@ -218,6 +237,9 @@ class _WithQuotes(Stage):
             health.drops[f"{reason} (quotes)"] += count
         for (name, fault), count in zip(_FAULTS.items(), faults, strict=True):
             if count:
+                histories = self.scope.history, self._input.scope.history
+                if self._is_pulled and not any(each.is_live for each in histories):
+                    raise InputError(f"with_quotes: {fault}: {_REMEDY}")
                 if not health.counts[name]:
-                    log.warning("%s: %s", fault, _REMEDY)
+                    log.warning("%s: such are counted as %s", fault, name)
                 health.counts[name] += count

@@ -16,13 +16,16 @@ _NEW_CHAIN = np.array((kernel.NEVER, MIN_TIME - 1, kernel.NONE, kernel.NONE), ke
 
 
 class RecentQuotes:
-    """Those from `lag` before `now` on, and for bars each that held at a multiple of `grid`."""
+    """Those from `lag` before `now` on, and for bars each that held at a multiple of `grid`.
 
-    def __init__(self, lag: int) -> None:
+    If it `carries`, a quote that gives one side keeps the other.
+    """
+
+    def __init__(self, lag: int, carries: bool) -> None:
         self.symbols = Symbols()
         self.now = MIN_TIME
         self.grid = 0
-        self._lag = lag
+        self._lag, self._carries = lag, carries
         self._quotes, self._size = np.zeros(_LEAST_ROOM, kernel.QUOTE), 0
         self._chains, self._swept = np.zeros(0, kernel.CHAIN), 0
 
@@ -33,23 +36,30 @@ class RecentQuotes:
         if self._size + len(new) > len(self._quotes):
             self._forget()
             if (room := 2 * self._size + len(new)) > len(self._quotes):
-                held, self._quotes = (
+                kept, self._quotes = (
                     self._quotes[: self._size],
                     np.empty(room * 3 // 2, kernel.QUOTE),
                 )
-                self._quotes[: self._size] = held
-        late = kernel.add(new.codes, *new.arrays.values(), self._quotes, self._size, self._chains)
+                self._quotes[: self._size] = kept
+        held = self._quotes, self._size, self._chains
+        late = kernel.add(new.codes, *new.arrays.values(), self._carries, *held)
         self._size += len(new)
         return int(new.arrays["time"][-1]), late
 
     def look_up(
-        self, first: int, wanted: tuple[Any, Any], complete_before: int, oldest: int, sides: Any
+        self,
+        first: int,
+        wanted: tuple[Any, Any],
+        complete_before: int,
+        patient: bool,
+        oldest: int,
+        sides: Any,
     ) -> Any:
         """Fill `sides` for the slots and times `wanted`: the row to go on from, and the misses."""
         self._add_chains()
         held = self._quotes[: self._size], self._swept, self._chains
         row, self._swept, missed = kernel.look_up(
-            first, *wanted, complete_before, oldest, *held, *sides
+            first, *wanted, complete_before, patient, oldest, *held, *sides
         )
         return row, missed
 

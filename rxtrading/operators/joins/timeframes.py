@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
+from rxtrading.model.clock import clock_of
 from rxtrading.model.records import Bar, Row, fields_of
 from rxtrading.model.schema import BARS, Schema
-from rxtrading.model.time import Duration, parse_zone
+from rxtrading.model.time import DAY, Duration, parse_zone
 from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.stream_clock import check_fits, clocked, straddling
+from rxtrading.operators.bars.stream_clock import (
+    check_fits,
+    check_zones,
+    clocked,
+    continuing,
+    straddling,
+)
 from rxtrading.operators.keyed_scan import KeyedScan
+from rxtrading.operators.trading_days import are_daily, date_of_bar, length_in_days
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.with_indicators import check_fields
 from rxtrading.streams.stream import Operator, operator
@@ -30,7 +40,7 @@ def with_timeframe(
         hour   --None---9h-----9h-----10h----|     with_timeframe("1h", hour=close)
 
     The longer bars are built from the bars that pass, so `window` must be a multiple of theirs.
-    It takes their zone and their trading hours.
+    It takes their zone and their trading hours. A daily bar goes by its date, on whatever clock.
 
     >>> from rxtrading import Tick, bars, from_iterable
     >>> from rxtrading.indicators import close
@@ -51,6 +61,8 @@ def with_timeframe(
         hours = clocked(given, timezone, None).hours
         check_hours(hours, width)
         check_fits(given, "with_timeframe", width, hours)
+        if given.width is not None and not are_daily(0, 0, given.width):
+            check_zones(given, clocked(given, timezone, None), "with_timeframe", width)
         check_free(column_names(named), given.names or ())
         return given.adding(*added_fields(named, given))
 
@@ -90,6 +102,10 @@ class _WithTimeframe(KeyedScan):
 
     def open(self) -> None:
         self._table = timetable(self._width, self._longer.timezone, self._longer.hours)
+        starts = {frame.forming.start for frame in self.states.values() if frame.forming}
+        if not self._table.hours:  # where one window has ended, the next starts
+            starts |= {each.reached for each in self.states.values() if not each.forming} - {None}
+        self._table = continuing(self._table, starts, "with_timeframe")
 
     def signature_at(self, version: int) -> str:
         named = {name: as_first_saved(each) for name, each in self._named.items()}
@@ -106,33 +122,55 @@ class _WithTimeframe(KeyedScan):
     def _add(self, frame: _Timeframe, event: Any) -> tuple[_Timeframe, Row]:
         fields = bar_fields(event, "with_timeframe", Bar._fields)
         check_free(self._aggregation.names, fields)
-        bar = Bar._make(fields[name] for name in Bar._fields)
-        if frame.reached is not None and bar.start < frame.reached:
-            raise InputError(f"with_timeframe needs a symbol's bars in order, but got {bar!r} late")
+        given = Bar._make(fields[name] for name in Bar._fields)
+        bar = self._placed(given)
+        if frame.reached is not None and max(bar.start, given.start) < frame.reached:
+            raise InputError(f"with_timeframe needs a symbol's bars in order, not {given!r} late")
         frame.reached = bar.end
         if frame.forming and frame.forming.end <= bar.start:  # its last short bar had no trades
             self._close(frame, frame.forming._replace(time=bar.time))
         longer = frame.forming = self._extended(frame.forming, bar)
         if bar.end > longer.end:
-            raise straddling(bar, "with_timeframe", self._table)
+            raise straddling(given, "with_timeframe", self._table)
         if bar.end == longer.end:
             self._close(frame, longer)
         return frame, Row(fields | self._aggregation.columns(frame.values))
+
+    def _placed(self, bar: Bar) -> Bar:
+        """A daily bar is moved to its date on the longer bars' clock."""
+        date = date_of_bar(bar.start, bar.end, self.given)
+        if date is None:
+            if self._longer.zones:
+                check_zones(self.given, self._longer, "with_timeframe", self._width)
+            return bar
+        last = date + int(length_in_days(bar.start, bar.end))
+        zone = self._table.timezone
+        return bar._replace(start=_midnight(date, zone), end=_midnight(last, zone))
 
     def _extended(self, longer: Bar | None, bar: Bar) -> Bar:
         if longer is None:
             start, end = self._table.window(bar.start)
             return bar._replace(start=start, end=end)
         return longer._replace(
-            high=max(longer.high, bar.high),
-            low=min(longer.low, bar.low),
+            high=_extreme(max, longer.high, bar.high),
+            low=_extreme(min, longer.low, bar.low),
             close=bar.close,
-            volume=longer.volume + bar.volume,
+            volume=longer.volume if bar.volume is None else bar.volume + (longer.volume or 0.0),
             time=bar.time,
         )
 
     def _close(self, frame: _Timeframe, longer: Bar) -> None:
         frame.values, frame.forming = self._aggregation.advance(frame.states, longer), None
+
+
+def _extreme(choose: Any, so_far: float | None, new: float | None) -> float | None:
+    """As in `bars`, one that is not known leaves the longer bar's unknown."""
+    return None if so_far is None or new is None else float(choose(so_far, new))
+
+
+@lru_cache(maxsize=1 << 14)
+def _midnight(date: int, timezone: str | None) -> int:
+    return int(clock_of(timezone).instants(np.array([date * DAY]))[0])
 
 
 def check_bars(given: Schema, taker: str, needed: Iterable[str]) -> None:
