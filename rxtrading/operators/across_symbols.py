@@ -114,7 +114,7 @@ class _AcrossSymbols(ValueStage):
     def _is_on_one_clock(self) -> bool:
         """Whether an operator of this run cut the windows, so that none need wait for the west."""
         earlier = self.scope.parts[self.scope.parts.index(self) :]
-        return any(isinstance(part, Holding) for part in earlier)
+        return any(isinstance(part, Holding) and part.holds == "windows" for part in earlier)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
@@ -134,15 +134,15 @@ class _AcrossSymbols(ValueStage):
     def advance(self, mark: Watermark) -> Iterator[Burst]:
         self._compared = max(self._compared, mark.time)
         yield from self._release(mark.time)
-        yield Watermark(min(mark.time, self._first_end - 1))
+        yield Watermark(min(mark.time, self._first_end - 1)) if self._waiting else mark
 
     def finish(self) -> Iterator[Burst]:
-        if self._first_end <= self._compared:  # dates that only waited for other clocks
+        if self._waiting and self._first_end <= self._compared:  # dates that only waited for other clocks
             bars = joined(self._waiting, self.symbols, ["end", _DUE]).arrays
             due = int(bars[_DUE][bars["end"] <= self._compared].max())
             yield from self.advance(Watermark(due))
         if waiting := sum(map(len, self._waiting)):
-            health, goes_on = self.scope.health, self.scope.resumable
+            health, goes_on = self.scope.health, self.scope.resumable or self.scope.history.is_live
             (health.left_open if goes_on else health.drops)[INCOMPLETE] += waiting
 
     def _release(self, time: int) -> Iterator[Burst]:

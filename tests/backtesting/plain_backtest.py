@@ -4,15 +4,17 @@ import math
 import random
 import statistics
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from zoneinfo import ZoneInfo
 
 import reactivex
 
+from rxtrading.indicators import field
 from rxtrading.model.records import Row
 from rxtrading.model.time import DAY, HOUR
 
 BEGINNING = 19_783 * DAY  # 2024-03-01
+WANT = field("want").ffill()
 
 
 def bar(number, open, close, position=None, symbol="A", width=DAY):
@@ -46,12 +48,12 @@ def source(bars):
     return reactivex.from_iterable(bars)
 
 
-def plain_rows(bars, positions, size=10_000, cost_bps=0, fill="next_open"):
+def plain_rows(bars, positions, size=10_000, cost_bps=0, fill="next_open", keeps=True):
     """Each bar as a dict, with what it earned before its fill, and after."""
     accounts, rows = {}, []
     for each, position in zip(bars, positions, strict=True):
         target, order, before, previous = accounts.get(each.symbol, (0, None, 0.0, each.close))
-        wanted = target if position is None else float(position)
+        wanted = target * keeps if position is None else float(position)
         changed = wanted if wanted != target else None
         now, price = (changed, each.close) if fill == "close" else (order, each.open)
         if now is None:
@@ -105,6 +107,10 @@ def plain_stats(rows, capital, days_per_year=252, timezone=None, counted=lambda 
     downside = math.sqrt(statistics.fmean(min(each, 0) ** 2 for each in returns))
     results = [trade["pnl"] for trade in plain_trades(rows)[0] if counted(trade["last"])]
 
+    closes = [capital, *by_day.values()]
+    fall = max(1 - now / peak for now, peak in zip(closes, accumulate(closes, max), strict=True))
+    cagr = (closes[-1] / capital) ** (days_per_year / len(returns)) - 1
+
     def ratio(part, whole):
         return part / whole if whole else None
 
@@ -121,4 +127,8 @@ def plain_stats(rows, capital, days_per_year=252, timezone=None, counted=lambda 
         "exposure": sum(row["units"] != 0 for row in part) / len(part),
         "capital": capital,
         "peak_gross": max(gross),
+        "cagr": cagr,
+        "volatility": statistics.stdev(returns) * math.sqrt(days_per_year),
+        "calmar": ratio(cagr, fall),
+        "days_per_year": days_per_year,
     }

@@ -9,7 +9,7 @@ import pytest
 from rxtrading import backtest, performance
 from rxtrading.model.time import DAY
 from tests.backtesting.peers import by_backtesting_py
-from tests.backtesting.plain_backtest import bar, random_bars, source
+from tests.backtesting.plain_backtest import WANT, bar, random_bars, source
 from tests.support import need
 
 pytestmark = pytest.mark.slow  # the peers take seconds to import
@@ -38,16 +38,20 @@ def test_equity_and_trades_equal_those_of_backtesting_py(seed):
 
 
 @pytest.mark.parametrize(("seed", "days_per_year"), [(0, 252), (1, 252), (2, 365)])
-def test_sharpe_sortino_and_drawdown_equal_those_of_empyrical(seed, days_per_year):
+def test_the_ratios_equal_those_of_empyrical(seed, days_per_year):
     need(find_spec("empyrical"), "empyrical-reloaded")
     import empyrical
 
-    results = source(random_bars(seed, width=DAY)).pipe(backtest("want", cost_bps=3))
+    results = source(random_bars(seed, width=DAY)).pipe(backtest(WANT, cost_bps=3))
     ours = performance(results, days_per_year=days_per_year)
     returns = pd.Series([30_000, *ours.equity.equity]).pct_change()[1:]
+    np.testing.assert_allclose(ours.returns, returns, atol=1e-15)
     expected = {
         "sharpe": empyrical.sharpe_ratio(returns, annualization=days_per_year),
         "sortino": empyrical.sortino_ratio(returns, annualization=days_per_year),
+        "cagr": empyrical.annual_return(returns, annualization=days_per_year),
+        "volatility": empyrical.annual_volatility(returns, annualization=days_per_year),
+        "calmar": empyrical.calmar_ratio(returns, annualization=days_per_year),
         "max_drawdown": -empyrical.max_drawdown(returns),
         "total_return": empyrical.cum_returns_final(returns),
     }

@@ -18,15 +18,16 @@ from rxtrading import (
     read_bars,
     read_ticks,
 )
-from rxtrading.indicators import close, combine, ema, field, macd, roc, sma
+from rxtrading.indicators import close, combine, ema, field, indicator, macd, roc, sma, where
 from rxtrading.model.joining import joined
 from rxtrading.model.records import Row
 from rxtrading.model.schema import SIGNALS, TICKS
 from rxtrading.model.symbols import Symbols
+from rxtrading.model.time import HOUR
 from rxtrading.streams.feed import Feed
 from rxtrading.streams.stream import Stream
 from rxtrading.system.errors import InputError, ParameterError, StateError, StepError
-from tests.backtesting.plain_backtest import bar, plain_rows, random_bars, source
+from tests.backtesting.plain_backtest import WANT, bar, plain_rows, random_bars, source
 from tests.operators.replays import assert_cuts_change_nothing, assert_marbles, run
 from tests.support import SAMPLE, collect
 
@@ -58,7 +59,7 @@ def test_each_bar_leaves_at_once():
 def test_it_equals_the_plain_loop_to_the_last_bit(seed, fill):
     given, terms = random_bars(seed), {"size": 777, "cost_bps": 3.5, "fill": fill}
     expected = plain_rows(given, column(given, "want"), **terms)
-    rows, _ = run(backtest("want", **terms), given)
+    rows, _ = run(backtest(WANT, **terms), given)
     for name in ("symbol", "start", "want", *ADDED):
         assert column(rows, name) == column(expected, name)
 
@@ -67,11 +68,13 @@ def test_it_equals_the_plain_loop_to_the_last_bit(seed, fill):
     ("position", "plain"),
     [
         (close > field("open"), lambda each: each.close > each.open),
-        (field("want"), lambda each: each.want),
+        (WANT, lambda each: each.want),
+        (field("want").fill(0), lambda each: each.want or 0),
+        (field("want") * 2, lambda each: 2 * (each.want or 0)),
         (-0.5, lambda _: -0.5),
         (True, lambda _: 1),
     ],
-    ids=["condition", "field", "number", "true"],
+    ids=["condition", "ffill", "fill", "arithmetic", "number", "true"],
 )
 def test_a_position_is_an_indicator_a_field_or_a_number(position, plain):
     given = random_bars(1)
@@ -99,7 +102,7 @@ def test_changing_later_bars_changes_no_earlier_row(seed, fill):
 def test_cuts_and_restarts_change_nothing(seed):
     position = (ema(3) > sma(6)) - 0.5
     assert_cuts_change_nothing(backtest(position, cost_bps=1), random_bars(seed, 60), seed)
-    assert_cuts_change_nothing(backtest("want", fill="close"), random_bars(seed, 60), seed)
+    assert_cuts_change_nothing(backtest(WANT, fill="close"), random_bars(seed, 60), seed)
 
 
 def test_state_of_other_terms_is_refused():
@@ -118,9 +121,9 @@ def test_state_of_other_terms_is_refused():
         ("want", bar(2, 100, 100, "long"), "position must be a number.*2024-03-03.*'long'"),
         ("want", bar(2, 100, 100, "1"), "position must be a number"),
         (combine(lambda c: "up" if c > 200 else c, close), bar(2, 100, 300), "it is 'up'"),
-        ("want", bar(2, 0, 100), r"fill at its open, 0\.0, which must be above zero"),
-        ("want", bar(2, -3, 100), r"fill at its open, -3\.0"),
-        ("want", bar(2, 100, math.nan), "its close, None"),
+        ("want", bar(2, 0, 100, 1), r"fill at its open, 0\.0, which must be above zero"),
+        ("want", bar(2, -3, 100, 1), r"fill at its open, -3\.0"),
+        ("want", bar(2, 100, math.nan, 1), "its close, None"),
         ("want", bar(1, 100, 100), "must come once, in time order"),
         ("want", bar(0, 100, 100), "after one that ends at 2024-03-03"),
     ],
@@ -132,6 +135,70 @@ def test_a_bar_that_cannot_be_traded_is_an_error_after_the_rows_before_it(positi
     assert len(rows) == 2
     with pytest.raises(InputError, match=cause):
         raise errors[0]
+
+
+@indicator(start=0, warmup=1, outputs=["side", "price"])
+def signal(state, price):
+    return state, (1 if price > 100 else None, price)
+
+
+SIGNALLED = [bar(day, 100, close, want) for day, (close, want) in enumerate([(99, None), (101, 1), (99, None)])]
+
+
+@pytest.mark.parametrize(
+    "position",
+    [
+        field("want"),
+        signal().side,
+        combine(lambda price: 1 if price > 100 else None, close),
+        where(close > 100, 1, None),
+        where(close > 100, 1, where(close < 50, -1, None)),
+    ],
+    ids=repr,
+)
+def test_no_value_that_may_mean_as_before_is_refused_and_either_advice_works(position):
+    with pytest.raises(InputError, match=r"2024-03-03.*\.ffill\(\) or \.fill\(0\)"):
+        run(backtest(position), SIGNALLED)
+    assert column(run(backtest(position.ffill()), SIGNALLED)[0], "target") == [0, 1, 1]
+    assert column(run(backtest(position.fill(0)), SIGNALLED)[0], "target") == [0, 1, 0]
+
+
+def test_a_checkpoint_takes_the_advice_and_then_holds_to_it():
+    with Feed(backtest("want")) as feed:
+        feed.push(SIGNALLED[:2])
+        saved = feed.save()
+    with Feed(backtest(WANT), saved) as feed:
+        assert column(feed.push(SIGNALLED[2:])[0], "target") == [1]
+        saved = feed.save()
+    with pytest.raises(StateError, match=r"saved with \.ffill\(\)"):
+        Feed(backtest("want"), saved)
+
+
+def test_the_top_symbol_is_sold_when_it_loses_its_rank():
+    ranks = {"A": [1, None, None], "B": [2, 1, 1]}
+    given = [bar(day, 100, 100, ranks[name][day], name) for day in range(3) for name in "AB"]
+    rows, _ = run(backtest(field("want") <= 1), given)
+    assert column(rows, "units") == [0, 0, 100, 0, 0, 100]
+
+
+def test_a_position_that_starts_anew_each_day_is_flat_until_it_has_a_value():
+    given = [bar(number, 100, 100 + number, width=8 * HOUR) for number in range(5)]
+    rows, _ = run(backtest((close > close.lag()).restart("1d")), given)
+    assert column(rows, "target") == [0, 1, 1, 0, 1]
+
+
+def test_an_order_waits_out_a_bar_with_no_open():
+    given = [bar(0, 100, 100), Row(bar(1, 1, 110)._asdict(), open=None), bar(2, 125, 130)]
+    rows, health = run(backtest(1, size=1000), given)
+    assert (column(rows, "units"), column(rows, "pnl")) == ([0, 0, 8], [0, 0, 40])
+    assert health.counts == {"orders put off by a bar with no open": 1}
+
+
+def test_closes_alone_are_refused_and_can_be_filled_at_the_close():
+    given = [Row(each._asdict(), open=None, high=None, low=None) for each in WORKED]
+    with pytest.raises(InputError, match='fill="close"'):
+        run(backtest(1), given)
+    assert column(run(backtest(1, size=100, fill="close"), given)[0], "pnl") == [0, 10, 20, -40]
 
 
 def test_a_negative_price_is_no_error_where_nothing_fills():
@@ -178,7 +245,7 @@ def test_ticks_from_a_stock_source_are_refused():
 
 def test_on_paper_after_a_history_it_gives_what_the_file_gives():
     ticks = collect(read_ticks(SAMPLE))
-    query = compose(bars(), backtest(ema(5) > ema(12), cost_bps=1))
+    query = compose(bars(flush=False), backtest(ema(5) > ema(12), cost_bps=1))
     on_file = collect(query(read_ticks(SAMPLE)))
     on_paper = live(lambda: ticks[2400:], history=source(ticks[:2500]))
     assert any(column(on_file, "units"))

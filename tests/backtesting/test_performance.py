@@ -12,6 +12,7 @@ from rxtrading.indicators import ema
 from rxtrading.model.time import HOUR
 from rxtrading.system.errors import ParameterError
 from tests.backtesting.plain_backtest import (
+    WANT,
     bar,
     plain_rows,
     plain_stats,
@@ -20,10 +21,10 @@ from tests.backtesting.plain_backtest import (
     source,
 )
 from tests.backtesting.test_backtest import WORKED
-from tests.charts.test_chart import daily
 from tests.support import SAMPLE, collect, us_trades
 
 RATIOS = ("sharpe", "sortino", "win_rate", "profit_factor")
+YEARLY = ("cagr", "volatility", "calmar")
 
 
 def of_closes(*closes, **options):
@@ -42,7 +43,7 @@ def test_the_worked_example_is_one_trade():
         }
     ]
     assert list(result.equity.equity) == [1000, 1099, 1299, 1247.75]
-    assert list(result.equity.time) == list(pd.date_range("2024-03-02", periods=4))
+    assert list(result.equity.time) == list(pd.date_range("2024-03-01", periods=4))
     expected = {"pnl": 247.75, "costs": 2.25, "trades": 1, "win_rate": 1, "profit_factor": None}
     expected |= {"exposure": 0.5, "capital": 1000, "peak_gross": 1300}
     assert expected.items() <= result.stats.items()
@@ -63,7 +64,7 @@ def test_stats_and_trades_equal_the_plain_loop(seed, fill):
     given, terms = random_bars(seed), {"size": 500, "cost_bps": 7, "fill": fill}
     basis = {"timezone": [None, "America/New_York", "Asia/Tokyo"][seed % 3], "days_per_year": 365}
     rows = plain_rows(given, [each.want for each in given], **terms)
-    result = performance(source(given).pipe(backtest("want", **terms)), **basis)
+    result = performance(source(given).pipe(backtest(WANT, **terms)), **basis)
     expected = plain_stats(rows, 1500, **basis)
     assert list(result.stats) == list(expected)
     assert result.stats == pytest.approx(expected, rel=1e-9)
@@ -117,14 +118,19 @@ def test_a_long_bar_counts_on_the_day_in_which_it_ends():
 @pytest.mark.parametrize(
     ("make", "none"),
     [
-        (lambda: performance(source(WORKED).pipe(backtest(0))), RATIOS),
-        (lambda: of_closes(110), RATIOS),
-        (lambda: of_closes(110, 130), ("sortino", "win_rate", "profit_factor")),
-        (lambda: of_closes(200, 400, 800), RATIOS),
-        (lambda: of_closes(90, 50, 100, capital=100), RATIOS),
-        (lambda: performance(source([]).pipe(backtest(1))), ("total_return", *RATIOS, "exposure")),
+        (lambda: performance(source(WORKED).pipe(backtest(0))), (*RATIOS, "calmar")),
+        (lambda: of_closes(90), (*RATIOS, "volatility")),
+        (lambda: of_closes(110, 130), (*RATIOS[1:], "calmar")),
+        (lambda: of_closes(*(100 * 1.001**day for day in range(1, 300))), (*RATIOS, "calmar")),
+        (lambda: of_closes(110, 110 - 1e-13, 120), (*RATIOS[1:], "calmar")),
+        (lambda: of_closes(1e6), (*RATIOS, *YEARLY)),
+        (lambda: of_closes(90, 50, 100, capital=100), (*RATIOS, *YEARLY)),
+        (
+            lambda: performance(source([]).pipe(backtest(1))),
+            ("total_return", *RATIOS, "exposure", *YEARLY),
+        ),
     ],
-    ids=["no trades", "one day", "no losing day", "equal returns", "ruin", "no bars"],
+    ids=["no trades", "one day", "no loss", "equal returns", "rounding", "overflow", "ruin", "no bars"],
 )
 def test_a_ratio_with_nothing_to_divide_by_is_none(make, none):
     result = make()
@@ -134,12 +140,12 @@ def test_a_ratio_with_nothing_to_divide_by_is_none(make, none):
     assert len(result.trades.columns) == 10
 
 
-def test_weekly_bars_that_are_counted_as_days_are_told(caplog):
-    weeks = daily().pipe(bars("1w"), backtest(1))
-    performance(weeks, days_per_year=52)
-    assert "overstates" not in caplog.text
-    performance(weeks)
-    assert "overstates sharpe and sortino: give 52" in caplog.text
+@pytest.mark.parametrize("last", [0, 1], ids=["closed", "open"])
+def test_a_trade_that_ends_at_its_entry_price_earns_exactly_nothing(last):
+    given = [bar(day, price, price, 1) for day, price in enumerate([10, 10.9, 9.3])]
+    result = performance(source([*given, bar(3, 10, 10, last)]).pipe(backtest("want", fill="close")))
+    assert [result.stats["pnl"], *result.trades.pnl] == [0, 0]
+    assert (result.stats["win_rate"], result.stats["profit_factor"]) == ([0, None][last], None)
 
 
 def test_ruin_is_told(caplog):
@@ -148,7 +154,7 @@ def test_ruin_is_told(caplog):
 
 
 def test_rows_that_were_kept_need_only_the_capital():
-    pipeline = source(random_bars(3)).pipe(backtest("want", fill="close"))
+    pipeline = source(random_bars(3)).pipe(backtest(WANT, fill="close"))
     kept, whole = source(collect(pipeline)), performance(pipeline)
     with pytest.raises(ParameterError, match="or give capital"):
         performance(kept)

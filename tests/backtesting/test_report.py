@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import backtest, chart, performance, read_bars
+from rxtrading import Bar, backtest, chart, performance, read_bars
 from rxtrading.indicators import close, ema, rsi
+from rxtrading.model.time import DAY
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
 from tests.charts.test_chart import BARS, daily
@@ -164,3 +165,27 @@ def test_a_million_bars_can_be_zoomed_down_to_one(show, tmp_path, symbols):
         once_true(page, f"candles.end - candles.first < {width}")
     candles, own = traces(page, "candles")[0], closes[symbols - 1 :: symbols]
     assert candles["close"] == pytest.approx(own[candles["x"]])
+
+
+def test_a_zones_daily_bars_have_the_files_dates_and_months(show, tmp_path):
+    (tmp_path / "A.csv").write_text(
+        "date,open,high,low,close\n2024-01-30,100,100,100,100\n2024-01-31,100,110,100,110\n"
+        "2024-02-01,110,110,99,99\n"
+    )
+    days = read_bars(tmp_path / "A.csv", timezone="Asia/Tokyo")
+    page = show(performance(days.pipe(backtest(1))).report)
+    assert table(page, "months") == [["2024", "+10.00%", "-10.00%", *[""] * 10, "-1.00%"]]
+    assert table(page, "trades")[0][3:5] == ["2024-01-31", "2024-02-01"]
+    assert "2024-01-30 to 2024-02-01 (Asia/Tokyo)" in page.text_content(".summary")
+    assert legends(page).startswith("2024-02-01 ")
+
+
+def test_bars_that_lack_prices_or_a_volume_are_drawn(show):
+    bare = [Bar("A", n * DAY, None, None, None, 5.0 + n, None, (n + 1) * DAY, 0) for n in range(3)]
+    assert traces(show(chart(source(bare)).save), "candles")[0]["y"] == [5, 6, 7]
+    whole = bare[0]._replace(open=4.0, high=9.0, low=3.0, volume=8.0)
+    page = show(chart(source([whole, *bare[1:]])).save)
+    candles, volumes = traces(page, "candles")
+    assert (candles["open"], candles["high"], candles["low"]) == ([4, 6, 7], [9, 6, 7], [3, 6, 7])
+    assert volumes["y"] == [8, 0, 0]
+    assert "open – · high – · low – · close 7 volume –" in legends(page)

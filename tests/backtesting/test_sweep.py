@@ -2,6 +2,7 @@
 
 import tracemalloc
 from datetime import date
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def test_a_split_cuts_one_run_in_two(split):
     cut = parse_time(str(split), zone)
     table = sweep(
         source(given),
-        lambda times: field("want") * times,
+        lambda times: (field("want") * times).ffill(),
         {"times": [1, -0.5]},
         split=split,
         cost_bps=3,
@@ -65,18 +66,16 @@ def test_a_split_cuts_one_run_in_two(split):
     for row in table.to_dict("records"):
         wanted = [each.want and each.want * row["times"] for each in given]
         rows = plain_rows(given, wanted, cost_bps=3)
-        inside = plain_stats(rows, 30_000, 252, zone, lambda row: row["start"] < cut)
+        inside = plain_stats(rows, 30_000, 365, zone, lambda row: row["start"] < cut)
         then = 30_000 + inside["pnl"]
-        outside = plain_stats(rows, then, 252, zone, lambda row: row["start"] >= cut)
+        outside = plain_stats(rows, then, 365, zone, lambda row: row["start"] >= cut)
         assert stats_of(row, "in_") == pytest.approx(inside, rel=1e-9)
         assert stats_of(row, "out_") == pytest.approx(outside, rel=1e-9)
 
 
-def test_a_split_outside_the_bars_is_told(caplog):
-    table = sweep(source(random_bars(1)), lambda x: x, {"x": ["want", 1]}, split="2030-01-01")
-    assert "no bar starts at or after the split, 2030-01-01" in caplog.text
-    assert table.out_sharpe.isna().all()
-    assert table.in_sharpe.notna().all()
+def test_a_split_outside_the_bars_is_refused():
+    with pytest.raises(ParameterError, match=r"start from 2024-03-01.* 2030-01-01.*split="):
+        sweep(source(random_bars(1)), lambda x: x, {"x": [1]}, split="2030-01-01")
 
 
 def test_what_combinations_share_is_computed_once():
@@ -140,6 +139,8 @@ def test_no_bars_give_a_row_for_each_combination():
         (crossover, {"fast": [], "slow": [5]}, {}, "a list of values for fast"),
         (crossover, [3, 5], {}, "a dict of lists"),
         (crossover, {"fast": range(1000), "slow": range(1000)}, {}, "the limit is 100,000"),
+        (crossover, {"fast": range(2, 10**9), "slow": [5]}, {}, "the limit is 100,000"),
+        (crossover, {"fast": [5], "slow": count(6)}, {}, "the limit is 100,000"),
         (ema(3) > 1, {"fast": [3]}, {}, "strategy must be a function"),
         (crossover, {"fast": [3], "slow": [5], "slower": [7]}, {}, "keyword argument 'slower'"),
         (lambda **_: 1, {"cost_bps": [0, 5]}, {}, "cost_bps is one for the whole sweep"),

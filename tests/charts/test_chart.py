@@ -86,3 +86,11 @@ def test_without_plotly_it_says_what_to_install(tmp_path, monkeypatch):
 def test_a_wrong_call_is_refused(make, error, cause):
     with pytest.raises(error, match=cause):
         make()
+
+
+def test_a_picture_of_closes_alone_has_their_scale_and_the_zones_dates(tmp_path):
+    days = pd.date_range("2024-02-01", periods=5, tz="Asia/Tokyo")
+    frame = pd.DataFrame({"date": days, "close": [700.0, 720, 740, 760, 780]})
+    chart(frame).save(tmp_path / "a.svg")
+    texts = texts_of(tmp_path / "a.svg")
+    assert {"740", "close", "5 bars of 1d, 01 Feb 2024 to 05 Feb 2024 (Asia/Tokyo)"} <= set(texts)

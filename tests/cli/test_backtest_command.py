@@ -54,7 +54,7 @@ def worked(*options, strategy="cheap"):
 
 
 def test_with_no_strategy_it_tells_what_the_crossovers_of_the_real_trades_earned():
-    closed = pandas_bars(real_trades(2), 300 * 10**9).groupby("symbol").head(-1)
+    closed = pandas_bars(real_trades(2), 300 * 10**9)
     given, above = [], []
     for _, own in closed.groupby("symbol"):
         means, closes = {}, own.close.tolist()
@@ -88,7 +88,7 @@ def test_it_emits_the_trades_or_the_equity_and_writes_a_report(folder):
     options = "--emit equity --capital 5000 --fill close --timezone Asia/Tokyo"
     equity = pd.read_csv(io.StringIO(worked(*options.split())))
     assert list(equity.equity) == pytest.approx([4999, 5099, 5297.7, 5297.7])
-    assert equity.time[0] == "2024-03-02T00:00:00.000+09:00"
+    assert equity.time[0] == "2024-03-01T00:00:00.000+09:00"
 
 
 def test_runs_can_be_added_to_one_file(folder):

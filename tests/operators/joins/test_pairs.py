@@ -111,7 +111,18 @@ def test_a_bad_pairing_is_refused(options):
         paired_with(**options)
 
 
-@pytest.mark.parametrize(("order", "warned"), [("abcdABCD", 1), ("ABCDabcd", 1), ("aBbCcDd", 0)])
-def test_bars_that_come_too_far_apart_to_be_paired_get_a_warning(order, warned, caplog):
-    run(paired_with("I", max_lag=2), [BARS[name] for name in order])
-    assert caplog.text.count("merge=True") == warned
+@pytest.mark.parametrize("order", ["abcdABCD", "ABCDabcd"])
+def test_bars_that_come_too_far_apart_are_refused_and_a_greater_lag_goes_on(order):
+    events = [BARS[name] for name in order]
+    with pytest.raises(InputError, match=r"merge=True.*max_lag="):
+        run(paired_with("I", max_lag=2), events)
+    with Feed(paired_with("I", max_lag=2)) as feed:
+        feed.push(events[:2])
+        saved = feed.save()
+    with Feed(paired_with("I", max_lag=4), saved) as feed:
+        assert [row.reference_close for row in feed.push(events[2:])[0]] == [0, 1, 2, 3]
+
+
+def test_a_lone_bar_that_is_too_far_behind_is_dropped_and_counted():
+    rows, health = run(paired_with("I", max_lag=2), [BARS[name] for name in "ABCDad"])
+    assert ([row.start for row in rows], health.drops) == ([3], {"bar without a pair": 1})

@@ -1,5 +1,4 @@
 import json
-import logging
 from itertools import count
 
 import numpy as np
@@ -25,7 +24,7 @@ from rxtrading import (
     with_indicators,
 )
 from rxtrading.indicators import field
-from rxtrading.model.time import MINUTE, SECOND
+from rxtrading.model.time import MINUTE, SECOND, format_time
 from rxtrading.operators.joins.quotes import with_quotes
 from rxtrading.streams.feed import Feed
 from tests.support import collect, real_data
@@ -87,9 +86,9 @@ def test_a_bar_gets_the_last_quote_before_its_end_however_late_it_closes(window,
     query = bars(window, flush=True), with_quotes(in_bursts(quotes), max_age)
     ours = to_frame(rx.from_iterable(records(Tick, trades)).pipe(*query), "pandas")
     assert (ours.time - ours.end).max() > pd.Timedelta("10min")
-    ours = ours.sort_values("end")
+    ours = ours.assign(end=ours.end.to_numpy("datetime64[ns]")).sort_values("end")
     expected = pd.merge_asof(
-        ours[["symbol", "end"]].astype({"symbol": str, "end": "datetime64[ns]"}),
+        ours[["symbol", "end"]].astype({"symbol": str}),
         quotes,
         left_on="end",
         right_on="time",
@@ -161,23 +160,53 @@ def test_state_does_not_grow_with_the_input(before):
     assert size(10) < 1.5 * size(1)
 
 
-def test_at_the_limit_a_forgotten_quote_is_reported_and_never_guessed(monkeypatch, caplog):
+def test_at_the_limit_a_forgotten_quote_is_never_guessed(monkeypatch):
     monkeypatch.setattr("rxtrading.operators.joins.recent_quotes.MAX_WINDOW_VALUES", 100)
     quotes = rx.from_iterable(Quote("A", n, float(n), 1e6) for n in range(20_000))
-    ticks, health = rx.of(Tick("A", 10, 1.0), Tick("A", 19_990, 1.0)), Health()
-    rows = collect(ticks.pipe(with_quotes(quotes), monitor(health)))
-    assert [row.bid for row in rows] == [None, 19_990]
-    assert health.counts["too far behind the quotes"] == 1
-    assert "its quote was forgotten" in caplog.text
+    with pytest.raises(InputError, match="its quote was forgotten"):
+        collect(rx.of(Tick("A", 10, 1.0)).pipe(with_quotes(quotes)))
 
 
 @pytest.mark.parametrize("unmerged", ["trades", "quotes"])
-def test_one_symbol_after_another_gives_the_right_rows_or_a_warning(unmerged, caplog):
-    tables = dict(zip(["trades", "quotes"], market(4, 3000, 60_000), strict=True))
+def test_one_symbol_after_another_is_refused_and_either_advice_works(unmerged):
+    trades, quotes = market(4, 3000, 60_000)
+    expected = pd.merge_asof(trades, quotes, on="time", by="symbol")
+    tables = {"trades": trades, "quotes": quotes}
     tables[unmerged] = tables[unmerged].sort_values("symbol", kind="stable")
-    with caplog.at_level(logging.WARNING):
-        collect(from_frame(tables["trades"]).pipe(with_quotes(in_bursts(tables["quotes"]))))
-    assert "merge=True" in caplog.text
+    trades, quotes = tables.values()
+    with pytest.raises(InputError, match=r"merge=True.*max_lag="):
+        collect(from_frame(trades).pipe(with_quotes(in_bursts(quotes))))
+    patient = to_frame(from_frame(trades).pipe(with_quotes(in_bursts(quotes), max_lag="3h")))
+    assert_sides(patient, expected.loc[trades.index])
+    merged = read_ticks(trades, merge=True).pipe(with_quotes(read_quotes(quotes, merge=True)))
+    assert_sides(to_frame(merged).sort_values(["time", "symbol"]), expected.sort_values(["time", "symbol"]))
+
+
+def quote_files(folder, *files):
+    for number, rows in enumerate(files):
+        lines = [f"{symbol},{format_time(at * MINUTE)},{bid},99\n" for symbol, at, bid in rows]
+        (folder / f"{number}.csv").write_text("".join(["symbol,time,bid,ask\n", *lines]))
+    return read_quotes(folder)
+
+
+def test_a_symbols_quotes_that_lie_after_all_others_are_not_taken_for_none(tmp_path):
+    quotes = quote_files(tmp_path, [("A", 1, 9), ("A", 50, 9)], [("B", 1, 8)])
+    with pytest.raises(InputError, match="merge=True"):
+        collect(rx.of(Tick("B", 2 * MINUTE, 1.0)).pipe(with_quotes(quotes)))
+
+
+def test_a_files_quote_that_is_a_little_out_of_order_is_waited_for(tmp_path):
+    quotes = quote_files(tmp_path, [("A", 1, 7), ("A", 3, 9)], [("A", 2, 8)])
+    assert [row.bid for row in collect(rx.of(Tick("A", 2 * MINUTE, 1.0)).pipe(with_quotes(quotes)))] == [8]
+
+
+def test_a_pushed_quote_that_comes_late_is_counted():
+    ticks, quotes, health = rx.Subject(), rx.Subject(), Health()
+    ticks.pipe(with_quotes(quotes), monitor(health)).subscribe()
+    ticks.on_next(Tick("A", 2, 1.0))
+    quotes.on_next(Quote("A", 1, 9.0, 10.0))
+    ticks.on_next(Tick("A", 3, 1.0))
+    assert health.counts["late quotes"] == 1
 
 
 def test_a_checkpoint_goes_on_with_both_inputs(tmp_path):

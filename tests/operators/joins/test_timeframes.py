@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import talib
-from reactivex import compose
+from reactivex import compose, concat
 
-from rxtrading import Bar, Tick, bars, crossovers, parse_time, with_indicators, with_timeframe
-from rxtrading.indicators import atr, bbands, close, ema, sma, volume
+from rxtrading import Bar, Tick, bars, crossovers, parse_time, read_bars, with_indicators, with_timeframe
+from rxtrading.indicators import atr, bbands, close, ema, high, sma, volume
 from rxtrading.model.time import HOUR, MINUTE
 from rxtrading.system.errors import InputError, ParameterError
 from tests.operators.replays import (
@@ -19,6 +19,7 @@ from tests.operators.replays import (
     run,
     tick,
 )
+from tests.support import collect
 
 
 def half_hour(number):
@@ -62,6 +63,27 @@ def test_a_long_day_closes_on_the_zones_clock():
     daily = with_timeframe("1d", timezone=zone, day=volume)
     rows, _ = run(compose(bars("1h", timezone=zone), daily), ticks)
     assert [row.day for row in rows] == [None] * 24 + [25]
+
+
+def test_it_goes_by_the_zone_of_the_reader_and_asks_where_two_meet():
+    def hours(zone):
+        times = pd.date_range("2024-01-08 22:00", periods=3, freq="h", tz=zone)
+        prices = dict.fromkeys(["open", "high", "low", "close"], (1.0, 2.0, 3.0))
+        return read_bars(pd.DataFrame({"symbol": zone, "time": times, **prices}))
+
+    sydney, york = hours("Australia/Sydney"), hours("America/New_York")
+    assert [row.day for row in collect(sydney.pipe(with_timeframe("1d", day=close)))] == [None, 2, 2]
+    with pytest.raises(ParameterError, match="timezone="):
+        collect(concat(sydney, york).pipe(with_timeframe("1d", day=close)))
+    told = with_timeframe("1d", timezone="America/New_York", day=close)
+    assert [row.day for row in collect(concat(sydney, york).pipe(told))][3:] == [None, 2, 2]
+
+
+def test_what_short_bars_lack_is_left_out_of_the_volume_and_unknown_in_the_high():
+    given = [BARS["a"]._replace(high=None, volume=None), BARS["b"]]
+    given += [BARS[name]._replace(volume=None) for name in "cd"]
+    rows, _ = run(with_timeframe("1h", top=high, traded=volume), given)
+    assert [(row.top, row.traded) for row in rows[1::2]] == [(None, 1), (3, None)]
 
 
 @pytest.mark.parametrize("seed", range(3))
