@@ -146,17 +146,18 @@ SIGNALLED = [bar(day, 100, close, want) for day, (close, want) in enumerate([(99
 
 
 @pytest.mark.parametrize(
-    "position",
+    "make",
     [
-        field("want"),
-        signal().side,
-        combine(lambda price: 1 if price > 100 else None, close),
-        where(close > 100, 1, None),
-        where(close > 100, 1, where(close < 50, -1, None)),
+        lambda: field("want"),
+        lambda: signal().side,
+        lambda: combine(lambda price: 1 if price > 100 else None, close),
+        lambda: where(close > 100, 1, None),
+        lambda: where(close > 100, 1, where(close < 50, -1, None)),
     ],
-    ids=repr,
+    ids=["field", "step", "function", "where", "nested"],
 )
-def test_no_value_that_may_mean_as_before_is_refused_and_either_advice_works(position):
+def test_no_value_that_may_mean_as_before_is_refused_and_either_advice_works(make):
+    position = make()
     with pytest.raises(InputError, match=r"2024-03-03.*\.ffill\(\) or \.fill\(0\)"):
         run(backtest(position), SIGNALLED)
     assert column(run(backtest(position.ffill()), SIGNALLED)[0], "target") == [0, 1, 1]

@@ -39,9 +39,10 @@ def part(axes, gid):
 def test_the_real_trades_give_the_expected_bars_emas_and_marks(draw):
     prices = draw(*us_trades(), "--symbol", "SPY", "--bars", 1000, "--ema-start=zero").axes[0]
     expected = [*csv.DictReader(real_data("us-trades", "expected-emas.csv").open())][-1]
-    assert len(part(prices, "bodies").get_segments()) == int(expected["bars"])
+    # The challenge leaves the last window open, and a chart draws it.
+    assert len(part(prices, "bodies").get_segments()) == int(expected["bars"]) + 1
     for name in "ema_38", "ema_100":
-        assert part(prices, name).get_ydata()[-1] == pytest.approx(float(expected[name]), 1e-12)
+        assert part(prices, name).get_ydata()[-2] == pytest.approx(float(expected[name]), 1e-12)
     signals = csv.DictReader(real_data("us-trades", "expected-signals.csv").open())
     sides = [row["side"] for row in signals if row["symbol"] == "SPY"][1:]
     marks = {"buy": "▲ Buy", "sell": "▼ Sell"}
