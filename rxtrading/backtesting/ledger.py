@@ -14,6 +14,7 @@ from rxtrading.model.joining import floats_of, joined
 from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.operators.trading_days import days_of
+from rxtrading.sinks.formats import zone_written
 from rxtrading.streams.scope import log
 
 Table = dict[str, NDArray[Any]]
@@ -29,7 +30,9 @@ class Ledger:
         days = days_of(rows, schema, basis.timezone, "performance")
         self._order = order_of(days)
         self._rows = rows = rows.take(self._order)
-        self.days, self.timezone = days.take(self._order), days.timezone
+        self.days = days.take(self._order)
+        self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
+        """That of the tables' times. Dates, and times that came with none, may have none."""
         self._marks = marks = marks_of(self.days)
         self.lasts = marks > 0
         """Which rows are the last of their moment. The equity has a row for each."""

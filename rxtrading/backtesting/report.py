@@ -24,7 +24,7 @@ _FORMATS = dict.fromkeys(_SHARES, ".2%") | {"trades": ",", "days_per_year": "g"}
 
 
 def report_page(ledger: Ledger) -> str:
-    rows, schema, zone, stats = ledger.rows(), ledger.schema, ledger.timezone, ledger.stats
+    rows, schema, zone, stats = ledger.rows(), ledger.schema, ledger.days.timezone, ledger.stats
     symbols, lasts, equity, trades = (
         rows_by_symbol(rows),
         ledger.lasts,

@@ -20,6 +20,7 @@ from rxtrading.cli.whole_run import WholeRun
 from rxtrading.indicators.library.averages import ema
 from rxtrading.model.columns import python_values
 from rxtrading.model.records import Row
+from rxtrading.model.schema import Schema
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.queries.breakouts import ema_names
 from rxtrading.runtimes.user_code import user_code
@@ -141,4 +142,5 @@ def _write(ledger: Ledger, args: argparse.Namespace) -> None:
         timezone=ledger.timezone,
         append=args.append,
     )
-    bursts_to_end(write(Stream(reactivex.of(rows) if rows else reactivex.empty())))
+    zoneless = Schema(read_in="")  # unless the ledger has a zone
+    bursts_to_end(write(Stream(reactivex.of(rows) if rows else reactivex.empty(), zoneless)))

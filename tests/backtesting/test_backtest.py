@@ -142,7 +142,10 @@ def signal(state, price):
     return state, (1 if price > 100 else None, price)
 
 
-SIGNALLED = [bar(day, 100, close, want) for day, (close, want) in enumerate([(99, None), (101, 1), (99, None)])]
+SIGNALLED = [
+    bar(day, 100, close, want)
+    for day, (close, want) in enumerate([(99, None), (101, 1), (99, None)])
+]
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,16 @@ def test_a_long_bar_counts_on_the_day_in_which_it_ends():
             ("total_return", *RATIOS, "exposure", *YEARLY),
         ),
     ],
-    ids=["no trades", "one day", "no loss", "equal returns", "rounding", "overflow", "ruin", "no bars"],
+    ids=[
+        "no trades",
+        "one day",
+        "no loss",
+        "equal returns",
+        "rounding",
+        "overflow",
+        "ruin",
+        "no bars",
+    ],
 )
 def test_a_ratio_with_nothing_to_divide_by_is_none(make, none):
     result = make()
@@ -143,7 +152,9 @@ def test_a_ratio_with_nothing_to_divide_by_is_none(make, none):
 @pytest.mark.parametrize("last", [0, 1], ids=["closed", "open"])
 def test_a_trade_that_ends_at_its_entry_price_earns_exactly_nothing(last):
     given = [bar(day, price, price, 1) for day, price in enumerate([10, 10.9, 9.3])]
-    result = performance(source([*given, bar(3, 10, 10, last)]).pipe(backtest("want", fill="close")))
+    result = performance(
+        source([*given, bar(3, 10, 10, last)]).pipe(backtest("want", fill="close"))
+    )
     assert [result.stats["pnl"], *result.trades.pnl] == [0, 0]
     assert (result.stats["win_rate"], result.stats["profit_factor"]) == ([0, None][last], None)
 

@@ -121,10 +121,10 @@ def test_a_symbol_with_no_group_gets_none_and_is_named(caplog):
 
 
 def test_a_window_waits_for_a_symbol_that_lags():
-    query = compose(bars("10s", watermark="5s"), across_symbols("close", place="rank"))
+    query = compose(bars("10s", watermark="5s", flush=False), across_symbols("close", place="rank"))
     ticks = [tick(1, 5, symbol="B"), tick(11, 5, symbol="B"), tick(2, 9, symbol="A")]
     rows, health = run(query, ticks)
-    assert (rows, health.left_open[INCOMPLETE]) == ([], 1)
+    assert (rows, health.drops[INCOMPLETE]) == ([], 1)
     rows, _ = run(query, [*ticks, tick(16, 1, symbol="B")])
     assert [(row.symbol, row.place, row.end) for row in rows] == [
         ("A", 1, 10 * SECOND),

@@ -178,8 +178,10 @@ def test_one_symbol_after_another_is_refused_and_either_advice_works(unmerged):
         collect(from_frame(trades).pipe(with_quotes(in_bursts(quotes))))
     patient = to_frame(from_frame(trades).pipe(with_quotes(in_bursts(quotes), max_lag="3h")))
     assert_sides(patient, expected.loc[trades.index])
-    merged = read_ticks(trades, merge=True).pipe(with_quotes(read_quotes(quotes, merge=True)))
-    assert_sides(to_frame(merged).sort_values(["time", "symbol"]), expected.sort_values(["time", "symbol"]))
+    merged = from_frame(trades, merge=True).pipe(with_quotes(read_quotes(quotes, merge=True)))
+    assert_sides(
+        to_frame(merged).sort_values(["time", "symbol"]), expected.sort_values(["time", "symbol"])
+    )
 
 
 def quote_files(folder, *files):
@@ -197,7 +199,9 @@ def test_a_symbols_quotes_that_lie_after_all_others_are_not_taken_for_none(tmp_p
 
 def test_a_files_quote_that_is_a_little_out_of_order_is_waited_for(tmp_path):
     quotes = quote_files(tmp_path, [("A", 1, 7), ("A", 3, 9)], [("A", 2, 8)])
-    assert [row.bid for row in collect(rx.of(Tick("A", 2 * MINUTE, 1.0)).pipe(with_quotes(quotes)))] == [8]
+    assert [
+        row.bid for row in collect(rx.of(Tick("A", 2 * MINUTE, 1.0)).pipe(with_quotes(quotes)))
+    ] == [8]
 
 
 def test_a_pushed_quote_that_comes_late_is_counted():

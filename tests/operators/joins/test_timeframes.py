@@ -4,7 +4,16 @@ import pytest
 import talib
 from reactivex import compose, concat
 
-from rxtrading import Bar, Tick, bars, crossovers, parse_time, read_bars, with_indicators, with_timeframe
+from rxtrading import (
+    Bar,
+    Tick,
+    bars,
+    crossovers,
+    parse_time,
+    read_bars,
+    with_indicators,
+    with_timeframe,
+)
 from rxtrading.indicators import atr, bbands, close, ema, high, sma, volume
 from rxtrading.model.time import HOUR, MINUTE
 from rxtrading.system.errors import InputError, ParameterError
@@ -62,7 +71,7 @@ def test_a_long_day_closes_on_the_zones_clock():
     ticks = [Tick("A", midnight + hour * HOUR, 1.0, 1.0) for hour in range(26)]
     daily = with_timeframe("1d", timezone=zone, day=volume)
     rows, _ = run(compose(bars("1h", timezone=zone), daily), ticks)
-    assert [row.day for row in rows] == [None] * 24 + [25]
+    assert [row.day for row in rows] == [None] * 24 + [25, 25]
 
 
 def test_it_goes_by_the_zone_of_the_reader_and_asks_where_two_meet():
@@ -72,7 +81,11 @@ def test_it_goes_by_the_zone_of_the_reader_and_asks_where_two_meet():
         return read_bars(pd.DataFrame({"symbol": zone, "time": times, **prices}))
 
     sydney, york = hours("Australia/Sydney"), hours("America/New_York")
-    assert [row.day for row in collect(sydney.pipe(with_timeframe("1d", day=close)))] == [None, 2, 2]
+    assert [row.day for row in collect(sydney.pipe(with_timeframe("1d", day=close)))] == [
+        None,
+        2,
+        2,
+    ]
     with pytest.raises(ParameterError, match="timezone="):
         collect(concat(sydney, york).pipe(with_timeframe("1d", day=close)))
     told = with_timeframe("1d", timezone="America/New_York", day=close)
