@@ -17,6 +17,7 @@ from rxtrading.queries.frame_times import FrameTimes
 from rxtrading.sources.market.headers import Recogniser
 from rxtrading.sources.market.order import Places
 from rxtrading.sources.tables.header import key_of
+from rxtrading.streams.scope import log
 from rxtrading.system.errors import InputError
 
 _FEW_ROWS, _MANY_ROWS = 2000, 50_000
@@ -31,14 +32,18 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
     stamps = FrameTimes(frame, found)
     label = found.get("symbol") or _symbol_by_values(frame, found, fields, stamps)
     codes, names = (None, []) if label is None else _coded(frame.column(label))
-    aliases = [it for it in AMOUNTS & found.keys() if found[it].lower() != it]
+    aliases = [it for it in AMOUNTS & found.keys() if it not in map(str.lower, frame.labels)]
     columns = {field: frame.column(found[field]) for field in aliases}
     if label is not None:
         columns["symbol"] = frame.column(label)
+    are_ticks = "price" in found and "close" not in found and stamps.keys is not None
+    if are_ticks and not AMOUNTS.isdisjoint(fields):
+        columns |= _trades(frame, found["price"])
     schema = Schema()
     if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
         instants, schema = stamps.instants()
-        columns |= dict.fromkeys(["start"] if "known" in found else ["start", "time"], instants)
+        own = set(map(key_of, frame.labels)) - {key_of(str(stamps.label))}
+        columns |= dict.fromkeys(TIME_FIELDS - own | {"start"}, instants)
     order = stamps.order(codes)
     are_bars = "price" not in found and (
         "high" in found or ("close" in found and order is not None)
@@ -62,9 +67,23 @@ def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
         found.pop("price", None)
     if found.get("date") == found.get("time") or key_of(found.get("time", "")) == "start":
         found.pop("date", None)
-    if key_of(found.get("time", "")) == "start" and "time" in map(key_of, labels):
-        found["known"] = labels[list(map(key_of, labels)).index("time")]
     return found
+
+
+def _trades(frame: Frame, label: str) -> dict[str, Any]:
+    """The ticks' prices, if some are zero or negative. Those are no trades, as in a stream."""
+    if frame.kind_of(label) not in "iuf":
+        return {}
+    prices = np.asarray(frame.column(label), np.float64)
+    if not (count := np.count_nonzero(prices <= 0)):
+        return {}
+    log.warning(
+        "%s ticks have no value, since their price is zero or negative: if such prices are "
+        "meant, rename %r to 'close'",
+        f"{count:,}",
+        label,
+    )
+    return {"price": np.where(prices > 0, prices, np.nan)}
 
 
 def _symbol_by_values(

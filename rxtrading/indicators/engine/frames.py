@@ -169,10 +169,10 @@ class Frame:
         if not is_frame(self.data) and name in (*PRICE_FIELDS, "price"):
             return self.data
         for candidate in name, STAND_INS.get(name, name):
-            if (column := self._find(candidate)) is not None:
+            if (
+                column := found[candidate] if candidate in found else self._find(candidate)
+            ) is not None:
                 return column
-            if candidate in found:
-                return found[candidate]
         if not is_frame(self.data):
             raise InputError(f"this indicator reads {name!r}, so it needs a frame, not numbers")
         raise no_such_field(name, list(self.named))

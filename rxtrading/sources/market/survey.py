@@ -197,9 +197,8 @@ class _Seen:
 
     def _note_zone(self) -> None:
         values = self._converter.values
-        if own := getattr(values, "own_zone", None):
-            self._offsets += own.seen
-            own.seen = []
+        self._offsets += values.own_zone.seen
+        values.own_zone.seen = []
         if values.habits.timezone:
             self._named[values.habits.timezone] = None
 

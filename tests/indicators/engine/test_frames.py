@@ -22,7 +22,7 @@ from rxtrading import (
     with_indicators,
     with_timeframe,
 )
-from rxtrading.indicators import atr, close, combine, macd, mom, outputs, sma, volume, vwap
+from rxtrading.indicators import atr, close, combine, field, macd, mom, outputs, sma, volume, vwap
 from tests.support import collect
 
 nan = np.nan
@@ -194,6 +194,19 @@ def test_dates_of_an_unknown_name_that_are_in_no_order_are_asked_about():
         sma(2).compute(frame)
     equal(sma(2).compute(frame.rename(columns={"due": "date"})), [4, nan, 5])
     equal(sma(2).compute(frame.drop(columns="due")), [nan, 2, 5])
+
+
+def test_a_ticks_price_of_zero_is_no_trade_but_a_close_may_be_anything(caplog):
+    ticks = pd.DataFrame({"price": [1, 0, 3, -5]}, SYDNEY)
+    equal(sma(2).compute(ticks), [nan, nan, 2, nan])
+    assert "2 ticks have no value" in caplog.text
+    equal(sma(2).compute(ticks.rename(columns={"price": "close"})), [nan, 0.5, 1.5, -1])
+
+
+def test_a_frames_times_stand_in_for_the_end_that_it_lacks():
+    hours = field("end") - field("start")
+    equal(hours.compute(pd.DataFrame(TRADES, SYDNEY)), [0] * 4)
+    equal(hours.compute({"start": [0, 5], "end": [5, 7]}), [5, 2])
 
 
 def test_a_side_or_a_trades_id_is_no_symbol():
