@@ -20,6 +20,7 @@ from rxtrading.streams.scope import Scope
 from rxtrading.streams.stream import Stage
 
 _PLAIN = {TICKS.fields: TickBatch, BARS.fields: Bar, QUOTES.fields: Quote}
+_LATER = "a later file"
 _TIMES = ("start", "end", "time")
 
 
@@ -69,7 +70,7 @@ def events_of(schema: Schema, rows: pa.Table, scope: Scope) -> Columns:
 
 
 class AcrossFiles(Stage):
-    """Each task saw one file. Bars must also rise, and quotes stand, from one file to the next."""
+    """Each task saw one file. Times must also rise, and quotes stand, from one file to the next."""
 
     signature = "across_files()"
 
@@ -77,13 +78,24 @@ class AcrossFiles(Stage):
         self._plan = replace(plan, options={**plan.options, "width": plan.width})  # no more guess
         self._state: Any = None
 
+    @classmethod
+    def added_to(cls, parts: Any) -> Any:
+        """Saved parts with a blank one of these in front, which earlier releases' ticks lacked."""
+        if parts is None or any(each["part"] == cls.signature for each in parts):
+            return parts
+        return [{"part": cls.signature, "version": 1, "state": None}, *parts]
+
     def process(self, burst: Any) -> Iterator[Burst]:
         converter = Converter(self._plan, self.scope.health)
         series, symbols = Series(self._plan, converter, self._state), converter.symbols
         events = Columns(burst.record, symbols, codes_of(burst, symbols), burst.arrays)
-        ((events, _),) = series.follow(events, lambda _: "a later file", whole=True)
+        ((events, _),) = series.follow(events, lambda _: _LATER, whole=True)
         self._state = series.save()
-        yield events
+        yield burst if self._plan.kind == "ticks" else events
+
+    def finish(self) -> Iterator[Burst]:
+        Series(self._plan, Converter(self._plan, self.scope.health), self._state).end(_LATER)
+        yield from ()
 
     def save(self) -> Any:
         return self._state

@@ -59,8 +59,7 @@ def files_on_spark(
     """
     if plan.unsavable:
         raise ParameterError(f"Spark's executors read the files, but {plan.unsavable}")
-    if plan.kind != "ticks":
-        query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), query)
+    query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), query)
     parts = shardable(query, plan.schema)
     job = _Job(master, plan, query, shipped(query, code), parts, folder)
     schema = schema_of(query(Stream(never(), plan.schema)))
@@ -93,11 +92,12 @@ class _SparkReader(Reader):
         return {"done": self._done, "traded": self._traded.names, "query": self._blank_state()}
 
     def restore(self, state: Any) -> None:
-        self._blank_state(state["query"])
+        self._blank_state(AcrossFiles.added_to(state["query"]))
         self._done, self._traded = state["done"], Symbols(state["traded"])
 
     def signature_at(self, version: int) -> str:
-        parts = (part.signature_at(1) for part in self._job.parts if part.signature)
+        then = self._job.parts[self._job.plan.kind == "ticks" :]
+        parts = (part.signature_at(1) for part in then if part.signature)
         return describe_call("spark", self._job.plan.signature, *parts)
 
     def migrate(self, state: Any, version: int) -> Any:
@@ -156,6 +156,7 @@ class _SparkReader(Reader):
                 reports=reports,
                 schema="share binary",
                 present=packed,
+                upgrade=AcrossFiles.added_to,
                 resumable=self.scope.resumable,
             )
             writer = shares.writeStream.foreachBatch(self._receive).trigger(availableNow=True)

@@ -180,6 +180,13 @@ def test_files_of_bars_with_gaps_give_the_same_longer_bars(same_on_spark, tmp_pa
     assert len(same_on_spark(tmp_path, *options[:2], "--fast=2", "--slow=3")) > 100
 
 
+def test_a_file_of_ticks_that_goes_back_is_refused(spark, tmp_path):
+    for name, day in ("a.csv", 5), ("b.csv", 4):
+        rows = (f"A,2024-03-0{day} 09:3{minute},1\n" for minute in range(4))
+        (tmp_path / name).write_text("".join(["symbol,time,price\n", *rows]))
+    assert_refused(cli("run", tmp_path, "--spark", CLUSTER), 1, "--merge")
+
+
 def test_a_bar_that_two_files_have_is_refused(spark, tmp_path):
     for name, days in ("a.csv", (4, 5)), ("b.csv", (5, 6)):
         rows = (f"A,2024-03-0{day},1,1,1,1\n" for day in days)
