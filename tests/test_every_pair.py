@@ -34,7 +34,7 @@ OPERATORS = {
     "across_symbols": lambda n, _: rt.across_symbols(close, **{n: "rank"}),
     "backtest": lambda *_: rt.backtest(close > sma(2), cost_bps=1),
     "bars": lambda *_: rt.bars("1min", flush=True),
-    "bars with hours": lambda *_: rt.bars("2min", hours="09:31-16:00", timezone="America/New_York"),
+    "bars with hours": lambda *_: rt.bars("2min", hours="14:31-21:00"),
     "bars with a watermark": lambda *_: rt.bars("1min", watermark="10s"),
     "breakouts": lambda *_: rt.breakouts("2min", 2, 3),
     "crossovers": lambda *_: rt.crossovers(close, ema(2)),
@@ -144,6 +144,13 @@ def built(source, query):
         return None
 
 
+def until_the_end(source, query, folder):
+    """The lines of an unbroken run under a checkpoint, which leaves the last windows open."""
+    output = folder / "whole.jsonl"
+    collect(source.pipe(query, rt.write_rows(output), rt.checkpoint(folder / "unbroken")))
+    return output.read_text()
+
+
 def check(kind, names, files, folder):
     """How many rows the operators give, or `None` if they are refused."""
     source = READERS[kind](*files[kind])
@@ -151,7 +158,7 @@ def check(kind, names, files, folder):
     query = compose(*made)
     if (pipeline := built(source, query)) is None:
         return None
-    whole = collect(pipeline.pipe(rt.write_rows(folder / "whole.jsonl")))
+    whole = collect(pipeline)
 
     filtered = source.pipe(*made[:-1], ops.filter(lambda _: True), made[-1])
     assert shown(collect(filtered)) == shown(whole)
@@ -160,13 +167,10 @@ def check(kind, names, files, folder):
     assert by_symbol(collect(mapped)) == by_symbol(whole)
     if (unmarked := built(reactivex.concat(reactivex.empty(), source), query)) is not None:
         rows = collect(unmarked)
-        if (kind, *names) == ("bars", "bars with a watermark", "across_symbols"):
-            rows += whole[-3:]  # only the file's own watermark completes the last window
         assert by_symbol(rows) == by_symbol(whole)
 
-    if whole:
-        again = resumed(source, query, len(whole) * 2 // 3, folder)
-        assert again == (folder / "whole.jsonl").read_text()
+    if lines := until_the_end(source, query, folder):
+        assert resumed(source, query, lines.count("\n") * 2 // 3, folder) == lines
     if (apart := sharded(source, query)) is not None:
         assert by_symbol(apart) == by_symbol(whole)
     return len(whole)

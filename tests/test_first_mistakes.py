@@ -105,7 +105,7 @@ def test_a_stream_is_not_iterable_and_still_pipes():
     with pytest.raises(TypeError, match="not iterable"):
         iter(ticks)
     assert collect(reactivex.of(1).pipe(ops.flat_map(lambda _: ticks))) == TICKS
-    assert len(ticks.pipe(bars("1min"), to_frame)) == 4
+    assert len(ticks.pipe(bars("1min"), to_frame)) == 5
 
 
 @pytest.mark.parametrize(
@@ -169,20 +169,25 @@ def test_a_condition_that_meets_none_is_named_and_told_of_warm_up():
 @pytest.mark.parametrize("source", [from_iterable, reactivex.from_iterable])
 @pytest.mark.parametrize("batched", [False, True])
 @pytest.mark.parametrize(
-    ("time", "units"),
+    ("time", "step", "unit"),
     [
-        (1616578200, ["seconds"]),
-        (1616578200_000, ["milliseconds"]),
-        (1616578200_000_000, ["microseconds"]),
-        (1616578200_000_000_000, []),
-        (700 * 10**6, []),
-        (20 * 60 * 10**9, []),
-        (10 * 86400 * 10**9, []),
+        (1616578200, 1, "seconds"),
+        (1616578200_000, 1000, "milliseconds"),
+        (1700000000_000, 1000, "milliseconds"),
+        (1616578200_000_000, 1, "microseconds"),
+        (1616578200_000_000_000, 1, None),
+        (700 * 10**6, 10**6, None),
+        (20 * 60 * 10**9, 10**9, None),
+        (10 * 86400 * 10**9, 10**9, None),
     ],
 )
-def test_times_in_another_unit_get_one_warning(source, batched, time, units, caplog):
-    events = [Tick("A", time + later, 1.0) for later in range(3)]
+def test_times_in_another_unit_are_an_error(source, batched, time, step, unit):
+    events = [Tick("A", time + later * step, 1.0) for later in range(3)]
     if batched:
         events = [TickBatch.of(*zip(*events, strict=True))]
-    collect(source(events).pipe(reorder("1s"), bars()))
-    assert [text.split()[-3].rstrip(",") for text in caplog.messages] == units
+    made = source(events).pipe(reorder("1s"), bars())
+    if unit is None:
+        assert len(collect(made)) == 1
+    else:
+        with pytest.raises(InputError, match=f"looks like {unit} since 1970"):
+            collect(made)

@@ -75,15 +75,6 @@ class Schema:
             )
         return self.timezone
 
-    def caution_on_days(self) -> str | None:
-        """For whatever goes by days and has no zone: they are UTC's, whatever a reader's was."""
-        if self.timezone is not None or self.read_in in (None, "", "UTC"):
-            return None
-        return (
-            f"days begin at midnight in UTC, though the times were read in {self.read_in}: "
-            f"give bars, or whatever goes by days, timezone={self.read_in!r} too, or 'UTC'"
-        )
-
     def unchanged(self) -> "Schema":
         """For an operator that passes on its events, or some of them, and holds none back."""
         return self

@@ -21,7 +21,6 @@ from rxtrading.operators.far_ahead import FarAhead
 from rxtrading.streams.idle import IdleTimer
 from rxtrading.streams.stream import Stage
 from rxtrading.system.errors import ParameterError
-from rxtrading.system.plain import saved_as
 
 
 class Timing(NamedTuple):
@@ -59,18 +58,13 @@ def has_marked_windows(given: Schema) -> bool:
     return given.watermarked and given.events in ("bars", "other")
 
 
-@saved_as("Holding")
-class _Saved(NamedTuple):
-    state: Any
-    far_ahead: Any
-
-
 class Holding(Stage):
     """A subclass gives `fold`, `release`, `count_held`, `save_state` and `restore_state`.
 
     To follow the input's watermark, it gives `lapse` too.
     """
 
+    version = 2
     holds = "windows"
     """What `count_held` counts."""
 
@@ -109,13 +103,15 @@ class Holding(Stage):
         raise NotImplementedError
 
     def save(self) -> Any:
-        return _Saved(self.save_state(), self.far_ahead.save())
+        return self.save_state(), self.far_ahead.save()
 
     def restore(self, state: Any) -> None:
-        if isinstance(state, _Saved):  # or else it is of a release that held no tick back
-            self.far_ahead.restore(state.far_ahead)
-            state = state.state
-        self.restore_state(state)
+        own, far_ahead = state
+        self.restore_state(own)
+        self.far_ahead.restore(far_ahead)
+
+    def migrate(self, state: Any, version: int) -> Any:
+        return state, self.far_ahead.save()  # no tick was held back
 
     def open(self) -> None:
         self.follows = has_marked_windows(self.given)

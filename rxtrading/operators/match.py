@@ -14,10 +14,11 @@ from rxtrading.patterns.matches import Match
 from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern, read_by, tests_of
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import check_count
+from rxtrading.system.errors import InputError, check_count
 from rxtrading.system.text import describe_call
 
 EVICTED = "evicted partial matches"
+_MOST_PARTIAL = 1000
 
 
 def match(
@@ -25,7 +26,7 @@ def match(
     *,
     key: Key = "symbol",
     skip: str = "none",
-    max_partial: int = 1000,
+    max_partial: int | None = None,
     watermark: Duration | None = None,
     flush: bool | None = None,
     passthrough: bool = False,
@@ -47,7 +48,8 @@ def match(
         skip: Which partial matches a match rules out: `none`; `to_next`, those with the same
             first event; `past_last`, all that overlap it; `to_first:STEP` or `to_last:STEP`,
             those that began before that step's first or last event.
-        max_partial: How many partial matches a key may hold. The oldest are evicted and counted.
+        max_partial: Let a key hold so many partial matches, and evict and count the oldest. By
+            default none is evicted, and more than 1,000 are an error.
         watermark: Let every key's events move the clock, less this grace, so that an absence
             is reported for a key that has gone quiet.
         flush: By default the end of the input ends the greedy steps, where it would close a bar.
@@ -55,7 +57,9 @@ def match(
         passthrough: Emit each event too, after the matches that it brought about.
     """
     check_pattern(pattern, skip, flush=bool(flush))
-    most = check_count("max_partial", max_partial, 1, 1_000_000)
+    most = check_count(
+        "max_partial", _MOST_PARTIAL if max_partial is None else max_partial, 1, 10**6
+    )
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
 
     def make_stage() -> _Matching:
@@ -63,7 +67,7 @@ def match(
         stage.signature = describe_call(
             "match", pattern, key=key, skip=skip, max_partial=most, watermark=grace
         )
-        stage.title = stage.signature
+        stage.title, stage.may_evict = stage.signature, max_partial is not None
         stage.parameters, stage.reads = [tests_of(pattern), key], read_by(pattern)
         return stage
 
@@ -73,12 +77,13 @@ def match(
 
 class _Matching(Holding, KeyedScan):
     holds = "partial matches"
+    may_evict = False
 
     def __init__(
         self, matcher: Matcher, key: Key, grace: int | None, flush: bool | None, passthrough: bool
     ) -> None:
         KeyedScan.__init__(self, self._offer, Progress, key, None, "match")
-        Holding.__init__(self, "match", Timing.checked(flush), screens=matcher._timed)
+        Holding.__init__(self, "match", Timing.checked(flush), screens=matcher.timed)
         self._matcher, self._grace, self._passthrough = matcher, grace, passthrough
         self._clock = -NEVER
         self._alarms = Alarms()
@@ -102,7 +107,7 @@ class _Matching(Holding, KeyedScan):
             if not self.scope.health.drops[EVICTED]:
                 log.warning(
                     "a pattern holds too many partial matches, or one of over %s events, so "
-                    "matches may be missed: give it a within, or make it stricter",
+                    "the oldest are evicted and matches may be missed",
                     f"{MAX_MATCH_EVENTS:,}",
                 )
             self.scope.health.drops[EVICTED] += self._matcher.evicted
@@ -144,6 +149,12 @@ class _Matching(Holding, KeyedScan):
             found += self._overdue(self._clock, event)
         found += self._matcher.expire(progress, time, event)
         found += self._matcher.advance(progress, event, time)
+        if self._matcher.evicted and not self.may_evict:
+            raise InputError(
+                f"{self._key(event)!r} has over {_MOST_PARTIAL:,} partial matches, or one of over "
+                f"{MAX_MATCH_EVENTS:,} events, which is the limit: give the pattern a within, make "
+                "it stricter, or give match max_partial= to hold so many and evict the oldest"
+            )
         self._attend(self._key(event), progress)
         self._count(found)
         return progress, [*found, event] if self._passthrough else found

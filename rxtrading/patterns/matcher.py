@@ -97,7 +97,7 @@ class Matcher:
         self._max_partial = max_partial
         self._automaton = Automaton(pattern)
         self._fresh = [Partial(cursor, NEVER, (), ()) for cursor in self._automaton.beginnings]
-        self._timed = any(getattr(node, "length", None) for node in nodes)
+        self.timed = any(getattr(node, "length", None) for node in nodes)
         self.looks_back = any(condition.looks_back for condition in conditions_of(pattern))
         self.evicted = 0
         self._waits: dict[frozenset[Condition] | None, int] = {None: 0}
@@ -109,7 +109,7 @@ class Matcher:
             time = getattr(event, "time", None)
         if type(time) is int:
             return time
-        if time is None and self._timed:
+        if time is None and self.timed:
             raise InputError(f"a pattern with a within needs events with a time, not {event!r}")
         return 0 if time is None else parse_time(time)
 

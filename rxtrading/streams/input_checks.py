@@ -1,36 +1,38 @@
 """Input that would give a wrong answer with no message, whichever source it is from."""
 
-from math import isfinite
+from itertools import islice
 from numbers import Real
 from typing import Any
 
 from rxtrading.model.columns import Burst, Columns
 from rxtrading.model.time import mistaken_unit
 from rxtrading.streams.part import Part
-from rxtrading.streams.scope import Scope
 from rxtrading.system.errors import InputError
 
+_SECONDS_TO_1990, _MICROS_TO_2100 = 631_152_000, 4_102_444_800 * 10**6
 _NANOSECONDS_IN = {"seconds": "10**9", "milliseconds": "10**6", "microseconds": "1000"}
 
 
-def check_first(scope: Scope, burst: Burst) -> None:
-    """Check the run's first event. Later ones may have counted up from 0 to any number."""
-    if not len(burst):
-        return
-    each: Scope | None = scope
-    while each is not None:
-        each.has_input, each = True, each.parent
-    check_unit(burst)
+class UnitCheck:
+    """Refuses a source whose first events count their times in another unit than ours.
 
+    A time may be round by chance, so several are looked at. Later ones may have counted up from 0.
+    """
 
-def check_unit(burst: Burst) -> None:
-    """Refuse a burst whose first event counts its time in another unit than ours."""
-    time = next(iter(_values(burst, "time")))
-    if isinstance(time, Real) and isfinite(time) and (unit := mistaken_unit(int(time))):
-        raise InputError(
-            f"the time {time} looks like {unit} since 1970, and times are in nanoseconds: "
-            f"multiply it by {_NANOSECONDS_IN[unit]}"
-        )
+    def __init__(self) -> None:
+        self.left = 8
+
+    def __call__(self, burst: Burst) -> None:
+        for time in islice(_values(burst, "time"), self.left):
+            self.left -= 1
+            if not isinstance(time, Real) or not _SECONDS_TO_1990 <= float(time) < _MICROS_TO_2100:
+                self.left = 0
+                return
+            if unit := mistaken_unit(int(float(time))):
+                raise InputError(
+                    f"the time {time} looks like {unit} since 1970, and times are in nanoseconds: "
+                    f"multiply it by {_NANOSECONDS_IN[unit]}"
+                )
 
 
 def check_lacking(part: Part, burst: Burst) -> None:

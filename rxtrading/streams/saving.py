@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope, log
+from rxtrading.system.earlier_calls import implicit
 from rxtrading.system.errors import StateError
 from rxtrading.system.fingerprint import Fingerprint, fingerprint
 from rxtrading.system.plain import Decoder, Encoder
@@ -75,8 +76,9 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
     for at, (part, entry) in enumerate(zip(parts, saved, strict=False)):
         if entry["version"] < part.version:
             now[at] = part.signature_at(entry["version"])
-    # UTC was once the default even after a reader with a zone, and naming it continues such a run.
-    if [_less_utc(each) for each in then] != [_less_utc(each) for each in now]:
+            if implicit(now[at]) == implicit(then[at]):
+                now[at] = then[at]
+    if then != now:
         raise StateError(
             f"{origin} is from another pipeline: it has "
             f"{_unmatched(then, now)} where this one has {_unmatched(now, then)}"
@@ -86,8 +88,9 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
 def _check_parameters(
     part: Part, parameters: list[Fingerprint], entry: dict[str, Any], origin: str
 ) -> None:
-    if "parameters" not in entry or entry["version"] != part.version:
-        return  # an earlier release saved it, and the signature is all that compares
+    is_older = entry["version"] < part.version
+    if "parameters" not in entry or (is_older and entry["part"] != part.signature):
+        return  # the first release saved it, or its call has had to be reworded since
     nothing = Fingerprint("nothing", "", "", "")
     before = [Fingerprint(*each) for each in entry["parameters"]]
     for then, now in zip_longest(before, parameters, fillvalue=nothing):
@@ -115,10 +118,6 @@ def _restore(parts: list[Part], saved: Saved) -> None:
         if entry["version"] < part.version:
             state = part.migrate(state, entry["version"])
         part.restore(state)
-
-
-def _less_utc(signature: str | None) -> str:
-    return (signature or "").replace(", timezone='UTC'", "")
 
 
 def _unmatched(these: list[Any], those: list[Any]) -> str:

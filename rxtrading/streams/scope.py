@@ -12,6 +12,7 @@ from rxtrading.model.columns import Burst
 from rxtrading.model.health import Health
 from rxtrading.model.schema import Schema
 from rxtrading.streams.history import History
+from rxtrading.streams.input_checks import UnitCheck
 from rxtrading.streams.lifetime import Lifetime
 from rxtrading.streams.part import Part
 from rxtrading.system.errors import RxTradingError
@@ -69,7 +70,8 @@ class Scope:
         """Set it from any thread or signal handler, and the source ends with `Stopped`."""
         self.has_source = False
         """Whether a source of ours, here or in a parent, marks the gaps between batches."""
-        self.has_input = False
+        self.check_unit: UnitCheck = parent.check_unit if parent else UnitCheck()
+        """For the events of a stock source. Each source of ours checks its own."""
         self.unended = 0
         """How many sources of ours in this scope have more to give."""
         self.input_ended = False
@@ -106,7 +108,7 @@ class Scope:
             parent.lacking,
         )
         self.greeters = parent.greeters
-        self.has_input, self.has_source = parent.has_input, parent.has_source
+        self.has_source = parent.has_source
         if not parent.has_source:  # or else our gaps are in the middle of its batch
             self.between_batches = parent.between_batches
 

@@ -12,7 +12,7 @@ from reactivex.scheduler import CurrentThreadScheduler, ImmediateScheduler, Tram
 from rxtrading.model.columns import Burst, Columns, TickBatch, Watermark
 from rxtrading.model.schema import Schema
 from rxtrading.streams.inline import Inline
-from rxtrading.streams.input_checks import check_first
+from rxtrading.streams.input_checks import UnitCheck
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope, Stopped
 from rxtrading.streams.stream import Observer, Stream, scoped
@@ -71,7 +71,7 @@ class _Pump:
     def __init__(self, reader: Reader, observer: Any, schema: Schema | None) -> None:
         self._reader, self._observer, self._schema = reader, observer, schema
         self._bursts = _read(reader)
-        self._is_first = True
+        self._check_unit = UnitCheck()
         self.running.add(self)
 
     def run(self, scheduler: abc.SchedulerBase, has_run: bool | None = None) -> None:
@@ -103,9 +103,9 @@ class _Pump:
                 return False
             try:
                 burst = next(self._bursts, None)
-                if self._is_first and burst is not None and len(burst):
-                    self._is_first = False
-                    check_first(scope, burst)
+                if burst is not None and self._check_unit.left:
+                    self._check_unit(burst)
+                    scope.check_unit.left = 0
             except Exception as error:
                 with scope.lock:
                     observer.on_error(error)

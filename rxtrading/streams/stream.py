@@ -20,7 +20,7 @@ from rxtrading.model.columns import Burst, Watermark
 from rxtrading.model.schema import Schema
 from rxtrading.streams.gathering import Carrier, Gatherer, unpack
 from rxtrading.streams.inline import Inline
-from rxtrading.streams.input_checks import check_first, check_lacking
+from rxtrading.streams.input_checks import check_lacking
 from rxtrading.streams.lineage import keep_clock, stock_operators
 from rxtrading.streams.lineage import schema_of as schema_of
 from rxtrading.streams.part import Part
@@ -240,14 +240,11 @@ class _Link:
             if type(burst) is Watermark:
                 self.emit(stage.advance, burst)
             else:
-                self.emit(
-                    stage.process if stage.scope.has_input and not stage.reads else self._checked,
-                    burst,
-                )
+                is_checked = stage.reads or stage.scope.check_unit.left
+                self.emit(self._checked if is_checked else stage.process, burst)
 
     def _checked(self, burst: Burst) -> Iterable[Burst]:
-        if not self._stage.scope.has_input:  # it comes from a stock source
-            check_first(self._stage.scope, burst)
+        self._stage.scope.check_unit(burst)
         check_lacking(self._stage, burst)
         return self._stage.process(burst)
 

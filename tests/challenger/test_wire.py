@@ -94,7 +94,9 @@ def test_the_usual_encoding_is_read_by_the_kernel_alone(monkeypatch):
         message = by_protobuf(seq_id, seq_id == 2, ["A", "É"], ticks, ticks.symbols.indices)
         got = reader.decode(message)
         assert (got.seq_id, got.last, got.request.subscription) == (seq_id, seq_id == 2, ["A", "É"])
-        assert list(got.request.ticks) == [(s, t, float(np.float32(p)), 0) for s, t, p, _ in ticks]
+        assert list(got.request.ticks) == [
+            (s, t, float(np.float32(p)), None) for s, t, p, _ in ticks
+        ]
     assert reader.symbols.indices == ticks.symbols.indices
 
 
@@ -102,7 +104,7 @@ def test_a_decoded_batch_is_not_changed_by_the_next():
     reader = Decoder()
     first = reader.decode(by_protobuf(0, False, [], [("A", 1, 2.0)]))
     reader.decode(by_protobuf(1, False, [], [("B", 3, 4.0)]))
-    assert list(first.request.ticks) == [("A", 1, 2.0, 0.0)]
+    assert list(first.request.ticks) == [("A", 1, 2.0, None)]
 
 
 def test_many_symbols_that_differ_in_one_place_keep_their_own_codes():

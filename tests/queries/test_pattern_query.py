@@ -243,7 +243,7 @@ def test_a_within_that_is_shorter_than_the_bars_gets_a_warning(tmp_path):
 def test_reading_a_volume_that_the_file_lacks_is_an_error_that_lists_its_columns(tmp_path, text):
     path = tmp_path / "ticks.csv"
     path.write_text(SAMPLE.read_text().replace("volume", "Stueck", 1))
-    with pytest.raises(InputError, match=r"reads volume, but .*'price', 'Stueck'"):
+    with pytest.raises(InputError, match=r"reads volume, but .*unused 'Stueck'"):
         collect(read_ticks(path).pipe(pattern_query(text)))
     assert collect(read_ticks(path).pipe(pattern_query("[[step]]\nwhen = 'close > 0'")))
 

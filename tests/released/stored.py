@@ -82,7 +82,7 @@ def composed():
         "bands": ta.bbands(6, matype=1),
         "zoned": ta.vwap(timezone="Asia/Tokyo"),
         **{f"moving_{name}": ta.moving(name, 6) for name in ("mean", "variance", "max", "sum")},
-        "moving_hour": ta.moving("mean", "1h"),
+        "moving_hour": ta.moving("mean", "1h", time="time"),
         "regression": ta.regression(10, "close", slope="open"),
     }
 

@@ -57,7 +57,9 @@ def spread(recent, price):
 
 def own_query():
     return rx.compose(
-        bars(), ops.filter(lambda bar: bar.volume > 500), with_indicators(spread=spread())
+        bars(flush=False),
+        ops.filter(lambda bar: bar.volume > 500),
+        with_indicators(spread=spread()),
     )
 
 
@@ -153,7 +155,7 @@ def test_a_signal_ends_the_run_cleanly_and_saves(number, tmp_path, uninterrupted
 
 
 def test_adding_a_day_processes_only_that_day(tmp_path):
-    options = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv"]
+    options = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv", "--challenge"]
     monday = cli("run", us_trades()[0], *options).stderr.split()[0]
     rest = cli("run", *us_trades(), *options).stderr.split()[0]
     assert int(monday.replace(",", "")) + int(rest.replace(",", "")) == 2_793_812
@@ -243,7 +245,9 @@ def test_a_full_disk_loses_nothing_already_saved(days, tmp_path, emit):
     assert "File too large" in full.stderr
     assert (tmp_path / SAVED).read_bytes() == saved
     cli("run", *days, *options)
-    assert (tmp_path / "out.csv").read_text() == cli("run", *days, "--emit", emit).stdout
+    assert (tmp_path / "out.csv").read_text() == cli(
+        "run", *days, "--emit", emit, "--no-flush"
+    ).stdout
 
 
 def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
@@ -270,6 +274,8 @@ def test_a_checkpoint_of_format_version_1_goes_on(days, tmp_path):
     shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path, dirs_exist_ok=True)
     options = (tmp_path / "options.txt").read_text().split()
     saving = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv"]
+    assert "--challenge" in cli("run", *days, *options, *saving).stderr
+    options.append("--challenge")
     resumed = cli("run", *days, *options, *saving)
     assert resumed.returncode == 0, resumed.stderr
     got, whole = (

@@ -76,6 +76,11 @@ def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
         )
 
 
+def zone_needed(given: Schema, made: Schema) -> list[str]:
+    """For a stage's `reads`. A source such as Kafka finds only as it reads that it has no zone."""
+    return ["zone"] if is_exchange(made.hours) and given.read_in is None else []
+
+
 def continuing(table: Timetable, starts: Collection[int], taker: str) -> Timetable:
     """The timetable that goes on from saved windows, which an earlier release may have cut."""
 

@@ -32,6 +32,7 @@ from rxtrading.operators.bars.stream_clock import (
     continuing,
     on_sessions,
     straddling,
+    zone_needed,
 )
 from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
 from rxtrading.streams.stream import Operator, operator
@@ -174,6 +175,7 @@ class _Bars(Holding):
         # An operator that closes on our watermark must get it at the same place in every run.
         later = self.scope.parts[: self.scope.parts.index(self)]
         self._open.go_stepwise(any(isinstance(part, Holding) for part in later))
+        self.reads = zone_needed(self.given, schema)
         self._ticks = Batcher(self._open.symbols)
         self._far_behind = trades.FarBehind(schema.timezone)
         if self.scope.eager:

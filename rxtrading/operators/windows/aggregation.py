@@ -31,9 +31,10 @@ class Aggregation:
             values += (output or [None] * width) if width else [output]
         return values
 
-    def migrated(self, states: list[Any]) -> list[Any]:
-        """What `fresh` made and `advance` moved in state of version 1, brought up to date."""
-        return [recipe.upgraded(old) for recipe, old in zip(self._recipes, states, strict=True)]
+    def migrated(self, states: list[Any], version: int = 1) -> list[Any]:
+        """What `fresh` made and `advance` moved in state of that `version`, brought up to date."""
+        pairs = zip(self._recipes, states, strict=True)
+        return [recipe.upgraded(old, version) for recipe, old in pairs]
 
     def blank(self) -> list[Any]:
         return [None] * len(self.names)

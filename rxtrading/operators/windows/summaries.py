@@ -81,7 +81,6 @@ class Summarizer:
             root = graph_of(indicator)
             found = self._statistics[name] = [node for node in in_order(root) if node.fresh]
             read = tuple(node.arguments[0] for node in found) or (root,)
-            # In one graph, so that an event which lacks a field is left out of all of them.
             inputs[name] = Indicator(Node(name, _together, read, lenient=True))
             results[name] = Indicator(self._on_parts(root), indicator.output_names)
         self._inputs, self._results = Aggregation(inputs, schema), Aggregation(results)

@@ -24,6 +24,7 @@ from rxtrading.operators.bars.stream_clock import (
     clocked,
     continuing,
     on_sessions,
+    zone_needed,
 )
 from rxtrading.operators.bars.trades import OUTSIDE, accepting, keep_priced
 from rxtrading.operators.event_time import EventTimeScan, Progress
@@ -126,7 +127,7 @@ saved_as("WindowContents")(type("WindowContents", (), {}))
 
 
 class _Windows(EventTimeScan):
-    version = 2
+    version = 3
     ordered_by = "end"
 
     def __init__(
@@ -163,15 +164,21 @@ class _Windows(EventTimeScan):
         shared = {name: each for name, each in self._aggregates.items() if name not in self._apart}
         return Summarizer(shared, self.schema.becoming(self.given), self._shape.counted)
 
-    def signature_at(self, version: int) -> str:
+    def signature_at(self, version: int) -> str | None:
+        if version > 1:
+            return self.signature
         named = {name: as_first_saved(each) for name, each in self._aggregates.items()}
         return describe_call("keyed_scan", self._call(**named), key="symbol")
 
     def migrate(self, state: Any, version: int) -> Any:
         for track in state.values():
-            summaries = list(map(self._migrate_window, track.opened))
-            track.panes = Panes(summaries, len(summaries), self._summarizer.blank())
-        return state
+            if version == 1:
+                summaries = list(map(self._migrate_window, track.opened))
+                track.panes = Panes(summaries, len(summaries), self._summarizer.blank())
+            elif self._apart:
+                for window in track.opened:
+                    window.contents[0] = self._aggregation.migrated(window.contents[0], version)
+        return super().migrate(state, version)
 
     def _migrate_window(self, window: OpenWindow) -> list[Any]:
         old = window.contents
@@ -198,6 +205,7 @@ class _Windows(EventTimeScan):
             starts = {window.start for track in self.states.values() for window in track.opened}
             table = continuing(table, starts, "the shape of windows")
             self._cutter = on_clock(table, self._shape.overlap)
+        self.reads = {*self.reads, *zone_needed(self.given, self.schema)}
         super().open()
         self.follows &= not self._shape.counted
 

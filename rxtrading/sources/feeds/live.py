@@ -17,7 +17,7 @@ from rxtrading.sources.feeds.history import HistoryReading
 from rxtrading.sources.feeds.inbox import checked_iterable
 from rxtrading.sources.feeds.iterables import Fresh, is_maker
 from rxtrading.sources.feeds.seen import Seen, closing_times
-from rxtrading.streams.input_checks import check_unit
+from rxtrading.streams.input_checks import UnitCheck
 from rxtrading.streams.source import Reader, source
 from rxtrading.streams.stream import schema_of
 from rxtrading.system.errors import ParameterError, check_count
@@ -87,7 +87,7 @@ class _LiveReader(Reader):
     ) -> None:
         self._connect, self._history, self._rules, self._loop = connect, history, rules, loop
         self._seen = Seen()
-        self._has_heard = False
+        self._check_unit = UnitCheck()  # the feed's may differ from the history's
         self._is_history = True  # until the feed's first new tick, even what a timer or flush emits
 
     def read(self) -> Generator[Burst, None, None]:
@@ -126,9 +126,8 @@ class _LiveReader(Reader):
     def _new_in(self, burst: Burst, *, is_history: bool) -> Burst:
         if not len(burst) or (not isinstance(burst, Columns) and burst[0] is None):
             return []
-        if not is_history and not self._has_heard:
-            self._has_heard = True
-            check_unit(burst)
+        if not is_history and self._check_unit.left:
+            self._check_unit(burst)
         new = self._seen.new_in(burst, warn=not is_history)
         if is_history:
             self.scope.history.note_bars(closing_times(burst))

@@ -29,6 +29,7 @@ from rxtrading import (
     live,
     monitor,
     only_live,
+    parse_time,
     read_ticks,
     reorder,
     serve_metrics,
@@ -115,7 +116,7 @@ def prices_and_volumes(made):
 
 
 def test_the_history_may_be_closed_bars():
-    closed = collect(from_iterable(TICKS[:600]).pipe(bars("1min")))
+    closed = collect(from_iterable(TICKS[:600]).pipe(bars("1min", flush=False)))
     five = bars("5min", flush=True)
     made = collect(live(lambda: TICKS[300:], history=closed).pipe(five))
     assert prices_and_volumes(made) == prices_and_volumes(collect(from_iterable(TICKS).pipe(five)))
@@ -128,7 +129,7 @@ def test_after_a_restart_a_bar_that_ticks_had_begun_gets_only_the_rest(stop, tmp
     def run(history_end, feed, flush):
         def history(since):
             asked.append(since)
-            closed = collect(from_iterable(TICKS[:history_end]).pipe(bars("1min")))
+            closed = collect(from_iterable(TICKS[:history_end]).pipe(bars("1min", flush=False)))
             return [bar for bar in closed if since is None or bar.start >= since]
 
         ticks = live(lambda: feed, history=history)
@@ -363,7 +364,7 @@ def test_a_recording_is_the_next_runs_history(name, saving, tmp_path):
         if end == 600 and not saving:
             path.write_bytes(path.read_bytes()[:-20])  # as a kill leaves it
     assert collect(read_ticks(path)) == TICKS
-    assert made == collect(from_iterable(TICKS).pipe(bars("1min")))
+    assert made == collect(from_iterable(TICKS).pipe(bars("1min", flush=False)))
 
 
 def test_a_recording_keeps_what_came_after_the_checkpoint(tmp_path):
@@ -381,8 +382,7 @@ def test_a_recording_keeps_what_came_after_the_checkpoint(tmp_path):
 def test_the_history_is_not_written_over(tmp_path):
     path = tmp_path / "feed.csv"
     collect(from_iterable(TICKS).pipe(write_rows(path)))
-    with pytest.raises(ParameterError, match="append=True"):
-        collect(live(list, history=read_ticks(path)).pipe(write_rows(path)))
+    collect(live(list, history=read_ticks(path)).pipe(write_rows(path)))
     assert collect(read_ticks(path)) == TICKS
 
 
@@ -395,7 +395,9 @@ def test_an_observable_is_no_feed():
         collect(live(lambda: rx.of(at(1), at(2))))
 
 
-@pytest.mark.parametrize("holder", [across_symbols("close", place="rank"), reorder("2min")])
+@pytest.mark.parametrize(
+    "holder", [across_symbols("close", place="rank"), reorder("2min", flush=True)]
+)
 def test_only_live_drops_the_history_bars_that_a_live_tick_releases(holder):
     history = [
         Bar(symbol, start * SECOND, 1, 1, 1, 1, 1, (start + 60) * SECOND, (start + 60) * SECOND)
@@ -408,3 +410,26 @@ def test_only_live_drops_the_history_bars_that_a_live_tick_releases(holder):
     rows = collect(made.pipe(only_live()))
     assert sorted(bar.start // SECOND for bar in rows) == [180, 180, 240, 240]
     assert collect(live(lambda: feed, history=history).pipe(only_live())) == feed
+
+
+def test_a_tick_in_the_far_future_makes_no_overlaps_of_those_after_a_reconnection():
+    wrong = Tick("A", parse_time("2200-01-01"), 1.0)
+    made = collect(live(connections([*at(1), wrong, OSError()], at(1, 2))))
+    assert made == [*at(1), wrong, *at(2)]
+
+
+def test_the_volume_of_a_history_bar_that_was_seen_in_part_as_ticks_is_not_counted_twice(tmp_path):
+    def run(source):
+        health = Health()
+        made = collect(
+            source.pipe(bars("5min", flush=False), checkpoint(tmp_path), monitor(health))
+        )
+        return made, health
+
+    run(live(lambda: [Tick("A", 10 * SECOND, 1.0, 5.0)]))
+    history = [
+        Bar("A", start * SECOND, 1, 1, 1, 1, 8, (start + 60) * SECOND, (start + 60) * SECOND)
+        for start in range(0, 300, 60)
+    ]
+    (bar,), health = run(live(list, history=history))
+    assert (bar.volume, health.drops) == (5 + 4 * 8, {"volumes of bars seen in part": 1})

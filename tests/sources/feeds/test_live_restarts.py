@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 import pytest
-from reactivex import compose
+from reactivex import compose, concat, never
 
 from rxtrading import (
     across_symbols,
@@ -72,6 +72,11 @@ class Crash(Exception):
     pass
 
 
+def replay(ticks):
+    """A source that never ends, as a feed does not, so that its last windows stay open."""
+    return concat(from_iterable(ticks), never())
+
+
 def resumed_at(place):
     """A feed goes on no later than the first tick of the last time seen."""
     return [tick.time for tick in TICKS].index(TICKS[max(place - 20, 0)].time)
@@ -81,7 +86,7 @@ def resumed_at(place):
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_rows_after_crashes_equal_those_of_one_clean_replay(name, tmp_path):
     rng, strategy = random.Random(name), STRATEGIES[name]
-    collect(from_iterable(TICKS).pipe(strategy(), write_rows(tmp_path / "clean.csv")))
+    collect(replay(TICKS).pipe(strategy(), write_rows(tmp_path / "clean.csv")))
     ends = sorted(rng.sample(range(100, 800), 3))
     for start, end in itertools.pairwise([50, *ends, len(TICKS)]):
 
@@ -104,7 +109,7 @@ def test_rows_after_crashes_equal_those_of_one_clean_replay(name, tmp_path):
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_only_live_keeps_what_the_feeds_ticks_gave_rise_to(name):
     strategy, given, expected = STRATEGIES[name], [], []
-    one_by_one = from_iterable(given.append(tick) or tick for tick in TICKS)
+    one_by_one = replay(given.append(tick) or tick for tick in TICKS)
     one_by_one.pipe(strategy()).subscribe(lambda row: len(given) > 400 and expected.append(row))
     ticks = live(lambda: TICKS[resumed_at(400) :], history=TICKS[:400])
     assert len(expected) > 5
