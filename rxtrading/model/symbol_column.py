@@ -1,5 +1,6 @@
 """Which column holds a table's symbols: one of a usual name, or one whose values behave so."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 SYMBOL_NAMES = ("symbol", "ticker", "sym", "ric", "instrument", "sym_root")
 
 _NO, _MAYBE, _SURE = range(3)
+_LIKELY_NAME = re.compile(
+    r"(?i)(.*(symbol|ticker).*|isin|cusip|permno|sec|security|instrument|contract|stock|asset"
+    r"|pair|product|ts|)[\W_]*(id|code|name)?"
+)
 _SIDES = {"buy", "sell", "b", "s", "bid", "ask", "offer", "true", "false", "0", "1", "-1"}
 # Steps in the logarithm of the price: more than a spread, and more than a market moves at once.
 _APART, _LEAP = 0.003, 0.2
@@ -43,10 +48,19 @@ def symbol_columns(
     order = np.argsort(times, kind="stable")
     order = order[np.isfinite(prices[order]) & (prices[order] != 0)]
     times, levels = times[order], np.log(np.abs(prices[order]))
-    verdicts = {name: _verdict(it[order], times, levels, bars) for name, it in columns.items()}
+    verdicts = {}
+    for name, labels in columns.items():
+        verdicts[name] = _verdict(labels[order], times, levels, bars)
+        # A few rows show little, so a name such as `isin` counts as one step of evidence.
+        if _is_likely(name) and len(set(map(str, labels[order]))) > 1:
+            verdicts[name] = min(verdicts[name] + 1, _SURE)
     best = max([_MAYBE, *verdicts.values()])
     names = [name for name, verdict in verdicts.items() if verdict == best]
     return SymbolColumns(names, best == _SURE and len(names) == 1)
+
+
+def _is_likely(name: str) -> bool:
+    return name.lower() not in ("", "id", "ts", "sec") and bool(_LIKELY_NAME.fullmatch(name))
 
 
 def _verdict(
@@ -68,6 +82,7 @@ def _verdict(
     if len(names) == rows:  # ids, unless the table has one row for each of its symbols
         leaps = np.mean(np.abs(np.diff(levels)) > _LEAP) > 0.5
         counts_on = abs(np.sign(np.diff(codes)).sum()) == rows - 1
+        counts_on &= not all(str(name).isalpha() for name in names)
         is_a_list = len(counts) == 1 and (leaps or (bars and is_text))
         return _MAYBE if is_a_list or (leaps and not counts_on) else _NO
     own_levels = _own_levels(codes, levels)
@@ -96,4 +111,5 @@ def _own_levels(codes: NDArray[np.intp], levels: NDArray[np.float64]) -> int:
         is_steady = np.nanquantile(own, 0.95) < _LEAP and np.median(steps) > 10 * _APART
         if apart.mean() >= 0.9 and is_steady:
             return _SURE
-    return _MAYBE if apart.mean() > 0.6 else _NO
+    leap_back = returns.sum() > 1 and (steps > np.fmax(own[changes], _LEAP)).all()
+    return _MAYBE if leap_back or apart.mean() > 0.6 else _NO

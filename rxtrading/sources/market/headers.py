@@ -60,6 +60,15 @@ class Recogniser:
     def __call__(self, names: Sequence[str]) -> Header:
         return self.recognise(tuple(names)).header
 
+    def inferred(self, header: Header) -> list[str]:
+        """The columns of a reviewed header that give its symbols or times under no usual name."""
+        _, layout, named = self.recognise(header.names)
+        fields = [it for it in ("symbol", "time") if header.places.get(it) != named.places.get(it)]
+        if "symbol_column" not in self._options and layout.name == "tushare":
+            fields.append("symbol")
+        fields += [SUFFIX] * (layout.name == "taq")
+        return [header.name(field) for field in fields if field in header.places]
+
     def recognise(self, names: tuple[str, ...]) -> Recognised:
         if found := self._seen.get(names):
             return found
@@ -118,7 +127,15 @@ class Recogniser:
         prices = () if layout.divided_from else PRICES[kind]
         numbers = () if layout is debs.LAYOUT else (*prices, *SIZES[kind], ADJUSTED)
         review = partial(self._review, kind, Review(kind, layout, self._options))
-        return Wanted(required, names, self._hint, numbers, ("time", "end", "known"), review)
+        return Wanted(
+            required,
+            names,
+            self._hint,
+            numbers,
+            ("time", "end", "known"),
+            review,
+            layout is debs.LAYOUT,
+        )
 
     def _review(
         self, kind: Kind, review: Review, header: Header, path: str, sample: Sampler

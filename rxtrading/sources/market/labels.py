@@ -46,7 +46,7 @@ def question(names: Sequence[str]) -> Ambiguous:
     choices = " or ".join(f"symbol_column={name!r}" for name in names[:3])
     return Ambiguous(
         f"the values of {' and '.join(map(quoted, names[:3]))} behave as symbols: say {choices}; "
-        f"if all rows are of one symbol, say ignore={','.join(names)!r}"
+        f"if they are none, say ignore={','.join(names)!r}"
     )
 
 

@@ -53,6 +53,8 @@ class Plan:
     challenge: bool = False
     """Whether rows are given as they stand, whatever their order."""
     has_own_ends: bool = False
+    inferred: tuple[str, ...] = ()
+    """The columns that give symbols or times, though nothing named them."""
     stamping: Stamping = Stamping()  # noqa: RUF009
 
     @staticmethod

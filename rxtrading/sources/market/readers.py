@@ -27,6 +27,8 @@ from rxtrading.system.errors import InputError, StateError
 
 Bursts = Generator[Burst, None, None]
 
+_ONCE_FILLED = ("open", "high", "low", "volume", "bid", "ask", "bid_size", "ask_size")
+
 
 class _MarketReader(Reader):
     def __init__(self, plan: Plan) -> None:
@@ -52,6 +54,14 @@ class _MarketReader(Reader):
                             cause = reading.lacking[field]
                             raise InputError(f"{part.signature} reads {field}, but {cause}")
                 yield burst
+
+    def _check_nothing_is_inferred(self) -> None:
+        """State of an earlier version was saved by a run that passed such columns over."""
+        if names := ",".join(self._plan.inferred):
+            raise StateError(
+                f"the saved run did not read {names!r}, which gives the rows their symbols or "
+                f"times: start afresh, or go on as it was with ignore={names!r}"
+            )
 
     def _needs_rehearsal(self) -> bool:
         """Watermarks for bars that are not merged cost a first pass, so somebody must need them."""
@@ -96,6 +106,7 @@ class FileReader(_MarketReader):
 
     def migrate(self, state: Any, version: int) -> Any:
         """Its rows were given as they stood, and its stamps were starts unless said otherwise."""
+        self._check_nothing_is_inferred()
         stamping = self._plan.stamping._replace(label=self._plan.given_label or "start")
         return {**new_state(), "width": None, **state, "stamping": stamping, "challenge": True}
 
@@ -173,11 +184,17 @@ class FrameReader(_MarketReader):
         return {"events": given.count, "crcs": given.crcs(), "challenge": self._plan.challenge}
 
     def migrate(self, state: Any, version: int) -> Any:
-        """Its rows were given as they stood."""
+        """Its rows were given as they stood, with 0 for what they lacked."""
+        self._check_nothing_is_inferred()
         if version == 1:
             plan = replace(self._plan, frame=self._plan.frame.head(state["rows"]), challenge=True)
             state = {"events": sum(map(len, batches(plan))), "crcs": state["crcs"]}
-        return {**state, "challenge": True}
+        names = ["symbol", *(self._plan.schema.names or ())]
+        crcs = [
+            None if it in _ONCE_FILLED else crc
+            for it, crc in zip(names, state["crcs"], strict=False)
+        ]
+        return {**state, "crcs": crcs, "challenge": True}
 
     def restore(self, state: Any) -> None:
         self._plan = replace(self._plan, challenge=state["challenge"])
@@ -189,7 +206,8 @@ class FrameReader(_MarketReader):
             ) is not None:
                 if isinstance(burst, Columns):
                     self._given.add(burst.take(slice(rest)))
-        if self._resumed and self.save() != state:
+        crcs = zip(state["crcs"], self._given.crcs(), strict=False)
+        if self._given.count != self._resumed or any(then not in (None, now) for then, now in crcs):
             raise StateError(f"the frame has changed in the {self._resumed:,} rows that were read")
 
 
@@ -211,10 +229,7 @@ class _Digest:
         for events in self._waiting:
             named = max(self._named, int(events.codes.max()) + 1)
             names = events.symbols.names[self._named : named]
-            arrays = dict(events.arrays)
-            if "volume" in arrays and arrays["volume"].dtype.kind == "f":
-                arrays["volume"] = np.nan_to_num(arrays["volume"])  # as stored checkpoints have it
-            parts = map(_as_bytes, [np.array(names, object), events.codes, *arrays.values()])
+            parts = map(_as_bytes, [np.array(names, object), events.codes, *events.arrays.values()])
             before = self._crcs or [0] * (2 + len(events.arrays))
             self._crcs, self._named = list(map(zlib.crc32, parts, before)), named
         self._waiting = []

@@ -15,6 +15,7 @@ from rxtrading.sources.market.fields import MAIN_PRICE, Kind
 from rxtrading.sources.market.labels import could_change_symbol, labels_of, question
 from rxtrading.sources.market.layouts import Layout
 from rxtrading.sources.market.options import NAMING, Options
+from rxtrading.sources.market.widths import Times
 from rxtrading.sources.tables.delimited import Rows
 from rxtrading.sources.tables.file_lists import date_in_name, partitions_of
 from rxtrading.sources.tables.header import VERBATIM, WATCHED, Header, Sampler, key_of
@@ -95,14 +96,15 @@ class Review:
 
         times, known = self._clocks.times(rows)
         prices = np.where(known, numbers(rows, MAIN_PRICE[self._kind], decimal), np.nan)
-        if not (header.gives("symbol") or self._options.keys() & NAMING):
+        is_unnamed = not (header.gives("symbol") or self._options.keys() & NAMING)
+        if is_unnamed or (known.all() and self._repeats_bars(rows, times)):
             labels = {name: it for name in columns if (it := labels_of(columns[name])) is not None}
             names, is_sure = symbol_columns(labels, times, prices, bars=self._kind == "bars")
-            if is_sure:
+            if is_sure and is_unnamed:
                 places["symbol"], rows.columns["symbol"] = place_of[names[0]], columns.pop(names[0])
             elif names:
                 raise question(names)
-            else:
+            elif is_unnamed:
                 places |= {
                     WATCHED + it: place_of[it] for it in labels if could_change_symbol(labels[it])
                 }
@@ -110,6 +112,14 @@ class Review:
             sizes = numbers(rows, "volume", decimal) if "volume" in rows.columns else None
             order_books.check_values(columns, rows.columns.get("symbol"), times, prices, sizes)
         return _Settled(places, is_undated)
+
+    def _repeats_bars(self, rows: Rows, times: Times) -> bool:
+        """Whether the symbol column seems to hold only the roots of several contracts."""
+        is_named = self._options.keys() & {*NAMING, "symbol_column"}
+        if self._kind != "bars" or is_named or "symbol" not in rows.columns:
+            return False
+        bars = set(zip(rows.columns["symbol"].to_pylist(), times.tolist(), strict=True))
+        return len(bars) < 0.8 * len(times)
 
 
 def _with_partitions(header: Header, path: str) -> Header:

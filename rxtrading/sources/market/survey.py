@@ -175,6 +175,8 @@ class _Seen:
         if self._plan.kind is None:
             check_options(self._plan.options, kind)
             self._plan = replace(self._plan, kind=kind)
+        if inferred := self._converter.match.inferred(table.header):
+            self._plan = replace(self._plan, inferred=tuple(inferred))
         if layout is debs.LAYOUT:
             self._plan = replace(self._plan, challenge=self._plan.options.get("challenge", True))
         if self._plan.width is None and layout.width and not self._bars:

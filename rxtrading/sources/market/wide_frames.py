@@ -33,6 +33,8 @@ def as_closes(header: Header, sample: Sampler) -> Header | None:
     ):
         return None
     del columns[at]
+    if 4 <= len(columns) <= 6 and set(names) > set("1234"):
+        return None  # a frame made of rows, such as ccxt's
     if len(columns) <= _FEW:
         values = [to_numpy(it.cast(pa.float64(), safe=False), np.float64, np.nan) for it in columns]
         if _are_one_symbols_fields(np.array(values)):

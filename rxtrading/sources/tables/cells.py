@@ -166,6 +166,8 @@ def parse_time_of_day(text: str) -> tuple[int, bool]:
     ((1500000000, False), (0, True))
     """
     match = _CLOCK.fullmatch(text.lower())
+    if not match and (zone := re.search(r"\d(?: [AP]M)? ([A-Z]{3,4})$", text)):
+        raise Ambiguous(f"has the zone {zone[1]!r}: give its full name with timezone=")
     if not match or int(match[1]) > (12 if match[5] else 23):
         raise InputError(f"{quoted(text)} is not a time of day")
     hour, minute, second, fraction, half, utc, sign, hours, minutes = match.groups("")

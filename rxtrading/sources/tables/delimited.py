@@ -135,7 +135,8 @@ class Delimited:
                 rows.columns[field] = pc.replace_substring_regex(text, f"^'({GUARDED})", r"\1")
         if _SURPLUS in rows.columns:
             surplus = rows.columns.pop(_SURPLUS)
-            rows.blame(~nulls(surplus), self._misfit(len(self._header.names) + 1))
+            if not self._header.wanted.has_surplus:
+                rows.blame(~nulls(surplus), self._misfit(len(self._header.names) + 1))
         if not is_ascii and "\ufffd".encode() in block:
             error = InputError("the text is in another encoding: name it with encoding=")
             for text in rows.columns.values():

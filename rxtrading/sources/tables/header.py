@@ -37,6 +37,8 @@ class Wanted(NamedTuple):
     """Fields that may be given as numbers and as times, where that is quicker than text."""
     review: Callable[["Header", str, Sampler], "Header"] | None = None
     """Completes a header by the table's path and first rows, or refuses the table."""
+    has_surplus: bool = False
+    """Whether a row may have one more field than the header, even with something in it."""
 
     def match(self, names: Sequence[str]) -> "Header":
         """Where each field is. Case, spaces, `_`, `<>` and a leading `#` make no difference."""

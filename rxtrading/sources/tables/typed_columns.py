@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -50,6 +51,7 @@ _PAST_MIDNIGHT = (
     "in that unit the time is more than a day after its date's midnight: "
     "a time of day such as 153000 needs no epoch_unit="
 )
+_NO_DATE = ": name its column with date_column=, or put it in the file's name, as 2026-03-02"
 _EPOCH = r"^(?P<whole>[1-8]?\d{1,18})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
 _EXPONENT = r"^\d[.,]\d{1,30}[eE]\+?\d\d?$"
 _COMPACT = r"^(19|20)\d{6}(\d{6}(\.?\d{3}|\.\d+)?)?$"
@@ -114,7 +116,8 @@ class TimeParser(NamedTuple):
             rows.blame(nulls(column), InputError("the row has no time"))
         if column.type == pa.string() and _zone_named_in(column[0].as_py()):
             return self._in_named_zones(rows, previous)
-        times, zoned = self._read(rows, self._with_colons(rows, column))
+        column = self._with_colons(rows, self._without_abbreviations(column))
+        times, zoned = self._read(rows, column)
         zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
         if zone not in (None, "UTC") and self.timezone is None:
             problem = f"the date is in {zone} and the time has no zone: give it with timezone="
@@ -141,6 +144,16 @@ class TimeParser(NamedTuple):
         habits.timezone = habits.timezone or str(zones[0])
         habits.has_local_times = had_local_times or not all(zones.tolist())
         return times
+
+    def _without_abbreviations(self, column: pa.Array) -> pa.Array:
+        """Those of the zone that was given, such as EST and EDT, say nothing more."""
+        is_text = column.type == pa.string()
+        if not (self.timezone and is_text and (column[0].as_py() or "")[-3:].isalpha()):
+            return column
+        zone = parse_zone(self.timezone)
+        names = {datetime(2024, month, 1, tzinfo=zone).tzname() or "" for month in (1, 7)}
+        own = "|".join(name for name in names - {"UTC", "GMT"} if name.isalpha())
+        return pc.replace_substring_regex(column, f" ({own})$", "") if own else column
 
     def _with_colons(self, rows: Rows, column: pa.Array) -> pa.Array:
         """Times of day such as 153000, spelled out."""
@@ -231,7 +244,7 @@ class TimeParser(NamedTuple):
         if self.habits and not (self.date_order or habits.date_order):
             dates = column.drop_null().unique().to_pylist()
             habits.date_order = find_date_order(re.sub(_MIDNIGHT, "", text) for text in dates)
-        hint = ": name its column with date_column=" * ("date" not in rows.columns)
+        hint = _NO_DATE * ("date" not in rows.columns)
         rows.blame(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
         return _scaled(by_cell(rows, column, day, 0), DAY)
 

@@ -89,5 +89,6 @@ def test_ticks_and_quotes_are_read_back_unchanged(written):
     ids=["hours", "sessions", "months", "volume"],
 )
 def test_bars_are_read_back_unchanged_with_their_further_fields(cut, written):
-    rows, path = written(read_ticks(SAMPLE).pipe(cut, with_indicators(mean=sma(2))))
+    ticks = read_ticks(SAMPLE, timezone="America/New_York")
+    rows, path = written(ticks.pipe(cut, with_indicators(mean=sma(2))))
     assert rows and collect(read_bars(path, keep=["mean"])) == rows

@@ -35,6 +35,11 @@ def sample(name):
     return path, expected.astype(types).replace({"symbol": {"X": name}})
 
 
+def in_utc(frame):
+    zoned = frame.select_dtypes("datetimetz")
+    return frame.assign(**{name: times.dt.tz_convert(None) for name, times in zoned.items()})
+
+
 def test_all_samples_are_there():
     assert real_data("layouts") and len(SAMPLES) == 32
 
@@ -45,7 +50,7 @@ def test_a_vendors_file_gives_its_right_values(name):
     kind = "bars" if "open" in expected else "quotes" if "bid" in expected else "ticks"
     read = {"bars": read_bars, "quotes": read_quotes, "ticks": read_ticks}[kind]
     options = {"layout": NO_HEADER.get(name)}
-    found = to_frame(read(path, **options))[expected.columns].astype({"symbol": str})
+    found = in_utc(to_frame(read(path, **options))[expected.columns]).astype({"symbol": str})
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
     assert collect(read_market(path, **options)) == collect(read(path, **options))
 
@@ -78,7 +83,7 @@ def test_run_makes_the_right_bars_of_a_vendors_file(name):
 def test_a_zone_that_is_the_vendors_holds_whatever_zone_is_given():
     path, expected = sample("histdata-m1")
     found = read_bars(path, layout="histdata-m1", timezone="America/New_York")
-    assert to_frame(found).start.equals(expected.start)
+    assert in_utc(to_frame(found)).start.equals(expected.start)
 
 
 def test_a_layout_with_columns_passes_over_a_header():

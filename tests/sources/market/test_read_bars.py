@@ -214,7 +214,7 @@ BAD_ROWS = {
     "2024-03-05,2,4,1,3,9": "the bar of 'A' at 2024-03-05T00:00:00.000 is there twice",
     "2024-03-01,2,4,1,3,9": "the bar .* comes after that at 2024-03-05.*merge=True",
     "2024-03-06,2,1,4,3,9": "the high is below the low",
-    "2024-03-06,,4,1,3,9": "the bar has no open",
+    "2024-03-06,2,,1,3,9": "the bar has no high",
     "2024-03-06,2,inf,1,3,9": "the high is infinite",
 }
 
@@ -237,7 +237,7 @@ def test_an_unreadable_bar_stops_the_run_at_its_line_or_is_skipped_and_counted(r
 def test_an_adjusted_close_is_used_only_when_asked_for_and_scales_all_four_prices(stamped):
     path = stamped("2024-03-04,2,4,1,3,7,1.5", header=HEADER.replace("\n", ",Adj Close\n"))
     assert collect(read_bars(path, width="1d"))[0][2:7] == (2, 4, 1, 3, 7)
-    assert collect(read_bars(path, width="1d", adjusted=True))[0][2:7] == (1, 2, 0.5, 1.5, 7)
+    assert collect(read_bars(path, width="1d", adjusted=True))[0][2:7] == (1, 2, 0.5, 1.5, 14)
     with pytest.raises(InputError, match="no column 'adj close'"):
         collect(read_bars(stamped("2024-03-04"), adjusted=True))
 
@@ -336,7 +336,7 @@ def test_an_indicator_of_volume_is_refused_where_there_is_none(tmp_path):
     both = read_bars(tmp_path, merge=True, symbol_from_file=True)
     for bars in read_bars(no_volume), read_bars(tmp_path / "B.csv"), both:
         assert collect(bars)[-1].volume is None
-        with pytest.raises(InputError, match=r"reads volume, but .* among .*'Lots'"):
+        with pytest.raises(InputError, match=r"reads volume, but .* unused 'Lots'"):
             collect(bars.pipe(with_indicators(obv=obv())))
 
 

@@ -1,4 +1,4 @@
-"""A guess about a table's columns is right, refused or warned of."""
+"""A guess about a table's columns is right, or is asked about."""
 
 import pandas as pd
 import polars as pl
@@ -31,17 +31,14 @@ def test_a_taq_table_needs_no_option(read, caplog):
     row = {"DATE": 20240102, "TIME_M": "9:30:00.123456789", "SYM_ROOT": "A", "SIZE": 5, "PRICE": 2}
     assert read(row) == [Tick("A", OPENING, 2, 5)]
     assert not caplog.messages
-    read(row | {"SYM_SUFFIX": "B"}, symbol_column="SYM_ROOT")
-    assert not caplog.messages
-    read(row | {"SYM_SUFFIX": "B"})
-    assert ["share classes" in message for message in caplog.messages] == [True]
+    assert read(row | {"SYM_SUFFIX": "B"}) == [Tick("A-B", OPENING, 2, 5)]
+    assert read(row | {"SYM_SUFFIX": "B"}, ignore=["sym_suffix"]) == [Tick("A", OPENING, 2, 5)]
 
 
-@pytest.mark.parametrize("name", ["EXEC_TIME", "sipTimestamp", "Time (ET)", "ts_event", "TRDTIME"])
+@pytest.mark.parametrize("name", ["EXEC_TIME", "sipTimestamp", "Time (ET)", "Heure", "Traded at"])
 def test_the_date_does_not_stand_in_for_an_unknown_time_column(read, name):
     row = {"date": "2024-01-02", name: "09:30:00.123456789", "symbol": "A", "price": 2}
-    with pytest.raises(InputError, match="or in 'date' alone: say which with time_column="):
-        read(row)
+    assert read(row) == [Tick("A", OPENING, 2)]
     assert read(row, time_column=name) == [Tick("A", OPENING, 2)]
     assert read(row, time_column="date") == [Tick("A", MIDNIGHT, 2)]
 
@@ -55,9 +52,7 @@ def test_the_date_stands_in_beside_other_columns(read, name):
 def test_the_date_does_not_hide_an_index_of_times():
     row = {"date": "2024-01-02", "symbol": "A", "price": 2}
     frame = pd.DataFrame([row], index=pd.to_datetime([OPENING]))
-    with pytest.raises(InputError, match="could be in 'datetime index'"):
-        from_frame(frame)
-    assert collect(from_frame(frame, time_column="datetime index")) == [Tick("A", OPENING, 2)]
+    assert collect(from_frame(frame)) == [Tick("A", OPENING, 2)]
 
 
 def test_bars_read_as_ticks_get_one_warning(read, caplog):

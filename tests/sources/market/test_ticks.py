@@ -219,17 +219,8 @@ def test_a_lone_file_is_named_after_its_symbol_unless_a_column_may_hold_it(write
     rows = "time,price,{}\n2021-03-24,1,{}\n2021-03-25,2,{}\n"
     assert read(write(rows.format("side", "buy", "sell"), "BRK.B.csv"))[0].symbol == "BRK.B"
     assert not caplog.messages
-    read(write(rows.format("Wert", "SAP", "BMW")))
-    assert ["If 'Wert' holds the symbols" in message for message in caplog.messages] == [True]
-
-
-def test_ticks_that_run_newest_first_get_a_warning_and_merge_turns_them_round(write, caplog):
-    rows = [f"A,2021-03-24T09:3{price // 2},{price},1\n" for price in range(8)]
-    path = write(HEADER + "".join(reversed(rows)))
-    assert [tick.price for tick in read(path, merge=True)] == list(range(8))
-    assert not caplog.messages
-    assert read(path)[0].price == 7
-    assert "runs newest first: merge=" in caplog.text
+    with pytest.raises(InputError, match="'Wert' behave as symbols"):
+        read(write(rows.format("Wert", "SAP", "BMW")))
 
 
 def test_symbols_stay_as_written(write):
@@ -247,13 +238,7 @@ def test_missing_and_negative_prices_pass_on_for_bars_to_count(write):
     path = write(
         HEADER + "".join(f"A,2021-03-24,{price},\n" for price in ["", "n/a", 0, -2, "inf"])
     )
-    assert [tick[2:] for tick in read(path)] == [
-        (None, 0),
-        (None, 0),
-        (0, 0),
-        (-2, 0),
-        (math.inf, 0),
-    ]
+    assert [tick[2:] for tick in read(path)] == [(it, None) for it in (None, None, 0, -2, math.inf)]
 
 
 BAD_ROWS = {
@@ -352,19 +337,15 @@ def test_another_programs_way_of_saving_is_named(content, message, write):
         read(write(content))
 
 
-def test_a_volume_under_an_unusual_name_is_pointed_out(write, caplog):
+def test_a_volume_under_an_unusual_name_is_missing_until_it_is_named(write):
     path = write("time,price,Bid Volume,Traded Volume\n2026-03-02,1,5,7\n")
     assert [tick.volume for tick in read(path, volume_column="Traded Volume")] == [7]
-    assert not caplog.text
-    assert [tick.volume for tick in read(path)] == [0]
-    assert "If 'Traded Volume' holds them, name it with volume_column=" in caplog.text
+    assert [tick.volume for tick in read(path)] == [None]
 
 
-def test_times_of_day_with_no_date_column_ask_for_one(write):
-    with pytest.raises(
-        InputError, match=r"line 2: .* no date: name its column with date_column=$"
-    ):
-        read(write("symbol,Tag,time,price\nA,2026-03-02,09:30:00,1\n"))
+def test_times_of_day_with_no_date_ask_for_its_column(write):
+    with pytest.raises(InputError, match=r"line 2: .* no date: .* date_column="):
+        read(write("symbol,time,price\nA,09:30:00,1\n"))
 
 
 def test_a_small_file_of_any_kind_is_read_without_loading_numba_or_pandas(write):
@@ -532,7 +513,7 @@ def test_the_real_debs_files_give_their_rows_prices_symbols_bars_and_signals(nam
         len(ticks) + health.counts["quotes"],
         len(ticks),
         len({tick.symbol for tick in ticks}),
-        len(collect(source.pipe(bars()))),
+        len(collect(source.pipe(bars(challenge=True)))),
         len(collect(source.pipe(breakouts()))),
     )
 

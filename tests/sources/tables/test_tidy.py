@@ -37,11 +37,10 @@ ODD = {
 }
 
 
-def some_time(rng, form):
+def some_time(rng, form, zone):
     day = f"{rng.randrange(1701, 2249)}-{rng.randrange(1, 13):02}-{rng.randrange(1, 29):02}"
     clock = f"{rng.randrange(24):02}:{rng.randrange(60):02}"
     second = f":{rng.randrange(60):02}.{rng.randrange(10**9):09}"[: rng.choice([0, 3, 5, 7, 13])]
-    zone = rng.choice(["Z", "+05:30", "-04:00"])
     epoch = str(rng.randrange(10**18, 2 * 10**18))[: rng.choice([10, 13, 16, 19])]
     return [day, f"{day} {clock}{second}", f"{day}T{clock}{second}{zone}", epoch][form]
 
@@ -50,8 +49,9 @@ def some_rows(rng, form):
     def number():
         return f"{rng.uniform(-1, 1) * 10 ** rng.randrange(7):.{rng.randrange(9)}f}"
 
+    zone = rng.choice(["Z", "+05:30", "-04:00"])
     return [
-        ["AB"[: rng.randrange(1, 3)], some_time(rng, form), number(), "x", number()]
+        ["AB"[: rng.randrange(1, 3)], some_time(rng, form, zone), number(), "x", number()]
         for _ in range(30)
     ]
 
