@@ -1,4 +1,4 @@
-"""An unused column that changes the rows' meaning is used, or asked about. The data is synthetic."""
+"""An unused column that changes the meaning is used, or asked about. The data is synthetic."""
 
 import ast
 import re
