@@ -4,11 +4,12 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from math import inf
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from rxtrading.indicators.engine import arithmetic, hints, notation
-from rxtrading.indicators.engine.events import OneSymbol
+from rxtrading.indicators.engine.events import OneSymbol, is_no_trade
 from rxtrading.indicators.engine.graph import (
     Node,
     depth_first,
@@ -197,13 +198,19 @@ class Indicator:
 
         return values_over(self, data)
 
-    def start(self, saved: dict[str, Any] | None = None) -> "Stepper":
-        """A running copy to `update` one value at a time: fresh, or from what one has saved."""
+    def start(
+        self, saved: dict[str, Any] | None = None, *, allow_nonpositive: bool = False
+    ) -> "Stepper":
+        """A running copy to `update` one value at a time: fresh, or from what one has saved.
+
+        A tick that is not a trade gives `None`, and changes nothing. `allow_nonpositive` accepts
+        zero and negative prices.
+        """
         from rxtrading.indicators.engine.stepper import Stepper
 
-        return Stepper(self._recipe, saved)
+        return Stepper(self._recipe, saved, -inf if allow_nonpositive else 0.0)
 
-    def over(self, events: Iterable[Any]) -> list[Any]:
+    def over(self, events: Iterable[Any], *, allow_nonpositive: bool = False) -> list[Any]:
         """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
         if hasattr(events, "columns"):
             from rxtrading.queries.computing import list_over
@@ -214,7 +221,7 @@ class Indicator:
                 f"over takes numbers, ticks or bars, not {type(events).__name__}: "
                 "in a pipeline, use with_indicators"
             )
-        return list(map(self.start().update, events))
+        return list(map(self.start(allow_nonpositive=allow_nonpositive).update, events))
 
     def accumulator(self, reading: Reading, event: Any) -> Reading:
         """For stock Rx: `scan(rsi.accumulator, rsi.seed)` emits readings that have a `value`."""
@@ -223,7 +230,7 @@ class Indicator:
             recipe.check_times(event)
             state = [*recipe.graph.fresh(), OneSymbol()]
         state[-1].check(event)
-        return Reading(recipe.advance(state, event), state)
+        return Reading(None if is_no_trade(event, 0.0) else recipe.advance(state, event), state)
 
     @cached_property
     def _recipe(self) -> Recipe:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from rxtrading.indicators.engine import hints
-from rxtrading.model.records import fields_of
+from rxtrading.model.records import Tick, fields_of
 from rxtrading.model.time import TIME_FIELDS, mistaken_unit
 from rxtrading.system.errors import InputError
 from rxtrading.system.plain import saved_as
@@ -71,6 +72,16 @@ class OneSymbol:
                 "which keeps symbols apart"
             )
         self.name = symbol
+
+
+def is_no_trade(event: Any, lowest: float) -> bool:
+    """Whether it is a tick whose price is missing or not above `lowest`, or of negative size."""
+    if type(event) is not Tick:
+        return False
+    price, size = event[2:]
+    if type(price) is not float or type(size) is not float:
+        price, size = amount(price), amount(size)
+    return price is None or not lowest < price < inf or (size is not None and size < 0)
 
 
 def no_such_field(name: str, present: list[str]) -> InputError:

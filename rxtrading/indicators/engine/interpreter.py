@@ -12,7 +12,6 @@ from rxtrading.indicators.engine.arithmetic import gate
 from rxtrading.indicators.engine.events import (
     AMOUNTS,
     STAND_INS,
-    OneSymbol,
     amount,
     check_unit,
     plain,
@@ -99,16 +98,13 @@ class Source:
         self.names[name := f"given{len(self.names)}"] = value
         return name
 
-    def read(self, *, finite: bool = True, only: OneSymbol | None = None) -> None:
-        """Take a graph's sources from `event`, which may have to be of `only` one symbol.
+    def read(
+        self, *, finite: bool = True, on_tick: Sequence[str] = (), on_other: Sequence[str] = ()
+    ) -> None:
+        """Take a graph's sources from `event`. Unless `finite`, a price may be NaN for `None`.
 
-        Unless `finite`, a price may be NaN for `None`.
+        The lines `on_tick` run first for a tick, and those `on_other` for any other record.
         """
-        check = "pass"
-        if only:
-            one = self.name(only)
-            other = f"type(s := getattr(event, 'symbol', None)) is not str or s != {one}.name"
-            check = f"if {other}: {one}.check(event)"
         fields = {node.name: value for node, value in self.values.items() if not node.function}
         if fields.keys() <= set(PRICE_FIELDS):
             prices = " = ".join(fields.values())
@@ -118,11 +114,11 @@ class Source:
             self.add("  if False: pass")
         of_tick = {STAND_INS.get(name, name) for name in fields}
         if of_tick <= set(Tick._fields):
-            self.add("  elif type(event) is Tick:", f"    {check}")
+            self.add("  elif type(event) is Tick:", *(f"    {line}" for line in on_tick))
             self.add(
                 *(f"    {v} = event.{STAND_INS.get(name, name)}" for name, v in fields.items())
             )
-        self.add("  else:", f"    {check}", "    try:")
+        self.add("  else:", *(f"    {line}" for line in on_other), "    try:")
         self.add(*(f"      {value} = {self._attribute(name)}" for name, value in fields.items()))
         self.add("    except AttributeError:")
         self.add(*(f"      {v} = read_field(event, {self.name(n)})" for n, v in fields.items()))

@@ -17,7 +17,7 @@ from rxtrading.indicators.engine.compiler.shapes import (
     INT,
     Type,
 )
-from rxtrading.indicators.engine.events import OneSymbol
+from rxtrading.indicators.engine.events import OneSymbol, is_no_trade
 from rxtrading.indicators.engine.graph import first_formula
 from rxtrading.indicators.engine.interpreter import Recipe, Source
 from rxtrading.indicators.engine.migration import VERSION
@@ -45,8 +45,9 @@ class Stepper:
     All ticks and bars must be of one symbol.
     """
 
-    def __init__(self, recipe: Recipe, saved: dict[str, Any] | None) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, saved: dict[str, Any] | None, lowest: float) -> None:
+        """A tick's price must be above `lowest`."""
+        self._recipe, self._lowest = recipe, lowest
         self._states = recipe.graph.fresh() if saved is None else _restored(recipe, saved)
         self._symbol = OneSymbol(saved and saved.get("symbol"))
         self._compiled: Compiled | None = None
@@ -64,7 +65,7 @@ class Stepper:
         return saved | {"symbol": symbol} if isinstance(symbol, str | int) else saved
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
-        twin = Stepper(self._recipe, None)
+        twin = Stepper(self._recipe, None, self._lowest)
         twin._states = copy.deepcopy(self._current_states(), memo)
         twin._symbol.name = self._symbol.name
         return twin
@@ -80,7 +81,10 @@ class Stepper:
         return self._in_python(event)
 
     def _in_python(self, event: Any) -> Any:
-        self._symbol.check(event)
+        if type(event) is not float:
+            self._symbol.check(event)
+            if is_no_trade(event, self._lowest):
+                return None
         self._until_look -= 1
         if not self._until_look and tiers.chosen != "python":
             self._consider(event)
@@ -123,7 +127,7 @@ class Stepper:
         compiled.aim(_ONLY_SLOT, 0, self._arrays)
 
         source.add("def update(event):")
-        source.read(finite=False, only=self._symbol)
+        source.read(finite=False, **self._checks(source))
         tests = [test for each in compiled.changing for test in each.tests(source.name)]
         floats = {}
         for node, whole, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
@@ -142,6 +146,18 @@ class Stepper:
         source.add(f"  if {' and '.join(tests)}: return {result}", "  return take(event)")
         self._names |= source.names | {"take": self._with_care}
         self._compiled, self._function.__code__ = compiled, source.code()
+
+    def _checks(self, source: Source) -> dict[str, list[str]]:
+        """The checks of `_in_python` as lines, which make no call for an ordinary event."""
+        one, lowest = source.name(self._symbol), source.name(self._lowest)
+        other = f"type(s := getattr(event, 'symbol', None)) is not str or s != {one}.name"
+        ordinary = f"type(p) is float and {lowest} < p < 1e999 and (v is None or type(v) is float and v >= 0)"
+        on_tick = [
+            "s, _, p, v = event",
+            f"if type(s) is not str or s != {one}.name: {one}.check(event)",
+            f"if not ({ordinary}) and {source.name(is_no_trade)}(event, {lowest}): return None",
+        ]
+        return {"on_tick": on_tick, "on_other": [f"if {other}: {one}.check(event)"]}
 
     def _with_care(self, event: Any) -> Any:
         """A value that the quick way did not take."""

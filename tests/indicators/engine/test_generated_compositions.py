@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from rxtrading import Tick, explain, with_indicators
+from rxtrading import Bar, Tick, explain, with_indicators
 from rxtrading.indicators import (
     close,
     combine,
@@ -82,20 +82,27 @@ def check(seed, rows_by):
     start = 1_700_000_000 * 10**9
     ticks = [Tick(m, start + at * HOUR, x, y) for at, (m, x, y, _) in enumerate(rows(seed, 400))]
 
+    bars = [Bar(symbol, time, *[x] * 4, y, time, time) for symbol, time, x, y in ticks]
     trades = [tick for tick in ticks if is_trade(tick)]
 
     def by_update(ticks):
         running = {}
-        return [running.setdefault(tick.symbol, made.start()).update(tick) for tick in ticks]
+        return [
+            running.setdefault(tick.symbol, made.start(allow_nonpositive=True)).update(tick)
+            for tick in ticks
+        ]
 
     with tiers.forced("python"):
-        expected, of_trades = by_update(ticks), by_update(trades)
+        expected, of_trades = by_update(bars), by_update(trades)
     assert explain(made).compiled, made
     with tiers.forced("compiled"):
-        assert texts(by_update(ticks)) == texts(expected), made
+        assert texts(by_update(bars)) == texts(expected), made
+        assert texts(
+            v for t, v in zip(ticks, by_update(ticks), strict=True) if is_trade(t)
+        ) == texts(of_trades)
 
         rows_by.clear()
-        computed = made.compute(dict(zip(Tick._fields, zip(*ticks, strict=True), strict=True)))
+        computed = made.compute(dict(zip(Bar._fields, zip(*bars, strict=True), strict=True)))
         np.testing.assert_array_equal(computed, np.array(expected, float), repr(made))
         assert rows_by["loops"] > 200, made
 

@@ -157,3 +157,11 @@ def test_stock_scan_refuses_times_in_another_unit():
     daily, ticks = vwap(), reactivex.of(Tick("A", 1_700_000_001, 1.0, 1.0))
     with pytest.raises(InputError, match="seconds"):
         collect(ticks.pipe(ops.scan(daily.accumulator, daily.seed)))
+
+
+def test_a_running_copy_passes_over_a_tick_that_is_not_a_trade(tier):
+    sized = [(10.0, 1.0), (0.0, 1.0), (-2, None), (None, 1.0), (50.0, -1.0), (12, 0)]
+    mean, ticks = sma(2), [Tick("A", 0, *each) for each in sized]
+    scanned = collect(reactivex.of(*ticks).pipe(ops.scan(mean.accumulator, mean.seed)))
+    assert mean.over(ticks) == [each.value for each in scanned] == [None] * 5 + [11]
+    assert mean.over(ticks, allow_nonpositive=True) == [None, 5, -1, None, None, 5]
