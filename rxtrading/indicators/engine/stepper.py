@@ -151,11 +151,12 @@ class Stepper:
         """The checks of `_in_python` as lines, which make no call for an ordinary event."""
         one, lowest = source.name(self._symbol), source.name(self._lowest)
         other = f"type(s := getattr(event, 'symbol', None)) is not str or s != {one}.name"
-        ordinary = f"type(p) is float and {lowest} < p < 1e999 and (v is None or type(v) is float and v >= 0)"
+        priced = f"type(p := event.price) is float and {lowest} < p < 1e999"
+        sized = "((v := event.volume) is None or type(v) is float and v >= 0.0)"
+        no_trade = f"not ({priced} and {sized}) and {source.name(is_no_trade)}(event, {lowest})"
         on_tick = [
-            "s, _, p, v = event",
-            f"if type(s) is not str or s != {one}.name: {one}.check(event)",
-            f"if not ({ordinary}) and {source.name(is_no_trade)}(event, {lowest}): return None",
+            f"if type(s := event.symbol) is not str or s != {one}.name: {one}.check(event)",
+            f"if {no_trade}: return None",
         ]
         return {"on_tick": on_tick, "on_other": [f"if {other}: {one}.check(event)"]}
 
