@@ -16,6 +16,7 @@ from rxtrading.model.time import TIME_FIELDS
 from rxtrading.queries.frame_times import FrameTimes
 from rxtrading.sources.market.headers import Recogniser
 from rxtrading.sources.market.order import Places
+from rxtrading.sources.tables.arrays import Mask
 from rxtrading.sources.tables.header import key_of
 from rxtrading.streams.scope import log
 from rxtrading.system.errors import InputError
@@ -36,9 +37,6 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
     columns = {field: frame.column(found[field]) for field in aliases}
     if label is not None:
         columns["symbol"] = frame.column(label)
-    are_ticks = "price" in found and "close" not in found and stamps.keys is not None
-    if are_ticks and not AMOUNTS.isdisjoint(fields):
-        columns |= _trades(frame, found["price"])
     schema = Schema()
     if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
         instants, schema = stamps.instants()
@@ -53,7 +51,7 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
             f"several bars have the same time in {stamps.label!r}: add a column 'symbol' that "
             "says whose each is, even if all are of one"
         )
-    return Placing(codes, names, order, columns), schema
+    return Placing(codes, names, order, _trades(frame, found), columns), schema
 
 
 @lru_cache(maxsize=64)
@@ -70,20 +68,24 @@ def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
     return found
 
 
-def _trades(frame: Frame, label: str) -> dict[str, Any]:
-    """The ticks' prices, if some are zero or negative. Those are no trades, as in a stream."""
-    if frame.kind_of(label) not in "iuf":
-        return {}
-    prices = np.asarray(frame.column(label), np.float64)
-    if not (count := np.count_nonzero(prices <= 0)):
-        return {}
+def _trades(frame: Frame, found: dict[str, str]) -> Mask | None:
+    """Which rows of a frame of ticks are trades, as a stream judges them, unless all are."""
+    if "price" not in found or "close" in found or frame.kind_of(found["price"]) not in "iuf":
+        return None
+    prices = np.asarray(frame.column(found["price"]), np.float64)
+    trades: Mask = (prices > 0) & (prices < np.inf)
+    if "volume" in found and frame.kind_of(found["volume"]) in "if":
+        volumes = np.asarray(frame.column(found["volume"]), np.float64)
+        trades &= ~(volumes < 0) if volumes.shape == trades.shape else True
+    if trades.all():
+        return None
     log.warning(
-        "%s ticks have no value, since their price is zero or negative: if such prices are "
-        "meant, rename %r to 'close'",
-        f"{count:,}",
-        label,
+        "%s ticks are no trades, and get no value: their price is missing, zero or negative, or "
+        "their size is negative. For a spread, rename %r to 'close'",
+        f"{np.count_nonzero(~trades):,}",
+        found["price"],
     )
-    return {"price": np.where(prices > 0, prices, np.nan)}
+    return trades
 
 
 def _symbol_by_values(
@@ -112,8 +114,9 @@ def _symbol_by_values(
     names, sure = symbol_columns(
         columns, None if times is None else times[rows], prices[rows], bars=are_bars
     )
-    if not (sure or repeat):  # a number that never comes again is no symbol
-        names = [it for it in names if kinds[it] == "O" or len({*columns[it]}) < len(rows)]
+    if not (sure or repeat):  # a number or a row's label that never comes again is no symbol
+        text = {it for it in names if kinds[it] == "O" and it not in frame.levels}
+        names = [it for it in names if it in text or len({*columns[it]}) < len(rows)]
     if sure or not names:
         return next(iter(names), None)
     raise InputError(

@@ -38,6 +38,8 @@ class Placing(NamedTuple):
     names: Any
     order: NDArray[np.intp] | None
     """The rows in time order, unless each symbol's already are."""
+    trades: NDArray[np.bool_] | None
+    """Which rows count, unless all do."""
     found: Mapping[str, Any]
     """The columns of fields that go by other names, or whose text has been read."""
 
@@ -117,17 +119,20 @@ class Frame:
 
     def run(self, graph: Graph, placing: Placing) -> list[Column]:
         """The graph's outputs, in the order of the frame's rows."""
-        codes, names, order, found = placing
+        codes, names, order, trades, found = placing
         fields = {name: _read(self._field(name, found), name) for name in graph.fields}
         lengths = set(
-            map(len, [*fields.values(), *(it for it in (codes, order) if it is not None)])
+            map(len, [*fields.values(), *(it for it in (codes, order, trades) if it is not None)])
         )
         if len(lengths) > 1:
             raise InputError("the columns must be of one length")
         for name in graph.times:
             for time in as_list(fields[name][:3]):  # one alone may be round by chance
                 check_unit(name, time)
-        slots = np.broadcast_to(np.int32(0), lengths.pop()) if codes is None else codes
+        length = lengths.pop()
+        slots = np.broadcast_to(np.int32(0), length) if codes is None else codes
+        if trades is not None:
+            order = np.flatnonzero(trades) if order is None else order[trades[order]]
         if order is not None:
             slots, fields = slots[order], {name: _taken(it, order) for name, it in fields.items()}
         columns, fault = Runner(graph).run_columns(fields, slots, max(1, len(names)))
@@ -138,9 +143,9 @@ class Frame:
             where |= {name: as_list(column[row : row + 1])[0] for name, column in fields.items()}
             raise fault.on(Row(where)) from fault.error
         if order is not None:
-            back = np.empty_like(order)
+            back = np.full(length, len(order))
             back[order] = np.arange(len(order))
-            return [_taken(column, back) for column in columns]
+            return [_taken(it if trades is None else _and_none(it), back) for it in columns]
         # Equal indicators share one column, and the caller may write to each.
         firsts = {id(column): at for at, column in reversed(list(enumerate(columns)))}
         return [c if firsts[id(c)] == at else copy.copy(c) for at, c in enumerate(columns)]
@@ -206,6 +211,10 @@ def _taken(column: Column, rows: NDArray[np.intp]) -> Column:
     if isinstance(column, list):
         return list(map(column.__getitem__, rows.tolist()))
     return Cells(column.type, column.array[rows]) if isinstance(column, Cells) else column[rows]
+
+
+def _and_none(column: Column) -> Column:
+    return np.append(column, np.nan) if isinstance(column, np.ndarray) else [*as_list(column), None]
 
 
 def _is_record(value: Any) -> bool:

@@ -170,14 +170,14 @@ def test_symbols_under_another_name_are_kept_apart(kind, symbols, times):
 def test_a_column_that_behaves_as_symbols_is_used_or_asked_about():
     days = pd.date_range("2026-03-02", periods=30).repeat(2)
     closes = np.tile([25.0, 130.0], 30) + np.arange(60) / 10
-    frame = pd.DataFrame({"day": days, "wkn": [7203, 6758] * 30, "close": closes})
-    expected = frame.groupby("wkn").close.transform(lambda it: it.rolling(2).mean())
+    frame = pd.DataFrame({"day": days, "key": [7203, 6758] * 30, "close": closes})
+    expected = frame.groupby("key").close.transform(lambda it: it.rolling(2).mean())
     np.testing.assert_allclose(sma(2).compute(frame), expected)
 
-    few = pd.DataFrame({"date": days[:4], "wkn": [7, 6, 7, 6], "close": [1, 10, 3, 30]})
-    with pytest.raises(InputError, match=r"'wkn' behave as symbols.*rename.*add a column"):
+    few = pd.DataFrame({"date": days[:4], "key": [7, 6, 7, 6], "close": [1, 10, 3, 30]})
+    with pytest.raises(InputError, match=r"'key' behave as symbols.*rename.*add a column"):
         sma(2).compute(few)
-    equal(sma(2).compute(few.rename(columns={"wkn": "symbol"})), MEANS[:4])
+    equal(sma(2).compute(few.rename(columns={"key": "symbol"})), MEANS[:4])
     equal(sma(2).compute(few.assign(symbol="A")), [nan, 5.5, 6.5, 16.5])
 
 
@@ -199,7 +199,13 @@ def test_dates_of_an_unknown_name_that_are_in_no_order_are_asked_about():
 def test_a_ticks_price_of_zero_is_no_trade_but_a_close_may_be_anything(caplog):
     ticks = pd.DataFrame({"price": [1, 0, 3, -5]}, SYDNEY)
     equal(sma(2).compute(ticks), [nan, nan, 2, nan])
-    assert "2 ticks have no value" in caplog.text
+    assert "2 ticks are no trades" in caplog.text
+    assert sma(2).of(volume).over(ticks.assign(volume=[2, 99, 4, 99])[::-1]) == [
+        None,
+        3,
+        None,
+        None,
+    ]
     equal(sma(2).compute(ticks.rename(columns={"price": "close"})), [nan, 0.5, 1.5, -1])
 
 
