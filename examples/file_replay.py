@@ -12,7 +12,7 @@ files = sys.argv[1:] or [Path(__file__).parent / "data" / "ticks.csv"]
 health = Health()
 
 read_ticks(files).pipe(
-    breakouts("5min", fast=5, slow=20, start="mean"),
+    breakouts("5min", fast=5, slow=20, challenge=False),
     monitor(health),
 ).subscribe(print)
 

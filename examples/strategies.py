@@ -15,7 +15,7 @@ def trend(fast=10, slow=30):
 
 
 strongest = compose(
-    across_symbols(roc(20), place="rank"), with_indicators(position=field("place") <= 2)
+    across_symbols(roc(20), place="rank"), with_indicators(position=(field("place") <= 2).fill(0))
 )
 
 if __name__ == "__main__":

@@ -141,8 +141,8 @@ class Holding(Stage):
         scope, flush = self.scope, self.timing.flush
         if flush is None:  # a window that more input may yet fill is not complete
             flush = not (scope.resumable or scope.history.is_live)
-        if flush or not scope.resumable:  # or else the next run's ticks will tell
-            yield from self._confirm(MAX_TIME)
+        # A tick from the future would make all the next run's ticks late, so those must judge it.
+        yield from self._confirm(time_ns() if scope.resumable and not flush else MAX_TIME)
         if flush:
             yield from self.release()
         left = {self.holds: self.count_held(), "ticks far ahead": len(self.far_ahead.suspects)}

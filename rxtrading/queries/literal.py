@@ -29,7 +29,15 @@ from rxtrading.operators.bars.stream_clock import beyond_calendar, check_zones, 
 from rxtrading.queries.breakouts import EmaStart, ema_names
 from rxtrading.streams.part import Part
 from rxtrading.streams.scope import Scope
-from rxtrading.streams.stream import Observer, Operator, Subscribe, bursts_of, schema_of, scoped
+from rxtrading.streams.stream import (
+    Observer,
+    Operator,
+    Subscribe,
+    bursts_of,
+    fail,
+    schema_of,
+    scoped,
+)
 from rxtrading.system.errors import ParameterError
 
 
@@ -180,7 +188,7 @@ def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Wind
             def on_next(tick: Tick) -> None:
                 nonlocal current, is_open
                 if not table.known[0] <= tick.time < table.known[1]:
-                    observer.on_error(beyond_calendar(tick.time, table))
+                    fail(observer, beyond_calendar(tick.time, table))
                     return
                 start, end, opening, _ = table.place(tick.time)
                 close(tick.time)

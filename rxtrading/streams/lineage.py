@@ -61,8 +61,9 @@ def _common_clock(inputs: list[Schema]) -> Schema:
         return values.pop() if len(values) == 1 else None
 
     zones = sorted({zone for each in inputs for zone in (each.timezone, *each.zones) if zone})
+    width = inputs[0].width if len({each.width for each in inputs}) == 1 else None
     if len(zones) > 1:
-        return Schema(zones=tuple(zones))
+        return Schema(zones=tuple(zones), width=width)
     return Schema(
         timezone=shared("timezone"),
         hours=shared("hours"),

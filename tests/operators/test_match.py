@@ -190,7 +190,15 @@ def test_the_oldest_partial_matches_are_evicted_counted_and_warned_of(caplog):
 def test_a_partial_match_cannot_grow_without_end(monkeypatch):
     monkeypatch.setattr("rxtrading.patterns.matcher.MAX_MATCH_EVENTS", 3)
     pattern = c.then(a.one_or_more(contiguity="strict")).then(b, contiguity="strict")
-    assert found(pattern, "c a a b c a a a b") == ["c a a b"]
+    with pytest.raises(InputError, match="give match max_partial="):
+        found(pattern, "c a a b c a a a b")
+    assert found(pattern, "c a a b c a a a b", max_partial=1000) == ["c a a b"]
+
+
+def test_by_default_no_partial_match_is_evicted():
+    assert len(found(a.then(b), "a " * 1000 + "b")) == 1000
+    with pytest.raises(InputError, match="'X' has over 1,000 partial matches"):
+        found(a.then(b), "a " * 1001 + "b")
 
 
 def saved_size(operator, count, symbol=lambda at: "X"):

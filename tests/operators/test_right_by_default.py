@@ -139,8 +139,8 @@ def test_a_tick_far_ahead_closes_nothing_until_any_symbol_confirms_it():
     assert [(bar.symbol, bar.volume, bar.time) for bar in made[:1]] == [("A", 3, at(1440).time)]
 
 
-def test_a_tick_far_ahead_at_the_end_of_a_checkpointed_run_is_judged_by_the_next(tmp_path):
-    ticks = [at(0), at(365 * 1440), at(1), at(5)]
+def test_a_tick_from_the_future_at_the_end_of_a_checkpointed_run_is_judged_by_the_next(tmp_path):
+    ticks = [at(0), at(200 * 365 * 1440), at(1), at(5)]
     runs = [run(frame(ticks[:count]), rt.bars(), rt.checkpoint(tmp_path)) for count in (2, 4)]
     assert [[bar.volume for bar in made] for made, _ in runs] == [[], [2]]
     assert runs[0][1].left_open == {"windows": 1, "ticks far ahead": 1}
@@ -232,3 +232,15 @@ def test_windows_place_a_bar_by_its_start(known):
     hours = rt.windows(rt.tumbling("1h"), n=moving("count"))
     rows, _ = run(made if known else collect(made), hours)
     assert [(row.start % DAY // HOUR, row.n) for row in rows] == [(10, 12), (11, 12)]
+
+
+@pytest.mark.parametrize("zone", [None, NEW_YORK])
+def test_daily_bars_of_two_zones_make_weeks_by_their_dates(zone):
+    def days(of):
+        dates = pd.bdate_range("2024-03-04", periods=10, tz=of)
+        prices = dict.fromkeys(["open", "high", "low", "close"], range(1, 11))
+        return rt.read_bars(pd.DataFrame({"symbol": of, "time": dates, **prices}))
+
+    weeks, _ = run(rx.concat(days(TOKYO), days(NEW_YORK)), rt.bars("1w", timezone=zone))
+    assert [(week.open, week.close) for week in sorted(weeks)] == [(1, 5), (6, 10)] * 2
+    assert {week.start for week in weeks} == {parse_time(f"2024-03-{d}", zone) for d in ("04", 11)}

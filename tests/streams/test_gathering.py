@@ -67,7 +67,7 @@ def test_an_operator_that_only_forwards_makes_no_tick_and_is_counted(ticks, monk
     health = rt.Health()
     made = collect(bursts_of(ticks().pipe(rt.bars(), rt.monitor(health))))
     assert [close for burst in made for close in burst.values("close")] == [2, 6, 12]
-    assert (health.counts["events"], health.counts["bars"]) == (5, 2)
+    assert (health.counts["events"], health.counts["bars"]) == (5, 3)
 
 
 @pytest.mark.parametrize("ticks", FORWARDING.values(), ids=FORWARDING)

@@ -9,14 +9,21 @@ from rxtrading.system.compiled import kernel
 
 @kernel
 def price_quotes(
-    slots: Any, bids: Any, asks: Any, side: int, lowest: float, book: Any, prices: Any
+    slots: Any,
+    bids: Any,
+    asks: Any,
+    side: int,
+    carries: bool,
+    lowest: float,
+    book: Any,
+    prices: Any,
 ) -> None:
     """Fill `prices` with bids, asks or mids, for a `side` of 0, 1 or 2. NaN is no price."""
     for row in range(len(slots)):
         slot = slots[row]
-        if not np.isnan(bids[row]):
+        if not (carries and np.isnan(bids[row])):
             book[slot, 0] = bids[row]
-        if not np.isnan(asks[row]):
+        if not (carries and np.isnan(asks[row])):
             book[slot, 1] = asks[row]
         bid, ask = book[slot, 0], book[slot, 1]
         if np.isnan(bids[row]) and np.isnan(asks[row]):

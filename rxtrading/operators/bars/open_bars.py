@@ -99,15 +99,15 @@ class OpenBars:
             first, bars.codes, moments, values, in_order, *self._shared, self._late
         )
 
-    def priced(self, quotes: Columns, price: str) -> TickBatch:
-        """Each quote as a tick of volume 1."""
+    def priced(self, quotes: Columns, price: str, carries: bool) -> TickBatch:
+        """Each quote as a tick of volume 1. If it `carries`, a missing side is the last one."""
         from rxtrading.operators.bars._sides_kernel import price_quotes  # loads numba
 
         self._prepare(0, 0)
         time, bid, ask = quotes.arrays.values()
         prices, side = np.empty(len(quotes)), ("bid", "ask", "mid").index(price)
         lowest = -np.inf if self._rules.allow_nonpositive else 0.0
-        price_quotes(quotes.codes, bid, ask, side, lowest, self._book, prices)
+        price_quotes(quotes.codes, bid, ask, side, carries, lowest, self._book, prices)
         return TickBatch(
             self.symbols, quotes.codes, time, *map(frozen, (prices, np.ones(len(bid))))
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from rxtrading.model.health import Health
 from rxtrading.model.hours import is_exchange, zone_of
 from rxtrading.model.schema import Schema
 from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration, format_time
-from rxtrading.model.timetable import Timetable, Width, format_width
+from rxtrading.model.timetable import Times, Timetable, Width, format_width
 from rxtrading.operators.bars.inputs import column_of, picked, with_columns
 from rxtrading.operators.bars.trades import OUTSIDE, count_drops
+from rxtrading.operators.trading_days import are_daily, dates_of, length_in_days
 from rxtrading.system.errors import InputError, ParameterError, StateError
 
 
@@ -63,9 +65,9 @@ def beyond_calendar(time: int, table: Timetable) -> InputError:
 
 def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
     """Refuse windows whose days or hours could be on either of two clocks."""
-    if made.hours or isinstance(width, str) or HOUR % width:
-        made.zone_for_days(taker)
     dated = isinstance(given.width, str) or (given.width or 0) >= DAY
+    if not dated and (made.hours or isinstance(width, str) or HOUR % width):
+        made.zone_for_days(taker)
     zone = zone_of(made.hours) or made.timezone
     is_new = made.hours and made.hours != given.hours
     if is_new and given.read_in == "" and zone not in (None, "UTC") and not dated:
@@ -97,9 +99,36 @@ def continuing(table: Timetable, starts: Collection[int], taker: str) -> Timetab
     )
 
 
-def on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Health) -> Burst:
-    """The bars, with each that has a date alone moved to its days' sessions, or else dropped."""
+def on_clock_of(table: Timetable, bars: Burst, given: Schema, health: Health) -> Burst:
+    """The bars, with each daily one moved to its date in the `table`, whatever its midnight was."""
+    if given.hours:
+        return bars
+    if table.hours:
+        return _on_sessions(bars, given.read_in, table, health)
+    starts, ends = column_of(bars, "start"), column_of(bars, "end")
+    daily = are_daily(starts, ends, given.width)
+    if not np.any(daily):
+        return bars
+    dates = dates_of(starts, given.timezone or table.timezone, given.read_in)
+    opens, closes = (
+        table.clock.instants(day * DAY) for day in (dates, dates + length_in_days(starts, ends))
+    )
+    return _moved(bars, daily, opens, closes)
+
+
+def _moved(bars: Burst, which: Any, opens: Times, closes: Times) -> Burst:
     starts, ends, times = (column_of(bars, name) for name in ("start", "end", "time"))
+    moved = {
+        "start": np.where(which, opens, starts),
+        "end": np.where(which, closes, ends),
+        "time": np.where(which & (times == ends), closes, times),
+    }
+    return with_columns(bars, moved)
+
+
+def _on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Health) -> Burst:
+    """The bars, with each that has a date alone moved to its days' sessions, or else dropped."""
+    starts, ends = column_of(bars, "start"), column_of(bars, "end")
     long = ends - starts >= 23 * HOUR
     if not long.any():
         return bars
@@ -109,11 +138,6 @@ def on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Heal
     # One that is beyond the calendar stays as it is, to be refused in its turn.
     dated &= (ends > table.known[0]) & (starts < table.known[1])
     opens, closes = table.sessions_on(first, last + 1)
-    moved = {
-        "start": np.where(dated, opens, starts),
-        "end": np.where(dated, closes, ends),
-        "time": np.where(dated & (times == ends), closes, times),
-    }
     shut = dated & (closes <= opens)
     count_drops(health, {OUTSIDE: int(shut.sum())})
-    return picked(with_columns(bars, moved), np.flatnonzero(~shut))
+    return picked(_moved(bars, dated, opens, closes), np.flatnonzero(~shut))

@@ -30,7 +30,7 @@ from rxtrading.operators.bars.stream_clock import (
     check_zones,
     clocked,
     continuing,
-    on_sessions,
+    on_clock_of,
     straddling,
     zone_needed,
 )
@@ -238,7 +238,9 @@ class _Bars(Holding):
                 yield from self._fold_bars(as_bars(events, self._open.symbols))
             elif kind == "quotes" or (self._options.price and len(events)):
                 quotes = as_quotes(events, self._open.symbols)
-                priced = self._open.priced(quotes, self._options.price or "mid")
+                # A reader has carried the sides already, so one that it leaves out is empty.
+                carries = self.given.events != "quotes"
+                priced = self._open.priced(quotes, self._options.price or "mid", carries)
                 yield from self._run(self._open.fold_ticks, priced, events)
             else:
                 batch = self._ticks.of(events)
@@ -246,9 +248,8 @@ class _Bars(Holding):
 
     def _fold_bars(self, short: Columns) -> Iterator[Burst]:
         self._newest_end = int(short.arrays["end"].max(initial=self._newest_end))
-        if self._table.hours and not self.given.hours:
-            moved = on_sessions(short, self.given.read_in, self._table, self.scope.health)
-            short = as_bars(moved, self._open.symbols)
+        moved = on_clock_of(self._table, short, self.given, self.scope.health)
+        short = short if moved is short else as_bars(moved, self._open.symbols)
         yield from self._run(partial(self._open.fold_bars, in_order=self.in_order), short, short)
 
     def _run(self, fold: Callable[..., Any], rows: Columns, events: Burst) -> Iterator[Burst]:

@@ -23,7 +23,7 @@ from rxtrading.operators.bars.stream_clock import (
     check_zones,
     clocked,
     continuing,
-    on_sessions,
+    on_clock_of,
     zone_needed,
 )
 from rxtrading.operators.bars.trades import OUTSIDE, accepting, keep_priced
@@ -216,8 +216,8 @@ class _Windows(EventTimeScan):
             self.field = "start" if next(runs_of(burst))[0] == "bars" else "time"
         if self.given.events == "ticks" or _are_ticks(burst):
             burst = keep_priced(burst, self._symbols, health, self.schema.nonpositive)
-        elif table and table.hours and not self.given.hours and self.given.events == "bars":
-            burst = on_sessions(burst, self.given.read_in, table, health)
+        elif table and self.field == "start" and self.given.events == "bars":
+            burst = on_clock_of(table, burst, self.given, health)
         yield from super().fold(burst)
         if self.in_order and len(burst):
             yield Watermark(next(iter(part_of(burst, slice(-1, None)))).start)

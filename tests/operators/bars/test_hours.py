@@ -101,7 +101,7 @@ def test_an_overnight_session_belongs_to_the_day_and_week_of_its_close():
 @pytest.mark.parametrize(("hours", "volumes"), [("09:30-16:00", [13] * 3), ("17:00-17:00", None)])
 def test_hours_follow_a_change_of_the_clock(hours, volumes):
     ticks = every(30 * MINUTE, "2024-11-01T17:00", "2024-11-04T17:01", NEW_YORK)
-    days, _ = run(bars("1d", hours=hours, timezone=NEW_YORK), ticks)
+    days, _ = run(bars("1d", hours=hours, timezone=NEW_YORK, flush=False), ticks)
     assert spans(days, NEW_YORK) == [hours] * 3
     assert [day.volume for day in days] == (volumes or [48, 50, 48])
 

@@ -140,7 +140,7 @@ def test_ticks_go_on_in_the_window_that_a_history_of_bars_began():
     events = [minute(0), minute(5, 20), minute(6, 30), tick(430, 50), minute(7, 60), tick(600)]
     made, health = run(bars("5min"), events)
     assert made[1] == Bar("A", 5 * MINUTE, 20, 61, 19, 60.5, 4, 10 * MINUTE, 10 * MINUTE)
-    assert (len(made), health.drops) == (2, {})
+    assert (len(made), health.drops) == (3, {})
 
 
 @pytest.mark.parametrize("options", [{}, {"watermark": "4s"}, {"carry": True}])
@@ -152,7 +152,7 @@ def test_cuts_and_restarts_change_no_longer_bar(options):
 def test_the_other_operators_on_trades_take_bars():
     given = [minute(0, 10), minute(1, 0), minute(2, 30), minute(3, 20)]
     joined = Bar("A", 0, 10, 31, 9, 30.5, 2, 3 * MINUTE, 3 * MINUTE)
-    assert run(tick_bars(2), given)[0] == run(volume_bars(2), given)[0] == [joined]
+    assert run(tick_bars(2), given)[0] == run(volume_bars(2), given)[0] == [joined, given[3]]
     assert run(only_trades(), given)[0] == [given[0], *given[2:]]
 
 

@@ -56,7 +56,9 @@ STRATEGIES = {
         bars("10s"), backtest(ta.hold(STRETCH < -1, STRETCH > 0), cost_bps=1)
     ),
     "ranks": lambda: compose(MARKED, across_symbols(ta.roc(2), place="rank", z="zscore")),
-    "ranks, traded": lambda: compose(MARKED, across_symbols(ta.roc(2), z="zscore"), backtest("z")),
+    "ranks, traded": lambda: compose(
+        MARKED, across_symbols(ta.roc(2), z="zscore"), backtest(ta.field("z").fill(0))
+    ),
     "quoted ticks": lambda: with_quotes(read_quotes(QUOTES)),
     "quoted bars": lambda: compose(bars("10s"), with_quotes(read_quotes(QUOTES))),
     "timeframes": lambda: compose(bars("10s"), with_timeframe("30s", slow=ta.ema(2))),
