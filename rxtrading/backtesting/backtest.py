@@ -97,7 +97,9 @@ class _Backtest(ValueStage):
         return state | {"position": super().migrate(state["position"], version)}
 
     def restore(self, state: Any) -> None:
-        if (then := state.get("missing")) in ENDINGS and then != self._missing:
+        if (then := state.get("missing", "unclear")) in ENDINGS and then != self._missing:
             raise StateError(f"{self.signature} was saved with {ENDINGS[then]}: add that again")
+        if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
+            self._missing = "unclear"
         super().restore(state["position"])
         self._accounts.restore(state["accounts"])

@@ -65,7 +65,7 @@ class Performance:
 
     @cached_property
     def equity(self) -> Any:
-        """A pandas frame, with `time`, `equity` and `drawdown` at each bar's end, or on its date."""
+        """A pandas frame, of `time`, `equity` and `drawdown` at each bar's end, or its date."""
         return self._frame(self._ledger.equity())
 
     @cached_property

@@ -1,5 +1,6 @@
 """The day that a bar belongs to. A daily bar has its date, whatever midnight it is stamped at."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ class Days(NamedTuple):
 
 def days_of(bars: Columns, schema: Schema, timezone: str | None, taker: str) -> Days:
     """A bar belongs to the day of its session, or else of its start in `timezone` or its own."""
-    starts, ends = times_of(bars, "start"), times_of(bars, "end")
+    starts, ends, counts = _runs(times_of(bars, "start"), times_of(bars, "end"))
     daily = bool(np.all(are_daily(starts, ends, schema.width)))
     zone = timezone or (schema.timezone if daily else schema.zone_for_days(taker))
     clock = clock_of(zone)
@@ -50,7 +51,15 @@ def days_of(bars: Columns, schema: Schema, timezone: str | None, taker: str) -> 
     if daily:
         edges = dates, dates + length_in_days(starts, ends)
         starts, ends = (clock.instants(each * DAY) for each in edges)
-    return Days(zone, daily, dates, starts, ends)
+    return Days(zone, daily, dates.repeat(counts), starts.repeat(counts), ends.repeat(counts))
+
+
+def _runs(starts: Times, ends: Times) -> tuple[Times, Times, NDArray[np.intp]]:
+    """Each run of bars of one window, and its length. All symbols' bars then cost as one's."""
+    is_new = np.ones(len(starts), bool)
+    is_new[1:] = (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
+    firsts = np.flatnonzero(is_new)
+    return starts[firsts], ends[firsts], np.diff(firsts, append=len(starts))
 
 
 def are_daily(starts: Any, ends: Any, width: Width | None) -> Any:
@@ -78,20 +87,27 @@ def dates_of(starts: Times, timezone: str | None, read_in: str | None) -> Times:
 
 def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
     """When each bar's window is over for all symbols. A date ends later in the west."""
-    daily = not schema.hours and are_daily(starts, ends, schema.width)
-    if not np.any(daily):
+    if schema.hours or not np.any(are_daily(starts, ends, schema.width)):
         return ends
+    starts, ends, counts = _runs(starts, ends)
     dates = dates_of(starts, schema.timezone, schema.read_in) + length_in_days(starts, ends)
-    return np.where(daily, dates * DAY + _LAST_MIDNIGHT, ends)
+    daily = are_daily(starts, ends, schema.width)
+    return np.where(daily, dates * DAY + _LAST_MIDNIGHT, ends).repeat(counts)
 
 
-def date_of_bar(start: int, end: int, schema: Schema) -> int | None:
-    """For operators that go bar by bar: a daily bar's date. Sessions need none to be matched."""
-    if schema.hours or not are_daily(start, end, schema.width):
-        return None
-    return _date_at(start, schema.timezone, schema.read_in)
+def midnights(schema: Schema, timezone: str | None) -> Callable[[int, int], tuple[int, int] | None]:
+    """For operators that go bar by bar: from a daily bar's start and end to those in `timezone`.
 
+    Any other bar gives `None`, as do sessions, which are on one clock.
+    """
+    clock = clock_of(timezone)
 
-@lru_cache(maxsize=1 << 14)
-def _date_at(start: int, timezone: str | None, read_in: str | None) -> int:
-    return int(dates_of(np.array([start]), timezone, read_in)[0])
+    @lru_cache(maxsize=1 << 14)
+    def moved(start: int, end: int) -> tuple[int, int] | None:
+        if schema.hours or not are_daily(start, end, schema.width):
+            return None
+        (date,) = dates_of(np.array([start]), schema.timezone, schema.read_in)
+        first, last = clock.instants(np.array([date, date + length_in_days(start, end)]) * DAY)
+        return int(first), int(last)
+
+    return moved

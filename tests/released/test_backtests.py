@@ -40,8 +40,11 @@ def test_a_field_with_no_value_is_refused_and_then_goes_on_as_before():
     assert_goes_on("field", rt.backtest(field("want").ffill()))
 
 
-def test_an_expression_goes_on_as_before():
-    assert_goes_on("expression", rt.backtest((field("want") * (close > sma(1) - 1)).ffill()))
+def test_an_expression_is_not_made_flat_unasked():
+    position = field("want") * (close > sma(1) - 1)
+    with pytest.raises(rt.InputError, match=r"\.ffill\(\) or \.fill\(0\)"):
+        resumed("expression", rt.backtest(position))
+    assert_goes_on("expression", rt.backtest(position.ffill()))
 
 
 def test_a_field_may_go_flat_from_there_on():

@@ -1,7 +1,8 @@
 """Each symbol's bars beside those of a reference symbol, for spreads and betas."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from rxtrading.model.columns import Burst, Watermark
@@ -12,7 +13,7 @@ from rxtrading.model.symbols import Symbols
 from rxtrading.model.time import DAY
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.joins.timeframes import bar_fields, check_bars
-from rxtrading.operators.trading_days import date_of_bar
+from rxtrading.operators.trading_days import midnights
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import InputError, ParameterError, check_count
@@ -100,7 +101,7 @@ class _PairedWith(Stage):
         self._mark = time = mark.time
         for waiting in self._waiting.values():
             for bar in reversed(waiting):
-                if bar["end"] <= mark.time - DAY or self._date_of(bar) is None:
+                if bar["end"] <= mark.time - DAY or not self._in_utc(bar["start"], bar["end"]):
                     break
                 time = min(time, bar["end"] - 1)
         return super().advance(Watermark(time))
@@ -129,12 +130,13 @@ class _PairedWith(Stage):
         self._recent, self._serial, self._waiting, self._last_paired, self._given_up, behind = state
         self._behind = set(behind)
 
-    def _date_of(self, bar: _Fields) -> int | None:
-        return date_of_bar(bar["start"], bar["end"], self.given)
+    @cached_property
+    def _in_utc(self) -> Callable[[int, int], tuple[int, int] | None]:
+        return midnights(self.given, None)
 
     def _window_of(self, bar: _Fields) -> int:
-        date = self._date_of(bar)
-        return int(bar["start"]) if date is None else date * DAY
+        moved = self._in_utc(bar["start"], bar["end"])
+        return moved[0] if moved else bar["start"]
 
     def _remember(self, bar: _Fields) -> None:
         window = self._window_of(bar)
@@ -170,11 +172,13 @@ class _PairedWith(Stage):
                 if len(waiting) <= self._max_lag:
                     break
                 self._given_up = max(self._given_up, window)
-            bar, has_forgotten = waiting.popleft(), self._serial > len(self._recent)
-            self._check_lag(symbol, has_forgotten and window < next(iter(self._recent)))
+            bar = waiting.popleft()
             if window not in self._recent:
+                has_forgotten = self._serial > len(self._recent)
+                self._check_lag(symbol, has_forgotten and window < next(iter(self._recent)))
                 self.scope.health.drops["bar without a pair"] += 1
                 continue
+            self._behind.discard(symbol)
             serial, reference = self._recent[window]
             if (skipped := serial - self._last_paired.get(symbol, 0) - 1) > 0:
                 self.scope.health.counts["reference bars skipped"] += skipped

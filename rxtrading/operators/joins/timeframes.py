@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
 from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
-from rxtrading.model.clock import clock_of
 from rxtrading.model.records import Bar, Row, fields_of
 from rxtrading.model.schema import BARS, Schema
-from rxtrading.model.time import DAY, Duration, parse_zone
+from rxtrading.model.time import Duration, parse_zone
 from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.bars.stream_clock import (
@@ -22,7 +19,7 @@ from rxtrading.operators.bars.stream_clock import (
     straddling,
 )
 from rxtrading.operators.keyed_scan import KeyedScan
-from rxtrading.operators.trading_days import are_daily, date_of_bar, length_in_days
+from rxtrading.operators.trading_days import are_daily, midnights
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.with_indicators import check_fields
 from rxtrading.streams.stream import Operator, operator
@@ -79,7 +76,7 @@ class _Timeframe:
 
 
 class _WithTimeframe(KeyedScan):
-    version = 2
+    version = 3
 
     def __init__(self, width: Width, timezone: str | None, named: dict[str, Indicator]) -> None:
         self._width, self._timezone, self._named = width, timezone, named
@@ -106,14 +103,17 @@ class _WithTimeframe(KeyedScan):
         if not self._table.hours:  # where one window has ended, the next starts
             starts |= {each.reached for each in self.states.values() if not each.forming} - {None}
         self._table = continuing(self._table, starts, "with_timeframe")
+        self._moved = midnights(self.given, self._table.timezone)
 
-    def signature_at(self, version: int) -> str:
+    def signature_at(self, version: int) -> str | None:
+        if version > 1:
+            return self.signature
         named = {name: as_first_saved(each) for name, each in self._named.items()}
         return describe_call("keyed_scan", self._call(**named), key="symbol")
 
     def migrate(self, state: Any, version: int) -> Any:
         for frame in state.values():
-            frame.states = self._aggregation.migrated(frame.states)
+            frame.states = self._aggregation.migrated(frame.states, version)
         return state
 
     def _fresh(self) -> _Timeframe:
@@ -138,39 +138,24 @@ class _WithTimeframe(KeyedScan):
 
     def _placed(self, bar: Bar) -> Bar:
         """A daily bar is moved to its date on the longer bars' clock."""
-        date = date_of_bar(bar.start, bar.end, self.given)
-        if date is None:
-            if self._longer.zones:
-                check_zones(self.given, self._longer, "with_timeframe", self._width)
-            return bar
-        last = date + int(length_in_days(bar.start, bar.end))
-        zone = self._table.timezone
-        return bar._replace(start=_midnight(date, zone), end=_midnight(last, zone))
+        if moved := self._moved(bar.start, bar.end):
+            return Bar(bar.symbol, moved[0], *bar[2:7], moved[1], bar.time)
+        if self._longer.zones:
+            check_zones(self.given, self._longer, "with_timeframe", self._width)
+        return bar
 
     def _extended(self, longer: Bar | None, bar: Bar) -> Bar:
         if longer is None:
             start, end = self._table.window(bar.start)
             return bar._replace(start=start, end=end)
-        return longer._replace(
-            high=_extreme(max, longer.high, bar.high),
-            low=_extreme(min, longer.low, bar.low),
-            close=bar.close,
-            volume=longer.volume if bar.volume is None else bar.volume + (longer.volume or 0.0),
-            time=bar.time,
-        )
+        # As in `bars`, a high or a low that is not known leaves the longer bar's unknown.
+        high = None if longer.high is None or bar.high is None else max(longer.high, bar.high)
+        low = None if longer.low is None or bar.low is None else min(longer.low, bar.low)
+        volume = longer.volume if bar.volume is None else bar.volume + (longer.volume or 0.0)
+        return Bar(*longer[:3], high, low, bar.close, volume, longer.end, bar.time)
 
     def _close(self, frame: _Timeframe, longer: Bar) -> None:
         frame.values, frame.forming = self._aggregation.advance(frame.states, longer), None
-
-
-def _extreme(choose: Any, so_far: float | None, new: float | None) -> float | None:
-    """As in `bars`, one that is not known leaves the longer bar's unknown."""
-    return None if so_far is None or new is None else float(choose(so_far, new))
-
-
-@lru_cache(maxsize=1 << 14)
-def _midnight(date: int, timezone: str | None) -> int:
-    return int(clock_of(timezone).instants(np.array([date * DAY]))[0])
 
 
 def check_bars(given: Schema, taker: str, needed: Iterable[str]) -> None:

@@ -204,6 +204,23 @@ def test_a_files_quote_that_is_a_little_out_of_order_is_waited_for(tmp_path):
     ] == [8]
 
 
+def test_a_side_that_the_layout_marks_as_empty_is_not_filled_in(tmp_path):
+    (tmp_path / "a.csv").write_text(  # synthetic, in Databento's layout
+        "ts_recv,ts_event,rtype,publisher_id,instrument_id,action,side,depth,price,size,flags,"
+        "ts_in_delta,sequence,bid_px_00,ask_px_00,bid_sz_00,ask_sz_00,bid_ct_00,ask_ct_00,symbol\n"
+        + "".join(
+            f"{time},{time},1,1,1,A,A,0,{ask},1,0,0,1,{bid},{ask},1,1,1,1,A\n"
+            for time, bid, ask in [
+                (OPENING.value, 500_000_000, 550_000_000),
+                (OPENING.value + SECOND, 2**63 - 1, 50_000_000),
+            ]
+        )
+    )
+    ticks = rx.of(*(Tick("A", OPENING.value + n * SECOND, 1.0) for n in range(2)))
+    rows = collect(ticks.pipe(with_quotes(read_quotes(tmp_path / "a.csv"))))
+    assert [(row.bid, row.ask) for row in rows] == [(0.5, 0.55), (None, 0.05)]
+
+
 def test_a_pushed_quote_that_comes_late_is_counted():
     ticks, quotes, health = rx.Subject(), rx.Subject(), Health()
     ticks.pipe(with_quotes(quotes), monitor(health)).subscribe()
