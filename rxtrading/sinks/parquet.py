@@ -38,7 +38,7 @@ class ParquetWriter(Stage):
         self._held: list[Burst] = []
         self._rows = 0
         self._writer: Any = None
-        self._ended = False
+        self._ended = self._is_published = False
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
@@ -46,7 +46,7 @@ class ParquetWriter(Stage):
             lambda paths: check_not_an_input(self._path, paths)
         )
         claim(self._path, self.scope)
-        self._is_repeat = self._reruns.is_repeat(self)
+        self._is_repeat = self._reruns.begin(self)
         with naming_errors(self._path):
             self._draft.touch()
 
@@ -57,7 +57,8 @@ class ParquetWriter(Stage):
         except OutputError as error:
             log.error("%s", error)
         finally:
-            self._draft.unlink(missing_ok=True)
+            if not self._is_published:  # or else the draft may be the next subscription's
+                self._draft.unlink(missing_ok=True)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         if not self._rows:
@@ -83,6 +84,7 @@ class ParquetWriter(Stage):
         self._header.check_all_seen()
         if self._held or self._writer or not self._adds():
             self._publish()
+        self._reruns.note_writing(is_last=True)
         return ()
 
     def _publish(self) -> None:
@@ -91,7 +93,8 @@ class ParquetWriter(Stage):
         with naming_errors(self._path):
             self._writer.close()
             self._draft.replace(self._path)
-        self._reruns.note_writing(self.scope)
+        self._is_published = True
+        self._reruns.note_writing()
 
     def _adds(self) -> bool:
         has_rows = self._path.is_file() and self._path.stat().st_size > 0

@@ -12,10 +12,15 @@ from rxtrading.streams.scope import Scope
 from rxtrading.streams.stream import Stage
 
 _TURNS = 100  # each stock operator between `retry` and a writer may put it off by one
+_CLOSING_SECONDS = 10.0
 
 
 class _Hold:
-    """While one exists, the run that wrote its file may subscribe again."""
+    """A subscription's hold on a file. While one exists, its run may subscribe again."""
+
+    def __init__(self, scope: Scope, has_rows: bool) -> None:
+        self.lifetime, self.has_rows = scope.lifetime, has_rows
+        self.settled = threading.Event()
 
 
 _holds: WeakValueDictionary[str, _Hold] = WeakValueDictionary()
@@ -37,15 +42,31 @@ class Reruns:
         self._path = path
         self._thread: threading.Thread | None = None
 
-    def is_repeat(self, writer: Stage) -> bool:
-        elsewhere = bool(writer.scheduler) or self._thread != threading.current_thread()
-        return os.path.realpath(self._path) in _holds or (bool(self._thread) and elsewhere)
+    def begin(self, writer: Stage) -> bool:
+        """Hold the file until the writer has closed. Return whether it has rows of this run."""
+        key, thread = os.path.realpath(self._path), threading.current_thread()
+        is_repeat = self._thread is not None and (bool(writer.scheduler) or self._thread != thread)
+        if earlier := _holds.get(key):
+            if is_repeat or earlier.lifetime.over:  # another thread may be writing its last bytes
+                earlier.settled.wait(_CLOSING_SECONDS)
+            is_repeat = is_repeat or earlier.has_rows
+        holds = [_Hold(writer.scope, is_repeat)]
+        _holds[key] = holds[0]
 
-    def note_writing(self, scope: Scope) -> None:
+        def release() -> None:
+            holds[0].settled.set()
+            _linger(CurrentThreadScheduler.singleton(), (holds.pop(), _TURNS))
+
+        writer.scope.on_close(release)
+        return is_repeat
+
+    def note_writing(self, *, is_last: bool = False) -> None:
         """Record that the file's earlier rows are gone, so that what it holds is this run's."""
         self._thread = self._thread or threading.current_thread()
-        holds = [_holds.setdefault(os.path.realpath(self._path), _Hold())]
-        scope.on_close(lambda: _linger(CurrentThreadScheduler.singleton(), (holds.pop(), _TURNS)))
+        if hold := _holds.get(os.path.realpath(self._path)):
+            hold.has_rows = True
+            if is_last:  # `repeat` may subscribe again before the writer is closed
+                hold.settled.set()
 
 
 def _linger(scheduler: abc.SchedulerBase, state: Any) -> None:

@@ -124,8 +124,9 @@ class _RowWriter(Stage):
         self.scope.history.before_reading.append(self._meet_history)
         if self._file:
             claim(self._file.path, self.scope)
+            is_repeat = self._reruns.begin(self)
             self._file.open()
-            if self._appender or is_live(self.scope) or self._reruns.is_repeat(self):
+            if self._appender or is_repeat or is_live(self.scope):
                 self._start_adding(self._file)
 
     def close(self) -> None:
@@ -156,6 +157,7 @@ class _RowWriter(Stage):
             if not self._appender:
                 self._file.trim()
             self._file.finish()
+            self._reruns.note_writing(is_last=True)
         return ()
 
     def save(self) -> Any:
@@ -232,7 +234,7 @@ class _RowWriter(Stage):
         if file := self._appender or self._file:
             file.write(text)
             if not self._has_begun:
-                self._reruns.note_writing(self.scope)
+                self._reruns.note_writing()
         else:
             _print(text.decode())
         self._has_header = self._has_begun = True

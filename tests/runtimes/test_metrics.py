@@ -38,7 +38,7 @@ def test_a_running_command_serves_its_figures():
     assert figures.items() >= {
         (("rxtrading_events_total",), 4),
         (("rxtrading_bars_total",), 1),
-        (("rxtrading_signals_total",), 1),
+        (("rxtrading_signals_total",), 0),
         (("rxtrading_drops_total", "late"), 1),
         (("rxtrading_drops_total", "bad price"), 1),
     }

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 import pytest
 import reactivex as rx
+from reactivex import Subject
 from reactivex import operators as ops
 from reactivex.scheduler import NewThreadScheduler
 
@@ -77,6 +78,18 @@ def test_rows_stay_when_retry_comes_by_a_timer_or_a_scheduler(scheduler, tmp_pat
     attempts(2).pipe(*steps).subscribe(on_completed=ended.set, scheduler=scheduler)
     assert ended.wait(20)
     assert collect(read_ticks(path)) == TICKS
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_repeat_adds_the_rows_of_a_subject(name, tmp_path):
+    subjects = [Subject() for _ in range(3)]
+    waiting = iter(subjects)
+    rx.defer(lambda _: next(waiting)).pipe(write_rows(tmp_path / name), ops.repeat(3)).subscribe()
+    for at, subject in enumerate(subjects):
+        for tick in TICKS[3 * at : 3 * at + 3]:
+            subject.on_next(tick)
+        subject.on_completed()
+    assert collect(read_ticks(tmp_path / name)) == TICKS
 
 
 @pytest.mark.parametrize("failures", [0, 1])

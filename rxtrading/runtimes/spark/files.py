@@ -48,8 +48,7 @@ def files_on_spark(
     plan: Plan,
     query: Operator[Any],
     code: UserCode | None,
-    _flush: bool = True,
-    folder: Path | None = None,
+    folder: Path | None,
 ) -> Observable[Any]:
     """The results of `query`, in one process's order.
 

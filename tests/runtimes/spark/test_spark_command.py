@@ -102,7 +102,7 @@ def untidy_files(tmp_path):
 
 def test_the_output_is_exact_after_the_whole_job_is_killed(spark, tmp_path):
     output, folder = tmp_path / "signals.csv", tmp_path / "checkpoint"
-    options = ["--spark", CLUSTER, "--checkpoint", folder, "--output", output]
+    options = ["--spark", CLUSTER, "--checkpoint", folder, "--output", output, "--challenge"]
     command = [*RXTRADING, "run", *us_trades(), *options]
     env = environment(TMPDIR=str(tmp_path), SPARK_LOCAL_DIRS=str(tmp_path))
     with subprocess.Popen(command, env=env, start_new_session=True) as job:

@@ -21,9 +21,11 @@ from rxtrading import (
     Signal,
     StateError,
     Tick,
+    bars,
     checkpoint,
     monitor,
     read_kafka,
+    to_frame,
     write_kafka,
 )
 from rxtrading.streams.feed import Feed
@@ -71,7 +73,39 @@ def test_a_result_has_a_key_that_only_its_repeat_shares(broker, topic):
     sent = broker.messages(topic)
     keys = [m.key().decode().removeprefix("IBM/2013-10-07T09:30:") for m in sent]
     assert keys == ["00.000/0", *["00.000/1", "02.000/0", "02.000/1", "02.000/2"] * 2]
-    assert sent[0].value() == b'{"symbol": "IBM", "time": "2013-10-07T09:30:00.000", "side": "buy"}'
+    assert sent[0].value() == (
+        b'{"symbol": "IBM", "time": "2013-10-07T09:30:00.000+00:00", "side": "buy"}'
+    )
+
+
+@pytest.mark.parametrize(
+    ("time", "timezone", "written"),
+    [
+        ("2013-10-07T09:30:00", None, "2013-10-07T09:30:00"),
+        ("2013-10-07T09:30:00", "Asia/Tokyo", "2013-10-07T09:30:00+09:00"),
+        (OPEN, None, "2013-10-07T09:30:00+00:00"),
+    ],
+)
+def test_times_leave_as_they_came_and_a_missing_volume_as_null(
+    broker, topic, time, timezone, written
+):
+    broker.send(topic, [json.dumps({"symbol": "IBM", "time": time, "price": 1})], partition=0)
+    ticks = read_kafka(broker.address, topic, until_end=True, timezone=timezone)
+    frame = to_frame(ticks.pipe(write_kafka(broker.address, f"{topic}-out")))
+    (sent,) = (json.loads(message.value()) for message in broker.messages(f"{topic}-out"))
+    assert frame.time[0].isoformat() == sent["time"].replace(".000", "") == written
+    assert sent["volume"] is None
+
+
+def test_a_topic_with_no_zone_is_refused_under_an_exchanges_hours(broker, topic):
+    def day(**options):
+        ticks = read_kafka(broker.address, topic, until_end=True, **options)
+        return collect(ticks.pipe(bars("1d", hours="XNYS")))
+
+    broker.send(topic, [json.dumps({"symbol": "IBM", "time": "2013-10-07T09:30", "price": 1})])
+    with pytest.raises(RxTradingError, match="timezone="):
+        day()
+    assert [bar.start for bar in day(timezone="America/New_York")] == [OPEN + 4 * 3600 * 10**9]
 
 
 def test_malformed_messages_are_counted_and_the_first_few_named(broker, topic, caplog):
@@ -340,7 +374,7 @@ def test_signals_are_exact_after_a_killed_consumer_and_a_restarted_broker(
     command = [
         *(*RXTRADING, "run", "--kafka", broker.address, "--kafka-timeout", "5min"),
         *("--from-topic", us_topic, "--until-end", "--to-topic", topic, "--output", output),
-        *("--checkpoint", folder, "--checkpoint-every", "100ms"),
+        *("--checkpoint", folder, "--checkpoint-every", "100ms", "--challenge"),
         "--kafka-option=queued.max.messages.kbytes=2000",  # so that it cannot fetch all at once
     ]
     with subprocess.Popen(command, env=environment()) as consumer:
