@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from rxtrading.indicators.engine.columnar import Column as Column
 from rxtrading.indicators.engine.columnar import as_array
@@ -20,14 +20,18 @@ from rxtrading.model.symbols import Symbols
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.bars.trades import accepting, keep_priced
 from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import StepError
+from rxtrading.system.errors import ParameterError, StepError
 from rxtrading.system.text import describe_call
 
 if TYPE_CHECKING:
     from rxtrading.indicators.engine.runner import Runner
 
 
-def with_indicators(*, allow_nonpositive: bool = False, **named: Indicator) -> Operator[Row]:
+@overload
+def with_indicators(**named: Indicator) -> Operator[Row]: ...
+@overload
+def with_indicators(*, allow_nonpositive: bool, **named: Indicator) -> Operator[Row]: ...
+def with_indicators(*, allow_nonpositive: Any = False, **named: Indicator) -> Operator[Row]:
     """Add indicators to each bar, tick or row. Each symbol has its own state.
 
         bars   --b1------b2------b3------|
@@ -44,7 +48,7 @@ def with_indicators(*, allow_nonpositive: bool = False, **named: Indicator) -> O
     10.5
     """
     if isinstance(allow_nonpositive, Indicator):
-        check_free(["allow_nonpositive"], ["allow_nonpositive"])
+        raise ParameterError("allow_nonpositive= is an option: give the indicator another name")
     names = column_names(named)
 
     def gives(given: Schema) -> Schema:
