@@ -126,7 +126,7 @@ class Series:
     def _rising(self, bars: Columns, where: Callable[[int], str], whole: bool) -> Steps:
         codes, starts = bars.codes, bars.arrays["start"]
         latest, stop = self._latest.copy(), len(bars)
-        places, reached = self._places(starts), self._places(latest)
+        places, reached = self._places(starts), self._places(latest).copy()
         if not self._ended and _all_rise(codes, places, reached, self._least):
             bars = self._after_the_last(bars)
             self._latest[codes] = starts
@@ -170,7 +170,7 @@ class Series:
         """What must rise from bar to bar: its start, or its week or month."""
         plan = self._plan
         if not self._is_by_calendar:
-            return starts.copy()
+            return starts
         weekday = plan.stamping.weekday if plan.label == "start" else 0
         return periods_of(starts, str(plan.width), plan.read_in or None, weekday)
 

@@ -51,10 +51,12 @@ def looking_ahead(
 def cut_short(bars: Columns, ahead: Sequence[Columns]) -> Columns:
     """The bars, with none that runs past the start of its symbol's next, here or `ahead`."""
     ends, parts = bars.arrays["end"], (bars, *ahead)
-    starts = np.concatenate([part.arrays["start"] for part in parts])
-    gaps = np.diff(starts)
-    if ((gaps == 0) | (gaps >= (ends - bars.arrays["start"]).max())).all():
+    own = bars.arrays["start"]
+    within = ((it.arrays["start"] < ends[-1]) & (it.arrays["start"] != own[-1]) for it in ahead)
+    is_apart = (own[1:] >= ends[:-1]) | (own[1:] == own[:-1])
+    if is_apart.all() and not any(map(np.any, within)):  # the usual order needs no sort
         return bars
+    starts = np.concatenate([part.arrays["start"] for part in parts])
     order, firsts = by_symbol(np.concatenate([part.codes for part in parts]))
     following = np.empty_like(order)
     following[order] = np.roll(order, -1)

@@ -174,11 +174,11 @@ def test_a_column_that_behaves_as_symbols_is_used_or_asked_about():
     expected = frame.groupby("key").close.transform(lambda it: it.rolling(2).mean())
     np.testing.assert_allclose(sma(2).compute(frame), expected)
 
-    few = pd.DataFrame({"date": days[:4], "key": [7, 6, 7, 6], "close": [1, 10, 3, 30]})
+    few = pd.DataFrame({"date": days[:4], "key": [7, 6, 7, 6], "close": [10, 10, 12, 12]})
     with pytest.raises(InputError, match=r"'key' behave as symbols.*rename.*add a column"):
         sma(2).compute(few)
-    equal(sma(2).compute(few.rename(columns={"key": "symbol"})), MEANS[:4])
-    equal(sma(2).compute(few.assign(symbol="A")), [nan, 5.5, 6.5, 16.5])
+    equal(sma(2).compute(few.rename(columns={"key": "symbol"})), [nan, nan, 11, 11])
+    equal(sma(2).compute(few.assign(symbol="A")), [nan, 10, 11, 12])
 
 
 def test_bars_of_one_time_with_no_symbols_are_asked_about():
