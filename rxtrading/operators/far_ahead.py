@@ -77,12 +77,13 @@ class FarAhead:
 
     def _is_usual(self, burst: Burst) -> bool:
         """A short cut for ticks of which none is ahead, while none is held."""
-        if isinstance(burst, Columns):
-            times = burst.arrays["time"] if burst.record is Tick else ()
-            newest = len(times) and (times.item() if len(times) == 1 else int(np.max(times)))
-        else:
-            newest = len(burst) == 1 and type(burst[0]) is Tick and burst[0].time
-        if self.suspects or not newest or type(newest) is not int or newest > self._newest + HOUR:
+        newest = None
+        if not isinstance(burst, Columns):
+            if len(burst) == 1 and type(burst[0]) is Tick:
+                newest = burst[0].time
+        elif "price" in burst.arrays and len(times := burst.arrays.get("time", ())):
+            newest = np.max(times).item() if len(times) > 1 else int(times[0])
+        if self.suspects or type(newest) is not int or newest > self._newest + HOUR:
             return False
         self._newest = max(self._newest, newest)
         return True
