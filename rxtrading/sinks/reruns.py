@@ -49,7 +49,8 @@ class Reruns:
         if earlier := _holds.get(key):
             if is_repeat or earlier.lifetime.over:  # another thread may be writing its last bytes
                 earlier.settled.wait(_CLOSING_SECONDS)
-            is_repeat = is_repeat or earlier.has_rows
+            # One that never settled was abandoned, as when its subscriber raised.
+            is_repeat = is_repeat or (earlier.has_rows and earlier.settled.is_set())
         holds = [_Hold(writer.scope, is_repeat)]
         _holds[key] = holds[0]
 

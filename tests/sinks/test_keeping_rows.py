@@ -92,6 +92,14 @@ def test_repeat_adds_the_rows_of_a_subject(name, tmp_path):
     assert collect(read_ticks(tmp_path / name)) == TICKS
 
 
+def test_a_run_whose_subscriber_raised_is_replaced_by_the_next(tmp_path):
+    pipeline = rx.from_iterable(TICKS).pipe(write_rows(tmp_path / "o.csv"))
+    with pytest.raises(ZeroDivisionError):
+        pipeline.subscribe(lambda _: 1 / 0)
+    pipeline.subscribe()
+    assert collect(read_ticks(tmp_path / "o.csv")) == TICKS
+
+
 @pytest.mark.parametrize("failures", [0, 1])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_pipeline_that_is_run_again_replaces_its_file(name, failures, tmp_path):
