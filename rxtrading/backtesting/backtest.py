@@ -68,7 +68,7 @@ class _Backtest(ValueStage):
     def __init__(self, position: Position, terms: Terms) -> None:
         super().__init__([position.value], "the position")
         self.signature = describe_call("backtest", position.value, **terms._asdict())
-        self.reads = {*self.reads, terms.price_field, "close"}
+        self.reads = {*self.reads, "close"}
         self._terms, self._missing = terms, position.missing
 
     @cached_property
@@ -78,6 +78,7 @@ class _Backtest(ValueStage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(RESULT_NAMES, bars.arrays)
+        self._terms.check_opens(bars, self.scope.lacking)
         ((positions, error),) = self.values(bars)
         results, refusal = self._accounts.trade(bars, positions)
         if self._accounts.waits:

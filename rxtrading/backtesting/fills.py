@@ -40,6 +40,12 @@ class Terms(NamedTuple):
     def price_field(self) -> str:
         return "close" if self.fill == "close" else "open"
 
+    def check_opens(self, bars: Columns, lacking: dict[str, str]) -> None:
+        """Refuse to fill at the opens of a file that has none."""
+        reason = self.fill == "next_open" and lacking.get("open")
+        if reason and np.isnan(floats_of(bars, "open")).all():  # a stock `map` may supply them
+            raise InputError(f'orders fill at the open, unless given fill="close", but {reason}')
+
 
 class Accounts:
     """Each symbol's target, units and latest close."""

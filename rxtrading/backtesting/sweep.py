@@ -150,7 +150,7 @@ class _Sweep(ValueStage):
         super().__init__([position.value for position in positions], "the position")
         self._positions = positions
         self.signature = "sweep"
-        self.reads = {*self.reads, terms.price_field, "close"}
+        self.reads = {*self.reads, "close"}
         self._combinations, self._terms, self._basis, self._cut = combinations, terms, basis, cut
         self._bursts: list[Burst] = []
 
@@ -160,6 +160,7 @@ class _Sweep(ValueStage):
 
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
+        self._terms.check_opens(bars, self.scope.lacking)
         days, zone = days_of(bars, self.given, self._basis.timezone, "sweep"), self.given.timezone
         if len(bars):  # before they are sorted: bars out of order are refused, as by `backtest`
             _, refusal = Accounts(self._terms, "flat", zone).trade(bars, np.zeros(len(bars)))

@@ -91,6 +91,12 @@ def test_it_emits_the_trades_or_the_equity_and_writes_a_report(folder):
     assert equity.time[0] == "2024-03-01T00:00:00.000+09:00"
 
 
+def test_a_file_of_closes_names_the_fill_that_trades_it(folder):
+    (folder / "A.csv").write_text("date,close\n2024-03-01,100\n2024-03-02,110\n2024-03-03,130\n")
+    assert_refused(cli("backtest", "A.csv"), 1, "--fill close")
+    assert json.loads(worked("--fill", "close", "--format", "jsonl"))["pnl"] == pytest.approx(297.7)
+
+
 def test_runs_can_be_added_to_one_file(folder):
     for cost in 10, 20:
         worked("--cost-bps", cost, "--output", "runs.csv", "--append")
