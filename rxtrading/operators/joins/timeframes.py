@@ -47,6 +47,7 @@ def with_timeframe(
     10.0 None
     11.0 11.0
     12.0 11.0
+    13.0 13.0
     """
     width = parse_width(window)
     parse_zone(timezone)
