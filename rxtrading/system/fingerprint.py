@@ -19,6 +19,7 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, type(...), range)
 _NUMERICAL = {"numpy", "scipy", "pandas", "polars", "numba"}
 _SHOWN = 60
+_TOO_LONG_TO_WRITE = 10**sys.int_info.default_max_str_digits
 
 
 class Fingerprint(NamedTuple):
@@ -55,7 +56,10 @@ def fingerprint(value: Any) -> Fingerprint:
         digest = walk.digest(value)
     except RecursionError:
         digest, walk.unknown = "", "structure that is so deep"
-    shown = " ".join(describe(value).split())
+    try:
+        shown = " ".join(describe(value).split())
+    except (RecursionError, ValueError):  # too deep, or an integer of too many digits
+        shown = type(value).__name__
     shown = shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}..."
     return Fingerprint(shown, digest, walk.python, walk.unknown)
 
@@ -69,6 +73,8 @@ class _Walk:
     def digest(self, value: Any) -> str:
         if isinstance(value, np.generic) and type(value.item()) in _SCALARS:
             value = value.item()
+        if type(value) is int and abs(value) >= _TOO_LONG_TO_WRITE:
+            return _hashed(hex(value).encode())
         if type(value) in _SCALARS:
             return _hashed(value if type(value) is bytes else ascii(value).encode())
         if id(value) not in self._met:

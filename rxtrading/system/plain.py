@@ -18,7 +18,10 @@ from rxtrading.system.errors import StateError
 _Class = TypeVar("_Class", bound=type)
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
-_UNCHANGING = (tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
+_ALWAYS_PLAIN = _SCALARS - {int}
+_DEEPEST = 100  # so that JSON and the decoder stay within Python's limit on recursion
+_LONGEST_INTEGER = 2000  # bits. Python may be set to refuse an integer of 641 decimal digits
+_UNCHANGING = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
 _classes_by_name: dict[str, type] = {}
 _names_by_class: dict[type, str] = {}
 
@@ -56,10 +59,11 @@ class Encoder:
     def __init__(self) -> None:
         self._numbers: dict[int, int | None] = {}
         self._kept: list[Any] = []  # so that no id is used again
+        self._depth = 0
 
     def encode(self, value: Any) -> Any:
         first = len(self._kept)
-        plain = self._one(value)
+        (plain,) = self.each([value])
         arrays = {id(each): each for each in self._kept[first:] if type(each) is np.ndarray}
         if any(id(array.base) in arrays and array.flags.writeable for array in arrays.values()):
             raise StateError(
@@ -69,14 +73,26 @@ class Encoder:
         return plain
 
     def each(self, values: Any) -> list[Any]:
-        return [item if type(item) in _SCALARS else self._one(item) for item in values]
+        if self._depth > _DEEPEST:
+            raise StateError(
+                f"state that is nested over {_DEEPEST} deep cannot be saved: "
+                "keep a chain of values in one list or deque"
+            )
+        self._depth += 1
+        plain = [
+            item
+            if type(item) in _ALWAYS_PLAIN
+            or (type(item) is int and item.bit_length() <= _LONGEST_INTEGER)
+            else self._one(item)
+            for item in values
+        ]
+        self._depth -= 1
+        return plain
 
     def pairs(self, mapping: Any) -> list[Any]:
         return [self.each(mapping), self.each(mapping.values())]
 
     def _one(self, value: Any) -> Any:
-        if type(value) in _SCALARS:
-            return value
         if (
             isinstance(value, np.generic)
             and type(value.item()) in _SCALARS
@@ -105,7 +121,7 @@ class Encoder:
             if isinstance(value, Enum):
                 return {"record": [name, value.name]}
             if isinstance(value, tuple) and hasattr(value, "_fields"):
-                return {"record": [name, self.each(value)]}
+                return {"record": [name, self.each(tuple.__iter__(value))]}
             if dataclasses.is_dataclass(value):
                 fields = {
                     each.name: getattr(value, each.name) for each in dataclasses.fields(value)
@@ -128,6 +144,12 @@ class Decoder:
         self._numbered: list[Any] = []
 
     def decode(self, plain: Any) -> Any:
+        try:
+            return self._one(plain)
+        except RecursionError:
+            raise StateError("the saved state is nested too deep to be read") from None
+
+    def _one(self, plain: Any) -> Any:
         if type(plain) is list:
             value = self.each(plain)
         elif type(plain) is dict:
@@ -142,7 +164,7 @@ class Decoder:
         return value
 
     def each(self, items: list[Any]) -> list[Any]:
-        return [item if type(item) in _SCALARS else self.decode(item) for item in items]
+        return [item if type(item) in _SCALARS else self._one(item) for item in items]
 
     def mapping(self, body: list[Any]) -> dict[Any, Any]:
         return dict(zip(*map(self.each, body), strict=True))
@@ -164,7 +186,7 @@ class Decoder:
             if issubclass(cls, tuple) and hasattr(cls, "_make"):
                 if len(body) != len(cls._fields):  # type: ignore[attr-defined]
                     raise changed
-                return cls._make(self.each(body))
+                return tuple.__new__(cls, self.each(body))
             if issubclass(cls, str) and cls in _names_by_class:
                 return cls(*self.each(body))
             if dataclasses.is_dataclass(cls) or cls in _names_by_class:
@@ -220,6 +242,7 @@ _CODECS: dict[type, _Codec] = {
     ),
     np.ndarray: ("array", _encode_array, _decode_array),
     bytes: _simple("bytes", lambda data: base64.b64encode(data).decode(), base64.b64decode),
+    int: _simple("int", hex, lambda text: int(text, 16)),
     Decimal: _simple("decimal", str, Decimal),
     date: _simple("date", date.isoformat, date.fromisoformat),
     datetime: _simple("datetime", _write_datetime, _read_datetime),

@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from rxtrading import Row, StateError, Tick
+from rxtrading.indicators import indicator
 from rxtrading.sectors.orders import SenderFor
+from rxtrading.system.fingerprint import fingerprint
 from rxtrading.system.plain import from_plain, to_plain
 
 
@@ -98,3 +100,64 @@ def test_a_record_whose_fields_have_changed_is_refused():
     plain["record"][1].append(0)
     with pytest.raises(StateError, match="has changed since"):
         from_plain(plain)
+
+
+class Backward(NamedTuple):
+    first: int
+    second: int
+
+    def __iter__(self):
+        return iter((self.second, self.first))
+
+    def __len__(self):
+        return 1
+
+
+def test_a_named_tuple_is_saved_by_its_fields_whatever_its_methods_say():
+    back = through_json(Backward(1, 2))
+    assert (type(back), back.first, back.second) == (Backward, 1, 2)
+
+
+def nested(depth, wrap):
+    value = 0
+    for _ in range(depth):
+        value = wrap(value)
+    return value
+
+
+@pytest.mark.parametrize("wrap", [lambda x: [x], lambda x: (x,), lambda x: {0: x}, Level, Swing])
+def test_state_comes_back_from_a_hundred_deep_and_is_refused_from_far_deeper(wrap):
+    assert through_json(nested(100, wrap)) == nested(100, wrap)
+    with pytest.raises(StateError, match="nested over 100 deep"):
+        to_plain(nested(5000, wrap))
+
+
+def test_saved_state_that_is_too_deep_to_read_is_refused():
+    with pytest.raises(StateError, match="too deep"):
+        from_plain(nested(5000, lambda x: [x]))
+
+
+def test_an_integer_of_any_length_comes_back():
+    shared = [10**5000]
+    back = through_json([-(10**5000), shared, {10**5000: shared}])
+    assert back == [-(10**5000), shared, {10**5000: shared}]
+    assert back[1] is back[2][10**5000]
+
+
+def test_an_indicator_resumes_from_a_long_integer_and_refuses_to_save_a_long_chain():
+    made = indicator(start=1)(lambda power, _: (power * 10**100, power % 7))()
+    running = made.start()
+    for _ in range(50):
+        running.update(1.0)
+    assert made.start(json.loads(json.dumps(running.save()))).update(1.0) == pow(10, 5000, 7)
+
+    running = indicator(start=())(lambda chain, price: ((price, chain), price))().start()
+    assert [running.update(1.0) for _ in range(5000)] == [1.0] * 5000
+    with pytest.raises(StateError, match="one list or deque"):
+        running.save()
+
+
+def test_a_long_integer_or_a_deep_parameter_has_a_fingerprint():
+    assert fingerprint([10**5000]).differs_from(fingerprint([10**5000 + 1]))
+    assert not fingerprint([10**5000]).differs_from(fingerprint([10**5000]))
+    assert fingerprint(nested(5000, lambda x: [x])).unknown

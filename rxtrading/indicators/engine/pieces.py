@@ -3,7 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from operator import is_
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rxtrading.indicators.engine.columnar import Column, as_list, blank, fitted, wrapped
 from rxtrading.indicators.engine.compiler import machine
 from rxtrading.indicators.engine.compiler.cells import Misfit, Table
-from rxtrading.indicators.engine.compiler.loop import HEADER
+from rxtrading.indicators.engine.compiler.loop import FUEL, HEADER
 from rxtrading.indicators.engine.compiler.shapes import Unsupported, stores_in
 from rxtrading.indicators.engine.compiler.steps import Step
 from rxtrading.indicators.engine.graph import Node
@@ -26,7 +26,7 @@ States = Mapping[Node, list[Any]]
 
 # A row that the loop leaves to Python costs as much as a few hundred that Python had anyway.
 _ROWS_LEFT_FREELY, _ROWS_FOR_EACH_MORE = 64, 300
-_CULPRIT = HEADER.index("culprit")
+_FUEL, _CULPRIT, _FIRST = map(HEADER.index, ("fuel", "culprit", "first"))
 
 
 class Outcome(NamedTuple):
@@ -49,14 +49,18 @@ class Running:
 
     def __init__(self, piece: Piece, states: States) -> None:
         self.piece, self.stateful = piece, [node for node in piece.nodes if node.fresh]
+        self._row_function: Callable[..., tuple[Any, ...]] | None = None
         self._take(states)
 
     def _take(self, states: States) -> None:
         self._rows = list(map(list, zip(*(states[node] for node in self.stateful), strict=True)))
 
-    @cached_property
+    @property
     def _row(self) -> Callable[..., tuple[Any, ...]]:
-        return row_function(self.piece.inputs, self.piece.nodes, self.piece.outputs)
+        if self._row_function is None:  # on 3.11, a fork could keep a `cached_property` locked
+            piece = self.piece
+            self._row_function = row_function(piece.inputs, piece.nodes, piece.outputs)
+        return self._row_function
 
     def states_of(self, node: Node, slots: Sequence[int] | None = None) -> list[Any]:
         at = self.stateful.index(node)
@@ -105,10 +109,15 @@ class Compiled(Running):
         self._symbol_count = self._rows_done = 0
         self._left: Counter[Node] = Counter()
         self._head = len(HEADER) + len(self.piece.inputs) + len(self.piece.outputs)
-        self.told = np.zeros(self._head + sum(len(tell()) for tell in self._arguments), np.int64)
-        self._write_head = partial(struct.Struct(f"{self._head}q").pack_into, self.told.data, 0)
-        self._address = self.told.ctypes.data
+        # `run` has its own arguments, so that however it ends, those of `aim` stay as they are.
+        width = self._head + sum(len(tell()) for tell in self._arguments)
+        self.told, self._told = self._both_told = np.zeros((2, width), np.int64)
+        head = struct.Struct(f"{self._head - _FIRST}q")
+        self._write_head = partial(head.pack_into, self._told.data, 8 * _FIRST)
+        self._address = self._told.ctypes.data
         self._notes = np.empty(0, np.int64)
+        self._scratch = np.empty(max(step.scratch for step in self.piece.steps), np.int64)
+        self._rows_at_once = 1 + FUEL // sum(1 + step.work for step in self.piece.steps)
         self.kernel = machine.compiled(self.piece.text)
         self._tell()
 
@@ -117,14 +126,19 @@ class Compiled(Running):
         return table.read(range(table.length) if slots is None else slots)
 
     def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> Outcome:
+        assert slots.itemsize == 4
         piece, length, done, fault = self.piece, len(slots), 0, None
         outputs = [blank(whole, length) for whole in piece.output_types]
         try:
             arrays = self._prepare(symbol_count, inputs)
             self._rows_done += length
+            columns = (id(slots), slots.strides[0] // 4, *map(id, arrays), *map(id, outputs))
             while done < length and fault is None:
-                self.aim(slots, done, [*arrays, *outputs])
-                if (done := self.kernel(self._address)) < length:
+                first, last = done, min(done + self._rows_at_once, length)
+                self._write_head(first, last, *columns)
+                done = self.kernel(self._address)
+                # A row that had only the rest of the fuel gets another try.
+                if done < last and (done == first or self._told[_FUEL] >= 0):
                     fault = self._in_python(int(slots[done]), done, inputs, outputs)
                     done += fault is None
         except Unfit as unfit:
@@ -132,10 +146,9 @@ class Compiled(Running):
         return Outcome(list(map(wrapped, piece.output_types, outputs)), done, fault)
 
     def aim(self, slots: Codes, first: int, columns: list[NDArray[Any]]) -> None:
-        """Tell the loop its rows. The caller holds on to the arrays."""
-        assert slots.itemsize == 4
-        rows, notes = (first, len(slots), id(slots), slots.strides[0] // 4), self._notes
-        self._write_head(*rows, id(notes), len(notes), 0, *map(id, columns))
+        """Put these rows in `told`, for one who calls the loop and holds on to the arrays."""
+        rows = (first, len(slots), id(slots), slots.strides[0] // 4)
+        self.told[_FIRST : self._head] = (*rows, *map(id, columns))
 
     def _prepare(self, symbol_count: int, inputs: list[Column]) -> list[NDArray[Any]]:
         node, changed, arrays = self.piece.nodes[0], False, []
@@ -162,15 +175,17 @@ class Compiled(Running):
         return arrays
 
     def _tell(self) -> None:
-        self.told[self._head :] = [each for tell in self._arguments for each in tell()]
+        self._both_told[:, self._head :] = [each for tell in self._arguments for each in tell()]
         room = 256 + 8 * sum(table.room for table in self._tables.values())
         if room > len(self._notes):
-            self._notes = np.empty(room, np.int64)
+            notes = np.empty(room, np.int64)
+            self._both_told[:, :_FUEL] = id(notes), room, self._scratch.ctypes.data
+            self._notes = notes
 
     def _in_python(
         self, slot: int, row: int, inputs: list[Column], outputs: list[NDArray[Any]]
     ) -> Fault | None:
-        culprit = self.piece.nodes[self.told[_CULPRIT]]
+        culprit = self.piece.nodes[self._told[_CULPRIT]]
         self._left[culprit] += 1
         if self._left[culprit] > _ROWS_LEFT_FREELY + self._rows_done // _ROWS_FOR_EACH_MORE:
             raise Unfit(culprit, "too many of its rows need Python")
@@ -191,9 +206,10 @@ class Compiled(Running):
                 table.make_room(state)
         except Misfit:
             raise Unfit(culprit, "it gave a value of a type that it had not before") from None
+        finally:
+            self._tell()
         for table, state in zip(self._tables.values(), packed, strict=True):
             table.write(slot, state)
-        self._tell()
         return fault
 
 

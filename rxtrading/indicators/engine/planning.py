@@ -20,7 +20,13 @@ from rxtrading.indicators.engine.compiler.shapes import (
     shape_of,
     type_of,
 )
-from rxtrading.indicators.engine.compiler.steps import Request, Step, constants_shape, translate
+from rxtrading.indicators.engine.compiler.steps import (
+    MOST_VARIABLES,
+    Request,
+    Step,
+    constants_shape,
+    translate,
+)
 from rxtrading.indicators.engine.graph import Node
 from rxtrading.indicators.engine.merging import Graph, gate
 from rxtrading.model.schema import Schema
@@ -74,19 +80,22 @@ class Planner:
         steps = self.translate(nodes)
         cuts = set() if longest else _seams(nodes, self._graph.firsts)
         runs: list[list[Node]] = []
-        stores = 0
+        stores = variables = 0
         for node in nodes:
-            joins = runs and bool(steps[node]) == bool(steps[runs[-1][0]])
-            if joins and steps[node]:
+            step = steps[node]
+            more = len(step.variables) if step else 0
+            joins = runs and bool(step) == bool(steps[runs[-1][0]])
+            if joins and step:
                 # For many symbols, several indicators' rings would not fit the processor's cache.
                 ends = node in cuts and (len(nodes) > _LONG_GRAPH or stores > 0)
                 has_room = len(runs[-1]) < (longest or LONGEST_LOOP) and stores < _MOST_STORES
-                joins = not ends and has_room
+                joins = not ends and has_room and variables + more <= MOST_VARIABLES
             if not joins:
                 runs.append([])
-                stores = 0
+                stores = variables = 0
             runs[-1].append(node)
-            stores += _has_stores(steps[node])
+            stores += _has_stores(step)
+            variables += more
         pieces, needed = [], set(wanted)
         for run in reversed(runs):
             piece = in_python(run, needed)
@@ -126,7 +135,7 @@ class Planner:
             tuple(inputs),
             constants_shape(node.parameters, []),
             node.lenient,
-            node.repeatable,
+            node.repeatable and node.restart is None,  # or a row that Ctrl-C ends would show
             node.finite,
         )
 
@@ -170,7 +179,7 @@ def _seams(nodes: Sequence[Node], firsts: Collection[Node]) -> set[Node]:
 
 
 def _has_stores(step: Step | None) -> bool:
-    return bool(step and step.state and step.state.items)
+    return bool(step and (step.scratch or (step.state and step.state.items)))
 
 
 def _starts_empty(node: Node) -> bool:

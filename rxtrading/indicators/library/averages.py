@@ -184,5 +184,5 @@ def _alma(recent: Ring, price: float, weights: tuple[float, ...]) -> tuple[Ring,
 def _bell(period: int, sigma: float, offset: float) -> tuple[float, ...]:
     peak = math.floor(offset * (period - 1))
     heights = [math.exp(-(((place - peak) * sigma / period) ** 2) / 2) for place in range(period)]
-    area = sum(heights)
+    area = math.fsum(heights)
     return tuple(height / area for height in heights)

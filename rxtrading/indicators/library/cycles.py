@@ -187,7 +187,16 @@ def _trendline() -> Indicator:
 def _mean_over_a_period(recent: Ring, price: float, period: float) -> tuple[Ring, float]:
     recent.push(price)
     length = max(min(int(period + 0.5), len(recent)), 1)
-    return recent, price + sum(recent[-1 - age] - price for age in range(length)) / length
+    return recent, mean_of_newest(recent, length)
+
+
+def mean_of_newest(recent: Ring, count: int) -> float:
+    """It does not call `sum`, which rounds otherwise from Python 3.12 on."""
+    newest: float = recent[-1]
+    total = 0.0
+    for age in range(count):
+        total += recent[-1 - age] - newest
+    return newest + total / count
 
 
 @built_in()

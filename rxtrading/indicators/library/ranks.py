@@ -21,9 +21,17 @@ def percentrank(timeperiod: int = 100) -> Indicator:
 
 @indicator(start=lambda period: Ring(period))
 def _percentrank(recent: Ring, value: float, period: int) -> tuple[Ring, float | None]:
-    rank = 100 * sum(each < value for each in recent) / period if recent.full else None
+    rank = 100 * _count_below(value, recent) / period if recent.full else None
     recent.push(value)
     return recent, rank
+
+
+def _count_below(limit: float, values: Ring | list[float]) -> int:
+    """A generator of a long period would not fit the room that compiled code has for it."""
+    count = 0
+    for each in values:
+        count += each < limit
+    return count
 
 
 @built_in(price=True)
@@ -42,7 +50,7 @@ def _ranked(state: _Sorted, value: float, period: int, place: int) -> tuple[_Sor
     recent, ordered = state
     hole = len(recent)
     if recent.full:
-        hole = sum(each < recent[0] for each in ordered)
+        hole = _count_below(recent[0], ordered)
     recent.push(value)
     while hole > 0 and ordered[hole - 1] > value:
         ordered[hole], hole = ordered[hole - 1], hole - 1
@@ -66,8 +74,13 @@ def _avgdev(recent: Ring, value: float, period: int) -> tuple[Ring, float | None
     recent.push(value)
     if not recent.full:
         return recent, None
-    centre = sum(each - value for each in recent) / period
-    return recent, sum(abs(each - value - centre) for each in recent) / period
+    centre, distance = 0.0, 0.0  # not by `sum`, which rounds otherwise from Python 3.12 on
+    for each in recent:
+        centre += each - value
+    centre /= period
+    for each in recent:
+        distance += abs(each - value - centre)
+    return recent, distance / period
 
 
 @built_in()

@@ -16,6 +16,7 @@ from rxtrading.indicators.engine import (
 )
 from rxtrading.indicators.engine.define import built_in
 from rxtrading.indicators.library.adaptive import _follow
+from rxtrading.indicators.library.cycles import mean_of_newest
 from rxtrading.indicators.library.matypes import MaType, average, kind_of, together, warmup
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import medprice
@@ -121,4 +122,4 @@ def _mean_of_the_last(
     recent.push(price)
     if not recent.full:
         return recent, None
-    return recent, price + sum(recent[-1 - age] - price for age in range(count)) / count
+    return recent, mean_of_newest(recent, count)

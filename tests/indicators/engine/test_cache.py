@@ -1,5 +1,6 @@
 """When the compiler is called, and that no state of its cache does harm."""
 
+import os
 import subprocess
 import sys
 
@@ -63,6 +64,87 @@ def test_a_cache_that_cannot_be_written_only_costs_time(own_cache, rows_by):
     own_cache.write_text("a file where the folder would be")
     check_mean(LONG)
     assert rows_by["loops"] == len(LONG)
+
+
+def give_away(path):
+    if os.geteuid():
+        pytest.skip("only root can give a file to another user")
+    os.chown(path, 54321, -1, follow_symlinks=False)
+
+
+def share_with_a_group(path):
+    others = [54321] if os.geteuid() == 0 else sorted(set(os.getgroups()) - {os.getegid()})
+    if not others:
+        pytest.skip("this user is in no group with others")
+    os.chown(path, -1, others[0])
+    path.chmod(0o770)
+
+
+def open_to_all(path):
+    path.chmod(0o777)
+
+
+@pytest.mark.parametrize("share", [give_away, share_with_a_group, open_to_all])
+@pytest.mark.parametrize("part", ["file", "folder", "parent"])
+def test_code_that_another_user_could_change_is_left_unused(
+    share, part, compilations, own_cache, caplog
+):
+    check_mean(LONG)
+    (file,) = own_cache.iterdir()
+    share({"file": file, "folder": own_cache, "parent": own_cache.parent}[part])
+    for _ in range(2):
+        as_a_new_process()
+        check_mean(LONG)
+    # A file is replaced by our own. A folder stays unused, and that is said once.
+    expected = (2, 0) if part == "file" else (3, 1)
+    assert (len(compilations), caplog.text.count("NUMBA_CACHE_DIR")) == expected
+
+
+@pytest.mark.parametrize(("mode", "count"), [(0o755, 1), (0o1777, 1), (0o777, 2)])
+def test_a_link_to_the_cache_is_judged_by_where_it_leads(mode, count, compilations, own_cache):
+    target = own_cache.parent / "elsewhere" / "cache"
+    target.mkdir(0o700, parents=True)
+    target.parent.chmod(mode)
+    own_cache.symlink_to(target)
+    check_mean(LONG)
+    as_a_new_process()
+    check_mean(LONG)
+    assert len(compilations) == count
+
+
+def test_a_lax_umask_does_not_spoil_the_cache(compilations):
+    before = os.umask(0)
+    try:
+        check_mean(LONG)
+    finally:
+        os.umask(before)
+    as_a_new_process()
+    check_mean(LONG)
+    assert len(compilations) == 1
+
+
+@pytest.mark.slow
+def test_a_kernel_is_not_loaded_from_a_shared_folder_and_the_advice_works(tmp_path):
+    program = (
+        "from rxtrading.system.compiled import kernel\n"
+        "double = kernel(lambda x: 2 * x, 'int64(int64)')\n"
+        "print(double(2), len(double.stats.cache_hits))"
+    )
+    (script := tmp_path / "script.py").write_text(program)
+
+    def run(cache):
+        options = {"env": environment(NUMBA_CACHE_DIR=str(tmp_path / cache)), "text": True}
+        done = subprocess.run([sys.executable, script], capture_output=True, **options)
+        return done.stdout, "set NUMBA_CACHE_DIR" in done.stderr
+
+    assert [run("a"), run("a")] == [("4 0\n", False), ("4 1\n", False)]
+    (code,) = tmp_path.glob("a/*/*.nbc")
+    code.chmod(0o666)
+    assert run("a") == ("4 0\n", True)
+    code.chmod(0o600)
+    open_to_all(tmp_path / "a")
+    assert run("a") == ("4 0\n", True)
+    assert [run("b"), run("b")] == [("4 0\n", False), ("4 1\n", False)]
 
 
 def test_two_processes_can_fill_one_cache_at_once(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rxtrading import compute
-from rxtrading.indicators import close, combine, ema, sma, stoch, where
+from rxtrading.indicators import close, combine, ema, indicator, sma, stoch, where
 from rxtrading.indicators.catalog import built_ins
 from rxtrading.indicators.engine import tiers
 from rxtrading.indicators.engine.planning import Planner
@@ -45,6 +45,13 @@ def test_gaps_and_overflows_at_any_distance_leave_the_loop_with_pythons_values(r
 def test_indicators_with_rings_get_a_loop_each_and_those_without_share_one():
     assert len(loops_of([sma(3), sma(4), sma(5)])) == 3
     assert len(loops_of([ema(38), ema(100)])) == 1
+
+
+def test_steps_with_wide_states_get_several_loops_so_that_each_fits_a_small_stack():
+    wide = indicator(start=(0.0,) * 250)(lambda state, price, k: (state, price + k))
+    loops = loops_of([sum(wide(k) for k in range(150))])
+    assert all(each.text for each in loops)
+    assert max(each.text.count(" alloca ") for each in loops) * 8 < 256 * 1024
 
 
 def test_the_variants_of_a_sweep_share_their_code():

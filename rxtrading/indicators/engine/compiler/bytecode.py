@@ -153,6 +153,7 @@ class Frame:
         if offset not in self._labels:
             self._labels[offset] = self.code.label()
             self._waiting.add(offset)
+        self.code.spend(self._labels[offset])
         self.code.jump(self._labels[offset])
 
     def _go_if(self, condition: str, offset: int, *more: Value) -> bool:

@@ -32,6 +32,7 @@ from rxtrading.indicators.engine.compiler.shapes import (
     Store,
     Type,
     Unsupported,
+    is_record,
     parts,
 )
 from rxtrading.indicators.engine.ring import Ring
@@ -128,7 +129,9 @@ def is_instance(code: Emitter, value: Value, cls: Value) -> Value:
 
 
 def _new_record(code: Emitter, cls: Value, values: Value) -> Value:
-    if not (isinstance(cls.type, Fixed) and sequences.is_tuple(values)):
+    if not (isinstance(cls.type, Fixed) and is_record(cls.type.value)):
+        raise Unsupported(f"it makes a {noun(cls)}")
+    if not sequences.is_tuple(values):
         raise Unsupported(f"it makes a tuple of {noun(values)}")
     return record(values.items, cls.type.value)
 

@@ -186,11 +186,11 @@ class Table:
                 wider = min(self._sizes[at], 2 * length)
                 self._check(rows * wider * width)
                 data = np.zeros((rows, wider, width), np.int64)
-                header = self.cells[:, self._codec.width + 2 * at :]
                 for row in range(self.length):
                     items = self._items_at(at, row)
-                    data[row, : len(items)], header[row, 0] = items, len(items)
-                self._data[at] = data
+                    data[row, : len(items)] = items
+                header = self.cells[:, self._codec.width + 2 * at :]
+                self._data[at], header[:, 0] = data, header[:, 1]
 
     def write(self, rows: int | slice, packed: Packed) -> None:
         width = self._codec.width

@@ -1,6 +1,7 @@
 """Lines of LLVM's text form, and the values that they compute.
 
-Each `$` in a name is later replaced by the prefix of the node that the lines are used for.
+Each `$` in a name is later replaced by the prefix of the node that the lines are used for. A
+variable without one is the loop's, or is shared by all steps, which keeps the loop's stack small.
 """
 
 import struct
@@ -28,6 +29,7 @@ from rxtrading.indicators.engine.compiler.shapes import (
 )
 
 ZERO = {"i1": "false", "i64": "0", "double": "0.0"}
+_WORK_OF_A_CALL = 50  # instructions, for a function of the C library
 
 
 class Raises(Exception):
@@ -115,11 +117,16 @@ class Emitter:
         self._numbers: dict[Hashable, int] = earlier._numbers if earlier else {}
         self._relied_on: set[Hashable] = set()
         self._names = 0
-        self._begun: set[str] = set()
+        self.work = 0
+        """Roughly how many machine instructions the lines come to."""
+        self._begun: dict[str, int] = {}  # with the work before each
         self.loops = False
         """Whether a jump has gone back."""
+        self.scratch = 0
+        """How many cells its own lists take."""
 
-    def op(self, text: str) -> str:
+    def op(self, text: str, work: int = 1) -> str:
+        self.work += work
         self._names += 1
         self.lines.append(f"%${self._names} = {text}")
         return f"%${self._names}"
@@ -129,15 +136,23 @@ class Emitter:
         return f"$b{self._names}"
 
     def begin(self, label: str) -> None:
-        self._begun.add(label)
+        self._begun[label] = self.work
         self.lines.append(f"{label}:")
 
     def jump(self, label: str) -> None:
-        self.loops |= label in self._begun
         self.lines.append(f"br label %{label}")
 
+    def spend(self, label: str) -> None:
+        """Before a jump back to `label`, pay for the turn in fuel, so that every loop ends."""
+        if label in self._begun:
+            self.loops = True
+            # In a register, LLVM would take minutes to relate it to the counters of many loops.
+            fuel = self.op("load volatile i64, i64* %fuel")
+            left = self.op(f"sub i64 {fuel}, {self.work - self._begun[label]}")
+            self.lines.append(f"store volatile i64 {left}, i64* %fuel")
+            self.guard(self.op(f"icmp sge i64 {left}, 0"))
+
     def branch(self, condition: str, yes: str, no: str, *, likely: bool = False) -> None:
-        self.loops |= yes in self._begun or no in self._begun
         self.lines.append(f"br i1 {condition}, label %{yes}, label %{no}{', !prof !0' * likely}")
 
     def guard(self, condition: str) -> None:
@@ -150,7 +165,7 @@ class Emitter:
 
     def load(self, name: str, slot: str = "i64") -> str:
         self.variables.setdefault(name, slot)
-        return self.op(f"load {slot}, {slot}* %{name}")
+        return self.op(f"load {slot}, {slot}* %{name}", 0)
 
     def store(self, name: str, cell: str, slot: str = "i64") -> None:
         self.variables.setdefault(name, slot)
@@ -187,6 +202,7 @@ class Emitter:
         """A function of floats: LLVM's own, or else the very one that Python's `math` calls."""
         name = f"{name}.f64" if name.startswith("llvm.") else name
         plain = "" if name.startswith("llvm.") else " nobuiltin nounwind readnone"
+        self.work += _WORK_OF_A_CALL if plain else 0
         self.externals[name] = (
             f"declare double @{name}({', '.join(['double'] * len(cells))}){plain}"
         )
@@ -209,10 +225,10 @@ class Emitter:
 
     def carry(self, key: Hashable, value: Value) -> None:
         """Take `value` to where paths meet. There, `fetch` gives whichever came."""
-        self.put(f"$met{self.number(key)}", self.widened(key, value))
+        self.put(f"met{self.number(key)}", self.widened(key, value))
 
     def fetch(self, key: Hashable) -> Value:
-        return self.get(f"$met{self.number(key)}", self.type_at(key))
+        return self.get(f"met{self.number(key)}", self.type_at(key))
 
     def convert(self, value: Value, wider: Type) -> Value:
         given = value.type

@@ -4,6 +4,9 @@ The loop takes one array of integers: `HEADER`, the array of each column, and ea
 tables. Periods and other numbers are in those tables, so they do not change its text. A row is
 done whole or not at all: the loop returns the first row that it left to Python.
 
+Python sees a signal, such as Ctrl-C, only between two calls. So a call has only so much `FUEL` for
+its steps' own loops, and leaves the row on which that runs out.
+
 It is written twice. The steady form takes it that every value is there and finite, which after
 the warm-up is nearly always so. Where that fails, the careful form does the next few rows.
 """
@@ -28,27 +31,44 @@ from rxtrading.indicators.engine.compiler.shapes import (
 )
 from rxtrading.indicators.engine.compiler.steps import Step
 
-HEADER = ("first", "last", "slots", "slots.step", "notes", "notes.room", "culprit")
+HEADER = (
+    "notes",
+    "notes.room",
+    "scratch",
+    "fuel",
+    "culprit",
+    "first",
+    "last",
+    "slots",
+    "slots.step",
+)
+FUEL = 2**28  # instructions, which take about a tenth of a second
 _DATA = object.__basicsize__  # where a NumPy array has the address of its data
 _MOST_UNCHECKED = 8  # floats whose sum vouches for them all
 _MOST_POLISHED = 200  # steps. A longer careful form would take seconds to optimise
 
 _IN_TURNS = f"""define i64 @LOOP(i64* %told) nounwind {{
 start:
-%first = load i64, i64* %told
-%address = getelementptr i64, i64* %told, i64 {HEADER.index("last")}
-%last = load i64, i64* %address
+%first.at = getelementptr i64, i64* %told, i64 {HEADER.index("first")}
+%first = load i64, i64* %first.at
+%last.at = getelementptr i64, i64* %told, i64 {HEADER.index("last")}
+%last = load i64, i64* %last.at
+%scratch.at = getelementptr i64, i64* %told, i64 {HEADER.index("scratch")}
+%scratch.address = load i64, i64* %scratch.at
+%scratch = inttoptr i64 %scratch.address to i64*
+%fuel = getelementptr i64, i64* %told, i64 {HEADER.index("fuel")}
+store i64 {FUEL}, i64* %fuel
 br label %steady
 steady:
 %from = phi i64 [%first, %start], [%reached, %careful]
-%stuck = call i64 @steady(i64* %told, i64 %from, i64 %last)
+%stuck = call i64 @steady(i64* %told, i64* %fuel, i64* %scratch, i64 %from, i64 %last)
 %finished = icmp sge i64 %stuck, %last
 br i1 %finished, label %end, label %careful
 careful:
 %further = add i64 %stuck, 16
 %within = icmp slt i64 %further, %last
 %until = select i1 %within, i64 %further, i64 %last
-%reached = call i64 @careful(i64* %told, i64 %stuck, i64 %until)
+%reached = call i64 @careful(i64* %told, i64* %fuel, i64* %scratch, i64 %stuck, i64 %until)
 %onward = icmp eq i64 %reached, %further
 br i1 %onward, label %steady, label %end
 end:
@@ -122,7 +142,8 @@ class _Loop:
         code = self._code
         variables = [f"%{name} = alloca {slot}" for name, slot in code.variables.items()]
         body = "\n".join([*variables, "br label %$start", *code.lines]).replace("$", "loop.")
-        head = f"define internal i64 @{name}(i64* %told, i64 %first, i64 %last) noinline nounwind"
+        arguments = "i64* %told, i64* noalias %fuel, i64* noalias %scratch, i64 %first, i64 %last"
+        head = f"define internal i64 @{name}({arguments}) noinline nounwind"
         is_rough = not self._steady and len(self._members) > _MOST_POLISHED
         return f"{head}{' optnone' * is_rough} {{\n{body}\n}}"
 

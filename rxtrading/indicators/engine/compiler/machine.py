@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from rxtrading.system.atomic import write_atomically
+from rxtrading.system.forks import hold_across_forks
+from rxtrading.system.ownership import is_private, warn_of_shared_cache
 
 Kernel = Callable[[Any], int]
 
@@ -18,7 +20,7 @@ _MOST_FILES = 4000
 _CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 _loaded: dict[str, Kernel] = {}
-_lock = threading.Lock()
+_lock = hold_across_forks(threading.RLock())
 
 
 @lru_cache(maxsize=256)
@@ -32,9 +34,10 @@ def cached(text: str) -> Kernel | None:
     with _lock:
         if name not in _loaded:
             with suppress(OSError, RuntimeError):  # the latter if there is no home folder
-                saved = (_folder() / name).read_bytes()
-                if saved[:32] == _seal(name, saved[32:]):
-                    _load(name, saved[32:])
+                if is_private(_folder(), [name]):
+                    saved = (_folder() / name).read_bytes()
+                    if saved[:32] == _seal(name, saved[32:]):
+                        _load(name, saved[32:])
         return _loaded.get(name)
 
 
@@ -64,12 +67,16 @@ def _seal(name: str, code: bytes) -> bytes:
 
 def _keep(name: str, code: bytes) -> None:
     folder = _folder()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for each in (folder.parent, folder):
+        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not is_private(folder):
+        return warn_of_shared_cache(folder)
     if len(names := os.listdir(folder)) >= _MOST_FILES:
         files = [folder / each for each in names if each.startswith("loop_")]
         for file in sorted(files, key=os.path.getmtime)[: _MOST_FILES // 2]:
             file.unlink()
     write_atomically(folder / name, _seal(name, code) + code)
+    (folder / name).chmod(0o600)
 
 
 @cache

@@ -26,7 +26,10 @@ from rxtrading.indicators.engine.compiler.shapes import (
     Maybe,
     Number,
     Record,
+    Store,
+    Type,
     Unsupported,
+    without,
 )
 
 _INT, _FLOAT = KINDS.index(int), KINDS.index(float)
@@ -257,6 +260,9 @@ def _on_numbers(code: Emitter, on_integers: str, on_floats: str, a: Value, b: Va
 
 def equal(code: Emitter, a: Value, b: Value) -> str:
     if any(isinstance(each.type, Maybe) or each.type == NONE for each in (a, b)):
+        for each in (a, b):
+            if _has_its_own_equality(without(each.type)):
+                raise Unsupported(f"it compares {noun(each)}")
         absent = code.is_none(a), code.is_none(b)
         if "true" in absent:
             return code.both(*absent)
@@ -271,6 +277,13 @@ def equal(code: Emitter, a: Value, b: Value) -> str:
             same = code.both(same, same_item(code, *pair))
         return same
     return _on_numbers(code, "eq", "oeq", *(number(code, each, "compares") for each in (a, b)))
+
+
+def _has_its_own_equality(whole: Type) -> bool:
+    """Whether `== None` may give other than false."""
+    if isinstance(whole, Fixed):
+        return type(whole.value).__eq__ not in (object.__eq__, str.__eq__)
+    return isinstance(whole, Store) and whole.cls is np.ndarray
 
 
 def same_item(code: Emitter, a: Value, b: Value) -> str:

@@ -72,12 +72,10 @@ def truth(code: Emitter, value: Value) -> str:
 
 
 def new_list(code: Emitter, site: Hashable) -> Value:
+    """It ends with its step, so all the steps of a loop share one scratch array."""
     store = Store(list, "local", code.number(site))
-    width = len(code.type_at(store).slots)
-    space = f"[{LOCAL_ROOM * width} x i64]"
-    code.variables[f"${store.name}.space"] = space
-    start = code.op(f"bitcast {space}* %${store.name}.space to i64*")
-    code.store(f"${store.name}.data", start, "i64*")
+    code.store(f"${store.name}.data", code.address("%scratch", code.scratch), "i64*")
+    code.scratch += LOCAL_ROOM * len(code.type_at(store).slots)
     code.store(f"${store.name}.room", str(LOCAL_ROOM))
     code.store(f"${store.name}.count", "0")
     return Value(store)

@@ -4,18 +4,19 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 from typing import Any, ClassVar, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from rxtrading.indicators.engine.ring import Ring
+from rxtrading.system.forks import hold_across_forks
 
 # A number of several possible kinds carries its place here. Arithmetic gives the later kind.
 KINDS: tuple[type, ...] = (np.bool_, bool, int, float, np.float64)
 EXACT = 2**53  # below this, a float holds every integer
-_LONGEST_RECORD = 256
+_LONGEST_RECORD, _DEEPEST_RECORD = 256, 32
 _LONGEST_CONSTANT_RECORD = 8
 
 
@@ -30,26 +31,34 @@ class _Interned:
     """Equal ones are one object, since types are compared and hashed for every burst."""
 
     _made: ClassVar[WeakValueDictionary[tuple[Any, ...], Any]] = WeakValueDictionary()
-    _lock = threading.RLock()
+    _lock = hold_across_forks(threading.RLock())
+    slots: tuple[str, ...]
+    """The machine type of each cell."""
 
     def __new__(cls, *parts: Any) -> Self:
         key = (cls, *parts, tuple) if cls is Record and len(parts) == 1 else (cls, *parts)
         with cls._lock:
             made: Self | None = cls._made.get(key)
             if made is None:
-                made = cls._made[key] = super().__new__(cls)
+                made = super().__new__(cls)
+                vars(made)["slots"] = cls._slots(*parts)
+                cls._made[key] = made
         return made
+
+    @staticmethod
+    def _slots(*parts: Any) -> tuple[str, ...]:
+        return ()
 
 
 @dataclass(frozen=True, eq=False)
 class Number(_Interned):
     kinds: frozenset[type]
 
-    @cached_property
-    def slots(self) -> tuple[str, ...]:
-        """The machine type of each cell."""
-        machine = "double" if self.kinds & {float, np.float64} else "i64"
-        return (machine,) if len(self.kinds) == 1 else (machine, "i64")
+    @staticmethod
+    def _slots(*parts: Any) -> tuple[str, ...]:
+        (kinds,) = parts
+        machine = "double" if kinds & {float, np.float64} else "i64"
+        return (machine,) if len(kinds) == 1 else (machine, "i64")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +85,9 @@ class Maybe(_Interned):
     inner: "Type"
     other: Fixed
 
-    @cached_property
-    def slots(self) -> tuple[str, ...]:
-        return ("i1", *self.inner.slots)
+    @staticmethod
+    def _slots(*parts: Any) -> tuple[str, ...]:
+        return ("i1", *parts[0].slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +97,9 @@ class Record(_Interned):
     items: tuple["Type", ...]
     cls: Any = tuple
 
-    @cached_property
-    def slots(self) -> tuple[str, ...]:
-        return tuple(slot for item in self.items for slot in item.slots)
+    @staticmethod
+    def _slots(*parts: Any) -> tuple[str, ...]:
+        return tuple(slot for item in parts[0] for slot in item.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +109,6 @@ class Store(_Interned):
     cls: type
     area: str  # "state", "constant" or "local"
     number: int
-    slots = ()
 
     @property
     def name(self) -> str:
@@ -181,7 +189,9 @@ def stores_in(whole: Type) -> tuple[Store, ...]:
     return tuple(part for part in parts(whole) if isinstance(part, Store))
 
 
-def type_of(value: Any, stores: list[Any] | None = None, area: str = "state") -> Type:
+def type_of(
+    value: Any, stores: list[Any] | None = None, area: str = "state", depth: int = 0
+) -> Type:
     """The type of a Python value. Its rings and lists are numbered as they join `stores`."""
     kind = type(value)
     if kind in _NUMBERS:
@@ -193,14 +203,38 @@ def type_of(value: Any, stores: list[Any] | None = None, area: str = "state") ->
             raise Unsupported("its state holds one list or ring twice")
         stores.append(value)
         return Store(kind, area, len(stores) - 1)
-    if is_record(kind) and len(value) <= _LONGEST_RECORD:
-        return Record(tuple(type_of(item, stores, area) for item in value), kind)
+    if is_record(kind) and len(value) <= _LONGEST_RECORD and depth < _DEEPEST_RECORD:
+        return Record(tuple(type_of(item, stores, area, depth + 1) for item in value), kind)
     return NONE if value is None else Fixed(value)
 
 
 def is_record(kind: Any) -> bool:
-    return kind is tuple or (
-        isinstance(kind, type) and kind.__bases__ == (tuple,) and hasattr(kind, "_fields")
+    """Whether it is `tuple`, or a named tuple that behaves as one. Others are left to Python."""
+    return kind is tuple or (type(kind) is type and _is_plain_named_tuple(kind))
+
+
+class _Sample(NamedTuple):
+    field: int
+
+
+# What every named tuple has, and the special methods that compiled code has no use for.
+_USUAL = {*vars(_Sample), "__str__", "__format__", "__hash__", "__reduce__"}
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_named_tuple(kind: Any) -> bool:
+    own = vars(kind)
+    fields, new = own.get("_fields"), getattr(kind.__new__, "__code__", None)
+    if kind.__bases__ != (tuple,) or type(fields) is not tuple or new is None:
+        return False
+    special = (own[name] for name in own.keys() - _USUAL if name.startswith("__"))
+    places = tuple(range(len(fields)))
+    numbered = tuple.__new__(kind, places)
+    return (
+        new.co_names == _Sample.__new__.__code__.co_names
+        and all(isinstance(member, str | int | tuple | dict) for member in special)
+        and all(type(own.get(name)) is type(_Sample.field) for name in fields)
+        and tuple(getattr(numbered, name) for name in fields) == places
     )
 
 
@@ -238,4 +272,7 @@ def check_plain(whole: Type, what: str, *, stores: bool = False) -> None:
         if isinstance(part, Store) and not stores:
             raise Unsupported(f"{what} holds a {part.cls.__name__}")
         if isinstance(part, Fixed) and part not in (NONE, NOTHING):
-            raise Unsupported(f"{what} holds a {type(part.value).__name__}")
+            kind = type(part.value)
+            is_special = issubclass(kind, tuple) and not is_record(kind)
+            why = ", which is no plain tuple or named tuple" * is_special
+            raise Unsupported(f"{what} holds a {kind.__name__}{why}")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache, partial
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace, WrapperDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ from rxtrading.indicators.engine.compiler.shapes import (
 )
 
 _NEWEST_PYTHON = (3, 15)  # the latest whose bytecode is known here
+MOST_VARIABLES = 12_000  # of a loop. Each may take 8 bytes of the thread's stack
 _ATTEMPTS, _DEEPEST_CALL, _REMEMBERED = 40, 12, 2000
 _MISSING = object()
 _PLAIN_KINDS = {np.float64: float, np.bool_: bool}
@@ -76,6 +77,8 @@ class Step:
     finite: bool
     """Whether its output needs no check."""
     loops: bool
+    work: int
+    scratch: int
 
 
 _known: dict[Request, Step] = {}
@@ -126,6 +129,8 @@ def _settle(request: Request, parameters: tuple[Any, ...]) -> Step:
         if attempt.code.settled:
             if step is None:
                 raise Unsupported("it raises whatever it is given")
+            if len(step.variables) > MOST_VARIABLES:
+                raise Unsupported("it has too many values for the stack")
             return step
     raise Unsupported("the types of its values do not settle")
 
@@ -174,7 +179,8 @@ class _Translation:
             state = Shape(whole, tuple(code.types[store] for store in stores_in(whole)))
         constants = constants_shape(self._parameters, [read() for read in self._outside])
         parts = (code.variables, code.externals, state, constants, tuple(self._outside))
-        return Step("\n".join(code.lines), *parts, output.type, request.finite, code.loops)
+        needs = (code.loops, code.work, code.scratch)
+        return Step("\n".join(code.lines), *parts, output.type, request.finite, *needs)
 
     def _output_of(self, values: list[Value]) -> Value:
         code, function = self.code, Value(self._request.function)
@@ -255,7 +261,7 @@ class _Translation:
         if isinstance(whole, Store):
             return calls.store_attribute(self.code, whole, name)
         if isinstance(whole, Record) and name in getattr(whole.cls, "_fields", ()):
-            return owner.items[list(whole.cls._fields).index(name)]
+            return sequences.item(self.code, owner, constant(whole.cls._fields.index(name)))
         if isinstance(whole, Fixed) and _holds_plainly(whole.value, name):
             read = partial(getattr, whole.value, name, _MISSING)
             return self._read((id(whole.value), "attribute", name), read, frame)
@@ -361,8 +367,10 @@ def _is_ours(function: Any) -> bool:
 
 def _holds_plainly(owner: Any, name: str) -> bool:
     """Whether reading the attribute runs no code."""
-    if isinstance(owner, ModuleType | SimpleNamespace):
+    if type(owner) in (ModuleType, SimpleNamespace):
         return True
+    if not isinstance(type(owner).__getattribute__, WrapperDescriptorType):
+        return False
     found = inspect.getattr_static(owner, name, _MISSING)
     return type(found) in (*KINDS, tuple, list, type(None), str) or found is tuple.__new__
 

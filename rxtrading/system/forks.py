@@ -1,0 +1,38 @@
+"""A fork waits for the threads that compile, since its child could never free their locks."""
+
+import importlib
+import os
+import sys
+import threading
+from typing import Any, TypeVar
+
+_Lock = TypeVar("_Lock")
+
+_locks: list[Any] = []
+_forking = threading.local()
+
+
+def hold_across_forks(lock: _Lock) -> _Lock:
+    """Have a fork take this reentrant lock. Whoever holds it must not wait for another such."""
+    _locks.append(lock)
+    return lock
+
+
+def _before() -> None:
+    _forking.held = []
+    # Kernels compile as their module is imported, and to import it again waits for that.
+    for name in list(sys.modules):
+        if name.startswith("rxtrading.") and name.endswith("_kernel"):
+            importlib.import_module(name)
+    for lock in _locks:
+        lock.acquire()
+        _forking.held.append(lock)
+
+
+def _after() -> None:
+    for lock in _forking.held:
+        lock.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
