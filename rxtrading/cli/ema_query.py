@@ -116,4 +116,4 @@ def naming_the_saved_start(args: argparse.Namespace) -> Iterator[None]:
         if args.query or was_zero == is_zero or not ("ema_" in saved and "ema_" in ours):
             raise
         start = "zero" if was_zero else "mean"
-        raise StateError(f"{error}: to go on as it was saved, add --ema-start {start}") from None
+        raise StateError(f"{error}: to go on as it was saved, give --ema-start {start}") from None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rxtrading.cli.options import add_timezone_option
 from rxtrading.cli.tick_options import add_tick_options, tick_options
 from rxtrading.model.time import TIME_FIELDS, format_time
+from rxtrading.sinks.formats import zone_written
 from rxtrading.sources.market.preview import Preview, preview
 from rxtrading.sources.market.widths import format_width
 from rxtrading.sources.tables.input_file import name_of
@@ -51,11 +52,8 @@ def _facts(seen: Preview) -> Iterator[tuple[str, str]]:
     if seen.has_header:
         yield "unused", ", ".join(map(repr, seen.unused)) or "none"
     if schema.events:
-        zones = {
-            "": "none given, so the times are taken as UTC: see --timezone",
-            None: "UTC; the stamps are instants or dates, and need no zone",
-        }
-        yield "zone", zones.get(schema.read_in) or str(schema.read_in)
+        zone = zone_written(None, schema, ())
+        yield "zone", zone or "none given, so the times are taken as they stand: see --timezone"
     if schema.events == "bars" and "end" in seen.columns:
         yield "bar width", "each bar's own, from its start and end"
     elif schema.width:
@@ -64,7 +62,7 @@ def _facts(seen: Preview) -> Iterator[tuple[str, str]]:
 
 def _first_rows(seen: Preview) -> list[list[str]]:
     """As events, or else as they stand in the file."""
-    rows, zone = [seen.header, *seen.rows], seen.schema.read_in or None
+    rows, zone = [seen.header, *seen.rows], zone_written(None, seen.schema, ())
     if seen.events:
         names = ["symbol", *seen.events.arrays]
         if "end" in names and "known" not in seen.columns:

@@ -107,8 +107,8 @@ def likely_cause(health: Health, args: argparse.Namespace) -> str | None:
     elif reason == UNREADABLE:
         cause, remedy = "they cannot be read", "rxtrading inspect FILE shows why"
     elif "hours" in reason or "session" in reason:
-        cause = "their times may be on another clock than that of --hours"
-        remedy = "name the zone of the file's times with --timezone"
+        cause = "they are outside --hours"
+        remedy = "if their times are on another clock, name it with --timezone"
     elif "jump" in reason:
         cause, remedy = "they are far ahead of the first", "raise --max-jump"
     else:

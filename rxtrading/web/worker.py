@@ -15,7 +15,7 @@ from typing import Any
 
 from rxtrading.model.columns import Burst
 from rxtrading.model.health import Health
-from rxtrading.sinks.formats import cells_of, csv_text
+from rxtrading.sinks.formats import cells_of, csv_text, zone_written
 from rxtrading.streams.monitor import monitor
 from rxtrading.streams.scope import log
 from rxtrading.streams.stream import bursts_of, schema_of
@@ -79,7 +79,7 @@ def _run(job: Job) -> dict[str, Any]:
         columns = schema.names or []
         if job.options.get("emit") == "alerts":
             columns.remove("alert")
-        table = _Table(columns, format, job.options.get("timezone") or schema.timezone)
+        table = _Table(columns, format, zone_written(job.options.get("timezone"), schema, ()))
         bursts_of(results.pipe(monitor(health))).subscribe(table.add)
     except InputError as error:
         _, sentence = misplaced(job)

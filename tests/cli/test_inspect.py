@@ -29,6 +29,11 @@ def test_where_it_cannot_tell_it_prints_commands_that_work(tmp_path):
     assert starts == ["2024-07-09T09:00:00.000-05:00", "2024-07-09T08:59:00.000+00:00"]
 
 
+def test_times_with_an_offset_are_shown_in_the_zone_that_the_run_will_use(tmp_path):
+    (tmp_path / "a.csv").write_text("time,price\n2024-01-15T08:30+09:00,104\n")
+    assert "2024-01-15T08:30:00.000+09:00" in cli("inspect", tmp_path / "a.csv").stdout
+
+
 def test_an_unknown_column_is_shown_with_its_flag(tmp_path):
     (tmp_path / "a.csv").write_text("time,Kurs\n2024-03-07,104\n")
     done = cli("inspect", tmp_path / "a.csv")

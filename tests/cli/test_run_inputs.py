@@ -109,7 +109,7 @@ def test_hours_start_bars_at_the_open_on_the_exchanges_clock(tmp_path, hours):
 @pytest.mark.parametrize(
     ("rows", "call", "remedy"),
     [
-        ("09:20,1 09:10,2 09:00,3", [], "--merge"),
+        ("09:20,1 09:00,2 09:10,3", [], "--merge"),
         ("09:00,-1 09:10,-2 09:20,3", [], "--allow-nonpositive"),
         ("14:00Z,1 21:10Z,2 21:20Z,3", ["--hours=09:00-17:00"], "--timezone=America/New_York"),
     ],

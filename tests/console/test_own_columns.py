@@ -110,6 +110,7 @@ def test_panels_that_find_no_room_are_counted_and_a_key_brings_them():
 def test_the_forming_bar_moves_with_each_tick(make_bars):
     feed = reactivex.Subject()
     watched = Watched(feed.pipe(make_bars))
+    feed.on_next(Tick("OTHER", OPENING, 1.0))  # a stream's first tick waits for a second
     extents = []
     for second, price in enumerate([100, 104, 96, 102]):
         tick = Tick("ACME", OPENING + second * 10**9, float(price))

@@ -31,6 +31,6 @@ def test_a_run_on_debs_files_goes_on_as_it_was_saved(restored):
 
 def test_a_run_on_other_files_names_the_flag_that_continues_it(restored):
     call, unbroken = restored("plain")
-    assert_refused(cli(*call), 1, "add --ema-start zero")
+    assert_refused(cli(*call), 1, "give --ema-start zero")
     assert cli(*call, "--ema-start", "zero").returncode == 0
     assert Path("rows.csv").read_text() == unbroken

@@ -88,12 +88,12 @@ def test_a_header_with_no_rows_is_said_to_be_one(work):
 
 def test_a_column_that_may_hold_symbols_is_asked_about_and_either_answer_works(work):
     ticks = "Code,time,price\n" + "".join(
-        f"A,2026-03-02 09:3{at},1\nB,2026-03-02 09:3{at},90\n" for at in range(5)
+        f"{'XYZ'[at % 3]},2026-03-02 09:30:{at:02},{100 + at % 3}\n" for at in range(30)
     )
     fields = {"file": ticks, "pattern": "[[step]]\nwhen = 'close > 0'"}
     with pytest.raises(InputError, match="`column=symbol=Code`.*`ignore=Code`"):
         work("pattern", **fields)
-    assert work("pattern", **fields, column=["symbol=Code"])["total"] == 2
+    assert work("pattern", **fields, column=["symbol=Code"])["total"] == 3
     assert work("pattern", **fields, ignore="Code")["total"] == 1
 
 
@@ -106,7 +106,7 @@ def test_inspecting_gives_the_first_rows_and_every_column_that_is_missing(work):
 
 
 def test_a_time_of_day_with_no_date_column_points_at_the_columns(work):
-    ticks = "symbol,Tag,time,price,volume\nA,2026-03-02,09:30:00,1,1\n"
+    ticks = "symbol,time,price,volume\nA,09:30:00,1,1\n"
     with pytest.raises(InputError, match="`column=date=") as raised:
         work("pattern", file=ticks, pattern=HEAVY)
     assert "skip" not in str(raised.value)
