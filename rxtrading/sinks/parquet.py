@@ -110,7 +110,7 @@ class ParquetWriter(Stage):
         try:
             with naming_errors(self._path):
                 if self._writer is None and self._adds():
-                    self._copy(self._path, self._schema_shared_with(table))
+                    self._writer = self._draft_from(self._path, self._schema_shared_with(table))
                 elif self._writer is None:
                     self._writer = pq.ParquetWriter(self._draft, table.schema)
                 if table.schema != self._writer.schema:
@@ -141,18 +141,18 @@ class ParquetWriter(Stage):
         """Write the earlier groups again, as when a column's first values were all missing."""
         self._writer.close()
         narrow = self._draft.replace(self._draft.with_suffix(".narrow"))
-        self._copy(narrow, schema)
+        self._writer = self._draft_from(narrow, schema)
         narrow.unlink()
 
-    def _copy(self, path: Path, schema: pa.Schema) -> None:
-        """Begin the draft with the rows of another file."""
+    def _draft_from(self, path: Path, schema: pa.Schema) -> Any:
+        """Return a writer of the draft that has begun with the rows of another file."""
         import pyarrow.parquet as pq
 
         writer = pq.ParquetWriter(self._draft, schema)
         with pq.ParquetFile(path) as earlier:
             for group in range(earlier.num_row_groups):
                 writer.write_table(earlier.read_row_group(group).cast(schema, safe=False))
-        self._writer = writer  # only now, or a failure would put a part of the file in its place
+        return writer
 
 
 def _joined(*tables: pa.Table) -> pa.Table:
