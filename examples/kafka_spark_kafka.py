@@ -42,7 +42,10 @@ def start(spark, args, checkpoint, health):
 
     writer = (
         signals.select(
-            sql.concat_ws("/", "symbol", "time", sql.lit(0)).alias("key"),  # as write_kafka's
+            # The key is as write_kafka's, which has no offset.
+            sql.concat_ws("/", "symbol", sql.replace("time", sql.lit("+00:00")), sql.lit(0)).alias(
+                "key"
+            ),
             sql.to_json(sql.struct("*")).alias("value"),
             sql.lit(0).alias("partition"),  # signals are few, and one partition keeps their order
         )

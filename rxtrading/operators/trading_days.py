@@ -81,7 +81,8 @@ def dates_of(starts: Times, timezone: str | None, read_in: str | None) -> Times:
     # Between India and Iran, clocks are half an hour off. So are the usual opens and closes.
     elsewhere = (utc % HOUR == 0) | (abs(utc - 19 * HOUR) <= 90 * MINUTE)
     is_american_close = (local == 16 * HOUR) & ((offsets < 0) | (read_in == ""))
-    elsewhere &= (local != 0) & ~is_american_close
+    is_local_morning = (local < 12 * HOUR) & (offsets != 0) & (read_in == timezone)
+    elsewhere &= (local != 0) & ~is_american_close & ~is_local_morning
     return np.where(elsewhere, -((_LAST_MIDNIGHT - starts) // DAY), (starts + offsets) // DAY)
 
 

@@ -232,6 +232,7 @@ class _Tally(Part):
     """The book-keeping around the pipeline: counts, warnings, and the values for Query 1."""
 
     unsavable = "the literal pipeline keeps its state in stock operators"
+    drops_any_late_tick = True
 
     def __init__(self, names: tuple[str, str], schema: Schema) -> None:
         self.line_names, self.schema = names, schema

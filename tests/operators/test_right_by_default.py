@@ -29,7 +29,7 @@ def run(source, *operators):
 
 
 def frame(ticks):
-    return rt.from_frame(pd.DataFrame(ticks))
+    return rt.from_frame(pd.DataFrame(ticks), epoch_unit="ns")
 
 
 def test_a_files_last_bars_come_out():
@@ -244,3 +244,24 @@ def test_daily_bars_of_two_zones_make_weeks_by_their_dates(zone):
     weeks, _ = run(rx.concat(days(TOKYO), days(NEW_YORK)), rt.bars("1w", timezone=zone))
     assert [(week.open, week.close) for week in sorted(weeks)] == [(1, 5), (6, 10)] * 2
     assert {week.start for week in weeks} == {parse_time(f"2024-03-{d}", zone) for d in ("04", 11)}
+
+
+@pytest.mark.parametrize("query", [rt.breakouts(), rt.literal_breakouts()])
+def test_under_the_challenges_rules_ticks_that_go_back_for_good_are_only_late(query):
+    ticks = frame([at(minute) for minute in (600, 605, 610, 0, 1, 2, 3, 615)])
+    assert run(ticks, query)[1].drops == {"late": 4}
+    with pytest.raises(rt.InputError, match="merge=True"):
+        run(ticks, rt.breakouts(challenge=False))
+
+
+def test_a_daily_bar_that_is_stamped_in_its_zones_morning_keeps_its_date():
+    dates = pd.bdate_range("2024-03-04", periods=5, tz=NEW_YORK) + pd.Timedelta("9h")
+    days = rt.read_bars(pd.DataFrame({"time": dates, "close": range(1, 6)}), symbol_name="A")
+    made, _ = run(days, rt.bars("1d"))
+    assert [rt.format_time(day.start, NEW_YORK)[8:10] for day in made] == [
+        "04",
+        "05",
+        "06",
+        "07",
+        "08",
+    ]

@@ -142,6 +142,7 @@ class _Bars(Holding):
         self._options, self._saved = options, None
         self._sent = self._newest_end = MIN_TIME
         self._marked = options.grace is not None
+        self.drops_any_late_tick = options.challenge
         # One may change the options that are left out here, and go on from saved state.
         self.signature = describe_call(
             "bars",

@@ -107,7 +107,7 @@ class FarBehind:
             if len(self._symbols) <= _NAMED_SYMBOLS:
                 log.warning(
                     "a tick of %r at %s is over an hour ahead of ticks that follow it, which are "
-                    "dropped as late; if its time is wrong, give max_jump=",
+                    "dropped as late",
                     symbol,
                     format_time(opened, self._timezone),
                 )

@@ -52,6 +52,8 @@ class Plan:
     """Those of tables that are on several clocks."""
     challenge: bool = False
     """Whether rows are given as they stand, whatever their order."""
+    may_go_back: bool = False
+    """Whether ticks that go back for good are passed on, to be dropped as late."""
     has_own_ends: bool = False
     inferred: tuple[str, ...] = ()
     """The columns that give symbols or times, though nothing named them."""

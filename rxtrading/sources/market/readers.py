@@ -36,6 +36,8 @@ class _MarketReader(Reader):
         self.signature = plan.signature
 
     def open(self) -> None:
+        may_go_back = any(part.drops_any_late_tick for part in self.scope.parts)
+        self._plan = replace(self._plan, may_go_back=may_go_back)
         self.marks_follow = "merge" in self._plan.options or self._needs_rehearsal()
 
     def note(self, burst: Burst, seconds: float) -> None:

@@ -35,7 +35,7 @@ class Series:
         if saved:
             self._symbols.extend(saved[0])
             self._latest = self._latest if saved[1] is None else np.array(saved[1])
-        self._is_checked = not (plan.challenge or "merge" in plan.options)
+        self._is_checked = not (plan.challenge or plan.may_go_back or "merge" in plan.options)
         self._ended: set[int] = set()
         """The symbols whose row was dropped as their last."""
         self._is_by_calendar = isinstance(plan.width, str) and not plan.has_own_ends
