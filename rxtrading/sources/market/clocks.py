@@ -130,7 +130,7 @@ def _all_match(column: pa.Array, pattern: str) -> bool:
     if kind != pa.string() and not pa.types.is_primitive(kind):
         return False
     found = pc.match_substring_regex(column.cast(pa.string()), pattern)
-    return found.true_count > 9 * found.false_count
+    return bool(found.true_count > 9 * found.false_count)
 
 
 def _local(column: pa.Array) -> pa.Array:

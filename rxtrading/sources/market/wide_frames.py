@@ -48,7 +48,7 @@ def as_closes(header: Header, sample: Sampler) -> Header | None:
 
 def _is_numeric(column: pa.Array) -> bool:
     kind = column.type
-    return (
+    return bool(
         pa.types.is_floating(kind) or pa.types.is_integer(kind) or column.null_count == len(column)
     )
 

@@ -14,6 +14,8 @@ from rxtrading.sources.tables.cells import quoted
 from rxtrading.system.errors import InputError
 
 HEAD_LINES = 100
+WIDE = 1000
+"""A line with more cells is no title, so the search for the header ends there."""
 VERBATIM = "+"
 """Begins a field that may hold anything, so that it says nothing of the decimal mark."""
 WATCHED = f"{VERBATIM} watched "
@@ -154,11 +156,14 @@ def find_table(head: bytes, match: Match) -> Header | None:
     lines: list[str] = []
     for number, delimiter, cells in _rows(_lines(head)):
         candidates.append(match(cells)._replace(delimiter=delimiter, line=number))
-        if not candidates[-1].missing():
+        is_whole = not candidates[-1].missing()
+        if is_whole and len(set(cells)) == len(cells):
             return candidates[-1]
         lines = lines or list(_lines(head))
         if stacked := _stacked(lines[number - 1 : number + 2], delimiter, match):
             return stacked._replace(delimiter=delimiter, line=number + 2)
+        if is_whole or len(cells) > WIDE:
+            return candidates[-1]
     return max(candidates, key=_nearness, default=None)
 
 

@@ -22,6 +22,7 @@ from rxtrading.sources.tables.delimited import Delimited, Lines, Rows, no_rows, 
 from rxtrading.sources.tables.header import (
     HEAD_LINES,
     VERBATIM,
+    WIDE,
     Header,
     Match,
     Names,
@@ -226,7 +227,7 @@ class Table:
                 raise too_long(self.name, lines.count(b"\n") + 1)
             found = self._find(lines) if b"\n" in piece else None
             count = lines.count(b"\n")
-            if (found and not found.missing() and _can_review(found, count)) or count >= HEAD_LINES:
+            if count >= HEAD_LINES or (found and _is_enough(found, count)):
                 break
             yield no_rows(0)
         else:
@@ -301,9 +302,12 @@ class Table:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
 
 
-def _can_review(header: Header, lines: int) -> bool:
-    """Unused columns are judged by their values, so a pipe's first row is waited for."""
-    return lines > header.line or not (header.wanted.review and header.unused())
+def _is_enough(header: Header, lines: int) -> bool:
+    """Whether the text so far settles the header. Unused columns need a row to be judged by."""
+    if len(header.names) > WIDE:
+        return lines > header.line + 1  # it may have two more levels
+    needs_row = bool(header.wanted.review and header.unused())
+    return not header.missing() and (lines > header.line or not needs_row)
 
 
 def _first_batch(source: Any, header: Header) -> tuple[Rows, str]:

@@ -82,9 +82,12 @@ def test_the_fields_of_one_symbol_are_not_taken_for_symbols(columns):
         read_bars(pd.DataFrame(columns, DAYS))
 
 
-def test_a_symbol_called_c_is_no_close():
+def test_a_symbol_called_c_is_no_close(source):
     wide = pd.concat({"A": PLAIN, "C": 2 * PLAIN}, axis=1)
-    assert [(bar.symbol, bar.close) for bar in collect(read_bars(wide))[:2]] == [("A", 3), ("C", 6)]
+    assert [(bar.symbol, bar.close) for bar in collect(read_bars(source(wide)))[:2]] == [
+        ("A", 3),
+        ("C", 6),
+    ]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -112,3 +115,11 @@ def test_a_split_is_seen_between_blocks_and_a_stopped_run_goes_on(tmp_path, monk
     assert "show a split" in str(run(read_bars(path, width="1d"), states[-1][1])[2])
     after, _, errors = run(read_bars(path, width="1d", adjusted=False), states[-1][1])
     assert ([bar.close for bar in before + after], errors) == (CLOSES, [])
+
+
+def test_a_saved_frame_of_two_levels_may_have_closes_alone(source):
+    wide = pd.concat({"Close": pd.DataFrame({"A": 1, "B": 2}, DAYS)}, axis=1)
+    assert [(bar.symbol, bar.close) for bar in collect(read_bars(source(wide)))] == [
+        ("A", 1),
+        ("B", 2),
+    ] * 3
