@@ -46,6 +46,11 @@ class Splits:
             return None
         if (new := codes.max() + 1 - len(self._latest)) > 0:
             self._latest = np.append(self._latest, np.full(new, np.nan))
+        # The usual rows have no two factors so far apart, and need no sort.
+        near = np.append(factors, self._latest[codes])
+        if len(rows) == len(factors) and np.nanmax(near) <= 1.2 * np.nanmin(near):
+            self._latest[codes] = factors
+            return None
         by_symbol = rows[np.argsort(codes[rows], kind="stable")]
         is_first = np.diff(codes[by_symbol], prepend=-1) != 0
         firsts, lasts = by_symbol[is_first], by_symbol[np.roll(is_first, -1)]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from rxtrading.model.schema import Field, Schema
@@ -128,7 +129,7 @@ class Plan:
             given["layout"] = self.layout  # a user's file may be moved, or edited
         return describe_call(f"read_{self.kind}", **given)
 
-    @property
+    @cached_property
     def unsavable(self) -> str | None:
         pipes = (path for path in self.paths if isinstance(path, Pipe))
         return next((f"{name_of(it)} is not a file that can be read again" for it in pipes), None)
