@@ -154,11 +154,10 @@ class Recogniser:
         fields = [field for field in header.missing() if re.fullmatch(r"\w+", field)]
         if not fields:
             return "adjusted=True needs it" if ADJUSTED in header.missing() else "see keep="
-        if "close" in fields:  # the other prices are then likely to have unusual names too
-            fields = [
-                it for it in ("time", *PRICES["bars"]) if it in fields or not header.gives(it)
-            ]
         options = " and ".join(f"{field}_column=" for field in fields)
+        others = [f"{it}_column=" for it in PRICES["bars"][:3] if not header.gives(it)]
+        if "close" in fields and others:
+            options += f", and any other prices with {', '.join(others)}"
         return f"name {'them' if len(fields) > 1 else f'the {fields[0]} column'} with {options}"
 
 
@@ -187,7 +186,8 @@ def layouts_that_fit(row: Sequence[str]) -> list[Layout]:
         if layout.columns
         and len(layout.columns) - (not layout.columns[-1]) <= len(row) <= len(layout.columns)
         and all(map(_could_be, layout.columns, row))
-        and not (layout.timezone and row[layout.columns.index("time")].isdigit())  # an epoch
+        # An epoch or a date alone is on no clock.
+        and (not layout.timezone or re.search(r"\d[ :]\d", row[layout.columns.index("time")]))
     ]
 
 

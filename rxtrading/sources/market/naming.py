@@ -14,6 +14,7 @@ from rxtrading.sources.market.plan import Plan
 from rxtrading.sources.tables.arrays import nulls, texts, to_arrow, to_numpy
 from rxtrading.sources.tables.cells import Ambiguous, quoted
 from rxtrading.sources.tables.delimited import Rows
+from rxtrading.sources.tables.file_lists import without_date
 from rxtrading.sources.tables.typed_columns import as_text
 from rxtrading.system.errors import InputError
 
@@ -35,6 +36,8 @@ class Naming:
             )
         if is_guess or plan.names_symbols:
             self.symbol = plan.symbol_of(path)
+            if found.header.constants.keys() & {"date", "time"}:
+                self.symbol = without_date(self.symbol)
 
     def check(self, rows: Rows) -> None:
         """Leave the column `symbol` as text, if it is read, and blame the rows with none."""

@@ -80,6 +80,15 @@ def date_in_name(path: str) -> str | None:
     return dates.pop() if len(dates) == 1 else None
 
 
+def without_date(name: str) -> str:
+    """What a name holds beside its date, if anything.
+
+    >>> without_date("ES_2026-03-02"), without_date("20260302")
+    ('ES', '20260302')
+    """
+    return _DATE.sub("", name).strip("-_. ") or name
+
+
 def _files_in(folder: str) -> Iterator[str]:
     """Its own, and those in its partitions. Other folders in it are left alone."""
     for path in glob.glob(os.path.join(glob.escape(folder), "*")):

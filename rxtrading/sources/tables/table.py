@@ -19,6 +19,7 @@ from rxtrading.sources.tables.archives import members_of
 from rxtrading.sources.tables.arrays import plain
 from rxtrading.sources.tables.cells import find_decimal_mark, quoted
 from rxtrading.sources.tables.delimited import Delimited, Lines, Rows, no_rows, too_long
+from rxtrading.sources.tables.file_lists import date_in_name
 from rxtrading.sources.tables.header import (
     HEAD_LINES,
     VERBATIM,
@@ -227,7 +228,7 @@ class Table:
                 raise too_long(self.name, lines.count(b"\n") + 1)
             found = self._find(lines) if b"\n" in piece else None
             count = lines.count(b"\n")
-            if count >= HEAD_LINES or (found and _is_enough(found, count)):
+            if count >= HEAD_LINES or (found and _is_enough(found, count, self.name)):
                 break
             yield no_rows(0)
         else:
@@ -302,11 +303,11 @@ class Table:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
 
 
-def _is_enough(header: Header, lines: int) -> bool:
-    """Whether the text so far settles the header. Unused columns need a row to be judged by."""
+def _is_enough(header: Header, lines: int, path: str) -> bool:
+    """Whether the text so far settles the header. A review may need a row to judge by."""
     if len(header.names) > WIDE:
         return lines > header.line + 1  # it may have two more levels
-    needs_row = bool(header.wanted.review and header.unused())
+    needs_row = bool(header.wanted.review and (header.unused() or date_in_name(path)))
     return not header.missing() and (lines > header.line or not needs_row)
 
 

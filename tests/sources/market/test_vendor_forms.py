@@ -146,8 +146,12 @@ def test_a_date_that_is_only_in_a_files_name_serves_its_times_of_day(clock, writ
     paths = [
         write("time,price", f"{clock},1", name=it) for it in ("A_20260302", "A.2026-03-03.csv")
     ]
-    times = [tick.time for tick in collect(read_ticks(paths, symbol_name="A"))]
-    assert times == [NOON, NOON + 86_400 * 10**9]
+    ticks = collect(read_ticks(paths, symbol_from_file=True))
+    assert ticks == [Tick("A", NOON, 1), Tick("A", NOON + 86_400 * 10**9, 1)]
+
+
+def test_daily_bars_with_no_header_are_offered_no_layout_of_minutes(write):
+    assert advice_in(read_bars, write("2026-03-02,2,4,1,3,7"))["layout"] == "ninjatrader-daily"
 
 
 def test_a_file_for_each_day_needs_no_date_column(write, tmp_path):
