@@ -122,6 +122,8 @@ def _hint(fields: list[str]) -> str:
     hint = f"name {'it' if len(fields) == 1 else 'each'} with columns={{{field!r}: 'NAME'}}"
     if not {*fields} <= {*INDISPENSABLE}:
         hint += f", or say that there is none with columns={{{field!r}: ''}}"
+    if "status" in fields:
+        hint += "; with no status, also leave rule 5 out with rules=[1, 2, 3, 4, 6]"
     return hint if len(fields) == 1 else f"the fields are {', '.join(fields)}; {hint}"
 
 

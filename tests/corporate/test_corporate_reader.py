@@ -78,7 +78,7 @@ def test_a_column_that_the_rules_read_must_be_there(read):
     text = TEXT.replace("Payment Status", "State")
     assert read(text, needs="earnings")
     with pytest.raises(
-        InputError, match=r"no column 'Payment Status'.*columns=\{'status': 'NAME'\}"
+        InputError, match=r"no column 'Payment Status'.*columns=\{'status': 'NAME'\}.*rules="
     ):
         read(text, needs="dividends")
 
