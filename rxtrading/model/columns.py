@@ -200,7 +200,7 @@ def _checked_batch(
     symbols: Symbols, symbol: Iterable[str], time: Any, price: Any, volume: Any
 ) -> TickBatch:
     codes = symbols.encode(symbol)
-    times = _checked_times(time)
+    times = checked_times(time)
     try:
         prices = np.asarray(price, np.float64)
         volumes = np.asarray(np.full(len(codes), np.nan) if volume is None else volume, np.float64)
@@ -211,7 +211,7 @@ def _checked_batch(
     return TickBatch(symbols, codes, times, prices, volumes)
 
 
-def _checked_times(time: Any) -> NDArray[np.int64]:
+def checked_times(time: Any) -> NDArray[np.int64]:
     array = np.asarray(time)
     if array.dtype.kind == "M":
         seconds = array.astype("datetime64[s]").astype(np.int64)  # nanoseconds would wrap around

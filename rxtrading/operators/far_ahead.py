@@ -91,7 +91,7 @@ class FarAhead:
     def _screened(self, ticks: Burst, times: NDArray[np.int64]) -> Iterator[Burst]:
         sent = at = 0
         while at < len(ticks):
-            end = min(at + _ROWS_AT_ONCE, len(ticks))
+            end = min(at + _ROWS_AT_ONCE, len(ticks)) if at else len(ticks)
             row = at + self._count_harmless(part_of(ticks, slice(at, end)), times[at:end])
             self._newest = int(times[at:row].max(initial=self._newest))
             at = row
@@ -101,9 +101,11 @@ class FarAhead:
             released = self.confirmed(time)
             self._refute(symbol, _field(ticks, row, "price", 1.0))
             is_held = time > self._newest + HOUR and not self._is_by_the_clock(time)
+            if is_held and not self.suspects and row + 1 < len(ticks):
+                is_held = times[row + 1] < time - HOUR  # or else the very next tick confirms it
             if released or is_held:
                 yield from filter(len, (part_of(ticks, slice(sent, row)), *released))
-                sent = row + is_held
+                sent = row + int(is_held)
             if is_held:
                 self.suspects.append(_Suspect(picked(ticks, np.array([row])), symbol, time))
             else:
@@ -114,6 +116,8 @@ class FarAhead:
 
     def _count_harmless(self, ticks: Burst, times: NDArray[np.int64]) -> int:
         """How many of the first ticks neither have to be held nor bear on a suspect."""
+        if not self.suspects and np.diff(times).min(initial=0) >= -HOUR:  # each confirms the last
+            return len(times) - int(times[-1] > times[:-1].max(initial=self._newest) + HOUR)
         before = np.maximum.accumulate(np.append(self._newest, times[:-1]))
         matters = times > before + HOUR
         matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it

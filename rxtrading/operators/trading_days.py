@@ -45,7 +45,7 @@ def days_of(bars: Columns, schema: Schema, timezone: str | None, taker: str) -> 
         sessions = sessions_of(schema.hours, schema.timezone)
         dates = sessions.days.take(np.searchsorted(sessions.closes, starts, "right"), mode="clip")
     elif daily:
-        dates = dates_of(starts, schema.timezone or zone, schema.read_in)
+        dates = dates_of(starts, schema.timezone, schema.read_in, zone)
     else:
         dates = (starts + clock.offsets_at(starts) if zone else starts) // DAY
     if daily:
@@ -74,14 +74,19 @@ def length_in_days(starts: Any, ends: Any) -> Any:
     return np.maximum((ends - starts + DAY // 2) // DAY, 1)
 
 
-def dates_of(starts: Times, timezone: str | None, read_in: str | None) -> Times:
-    """Of daily bars: the date on the zone's clock, unless it is midnight on another."""
-    offsets = clock_of(timezone).offsets_at(starts)
+def dates_of(
+    starts: Times, timezone: str | None, read_in: str | None, wanted: str | None = None
+) -> Times:
+    """Of daily bars: the date on the stream's clock, unless it is midnight on another.
+
+    For a stream with no `timezone`, the zone whose days are `wanted` stands in.
+    """
+    offsets = clock_of(timezone or wanted).offsets_at(starts)
     local, utc = (starts + offsets) % DAY, starts % DAY
     # Between India and Iran, clocks are half an hour off. So are the usual opens and closes.
     elsewhere = (utc % HOUR == 0) | (abs(utc - 19 * HOUR) <= 90 * MINUTE)
     is_american_close = (local == 16 * HOUR) & ((offsets < 0) | (read_in == ""))
-    is_local_morning = (local < 12 * HOUR) & (offsets != 0) & (read_in == timezone)
+    is_local_morning = (local < 12 * HOUR) & (offsets != 0) & (timezone is not None)
     elsewhere &= (local != 0) & ~is_american_close & ~is_local_morning
     return np.where(elsewhere, -((_LAST_MIDNIGHT - starts) // DAY), (starts + offsets) // DAY)
 

@@ -8,12 +8,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns, TickBatch, as_ticks, codes_of, python_values
+from rxtrading.model.columns import (
+    Burst,
+    Columns,
+    TickBatch,
+    as_ticks,
+    checked_times,
+    codes_of,
+    python_values,
+)
 from rxtrading.model.limits import MAX_TIME, MIN_TIME
 from rxtrading.model.records import Bar, Quote, Row, Tick, fields_of
 from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import TIME_FIELDS, parse_time
+from rxtrading.model.time import TIME_FIELDS
 from rxtrading.system.errors import InputError, ParameterError
 
 Kind = Literal["ticks", "quotes", "bars"]
@@ -76,7 +84,7 @@ def column_of(burst: Burst, name: str) -> NDArray[Any]:
     if isinstance(burst, Columns):
         return burst.arrays[name].astype(kind, copy=False)
     values = [getattr(event, name) for event in burst]
-    return np.array(list(map(parse_time, values)) if name in TIME_FIELDS else values, kind)
+    return checked_times(values) if name in TIME_FIELDS else np.array(values, kind)
 
 
 def with_columns(burst: Burst, columns: dict[str, NDArray[Any]]) -> Burst:

@@ -109,7 +109,7 @@ def on_clock_of(table: Timetable, bars: Burst, given: Schema, health: Health) ->
     daily = are_daily(starts, ends, given.width)
     if not np.any(daily):
         return bars
-    dates = dates_of(starts, given.timezone or table.timezone, given.read_in)
+    dates = dates_of(starts, given.timezone, given.read_in, table.timezone)
     opens, closes = (
         table.clock.instants(day * DAY) for day in (dates, dates + length_in_days(starts, ends))
     )
