@@ -20,9 +20,9 @@ def hold_across_forks(lock: _Lock) -> _Lock:
 
 def _before() -> None:
     _forking.held = []
-    # Kernels compile as their module is imported, and to import it again waits for that.
+    # The compiler and the kernels load on first use. To import a module again waits for its end.
     for name in list(sys.modules):
-        if name.startswith("rxtrading.") and name.endswith("_kernel"):
+        if name.startswith("rxtrading."):
             importlib.import_module(name)
     for lock in _locks:
         lock.acquire()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from rxtrading.indicators.engine.arithmetic import gate
 from rxtrading.indicators.engine.compiler.loop import Member, loop_text
 from rxtrading.indicators.engine.compiler.shapes import (
     BOOLS,
@@ -28,7 +29,7 @@ from rxtrading.indicators.engine.compiler.steps import (
     translate,
 )
 from rxtrading.indicators.engine.graph import Node
-from rxtrading.indicators.engine.merging import Graph, gate
+from rxtrading.indicators.engine.merging import Graph
 from rxtrading.model.schema import Schema
 from rxtrading.model.time import TIME_FIELDS
 
@@ -83,7 +84,7 @@ class Planner:
         stores = variables = 0
         for node in nodes:
             step = steps[node]
-            more = len(step.variables) if step else 0
+            more = sum("$" in name for name in step.variables) if step else 0
             joins = runs and bool(step) == bool(steps[runs[-1][0]])
             if joins and step:
                 # For many symbols, several indicators' rings would not fit the processor's cache.

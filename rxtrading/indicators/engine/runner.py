@@ -47,7 +47,6 @@ class Runner:
         self.graph = (
             indicators if isinstance(indicators, Graph) else columns_graph(indicators, schema)
         )
-        self.graph.warn()
         self.planner = Planner(self.graph, schema)
         self._texts: tuple[str, ...] | None = None
         self.pieces: list[Running] = []

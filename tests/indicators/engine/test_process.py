@@ -43,7 +43,9 @@ def test_steps_with_lists_of_their_own_fit_a_small_stack(count, tmp_path):
         expected = sum(3 * prices + 44 + 3 * k for k in range({count}))
         print(explain(made).compiled)
         threading.stack_size(256 * 1024)
-        threading.Thread(target=lambda: print((made.compute(prices) == expected).all())).start()
+        thread = threading.Thread(target=lambda: print((made.compute(prices) == expected).all()))
+        thread.start()
+        thread.join()
     """
     assert output_of(program, tmp_path) == ["True", "True"]
 
@@ -56,7 +58,7 @@ def test_a_step_too_wide_for_the_stack_or_too_deep_stays_in_python():
         made = indicator(start=lambda state=state: state)(lambda kept, price: (kept, price))()
         assert not explain(made).compiled
         with tiers.forced("compiled"):
-            assert made.over([1.0, 2.0]) == [1.0, 2.0]
+            assert made.compute([1.0, 2.0]).tolist() == [1.0, 2.0]
 
 
 @pytest.fixture
@@ -138,14 +140,14 @@ def test_a_run_in_many_short_calls_has_the_same_values(monkeypatch, rows_by):
     with tiers.forced("compiled"):
         medians = moving("median", 7).compute(prices)
         rows_by.clear()
-        counts = combine(steps_to_one, close).over(prices)
+        counts = combine(steps_to_one, close).compute(prices).tolist()
     assert (medians[6:] == np.median(sliding_window_view(prices, 7), axis=1)).all()
     assert counts == list(map(steps_to_one, prices))
     assert rows_by["python"] == (prices == 27).sum()  # which alone takes over a hundred turns
 
 
 FORK = """
-    import os, signal, threading, time, warnings
+    import os, signal, sys, threading, time, warnings
     os.environ["NUMBA_CACHE_DIR"] = {folder!r}
     warnings.simplefilter("ignore", DeprecationWarning)  # of a fork among threads
     from llvmlite.binding import ExecutionEngine
@@ -165,29 +167,35 @@ FORK = """
     def work():
         {work}
 
-    threading.Thread(target=work).start()
-    compiling.wait()
+    (first := threading.Thread(target=work)).start()
+    while not compiling.wait(0.001) and {loading!r} not in sys.modules:
+        pass
     if not (child := os.fork()):
         signal.alarm(100)
         work()
         (other := threading.Thread(target=work)).start()
         other.join()
         os._exit(0)
+    first.join()
     print(os.waitpid(child, 0)[1])
 """
 
 
 @pytest.mark.parametrize(
-    "work",
+    ("work", "loading"),
     [
-        "assert sma(3).compute(range(30_000))[-1] == 29_998",
-        pytest.param("import rxtrading.operators.bars._compiled_kernel", marks=pytest.mark.slow),
+        ("assert sma(3).compute(range(30_000))[-1] == 29_998", None),
+        pytest.param(
+            "import rxtrading.operators.bars._compiled_kernel", "numba", marks=pytest.mark.slow
+        ),
         pytest.param(
             "from rxtrading.system.compiled import kernel; assert kernel(lambda x: 2 * x)(2) == 4",
+            None,
             marks=pytest.mark.slow,
         ),
     ],
     ids=["indicator", "import", "kernel"],
 )
-def test_a_child_that_is_forked_while_a_thread_compiles_can_compile(work, tmp_path):
-    assert output_of(FORK.format(folder=str(tmp_path), work=work), tmp_path) == ["0"]
+def test_a_child_that_is_forked_while_a_thread_compiles_can_compile(work, loading, tmp_path):
+    program = FORK.format(folder=str(tmp_path), work=work, loading=loading)
+    assert output_of(program, tmp_path) == ["0"]

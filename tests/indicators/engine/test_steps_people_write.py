@@ -95,7 +95,9 @@ def above_the_limit(_, price):
 
 def streamed(made, prices):
     ticks = [Tick("A", at, price) for at, price in enumerate(prices)]
-    return from_iterable(list(cut(ticks, 0, 50))).pipe(with_indicators(x=made))
+    return from_iterable(list(cut(ticks, 0, 50))).pipe(
+        with_indicators(x=made, allow_nonpositive=True)
+    )
 
 
 def by_hand(step, state, prices):

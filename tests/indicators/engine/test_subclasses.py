@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from rxtrading import explain
+from rxtrading import Tick, explain, from_iterable, with_indicators
 from rxtrading.indicators import Ring, close, combine, indicator
 from rxtrading.indicators.engine import tiers
+from tests.plain_loop import cut
+from tests.support import collect
 
-PRICES = [float(at * at % 7) for at in range(20)]
+PRICES = [float(1 + at * at % 7) for at in range(20)]
 
 
 def pair_with(**members):
@@ -26,6 +28,11 @@ def unpacked(pair):
     return first - second
 
 
+def streamed(made):
+    ticks = [Tick("A", at, price) for at, price in enumerate(PRICES)]
+    return collect(from_iterable(list(cut(ticks, 0, 10))).pipe(with_indicators(x=made)))
+
+
 def check(step, start):
     state, expected = start(), []
     for price in PRICES:
@@ -33,7 +40,7 @@ def check(step, start):
         expected.append(output)
     made = indicator(start=start)(step)()
     with tiers.forced("compiled"):
-        assert repr(made.over(PRICES)) == repr(expected)
+        assert repr([row.x for row in streamed(made)]) == repr(expected)
         assert repr(list(map(made.start().update, PRICES))) == repr(expected)
     return made
 
@@ -69,7 +76,7 @@ def test_a_named_tuples_own_member_counts_wherever_the_tuple_comes_from(name):
         check(step, start)
     with tiers.forced("compiled"):
         handed_on = combine(use, combine(lambda price: pair(price, price + 1), close))
-        assert handed_on.over(PRICES) == [use(pair(price, price + 1)) for price in PRICES]
+        assert [row.x for row in streamed(handed_on)] == [use(pair(x, x + 1)) for x in PRICES]
 
 
 class Level(NamedTuple):
@@ -125,5 +132,5 @@ def test_an_attribute_that_runs_code_is_read_for_every_row(base):
 
     counter = Counting()
     with tiers.forced("compiled"):
-        counts = combine(lambda _: counter.count, close).over(PRICES)
+        counts = combine(lambda _: counter.count, close).compute(PRICES).tolist()
     assert counts == list(range(1, 21))

@@ -43,7 +43,7 @@ from rxtrading.indicators.engine.compiler.shapes import (
 )
 
 _NEWEST_PYTHON = (3, 15)  # the latest whose bytecode is known here
-MOST_VARIABLES = 12_000  # of a loop. Each may take 8 bytes of the thread's stack
+MOST_VARIABLES = 10_000  # of a step, and unshared ones of a loop. Each may take a word of stack
 _ATTEMPTS, _DEEPEST_CALL, _REMEMBERED = 40, 12, 2000
 _MISSING = object()
 _PLAIN_KINDS = {np.float64: float, np.bool_: bool}
