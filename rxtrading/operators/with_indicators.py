@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from math import inf
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 from rxtrading.indicators.engine.columnar import Column as Column
 from rxtrading.indicators.engine.columnar import as_array
@@ -18,7 +18,7 @@ from rxtrading.model.records import Row, fields_of
 from rxtrading.model.schema import Schema
 from rxtrading.model.symbols import Symbols
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.trades import accepting, keep_priced
+from rxtrading.operators.bars.trades import keep_priced
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import ParameterError, StepError
 from rxtrading.system.text import describe_call
@@ -27,19 +27,15 @@ if TYPE_CHECKING:
     from rxtrading.indicators.engine.runner import Runner
 
 
-@overload
-def with_indicators(**named: Indicator) -> Operator[Row]: ...
-@overload
-def with_indicators(*, allow_nonpositive: bool, **named: Indicator) -> Operator[Row]: ...
-def with_indicators(*, allow_nonpositive: Any = False, **named: Indicator) -> Operator[Row]:
+def with_indicators(**named: Indicator) -> Operator[Row]:
     """Add indicators to each bar, tick or row. Each symbol has its own state.
 
         bars   --b1------b2------b3------|
         rows   --b1+None-b2+10.5-b3+11.0-|     with_indicators(mean=sma(2))
 
     One with several outputs adds a field for each: `m=macd()` gives `m_signal` and so on.
-    Ticks that are not trades are dropped and counted, as in `bars`. `allow_nonpositive` accepts
-    zero and negative prices, here and in the operators that follow.
+    Ticks that are not trades are dropped and counted, as in `bars`. To accept zero and negative
+    prices, put `only_trades(allow_nonpositive=True)` before it.
 
     >>> from rxtrading import Tick, from_iterable, sma
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 1, 11.0)])
@@ -47,15 +43,14 @@ def with_indicators(*, allow_nonpositive: Any = False, **named: Indicator) -> Op
     None
     10.5
     """
-    if isinstance(allow_nonpositive, Indicator):
-        raise ParameterError("allow_nonpositive= is an option: give the indicator another name")
+    if isinstance(named.get("allow_nonpositive"), bool):
+        raise ParameterError("put only_trades(allow_nonpositive=True) before with_indicators")
     names = column_names(named)
 
     def gives(given: Schema) -> Schema:
         check_free(names, given.readable or ())
         check_fields(named.values(), given)
-        added = added_fields(named, given) if given.names else ()
-        return accepting(given, allow_nonpositive).adding(*added)
+        return given.adding(*(added_fields(named, given) if given.names else ()))
 
     return operator(lambda: _WithIndicators(named), gives)
 

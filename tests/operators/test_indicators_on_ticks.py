@@ -8,6 +8,7 @@ from reactivex import operators as ops
 
 from rxtrading import (
     Bar,
+    ParameterError,
     Row,
     Tick,
     crossovers,
@@ -57,7 +58,6 @@ SPREAD = [Tick("A", at, price) for at, price in enumerate([1.0, 0.0, -2.0, math.
 @pytest.mark.parametrize(
     "operators",
     [
-        [with_indicators(mean=sma(2), allow_nonpositive=True)],
         [only_trades(allow_nonpositive=True), with_indicators(mean=sma(2))],
         [only_where(close < 5, allow_nonpositive=True), with_indicators(mean=sma(2))],
         [rolling(2, allow_nonpositive=True), with_indicators(mean=sma(2))],
@@ -65,6 +65,11 @@ SPREAD = [Tick("A", at, price) for at, price in enumerate([1.0, 0.0, -2.0, math.
 )
 def test_zero_and_negative_prices_are_accepted_on_request_from_there_on(operators):
     assert [row.mean for row in collect(from_iterable(SPREAD).pipe(*operators))] == [None, 0.5, -1]
+
+
+def test_with_indicators_says_where_that_option_goes():
+    with pytest.raises(ParameterError, match=r"only_trades\(allow_nonpositive=True\)"):
+        with_indicators(mean=sma(2), allow_nonpositive=True)
 
 
 def test_crossovers_accepts_negative_prices_on_request():

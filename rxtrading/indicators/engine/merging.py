@@ -4,7 +4,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rxtrading.indicators.engine.arithmetic import gate as gate
 from rxtrading.indicators.engine.graph import Node, check_bound, depth_first
 from rxtrading.indicators.engine.periods import Period, nanoseconds
 from rxtrading.model.schema import Schema
@@ -39,9 +38,6 @@ class Graph:
             if node.arguments[0].function is None
         ]
         """The fields that must be in nanoseconds."""
-
-    def warn(self) -> None:
-        """Nothing."""
 
     def fresh(self) -> list[Any]:
         return [node.fresh() for node in self.stateful if node.fresh]

@@ -174,7 +174,6 @@ class Stepper:
         columns, done, fault = compiled.run(
             _ONLY_SLOT, 1, [values[n] for n in compiled.piece.inputs]
         )
-        compiled.aim(_ONLY_SLOT, 0, self._arrays)
         if fault:
             raise fault.on(event) from fault.error
         if done:

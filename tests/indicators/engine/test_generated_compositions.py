@@ -6,8 +6,9 @@ import random
 
 import numpy as np
 import pytest
+from reactivex import compose
 
-from rxtrading import Bar, Tick, explain, with_indicators
+from rxtrading import Bar, Tick, explain, only_trades, with_indicators
 from rxtrading.indicators import (
     close,
     combine,
@@ -107,8 +108,9 @@ def check(seed, rows_by):
         assert rows_by["loops"] > 200, made
 
         streamed, saved = [], None
+        query = compose(only_trades(allow_nonpositive=True), with_indicators(x=made))
         for some in (ticks[:150], ticks[150:]):
-            with Feed(with_indicators(x=made, allow_nonpositive=True), saved) as feed:
+            with Feed(query, saved) as feed:
                 streamed += [r.x for batch in cut(some, seed) for b in feed.push(batch) for r in b]
                 saved = json.loads(json.dumps(feed.save()))
         assert texts(streamed) == texts(of_trades, column=True), made
