@@ -29,7 +29,8 @@ from rxtrading.indicators.engine.compiler.shapes import (
 )
 
 ZERO = {"i1": "false", "i64": "0", "double": "0.0"}
-_WORK_OF_A_CALL = 50  # instructions, for a function of the C library
+# In instructions, for a function of the C library. `fmod` may take a turn for each power of two.
+_WORK_OF_A_CALL, _WORK_OF_FMOD = 50, 3000
 
 
 class Raises(Exception):
@@ -202,7 +203,8 @@ class Emitter:
         """A function of floats: LLVM's own, or else the very one that Python's `math` calls."""
         name = f"{name}.f64" if name.startswith("llvm.") else name
         plain = "" if name.startswith("llvm.") else " nobuiltin nounwind readnone"
-        self.work += _WORK_OF_A_CALL if plain else 0
+        if plain:
+            self.work += _WORK_OF_FMOD if name == "fmod" else _WORK_OF_A_CALL
         self.externals[name] = (
             f"declare double @{name}({', '.join(['double'] * len(cells))}){plain}"
         )
