@@ -8,7 +8,7 @@ from collections import deque
 import numpy as np
 import pytest
 
-from rxtrading import StepError, Tick, explain, from_iterable, with_indicators
+from rxtrading import StepError, Tick, explain, from_iterable, only_trades, with_indicators
 from rxtrading.indicators import Ring, close, combine, ema, indicator
 from rxtrading.indicators.engine import tiers
 from tests.plain_loop import cut
@@ -96,7 +96,7 @@ def above_the_limit(_, price):
 def streamed(made, prices):
     ticks = [Tick("A", at, price) for at, price in enumerate(prices)]
     return from_iterable(list(cut(ticks, 0, 50))).pipe(
-        with_indicators(x=made, allow_nonpositive=True)
+        only_trades(allow_nonpositive=True), with_indicators(x=made)
     )
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -282,7 +283,8 @@ def equal(code: Emitter, a: Value, b: Value) -> str:
 def _has_its_own_equality(whole: Type) -> bool:
     """Whether `== None` may give other than false."""
     if isinstance(whole, Fixed):
-        return type(whole.value).__eq__ not in (object.__eq__, str.__eq__)
+        kind: Any = type(whole.value)
+        return kind is not str and kind.__eq__ is not object.__eq__
     return isinstance(whole, Store) and whole.cls is np.ndarray
 
 
