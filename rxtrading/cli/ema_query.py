@@ -65,7 +65,9 @@ def settle_options(args: argparse.Namespace) -> None:
         raise ParameterError(f"--literal does not go with --{flag.replace('_', '-')}")
     if args.indicator and args.emit != "bars" and not args.live:
         raise ParameterError("--indicator adds a column to bars, so it needs --emit bars")
-    if args.literal and args.challenge is None:
+    if args.literal:
+        if args.challenge is False:
+            raise ParameterError("--literal does not go with --no-challenge")
         args.challenge = True
     bar_options.settle_zone(args)
 
@@ -85,9 +87,7 @@ def ema_query(args: argparse.Namespace, given: Schema) -> tuple[Operator[Any], l
         emas = {name: ema(n, start=start) for name, n in zip(lines, lengths, strict=True)}
         steps = [bar_options.to_bars(args, given, challenge), with_indicators(**emas)]
     elif settings and given.events == "ticks":
-        literal = literal_emas(
-            fast=args.fast, slow=args.slow, start=start, challenge=challenge, **settings
-        )
+        literal = literal_emas(fast=args.fast, slow=args.slow, start=start, **settings)
         steps = [bar_options.in_time_order(args), literal]
     else:
         raise ParameterError(f"--literal takes ticks, and the input is {given.events}")

@@ -173,7 +173,6 @@ def test_bars_equal_those_of_pandas(run):
 def test_literal_gives_the_same_rows(run, options):
     rows = run(SAMPLE, *options, "--challenge")[1]
     assert run(SAMPLE, *options, "--literal")[1] == rows
-    assert run(SAMPLE, *options, "--literal", "--no-challenge")[1] == run(SAMPLE, *options)[1]
     assert rows.count("\n") > 3
 
 
@@ -214,6 +213,7 @@ def test_drops_are_shown_and_reorder_saves_the_late_tick(run, tmp_path):
         ([SAMPLE, "--emit=bars", "--indicator=nope:3"], 2, "no such indicator"),
         ([SAMPLE, "--indicator=rsi"], 2, "needs --emit bars"),
         ([SAMPLE, "--literal", "--carry"], 2, "--literal does not go with --carry"),
+        ([SAMPLE, "--literal", "--no-challenge"], 2, "does not go with --no-challenge"),
     ],
 )
 def test_a_mistake_gives_one_message_and_no_rows(run, args, status, cause):

@@ -121,7 +121,7 @@ def test_uploaded_text_stays_text_in_the_page_and_in_the_download(page):
 def test_a_mistake_in_the_file_leads_to_the_control_that_settles_it(page):
     pick(page, ACTIONS.read_text().replace("21-JUL-2025", "03/07/2025").replace("#RIC", "Code"))
     run(page)
-    expect(page.get_by_role("alert")).to_contain_text("pick it under “Columns”")
+    expect(page.get_by_role("alert")).to_contain_text("with “symbol” under “Columns”")
     expect(page.get_by_role("alert")).not_to_contain_text("None")
     choose(page, symbol="Code")
     run(page)
@@ -160,7 +160,7 @@ def test_renamed_columns_are_all_shown_at_once_picked_from_the_header_and_none_i
     page.get_by_label("Show").select_option("cleaned")
     assert run(page) == []
     expect(page.get_by_role("alert")).to_contain_text("no column 'Last' or 'EPS Amount' among")
-    expect(page.get_by_role("alert")).not_to_contain_text("--")
+    expect(page.get_by_role("alert")).not_to_contain_text("`")
     choose(page, price="Kurs", eps="Gewinn")
     run(page)
     assert download(page) == cli("dividends", ACTIONS, "--emit", "cleaned").stdout
@@ -191,7 +191,9 @@ def test_bars_with_no_symbol_and_an_unusual_volume_are_matched_and_shown_exactly
     pick(page, DAILY.replace("Volume", "Stück"))
     page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'volume > 100'")
     assert run(page) == []
-    expect(page.get_by_role("alert")).to_contain_text("'Stück': pick it under “Columns”")
+    expect(page.get_by_role("alert")).to_contain_text(
+        "'Stück', name it with “volume” under “Columns”"
+    )
     choose(page, volume="Stück")
     expect(page.locator("#files summary")).to_contain_text("bars of mine")
     page.get_by_label("Symbol's name").fill("DAX")
@@ -201,7 +203,7 @@ def test_bars_with_no_symbol_and_an_unusual_volume_are_matched_and_shown_exactly
 def test_a_download_with_no_header_is_read_once_its_vendor_is_chosen(page):
     turn_to(page, "Pattern")
     pick(page, "2026.03.02,10:03,5,7,4,6,9\n2026.03.02,10:04,6,9,5,8,9\n", "EURUSD.csv")
-    expect(page.locator("#files .error")).to_contain_text("“Vendor's layout” mt4-history")
+    expect(page.locator("#files .error")).to_contain_text("“Vendor's layout” set to “mt4-history”")
     page.get_by_label("Vendor's layout").select_option("mt4-history")
     page.get_by_label("Pattern, in TOML").fill("[[step]]\nwhen = 'high == 9 and low == 4'")
     assert [(row[0], row[-1]) for row in run(page)] == [("EURUSD", "8")]
