@@ -27,5 +27,7 @@ def test_no_built_in_depends_on_how_sum_rounds(monkeypatch):
     for adding in (in_order, compensated):
         with monkeypatch.context() as patch, tiers.forced("python"):
             patch.setattr(builtins, "sum", adding)
-            found.append({n: repr(make(n).over(bars)) for n in BUILT_IN if n not in CANDLES})
+            made = [make(name) for name in BUILT_IN if name not in CANDLES]
+            made += [make("alma", timeperiod=period) for period in range(10, 30)]
+            found.append({repr(each): repr(each.over(bars)) for each in made})
     assert [name for name in found[0] if found[0][name] != found[1][name]] == []
