@@ -1,6 +1,7 @@
 """A fork waits for the threads that compile, since its child could never free their locks."""
 
 import importlib
+import logging  # noqa: F401
 import os
 import sys
 import threading
@@ -34,5 +35,6 @@ def _after() -> None:
         lock.release()
 
 
+# Hooks run latest first. `logging` is imported above, so its lock is still free while ours waits.
 if sys.platform != "win32":
     os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
