@@ -8,7 +8,9 @@ from reactivex import Observable
 from rxtrading.corporate.dividends import cleaned_table, dividend_findings
 from rxtrading.corporate.earnings import price_earnings
 from rxtrading.corporate.reader import read_corporate_actions
+from rxtrading.model.hours import zone_of
 from rxtrading.model.time import parse_zone
+from rxtrading.patterns.file import parse_pattern_file
 from rxtrading.queries.pattern import pattern_query
 from rxtrading.sectors.alerts import sector_alerts
 from rxtrading.sectors.fix.logs import read_orders
@@ -52,8 +54,9 @@ def _pattern(job: Job) -> Observable[Any]:
     timezone, (path,) = job.options["timezone"], job.paths("pattern")
     parse_zone(timezone)  # a wrong zone is no mistake of the pattern's
     text = read_pattern_text(path)
+    timezone = timezone or zone_of(parse_pattern_file(text, path, timezone).hours)
     query = pattern_query(text, name=path, timezone=timezone, flush=job.options["flush"])
-    return query(read_market(job.paths("file"), **market_options(job)))
+    return query(read_market(job.paths("file"), **market_options(job) | {"timezone": timezone}))
 
 
 def _sectors(job: Job) -> Observable[Any]:

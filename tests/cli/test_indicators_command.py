@@ -62,6 +62,8 @@ def test_a_terminal_gets_groups_that_fit_it_and_the_named_one_in_full(monkeypatc
 @pytest.mark.parametrize("source", ["synthetic", pytest.param("real", marks=pytest.mark.slow)])
 def test_run_reaches_every_indicator_and_agrees_with_talib(source):
     specs = {name: name for name in BUILT_IN} | {"mavp": "mavp:periods=close"}
+    for name in ("add", "sub", "mult", "div", "beta", "correl"):
+        specs[name] += ":high=high,low=low"
     flags = [f"--indicator=x_{name}={spec}" for name, spec in specs.items()]
     files, symbol = (us_trades(), "IBM") if source == "real" else ([SAMPLE], "ACME")
     done = cli("run", *files, "--emit", "bars", "--flush", "--symbols", symbol, *flags)

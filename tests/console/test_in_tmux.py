@@ -159,7 +159,8 @@ def test_it_follows_a_resize():
 
 def test_the_real_trades_stay_on_screen_at_the_end_and_their_rows_go_to_the_output():
     with terminal(160, 48) as tty:
-        tty.start(*RXTRADING, "run", *us_trades(), "--live", "--indicator=rsi:14", "--output=o.csv")
+        options = "--challenge", "--live", "--indicator=rsi:14", "--output=o.csv"
+        tty.start(*RXTRADING, "run", *us_trades(), *options)
         screen = tty.wait_for("finished", "100%", "rsi_14", "4 symbols, 2.8M events", *PANELS)
         assert line_with(screen, "▸SPY").split()[3:5] == ["170.39", "170.14"]
         assert COLOUR.search(tty.screen("-e"))
@@ -189,7 +190,7 @@ def test_a_run_that_is_quit_resumes_from_its_checkpoint_with_no_row_lost_or_repe
         tty.press("q")
         assert "stopped after" in tty.ends_restored(0)
         assert cli("run", *us_trades()[:1], "--speed=1e9", *options, cwd=tty.folder).returncode == 0
-        whole = cli("run", *us_trades()[:1], "--emit", "bars").stdout
+        whole = cli("run", *us_trades()[:1], "--emit", "bars", "--no-flush").stdout
         assert (tty.folder / "o.csv").read_text() == whole
 
 
@@ -247,7 +248,7 @@ def test_no_color_leaves_no_colour_and_buy_and_sell_still_differ():
 @pytest.mark.parametrize(("before", "after"), [([], "| cat"), (["env", "TERM=dumb"], "")])
 def test_a_pipe_and_a_dumb_terminal_get_the_rows(before, after):
     with terminal() as tty:
-        tty.start(*before, *RXTRADING, "run", SAMPLE, "--live", then=after)
+        tty.start(*before, *RXTRADING, "run", SAMPLE, "--challenge", "--live", then=after)
         assert re.search(r"BOLT\W+2026-03-02T09:35:14.200\W+buy", tty.ends_restored(0))
 
 

@@ -99,8 +99,8 @@ def test_a_pasted_pattern_with_many_matches_is_shown_in_part_and_downloaded_whol
     pick(page, "symbol,time,price\n" + "".join(f"A,{1_700_000_000 + n},1\n" for n in range(1201)))
     page.get_by_label("Pattern, in TOML").fill("window = '1s'\n[[step]]\nwhen = 'close == 1'")
     assert len(run(page)) == 1000
-    expect(page.get_by_role("status")).to_contain_text("1,200 matches")
-    assert len(download(page).splitlines()) == 1 + 1200
+    expect(page.get_by_role("status")).to_contain_text("1,201 matches")
+    assert len(download(page).splitlines()) == 1 + 1201
 
 
 def test_uploaded_text_stays_text_in_the_page_and_in_the_download(page):

@@ -87,14 +87,22 @@ def test_a_header_with_no_rows_is_said_to_be_one(work):
 
 
 def test_a_column_that_may_hold_symbols_is_asked_about_and_either_answer_works(work):
-    ticks = "Code,time,price\n" + "".join(
+    ticks = "acct,time,price\n" + "".join(
         f"{'XYZ'[at % 3]},2026-03-02 09:30:{at:02},{100 + at % 3}\n" for at in range(30)
     )
     fields = {"file": ticks, "pattern": "[[step]]\nwhen = 'close > 0'"}
-    with pytest.raises(InputError, match="`column=symbol=Code`.*`ignore=Code`"):
+    with pytest.raises(InputError, match="`column=symbol=acct`.*`ignore=acct`"):
         work("pattern", **fields)
-    assert work("pattern", **fields, column=["symbol=Code"])["total"] == 3
-    assert work("pattern", **fields, ignore="Code")["total"] == 1
+    seen = work("inspect", file=ticks, task="pattern")
+    assert "`ignore=acct`" in seen["problem"] and "symbol" in (it["name"] for it in seen["fields"])
+    assert work("pattern", **fields, column=["symbol=acct"])["total"] == 3
+    assert work("pattern", **fields, ignore="acct")["total"] == 1
+
+
+def test_an_exchanges_hours_give_the_zone_of_times_that_have_none(work):
+    ticks = "symbol,time,price,volume\nA,2026-03-02 09:30,1,200\n"
+    (row,) = work("pattern", file=ticks, pattern=f"hours = 'XNYS'\n{HEAVY}")["rows"]
+    assert row["start"] == "2026-03-02T09:30:00.000-05:00"
 
 
 def test_inspecting_gives_the_first_rows_and_every_column_that_is_missing(work):
