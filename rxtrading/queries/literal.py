@@ -204,6 +204,8 @@ def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Wind
             def on_completed() -> None:
                 if flush and current is not None:
                     close(current.end)
+                if is_open:
+                    tally.scope.health.left_open["windows"] += 1
                 observer.on_completed()
 
             return ticks.subscribe(on_next, observer.on_error, on_completed, scheduler=scheduler)
