@@ -116,6 +116,8 @@ def _rows(
     def flatten(burst: Burst) -> Burst:
         return [row for answer in burst for row in rows_of(answer)]
 
-    rows = bursts_of(answered).pipe(operators.map(flatten), operators.filter(bool))
+    rows: Observable[Burst] = bursts_of(answered).pipe(
+        operators.map(flatten), operators.filter(bool)
+    )
     # The challenge's times are an exchange's clock times, so they are written with no offset.
     return Stream(rows, replace(schema, read_in=""))

@@ -56,7 +56,8 @@ def _pattern(job: Job) -> Observable[Any]:
     text = read_pattern_text(path)
     timezone = timezone or zone_of(parse_pattern_file(text, path, timezone).hours)
     query = pattern_query(text, name=path, timezone=timezone, flush=job.options["flush"])
-    return query(read_market(job.paths("file"), **market_options(job) | {"timezone": timezone}))
+    options: dict[str, Any] = market_options(job) | {"timezone": timezone}
+    return query(read_market(job.paths("file"), **options))
 
 
 def _sectors(job: Job) -> Observable[Any]:

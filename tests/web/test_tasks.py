@@ -91,7 +91,7 @@ def test_a_column_that_may_hold_symbols_is_asked_about_and_either_answer_works(w
         f"{'XYZ'[at % 3]},2026-03-02 09:30:{at:02},{100 + at % 3}\n" for at in range(30)
     )
     fields = {"file": ticks, "pattern": "[[step]]\nwhen = 'close > 0'"}
-    with pytest.raises(InputError, match="`column=symbol=acct`.*`ignore=acct`"):
+    with pytest.raises(InputError, match=r"`column=symbol=acct`.*`ignore=acct`"):
         work("pattern", **fields)
     seen = work("inspect", file=ticks, task="pattern")
     assert "`ignore=acct`" in seen["problem"] and "symbol" in (it["name"] for it in seen["fields"])
