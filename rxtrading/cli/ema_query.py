@@ -1,9 +1,6 @@
 """The query that `run` has built in: bars, two EMAs, and where they cross."""
 
 import argparse
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from reactivex import compose
@@ -18,7 +15,7 @@ from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.queries.breakouts import EmaStart, ema_names
 from rxtrading.queries.literal import literal_crossovers, literal_emas
 from rxtrading.streams.stream import Operator
-from rxtrading.system.errors import ParameterError, StateError
+from rxtrading.system.errors import ParameterError
 
 _BAR_COLUMNS = ("symbol", "start", "open", "high", "low", "close", "volume")
 _FUSED_ONLY = ("carry", "watermark", "idle", "max_jump", "checkpoint", "spark")
@@ -26,7 +23,6 @@ _OWN = (
     *("emit", "indicator", "literal", "fast", "slow", "ema_start", "window", "hours", "flush"),
     *("carry", "allow_nonpositive", "watermark", "idle", "max_jump", "challenge"),
 )
-_FROM_ZERO = re.compile(r"start='zero'|_ema\(close, \d+, 0\)")  # as each release has saved it
 
 
 def add_ema_query_options(parser: argparse.ArgumentParser) -> None:
@@ -103,17 +99,3 @@ def ema_query(args: argparse.Namespace, given: Schema) -> tuple[Operator[Any], l
     signals = literal_crossovers if args.literal else crossovers
     steps.append(signals(*lines, from_zero=start == "zero"))
     return compose(*steps), list(Signal._fields)
-
-
-@contextmanager
-def naming_the_saved_start(args: argparse.Namespace) -> Iterator[None]:
-    """Add the flag to the refusal of a checkpoint whose EMAs started in the other way."""
-    try:
-        yield
-    except StateError as error:
-        saved, _, ours = str(error).partition(" where this one has ")
-        was_zero, is_zero = (bool(_FROM_ZERO.search(part)) for part in (saved, ours))
-        if args.query or was_zero == is_zero or not ("ema_" in saved and "ema_" in ours):
-            raise
-        start = "zero" if was_zero else "mean"
-        raise StateError(f"{error}: to go on as it was saved, give --ema-start {start}") from None

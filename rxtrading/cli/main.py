@@ -10,7 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from rxtrading.cli.flags import Flags
-from rxtrading.system.errors import OutputError, ParameterError, RxTradingError
+from rxtrading.cli.resuming import advice_on
+from rxtrading.system.errors import OutputError, ParameterError, RxTradingError, StateError
 from rxtrading.system.text import printable
 
 # Only the chosen command's module is imported, which keeps start-up short.
@@ -56,7 +57,8 @@ def _run(args: argparse.Namespace) -> int:
     except RxTradingError as error:
         if isinstance(error, OutputError):
             args.flags.withdraw("columns")  # it means the writer's, and the flag is the reader's
-        _say("error", str(error), args.flags)
+        advice = advice_on(error, args) if isinstance(error, StateError) else ""
+        _say("error", f"{error}{advice}", args.flags)
         return 2 if isinstance(error, ParameterError) else 1
     return 0
 

@@ -15,7 +15,6 @@ from rxtrading.cli.drive import drive, metrics_of
 from rxtrading.cli.ema_query import (
     add_ema_query_options,
     ema_query,
-    naming_the_saved_start,
     settle_options,
     under_challenge,
 )
@@ -59,7 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     settle_options(args)
-    with naming_the_saved_start(args), ExitStack() as stack:
+    with ExitStack() as stack:
         code = stack.enter_context(user_code(args.query, "--query")) if args.query else None
         own = code and _own_query(args, code)
         health = stack.enter_context(metrics_of(args))  # now, since a pipe's header may be late

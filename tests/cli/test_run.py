@@ -147,6 +147,14 @@ def test_a_split_is_refused_until_a_flag_settles_it(run, tmp_path):
     assert list(frame(run(path, "--emit=bars", "--no-adjusted")[1]).close) == [100, 102, 51]
 
 
+def test_closes_that_a_checkpoint_has_as_ticks_go_on_with_the_flag_that_is_named(tmp_path):
+    (tmp_path / "A.csv").write_text("Date,Close\n2024-01-08,1\n2024-01-09,2\n")
+    call = "run", "A.csv", "--checkpoint=saved", "--emit=bars"
+    cli(*call, "--read-as=ticks", cwd=tmp_path)
+    assert "give --read-as ticks" in cli(*call, cwd=tmp_path).stderr
+    assert list(frame(cli(*call, "--read-as=ticks", "--flush", cwd=tmp_path).stdout).close) == [2]
+
+
 def test_days_and_output_follow_the_files_own_zone(run, tmp_path):
     times = pd.date_range("2024-01-08 10:00", periods=3, freq="h", tz="Australia/Sydney")
     pd.DataFrame({"symbol": "A", "time": times, "price": 1.0}).to_parquet(tmp_path / "t.parquet")
