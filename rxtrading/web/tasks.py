@@ -54,8 +54,8 @@ def _pattern(job: Job) -> Observable[Any]:
     timezone, (path,) = job.options["timezone"], job.paths("pattern")
     parse_zone(timezone)  # a wrong zone is no mistake of the pattern's
     text = read_pattern_text(path)
-    timezone = timezone or zone_of(parse_pattern_file(text, path, timezone).hours)
     query = pattern_query(text, name=path, timezone=timezone, flush=job.options["flush"])
+    timezone = timezone or zone_of(parse_pattern_file(text, path, timezone).hours)
     options: dict[str, Any] = market_options(job) | {"timezone": timezone}
     return query(read_market(job.paths("file"), **options))
 
