@@ -12,8 +12,6 @@ class Health:
     """What has passed, by kind: `events` read, `bars`, `signals` and so on."""
     drops: Counter[str] = field(default_factory=Counter)
     """What was left out, by reason: `late`, `bad price` and so on."""
-    left_open: Counter[str] = field(default_factory=Counter)
-    """What was still held when the input ended with no flush, by kind: `windows`, `events`..."""
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
     """Seconds that each of the latest batches took."""
     market_time: int | None = None
@@ -24,6 +22,8 @@ class Health:
     """When the last checkpoint was saved, as `time.time()` gives it."""
     heard_at: float | None = None
     """When a live feed last gave something, as `time.time()` gives it."""
+    left_open: Counter[str] = field(default_factory=Counter)
+    """What was still held when the input ended with no flush, by kind: `windows`, `events`..."""
 
     def describe_drops(self) -> str:
         """The drops as text, such as `1 bad price, 3 late`."""

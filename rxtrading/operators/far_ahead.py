@@ -81,8 +81,9 @@ class FarAhead:
         if not isinstance(burst, Columns):
             if len(burst) == 1 and type(burst[0]) is Tick:
                 newest = burst[0].time
-        elif "price" in burst.arrays and len(times := burst.arrays.get("time", ())):
-            newest = np.max(times).item() if len(times) > 1 else int(times[0])
+        elif len(burst) and "price" in burst.arrays and "time" in burst.arrays:
+            times = burst.arrays["time"]
+            newest = int(times.max() if len(times) > 1 else times[0])
         if self.suspects or type(newest) is not int or newest > self._newest + HOUR:
             return False
         self._newest = max(self._newest, newest)
