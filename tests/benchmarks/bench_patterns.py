@@ -21,7 +21,7 @@ SHAPES = {
 
 def matches(pattern, ticks):
     found = []
-    from_iterable(ticks).pipe(match(pattern)).subscribe(found.append)
+    from_iterable(ticks).pipe(match(pattern, max_partial=1000)).subscribe(found.append)
     return found
 
 

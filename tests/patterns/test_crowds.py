@@ -31,7 +31,7 @@ def test_partial_matches_that_wait_on_one_condition_test_it_once(shape, looks_ba
         calls[tick.time] += 1
 
     where = (lambda tick, so_far: so_far.previous and never(tick)) if looks_back else never
-    with Feed(match(shape(step("never", where)))) as feed:
+    with Feed(match(shape(step("never", where)), max_partial=1000)) as feed:
         assert feed.push(TICKS) == []
     assert [calls[tick.time] for tick in TICKS[8:]] == [1] * 52
 

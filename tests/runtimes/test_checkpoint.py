@@ -274,7 +274,7 @@ def test_a_checkpoint_of_format_version_1_goes_on(days, tmp_path):
     shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path, dirs_exist_ok=True)
     options = (tmp_path / "options.txt").read_text().split()
     saving = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv"]
-    assert "add --ema-start zero" in cli("run", *days, *options, *saving).stderr
+    assert "give --ema-start zero" in cli("run", *days, *options, *saving).stderr
     options += ["--ema-start", "zero", "--no-flush"]
     resumed = cli("run", *days, *options, *saving)
     assert resumed.returncode == 0, resumed.stderr

@@ -22,12 +22,12 @@ from rxtrading.streams.source import Reader, source
 from tests.plain_loop import MINUTE, cut, untidy_ticks
 from tests.support import collect
 
-TICKS = [Tick("A", minute * MINUTE, 3.0 - minute) for minute in range(6)]
+TICKS = [Tick("A", minute * MINUTE, 10.0 - minute) for minute in range(6)]
 
 
 @indicator()
 def inverse(state, price):
-    return state, 1 / price
+    return state, 1 / (price - 7)
 
 
 class Endless(Reader):
@@ -82,7 +82,9 @@ def test_a_steps_exception_reaches_a_subscriber_with_no_error_handler(ticks, aft
 
 def test_a_steps_exception_goes_to_the_error_handler_alone():
     errors, ticks = [], rx.Subject()
-    ticks.pipe(keyed_scan(lambda _, tick: (0, 1 / tick.price))).subscribe(on_error=errors.append)
+    ticks.pipe(keyed_scan(lambda _, tick: (0, 1 / (tick.price - 7)))).subscribe(
+        on_error=errors.append
+    )
     for tick in TICKS:
         ticks.on_next(tick)
     assert [type(error) for error in errors] == [StepError]

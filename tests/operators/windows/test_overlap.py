@@ -70,33 +70,37 @@ def test_cuts_and_restarts_change_no_digit(shape):
 
 
 def test_a_window_by_count_spans_its_earliest_and_latest_time():
-    rows, _ = run(windows(by_count(3, every=1), n=moving("count")), [*map(tick, [5, 2, 9, 7, 8])])
+    rows, _ = run(
+        windows(by_count(3, every=1), flush=False, n=moving("count")), [*map(tick, [5, 2, 9, 7, 8])]
+    )
     assert [(row.start // 10**9, row.end // 10**9) for row in rows] == [(2, 9), (2, 9), (7, 9)]
 
 
 def test_a_wild_value_leaves_no_trace_and_equal_values_have_no_variance():
     ticks = [tick(n, 1e18 if n == 3 else 0.1) for n in range(30)]
-    query = windows(by_count(5, every=1), mean=moving("mean"), variance=moving("variance"))
+    query = windows(
+        by_count(5, every=1), flush=False, mean=moving("mean"), variance=moving("variance")
+    )
     assert {(row.mean, row.variance) for row in run(query, ticks)[0][4:]} == {(0.1, 0.0)}
 
 
 def test_an_event_is_read_once_however_many_windows_hold_it():
     read = []
     noted = combine(lambda price: read.append(price) or price, close)
-    query = windows(by_count(1000, every=1), mean=moving("mean").of(noted))
+    query = windows(by_count(1000, every=1), flush=False, mean=moving("mean").of(noted))
     rows, _ = run(query, [tick(n, n + 1) for n in range(3000)])
     assert len(read) == 3000
     assert [row.mean for row in rows] == [500.5 + n for n in range(2001)]
 
 
 @pytest.mark.parametrize("shape", [by_count(3), by_count(3, every=1)], ids=repr)
-def test_a_ratio_leaves_out_whole_events_and_is_never_that_of_a_part_of_the_window(shape):
+def test_a_ratio_is_of_its_parts_own_values_and_of_the_whole_window(shape):
     def ratio(*pairs):
         events = [Row(symbol="A", time=0, a=a, b=b) for a, b in pairs]
         total = moving("sum").of
         return run(windows(shape, ratio=total(field("a")) / total(field("b"))), events)[0][0].ratio
 
-    assert ratio((1, 2), (None, 100), (5, 1)) == 2
+    assert ratio((1, 2), (None, 100), (5, 1)) == (1 + 5) / (2 + 100 + 1)
     assert ratio((1, 2), (1, 1), (1, -3)) is None
     assert ratio((None, 1), (None, 1), (None, 1)) is None
 

@@ -60,7 +60,7 @@ def test_a_row_has_the_time_of_the_event_that_closed_it_or_else_its_end():
 
 
 def test_another_symbol_closes_nothing():
-    assert run(windows(tumbling("3s")), [tick(0), tick(9, symbol="B")])[0] == []
+    assert run(windows(tumbling("3s"), flush=False), [tick(0), tick(9, symbol="B")])[0] == []
 
 
 def test_an_event_for_an_earlier_window_goes_to_the_late_stream():
