@@ -23,6 +23,8 @@ def describe(value: object) -> str:
         return describe(sorted(map(describe, value)))
     if isinstance(value, dict):
         return describe(list(value.items()))
+    if type(value) is int and value.bit_length() > 14_000:  # Python refuses so many decimal digits
+        return hex(value)
     name = getattr(value, "__name__", None) if callable(value) else None
     if isinstance(name, str):
         return name
