@@ -160,13 +160,16 @@ def test_a_custom_indicator_is_exact_after_an_executor_is_killed(job, us_days, t
 
 def test_untidy_ticks_of_many_symbols_give_the_bars_and_drops_of_a_plain_loop(job):
     ticks = untidy_ticks(1, count=20_000, symbols=300, step=MINUTE // 300)
+    # After a gap, a shard's last tick waits for the next, so each symbol ends with two together.
+    last = max(ticks, key=lambda tick: tick.time)._replace(price=1.0)
+    ticks += [last._replace(symbol=f"S{number}") for number in range(300) for _ in range(2)]
     frame, health = pd.DataFrame(ticks), Health()
     job.add(*(frame[at : at + 5000] for at in range(0, len(frame), 5000)))
     numbers = "open double, high double, low double, close double, volume double"
     schema = f"symbol string, start long, {numbers}, end long, time long"
     rows = job.run(bars("5min"), schema, health=health)
 
-    expected, _, drops = plain_bars(ticks, 5 * MINUTE)
+    expected, _, drops = plain_bars(ticks, 5 * MINUTE, flush=False)
     assert [tuple(row.values()) for row in by_symbol(rows)] == sorted(expected)
     assert health.drops == drops and drops["late"] and drops["bad price"]
 
