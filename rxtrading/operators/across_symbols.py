@@ -137,9 +137,7 @@ class _AcrossSymbols(ValueStage):
         yield Watermark(min(mark.time, self._first_end - 1)) if self._waiting else mark
 
     def finish(self) -> Iterator[Burst]:
-        if (
-            self._waiting and self._first_end <= self._compared
-        ):  # dates that only waited for other clocks
+        if self._waiting and self._first_end <= self._compared:  # they waited for other clocks
             bars = joined(self._waiting, self.symbols, ["end", _DUE]).arrays
             due = int(bars[_DUE][bars["end"] <= self._compared].max())
             yield from self.advance(Watermark(due))

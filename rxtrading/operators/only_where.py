@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from rxtrading.indicators.engine.core import Indicator, condition_of
+from rxtrading.indicators.engine.signs import check_condition
 from rxtrading.model.columns import Burst, Columns
+from rxtrading.model.schema import Schema
 from rxtrading.operators.bars.trades import accepting
 from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
 from rxtrading.streams.stream import Operator, operator
@@ -36,11 +38,13 @@ def only_where(condition: Indicator, *, allow_nonpositive: bool = False) -> Oper
             f"only_where takes a condition such as volume >= 100, not {condition!r:.60}: "
             "for a function of the event, use stock filter"
         )
-    condition_of(condition)
-    return operator(
-        lambda: _OnlyWhere(condition),
-        lambda given: accepting(check_fields([condition], given), allow_nonpositive),
-    )
+    root = condition_of(condition)
+
+    def gives(given: Schema) -> Schema:
+        check_condition(root, given)
+        return accepting(check_fields([condition], given), allow_nonpositive)
+
+    return operator(lambda: _OnlyWhere(condition), gives)
 
 
 class _OnlyWhere(IndicatorStage):

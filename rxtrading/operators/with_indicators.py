@@ -13,6 +13,7 @@ from rxtrading.indicators.engine.core import Indicator, as_first_saved, graph_of
 from rxtrading.indicators.engine.events import OF_QUOTES, STAND_INS, no_such_field
 from rxtrading.indicators.engine.graph import check_bound, field_names, in_order
 from rxtrading.indicators.engine.migration import VERSION, upgraded
+from rxtrading.indicators.engine.signs import check_condition, conditions_read_by
 from rxtrading.model.columns import Burst, Columns, codes_of, part_of
 from rxtrading.model.records import Row, fields_of
 from rxtrading.model.schema import Schema
@@ -56,10 +57,12 @@ def with_indicators(**named: Indicator) -> Operator[Row]:
 
 
 def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
-    """`given`, unless its events are known to lack a field that one of `indicators` reads."""
+    """`given`, unless one of `indicators` is known not to fit the fields of its events."""
     indicators = list(indicators)
     for node in (node for each in indicators for node in in_order(graph_of(each))):
         check_bound(node)
+        for condition in conditions_read_by(node):
+            check_condition(condition, given)
     if (names := given.readable) is not None:
         present = {*names, *(OF_QUOTES if {"bid", "ask"} <= {*names} else ())}
         for name in (name for each in indicators for name in field_names(graph_of(each))):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
-from reactivex import ConnectableObservable, Observable, abc
+from reactivex import ConnectableObservable, Observable, abc, operators
 
 from rxtrading.model.schema import Schema
 
@@ -20,6 +20,7 @@ _SELECTING = {"_filter", "_take", "_takewhile", "_takeuntil", "_skip", "_skipwhi
 _SELECTING |= {"_distinct", "_distinctuntilchanged", "_do", "_finallyaction"}
 _MOVING = {"concat", "catch", "_retry", "_refcount", "_observeon", "_subscribeon", "_delay"}
 _MOVING |= {"_sample", "_takelast", "_skiplast", "_debounce", "_throttlefirst"}
+_SPLITTING = ("_groupby", "_window")  # these emit observables
 _INPUTS = ("source", "first", "parent", "sources", "sources_", "iterable", "factory")
 _DEEPEST = 100
 
@@ -45,12 +46,17 @@ def schema_of(source: abc.ObservableBase[Any], depth: int = 0) -> Schema:
     return _common_clock(inputs)
 
 
-def keep_clock(given: Any, result: Any) -> None:
-    """Give a foreign operator's `result` the zone and hours of its input, if it has hidden them."""
-    if isinstance(given, Observable) and isinstance(result, Observable):
-        clock = schema_of(given).becoming()
-        if not hasattr(result, "schema") and schema_of(result) == Schema() != clock:
-            vars(result)["schema"] = clock
+def keep_clock(given: Any, result: Any) -> Any:
+    """A foreign operator's `result`, with the zone and hours of its input where it hides them."""
+    if not isinstance(given, Observable) or not isinstance(result, Observable):
+        return result
+    if hasattr(result, "schema") or (clock := schema_of(given).becoming()) == Schema():
+        return result
+    if _name(getattr(result, "_subscribe", None)).startswith(_SPLITTING):
+        return result.pipe(operators.do_action(lambda inner: vars(inner).update(schema=clock)))
+    if schema_of(result) == Schema():
+        vars(result)["schema"] = clock
+    return result
 
 
 def _common_clock(inputs: list[Schema]) -> Schema:

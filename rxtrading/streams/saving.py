@@ -88,11 +88,12 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
 def _check_parameters(
     part: Part, parameters: list[Fingerprint], entry: dict[str, Any], origin: str
 ) -> None:
-    is_older = entry["version"] < part.version
-    if "parameters" not in entry or (is_older and entry["part"] != part.signature):
-        return  # the first release saved it, or its call has had to be reworded since
+    if "parameters" not in entry:
+        return  # the first release saved it
     nothing = Fingerprint("nothing", "", "", "")
     before = [Fingerprint(*each) for each in entry["parameters"]]
+    if entry["part"] != part.signature:  # a reworded call must still have the user's code
+        before, parameters = ([it for it in each if it.python] for each in (before, parameters))
     for then, now in zip_longest(before, parameters, fillvalue=nothing):
         if then.differs_from(now):
             change = f"it has {then.shown} where this one has {now.shown}"

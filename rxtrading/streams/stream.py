@@ -55,8 +55,7 @@ class Stream(Observable[_T]):
             _check_operator(each)
         result: Any = self
         for each in operators:
-            given, result = result, each(result)
-            keep_clock(given, result)
+            result = keep_clock(result, each(result))
         return result
 
     def _one_by_one(

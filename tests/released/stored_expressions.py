@@ -18,6 +18,7 @@ HOUR = 3600 * 10**9
 MONDAY = rt.parse_time("2024-01-08")
 CUTS = (2, 30)  # bars before saving: in the warm-up, and after it
 SAVED_TICKS = 30
+SYDNEY = "Australia/Sydney"
 
 
 def bars():
@@ -62,7 +63,11 @@ def weekly():
     return ta.vwap().restart("1w")
 
 
-def pipelines(written=0, **zone):
+def doubled(price):
+    return price * 2
+
+
+def pipelines(written=0, function=doubled, **zone):
     """`zone` goes to those that read Sydney's times, and went by the days of UTC."""
     hourly = rt.bars("1h")
     return {
@@ -74,6 +79,14 @@ def pipelines(written=0, **zone):
         "timeframe": [hourly, rt.with_timeframe("2h", **unchanged())],
         "windows": [rt.windows(rt.tumbling("1d"), x=unchanged()["copied"], y=unchanged()["held"])],
         "zoned_vwap": [rt.with_indicators(x=ta.vwap(**zone))],
+        "zoned_twice": [rt.with_indicators(x=ta.vwap(**zone) - ta.vwap(timezone=SYDNEY))],
+        "own_code": [
+            hourly,
+            rt.with_indicators(
+                x=rewritten()["either_way"][written](), y=ta.combine(function, close)
+            ),
+        ],
+        "vwap_of_a_window": [rt.windows(rt.tumbling("12h"), x=ta.vwap())],
         "zoned_restart": [rt.with_indicators(x=ta.cumsum().restart("1d", **zone))],
     }
 
@@ -84,7 +97,7 @@ def run(name, operators, folder, whole):
     files = [folder / "first.csv", folder / "second.csv"]
     for file, part in zip(files, (rows[:SAVED_TICKS], rows[SAVED_TICKS:]), strict=True):
         file.write_text("".join(["symbol,time,price,volume\n", *part]), newline="\n")
-    zone = "Australia/Sydney" if name.startswith("zoned") else None
+    zone = SYDNEY if name.startswith("zoned") else None
     ticks, seen = rt.read_ticks(*files[: 1 + whole], timezone=zone), []
     ticks.pipe(*operators, rt.checkpoint(folder / name)).subscribe(seen.append)
     return [list(row._asdict().values()) for row in seen]

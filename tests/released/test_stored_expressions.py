@@ -1,6 +1,7 @@
 """Expressions go on from what release daeaf1d saved, to the values that it would have given."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,11 +35,11 @@ def test_the_state_of_another_expression_is_still_refused():
         MADE["advised"].start(RELEASED["indicators"]["beta"]["states"][0])
 
 
-def resumed(name, folder, **zone):
+def resumed(name, folder, **options):
     (folder / name).mkdir(exist_ok=True)
     text = RELEASED["checkpoints"][name]["text"]
     (folder / name / "checkpoint.jsonl").write_text(text, newline="\n")
-    return stored.run(name, stored.pipelines(1, **zone)[name], folder, True)
+    return stored.run(name, stored.pipelines(1, **options)[name], folder, True)
 
 
 @pytest.mark.parametrize("name", RELEASED["checkpoints"])
@@ -47,7 +48,19 @@ def test_a_checkpoint_goes_on(name, tmp_path):
     assert resumed(name, tmp_path, timezone="UTC") == [pytest.approx(row) for row in expected] != []
 
 
-@pytest.mark.parametrize("name", ["zoned_vwap", "zoned_restart"])
+@pytest.mark.parametrize("name", ["zoned_vwap", "zoned_restart", "zoned_twice"])
 def test_a_checkpoint_with_the_days_of_utc_names_the_option_that_continues_it(name, tmp_path):
     with pytest.raises(StateError, match='timezone="UTC"'):
         resumed(name, tmp_path)
+
+
+@pytest.mark.skipif(
+    sys.implementation.cache_tag not in RELEASED["checkpoints"]["own_code"]["text"],
+    reason="only one Python's bytecode can be compared",
+)
+def test_a_changed_function_is_refused_though_the_call_had_to_be_reworded(tmp_path):
+    def doubled(price):
+        return price * 3
+
+    with pytest.raises(StateError, match="doubled has changed"):
+        resumed("own_code", tmp_path, function=doubled)

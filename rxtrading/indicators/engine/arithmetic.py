@@ -116,9 +116,6 @@ def any_holds(first: Any, second: Any) -> bool:
     return bool(first) or bool(second)
 
 
-KEEP_SIGN = (negate, multiply, choose, fill, ffill, previous, lag, skip)
-
-
 def unsigned_zero(value: Any) -> Any:
     return value + 0.0 if isinstance(value, float) else value
 

@@ -12,7 +12,6 @@ from rxtrading.indicators.engine import arithmetic, hints, notation
 from rxtrading.indicators.engine.events import OneSymbol, is_no_trade
 from rxtrading.indicators.engine.graph import (
     Node,
-    depth_first,
     field_names,
     first_formula,
     in_order,
@@ -21,8 +20,9 @@ from rxtrading.indicators.engine.graph import (
 )
 from rxtrading.indicators.engine.interpreter import Recipe
 from rxtrading.indicators.engine.notation import Scale
-from rxtrading.indicators.engine.periods import own_period, own_zone, period_start
+from rxtrading.indicators.engine.periods import endless, own_zone, period_start
 from rxtrading.indicators.engine.ring import Ring
+from rxtrading.indicators.engine.signs import check_condition
 from rxtrading.model.limits import MAX_WINDOW_VALUES
 from rxtrading.model.time import TIME_FIELDS, Duration, parse_zone
 from rxtrading.model.timetable import parse_width
@@ -155,10 +155,8 @@ class Indicator:
             due = Node("new_period", arithmetic.changed, (start,), _nothing)
 
         def restarted(node: Node) -> Node:
-            if period := own_period(node):
-                return replace(node, function=replace(period, endless=True))
             if node.restart is None:
-                return replace(node, restart=due) if node.fresh else node
+                return replace(node, restart=due) if node.fresh else endless(node)
             either = Node("either", arithmetic.any_holds, (node.restart, due), lenient=True)
             return replace(node, restart=either)
 
@@ -212,7 +210,8 @@ class Indicator:
 
     def over(self, events: Iterable[Any], *, allow_nonpositive: bool = False) -> list[Any]:
         """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
-        if hasattr(events, "columns"):
+        is_series = hasattr(events, "iloc") and getattr(events, "dtype", None) != "object"
+        if is_series or hasattr(events, "columns"):  # its rows may be in any order
             from rxtrading.queries.computing import list_over
 
             return list_over(self, events)
@@ -457,20 +456,14 @@ def node_of(source: Indicator | str) -> Node:
 
 def condition_of(condition: Indicator | str) -> Node:
     """The graph of an indicator that is to be read as true or false."""
-    root = node_of(condition)
-    if any(node.name == "crosses" and node.fresh for node in depth_first(root, _sign_givers)):
-        raise ParameterError(
-            "crosses is no condition, since its -1 for a fall would be true: write "
-            "crosses_above(a, b) or crosses_below(a, b), or crosses(a, b) != 0 for both"
-        )
+    check_condition(root := node_of(condition))
     return root
 
 
-def _sign_givers(node: Node) -> list[Node]:
-    """The inputs whose negative values can come out of `node` as they are, or turned over."""
-    arguments = node.arguments[1:] if node.function is arithmetic.choose else node.arguments
-    keeps_sign = any(node.function is each for each in arithmetic.KEEP_SIGN)
-    return [each for each in arguments if keeps_sign and isinstance(each, Node)]
+def within_one_period(indicator: Indicator) -> Indicator:
+    """For a caller that starts it anew itself, in place of the daily restart of `vwap`."""
+    node = rebuild(indicator._node, endless)
+    return Indicator(node, indicator.output_names, indicator._text, indicator._scales)
 
 
 def argument_of(operand: Any) -> Node | float:

@@ -7,6 +7,7 @@ from rxtrading.indicators.engine.core import Indicator, graph_of
 from rxtrading.indicators.engine.naming import column_names
 from rxtrading.indicators.engine.planning import Planner
 from rxtrading.indicators.engine.runner import columns_graph
+from rxtrading.indicators.engine.signs import Crossing, is_crossing
 from rxtrading.model.schema import BARS, TICKS, Field, Role, Schema
 
 
@@ -36,7 +37,8 @@ def fields_for(named: dict[str, Indicator], given: Schema) -> list[Field]:
             fields.append(Field(name, copied.type))
         else:
             role = _role(scale, known) if kind in ("float", "any") else "oscillator"
-            fields.append(Field(name, kind, role, group if indicator.output_names else None))
+            make = Crossing if is_crossing(root, given) else Field
+            fields.append(make(name, kind, role, group if indicator.output_names else None))
     return fields
 
 

@@ -20,7 +20,7 @@ from rxtrading.indicators.engine.events import (
 from rxtrading.indicators.engine.graph import PRICE_FIELDS, Node
 from rxtrading.indicators.engine.merging import Graph
 from rxtrading.indicators.engine.migration import upgraded
-from rxtrading.model.records import Tick, step_error
+from rxtrading.model.records import Bar, Tick, step_error
 from rxtrading.model.schema import Schema
 from rxtrading.system.errors import StepError
 
@@ -88,7 +88,7 @@ class Source:
         self.values = {node: f"value{at}" for at, node in enumerate(inputs)}
         self._blamed: dict[int, Node] = {}
         self._lines: list[str] = []
-        self.names: dict[str, Any] = {"Fault": Fault, "blamed": self._blamed, "Tick": Tick}
+        self.names: dict[str, Any] = {"Fault": Fault, "blamed": self._blamed}
         self.names |= {each.__name__: each for each in (amount, plain, read_field)}
 
     def add(self, *lines: str) -> None:
@@ -99,26 +99,24 @@ class Source:
         return name
 
     def read(
-        self, *, finite: bool = True, on_tick: Sequence[str] = (), on_other: Sequence[str] = ()
+        self, *, finite: bool = True, checks: Callable[[type | None], list[str]] = lambda _: []
     ) -> None:
         """Take a graph's sources from `event`. Unless `finite`, a price may be NaN for `None`.
 
-        The lines `on_tick` run first for a tick, and those `on_other` for any other record.
+        The lines of `checks` run first: those for `Tick`, for `Bar`, or for any other record.
         """
         fields = {node.name: value for node, value in self.values.items() if not node.function}
-        if fields.keys() <= set(PRICE_FIELDS):
-            prices = " = ".join(fields.values())
-            self.add("  if type(event) is float:", f"    {prices} = event")
-            self.add(f"  elif type(event) in {self.name(_NUMBERS)}: {prices} = float(event)")
-        else:
-            self.add("  if False: pass")
-        of_tick = {STAND_INS.get(name, name) for name in fields}
-        if of_tick <= set(Tick._fields):
-            self.add("  elif type(event) is Tick:", *(f"    {line}" for line in on_tick))
-            self.add(
-                *(f"    {v} = event.{STAND_INS.get(name, name)}" for name, v in fields.items())
-            )
-        self.add("  else:", *(f"    {line}" for line in on_other), "    try:")
+        prices = " = ".join(fields.values()) if fields.keys() <= set(PRICE_FIELDS) else None
+        self.add("  kind = type(event)")
+        self.add(f"  if kind is float: {prices} = event" if prices else "  if False: pass")
+        for record, stand_ins in ((Bar, {}), (Tick, STAND_INS)):
+            names = {value: stand_ins.get(name, name) for name, value in fields.items()}
+            if {*names.values()} <= {*record._fields}:
+                lines = [*checks(record), *(f"{v} = event.{name}" for v, name in names.items())]
+                self.add(f"  elif kind is {self.name(record)}:", *(f"    {it}" for it in lines))
+        if prices:
+            self.add(f"  elif kind in {self.name(_NUMBERS)}: {prices} = float(event)")
+        self.add("  else:", *(f"    {line}" for line in checks(None)), "    try:")
         self.add(*(f"      {value} = {self._attribute(name)}" for name, value in fields.items()))
         self.add("    except AttributeError:")
         self.add(*(f"      {v} = read_field(event, {self.name(n)})" for n, v in fields.items()))

@@ -37,6 +37,9 @@ def _from_first(graph: Graph, saved: Sequence[Sequence[Sequence[Any]]]) -> _Stat
 def _from_second(graph: Graph, saved: Sequence[list[Any]]) -> _States:
     """Of a step's several copies, the one that needed the fewest fields has missed the least."""
     layout = _SecondLayout(graph)
+    zones = [node.function.timezone for node in graph.sources if isinstance(node.function, Period)]
+    if len(saved) > len(layout.stateful) and (zone := next(filter(None, zones), None)):
+        raise _saved_in_utc(zone)  # so steps that are one here had different days
     graph.check(saved, len(layout.stateful))
     theirs = dict(zip(layout.stateful, saved, strict=True))
     places = sorted(layout.nodes, key=lambda place: -len(place[1]))
@@ -55,11 +58,15 @@ def _upgraded(node: Node, state: Any) -> Any:
         return (0, *state[1:])
     start = state[0] if isinstance(state, tuple) else state
     if start and Period(period.width)(start) == start != period(start):
-        raise StateError(
-            f"the saved state goes by the days of UTC, and this run by those of {period.timezone}: "
-            'to go on from it, give vwap and restart timezone="UTC"'
-        )
+        raise _saved_in_utc(period.timezone)
     return state
+
+
+def _saved_in_utc(zone: str | None) -> StateError:
+    return StateError(
+        f"the saved state goes by the days of UTC, and this run by those of {zone}: "
+        'to go on from it, give timezone="UTC" to each vwap and restart that has no zone'
+    )
 
 
 def _ungated_inputs(node: Node) -> list[Node]:

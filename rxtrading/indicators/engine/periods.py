@@ -1,6 +1,7 @@
 """The day, week or other period that a time falls in, on the stream's clock."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from rxtrading.indicators.engine.graph import Node, in_order
 from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, parse_time
+from rxtrading.model.time import DAY, HOUR, SECOND, parse_time
 from rxtrading.model.timetable import timetable
 from rxtrading.system.errors import ParameterError
 
@@ -21,7 +22,7 @@ class Period:
     timezone: str | None = None
     hours: str | None = None
     endless: bool = False
-    """Whether a `restart` has taken its place, so that all times fall in one period."""
+    """Whether a `restart` or a window has taken its place, so that all times are in one period."""
     _latest: list[tuple[int, int]] = field(
         default_factory=lambda: [(0, 0)], init=False, compare=False, repr=False
     )
@@ -29,7 +30,10 @@ class Period:
     def __call__(self, time: Any) -> int:
         if self.endless:
             return 0
-        time, (start, end) = nanoseconds(time), self._latest[0]
+        if type(time) is not int:
+            has_own_days = self.timezone is None and self._needs_zone
+            time = nanoseconds(time) + (_written_offset(time) if has_own_days else 0)
+        start, end = self._latest[0]
         if not start <= time < end:
             table = timetable(self.width, self.timezone, self.hours)
             start, _ = self._latest[0] = table.window(time)
@@ -48,9 +52,19 @@ class Period:
         """On the stream's clock, unless it was given another."""
         if self.endless or self.timezone not in (None, schema.timezone):
             return self
-        by_days = isinstance(self.width, str) or self.width >= DAY
-        zone = schema.zone_for_days("vwap or restart") if by_days else schema.timezone
+        zone = schema.zone_for_days("vwap or restart") if self._needs_zone else schema.timezone
         return replace(self, timezone=zone, hours=schema.hours)
+
+    @property
+    def _needs_zone(self) -> bool:
+        return isinstance(self.width, str) or HOUR % self.width != 0
+
+
+def _written_offset(time: Any) -> int:
+    """How far a datetime's or a text's own clock is ahead of UTC, in nanoseconds."""
+    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
+    offset = moment.utcoffset() if isinstance(moment, datetime) else None
+    return int(offset.total_seconds()) * SECOND if offset else 0
 
 
 def nanoseconds(time: Any) -> int:
@@ -67,14 +81,20 @@ def own_day(timezone: str | None) -> Node:
     return replace(period_start(DAY, timezone), name="day")
 
 
-def own_period(node: Node) -> Period | None:
+def endless(node: Node) -> Node:
+    """`node`, or if `own_day` made it, one whose day never ends."""
+    period = _own_period(node)
+    return replace(node, function=replace(period, endless=True)) if period else node
+
+
+def _own_period(node: Node) -> Period | None:
     """The period of a node that `own_day` made."""
     return node.function if node.name == "day" and isinstance(node.function, Period) else None
 
 
 def own_zone(root: Node) -> str | None:
     """The zone that the built-ins under `root` were given for their days."""
-    periods = filter(None, map(own_period, in_order(root)))
+    periods = filter(None, map(_own_period, in_order(root)))
     zones = sorted({period.timezone for period in periods if period.timezone})
     if len(zones) > 1:
         raise ParameterError(

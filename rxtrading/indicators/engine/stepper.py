@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -23,6 +24,7 @@ from rxtrading.indicators.engine.interpreter import Recipe, Source
 from rxtrading.indicators.engine.migration import VERSION
 from rxtrading.indicators.engine.pieces import Compiled, Unfit
 from rxtrading.indicators.engine.planning import Piece, Planner
+from rxtrading.model.records import Tick
 from rxtrading.system.earlier_calls import implicit
 from rxtrading.system.errors import StateError
 from rxtrading.system.plain import from_plain, to_plain
@@ -127,7 +129,7 @@ class Stepper:
         compiled.aim(_ONLY_SLOT, 0, self._arrays)
 
         source.add("def update(event):")
-        source.read(finite=False, **self._checks(source))
+        source.read(finite=False, checks=partial(self._checks, source))
         tests = [test for each in compiled.changing for test in each.tests(source.name)]
         floats = {}
         for node, whole, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
@@ -147,18 +149,16 @@ class Stepper:
         self._names |= source.names | {"take": self._with_care}
         self._compiled, self._function.__code__ = compiled, source.code()
 
-    def _checks(self, source: Source) -> dict[str, list[str]]:
+    def _checks(self, source: Source, record: type | None) -> list[str]:
         """The checks of `_in_python` as lines, which make no call for an ordinary event."""
         one, lowest = source.name(self._symbol), source.name(self._lowest)
-        other = f"type(s := getattr(event, 'symbol', None)) is not str or s != {one}.name"
+        symbol = "event.symbol" if record else "getattr(event, 'symbol', None)"
+        other = f"(s := {symbol}) is not {one}.name and (type(s) is not str or s != {one}.name)"
         priced = f"type(p := event.price) is float and {lowest} < p < 1e999"
-        sized = "((v := event.volume) is None or type(v) is float and v >= 0.0)"
+        sized = "((v := event.volume) is None or (type(v) is float or type(v) is int) and v >= 0.0)"
         no_trade = f"not ({priced} and {sized}) and {source.name(is_no_trade)}(event, {lowest})"
-        on_tick = [
-            f"if type(s := event.symbol) is not str or s != {one}.name: {one}.check(event)",
-            f"if {no_trade}: return None",
-        ]
-        return {"on_tick": on_tick, "on_other": [f"if {other}: {one}.check(event)"]}
+        lines = [f"if {other}: {one}.check(event)"]
+        return [*lines, f"if {no_trade}: return None"] if record is Tick else lines
 
     def _with_care(self, event: Any) -> Any:
         """A value that the quick way did not take."""

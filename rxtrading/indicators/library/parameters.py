@@ -1,4 +1,4 @@
-"""The check of a built-in indicator's period, made when the indicator is built."""
+"""A built-in indicator's periods and inputs, which are checked before it runs."""
 
 from rxtrading.indicators.engine.core import Indicator
 from rxtrading.indicators.engine.graph import Node

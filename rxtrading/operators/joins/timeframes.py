@@ -56,13 +56,13 @@ def with_timeframe(
     def gives(given: Schema) -> Schema:
         check_bars(given, "with_timeframe", Bar._fields)
         check_fields(named.values(), BARS)
-        hours = clocked(given, timezone, None).hours
-        check_hours(hours, width)
-        check_fits(given, "with_timeframe", width, hours)
+        clock = clocked(given, timezone, None)
+        check_hours(clock.hours, width)
+        check_fits(given, "with_timeframe", width, clock.hours)
         if given.width is not None and not are_daily(0, 0, given.width):
-            check_zones(given, clocked(given, timezone, None), "with_timeframe", width)
+            check_zones(given, clock, "with_timeframe", width)
         check_free(column_names(named), given.names or ())
-        return given.adding(*added_fields(named, given))
+        return given.adding(*added_fields(named, clock))
 
     return operator(lambda: _WithTimeframe(width, timezone, named), gives)
 

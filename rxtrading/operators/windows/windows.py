@@ -9,7 +9,12 @@ from typing import Any
 
 from reactivex import Observable, abc
 
-from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
+from rxtrading.indicators.engine.core import (
+    Indicator,
+    as_first_saved,
+    ingredients,
+    within_one_period,
+)
 from rxtrading.model.columns import Burst, Columns, Watermark, part_of
 from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.model.records import Row, Tick
@@ -87,6 +92,7 @@ def windows(
     if not isinstance(time, str | None):
         raise ParameterError(f"time must be the name of a field, not {time!r}")
     timing = Timing.checked(flush, idle, max_jump, late)
+    aggregates = {name: within_one_period(each) for name, each in aggregates.items()}
 
     def placed_by(given: Schema) -> str:
         return time or ("start" if shape.by_clock and given.events == "bars" else "time")
@@ -99,7 +105,7 @@ def windows(
             check_zones(given, clock, "windows", table.width)
         check_fields(aggregates.values(), given)
         bounds = SYMBOL, Field("start", "time"), Field("end", "time"), TIME
-        added = added_fields(aggregates, given) if aggregates else [Field("events", "any")]
+        added = added_fields(aggregates, clock) if aggregates else [Field("events", "any")]
         marked = has_marked_windows(given) and placed_by(given) == "start" and shape.by_clock
         return clock.becoming(Schema("other", (*bounds, *added), watermarked=marked))
 
