@@ -17,6 +17,7 @@ _LIKELY_NAME = re.compile(
 _SIDES = {"buy", "sell", "b", "s", "bid", "ask", "offer", "true", "false", "0", "1", "-1"}
 # Steps in the logarithm of the price: more than a spread, and more than a market moves at once.
 _APART, _LEAP = 0.003, 0.2
+_MOST_SIDES, _WIDEST_TICK = 3, 0.11
 
 
 class SymbolColumns(NamedTuple):
@@ -75,7 +76,8 @@ def _verdict(
             return _NO
         labels = labels.astype(np.int64)
     names, codes = np.unique(labels.astype(str) if is_text else labels, return_inverse=True)
-    if len(names) < 2 or (len(names) < 4 and {str(it).lower() for it in names} <= _SIDES):
+    is_few = len(names) <= _MOST_SIDES
+    if len(names) < 2 or (is_few and {str(it).lower() for it in names} <= _SIDES):
         return _NO
     _, slots, counts = np.unique(times, return_inverse=True, return_counts=True)
     rows, shared = len(codes), float(np.mean(counts[slots] > 1))
@@ -85,7 +87,11 @@ def _verdict(
         counts_on &= not all(str(name).isalpha() for name in names)
         is_a_list = len(counts) == 1 and (leaps or (bars and is_text))
         return _MAYBE if is_a_list or (leaps and not counts_on) else _NO
-    own_levels = _own_levels(codes, levels)
+    if bars and not shared and not (np.abs(np.diff(levels)) > _LEAP).any():
+        return _NO  # one series, whose label may well go by its price
+    own_levels = (
+        _NO if is_few and not bars and _bounces(codes, levels) else _own_levels(codes, levels)
+    )
     one_each = shared >= 0.5 and len(np.unique(slots * len(names) + codes)) >= 0.99 * rows
     if one_each and 3 * len(names) <= 2 * rows:
         if own_levels or (bars and is_text):
@@ -93,6 +99,14 @@ def _verdict(
         if bars or (rows > 4 and rows >= 0.9 * len(counts) * len(names)):
             return _MAYBE
     return own_levels
+
+
+def _bounces(codes: NDArray[np.intp], levels: NDArray[np.float64]) -> bool:
+    """Whether the labels lie a tick or two apart, as the buys and sells of a cheap stock do."""
+    prices = np.exp(levels)
+    tick = np.diff(np.unique(prices)).min(initial=np.inf)
+    spread = np.median(np.abs(np.diff(prices))[np.diff(codes) != 0])
+    return bool(tick < _WIDEST_TICK and spread < 2.5 * tick)
 
 
 def _own_levels(codes: NDArray[np.intp], levels: NDArray[np.float64]) -> int:
@@ -108,7 +122,8 @@ def _own_levels(codes: NDArray[np.intp], levels: NDArray[np.float64]) -> int:
     apart = steps > bounds
     if returns.sum() >= 4 and 2 * returns.sum() > len(changes):
         apart = apart[returns]  # a label's first row has no level to go back to
-        is_steady = np.nanquantile(own, 0.95) < _LEAP and np.median(steps) > 10 * _APART
+        spread = _LEAP if codes.max() < _MOST_SIDES else 10 * _APART  # sides may be so far apart
+        is_steady = np.nanquantile(own, 0.95) < _LEAP and np.median(steps) > spread
         if apart.mean() >= 0.9 and is_steady:
             return _SURE
     leap_back = returns.sum() > 1 and (steps > np.fmax(own[changes], _LEAP)).all()

@@ -37,6 +37,8 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
     columns = {field: frame.column(found[field]) for field in aliases}
     if label is not None:
         columns["symbol"] = frame.column(label)
+    if "volume" in fields and "volume" in found and "high" in found and "price" not in found:
+        columns |= _known_volumes(frame, found["volume"])
     schema = Schema()
     if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
         instants, schema = stamps.instants()
@@ -86,6 +88,14 @@ def _trades(frame: Frame, found: dict[str, str]) -> Mask | None:
         found["price"],
     )
     return trades
+
+
+def _known_volumes(frame: Frame, label: str) -> dict[str, Any]:
+    """Vendors mark a bar's missing volume with -1."""
+    if frame.kind_of(label) not in "if":
+        return {}
+    volumes = np.asarray(frame.column(label), np.float64)
+    return {"volume": np.where(lacking, np.nan, volumes)} if (lacking := volumes < 0).any() else {}
 
 
 def _symbol_by_values(

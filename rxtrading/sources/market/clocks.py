@@ -17,7 +17,7 @@ from rxtrading.sources.tables.arrays import Mask, to_numpy
 from rxtrading.sources.tables.cells import Ambiguous, quoted
 from rxtrading.sources.tables.delimited import Rows
 from rxtrading.sources.tables.header import Header
-from rxtrading.sources.tables.typed_columns import Habits, TimeParser, clock_digits
+from rxtrading.sources.tables.typed_columns import Habits, TimeParser, clock_digits, spelled_out
 
 _DATE = r"^(\d{1,4}[-/. ]\w+[-/., ]+\d{1,4}|\w+ \d\d?, \d{4}|(19|20)\d{6})([T ]00:00[:.0]*)?$"
 _STAMP = r"\d:\d\d|^\d{10,19}(\.\d+)?$"
@@ -27,6 +27,7 @@ _TIME_WORD = re.compile(r".*(time|stamp|zeit)|time.*|ts|tm|tod|clock|hour|minute
 
 def are_times_of_day(column: pa.Array) -> bool:
     """Whether they need a date: 09:30, 093000, or a small count."""
+    column = spelled_out(column)
     return _are_clocks(column) or (_all_match(column, _BARE) and not _all_match(column, _DATE))
 
 
@@ -67,6 +68,9 @@ class Clocks:
             return None
         dated = rows._replace(columns={"date": rows.columns["time"]})
         has_many = _has_many_a_day(rows, days)
+        if self._kind == "bars" and not has_many and np.ptp(days[known]):
+            # Daily bars are whole without the stamp of their close, or of their last update.
+            columns = {name: it for name, it in columns.items() if _are_clocks(it)}
         verdicts = {
             name: self._judge(name, dated, it, days, has_many) for name, it in columns.items()
         }
@@ -85,6 +89,7 @@ class Clocks:
         self, name: str, dated: Rows, column: pa.Array, days: Times, has_many: bool
     ) -> bool | None:
         """Whether the column surely holds these days' times, or `None` if it does not."""
+        column = spelled_out(column)
         if _all_match(column, _BARE):  # figures alone might as well be ids or sizes
             words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
             is_called_so = any(_TIME_WORD.fullmatch(word.lower()) for word in words)

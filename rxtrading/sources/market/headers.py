@@ -136,6 +136,7 @@ class Recogniser:
             ("time", "end", "known"),
             review,
             layout is debs.LAYOUT,
+            tuple(layout.cancelled),
         )
 
     def _review(

@@ -27,6 +27,7 @@ from rxtrading.system.errors import InputError, StateError
 
 Bursts = Generator[Burst, None, None]
 
+_NO_ZONE = "the times are written with no zone: give the reader theirs with timezone="
 _ONCE_FILLED = ("open", "high", "low", "volume", "bid", "ask", "bid_size", "ask_size")
 
 
@@ -34,6 +35,8 @@ class _MarketReader(Reader):
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.signature = plan.signature
+        self._is_unseen = not plan.surveyed
+        """Whether the pipeline was built before any row could be looked at."""
 
     def open(self) -> None:
         may_go_back = any(part.drops_any_late_tick for part in self.scope.parts)
@@ -50,6 +53,8 @@ class _MarketReader(Reader):
         with closing(bursts):
             for burst in bursts:
                 self.scope.lacking.update(reading.lacking)
+                if self._is_unseen and reading.is_zoneless:
+                    self.scope.lacking["zone"] = _NO_ZONE
                 for field in reading.lacking.keys() & reading.having:  # so not all are None
                     for part in self.scope.parts:
                         if field in part.reads:

@@ -87,6 +87,12 @@ class Reading:
         same = ["time"] if plan.kind == "bars" and not plan.has_own_ends else []  # as the end
         self._stored = [name for name in self._fields if name not in (*self._kept, *same)]
 
+    @property
+    def is_zoneless(self) -> bool:
+        """Whether the table in hand has times with no zone, and was given none."""
+        values = self._converter.table and self._converter.values
+        return bool(values and values.habits.has_local_times and not values.zone)
+
     def save(self) -> dict[str, Any]:
         state = self._positions, self._latest, self._passes, self._series.save()
         return dict(zip(new_state(), state, strict=True))

@@ -65,9 +65,13 @@ def tell_width(codes: Codes, stamps: Times, dates: bool) -> Width | None:
         return DAY if days.min() <= 4 else None
     lengths, counts = np.unique(gaps, return_counts=True)
     usual = counts.argmax()
-    if usual and 2 * lengths[usual] <= DAY and _come_daily(stamps, gaps < lengths[usual]):
+    prevails = 3 * counts[usual] > 2 * len(gaps)
+    # A lone day shows no habit, but sessions do begin within an hour.
+    is_a_session = prevails and lengths[usual] >= HOUR and np.ptp(stamps) < DAY
+    may_be_cut = usual and 2 * lengths[usual] <= DAY
+    if may_be_cut and (is_a_session or _come_daily(stamps, gaps < lengths[usual])):
         return int(lengths[usual])
-    stray = usual and counts[usual] >= 20 and 3 * counts[usual] > 2 * len(gaps)
+    stray = usual and counts[usual] >= 20 and prevails
     return None if stray or lengths[usual] % least else least
 
 

@@ -54,6 +54,8 @@ class Frame:
             column = getattr(column, "iloc", column)[:rows]
         if isinstance(column, pa.Array | pa.ChunkedArray):
             return column
+        if str(column.dtype).startswith("period"):  # Arrow would give their ordinals
+            column = column.array.to_timestamp()
         if column.dtype == np.float64 and not np.isnan(column.to_numpy()).any():
             return to_arrow(column.to_numpy())  # Arrow's own search for NaN is slow
         try:

@@ -41,6 +41,8 @@ class Wanted(NamedTuple):
     """Completes a header by the table's path and first rows, or refuses the table."""
     has_surplus: bool = False
     """Whether a row may have one more field than the header, even with something in it."""
+    marks: Sequence[str] = ()
+    """Columns that JSON lines may have only in the odd row, far down."""
 
     def match(self, names: Sequence[str]) -> "Header":
         """Where each field is. Case, spaces, `_`, `<>` and a leading `#` make no difference."""

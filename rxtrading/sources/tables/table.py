@@ -214,7 +214,9 @@ class Table:
 
     def _find(self, head: bytes) -> Header | None:
         if objects := first_objects(head):
-            return self._match(names_of(objects))
+            header = self._match(names_of(objects))
+            unseen = [name for name in header.wanted.marks if not header.has(name)]
+            return self._match([*header.names, *unseen]) if unseen else header
         if self._columns:
             return find_rows(head, self._match(self._columns))
         return find_table(head, self._match)

@@ -62,6 +62,11 @@ _MIDNIGHT = r"[T ]00?:00(:00(\.0+)?)?$"
 _BARE_CLOCK = r"^\d{1,9}(\.\d+)?$"
 _CLOCK_PARTS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)\.?(\d*)$"
 _ZONE_NAME = r" +([A-Z][a-z]{2,}|MET|[A-Z]\w+(?:/[A-Z][\w+-]+)+)$"
+_SHORT_FORMS = {  # months, and the French clock
+    r"^(\d{4}-\d\d)$": r"\1-01",
+    r"(^| )(\d\d?)h(\d\d)$": r"\1\2:\3",
+    r"(^| )(\d\d?)h(\d\d)[m:]?(\d\d)s?$": r"\1\2:\3:\4",
+}
 _SIZES = ("volume", "bid_size", "ask_size")
 _LAG = 5 * MINUTE  # how far back a tick may be from the one before, and not be an hour later
 
@@ -116,7 +121,7 @@ class TimeParser(NamedTuple):
             rows.blame(nulls(column), InputError("the row has no time"))
         if column.type == pa.string() and _zone_named_in(column[0].as_py()):
             return self._in_named_zones(rows, previous)
-        column = self._with_colons(rows, self._without_abbreviations(column))
+        column = self._with_colons(rows, self._without_abbreviations(spelled_out(column)))
         times, zoned = self._read(rows, column)
         zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
         if zone not in (None, "UTC") and self.timezone is None:
@@ -313,6 +318,15 @@ def as_dates(column: pa.Array) -> pa.Array:
     return as_text(
         column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column, "date"
     )
+
+
+def spelled_out(column: pa.Array) -> pa.Array:
+    """Times such as 2024-03 and 9h30 in their usual form, if the first is written so."""
+    first = column[0].as_py() if column.type == pa.string() and len(column) else None
+    if first and any(re.search(pattern, first) for pattern in _SHORT_FORMS):
+        for pattern, usual in _SHORT_FORMS.items():
+            column = pc.replace_substring_regex(column, pattern, usual)
+    return column
 
 
 def _zone_named_in(text: str | None) -> str:
