@@ -35,8 +35,8 @@ class _MarketReader(Reader):
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.signature = plan.signature
-        self._is_unseen = not plan.surveyed
-        """Whether the pipeline was built before any row could be looked at."""
+        self._is_unseen = bool(plan.unsavable) or not plan.surveyed
+        """Whether the pipeline may have been built before any row had come."""
 
     def open(self) -> None:
         may_go_back = any(part.drops_any_late_tick for part in self.scope.parts)
