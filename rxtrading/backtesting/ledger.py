@@ -32,7 +32,7 @@ class Ledger:
         self._rows = rows = rows.take(self._order)
         self.days = days.take(self._order)
         self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
-        """That of the tables' times. Dates, and times that came with none, may have none."""
+        """The zone in which times are written. Dates, and times that came with none, have none."""
         self._marks = marks = marks_of(self.days)
         self.lasts = marks > 0
         """Which rows are the last of their moment. The equity has a row for each."""

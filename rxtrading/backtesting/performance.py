@@ -100,5 +100,5 @@ class Performance:
         frame = pandas.DataFrame(table)
         for name in {"time", "start", "end"} & set(table):
             times = pandas.to_datetime(frame[name], unit="ns", utc=True)
-            frame[name] = times.dt.tz_convert(self._ledger.timezone)
+            frame[name] = times.dt.tz_convert(self._ledger.days.timezone)
         return frame

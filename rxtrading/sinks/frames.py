@@ -13,10 +13,9 @@ from rxtrading.model.columns import Burst, Columns
 from rxtrading.model.records import has_fields
 from rxtrading.model.schema import Schema, Type
 from rxtrading.model.time import parse_zone
-from rxtrading.sinks.formats import holds_events, records_of, zone_written
+from rxtrading.sinks.formats import holds_events, records_of
 from rxtrading.sources.tables.arrays import to_arrow
-from rxtrading.streams.scope import Scope
-from rxtrading.streams.stream import Observer, Stream, bursts_of, schema_of, scoped
+from rxtrading.streams.stream import bursts_of, schema_of
 from rxtrading.system.errors import OutputError, ParameterError, check_choice, require_extra
 
 _ARROW_TYPES = {"text": "string", "float": "float64", "int": "int64", "bool": "bool"}
@@ -30,9 +29,9 @@ def to_frame(
 ) -> Any:
     """Run `results` to its end, and return a row for each event and a column for each field.
 
-    Times become timestamps: in `timezone`, or the stream's zone, or UTC. Those that came with no
-    zone have none. Events with no fields, such as numbers, go in one column, `value`. A result
-    with no events still has its columns.
+    Times become timestamps: in `timezone`, or else the stream's zone if it has one. Events with no
+    fields, such as numbers, go in one column, `value`. A result with no events still has its
+    columns.
 
     >>> from rxtrading import synthetic_market
     >>> to_frame(synthetic_market(0), "arrow").column_names
@@ -45,17 +44,10 @@ def to_frame(
     library = pa if kind == "arrow" else require_extra(kind)
 
     schema = schema_of(results)
-    scopes: list[Scope] = []
-
-    def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> Any:
-        scopes.append(scope)
-        return bursts_of(results).subscribe(observer, scheduler=scheduler)
-
-    bursts = bursts_to_end(Stream(scoped(subscribe)) if isinstance(results, Stream) else results)
-    zone = zone_written(timezone, schema, scopes[0].lacking if scopes else ())
+    zone = timezone or schema.timezone
     if kind == "polars" and zone and zone[0] in "+-" and not zone.endswith(":00"):
         zone = "UTC"  # polars has offsets only of whole hours
-    table = table_of(bursts, zone, schema)
+    table = table_of(bursts_to_end(results), zone, schema)
     if kind == "polars":
         return library.from_arrow(table)
     return table.to_pandas() if kind == "pandas" else table

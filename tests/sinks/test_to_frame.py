@@ -84,7 +84,7 @@ def test_a_missing_frame_library_is_named_as_pip_knows_it(monkeypatch):
 
 
 TICKS = [Tick("A", at * 10**9, at + 1.0) for at in range(3)]
-SECONDS = [pd.Timestamp(at, unit="s", tz="UTC") for at in range(3)]
+SECONDS = [pd.Timestamp(at, unit="s") for at in range(3)]
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])

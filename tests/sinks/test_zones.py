@@ -40,8 +40,9 @@ def test_files_and_frames_have_the_times_of_their_source(stamp, zone, written, t
     frame = to_frame(read_ticks(tmp_path / "in.csv", timezone=zone).pipe(*sinks))
     row = json.loads((tmp_path / "o.jsonl").read_text())
     assert (row["time"], row["volume"]) == (written, None)
-    for each in frame, pd.read_parquet(tmp_path / "o.parquet"):
-        assert each.time[0].isoformat(timespec="milliseconds") == written
+    parquet, in_frame = pd.read_parquet(tmp_path / "o.parquet"), written.removesuffix("+00:00")
+    for each, shown in (parquet, written), (frame, in_frame):
+        assert each.time[0].isoformat(timespec="milliseconds") == shown
         assert each.volume.isna().all()
 
 
