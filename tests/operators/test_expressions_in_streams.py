@@ -86,3 +86,12 @@ def test_crosses_is_no_condition_from_a_field_either(use):
 def test_a_field_of_crosses_may_be_compared():
     turns = rt.read_bars(EVENING).pipe(rt.with_indicators(turn=crosses(close, 2)))
     assert values(turns, rt.only_where(field("turn") > 0), name="close") == [3]
+
+
+@pytest.mark.parametrize("between", [ops.filter(bool), ops.map(lambda bar: bar)])
+def test_a_window_of_bars_keeps_their_hours_and_closes_with_its_last(between):
+    times = [rt.parse_time(f"2024-01-08T{hour:02}:30") for hour in range(9, 13)]
+    ticks = rt.from_iterable([rt.Tick("A", time, 10.0) for time in times])
+    made = ticks.pipe(rt.bars("1h", hours="09:30-16:00"), between, rt.windows(rt.tumbling("2h")))
+    assert values(made, name="start") == [times[0], times[2]]
+    assert values(made, name="time")[0] == times[2]

@@ -95,7 +95,8 @@ def windows(
     aggregates = {name: within_one_period(each) for name, each in aggregates.items()}
 
     def placed_by(given: Schema) -> str:
-        return time or ("start" if shape.by_clock and given.events == "bars" else "time")
+        are_bars = given.events == "bars" or (given.events is None and given.width is not None)
+        return time or ("start" if shape.by_clock and are_bars else "time")
 
     def gives(given: Schema) -> Schema:
         # Placed by its `time`, a session's last bar would be outside the hours.
@@ -151,7 +152,7 @@ class _Windows(EventTimeScan):
         super().__init__(
             self._call(**aggregates), _Track, timing, time, "symbol", screens=not shape.counted
         )
-        self._may_be_bars = may_be_bars
+        self._may_be_bars, self._are_bars = may_be_bars, False
         self._shape, self._aggregates = shape, aggregates
         self._symbols = Symbols()
         self.parameters = [part for each in aggregates.values() for part in ingredients(each)]
@@ -217,12 +218,13 @@ class _Windows(EventTimeScan):
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
         table, health = self._cutter.table, self.scope.health
-        if self._may_be_bars and self.given.events is None and len(burst):  # only they can tell
+        if self._may_be_bars and len(burst):
             self._may_be_bars = False
-            self.field = "start" if next(runs_of(burst))[0] == "bars" else "time"
+            self._are_bars = (self.given.events or next(runs_of(burst))[0]) == "bars"
+            self.field = "start" if self._are_bars else "time"
         if self.given.events == "ticks" or _are_ticks(burst):
             burst = keep_priced(burst, self._symbols, health, self.schema.nonpositive)
-        elif table and self.field == "start" and self.given.events == "bars":
+        elif table and self.field == "start" and (self._are_bars or self.given.events == "bars"):
             burst = on_clock_of(table, burst, self.given, health)
         yield from super().fold(burst)
         if self.in_order and len(burst):
@@ -255,7 +257,9 @@ class _Windows(EventTimeScan):
             self.scope.health.counts["too late for some of their windows"] += 1
         self._add(state, bisect_right(opened, position, key=_START), event, time)
         state.seen += 1
-        # A full count need not wait for the next event.
+        # A full count need not wait for the next event, nor need a bar that reaches the end.
+        if self._are_bars:
+            return rows + self._close(state, event.symbol, event.end, known_at)
         return self._close(state, event.symbol, state.seen, known_at) if counted else rows
 
     def count_held(self) -> int:
