@@ -83,7 +83,8 @@ def check(seed, rows_by):
     start = 1_700_000_000 * 10**9
     ticks = [Tick(m, start + at * HOUR, x, y) for at, (m, x, y, _) in enumerate(rows(seed, 400))]
 
-    bars = [Bar(symbol, time, *[x] * 4, y, time, time) for symbol, time, x, y in ticks]
+    # In a table of bars, a negative volume is a vendor's mark for none.
+    bars = [Bar(symbol, time, *[x] * 4, y and abs(y), time, time) for symbol, time, x, y in ticks]
     trades = [tick for tick in ticks if is_trade(tick)]
 
     def by_update(ticks):

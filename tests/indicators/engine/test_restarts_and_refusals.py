@@ -150,13 +150,13 @@ def test_one_running_copy_refuses_a_second_symbol_and_keeps_its_state(event, tie
 def test_stock_scan_refuses_a_second_symbol():
     mean, ticks = sma(2), reactivex.of(Tick("A", 0, 1.0), Tick("B", 0, 3.0))
     with pytest.raises(InputError, match="'A' and 'B'"):
-        collect(ticks.pipe(ops.scan(mean.accumulator, mean.seed)))
+        ticks.pipe(ops.scan(mean.accumulator, mean.seed)).run()
 
 
 def test_stock_scan_refuses_times_in_another_unit():
     daily, ticks = vwap(), reactivex.of(Tick("A", 1_700_000_001, 1.0, 1.0))
     with pytest.raises(InputError, match="seconds"):
-        collect(ticks.pipe(ops.scan(daily.accumulator, daily.seed)))
+        ticks.pipe(ops.scan(daily.accumulator, daily.seed)).run()
 
 
 def test_a_running_copy_passes_over_a_tick_that_is_not_a_trade(tier):

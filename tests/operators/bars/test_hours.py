@@ -187,19 +187,15 @@ def test_days_and_hours_are_on_the_readers_clock(read_in, options, start, caplog
     assert (bar.start, caplog.text) == (parse_time(f"2025-03-03T{start}"), "")
 
 
-@pytest.mark.parametrize(
-    ("code", "day", "first", "last"),
-    [
-        ("XSAU", "2025-01-13", "2025-01-12", "2025-01-16"),
-        ("XTAE", "2025-01-13", "2025-01-12", "2025-01-16"),
-        ("XTAE", "2026-01-13", "2026-01-12", "2026-01-16"),  # it has moved to Monday to Friday
-        ("XNYS", "2025-01-14", "2025-01-13", "2025-01-17"),
-    ],
-)
-def test_a_week_is_its_exchanges_trading_week(code, day, first, last):
-    noon = "T16:00" if code == "XNYS" else "T10:00"
-    (week,), _ = run(bars("1w", hours=code), [Tick("A", parse_time(day + noon), 1.0)])
-    assert (format_time(week.start)[:10], format_time(week.end)[:10]) == (first, last)
+@pytest.mark.parametrize("code", ["XSAU", "XTAE", "XNYS"])
+@pytest.mark.parametrize("sunday", ["2025-01-12", "2026-01-11"])  # XTAE changed its week between
+def test_a_week_is_its_exchanges_trading_week(code, sunday):
+    calendar = exchange_calendars.get_calendar(code, "2025-01-02", "2026-01-29")
+    days = calendar.sessions_in_range(sunday, pd.Timestamp(sunday) + pd.Timedelta(days=5))
+    opens = [Tick("A", calendar.session_open(day).value, 1.0, 1.0) for day in days]
+    (week,), _ = run(bars("1w", hours=code), opens)
+    assert (week.start, week.volume) == (opens[0].time, 5)
+    assert week.end == calendar.session_close(days[-1]).value
 
 
 @pytest.mark.parametrize("window", ["25min", "1d", "1w"])

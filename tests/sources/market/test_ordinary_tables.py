@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rxtrading import InputError, bars, compute, from_frame, read_bars, read_ticks, to_frame
+from rxtrading import (
+    InputError,
+    bars,
+    compute,
+    from_frame,
+    read_bars,
+    read_ticks,
+    write_rows,
+)
 from rxtrading.indicators import sma, volume
 from tests.sources.market.test_unused_columns import advice_in
 from tests.support import collect
@@ -104,10 +112,11 @@ def test_compute_takes_a_bars_volume_of_minus_one_as_missing():
     np.testing.assert_equal(compute(frame, x=sma(2).of(volume)).x.tolist(), [np.nan, np.nan, 5, 7])
 
 
-@pytest.mark.parametrize(("suffix", "zone"), [("", "None"), ("Z", "UTC")])
-def test_a_pipes_times_come_out_as_they_came(suffix, zone, piped):
+@pytest.mark.parametrize(("suffix", "offset"), [("", ""), ("Z", "+00:00")])
+def test_a_pipes_times_come_out_as_they_came(suffix, offset, piped, capsys):
     ticks = read_ticks(piped(f"time,price\n2026-03-02T10:00:00{suffix},1\n"))
-    assert str(to_frame(ticks).time.dt.tz) == zone
+    collect(ticks.pipe(write_rows(format="jsonl")))
+    assert json.loads(capsys.readouterr().out)["time"] == f"2026-03-02T10:00:00.000{offset}"
 
 
 def test_a_pipes_times_with_no_zone_need_one_under_an_exchanges_hours(piped):
