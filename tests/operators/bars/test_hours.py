@@ -191,11 +191,11 @@ def test_days_and_hours_are_on_the_readers_clock(read_in, options, start, caplog
 @pytest.mark.parametrize("sunday", ["2025-01-12", "2026-01-11"])  # XTAE changed its week between
 def test_a_week_is_its_exchanges_trading_week(code, sunday):
     calendar = exchange_calendars.get_calendar(code, "2025-01-02", "2026-01-29")
-    days = calendar.sessions_in_range(sunday, pd.Timestamp(sunday) + pd.Timedelta(days=5))
-    opens = [Tick("A", calendar.session_open(day).value, 1.0, 1.0) for day in days]
+    days = calendar.schedule[sunday : pd.Timestamp(sunday) + pd.Timedelta(days=5)]
+    opens = [Tick("A", opening.value, 1.0, 1.0) for opening in days.open]
     (week,), _ = run(bars("1w", hours=code), opens)
     assert (week.start, week.volume) == (opens[0].time, 5)
-    assert week.end == calendar.session_close(days[-1]).value
+    assert week.end == days.close.iloc[-1].value
 
 
 @pytest.mark.parametrize("window", ["25min", "1d", "1w"])
