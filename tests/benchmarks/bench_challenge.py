@@ -46,7 +46,7 @@ def own_ema(average, price, length):
 
 def own_query():
     return compose(
-        bars("5min"),
+        bars("5min", challenge=True),
         with_indicators(fast=own_ema(38), slow=own_ema(100)),
         crossovers("fast", "slow", from_zero=True),
     )

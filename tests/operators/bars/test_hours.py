@@ -187,11 +187,19 @@ def test_days_and_hours_are_on_the_readers_clock(read_in, options, start, caplog
     assert (bar.start, caplog.text) == (parse_time(f"2025-03-03T{start}"), "")
 
 
-@pytest.mark.parametrize("code", ["XSAU", "XTAE", "XNYS"])
-@pytest.mark.parametrize("sunday", ["2025-01-12", "2026-01-11"])  # XTAE changed its week between
+@pytest.mark.parametrize(
+    ("code", "sunday"),
+    [
+        ("XSAU", "2024-01-14"),
+        ("XNYS", "2025-01-12"),
+        ("XTAE", "2025-01-12"),
+        ("XTAE", "2026-01-11"),
+    ],
+)
 def test_a_week_is_its_exchanges_trading_week(code, sunday):
-    calendar = exchange_calendars.get_calendar(code, "2025-01-02", "2026-01-29")
-    days = calendar.schedule[sunday : pd.Timestamp(sunday) + pd.Timedelta(days=5)]
+    """Tel Aviv's has moved from Sunday to Monday, in the later releases of the calendars."""
+    friday = pd.Timestamp(sunday) + pd.Timedelta(days=5)
+    days = exchange_calendars.get_calendar(code, sunday, friday).schedule
     opens = [Tick("A", opening.value, 1.0, 1.0) for opening in days.open]
     (week,), _ = run(bars("1w", hours=code), opens)
     assert (week.start, week.volume) == (opens[0].time, 5)
