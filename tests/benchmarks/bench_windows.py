@@ -185,7 +185,7 @@ def cost_of_overlap(count=20_000):
     prices = pd.Series(np.concatenate([batch.price for batch in batches]))
 
     def is_right(size):
-        query = windows(by_count(size, every=1), mean=moving("mean"))
+        query = windows(by_count(size, every=1), flush=False, mean=moving("mean"))
         means = to_frame(from_iterable(batches).pipe(query))["mean"]
         assert np.allclose(means, prices.rolling(size).mean().dropna(), rtol=1e-12)
 

@@ -113,7 +113,9 @@ def by_protobuf(message):
         if len(event.symbol) > 256 or not in_range:
             return None
         price = event.last_trade_price
-        ticks.append((event.symbol, seconds * 10**9 + nanos, price if price == price else None, 0))
+        ticks.append(
+            (event.symbol, seconds * 10**9 + nanos, price if price == price else None, None)
+        )
         kinds.setdefault(event.symbol, event.security_type)
     indices = {symbol for symbol, kind in kinds.items() if kind == 1}
     return batch.seq_id, batch.last, list(batch.lookup_symbols), ticks, indices

@@ -55,7 +55,7 @@ def test_volume_bars_agree_with_a_plain_loop_on_real_trades():
         held[symbol] = held.get(symbol, 0) + volume
         if held[symbol] >= 100_000:
             expected.append((symbol, time, price, held.pop(symbol)))
-    made, _ = run(volume_bars(100_000), batch_of(trades))
+    made, _ = run(volume_bars(100_000, flush=False), batch_of(trades))
     assert [(bar.symbol, bar.time, bar.close, bar.volume) for bar in made] == expected
 
 

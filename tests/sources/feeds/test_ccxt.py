@@ -89,7 +89,10 @@ def test_the_example_alerts_on_live_crossings_alone(tmp_path):
     need(importlib.util.find_spec("ccxt"), "ccxt")
     above = talib.EMA(np.array(CLOSES), 12) > talib.EMA(np.array(CLOSES), 26)
     expected = [
-        (format_time((FIRST + (minute + 1) * MINUTE + 500) * 10**6), ["sell", "buy"][int(up)])
+        (
+            format_time((FIRST + (minute + 1) * MINUTE + 500) * 10**6, "UTC"),
+            ["sell", "buy"][int(up)],
+        )
         for minute, up in enumerate(above[:-1])
         if minute >= 120 and up != above[minute - 1]
     ]

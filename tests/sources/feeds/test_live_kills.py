@@ -70,7 +70,7 @@ def test_bars_signals_and_posts_equal_those_of_one_clean_replay(recording, tmp_p
         assert start().wait(120) == 0
 
     clean = from_iterable(ticks).pipe(
-        bars("10s"),
+        bars("10s", flush=False),
         write_rows(tmp_path / "clean-bars.csv"),
         crossovers(ema(2), ema(5)),
         write_rows(tmp_path / "clean-signals.csv"),

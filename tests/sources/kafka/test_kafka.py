@@ -93,7 +93,8 @@ def test_times_leave_as_they_came_and_a_missing_volume_as_null(
     ticks = read_kafka(broker.address, topic, until_end=True, timezone=timezone)
     frame = to_frame(ticks.pipe(write_kafka(broker.address, f"{topic}-out")))
     (sent,) = (json.loads(message.value()) for message in broker.messages(f"{topic}-out"))
-    assert frame.time[0].isoformat() == sent["time"].replace(".000", "") == written
+    assert sent["time"].replace(".000", "") == written
+    assert frame.time[0].isoformat() == written.removesuffix("+00:00")
     assert sent["volume"] is None
 
 

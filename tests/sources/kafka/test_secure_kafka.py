@@ -41,7 +41,7 @@ def test_ticks_go_in_and_signals_come_out(broker, ways_in, way, topic, tmp_path)
     assert cli("publish", SAMPLE, "--to-topic", topic, *options).returncode == 0
     done = cli("run", "--from-topic", topic, "--until-end", "--to-topic", f"{topic}-out", *options)
     assert sorted(done.stdout.splitlines()) == sorted(cli("run", SAMPLE).stdout.splitlines())
-    assert len(broker.messages(f"{topic}-out")) == 4
+    assert len(broker.messages(f"{topic}-out")) == len(done.stdout.splitlines()) - 1 > 0
 
 
 @pytest.mark.parametrize("way", ["PLAIN", "SCRAM"])
