@@ -25,7 +25,9 @@ def _before() -> None:
     for name in list(sys.modules):
         if name.startswith("rxtrading."):
             importlib.import_module(name)
-    for lock in _locks:
+    # llvmlite's lock comes last. A thread takes it outside the others too, to free what it made.
+    llvm = getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None)
+    for lock in [*_locks, llvm._lock._lock] if llvm is not None else _locks:
         lock.acquire()
         _forking.held.append(lock)
 
