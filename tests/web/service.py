@@ -35,15 +35,17 @@ SPLIT = """Date,Open,High,Low,Close,Adj Close,Volume
 2026-03-03,102,102,102,102,51,500
 2026-03-04,51,51,51,51,51,900
 """
-# Partial matches pile up and none completes, so on the sample this runs for many minutes.
+# Hundreds of long partial matches stay open, yet fewer than the limit, which would end the run.
+# None completes, so on the sample this takes minutes.
 ENDLESS = f"""
 window = "1s"
 [[step]]
 name = "a"
 when = "{" + ".join(["sum(a.close)"] * 20)} != 0 or count(a) == 0"
-times = "1+"
+times = "1-400"
 [[step]]
 when = "close < 0"
+contiguity = "strict"
 """
 pattern_query(ENDLESS)  # a mistake in it would end its runs at once, and tests would pass for that
 
