@@ -4,16 +4,7 @@ import argparse
 import shlex
 from typing import Any
 
-from rxtrading.system.advice import reworded
-
-# The flags that stand for an argument under another name.
-_RENAMED = {
-    "width": "bar_width",
-    "kind": "read_as",
-    "columns": "column",
-    "start": "ema_start",
-    "every": "checkpoint_every",
-}
+from rxtrading.system.advice import RENAMED, reworded
 
 
 class Flags:
@@ -32,7 +23,7 @@ class Flags:
         return reworded(message, self._spell)
 
     def _spell(self, name: str, value: Any) -> str | None:
-        action = self._actions.get(name) or self._actions.get(_RENAMED.get(name, ""))
+        action = self._actions.get(name) or self._actions.get(RENAMED.get(name, ""))
         if action is None:
             return None
         flag, *opposite = action.option_strings

@@ -13,12 +13,10 @@ from rxtrading.model.schema import Schema
 from rxtrading.operators.bars.trades import BAD_PRICE
 from rxtrading.sources.market.converter import NO_PRICES, UNREADABLE
 from rxtrading.sources.market.fields import FIELDS
-from rxtrading.sources.market.options import CHOICES, MarketOptions
+from rxtrading.sources.market.options import CHOICES, THREE_WAY, MarketOptions
 from rxtrading.sources.market.read import read_market
 from rxtrading.sources.market.widths import format_width
 from rxtrading.system.errors import ParameterError
-
-_NEGATABLE = ("adjusted", "challenge")
 
 
 def add_tick_options(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +66,7 @@ def tick_options(args: argparse.Namespace) -> dict[str, Any]:
     return {
         name: value
         for name in MarketOptions.__annotations__
-        if (value := flags.get(name)) or (value is False and name in _NEGATABLE)
+        if (value := flags.get(name)) or (value is False and name in THREE_WAY)
     }
 
 

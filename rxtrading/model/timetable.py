@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rxtrading.model.clock import clock_of, window_bounds
 from rxtrading.model.hours import Sessions, all_days, is_exchange, sessions_of, zone_of
 from rxtrading.model.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
-from rxtrading.model.time import DAY, Duration, format_duration, parse_duration
+from rxtrading.model.time import DAY, HOUR, Duration, format_duration, parse_duration
 from rxtrading.system.errors import ParameterError
 
 Width = int | str
@@ -48,6 +48,11 @@ def count_and_unit(width: Width) -> tuple[int, str]:
         return width, "ns"
     unit = width.lstrip("0123456789")
     return int(width.removesuffix(unit)), unit
+
+
+def needs_zone(width: Width) -> bool:
+    """Whether windows of this width fall otherwise on clocks that are whole hours apart."""
+    return isinstance(width, str) or HOUR % width != 0
 
 
 def check_hours(hours: str | None, width: Width) -> None:

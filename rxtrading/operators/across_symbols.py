@@ -142,8 +142,8 @@ class _AcrossSymbols(ValueStage):
             due = int(bars[_DUE][bars["end"] <= self._compared].max())
             yield from self.advance(Watermark(due))
         if waiting := sum(map(len, self._waiting)):
-            health, goes_on = self.scope.health, self.scope.resumable or self.scope.history.is_live
-            (health.left_open if goes_on else health.drops)[INCOMPLETE] += waiting
+            health = self.scope.health
+            (health.left_open if self.scope.goes_on else health.drops)[INCOMPLETE] += waiting
 
     def _release(self, time: int) -> Iterator[Burst]:
         """The windows that are complete by `time`."""

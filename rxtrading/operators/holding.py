@@ -140,7 +140,7 @@ class Holding(Stage):
     def finish(self) -> Iterator[Burst]:
         scope, flush = self.scope, self.timing.flush
         if flush is None:  # a window that more input may yet fill is not complete
-            flush = not (scope.resumable or scope.history.is_live)
+            flush = not scope.goes_on
         # A tick from the future would make all the next run's ticks late, so those must judge it.
         yield from self._confirm(time_ns() if scope.resumable and not flush else MAX_TIME)
         if flush:

@@ -12,7 +12,7 @@ from rxtrading.sinks import formats
 from rxtrading.sinks.frames import table_of, with_fields
 from rxtrading.sinks.header import Header
 from rxtrading.sinks.output_file import check_not_an_input, claim, naming_errors
-from rxtrading.sinks.reruns import Reruns, is_live
+from rxtrading.sinks.reruns import Reruns, is_live, zone_in_file
 from rxtrading.streams.scope import log, paths_being_read
 from rxtrading.streams.stream import Stage
 from rxtrading.system.errors import OutputError
@@ -104,9 +104,7 @@ class ParquetWriter(Stage):
         import pyarrow.parquet as pq
 
         held, self._held, self._rows = self._held, [], 0
-        zone = formats.zone_written(self._timezone, self.given, self.scope.lacking)
-        zone = zone or ("UTC" if is_live(self.scope) else None)
-        table = table_of(held, zone, self.given, self._header.names)
+        table = table_of(held, zone_in_file(self._timezone, self), self.given, self._header.names)
         try:
             with naming_errors(self._path):
                 if self._writer is None and self._adds():

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 from reactivex import abc
 from reactivex.scheduler import CurrentThreadScheduler
 
+from rxtrading.sinks.formats import zone_written
 from rxtrading.streams.scope import Scope
 from rxtrading.streams.stream import Stage
 
@@ -29,6 +30,12 @@ _holds: WeakValueDictionary[str, _Hold] = WeakValueDictionary()
 def is_live(scope: Scope) -> bool:
     """Return whether `live` feeds the scope. Behind `merge`, that shows once it has begun."""
     return scope.history.is_live or any(part.signature == "live()" for part in scope.parts)
+
+
+def zone_in_file(timezone: str | None, writer: Stage) -> str | None:
+    """Return the zone of a file's times. A live run's always have one."""
+    zone = zone_written(timezone, writer.given, writer.scope.lacking)
+    return zone or ("UTC" if is_live(writer.scope) else None)
 
 
 class Reruns:

@@ -14,7 +14,7 @@ from rxtrading.sinks.gzip_file import GzipFile
 from rxtrading.sinks.header import Header
 from rxtrading.sinks.output_file import OutputFile, check_not_an_input, claim, input_that_is
 from rxtrading.sinks.parquet import ParquetWriter
-from rxtrading.sinks.reruns import Reruns, is_live
+from rxtrading.sinks.reruns import Reruns, is_live, zone_in_file
 from rxtrading.streams.scope import paths_being_read
 from rxtrading.streams.stream import Operator, Stage, operator
 from rxtrading.system.errors import OutputError, ParameterError, StateError, check_choice
@@ -189,8 +189,7 @@ class _RowWriter(Stage):
     def _timezone(self) -> str | None:
         if self._begun_in:
             return self._chosen_zone or self._begun_in[0]
-        zone = formats.zone_written(self._chosen_zone, self.given, self.scope.lacking)
-        return zone or ("UTC" if is_live(self.scope) else None)
+        return zone_in_file(self._chosen_zone, self)
 
     def _continue(self, file: OutputFile, state: Any) -> None:
         if file.size > file.length and not self.scope.cut_short and not file.in_doubt:

@@ -100,6 +100,11 @@ class Scope:
         else:
             self._share(parent)
 
+    @property
+    def goes_on(self) -> bool:
+        """Whether more input may follow the end of this run's: on resuming, or from a feed."""
+        return self.resumable or self.history.is_live
+
     def _share(self, parent: "Scope") -> None:
         self.health, self.monitored, self.eager = parent.health, parent.monitored, parent.eager
         self.watchers, self.stopping, self.lacking = (

@@ -243,7 +243,8 @@ class _Link:
                 self.emit(self._checked if is_checked else stage.process, burst)
 
     def _checked(self, burst: Burst) -> Iterable[Burst]:
-        self._stage.scope.check_unit(burst)
+        if (check_unit := self._stage.scope.check_unit).left:
+            check_unit(burst)
         check_lacking(self._stage, burst)
         return self._stage.process(burst)
 

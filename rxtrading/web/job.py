@@ -2,10 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rxtrading.system.advice import reworded
-
-# The fields that stand for an argument of the library under another name.
-_RENAMED = {"width": "bar_width", "kind": "read_as", "columns": "column"}
+from rxtrading.system.advice import RENAMED, reworded
 
 
 class Upload(NamedTuple):
@@ -48,7 +45,7 @@ class Job(NamedTuple):
         if name.endswith("_column"):
             name, value = "column", {name.removesuffix("_column"): value}
         elif name not in self.options or isinstance(value, dict):
-            name = _RENAMED.get(name, name)
+            name = RENAMED.get(name, name)
         if name not in self.options:
             return None
         if isinstance(value, dict):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from rxtrading.indicators.engine.graph import Node, in_order
 from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, HOUR, SECOND, parse_time
-from rxtrading.model.timetable import timetable
+from rxtrading.model.time import DAY, SECOND, parse_time
+from rxtrading.model.timetable import needs_zone, timetable
 from rxtrading.system.errors import ParameterError
 
 
@@ -31,7 +31,7 @@ class Period:
         if self.endless:
             return 0
         if type(time) is not int:
-            has_own_days = self.timezone is None and self._needs_zone
+            has_own_days = self.timezone is None and needs_zone(self.width)
             time = nanoseconds(time) + (_written_offset(time) if has_own_days else 0)
         start, end = self._latest[0]
         if not start <= time < end:
@@ -52,12 +52,9 @@ class Period:
         """On the stream's clock, unless it was given another."""
         if self.endless or self.timezone not in (None, schema.timezone):
             return self
-        zone = schema.zone_for_days("vwap or restart") if self._needs_zone else schema.timezone
+        by_days = needs_zone(self.width)
+        zone = schema.zone_for_days("vwap or restart") if by_days else schema.timezone
         return replace(self, timezone=zone, hours=schema.hours)
-
-    @property
-    def _needs_zone(self) -> bool:
-        return isinstance(self.width, str) or HOUR % self.width != 0
 
 
 def _written_offset(time: Any) -> int:

@@ -12,7 +12,7 @@ from rxtrading.model.health import Health
 from rxtrading.model.hours import is_exchange, zone_of
 from rxtrading.model.schema import Schema
 from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration, format_time
-from rxtrading.model.timetable import Times, Timetable, Width, format_width
+from rxtrading.model.timetable import Times, Timetable, Width, format_width, needs_zone
 from rxtrading.operators.bars.inputs import column_of, picked, with_columns
 from rxtrading.operators.bars.trades import OUTSIDE, count_drops
 from rxtrading.operators.trading_days import are_daily, dates_of, length_in_days
@@ -66,7 +66,7 @@ def beyond_calendar(time: int, table: Timetable) -> InputError:
 def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
     """Refuse windows whose days or hours could be on either of two clocks."""
     dated = isinstance(given.width, str) or (given.width or 0) >= DAY
-    if not dated and (made.hours or isinstance(width, str) or HOUR % width):
+    if not dated and (made.hours or needs_zone(width)):
         made.zone_for_days(taker)
     zone = zone_of(made.hours) or made.timezone
     is_new = made.hours and made.hours != given.hours

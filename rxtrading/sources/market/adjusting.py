@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.model.symbols import Codes
+from rxtrading.sources.market.order import by_symbol
 from rxtrading.sources.market.widths import Times
 from rxtrading.sources.tables.delimited import Rows
 from rxtrading.system.errors import InputError
@@ -51,11 +52,11 @@ class Splits:
         if len(rows) == len(factors) and np.nanmax(near) <= 1.2 * np.nanmin(near):
             self._latest[codes] = factors
             return None
-        by_symbol = rows[np.argsort(codes[rows], kind="stable")]
-        is_first = np.diff(codes[by_symbol], prepend=-1) != 0
-        firsts, lasts = by_symbol[is_first], by_symbol[np.roll(is_first, -1)]
+        grouped, begins = by_symbol(codes[rows])
+        firsts, lasts = rows[grouped[begins]], rows[grouped[np.roll(begins, -1) - 1]]
         order = rows[np.lexsort((starts[rows], codes[rows]))]
-        moves = np.where(is_first[1:], 1, factors[order[1:]] / factors[order[:-1]])
+        moves = factors[order[1:]] / factors[order[:-1]]
+        moves[begins[1:] - 1] = 1  # from one symbol to the next
         moves = np.append(factors[firsts] / self._latest[codes[firsts]], moves)
         self._latest[codes[lasts]] = factors[lasts]
         found = np.append(firsts, order[1:])[(moves > 1.2) | (moves < 1 / 1.2)]

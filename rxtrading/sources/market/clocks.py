@@ -46,7 +46,7 @@ class Clocks:
         }
         rows = rows._replace(columns=columns, faults={})
         times = self._parser._replace(habits=Habits()).times(rows, None)
-        return times, ~np.isin(rows.lines, list(rows.faults))
+        return times, rows.sound()
 
     def date_among(self, columns: Mapping[str, pa.Array]) -> str | None:
         """The column that dates a table's times of day."""

@@ -72,7 +72,7 @@ class Converter:
         self._has_rows = resumed or plan.frame is not None
         self.found = self.match.recognise(header.names)._replace(header=header)
         self.values = Values(plan, self.found)
-        where = f"{table.name}, line {header.line}" if header.line else table.name
+        where = header.where(table.name)
         for note in passed_over(self.found, plan.options):
             self._warn_once(note, f"{where}: {note}")
         self._naming = Naming(plan, path, self.found, where)
@@ -160,7 +160,7 @@ class Converter:
         line = int(coming.lines.min(initial=coming.end))
         rows, arrays = self._typed(first, {})
         if FACTOR in arrays and first.end >= line - 1:
-            read = (rows.lines < line) & ~np.isin(rows.lines, list(rows.faults))
+            read = (rows.lines < line) & rows.sound()
             codes = self._coder.codes(rows.where(read), self.symbol, self._table.where)
             self._split_in(codes, {name: arrays[name][read] for name in ("start", FACTOR)})
 

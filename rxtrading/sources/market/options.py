@@ -87,7 +87,7 @@ _EXCLUSIVE = [
     ("symbol_column", "symbol_name", "symbol_pattern"),
     ("merge", "follow"),
 ]
-_THREE_WAY = ("adjusted", "challenge")  # `False` says more than leaving them out
+THREE_WAY = ("adjusted", "challenge")  # `False` says more than leaving them out
 
 
 def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, Any]:
@@ -114,7 +114,7 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
         parse_width(given["width"])
     parse_zone(given.get("timezone"))
     check_encoding(given.get("encoding"))
-    given |= {name: False for name in _THREE_WAY if options.get(name) is False}
+    given |= {name: False for name in THREE_WAY if options.get(name) is False}
     return {name: value for name, value in given.items() if value != () and value != ""}
 
 

@@ -103,7 +103,7 @@ def bounds(
         return (stamps, stamps + width) if ahead else (stamps - width, stamps)
     clock = clock_of(zone)
     offsets = clock.offsets_at(stamps)
-    days = _days(stamps + offsets)
+    days = _nearest_days(stamps + offsets)
 
     def on(others: Times) -> Times:
         moved: Times = stamps + (others - days) * DAY
@@ -120,23 +120,27 @@ def bounds(
 
 def periods_of(starts: Times, width: str, zone: str | None, weekday: int) -> Times:
     """The first day of the week or month in which each bar starts."""
-    return _first_days(_days(starts + clock_of(zone).offsets_at(starts)), width, weekday)
+    return _first_days(_days(starts, zone), width, weekday)
 
 
 def usual_weekday(stamps: Times, zone: str | None) -> int:
     """A holiday may put a week's stamp on a later day than the others'."""
-    days = _days(stamps + clock_of(zone).offsets_at(stamps))
+    days = _days(stamps, zone)
     return int(np.bincount((days + 3) % 7).argmax())
 
 
 def seem_last_days(stamps: Times, width: str, zone: str | None) -> bool:
     """Whether most weeks are stamped on a Friday, or most months near their end."""
-    days = _days(stamps + clock_of(zone).offsets_at(stamps))
+    days = _days(stamps, zone)
     into = days - _first_days(days, width)
     return bool(np.mean(into == 4 if width == "1w" else into >= 24) > 0.5)
 
 
-def _days(readings: Times) -> Times:
+def _days(stamps: Times, zone: str | None) -> Times:
+    return _nearest_days(stamps + clock_of(zone).offsets_at(stamps))
+
+
+def _nearest_days(readings: Times) -> Times:
     """Midnight in another zone is near enough."""
     return (readings + DAY // 2) // DAY
 

@@ -67,7 +67,7 @@ class OwnZone:
             return None
         known = offsets != _NONE  # which some cells may lack
         if rows.faults:
-            known &= ~np.isin(rows.lines, list(rows.faults))
+            known &= rows.sound()
         found = Offsets(stamps, offsets) if known.all() else Offsets(stamps[known], offsets[known])
         if not plan.surveyed:
             self.seen.append(found)

@@ -77,6 +77,10 @@ class Rows(NamedTuple):
         }
         return self._replace(columns={**self.columns, **added}) if added else self
 
+    def sound(self) -> Mask:
+        """Which rows have no fault."""
+        return ~np.isin(self.lines, list(self.faults))
+
     def blame(self, rows: Mask, error: InputError) -> None:
         for line in self.lines[rows].tolist():
             self.faults.setdefault(line, error)

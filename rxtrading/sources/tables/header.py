@@ -81,9 +81,9 @@ class Header(NamedTuple):
         try:
             return self.wanted.review(self, path, sample) if self.wanted.review else self
         except InputError as error:
-            raise InputError(f"{self._where(source)}: {error}") from None
+            raise InputError(f"{self.where(source)}: {error}") from None
 
-    def _where(self, source: str) -> str:
+    def where(self, source: str) -> str:
         return f"{source}, line {self.line}" if self.line else source
 
     def missing(self) -> list[str]:
@@ -125,7 +125,7 @@ class Header(NamedTuple):
 
     def check(self, source: str) -> "Header":
         """Refuse a header that lacks required columns, or has a wanted one twice."""
-        where = self._where(source)
+        where = self.where(source)
         if missing := self.missing():
             hint = self.wanted.hint
             hint = hint(self) if callable(hint) else _filled(hint, missing)

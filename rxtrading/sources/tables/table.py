@@ -209,7 +209,7 @@ class Table:
         *lines, _ = text.split(b"\n", REVIEWED_ROWS)
         block = next(parser.blocks([b"".join(line + b"\n" for line in lines)]))
         rows = parser.parse(*block, None) if block.text else no_rows(0)
-        rows = rows.where(~np.isin(rows.lines, list(rows.faults)))._replace(faults={})
+        rows = rows.where(rows.sound())._replace(faults={})
         return rows, self.decimal or _decimal_mark(rows, header.delimiter)
 
     def _find(self, head: bytes) -> Header | None:
