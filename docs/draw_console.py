@@ -10,7 +10,7 @@ from rich.terminal_theme import TerminalTheme
 
 from rxtrading import breakouts, synthetic_market
 from rxtrading.console.dashboard import Dashboard
-from rxtrading.streams.scope import Scope, Stopped
+from rxtrading.core.streams.scope import Scope, Stopped
 
 COLUMNS, LINES = 132, 40
 EVENTS, SELECTED = 7_750_000, 7  # a moment and a row whose chart has a Buy and a Sell

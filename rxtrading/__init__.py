@@ -7,7 +7,7 @@ module is private.
 
 import lazy_loader
 
-from rxtrading.system import forks as _forks  # noqa: F401  # a fork must wait for a compiler
+from rxtrading.core.system import forks as _forks  # noqa: F401  # a fork must wait for a compiler
 
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 __all__ = [name for name in _names if name not in ("indicators", "patterns")]

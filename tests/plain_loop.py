@@ -7,8 +7,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from rxtrading.model.columns import TickBatch
-from rxtrading.model.records import Tick
+from rxtrading.core.columns import TickBatch
+from rxtrading.core.records import Tick
 
 MINUTE = 60 * 10**9
 HOUR = 60 * MINUTE

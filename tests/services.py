@@ -6,7 +6,7 @@ import sys
 from contextlib import closing, contextmanager
 from functools import partial
 
-from rxtrading.runtimes.spark.session import start_session
+from rxtrading.spark.session import start_session
 from tests import support
 from tests.support import ROOT, doc_blocks
 from tests.test_docs import assert_shown, run

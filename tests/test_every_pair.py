@@ -14,11 +14,11 @@ from reactivex import compose
 from reactivex import operators as ops
 
 import rxtrading as rt
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.stream import bursts_of, schema_of
+from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, ema, moving, sma, volume
-from rxtrading.model.time import SECOND
 from rxtrading.patterns import step
-from rxtrading.streams.feed import Feed
-from rxtrading.streams.stream import bursts_of, schema_of
 from tests.support import collect, public_operators
 
 START = rt.parse_time("2026-03-02T14:30:00")

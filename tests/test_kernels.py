@@ -5,10 +5,10 @@ import inspect
 
 import pytest
 
-from rxtrading.model.clock import window_bounds
-from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.time import DAY
-from rxtrading.model.timetable import CLOSE, SESSION_END, locate
+from rxtrading.core.clock import window_bounds
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.time import DAY
+from rxtrading.core.timetable import CLOSE, SESSION_END, locate
 from tests.support import ROOT, SAMPLE, cli, environment
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 
 from rxtrading.cli.main import COMMANDS
-from rxtrading.model.columns import Columns
-from rxtrading.sources.market.fields import FIELDS
+from rxtrading.core.columns import Columns
+from rxtrading.io.market.fields import FIELDS
 from tests.support import ROOT, environment
 
 MODULES = ["rxtrading", "rxtrading.indicators", "rxtrading.patterns", "rxtrading.challenger"]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.system.compiled import kernel
+from rxtrading.core.system.compiled import kernel
 
 # `filled` is the target that `units` stand for. `close` and `end` are the latest bar's.
 # `valued` and `priced` are whether any bar has had a position, and a price to fill at.

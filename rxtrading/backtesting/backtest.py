@@ -7,15 +7,15 @@ from typing import Any
 
 from rxtrading.backtesting.fills import RESULTS, WAITS, Accounts, Fill, Terms
 from rxtrading.backtesting.position import ENDINGS, Position
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.joining import joined
-from rxtrading.model.records import Row
-from rxtrading.model.schema import Schema
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import StateError
+from rxtrading.core.joining import joined
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import StateError
-from rxtrading.system.text import describe_call
 
 RESULT_NAMES = [field.name for field in RESULTS]
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Columns
-from rxtrading.model.time import DAY, parse_zone
-from rxtrading.model.timetable import Width, count_and_unit
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import check_positive
+from rxtrading.core.time import DAY, parse_zone
+from rxtrading.core.timetable import Width, count_and_unit
 from rxtrading.operators.trading_days import Days, Times, length_in_days
-from rxtrading.system.errors import check_positive
 
 _MONTH = 365.25 / 12
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.position import Missing
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of, times_of
-from rxtrading.model.schema import Field
-from rxtrading.model.time import format_time
-from rxtrading.system.errors import InputError, check_choice, check_number, check_positive
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError, check_choice, check_number, check_positive
+from rxtrading.core.joining import floats_of, times_of
+from rxtrading.core.schema import Field
+from rxtrading.core.time import format_time
 
 Fill = Literal["next_open", "close"]
 WAITS = "orders put off by a bar with no open"

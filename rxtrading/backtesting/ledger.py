@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from rxtrading.backtesting.backtest import Traded
 from rxtrading.backtesting.basis import Basis, counted_on, marks_of, order_of
 from rxtrading.backtesting.tally import Tally
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.joining import floats_of, joined
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.symbols import Symbols
+from rxtrading.io.sinks.formats import zone_written
 from rxtrading.operators.trading_days import days_of
-from rxtrading.sinks.formats import zone_written
-from rxtrading.streams.scope import log
 
 Table = dict[str, NDArray[Any]]
 

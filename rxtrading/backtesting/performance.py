@@ -12,9 +12,9 @@ from rxtrading.backtesting.ledger import Ledger, Table
 from rxtrading.backtesting.report import report_page
 from rxtrading.backtesting.tally import Stats
 from rxtrading.charts import pages
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.streams.stream import schema_of
-from rxtrading.system.errors import ParameterError, require_extra
+from rxtrading.core.errors import ParameterError, require_extra
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.io.sinks.frames import bursts_to_end
 
 
 def performance(

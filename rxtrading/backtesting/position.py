@@ -4,14 +4,14 @@ from numbers import Real
 from types import BuiltinFunctionType, FunctionType
 from typing import Any, Literal, NamedTuple
 
-from rxtrading.indicators.engine import arithmetic
-from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.indicators.engine.notation import enclosed
+from rxtrading.core.errors import ParameterError, check_number
+from rxtrading.core.streams.stream import operator
+from rxtrading.core.text import describe
+from rxtrading.engine import arithmetic
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.graph import Node
+from rxtrading.engine.notation import enclosed
 from rxtrading.operators.bar_values import Value, checked_value
-from rxtrading.streams.stream import operator
-from rxtrading.system.errors import ParameterError, check_number
-from rxtrading.system.text import describe
 
 Missing = Literal["flat", "ffill", "fill", "unclear"]
 ENDINGS = {"ffill": ".ffill()", "fill": ".fill(0)"}

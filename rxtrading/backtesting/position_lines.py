@@ -7,14 +7,14 @@ import numpy as np
 import reactivex
 
 from rxtrading.backtesting.backtest import Traded
-from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of, joined
-from rxtrading.model.schema import Schema
+from rxtrading.core.columns import Columns
+from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Stream, schema_of
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.graph import Node
+from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.streams.stream import Stream, schema_of
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
 _MOST_LINES = 8

@@ -13,11 +13,11 @@ from rxtrading.backtesting.position_lines import with_lines
 from rxtrading.charts import figures, pages
 from rxtrading.charts.chart import page_values
 from rxtrading.charts.layout import Floats, Layout, panels_of, rows_by_symbol
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of
-from rxtrading.model.schema import Schema
+from rxtrading.core.columns import Columns
+from rxtrading.core.joining import floats_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.text import printable
 from rxtrading.operators.trading_days import Days, Times
-from rxtrading.system.text import printable
 
 _SHARES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
 _FORMATS = dict.fromkeys(_SHARES, ".2%") | {"trades": ",", "days_per_year": "g"}

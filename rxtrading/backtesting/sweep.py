@@ -14,22 +14,22 @@ from rxtrading.backtesting.basis import Basis, marks_of, order_of
 from rxtrading.backtesting.fills import WAITS, Accounts, Fill, Terms
 from rxtrading.backtesting.position import Position
 from rxtrading.backtesting.tally import STATS, Stats, Tally
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.joining import floats_of, joined
-from rxtrading.model.time import format_time, parse_time
-from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bar_values import Value, ValueStage, check_bars
-from rxtrading.operators.trading_days import Days, days_of
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.streams.stream import operator, schema_of
-from rxtrading.system.errors import (
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import (
     InputError,
     ParameterError,
     RxTradingError,
     StepError,
     require_extra,
 )
-from rxtrading.system.text import describe_call
+from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.streams.stream import operator, schema_of
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import format_time, parse_time
+from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.bar_values import Value, ValueStage, check_bars
+from rxtrading.operators.trading_days import Days, days_of
 
 MAX_COMBINATIONS = 100_000
 

@@ -8,22 +8,22 @@ from reactivex import Observable
 
 from rxtrading.charts import pages
 from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING, Layout, Sheet, panels_of
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.model.joining import joined
-from rxtrading.model.schema import BARS
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import parse_zone
+from rxtrading.core.errors import InputError, ParameterError, check_count
+from rxtrading.core.joining import joined
+from rxtrading.core.schema import BARS
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import printable
+from rxtrading.core.time import parse_zone
+from rxtrading.engine.core import Indicator
+from rxtrading.io.market.plan import Plan
+from rxtrading.io.market.read import read_bars
+from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.tables.frame_table import Frame, FrameTable, is_frame
 from rxtrading.operators.bar_values import check_bars
 from rxtrading.operators.only_symbols import only_symbols
 from rxtrading.operators.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.sources.market.plan import Plan
-from rxtrading.sources.market.read import read_bars
-from rxtrading.sources.tables.frame_table import Frame, FrameTable, is_frame
-from rxtrading.streams.stream import schema_of
-from rxtrading.system.errors import InputError, ParameterError, check_count
-from rxtrading.system.text import printable
 
 MOST_IN_A_PAGE = 3_000_000
 MOST_IN_A_PICTURE = 5_000

@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from rxtrading.model.time import SECOND, parse_zone
+from rxtrading.core.time import SECOND, parse_zone
 
 NOTHING = "–"
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.charts.warm_up import bars_to_warm
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import floats_of
-from rxtrading.model.schema import BARS, Field, Schema
-from rxtrading.model.time import format_duration
+from rxtrading.core.columns import Columns
+from rxtrading.core.joining import floats_of
+from rxtrading.core.schema import BARS, Field, Schema
+from rxtrading.core.time import format_duration
 from rxtrading.operators.trading_days import Days
 
 Floats = NDArray[np.float64]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.clock import clock_of
-from rxtrading.model.time import MILLISECOND
-from rxtrading.system.atomic import write_atomically
-from rxtrading.system.errors import OutputError, ParameterError, require_extra
+from rxtrading.core.clock import clock_of
+from rxtrading.core.errors import OutputError, ParameterError, require_extra
+from rxtrading.core.system.atomic import write_atomically
+from rxtrading.core.time import MILLISECOND
 
 FOLDER = Path(__file__).with_name("page")
 

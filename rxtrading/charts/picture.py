@@ -19,9 +19,9 @@ from rxtrading.charts.layout import (
     Sheet,
 )
 from rxtrading.charts.price_range import price_range
-from rxtrading.model.time import DAY, MINUTE
-from rxtrading.streams.scope import log
-from rxtrading.system.text import printable
+from rxtrading.core.streams.scope import log
+from rxtrading.core.text import printable
+from rxtrading.core.time import DAY, MINUTE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

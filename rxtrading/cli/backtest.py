@@ -8,6 +8,7 @@ from typing import Any
 import reactivex
 from reactivex import Observable
 
+from rxtrading.apps.challenge.breakouts import ema_names
 from rxtrading.backtesting.backtest import Traded, backtest
 from rxtrading.backtesting.basis import Basis
 from rxtrading.backtesting.ledger import Ledger
@@ -17,19 +18,18 @@ from rxtrading.cli import options
 from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.tick_options import add_tick_options
 from rxtrading.cli.whole_run import WholeRun
+from rxtrading.core.columns import python_values
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Stream, schema_of
 from rxtrading.indicators.library.averages import ema
-from rxtrading.model.columns import python_values
-from rxtrading.model.records import Row
-from rxtrading.model.schema import Schema
+from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.output_file import check_not_an_input
+from rxtrading.io.sinks.rows import write_rows
+from rxtrading.io.user_code import user_code
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.breakouts import ema_names
-from rxtrading.runtimes.user_code import user_code
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.sinks.output_file import check_not_an_input
-from rxtrading.sinks.rows import write_rows
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Stream, schema_of
-from rxtrading.system.errors import ParameterError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

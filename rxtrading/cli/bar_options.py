@@ -7,17 +7,17 @@ from typing import Any
 from reactivex import compose
 
 from rxtrading.cli.options import add_flush_option, add_nonpositive_option
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.hours import zone_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator
+from rxtrading.core.timetable import format_width
+from rxtrading.engine.core import Indicator
 from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.model.hours import zone_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.timetable import format_width
 from rxtrading.operators.added_fields import check_free, column_names
 from rxtrading.operators.bars.stream_clock import default_window
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.reorder import reorder
-from rxtrading.streams.stream import Operator
-from rxtrading.system.errors import ParameterError
 
 _CUTTING = ("hours", "carry", "watermark", "idle", "max_jump")
 

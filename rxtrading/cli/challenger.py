@@ -9,17 +9,17 @@ from typing import Any
 
 from reactivex import Observable, operators
 
+from rxtrading.apps.challenge.answers import answers
+from rxtrading.apps.challenge.breakouts import breakouts, ema_names
+from rxtrading.apps.challenge.literal import literal_breakouts
+from rxtrading.apps.challenge.records import Answer
 from rxtrading.cli import options
 from rxtrading.cli.drive import drive
-from rxtrading.model.answers import Answer
-from rxtrading.model.columns import Burst
-from rxtrading.model.records import Row, Signal
-from rxtrading.model.schema import SIGNALS, SYMBOL, TIME, Field, Schema
-from rxtrading.operators.answers import answers
-from rxtrading.queries.breakouts import breakouts, ema_names
-from rxtrading.queries.literal import literal_breakouts
-from rxtrading.streams.stream import Stream, bursts_of, operator
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Row, Signal
+from rxtrading.core.schema import SIGNALS, SYMBOL, TIME, Field, Schema
+from rxtrading.core.streams.stream import Stream, bursts_of, operator
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

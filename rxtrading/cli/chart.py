@@ -2,6 +2,7 @@
 
 import argparse
 
+from rxtrading.apps.challenge.breakouts import ema_names
 from rxtrading.charts import pages
 from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
 from rxtrading.charts.layout import Layout, panels_of
@@ -9,16 +10,15 @@ from rxtrading.cli import options
 from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.tick_options import add_tick_options
 from rxtrading.cli.whole_run import WholeRun
-from rxtrading.indicators.engine.conditions import crosses
+from rxtrading.core.errors import check_count
+from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.symbols import Symbols
+from rxtrading.engine.conditions import crosses
 from rxtrading.indicators.library.averages import ema
-from rxtrading.model.joining import floats_of, joined
-from rxtrading.model.symbols import Symbols
+from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.operators.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.breakouts import ema_names
-from rxtrading.sinks.output_file import check_not_an_input
-from rxtrading.streams.stream import schema_of
-from rxtrading.system.errors import check_count
 
 _SIDE = "crossover side"  # --indicator can make no such name
 

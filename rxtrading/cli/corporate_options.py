@@ -6,9 +6,9 @@ from typing import Literal
 
 from reactivex import Observable
 
+from rxtrading.apps.corporate.reader import COLUMNS, read_corporate_actions
+from rxtrading.apps.corporate.records import CorporateRecord
 from rxtrading.cli.options import add_text_options, numbers
-from rxtrading.corporate.reader import COLUMNS, read_corporate_actions
-from rxtrading.corporate.records import CorporateRecord
 
 
 def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, str]) -> None:

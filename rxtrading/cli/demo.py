@@ -6,17 +6,17 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from rxtrading.apps.challenge.answers import answers
+from rxtrading.apps.challenge.breakouts import breakouts
 from rxtrading.cli import options
 from rxtrading.cli.challenger import new_signals
 from rxtrading.cli.drive import drive
 from rxtrading.console.live import can_draw
-from rxtrading.model.columns import Burst
-from rxtrading.model.records import Signal
-from rxtrading.operators.answers import answers
+from rxtrading.core.columns import Burst
+from rxtrading.core.records import Signal
+from rxtrading.core.streams.stream import Stage, operator
+from rxtrading.io.synthetic import EVENTS, synthetic_market
 from rxtrading.operators.pace import paced
-from rxtrading.queries.breakouts import breakouts
-from rxtrading.sources.synthetic import EVENTS, synthetic_market
-from rxtrading.streams.stream import Stage, operator
 
 if TYPE_CHECKING:
     from rxtrading.challenger import Score

@@ -14,17 +14,17 @@ from reactivex import Observable, abc, never
 
 from rxtrading.cli.progress import ProgressBar
 from rxtrading.console.live import can_draw, live_console
-from rxtrading.model.health import Health
+from rxtrading.core.errors import ParameterError, RxTradingError
+from rxtrading.core.health import Health
+from rxtrading.core.streams.monitor import monitor
+from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.stream import Observer, Operator, bursts_of, scoped
+from rxtrading.io.checkpoint import checkpoint
+from rxtrading.io.metrics import serve_metrics
+from rxtrading.io.sinks.output_file import check_not_an_input
+from rxtrading.io.sinks.post import post
+from rxtrading.io.sinks.rows import write_rows
 from rxtrading.operators.only_symbols import only_symbols
-from rxtrading.runtimes.checkpoint import checkpoint
-from rxtrading.runtimes.metrics import serve_metrics
-from rxtrading.sinks.output_file import check_not_an_input
-from rxtrading.sinks.post import post
-from rxtrading.sinks.rows import write_rows
-from rxtrading.streams.monitor import monitor
-from rxtrading.streams.scope import Scope, Stopped
-from rxtrading.streams.stream import Observer, Operator, bursts_of, scoped
-from rxtrading.system.errors import ParameterError, RxTradingError
 
 
 def drive(

@@ -5,17 +5,17 @@ from typing import Any
 
 from reactivex import compose
 
+from rxtrading.apps.challenge.breakouts import EmaStart, ema_names
+from rxtrading.apps.challenge.literal import literal_crossovers, literal_emas
 from rxtrading.cli import bar_options, options
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Bar, Signal
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator
 from rxtrading.indicators.library.averages import ema
-from rxtrading.model.records import Bar, Signal
-from rxtrading.model.schema import Schema
 from rxtrading.operators.added_fields import column_names
 from rxtrading.operators.crossovers import crossovers
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.breakouts import EmaStart, ema_names
-from rxtrading.queries.literal import literal_crossovers, literal_emas
-from rxtrading.streams.stream import Operator
-from rxtrading.system.errors import ParameterError
 
 _BAR_COLUMNS = ("symbol", "start", "open", "high", "low", "close", "volume")
 _FUSED_ONLY = ("carry", "watermark", "idle", "max_jump", "checkpoint", "spark")

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from typing import Any
 
-from rxtrading.system.advice import RENAMED, reworded
+from rxtrading.core.advice import RENAMED, reworded
 
 
 class Flags:

@@ -10,7 +10,7 @@ import reactivex
 
 from rxtrading.cli.options import add_output_options
 from rxtrading.indicators.catalog import GROUPS, Entry, built_ins, entries
-from rxtrading.sinks.rows import write_rows
+from rxtrading.io.sinks.rows import write_rows
 
 _NAME_WIDTH = 22
 

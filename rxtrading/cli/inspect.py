@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from rxtrading.cli.options import add_timezone_option
 from rxtrading.cli.tick_options import add_tick_options, tick_options
-from rxtrading.model.time import TIME_FIELDS, format_time
-from rxtrading.sinks.formats import zone_written
-from rxtrading.sources.market.preview import Preview, preview
-from rxtrading.sources.market.widths import format_width
-from rxtrading.sources.tables.input_file import name_of
-from rxtrading.system.errors import InputError
-from rxtrading.system.text import printable
+from rxtrading.core.errors import InputError
+from rxtrading.core.text import printable
+from rxtrading.core.time import TIME_FIELDS, format_time
+from rxtrading.io.market.preview import Preview, preview
+from rxtrading.io.market.widths import format_width
+from rxtrading.io.sinks.formats import zone_written
+from rxtrading.io.tables.input_file import name_of
 
 _CELL_WIDTH, _MOST_COLUMNS = 40, 40
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from rxtrading.cli.flags import Flags
 from rxtrading.cli.resuming import advice_on
-from rxtrading.system.errors import OutputError, ParameterError, RxTradingError, StateError
-from rxtrading.system.text import printable
+from rxtrading.core.errors import OutputError, ParameterError, RxTradingError, StateError
+from rxtrading.core.text import printable
 
 # Only the chosen command's module is imported, which keeps start-up short.
 COMMANDS = {

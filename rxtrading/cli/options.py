@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from rxtrading.sinks.formats import FORMATS
-from rxtrading.sources.tables.cells import DATE_ORDERS, DECIMAL_MARKS
+from rxtrading.io.sinks.formats import FORMATS
+from rxtrading.io.tables.cells import DATE_ORDERS, DECIMAL_MARKS
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

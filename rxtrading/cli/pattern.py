@@ -12,10 +12,10 @@ from rxtrading.cli.options import (
     add_timezone_option,
 )
 from rxtrading.cli.tick_options import add_tick_options, market_from
-from rxtrading.model.time import parse_zone
+from rxtrading.core.time import parse_zone
+from rxtrading.io.pattern_text import read_pattern_text
+from rxtrading.operators.pattern_query import pattern_query
 from rxtrading.patterns.file import parse_pattern_file
-from rxtrading.queries.pattern import pattern_query
-from rxtrading.sources.pattern_text import read_pattern_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-from rxtrading.streams.scope import Scope
+from rxtrading.core.streams.scope import Scope
 
 _DELAY, _INTERVAL = 1.0, 0.1
 

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from rxtrading.system.errors import StateError
+from rxtrading.core.errors import StateError
 
 _FROM_ZERO = re.compile(r"start='zero'|_ema\(close, \d+, 0\)")  # as each release has saved it
 

@@ -10,11 +10,11 @@ from rxtrading.cli.tick_options import (
     market_from,
     say_if_no_prices,
 )
-from rxtrading.indicators.engine.core import close
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.engine.core import close
+from rxtrading.operators.rolling import rolling
 from rxtrading.operators.with_indicators import with_indicators
-from rxtrading.queries.rolling import rolling
-from rxtrading.streams.stream import schema_of
-from rxtrading.system.errors import ParameterError
 
 _COLUMNS = ("symbol", "time", "price", "average", "difference")
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from reactivex import Observable, compose
 
+from rxtrading.apps.challenge.breakouts import ema_names
 from rxtrading.cli import options
 from rxtrading.cli.bar_options import in_time_order
 from rxtrading.cli.drive import drive, metrics_of
@@ -26,11 +27,10 @@ from rxtrading.cli.tick_options import (
     market_from,
     say_if_no_prices,
 )
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.stream import Operator, schema_of
+from rxtrading.io.user_code import UserCode, user_code
 from rxtrading.operators.pace import paced
-from rxtrading.queries.breakouts import ema_names
-from rxtrading.runtimes.user_code import UserCode, user_code
-from rxtrading.streams.stream import Operator, schema_of
-from rxtrading.system.errors import ParameterError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from reactivex import Observable
 
 from rxtrading.cli.options import numbers
 from rxtrading.cli.tick_options import tick_options
-from rxtrading.model.records import Tick
-from rxtrading.runtimes.user_code import UserCode
-from rxtrading.streams.stream import Operator
-from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.records import Tick
+from rxtrading.core.streams.stream import Operator
+from rxtrading.io.user_code import UserCode
 
 _NEEDS = {
     "from_topic": "kafka",
@@ -84,7 +84,7 @@ def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
         raise ParameterError("--to-topic must not be the topic that the ticks come from")
     if for_files := sorted(tick_options(args).keys() - {"timezone", "challenge"}):
         raise ParameterError(f"--{for_files[0].replace('_', '-')} is for files, not for a topic")
-    from rxtrading.sources.kafka.reader import read_kafka
+    from rxtrading.io.kafka.reader import read_kafka
 
     return read_kafka(
         args.kafka,
@@ -100,7 +100,7 @@ def kafka_sink(args: argparse.Namespace, columns: Sequence[str] | None) -> Opera
     """The writer to `--to-topic`, if it is given."""
     if args.to_topic is None:
         return None
-    from rxtrading.sinks.kafka import write_kafka
+    from rxtrading.io.kafka.writer import write_kafka
 
     return write_kafka(args.kafka, args.to_topic, columns=columns, **_client_options(args))
 
@@ -109,8 +109,8 @@ def spark_results(
     args: argparse.Namespace, query: Operator[Any], code: UserCode | None
 ) -> Observable[Any]:
     """The results of `query`, which may be from the user's `code`, over the files on `--spark`."""
-    from rxtrading.runtimes.spark.files import files_on_spark
-    from rxtrading.sources.market.survey import plan_reading
+    from rxtrading.io.market.survey import plan_reading
+    from rxtrading.spark.files import files_on_spark
 
     plan = plan_reading(args.files, args.read_as, tick_options(args))
     folder = Path(args.checkpoint, "spark") if args.checkpoint else None

@@ -7,19 +7,19 @@ import sys
 
 from reactivex import Observable
 
+from rxtrading.apps.sectors.alerts import sector_alerts
+from rxtrading.apps.sectors.fix.logs import read_orders
+from rxtrading.apps.sectors.fix.sockets import connect_for_orders, listen_for_orders
+from rxtrading.apps.sectors.gics import LEVELS, GicsMap
+from rxtrading.apps.sectors.gics_reader import read_gics
+from rxtrading.apps.sectors.orders import Order, SectorSlice
+from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from rxtrading.cli.drive import drive
 from rxtrading.cli.options import add_live_option, add_output_options
 from rxtrading.console.live import can_draw
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.scope import log
 from rxtrading.operators.pace import paced
-from rxtrading.sectors.alerts import sector_alerts
-from rxtrading.sectors.fix.logs import read_orders
-from rxtrading.sectors.fix.sockets import connect_for_orders, listen_for_orders
-from rxtrading.sectors.gics import LEVELS, GicsMap
-from rxtrading.sectors.gics_reader import read_gics
-from rxtrading.sectors.orders import Order, SectorSlice
-from rxtrading.sectors.synthetic_orders import SyntheticOrders
-from rxtrading.streams.scope import log
-from rxtrading.system.errors import ParameterError
 
 _DEMO_SPEED = 300  # five one-minute slices a second
 _PASSED_ON = ("level", "renames", "baseline", "hours", "timezone", "slice", "days", "min_days")

@@ -5,13 +5,13 @@ import sys
 
 from reactivex import operators
 
+from rxtrading.apps.challenge.literal import literal_answers
 from rxtrading.cli import options
 from rxtrading.cli.drive import drive
 from rxtrading.cli.tick_options import add_tick_options, ticks_from
-from rxtrading.queries.literal import literal_answers
-from rxtrading.sources.synthetic import EVENTS, synthetic_market
-from rxtrading.streams.stream import Stream, bursts_of, schema_of
-from rxtrading.system.errors import ParameterError, ServiceError
+from rxtrading.core.errors import ParameterError, ServiceError
+from rxtrading.core.streams.stream import Stream, bursts_of, schema_of
+from rxtrading.io.synthetic import EVENTS, synthetic_market
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,16 +7,16 @@ from typing import Any
 from reactivex import Observable
 
 from rxtrading.cli.options import add_text_options
-from rxtrading.model.health import Health
-from rxtrading.model.records import Tick
-from rxtrading.model.schema import Schema
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.health import Health
+from rxtrading.core.records import Tick
+from rxtrading.core.schema import Schema
+from rxtrading.io.market.converter import NO_PRICES, UNREADABLE
+from rxtrading.io.market.fields import FIELDS
+from rxtrading.io.market.options import CHOICES, THREE_WAY, MarketOptions
+from rxtrading.io.market.read import read_market
+from rxtrading.io.market.widths import format_width
 from rxtrading.operators.bars.trades import BAD_PRICE
-from rxtrading.sources.market.converter import NO_PRICES, UNREADABLE
-from rxtrading.sources.market.fields import FIELDS
-from rxtrading.sources.market.options import CHOICES, THREE_WAY, MarketOptions
-from rxtrading.sources.market.read import read_market
-from rxtrading.sources.market.widths import format_width
-from rxtrading.system.errors import ParameterError
 
 
 def add_tick_options(parser: argparse.ArgumentParser) -> None:

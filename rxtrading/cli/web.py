@@ -3,10 +3,10 @@
 import argparse
 import logging
 
-from rxtrading.model.time import SECOND, parse_duration
-from rxtrading.system.address import Address
-from rxtrading.system.errors import check_count, require_extra
-from rxtrading.web.limits import MIB, Limits
+from rxtrading.apps.web.limits import MIB, Limits
+from rxtrading.core.errors import check_count, require_extra
+from rxtrading.core.system.address import Address
+from rxtrading.core.time import SECOND, parse_duration
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> None:
     )
     for module in ("fastapi", "uvicorn", "python_multipart", "psutil"):
         require_extra(module, "web")
-    from rxtrading.web.server import serve
+    from rxtrading.apps.web.server import serve
 
     logging.getLogger("uvicorn").setLevel(args.log_level.upper())  # info shows each request
     serve(address, limits)

@@ -9,12 +9,12 @@ from reactivex import Observable, operators
 from rxtrading.cli.bar_options import settle_zone, to_bars
 from rxtrading.cli.drive import run_to_end
 from rxtrading.cli.tick_options import describe_input, likely_cause, market_from
-from rxtrading.model.columns import Burst
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError
+from rxtrading.core.streams.scope import paths_being_read
+from rxtrading.core.streams.stream import bursts_of, schema_of
+from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.operators.only_symbols import only_symbols
-from rxtrading.sinks.output_file import check_not_an_input
-from rxtrading.streams.scope import paths_being_read
-from rxtrading.streams.stream import bursts_of, schema_of
-from rxtrading.system.errors import InputError
 
 
 class WholeRun:

@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import types
 
-from rxtrading.system.compiled import kernel
+from rxtrading.core.system.compiled import kernel
 
 _PLACES = types.Array(types.int32, 1, "C", readonly=True)
 _CODES = types.Array(types.int32, 1, "A", readonly=True)

@@ -20,8 +20,8 @@ from rxtrading.console.canvas import (
 from rxtrading.console.layout import CLOSE, HIGH, LOW, OPEN, START, TIME
 from rxtrading.console.market import Floats, Market
 from rxtrading.console.panels import AXIS, STEP, Dots, draw_line, draw_panel, fitting, panels_of
-from rxtrading.model.records import Bar, Signal
-from rxtrading.model.time import DAY, MINUTE
+from rxtrading.core.records import Bar, Signal
+from rxtrading.core.time import DAY, MINUTE
 
 _BODY = {(True, True): "█", (True, False): "▀", (False, True): "▄"}  # by the halves that it fills
 _WICK = {(True, True): "│", (True, False): "╵", (False, True): "╷"}

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from rxtrading.system.text import printable
+from rxtrading.core.text import printable
 
 Span = tuple[str, str]
 """Text and its rich style."""

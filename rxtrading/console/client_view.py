@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from rxtrading.apps.challenge.records import Request
 from rxtrading.console import figures
-from rxtrading.model.answers import Request
-from rxtrading.model.columns import Burst, kind_of
-from rxtrading.model.schema import Schema
-from rxtrading.streams.stream import Stage
+from rxtrading.core.columns import Burst, kind_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Stage
 
 CAVEAT = "The service's score differs: it also counts the network, both ways, and any queue."
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rxtrading.apps.sectors.orders import Order, SectorSlice
 from rxtrading.console import across, figures, status
 from rxtrading.console.candles import draw_chart
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
@@ -17,13 +18,12 @@ from rxtrading.console.layout import Layout
 from rxtrading.console.market import MOST_SYMBOLS, Market
 from rxtrading.console.selection import Selection
 from rxtrading.console.watch_list import draw_watch_list
-from rxtrading.model.columns import Burst, kind_of
-from rxtrading.model.schema import Schema
+from rxtrading.core.columns import Burst, kind_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.stream import Stage
 from rxtrading.operators.pace import Pacer
-from rxtrading.sectors.orders import Order, SectorSlice
-from rxtrading.streams.part import Part
-from rxtrading.streams.scope import Scope
-from rxtrading.streams.stream import Stage
 
 _SMALLEST = 60, 16
 _WIDE, _SIDE = 120, 34  # from this width on, the market's panels stand in a column of that width

@@ -7,7 +7,7 @@ from rxtrading.charts.figures import amount as amount
 from rxtrading.charts.figures import moment as moment
 from rxtrading.charts.figures import price as price
 from rxtrading.console.canvas import FAINT, FALLING, RISING, Span
-from rxtrading.model.time import HOUR
+from rxtrading.core.time import HOUR
 
 
 def percent(share: float, decimals: int = 2) -> Span:

@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
+from rxtrading.apps.sectors.orders import SectorSlice
 from rxtrading.console import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
-from rxtrading.sectors.orders import SectorSlice
 
 _SLICES = 400
 _BOUNDS = (-1.0, -0.25, 0.25, 1.0, 2.0)  # deviations from normal, between one shade and the next

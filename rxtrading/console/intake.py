@@ -3,14 +3,14 @@
 from contextlib import suppress
 from typing import Any
 
+from rxtrading.apps.challenge.records import Answer
 from rxtrading.console.market import Market
-from rxtrading.model.answers import Answer
-from rxtrading.model.columns import Columns, as_ticks, kind_of
-from rxtrading.model.joining import joined
-from rxtrading.model.records import Signal, Tick, has_fields
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.system.errors import InputError
+from rxtrading.core.columns import Columns, as_ticks, kind_of
+from rxtrading.core.errors import InputError
+from rxtrading.core.joining import joined
+from rxtrading.core.records import Signal, Tick, has_fields
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Symbols
 
 
 class Intake:

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from rxtrading.backtesting.backtest import Traded
-from rxtrading.model.columns import Columns
-from rxtrading.model.schema import BARS, QUOTES, SYMBOL, TICKS, Events, Field, Schema
+from rxtrading.core.columns import Columns
+from rxtrading.core.schema import BARS, QUOTES, SYMBOL, TICKS, Events, Field, Schema
 
 START, TIME, OPEN, HIGH, LOW, CLOSE, FAST, SLOW = range(8)
 POSITION, PNL = "position", "pnl"

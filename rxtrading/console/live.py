@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from reactivex import Observable, abc
 
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import parse_zone
-from rxtrading.streams.part import Part
-from rxtrading.streams.scope import Scope, Stopped
-from rxtrading.streams.source import Reader
-from rxtrading.streams.stream import Observer, Operator, Stream, bursts_of, schema_of, scoped
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.source import Reader
+from rxtrading.core.streams.stream import Observer, Operator, Stream, bursts_of, schema_of, scoped
+from rxtrading.core.time import parse_zone
 
 if TYPE_CHECKING:
     from rxtrading.console.painter import Painter

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rxtrading.apps.challenge.records import Answer
 from rxtrading.charts.warm_up import bars_to_warm
 from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW, TIME, Layout, key_of
-from rxtrading.model.answers import Answer
-from rxtrading.model.clock import clock_of
-from rxtrading.model.columns import Columns
-from rxtrading.model.records import Signal
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Codes, Symbols
-from rxtrading.model.time import DAY
+from rxtrading.core.clock import clock_of
+from rxtrading.core.columns import Columns
+from rxtrading.core.records import Signal
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Codes, Symbols
+from rxtrading.core.time import DAY
 
 MOST_SYMBOLS = 20_000
 DEPTH = 128  # bars of a symbol

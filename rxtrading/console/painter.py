@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from rxtrading.console.dashboard import Dashboard
 from rxtrading.console.terminal import Terminal
-from rxtrading.system.errors import OutputError
+from rxtrading.core.errors import OutputError
 
 _FRAME_SECONDS = 0.1
 # Painting holds the GIL, so its share of the time is taken from the pipeline.

@@ -7,7 +7,7 @@ import numpy as np
 from rxtrading.console import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
 from rxtrading.console.selection import Selection
-from rxtrading.model.health import Health
+from rxtrading.core.health import Health
 
 _RATE_SECONDS = 3.0
 

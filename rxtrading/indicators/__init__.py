@@ -6,17 +6,17 @@ The everyday ones are loaded at once, and the other built-ins when one is first 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rxtrading.indicators.engine import *  # noqa: F403
-from rxtrading.indicators.engine.core import Indicator as Indicator
-from rxtrading.indicators.engine.core import close as close
-from rxtrading.indicators.engine.core import combine as combine
-from rxtrading.indicators.engine.core import field as field
-from rxtrading.indicators.engine.core import high as high
-from rxtrading.indicators.engine.core import low as low
-from rxtrading.indicators.engine.core import open as open
-from rxtrading.indicators.engine.core import volume as volume
-from rxtrading.indicators.engine.define import indicator as indicator
-from rxtrading.indicators.engine.define import outputs as outputs
+from rxtrading.engine import *  # noqa: F403
+from rxtrading.engine.core import Indicator as Indicator
+from rxtrading.engine.core import close as close
+from rxtrading.engine.core import combine as combine
+from rxtrading.engine.core import field as field
+from rxtrading.engine.core import high as high
+from rxtrading.engine.core import low as low
+from rxtrading.engine.core import open as open
+from rxtrading.engine.core import volume as volume
+from rxtrading.engine.define import indicator as indicator
+from rxtrading.engine.define import outputs as outputs
 from rxtrading.indicators.library.averages import ema as ema
 from rxtrading.indicators.library.averages import sma as sma
 from rxtrading.indicators.library.descriptive import stddev as stddev

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.graph import field_names, in_order
-from rxtrading.model.time import TIME_FIELDS
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.time import TIME_FIELDS
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.graph import field_names, in_order
 
 Maker = Callable[..., Indicator]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.system.compiled import kernel
+from rxtrading.core.system.compiled import kernel
 
 
 @kernel

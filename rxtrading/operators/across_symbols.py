@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.model.columns import Burst, Columns, Watermark, python_values
-from rxtrading.model.joining import field_of, joined, times_of
-from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.records import Row
-from rxtrading.model.schema import Field, Schema, Type
+from rxtrading.core.columns import Burst, Columns, Watermark, python_values
+from rxtrading.core.errors import ParameterError, check_choice
+from rxtrading.core.joining import field_of, joined, times_of
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Field, Schema, Type
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.engine.core import Indicator
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
 from rxtrading.operators.cross_section import STATISTICS, CrossSection
 from rxtrading.operators.holding import Holding
 from rxtrading.operators.trading_days import complete_at
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError, check_choice
-from rxtrading.system.text import describe_call
 
 LATE = "bars too late to compare"
 INCOMPLETE = "bars of a window left incomplete"

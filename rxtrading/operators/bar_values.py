@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.indicators.engine.columnar import as_floats, as_list
-from rxtrading.indicators.engine.core import Indicator, node_of
-from rxtrading.model.columns import Columns
-from rxtrading.model.joining import field_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import format_time
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError, unknown
+from rxtrading.core.joining import field_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.time import format_time
+from rxtrading.engine.columnar import as_floats, as_list
+from rxtrading.engine.core import Indicator, node_of
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
-from rxtrading.system.errors import InputError, ParameterError, RxTradingError, unknown
 
 Value = Indicator | str | float
 Floats = NDArray[np.float64]

@@ -6,19 +6,19 @@ from typing import Any, overload
 
 import numpy as np
 
-from rxtrading.indicators.engine.conditions import Lines, cross, lines_of
-from rxtrading.indicators.engine.core import Indicator, as_first_saved, field
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.joining import field_of, joined
-from rxtrading.model.records import Row, Signal
-from rxtrading.model.schema import SIGNALS, Field, Schema
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import unknown
+from rxtrading.core.joining import field_of, joined
+from rxtrading.core.records import Row, Signal
+from rxtrading.core.schema import SIGNALS, Field, Schema
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.engine.conditions import Lines, cross, lines_of
+from rxtrading.engine.core import Indicator, as_first_saved, field
+from rxtrading.engine.graph import Node
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bars.trades import accepting
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import unknown
-from rxtrading.system.text import describe_call
 
 Line = str | Indicator | float
 _SIDES = {1.0: "buy", -1.0: "sell"}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from rxtrading.indicators.engine.graph import read_field
-from rxtrading.model.columns import Burst
-from rxtrading.model.time import parse_time
+from rxtrading.core.columns import Burst
+from rxtrading.core.time import parse_time
+from rxtrading.engine.graph import read_field
 from rxtrading.operators.bars import trades
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan

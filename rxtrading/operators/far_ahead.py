@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns, part_of
-from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.records import Tick
-from rxtrading.model.time import HOUR, format_time
+from rxtrading.core.columns import Burst, Columns, part_of
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.records import Tick
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Stage
+from rxtrading.core.time import HOUR, format_time
 from rxtrading.operators.bars import trades
 from rxtrading.operators.bars.inputs import column_of, picked, runs_of
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Stage
 
 _REFUTED_BY = 2
 _ROWS_AT_ONCE = 8192  # so that many wrong times in one burst do not cost its length each

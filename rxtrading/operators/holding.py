@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 from reactivex import abc
 
-from rxtrading.model.columns import Burst, Watermark
-from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import Duration, parse_duration
+from rxtrading.core.columns import Burst, Watermark
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.idle import IdleTimer
+from rxtrading.core.streams.stream import Stage
+from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.far_ahead import FarAhead
-from rxtrading.streams.idle import IdleTimer
-from rxtrading.streams.stream import Stage
-from rxtrading.system.errors import ParameterError
 
 
 class Timing(NamedTuple):

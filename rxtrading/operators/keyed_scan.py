@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.limits import MAX_SYMBOLS
-from rxtrading.model.records import step_error
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import InputError, ParameterError, RxTradingError
-from rxtrading.system.text import describe, describe_call
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError
+from rxtrading.core.limits import MAX_SYMBOLS
+from rxtrading.core.records import step_error
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.text import describe, describe_call
 
 _Output = TypeVar("_Output")
 

@@ -3,19 +3,19 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import Duration, parse_duration
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError, check_count
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
 from rxtrading.patterns.automaton import NEVER, Cursor
 from rxtrading.patterns.matcher import END_OF_TIME, Matcher, Progress, check_pattern
 from rxtrading.patterns.matches import Match
 from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern, read_by, tests_of
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import InputError, check_count
-from rxtrading.system.text import describe_call
 
 EVICTED = "evicted partial matches"
 _MOST_PARTIAL = 1000

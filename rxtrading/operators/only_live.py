@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.schema import Schema
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, Stage, operator
 
 
 def only_live() -> Operator[Any]:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.indicators.engine.core import Indicator, condition_of
-from rxtrading.indicators.engine.signs import check_condition
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.schema import Schema
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.engine.core import Indicator, condition_of
+from rxtrading.engine.signs import check_condition
 from rxtrading.operators.bars.trades import accepting
 from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError
-from rxtrading.system.text import describe_call
 
 
 def only_where(condition: Indicator, *, allow_nonpositive: bool = False) -> Operator[Any]:

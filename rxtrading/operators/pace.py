@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns, kind_of, part_of
-from rxtrading.model.limits import MIN_TIME
-from rxtrading.model.records import Tick
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import MINUTE, SECOND, parse_time
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import InputError, ParameterError, check_positive
+from rxtrading.core.columns import Burst, Columns, kind_of, part_of
+from rxtrading.core.errors import InputError, ParameterError, check_positive
+from rxtrading.core.limits import MIN_TIME
+from rxtrading.core.records import Tick
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.time import MINUTE, SECOND, parse_time
 
 _LONG_GAP = 15 * MINUTE
 _GAP_SECONDS = 0.5  # the most that a long gap takes

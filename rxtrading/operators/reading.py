@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.schema import Schema
-from rxtrading.streams.stream import Operator, Stage, operator
+from rxtrading.core.columns import Burst
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator, Stage, operator
 
 
 def reading(title: str, fields: Collection[str]) -> Operator[Any]:

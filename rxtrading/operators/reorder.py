@@ -6,14 +6,14 @@ from typing import Any
 
 from reactivex import abc
 
-from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import Duration, format_duration, parse_duration
+from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.schema import Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.operators.event_time import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.plain import saved_as
-from rxtrading.system.text import describe_call
 
 
 def reorder(

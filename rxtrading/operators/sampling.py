@@ -13,16 +13,16 @@ from heapq import heappush, heapreplace, nlargest
 from operator import itemgetter
 from typing import Any
 
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.core.records import Row
+from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.indicators.library.moving_statistics import latest_of
-from rxtrading.model.limits import MAX_WINDOW_VALUES
-from rxtrading.model.records import Row
-from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
-from rxtrading.model.time import Duration, format_duration, parse_duration
 from rxtrading.operators.keyed_scan import KeyedScan
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import ParameterError, check_count
-from rxtrading.system.plain import saved_as
-from rxtrading.system.text import describe_call
 
 _SAMPLES = Schema("other", (SYMBOL, TIME, Field("seen", "int"), Field("events", "any")))
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.clock import clock_of
-from rxtrading.model.columns import Columns
-from rxtrading.model.hours import sessions_of
-from rxtrading.model.joining import times_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, HOUR, MINUTE
-from rxtrading.model.timetable import Width
+from rxtrading.core.clock import clock_of
+from rxtrading.core.columns import Columns
+from rxtrading.core.hours import sessions_of
+from rxtrading.core.joining import times_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.time import DAY, HOUR, MINUTE
+from rxtrading.core.timetable import Width
 
 Times = NDArray[np.int64]
 

@@ -5,27 +5,27 @@ from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from rxtrading.indicators.engine.columnar import Column as Column
-from rxtrading.indicators.engine.columnar import as_array
-from rxtrading.indicators.engine.columnar import as_floats as as_floats
-from rxtrading.indicators.engine.columnar import as_list as as_list
-from rxtrading.indicators.engine.core import Indicator, as_first_saved, graph_of, ingredients
-from rxtrading.indicators.engine.events import OF_QUOTES, STAND_INS, no_such_field
-from rxtrading.indicators.engine.graph import check_bound, field_names, in_order
-from rxtrading.indicators.engine.migration import VERSION, upgraded
-from rxtrading.indicators.engine.signs import check_condition, conditions_read_by
-from rxtrading.model.columns import Burst, Columns, codes_of, part_of
-from rxtrading.model.records import Row, fields_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
+from rxtrading.core.columns import Burst, Columns, codes_of, part_of
+from rxtrading.core.errors import ParameterError, StepError
+from rxtrading.core.records import Row, fields_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call
+from rxtrading.engine.columnar import Column as Column
+from rxtrading.engine.columnar import as_array
+from rxtrading.engine.columnar import as_floats as as_floats
+from rxtrading.engine.columnar import as_list as as_list
+from rxtrading.engine.core import Indicator, as_first_saved, graph_of, ingredients
+from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
+from rxtrading.engine.graph import check_bound, field_names, in_order
+from rxtrading.engine.migration import VERSION, upgraded
+from rxtrading.engine.signs import check_condition, conditions_read_by
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.bars.trades import keep_priced
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import ParameterError, StepError
-from rxtrading.system.text import describe_call
 
 if TYPE_CHECKING:
-    from rxtrading.indicators.engine.runner import Runner
+    from rxtrading.engine.runner import Runner
 
 
 def with_indicators(**named: Indicator) -> Operator[Row]:
@@ -86,7 +86,7 @@ class IndicatorStage(Stage):
 
     @cached_property
     def runner(self) -> "Runner":
-        from rxtrading.indicators.engine.runner import Runner  # it loads the compiler
+        from rxtrading.engine.runner import Runner  # it loads the compiler
 
         return Runner(self._indicators, self.given)
 

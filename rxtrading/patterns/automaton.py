@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
+from rxtrading.core.state.plain import saved_as
 from rxtrading.patterns.pattern import (
     Both,
     Condition,
@@ -21,7 +22,6 @@ from rxtrading.patterns.pattern import (
     Within,
     nodes_of,
 )
-from rxtrading.system.plain import saved_as
 
 NEVER = 2**63
 

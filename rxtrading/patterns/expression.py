@@ -11,8 +11,8 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any, Literal, NamedTuple
 
+from rxtrading.core.errors import ParameterError, unknown
 from rxtrading.patterns.matches import SoFar
-from rxtrading.system.errors import ParameterError, unknown
 
 MAX_LENGTH = 500
 MAX_DEPTH = 30

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any, NamedTuple, get_args
 
+from rxtrading.core.errors import InputError, ParameterError, check_choice, unknown
+from rxtrading.core.timetable import parse_width
+from rxtrading.engine.core import Indicator
 from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.model.timetable import parse_width
 from rxtrading.patterns.expression import Expression, stray_character
 from rxtrading.patterns.matcher import check_pattern
 from rxtrading.patterns.pattern import Contiguity, Pattern, step
-from rxtrading.system.errors import InputError, ParameterError, check_choice, unknown
 
 MAX_FILE_CHARACTERS = 64_000
 MAX_ENTRIES = 32

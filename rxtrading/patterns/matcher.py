@@ -6,7 +6,8 @@ from functools import partial as partial_call
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from rxtrading.model.time import parse_time
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.time import parse_time
 from rxtrading.patterns.automaton import NEVER, Automaton, Cursor
 from rxtrading.patterns.matches import Match, Steps
 from rxtrading.patterns.pattern import (
@@ -21,7 +22,6 @@ from rxtrading.patterns.pattern import (
     waits_for_ever,
 )
 from rxtrading.patterns.trial import Trial
-from rxtrading.system.errors import InputError, ParameterError
 
 END_OF_TIME = NEVER + 1
 _CROWD = 4  # partial matches, from which on it pays to treat them in common

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from rxtrading.model.records import fields_of, has_fields, readable
-from rxtrading.system.plain import saved_as
+from rxtrading.core.records import fields_of, has_fields, readable
+from rxtrading.core.state.plain import saved_as
 
 Steps = tuple[tuple[str, Any], ...]
 

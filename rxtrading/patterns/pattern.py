@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, Literal, get_args
 
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.model.time import Duration, format_duration, parse_duration
+from rxtrading.core.errors import ParameterError, check_choice, check_count
+from rxtrading.core.text import describe, describe_call
+from rxtrading.core.time import Duration, format_duration, parse_duration
+from rxtrading.engine.core import Indicator
 from rxtrading.patterns.expression import Expression
 from rxtrading.patterns.matches import SoFar
 from rxtrading.patterns.reading import fields_read
-from rxtrading.system.errors import ParameterError, check_choice, check_count
-from rxtrading.system.text import describe, describe_call
 
 MAX_STEPS = 64
 MAX_STEPS_AT_ONCE = 8  # the ways on from an And multiply with its steps

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rxtrading.model.records import step_error
+from rxtrading.core.errors import RxTradingError
+from rxtrading.core.records import step_error
 from rxtrading.patterns.matches import SoFar, Steps
 from rxtrading.patterns.pattern import Condition
-from rxtrading.system.errors import RxTradingError
 
 _WARM_UP = "an indicator is None during its warm-up, so test `is not None` first"
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rxtrading import backtest, performance
-from rxtrading.model.time import DAY
+from rxtrading.core.time import DAY
 from tests.backtesting.peers import by_backtesting_py
 from tests.backtesting.plain_backtest import WANT, bar, random_bars, source
 from tests.support import need

@@ -18,15 +18,15 @@ from rxtrading import (
     read_bars,
     read_ticks,
 )
+from rxtrading.core.errors import InputError, ParameterError, StateError, StepError
+from rxtrading.core.joining import joined
+from rxtrading.core.records import Row
+from rxtrading.core.schema import SIGNALS, TICKS
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.stream import Stream
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import HOUR
 from rxtrading.indicators import close, combine, ema, field, indicator, macd, roc, sma, where
-from rxtrading.model.joining import joined
-from rxtrading.model.records import Row
-from rxtrading.model.schema import SIGNALS, TICKS
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import HOUR
-from rxtrading.streams.feed import Feed
-from rxtrading.streams.stream import Stream
-from rxtrading.system.errors import InputError, ParameterError, StateError, StepError
 from tests.backtesting.plain_backtest import WANT, bar, plain_rows, random_bars, source
 from tests.operators.replays import assert_cuts_change_nothing, assert_marbles, run
 from tests.support import SAMPLE, collect

@@ -8,9 +8,9 @@ from reactivex import operators
 from rxtrading import bars, read_ticks
 from rxtrading.backtesting.backtest import backtest
 from rxtrading.backtesting.performance import performance
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.time import HOUR
 from rxtrading.indicators import ema
-from rxtrading.model.time import HOUR
-from rxtrading.system.errors import ParameterError
 from tests.backtesting.plain_backtest import (
     WANT,
     bar,

@@ -6,11 +6,11 @@ from rxtrading import backtest
 from rxtrading.backtesting.backtest import RESULT_NAMES
 from rxtrading.backtesting.position_lines import with_lines
 from rxtrading.charts.layout import panels_of
+from rxtrading.core.joining import joined
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import close, crosses, ema, hold, mom, rsi
-from rxtrading.model.joining import joined
-from rxtrading.model.symbols import Symbols
-from rxtrading.sinks.frames import bursts_to_end
-from rxtrading.streams.stream import schema_of
+from rxtrading.io.sinks.frames import bursts_to_end
 from tests.charts.test_chart import daily
 
 

@@ -6,8 +6,8 @@ import pytest
 from reactivex import operators
 
 from rxtrading import Bar, backtest, chart, performance, read_bars
+from rxtrading.core.time import DAY
 from rxtrading.indicators import close, ema, rsi
-from rxtrading.model.time import DAY
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
 from tests.charts.test_chart import BARS, daily

@@ -13,13 +13,13 @@ from rxtrading.backtesting import sweep as sweeping
 from rxtrading.backtesting.backtest import backtest
 from rxtrading.backtesting.performance import performance
 from rxtrading.backtesting.sweep import sweep
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.joining import joined
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import parse_time
+from rxtrading.engine import tiers
+from rxtrading.engine.compiler import machine
 from rxtrading.indicators import close, combine, ema, field
-from rxtrading.indicators.engine import tiers
-from rxtrading.indicators.engine.compiler import machine
-from rxtrading.model.joining import joined
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import parse_time
-from rxtrading.system.errors import InputError, ParameterError
 from tests.backtesting.plain_backtest import bar, plain_rows, plain_stats, random_bars, source
 
 

@@ -14,11 +14,11 @@ from itertools import count
 import grpc
 import numpy as np
 
-from rxtrading.challenger import challenger_pb2 as pb
-from rxtrading.challenger.connection import CALLS, SERVICE
-from rxtrading.challenger.encoder import Encoder
-from rxtrading.challenger.schedule import deliveries
-from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.apps.challenge import challenger_pb2 as pb
+from rxtrading.apps.challenge.connection import CALLS, SERVICE
+from rxtrading.apps.challenge.encoder import Encoder
+from rxtrading.apps.challenge.schedule import deliveries
+from rxtrading.io.synthetic import synthetic_batches
 
 BATCH = 10_000
 

@@ -11,17 +11,17 @@ import numpy as np
 from reactivex import Subject, compose
 
 from rxtrading import answers, bars, breakouts, crossovers, with_indicators
-from rxtrading.challenger import _decode_kernel
-from rxtrading.challenger.decoder import Decoder
-from rxtrading.challenger.encoder import Encoder
-from rxtrading.challenger.results import result_q1, result_q2
-from rxtrading.challenger.schedule import deliveries
+from rxtrading.apps.challenge import _decode_kernel
+from rxtrading.apps.challenge.answers import _Board
+from rxtrading.apps.challenge.decoder import Decoder
+from rxtrading.apps.challenge.encoder import Encoder
+from rxtrading.apps.challenge.results import result_q1, result_q2
+from rxtrading.apps.challenge.schedule import deliveries
+from rxtrading.core.streams.scope import Scope
+from rxtrading.engine.runner import Runner
 from rxtrading.indicators import indicator
-from rxtrading.indicators.engine.runner import Runner
-from rxtrading.operators.answers import _Board
+from rxtrading.io.synthetic import synthetic_batches
 from rxtrading.operators.bars import _compiled_kernel
-from rxtrading.sources.synthetic import synthetic_batches
-from rxtrading.streams.scope import Scope
 from tests.benchmarks.challenge_baselines import TightLoop
 from tests.benchmarks.harness import Result
 

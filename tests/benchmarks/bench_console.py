@@ -17,7 +17,7 @@ from reactivex import operators
 
 from rxtrading import answers, breakouts, from_iterable, live_console, read_ticks
 from rxtrading.challenger import LocalService, challenge
-from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import ROOT, environment
 

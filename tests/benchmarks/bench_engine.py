@@ -33,12 +33,12 @@ from rxtrading import (
     to_frame,
     with_indicators,
 )
+from rxtrading.core.columns import Columns
+from rxtrading.core.streams.stream import bursts_of
+from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import Ring, atr, bbands, ema, indicator, macd, outputs, rsi, sma, volume
 from rxtrading.indicators import max as highest
-from rxtrading.model.columns import Columns
-from rxtrading.model.symbols import Symbols
-from rxtrading.sources.synthetic import synthetic_batches
-from rxtrading.streams.stream import bursts_of
+from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 
 TITLE = "The indicator engine, by CPU time"

@@ -19,8 +19,8 @@ from pyarrow import csv
 
 from rxtrading import bars, read_bars, to_frame
 from rxtrading.cli.main import main
-from rxtrading.sinks.frames import arrow_table
-from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.io.sinks.frames import arrow_table
+from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import RXTRADING, SAMPLE, environment
 

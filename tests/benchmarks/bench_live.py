@@ -24,7 +24,7 @@ from rxtrading import (
     write_rows,
 )
 from rxtrading import indicators as ta
-from rxtrading.streams.stream import bursts_of
+from rxtrading.core.streams.stream import bursts_of
 from tests.benchmarks.bench_files import PEAK_MEMORY, write_plain
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import collect, environment, us_trades

@@ -16,7 +16,7 @@ import polars as pl
 import reactivex
 
 from rxtrading import breakouts
-from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import collect
 

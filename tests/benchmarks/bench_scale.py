@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rxtrading import breakouts, on_spark, read_kafka, read_ticks, write_kafka
-from rxtrading.sources.synthetic import SYMBOLS, synthetic_batches
-from rxtrading.streams.stream import bursts_of
+from rxtrading.core.streams.stream import bursts_of
+from rxtrading.io.synthetic import SYMBOLS, synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.services import Broker, spark_session
 from tests.support import ROOT, collect

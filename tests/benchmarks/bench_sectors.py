@@ -8,9 +8,9 @@ from pathlib import Path
 import simplefix
 
 from rxtrading import read_orders, sector_alerts
-from rxtrading.sectors.synthetic_orders import SyntheticOrders
+from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
+from tests.apps.sectors.fix_messages import order
 from tests.benchmarks.harness import Result, interleaved
-from tests.sectors.fix_messages import order
 
 TITLE = "Sector alerts"
 

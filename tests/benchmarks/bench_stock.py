@@ -6,7 +6,7 @@ import reactivex as rx
 from reactivex import operators as ops
 
 from rxtrading import breakouts, from_iterable
-from rxtrading.sources.synthetic import synthetic_batches
+from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import collect
 

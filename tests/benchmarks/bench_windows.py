@@ -22,12 +22,12 @@ from rxtrading import (
     windows,
     with_quotes,
 )
+from rxtrading.core.columns import Columns
+from rxtrading.core.records import Quote
+from rxtrading.core.streams.stream import bursts_of
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import HOUR, SECOND
 from rxtrading.indicators import moving
-from rxtrading.model.columns import Columns
-from rxtrading.model.records import Quote
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import HOUR, SECOND
-from rxtrading.streams.stream import bursts_of
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import us_trades
 

@@ -2,8 +2,8 @@
 
 import grpc
 
-from rxtrading.challenger import challenger_pb2 as pb
-from rxtrading.challenger.connection import CALLS, SERVICE
+from rxtrading.apps.challenge import challenger_pb2 as pb
+from rxtrading.apps.challenge.connection import CALLS, SERVICE
 
 
 class TightLoop:

@@ -10,8 +10,8 @@ from reactivex import operators
 
 from rxtrading import chart, compute, read_bars, read_ticks, with_indicators
 from rxtrading.charts import chart as charting
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.indicators import atr, bbands, close, ema, macd, rsi
-from rxtrading.system.errors import InputError, ParameterError, RxTradingError
 from tests.cli.test_chart import texts_of
 from tests.support import ROOT, SAMPLE
 

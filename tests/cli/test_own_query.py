@@ -11,8 +11,8 @@ import pytest
 import talib
 
 from tests.cli.test_run import frame
+from tests.io.sinks.receiver import receiver
 from tests.services import free_port
-from tests.sinks.receiver import receiver
 from tests.support import SAMPLE, assert_refused, cli, started, wait_until
 
 HEAD = """\

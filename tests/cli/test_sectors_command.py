@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.sectors.fix_messages import DAYS, MAP, at_the_open, order
+from tests.apps.sectors.fix_messages import DAYS, MAP, at_the_open, order
 from tests.support import (
     ROOT,
     cli,

@@ -3,7 +3,7 @@ import argparse
 import pytest
 
 from rxtrading.cli.tick_options import add_tick_options, tick_options
-from rxtrading.sources.market.options import MarketOptions
+from rxtrading.io.market.options import MarketOptions
 from tests.support import SAMPLE, cli
 
 

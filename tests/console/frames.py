@@ -2,7 +2,7 @@
 
 from rxtrading import Tick, from_iterable, parse_time
 from rxtrading.console.dashboard import Dashboard
-from rxtrading.streams.scope import Scope
+from rxtrading.core.streams.scope import Scope
 
 OPENING = parse_time("2024-03-04T09:00")
 MINUTE = 60 * 10**9

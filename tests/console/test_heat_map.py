@@ -1,7 +1,7 @@
 """The view of sectors."""
 
 from rxtrading import SectorSlice, from_iterable, sector_alerts
-from rxtrading.sectors.synthetic_orders import SyntheticOrders
+from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from tests.console.frames import MINUTE, OPENING, Watched, line_with
 
 

@@ -28,8 +28,8 @@ from rxtrading import (
     with_indicators,
 )
 from rxtrading.console.client_view import ClientView
+from rxtrading.core.streams.stream import operator
 from rxtrading.indicators import close, ema, macd, rsi, sma
-from rxtrading.streams.stream import operator
 from tests.console.frames import MINUTE, OPENING, Watched, below, line_with, ticks
 
 WAVE = [round(100 + 5 * np.sin(at / 4) + at % 3, 2) for at in range(51)]

@@ -10,12 +10,12 @@ import pytest
 import talib
 from talib import abstract
 
+from rxtrading.core.columns import Columns
+from rxtrading.core.records import Bar
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import MINUTE
 from rxtrading.indicators import high, low, volume
 from rxtrading.indicators.catalog import built_ins
-from rxtrading.model.columns import Columns
-from rxtrading.model.records import Bar
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import MINUTE
 from tests.support import us_trades
 
 SYMBOLS = ["AIG", "BAC", "IBM", "SPY"]

@@ -13,8 +13,8 @@ import pytest
 import talib
 from talib import abstract
 
+from rxtrading.core.records import Tick
 from rxtrading.indicators import beta, correl, ema, rsi, vwap, zscore
-from rxtrading.model.records import Tick
 from tests.indicators.samples import (
     BUILT_IN,
     CANDLES,

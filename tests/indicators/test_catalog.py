@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from rxtrading.core.errors import ParameterError
 from rxtrading.indicators import (
     bbands,
     cdl2crows,
@@ -17,7 +18,6 @@ from rxtrading.indicators import (
     vwap,
 )
 from rxtrading.indicators.catalog import entries, parse_indicator
-from rxtrading.system.errors import ParameterError
 from tests.indicators.samples import BUILT_IN
 from tests.support import environment
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from rxtrading import compute, explain
-from rxtrading.indicators.engine import pieces, tiers
-from rxtrading.indicators.engine.columnar import as_list
-from rxtrading.indicators.engine.runner import Runner
-from rxtrading.system.plain import from_plain, to_plain
+from rxtrading.core.state.plain import from_plain, to_plain
+from rxtrading.engine import pieces, tiers
+from rxtrading.engine.columnar import as_list
+from rxtrading.engine.runner import Runner
 from tests.indicators.samples import (
     BUILT_IN,
     CANDLES,

@@ -11,12 +11,12 @@ import reactivex
 from reactivex import operators as ops
 from talib import abstract
 
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Tick
+from rxtrading.core.streams.feed import Feed
+from rxtrading.engine import tiers
 from rxtrading.indicators.catalog import entries
-from rxtrading.indicators.engine import tiers
-from rxtrading.model.records import Tick
 from rxtrading.operators.with_indicators import column_names, with_indicators
-from rxtrading.streams.feed import Feed
-from rxtrading.system.errors import ParameterError
 from tests.indicators.samples import (
     BUILT_IN,
     IN_TALIB,

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from rxtrading.patterns.file import MAX_ENTRIES
+from tests.apps.web.service import running
 from tests.indicators.samples import BUILT_IN, OF_TWO_SERIES
 from tests.support import SAMPLE, cli
-from tests.web.service import running
 
 INPUTS = {"mavp": ":periods=ht_dcperiod"} | dict.fromkeys(OF_TWO_SERIES, ":high=close,low=volume")
 SPECS = [(name, name + INPUTS.get(name, "")) for name in BUILT_IN]

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Bar, Tick
+from rxtrading.core.time import DAY, HOUR, parse_time
 from rxtrading.indicators import bbands, ema, ma, rsi, sma, stddev, var, vwap, zscore
-from rxtrading.model.records import Bar, Tick
-from rxtrading.model.time import DAY, HOUR, parse_time
-from rxtrading.system.errors import ParameterError
 
 
 def test_one_missing_value_does_not_poison_the_rest():

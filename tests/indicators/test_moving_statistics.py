@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from rxtrading import with_indicators
+from rxtrading.core.errors import ParameterError, StateError, StepError
 from rxtrading.indicators import close, moving, volume
-from rxtrading.system.errors import ParameterError, StateError, StepError
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, real_trades, tick
 
 STATISTICS = ["count", "sum", "mean", "variance", "min", "max", "covariance"]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rxtrading import with_indicators
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.time import MINUTE
 from rxtrading.indicators import close, regression, volume
-from rxtrading.model.time import MINUTE
-from rxtrading.system.errors import ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     pandas_bars,

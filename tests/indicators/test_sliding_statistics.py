@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import pytest
 
+from rxtrading.engine.graph import Node
 from rxtrading.indicators import close, field, moving
-from rxtrading.indicators.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.windows import pairs, timed
 

@@ -7,10 +7,10 @@ from functools import cache
 import pandas as pd
 from reactivex.testing.marbles import marbles_testing
 
-from rxtrading.model.columns import TickBatch
-from rxtrading.model.records import Tick
-from rxtrading.model.time import SECOND
-from rxtrading.streams.feed import Feed
+from rxtrading.core.columns import TickBatch
+from rxtrading.core.records import Tick
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.time import SECOND
 from tests.support import us_trades
 
 

@@ -9,18 +9,18 @@ import reactivex
 from reactivex import compose
 
 from rxtrading import Bar, bars, read_ticks, to_frame, with_indicators
+from rxtrading.apps.sectors.gics import GicsMap
 from rxtrading.backtesting.backtest import backtest
+from rxtrading.core.columns import Columns, Watermark
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.limits import MAX_TIME
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Stream
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import MINUTE, SECOND
 from rxtrading.indicators import field, mom
-from rxtrading.model.columns import Columns, Watermark
-from rxtrading.model.limits import MAX_TIME
-from rxtrading.model.records import Row
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import MINUTE, SECOND
 from rxtrading.operators.across_symbols import INCOMPLETE, LATE, across_symbols
-from rxtrading.sectors.gics import GicsMap
-from rxtrading.streams.stream import Stream
-from rxtrading.system.errors import InputError, ParameterError
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.support import SAMPLE, collect, us_trades
 

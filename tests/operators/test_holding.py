@@ -19,15 +19,15 @@ from rxtrading import (
     windows,
     with_timeframe,
 )
+from rxtrading.core.columns import Watermark
+from rxtrading.core.limits import MIN_TIME
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.stream import Stream, bursts_of
+from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, moving
-from rxtrading.model.columns import Watermark
-from rxtrading.model.limits import MIN_TIME
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import SECOND
 from rxtrading.operators.holding import Alarms
 from rxtrading.patterns import step
-from rxtrading.streams.feed import Feed
-from rxtrading.streams.stream import Stream, bursts_of
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.plain_loop import plain_bars
 from tests.support import collect

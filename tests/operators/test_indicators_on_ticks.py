@@ -18,10 +18,10 @@ from rxtrading import (
     rolling,
     with_indicators,
 )
+from rxtrading.core.columns import as_ticks
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import close, obv, sma, vwap
-from rxtrading.model.columns import as_ticks
-from rxtrading.model.symbols import Symbols
-from rxtrading.streams.feed import Feed
 from tests.support import collect
 
 GOOD = [Tick("A", 0, 10.0, 1.0), Tick("A", 9, 12.0, None)]

@@ -5,7 +5,7 @@ import reactivex as rx
 from reactivex.testing import ReactiveTest, TestScheduler
 
 from rxtrading import StateError, StepError, Tick, keyed_scan
-from rxtrading.streams.feed import Feed
+from rxtrading.core.streams.feed import Feed
 from tests.support import collect
 
 on_next, on_completed = ReactiveTest.on_next, ReactiveTest.on_completed

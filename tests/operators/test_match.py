@@ -19,8 +19,8 @@ from rxtrading import (
     match,
     monitor,
 )
+from rxtrading.core.streams.feed import Feed
 from rxtrading.patterns import step
-from rxtrading.streams.feed import Feed
 from tests.support import collect
 
 MINUTE = 60 * 10**9

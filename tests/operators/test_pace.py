@@ -4,13 +4,13 @@ import pytest
 import reactivex
 from reactivex.scheduler import NewThreadScheduler
 
-from rxtrading.model.answers import Answer
-from rxtrading.model.columns import TickBatch
-from rxtrading.model.records import Tick
-from rxtrading.model.time import DAY, HOUR, SECOND
+from rxtrading.apps.challenge.records import Answer
+from rxtrading.core.columns import TickBatch
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.records import Tick
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.time import DAY, HOUR, SECOND
 from rxtrading.operators.pace import Pacer, paced
-from rxtrading.streams.scope import Scope
-from rxtrading.system.errors import InputError, ParameterError
 from tests.support import collect
 
 

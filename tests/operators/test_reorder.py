@@ -4,8 +4,8 @@ import pytest
 from reactivex import Subject, compose
 
 from rxtrading import bars, checkpoint, from_frame, reorder
-from rxtrading.streams.feed import Feed
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.feed import Feed
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

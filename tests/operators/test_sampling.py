@@ -4,8 +4,8 @@ from itertools import combinations
 import pytest
 
 from rxtrading import reservoir
-from rxtrading.model.time import SECOND
-from rxtrading.system.errors import ParameterError, StepError
+from rxtrading.core.errors import ParameterError, StepError
+from rxtrading.core.time import SECOND
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

@@ -14,8 +14,8 @@ from rxtrading import (
     read_bars,
     with_timeframe,
 )
+from rxtrading.core.errors import ParameterError
 from rxtrading.indicators import close
-from rxtrading.system.errors import ParameterError
 from tests.support import collect
 
 YORK = "America/New_York"

@@ -15,10 +15,10 @@ from rxtrading import (
     to_frame,
     with_indicators,
 )
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.stream import bursts_of, schema_of
+from rxtrading.engine import tiers
 from rxtrading.indicators import close, ema, field, macd, moving, sma, volume
-from rxtrading.indicators.engine import tiers
-from rxtrading.streams.feed import Feed
-from rxtrading.streams.stream import bursts_of, schema_of
 from tests.plain_loop import cut
 from tests.support import collect
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pytest
 
 from rxtrading import ParameterError, match
+from rxtrading.core.streams.feed import Feed
 from rxtrading.patterns import step
-from rxtrading.streams.feed import Feed
 from tests.patterns import brute_force
 
 SECOND = 10**9

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from rxtrading import Tick, match
+from rxtrading.core.streams.feed import Feed
 from rxtrading.patterns import matcher, step
-from rxtrading.streams.feed import Feed
 from tests.patterns.test_against_brute_force import build, random_case, random_events
 
 TICKS = [Tick("A", second * 10**9, 10.0) for second in range(60)]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from rxtrading import read_bars, read_ticks
-from tests.sources.resuming import last_state
+from tests.io.resuming import last_state
 
 FIXTURE = Path(__file__).with_name("columns-daeaf1d.json")
 LAYOUT = 'columns = ["time", "price"]\nprice_divisor = 100\n'

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import rxtrading as rt
-from tests.sources.resuming import run
+from tests.io.resuming import run
 
 FIXTURE = Path(__file__).with_name("readers-daeaf1d.json")
 

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from tests.io.resuming import run
 from tests.released.stored_columns import FIXTURE, source
-from tests.sources.resuming import run
 
 STORED = json.loads(FIXTURE.read_text())
 

@@ -8,11 +8,11 @@ import pytest
 from reactivex import compose
 
 from rxtrading import Tick, bars, checkpoint, read_ticks, write_rows
-from rxtrading.model.schema import Schema
-from rxtrading.runtimes.spark.file_rows import AcrossFiles
-from rxtrading.sources.market.survey import plan_reading
-from rxtrading.streams.feed import Feed
-from rxtrading.streams.stream import operator
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.stream import operator
+from rxtrading.io.market.survey import plan_reading
+from rxtrading.spark.file_rows import AcrossFiles
 from tests.support import collect
 
 STORED = json.loads(Path(__file__).with_name("daeaf1d-output.json").read_text())

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from tests.io.resuming import run
 from tests.released import stored_readers
-from tests.sources.resuming import run
 
 STORED = json.loads(stored_readers.FIXTURE.read_text())
 TIMES = {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rxtrading as rt
-from rxtrading.model.records import fields_of, has_fields
+from rxtrading.core.records import fields_of, has_fields
 from tests.released import stored
 
 RELEASES = {

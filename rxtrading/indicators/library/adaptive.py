@@ -1,7 +1,7 @@
 """Moving averages whose speed follows the market."""
 
-from rxtrading.indicators.engine.core import Indicator, close, combine
-from rxtrading.indicators.engine.define import built_in, indicator
+from rxtrading.engine.core import Indicator, close, combine
+from rxtrading.engine.define import built_in, indicator
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import mom, ratio
 from rxtrading.indicators.library.windows import total

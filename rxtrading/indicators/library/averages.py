@@ -3,13 +3,13 @@
 import math
 from typing import Literal
 
-from rxtrading.indicators.engine.core import Indicator, close
-from rxtrading.indicators.engine.define import built_in, formerly, indicator
-from rxtrading.indicators.engine.ring import Ring
+from rxtrading.core.errors import check_choice, check_number
+from rxtrading.engine.core import Indicator, close
+from rxtrading.engine.define import built_in, formerly, indicator
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.windows import windowed
-from rxtrading.system.errors import check_choice, check_number
 
 
 @built_in(price=True)

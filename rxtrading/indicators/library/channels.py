@@ -1,7 +1,7 @@
 """Lines drawn through the middle of the price's range, or around it."""
 
-from rxtrading.indicators.engine import Indicator, close, high, low, outputs
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, high, low, outputs
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import sma
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import ratio

@@ -1,7 +1,7 @@
 """Oscillators of the distance between two averages, or between the price and one."""
 
-from rxtrading.indicators.engine import Indicator, close, high, low, outputs
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, high, low, outputs
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import _ema, ema, sma
 from rxtrading.indicators.library.least_squares import tsf
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from rxtrading.core.state.plain import saved_as
 from rxtrading.indicators.library.sliding import beyond
-from rxtrading.system.plain import saved_as
 
 _Sum = tuple[float, float]  # and what its rounding has lost
 _Mean = tuple[int, float, _Sum]

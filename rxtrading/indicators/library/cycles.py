@@ -2,7 +2,8 @@
 
 import math
 
-from rxtrading.indicators.engine import (
+from rxtrading.core.errors import check_number
+from rxtrading.engine import (
     Indicator,
     Ring,
     close,
@@ -11,10 +12,9 @@ from rxtrading.indicators.engine import (
     outputs,
     where,
 )
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.math_operators import bar_number
 from rxtrading.indicators.library.math_transforms import sin
-from rxtrading.system.errors import check_number
 
 _LONGEST = 50
 _ROUNDING = 1e-14  # of the price: a swing as small as this has no direction

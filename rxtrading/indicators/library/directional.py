@@ -1,7 +1,7 @@
 """Wilder's directional movement, and what is made of it."""
 
-from rxtrading.indicators.engine import Indicator, combine, high, indicator, low
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, combine, high, indicator, low
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.trend import (
     _movement,

@@ -2,10 +2,10 @@
 
 import math
 
-from rxtrading.indicators.engine import Indicator, indicator
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.core.errors import check_number
+from rxtrading.engine import Indicator, indicator
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.system.errors import check_number
 
 _Memory = tuple[bool, float, float, float, float]
 

@@ -1,14 +1,14 @@
 """Indicators that weigh the price by volume."""
 
-from rxtrading.indicators.engine.core import Indicator, close, combine, high, low, volume
-from rxtrading.indicators.engine.define import built_in, formerly, indicator
-from rxtrading.indicators.engine.periods import own_day
+from rxtrading.core.text import describe
+from rxtrading.core.time import parse_zone
+from rxtrading.engine.core import Indicator, close, combine, high, low, volume
+from rxtrading.engine.define import built_in, formerly, indicator
+from rxtrading.engine.periods import own_day
 from rxtrading.indicators.library.averages import _ema
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import gap, ratio, typprice
 from rxtrading.indicators.library.windows import total
-from rxtrading.model.time import parse_zone
-from rxtrading.system.text import describe
 
 _Balance = tuple[bool, float, float]
 _Day = tuple[int, float, float]

@@ -2,8 +2,8 @@
 
 import math
 
-from rxtrading.indicators.engine import Indicator, close, combine
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, combine
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import sma, wma
 from rxtrading.indicators.library.descriptive import correl, linearreg
 from rxtrading.indicators.library.math_operators import bar_number

@@ -1,7 +1,7 @@
 """Arithmetic on two inputs, running totals, and where a period's extremes are."""
 
-from rxtrading.indicators.engine import Indicator, Ring, close, indicator, outputs, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, Ring, close, indicator, outputs, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period, two_series
 from rxtrading.indicators.library.windows import highest, lowest
 

@@ -2,8 +2,8 @@
 
 import math
 
-from rxtrading.indicators.engine import Indicator, close, combine
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, combine
+from rxtrading.engine.define import built_in
 
 _LARGEST_EXPONENT = 709.782712893384
 _LARGEST_HYPERBOLIC = 710.4758600739439

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rxtrading.indicators.engine.core import Indicator, close
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.core.errors import ParameterError
+from rxtrading.engine.core import Indicator, close
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.adaptive import kama, vidya
 from rxtrading.indicators.library.averages import (
     alma,
@@ -22,7 +23,6 @@ from rxtrading.indicators.library.averages import (
 )
 from rxtrading.indicators.library.cycles import mama
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.system.errors import ParameterError
 
 MaType = int | str
 _Average = Callable[[int], Indicator]

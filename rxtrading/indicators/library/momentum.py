@@ -1,8 +1,8 @@
 """Oscillators: how hard, and which way, the price has been moving."""
 
-from rxtrading.indicators.engine.core import Indicator, close, combine, high, low
-from rxtrading.indicators.engine.define import built_in, formerly, indicator, outputs
-from rxtrading.indicators.engine.ring import Ring
+from rxtrading.engine.core import Indicator, close, combine, high, low
+from rxtrading.engine.define import built_in, formerly, indicator, outputs
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.averages import ema
 from rxtrading.indicators.library.matypes import MaType, average
 from rxtrading.indicators.library.parameters import check_period

@@ -1,9 +1,9 @@
 """A built-in indicator's periods and inputs, which are checked before it runs."""
 
-from rxtrading.indicators.engine.core import Indicator
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.model.limits import MAX_WINDOW_VALUES
-from rxtrading.system.errors import check_count
+from rxtrading.core.errors import check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.engine.core import Indicator
+from rxtrading.engine.graph import Node
 
 
 def two_series(call: str, inputs: str = "a, b") -> list[Indicator]:

@@ -1,6 +1,7 @@
 """How much is traded, and how far it moves the price."""
 
-from rxtrading.indicators.engine import (
+from rxtrading.core.errors import check_number
+from rxtrading.engine import (
     Indicator,
     close,
     high,
@@ -10,7 +11,7 @@ from rxtrading.indicators.engine import (
     volume,
     where,
 )
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import ema, sma
 from rxtrading.indicators.library.math_operators import accumulated, after_the_first
 from rxtrading.indicators.library.matypes import MaType
@@ -18,7 +19,6 @@ from rxtrading.indicators.library.momentum import ppo
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, medprice, mom, ratio
 from rxtrading.indicators.library.windows import total
-from rxtrading.system.errors import check_number
 
 _Run = tuple[int, float]
 

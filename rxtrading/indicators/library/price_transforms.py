@@ -1,6 +1,6 @@
 """Other prices made of a bar's four."""
 
-from rxtrading.indicators.engine import (
+from rxtrading.engine import (
     Indicator,
     close,
     combine,
@@ -10,7 +10,7 @@ from rxtrading.indicators.engine import (
     open,
     outputs,
 )
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine.define import built_in
 
 
 @built_in(price=True)

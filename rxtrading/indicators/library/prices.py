@@ -1,7 +1,7 @@
 """A bar's representative prices, and changes in price."""
 
-from rxtrading.indicators.engine.core import Indicator, close, combine, high, low
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine.core import Indicator, close, combine, high, low
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
 
 _ROUNDING = 1e-14

@@ -1,7 +1,7 @@
 """Rates of change, and the oscillators that are built on them."""
 
-from rxtrading.indicators.engine import Indicator, close, outputs
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, outputs
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import wma
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods

@@ -12,17 +12,17 @@ from math import inf
 from operator import mul
 from typing import Any
 
-from rxtrading.indicators.engine.arithmetic import namer
-from rxtrading.indicators.engine.core import Indicator, node_of
-from rxtrading.indicators.engine.define import built_in
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.indicators.engine.periods import nanoseconds
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.time import format_duration, parse_duration
+from rxtrading.engine.arithmetic import namer
+from rxtrading.engine.core import Indicator, node_of
+from rxtrading.engine.define import built_in
+from rxtrading.engine.graph import Node
+from rxtrading.engine.periods import nanoseconds
 from rxtrading.indicators.library.moving_statistics import Extent
 from rxtrading.indicators.library.windows import clock, latest_of
-from rxtrading.model.limits import MAX_WINDOW_VALUES
-from rxtrading.model.time import format_duration, parse_duration
-from rxtrading.system.errors import ParameterError, check_count
-from rxtrading.system.plain import saved_as
 
 MAX_REGRESSORS = 16
 

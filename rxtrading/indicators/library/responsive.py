@@ -2,7 +2,8 @@
 
 import math
 
-from rxtrading.indicators.engine import (
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.engine import (
     Indicator,
     Ring,
     close,
@@ -14,14 +15,13 @@ from rxtrading.indicators.engine import (
     volume,
     where,
 )
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.adaptive import _follow
 from rxtrading.indicators.library.cycles import mean_of_newest
 from rxtrading.indicators.library.matypes import MaType, average, kind_of, together, warmup
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import medprice
 from rxtrading.indicators.library.windows import highest, lowest, total
-from rxtrading.system.errors import ParameterError, check_count
 
 _MOST_AVERAGES = 200
 

@@ -2,8 +2,8 @@
 
 import math
 
-from rxtrading.indicators.engine import Indicator, close, high, indicator, low, outputs, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, close, high, indicator, low, outputs, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import ema, rma
 from rxtrading.indicators.library.math_transforms import tanh
 from rxtrading.indicators.library.matypes import MaType, average

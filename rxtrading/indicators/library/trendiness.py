@@ -2,8 +2,9 @@
 
 import math
 
-from rxtrading.indicators.engine import Indicator, close, combine, high, low, outputs, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.core.errors import check_number
+from rxtrading.engine import Indicator, close, combine, high, low, outputs, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import sma
 from rxtrading.indicators.library.channels import midprice
 from rxtrading.indicators.library.descriptive import linearreg, stddev
@@ -12,7 +13,6 @@ from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, mom, ratio
 from rxtrading.indicators.library.volatility import trange
 from rxtrading.indicators.library.windows import highest, lowest, total
-from rxtrading.system.errors import check_number
 
 
 @built_in()

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from rxtrading.indicators.engine.arithmetic import picker
-from rxtrading.indicators.engine.core import Indicator, close, node_of
-from rxtrading.indicators.engine.graph import Node
-from rxtrading.indicators.engine.periods import nanoseconds
-from rxtrading.indicators.engine.ring import Ring
+from rxtrading.core.time import format_time
+from rxtrading.engine.arithmetic import picker
+from rxtrading.engine.core import Indicator, close, node_of
+from rxtrading.engine.graph import Node
+from rxtrading.engine.periods import nanoseconds
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.sliding import Statistic
-from rxtrading.model.time import format_time
 
 
 def windowed(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.model.clock import window_bounds
-from rxtrading.model.time import DAY
-from rxtrading.model.timetable import CLOSE, SESSION_END, locate
+from rxtrading.core.clock import window_bounds
+from rxtrading.core.time import DAY
+from rxtrading.core.timetable import CLOSE, SESSION_END, locate
 
 # Renews the cache when the imports change: 993f8bb8fc0d
 

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
+from rxtrading.core.system.compiled import kernel
 from rxtrading.operators.bars import _bars_kernel
-from rxtrading.system.compiled import kernel
 
 
 @intrinsic  # type: ignore[untyped-decorator]

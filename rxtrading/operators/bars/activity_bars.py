@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns
-from rxtrading.model.records import Bar
-from rxtrading.model.schema import BARS, Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import TIME_FIELDS, Duration
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import InputError, ParameterError, check_count, check_positive
+from rxtrading.core.records import Bar
+from rxtrading.core.schema import BARS, Schema
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import TIME_FIELDS, Duration
 from rxtrading.operators.bars.inputs import Batcher, as_bars, bar_of, check_priced, runs_of
 from rxtrading.operators.bars.trades import accepting, keep_priced
 from rxtrading.operators.holding import Holding, Timing
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import InputError, ParameterError, check_count, check_positive
-from rxtrading.system.text import describe_call
 
 _FIELDS = Bar._fields[1:]
 _FORMING = np.dtype(

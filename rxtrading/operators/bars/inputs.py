@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import (
+from rxtrading.core.columns import (
     Burst,
     Columns,
     TickBatch,
@@ -17,12 +17,12 @@ from rxtrading.model.columns import (
     codes_of,
     python_values,
 )
-from rxtrading.model.limits import MAX_TIME, MIN_TIME
-from rxtrading.model.records import Bar, Quote, Row, Tick, fields_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import TIME_FIELDS
-from rxtrading.system.errors import InputError, ParameterError
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.records import Bar, Quote, Row, Tick, fields_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import TIME_FIELDS
 
 Kind = Literal["ticks", "quotes", "bars"]
 PRICES = ("open", "high", "low", "close")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Columns, TickBatch
-from rxtrading.model.records import Bar
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import HOUR
-from rxtrading.model.timetable import Timetable
+from rxtrading.core.columns import Columns, TickBatch
+from rxtrading.core.records import Bar
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import HOUR
+from rxtrading.core.timetable import Timetable
 from rxtrading.operators.bars import _bars_kernel as kernel
 from rxtrading.operators.bars import trades
 from rxtrading.operators.bars.inputs import PRICES, bar_of, frozen

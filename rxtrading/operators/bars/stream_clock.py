@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.model.clock import clock_of
-from rxtrading.model.columns import Burst
-from rxtrading.model.health import Health
-from rxtrading.model.hours import is_exchange, zone_of
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, HOUR, MINUTE, format_duration, format_time
-from rxtrading.model.timetable import Times, Timetable, Width, format_width, needs_zone
+from rxtrading.core.clock import clock_of
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError, ParameterError, StateError
+from rxtrading.core.health import Health
+from rxtrading.core.hours import is_exchange, zone_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.time import DAY, HOUR, MINUTE, format_duration, format_time
+from rxtrading.core.timetable import Times, Timetable, Width, format_width, needs_zone
 from rxtrading.operators.bars.inputs import column_of, picked, with_columns
 from rxtrading.operators.bars.trades import OUTSIDE, count_drops
 from rxtrading.operators.trading_days import are_daily, dates_of, length_in_days
-from rxtrading.system.errors import InputError, ParameterError, StateError
 
 
 def clocked(given: Schema, timezone: str | None, hours: str | None) -> Schema:

@@ -8,12 +8,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from reactivex import abc
 
-from rxtrading.model.columns import Burst, Columns, TickBatch, Watermark
-from rxtrading.model.limits import MIN_TIME
-from rxtrading.model.records import Bar
-from rxtrading.model.schema import BARS, Schema
-from rxtrading.model.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
-from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark
+from rxtrading.core.errors import InputError, ParameterError, check_choice
+from rxtrading.core.limits import MIN_TIME
+from rxtrading.core.records import Bar
+from rxtrading.core.schema import BARS, Schema
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
+from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
 from rxtrading.operators.bars import trades
 from rxtrading.operators.bars.inputs import (
     Batcher,
@@ -35,9 +38,6 @@ from rxtrading.operators.bars.stream_clock import (
     zone_needed,
 )
 from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import InputError, ParameterError, check_choice
-from rxtrading.system.text import describe_call
 
 
 class _Options(NamedTuple):

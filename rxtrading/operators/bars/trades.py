@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst, Columns, as_ticks
-from rxtrading.model.health import Health
-from rxtrading.model.records import Tick
-from rxtrading.model.schema import Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import HOUR, format_time
+from rxtrading.core.columns import Burst, Columns, as_ticks
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.health import Health
+from rxtrading.core.records import Tick
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import HOUR, format_time
 from rxtrading.operators.bars.inputs import Kind, as_bars, check_priced, picked, runs_of
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import ParameterError
 
 Mask = NDArray[np.bool_]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.system.compiled import kernel
+from rxtrading.core.system.compiled import kernel
 
 NONE, NEVER = -1, np.iinfo(np.int64).max
 _BID, _ASK = 1, 2

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from rxtrading.model.columns import Burst, Watermark
-from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.records import Row
-from rxtrading.model.schema import Field, Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import DAY
+from rxtrading.core.columns import Burst, Watermark
+from rxtrading.core.errors import InputError, ParameterError, check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Field, Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import DAY
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.joins.timeframes import bar_fields, check_bars
 from rxtrading.operators.trading_days import midnights
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, Stage, operator
-from rxtrading.system.errors import InputError, ParameterError, check_count
-from rxtrading.system.text import describe_call
 
 _SHARED = ("symbol", "start", "end", "time")
 

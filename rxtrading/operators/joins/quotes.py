@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.model.columns import Burst, Columns, codes_of, part_of
-from rxtrading.model.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.records import Quote, Row, fields_of
-from rxtrading.model.schema import Field, Schema
-from rxtrading.model.time import MINUTE, Duration, format_duration, parse_duration
+from rxtrading.core.columns import Burst, Columns, codes_of, part_of
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError
+from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.records import Quote, Row, fields_of
+from rxtrading.core.schema import Field, Schema
+from rxtrading.core.streams.saving import resume_from, save_state
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import MINUTE, Duration, format_duration, parse_duration
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bars.inputs import column_of, frozen, runs_of, with_columns
 from rxtrading.operators.joins.side_input import SideInput
-from rxtrading.streams.saving import resume_from, save_state
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, Stage, operator, schema_of
-from rxtrading.system.errors import InputError, ParameterError, RxTradingError
-from rxtrading.system.text import describe_call
 
 _SIDES = ("bid", "ask")
 _MOST_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol

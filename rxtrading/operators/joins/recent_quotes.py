@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.model.columns import Burst
-from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.symbols import Symbols
+from rxtrading.core.columns import Burst
+from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.symbols import Symbols
 from rxtrading.operators.bars.inputs import as_quotes
 from rxtrading.operators.joins import _quotes_kernel as kernel
 

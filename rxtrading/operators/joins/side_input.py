@@ -9,11 +9,11 @@ from reactivex import Observable, abc
 from reactivex.scheduler import ScheduledItem, TimeoutScheduler
 from reactivex.scheduler.periodicscheduler import PeriodicScheduler
 
-from rxtrading.model.columns import Burst
-from rxtrading.streams.scope import Scope
-from rxtrading.streams.source import Reader
-from rxtrading.streams.stream import bursts_of
-from rxtrading.system.errors import InputError
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.source import Reader
+from rxtrading.core.streams.stream import bursts_of
 
 
 class SideInput(PeriodicScheduler):

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from rxtrading.indicators.engine.core import Indicator, as_first_saved, ingredients
-from rxtrading.model.records import Bar, Row, fields_of
-from rxtrading.model.schema import BARS, Schema
-from rxtrading.model.time import Duration, parse_zone
-from rxtrading.model.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.records import Bar, Row, fields_of
+from rxtrading.core.schema import BARS, Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration, parse_zone
+from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.engine.core import Indicator, as_first_saved, ingredients
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.bars.stream_clock import (
     check_fits,
@@ -22,10 +26,6 @@ from rxtrading.operators.keyed_scan import KeyedScan
 from rxtrading.operators.trading_days import are_daily, midnights
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.with_indicators import check_fields
-from rxtrading.streams.stream import Operator, operator
-from rxtrading.system.errors import InputError, ParameterError
-from rxtrading.system.plain import saved_as
-from rxtrading.system.text import describe_call
 
 
 def with_timeframe(

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from rxtrading.indicators.engine.arithmetic import unsigned_zero
-from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.events import STAND_INS, plain
-from rxtrading.indicators.engine.graph import field_names
-from rxtrading.indicators.engine.interpreter import Recipe
-from rxtrading.model.schema import Schema
+from rxtrading.core.schema import Schema
+from rxtrading.engine.arithmetic import unsigned_zero
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.events import STAND_INS, plain
+from rxtrading.engine.graph import field_names
+from rxtrading.engine.interpreter import Recipe
 from rxtrading.operators.added_fields import column_names
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from rxtrading.core.state.plain import saved_as
 from rxtrading.operators.windows.summaries import Summarizer, Summary
-from rxtrading.system.plain import saved_as
 
 
 @saved_as("Panes")

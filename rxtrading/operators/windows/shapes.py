@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from rxtrading.model.limits import MAX_WINDOW_VALUES
-from rxtrading.model.schema import Schema
-from rxtrading.model.time import DAY, Duration, format_duration, parse_duration, parse_zone
-from rxtrading.model.timetable import (
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.core.schema import Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import DAY, Duration, format_duration, parse_duration, parse_zone
+from rxtrading.core.timetable import (
     Timetable,
     Width,
     check_hours,
@@ -17,9 +20,6 @@ from rxtrading.model.timetable import (
     parse_width,
     timetable,
 )
-from rxtrading.system.errors import ParameterError, check_count
-from rxtrading.system.plain import saved_as
-from rxtrading.system.text import describe_call
 
 MAX_OVERLAP = 1000  # an event may have to be added to every window that holds it
 

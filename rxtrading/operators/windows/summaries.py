@@ -4,12 +4,12 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from rxtrading.indicators.engine import arithmetic
-from rxtrading.indicators.engine.core import Indicator, graph_of
-from rxtrading.indicators.engine.events import plain
-from rxtrading.indicators.engine.graph import Node, depth_first, in_order, rebuild
+from rxtrading.core.schema import Schema
+from rxtrading.engine import arithmetic
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.events import plain
+from rxtrading.engine.graph import Node, depth_first, in_order, rebuild
 from rxtrading.indicators.library.cumulative import MERGING
-from rxtrading.model.schema import Schema
 from rxtrading.operators.windows.aggregation import Aggregation
 
 Summary = list[Any]

@@ -9,18 +9,23 @@ from typing import Any
 
 from reactivex import Observable, abc
 
-from rxtrading.indicators.engine.core import (
+from rxtrading.core.columns import Burst, Columns, Watermark, part_of
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.records import Row, Tick
+from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, operator, schema_of
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration
+from rxtrading.engine.core import (
     Indicator,
     as_first_saved,
     ingredients,
     within_one_period,
 )
-from rxtrading.model.columns import Burst, Columns, Watermark, part_of
-from rxtrading.model.limits import MAX_WINDOW_VALUES, MIN_TIME
-from rxtrading.model.records import Row, Tick
-from rxtrading.model.schema import SYMBOL, TIME, Field, Schema
-from rxtrading.model.symbols import Symbols
-from rxtrading.model.time import Duration
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.bars.inputs import runs_of
 from rxtrading.operators.bars.stream_clock import (
@@ -39,11 +44,6 @@ from rxtrading.operators.windows.panes import Panes
 from rxtrading.operators.windows.shapes import OpenWindow, WindowShape, on_clock
 from rxtrading.operators.windows.summaries import Summarizer, can_summarize
 from rxtrading.operators.with_indicators import check_fields
-from rxtrading.streams.scope import log
-from rxtrading.streams.stream import Operator, operator, schema_of
-from rxtrading.system.errors import InputError, ParameterError
-from rxtrading.system.plain import saved_as
-from rxtrading.system.text import describe_call
 
 _NEVER = -(2**63)
 _COSTLY_OVERLAP = 50

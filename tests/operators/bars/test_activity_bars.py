@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rxtrading import Bar, InputError, Tick, tick_bars, volume_bars
-from rxtrading.model.time import SECOND
-from rxtrading.system.errors import ParameterError
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.time import SECOND
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

@@ -6,7 +6,7 @@ import reactivex as rx
 from reactivex.testing import ReactiveTest, TestScheduler
 
 from rxtrading import Bar, Health, ParameterError, Tick, TickBatch, bars, monitor, parse_time
-from rxtrading.streams.feed import Feed
+from rxtrading.core.streams.feed import Feed
 from tests.plain_loop import DAY, MINUTE, cut, plain_bars, untidy_ticks, with_wrong_times
 from tests.support import collect
 

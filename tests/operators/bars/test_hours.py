@@ -24,8 +24,8 @@ from rxtrading import (
     windows,
     with_timeframe,
 )
+from rxtrading.core.time import DAY, HOUR, MINUTE
 from rxtrading.indicators import close, moving, volume
-from rxtrading.model.time import DAY, HOUR, MINUTE
 from tests.operators.replays import assert_cuts_change_nothing, batch_of, frame_of, real_trades, run
 from tests.plain_loop import untidy_ticks
 from tests.support import collect

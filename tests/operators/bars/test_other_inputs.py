@@ -29,9 +29,9 @@ from rxtrading import (
     windows,
     with_timeframe,
 )
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.time import HOUR, MINUTE
 from rxtrading.indicators import close, moving
-from rxtrading.model.time import HOUR, MINUTE
-from rxtrading.streams.feed import Feed
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     batch_of,

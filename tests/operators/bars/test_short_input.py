@@ -8,8 +8,8 @@ import pytest
 from reactivex import Observer, compose
 
 from rxtrading import bars
+from rxtrading.core.streams.feed import Feed
 from rxtrading.operators.bars import open_bars
-from rxtrading.streams.feed import Feed
 from tests.operators.replays import random_ticks
 from tests.support import SAMPLE, environment
 

@@ -3,10 +3,10 @@ import pytest
 from reactivex import compose
 
 from rxtrading import Bar, bars, paired_with, with_indicators
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.time import MINUTE
 from rxtrading.indicators import beta, close, field, sma
-from rxtrading.model.time import MINUTE
-from rxtrading.streams.feed import Feed
-from rxtrading.system.errors import InputError, ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

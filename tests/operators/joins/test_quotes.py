@@ -23,10 +23,10 @@ from rxtrading import (
     to_frame,
     with_indicators,
 )
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.time import MINUTE, SECOND, format_time
 from rxtrading.indicators import field
-from rxtrading.model.time import MINUTE, SECOND, format_time
 from rxtrading.operators.joins.quotes import with_quotes
-from rxtrading.streams.feed import Feed
 from tests.support import collect, real_data
 
 OPENING = pd.Timestamp("2026-03-02 09:30").as_unit("ns")

@@ -14,9 +14,9 @@ from rxtrading import (
     with_indicators,
     with_timeframe,
 )
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.time import HOUR, MINUTE
 from rxtrading.indicators import atr, bbands, close, ema, high, sma, volume
-from rxtrading.model.time import HOUR, MINUTE
-from rxtrading.system.errors import InputError, ParameterError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

@@ -3,10 +3,10 @@ import pytest
 from reactivex import Subject, compose
 
 from rxtrading import Tick, bars, by_count, parse_time, sessions, sliding, tumbling, windows
+from rxtrading.core.errors import InputError, ParameterError, StateError
+from rxtrading.core.streams.feed import Feed
+from rxtrading.core.time import HOUR, MINUTE, SECOND
 from rxtrading.indicators import close, moving, outputs, volume
-from rxtrading.model.time import HOUR, MINUTE, SECOND
-from rxtrading.streams.feed import Feed
-from rxtrading.system.errors import InputError, ParameterError, StateError
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

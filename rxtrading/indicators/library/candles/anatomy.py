@@ -3,7 +3,7 @@
 from functools import cache, reduce
 from operator import and_
 
-from rxtrading.indicators.engine import Indicator, close, combine, high, low, open, where
+from rxtrading.engine import Indicator, close, combine, high, low, open, where
 from rxtrading.indicators.library.windows import total
 
 

@@ -1,7 +1,8 @@
 """Patterns of two candles."""
 
-from rxtrading.indicators.engine import Indicator, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.core.errors import check_number
+from rxtrading.engine import Indicator, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -10,7 +11,6 @@ from rxtrading.indicators.library.candles.anatomy import (
     rising,
     within,
 )
-from rxtrading.system.errors import check_number
 
 
 @built_in()

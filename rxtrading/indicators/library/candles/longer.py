@@ -1,7 +1,8 @@
 """Patterns of four candles or more."""
 
-from rxtrading.indicators.engine import Indicator, close, high, indicator, low, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.core.errors import check_number
+from rxtrading.engine import Indicator, close, high, indicator, low, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -10,7 +11,6 @@ from rxtrading.indicators.library.candles.anatomy import (
     pattern,
     rising,
 )
-from rxtrading.system.errors import check_number
 
 _Trap = tuple[int, int, float]
 

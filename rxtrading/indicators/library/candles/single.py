@@ -1,7 +1,7 @@
 """Patterns of one candle."""
 
-from rxtrading.indicators.engine import Indicator, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import Candle, candle_at, pattern
 
 

@@ -1,7 +1,7 @@
 """Patterns of three candles that march one way, or gap and go on."""
 
-from rxtrading.indicators.engine import Indicator, where
-from rxtrading.indicators.engine.define import built_in
+from rxtrading.engine import Indicator, where
+from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,

@@ -1,0 +1,84 @@
+"""What the service notes during a benchmark, and the score that it comes to."""
+
+import math
+import time
+from array import array
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rxtrading.core.records import readable
+from rxtrading.core.schema import Field, Schema
+
+
+class Score(NamedTuple):
+    """One query's figures. Latency runs from handing out a batch to receiving its result."""
+
+    name: str
+    query: str
+    batches: int
+    events: int
+    """Those of the batches that got a result."""
+    seconds: float
+    events_per_second: float
+    p50_ms: float | None
+    p90_ms: float | None
+    p99_ms: float | None
+    missing: int
+    """Batches that were handed out and got no result."""
+    wrong: int | None
+    """Results that differ from the reference, where the service checks them."""
+
+    def __repr__(self) -> str:
+        return readable(self)
+
+
+SCORES = Schema(
+    "other",
+    (
+        *(Field(name, "text") for name in ("name", "query")),
+        *(Field(name, "int") for name in ("batches", "events")),
+        *map(Field, ("seconds", "events_per_second", "p50_ms", "p90_ms", "p99_ms")),
+        *(Field(name, "int") for name in ("missing", "wrong")),
+    ),
+)
+
+
+class Ledger:
+    """When each batch left and each result came. It keeps the results only if asked to."""
+
+    def __init__(self, queries: list[str], keep_results: bool) -> None:
+        self.began = self.ended = 0.0
+        self.results: dict[tuple[str, int], bytes] = {}
+        self._keep_results = keep_results
+        self._events = array("q")
+        self._handed_out = array("d")
+        self._latencies = {query: array("d") for query in queries}
+
+    def __len__(self) -> int:
+        return len(self._handed_out)
+
+    def hand_out(self, events: int) -> None:
+        self._events.append(events)
+        for latencies in self._latencies.values():
+            latencies.append(math.nan)
+        self._handed_out.append(time.perf_counter())
+
+    def receive(self, query: str, result: Any) -> None:
+        """A batch's first result counts. One for a batch that was never handed out does not."""
+        seq_id, latencies = result.batch_seq_id, self._latencies.get(query)
+        if latencies and 0 <= seq_id < len(self) and math.isnan(latencies[seq_id]):
+            latencies[seq_id] = time.perf_counter() - self._handed_out[seq_id]
+            if self._keep_results:
+                self.results[query, seq_id] = result.SerializeToString()
+
+    def scores(self, name: str) -> list[Score]:
+        seconds, scores = self.ended - self.began, []
+        for query, latencies in self._latencies.items():
+            answered = [at for at in range(len(self)) if not math.isnan(latencies[at])]
+            known = [1000 * latencies[at] for at in answered]
+            events = sum(self._events[at] for at in answered)
+            p50, p90, p99 = np.percentile(known, [50, 90, 99]).tolist() if known else [None] * 3
+            totals = len(self), events, seconds, events / seconds
+            scores.append(Score(name, query, *totals, p50, p90, p99, len(self) - len(known), None))
+        return scores

@@ -1,0 +1,260 @@
+"""The dividend rules: duplicates, missing values, and ex dates with no End Of Day."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from typing import Any
+
+from reactivex import compose
+
+from rxtrading.apps.corporate.reader import COLUMNS, PAYMENT_STATUS, as_table_row
+from rxtrading.apps.corporate.records import (
+    DIVIDEND,
+    END_OF_DAY,
+    FINDINGS,
+    RECORDS,
+    CorporateRecord,
+    Finding,
+)
+from rxtrading.apps.corporate.rules import chosen_rules
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Field, Schema
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import date_of
+from rxtrading.operators.keyed_scan import KeyedScan, keyed_scan
+from rxtrading.operators.match import match
+from rxtrading.operators.reading import reading
+from rxtrading.patterns import Match, Pattern, SoFar, step
+
+DIVIDEND_RULES = {
+    1: "Of two dividends with the same timestamp, amount and ex date, the former is a duplicate",
+    2: "A kept dividend has no End Of Day on its ex date",
+    3: "A dividend with no amount or no ex date is discarded",
+    4: "Dividends that differ in market level are no duplicates",
+    5: "A dividend whose payment status is not APPD is never part of a duplicate pair",
+    6: "A dividend whose delete marker is 1 is never part of a duplicate pair",
+}
+MAX_WAITING = 10_000
+_TABLE = Schema("other", tuple(Field(name, "any") for name in COLUMNS.values()))
+
+
+def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding]:
+    """Corporate records to findings, by the `DIVIDEND_RULES` of these numbers; by default, all.
+
+    >>> from rxtrading import read_corporate_actions
+    >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
+    >>> _ = records.pipe(dividend_findings(rules=[3])).subscribe(lambda it: print(it.detail))
+    no amount
+    """
+    chosen = chosen_rules(rules, DIVIDEND_RULES)
+    check = _check_ex_dates if 2 in chosen else partial(_only, Finding)
+    name = describe_call("dividend_findings", chosen)
+    return compose(
+        reading("a dividend rule", ("amount", "ex_date", "status")),
+        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
+        _cleaning(chosen),
+        keyed_scan(check, _Calendar, name=name),
+        operator(_Counting, lambda given: given.becoming(FINDINGS)),
+    )
+
+
+def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[CorporateRecord]:
+    """Corporate records without those that rules 1 and 3 remove. Each symbol's keep their order.
+
+    >>> from rxtrading import read_corporate_actions, to_frame
+    >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
+    >>> len(to_frame(records)), len(to_frame(records.pipe(cleaned_records())))
+    (33, 31)
+    """
+
+    chosen = chosen_rules(rules, DIVIDEND_RULES)
+
+    def only_records() -> KeyedScan:
+        return KeyedScan(partial(_only, CorporateRecord), None, "symbol", None, "cleaned_records")
+
+    return compose(
+        reading("cleaning", COLUMNS),
+        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=False), Schema.unchanged),
+        _cleaning(chosen),
+        operator(_Counting),
+        operator(only_records, lambda given: given.becoming(RECORDS)),
+    )
+
+
+def cleaned_table(*, rules: Iterable[int] | None = None) -> Operator[Row]:
+    """`cleaned_records` as rows like the file's, in its order. They come at the input's end."""
+    in_file_order: Operator[Row] = operator(
+        lambda: KeyedScan(_hold, list, None, _table_rows, "_hold"),
+        lambda given: given.becoming(_TABLE),
+    )
+    return compose(cleaned_records(rules=rules), in_file_order)
+
+
+def _hold(held: list[CorporateRecord], record: CorporateRecord) -> tuple[Any, None]:
+    held.append(record)
+    return held, None
+
+
+def _table_rows(held: list[CorporateRecord]) -> list[Row]:
+    return list(map(as_table_row, sorted(held, key=lambda record: record.line or 0)))
+
+
+def _cleaning(rules: list[int]) -> Operator[Any]:
+    """Records to the records that are kept, and a finding for each that is not."""
+    name = describe_call("remove_dividends", rules)
+    return compose(
+        match(_duplicates(rules), passthrough=True),
+        keyed_scan(partial(_remove, 3 in rules), list, finish=_release, name=name),
+    )
+
+
+def _duplicates(rules: list[int]) -> Pattern:
+    """Rule 1, and the exceptions to it."""
+
+    def can_pair(record: CorporateRecord) -> bool:
+        return (
+            1 in rules
+            and record.type == DIVIDEND
+            and not _lacks(record)  # rule 3 comes first
+            and (5 not in rules or _approved(record))
+            and (6 not in rules or record.delete_marker != 1)
+        )
+
+    def repeats_it(latter: CorporateRecord, so_far: SoFar) -> bool:
+        former = so_far["former"]
+        return (
+            can_pair(latter)
+            and latter.time == former.time
+            and latter.amount == former.amount
+            and latter.ex_date == former.ex_date
+            and (4 not in rules or latter.market_level == former.market_level)
+        )
+
+    def another_day(record: CorporateRecord, so_far: SoFar) -> bool:
+        return bool(record.date != so_far["former"].date)
+
+    return step("former", can_pair).then_no(another_day).then(step("latter", repeats_it))
+
+
+def _remove(
+    discard_incomplete: bool, held: list[CorporateRecord], event: CorporateRecord | Match
+) -> tuple[Any, list[Any]]:
+    """Rules 1 and 3. From a dividend on, a day's records are held, as a duplicate may follow."""
+    if isinstance(event, Match):
+        former, line = event["former"], event["latter"].line
+        held.remove(former)
+        detail = f"{_terms(former)} is repeated" + (f" on line {line}" if line else "")
+        return held, [Finding(former.symbol, former.time, "duplicate", 1, former.line, detail)]
+
+    results: list[Any] = _release(held) if held and held[0].date != event.date else []
+    if discard_incomplete and event.type == DIVIDEND and (lacks := _lacks(event)):
+        results.append(Finding(event.symbol, event.time, "missing_value", 3, event.line, lacks))
+    elif held or event.type == DIVIDEND:
+        _wait(held, event, "records on one day")
+    else:
+        results.append(event)
+    return held, results
+
+
+def _release(held: list[CorporateRecord]) -> list[CorporateRecord]:
+    released, held[:] = held[:], []
+    return released
+
+
+@saved_as("DividendCalendar")
+@dataclass
+class _Calendar:
+    """The days that a symbol's records span, and those that have an End Of Day."""
+
+    first: date = date.max
+    last: date = date.min
+    closes: dict[int, int] = field(default_factory=dict)  # by month, a bit for each day
+    waiting: list[CorporateRecord] = field(default_factory=list)
+
+    def add_close(self, day: date) -> None:
+        month = day.year * 12 + day.month
+        self.closes[month] = self.closes.get(month, 0) | 1 << day.day
+
+    def lacks_close(self, day: date) -> bool:
+        has_close = self.closes.get(day.year * 12 + day.month, 0) >> day.day & 1
+        return day >= self.first and not has_close
+
+
+def _check_ex_dates(calendar: _Calendar, event: CorporateRecord | Finding) -> tuple[Any, list[Any]]:
+    """Rule 2. A kept dividend waits until the symbol's records pass its ex date."""
+    day = date_of(event.time)
+    calendar.first, calendar.last = min(calendar.first, day), max(calendar.last, day)
+    findings = []
+    if isinstance(event, Finding):
+        findings.append(event)
+    elif event.type == END_OF_DAY:
+        calendar.add_close(day)
+    elif event.type == DIVIDEND and event.ex_date and _approved(event) and event.delete_marker != 1:
+        _wait(calendar.waiting, event, "dividends whose ex date is still to come")
+
+    for kept in _release(calendar.waiting):
+        assert kept.ex_date
+        if kept.ex_date >= calendar.last:
+            calendar.waiting.append(kept)
+        elif calendar.lacks_close(kept.ex_date):
+            detail = f"no End Of Day for {_terms(kept)}"
+            findings.append(
+                Finding(kept.symbol, kept.time, "missing_end_of_day", 2, kept.line, detail)
+            )
+    return calendar, findings
+
+
+class _WithoutStatus(Stage):
+    """With no column for the status, rule 5 would hide every dividend from rules 1 and 2."""
+
+    def __init__(self, rules: list[int], checks_ex_dates: bool) -> None:
+        self._rules, self._checks_ex_dates = rules, checks_ex_dates
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        reason = self.scope.lacking.get(PAYMENT_STATUS)
+        dividends = [record for record in burst if record.type == DIVIDEND] if reason else []
+        if dividends and not any(each.status for each in dividends):  # a `map` may supply it
+            if 5 in self._rules and (1 in self._rules or self._checks_ex_dates):
+                others = [rule for rule in self._rules if rule != 5]
+                raise InputError(f"{reason}, so no dividend is APPD: give rules={others}")
+            if self._checks_ex_dates:
+                burst = [record._replace(status="APPD") for record in burst]
+        yield burst
+
+
+class _Counting(Stage):
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        findings = (event.finding for event in burst if isinstance(event, Finding))
+        self.scope.health.counts.update(finding.replace("_", " ") for finding in findings)
+        yield burst
+
+
+def _lacks(dividend: CorporateRecord) -> str:
+    values = {"no amount": dividend.amount, "no ex date": dividend.ex_date}
+    return " and ".join(lack for lack, value in values.items() if value is None)
+
+
+def _approved(dividend: CorporateRecord) -> bool:
+    return (dividend.status or "").upper() == "APPD"
+
+
+def _terms(dividend: CorporateRecord) -> str:
+    amount = "a dividend" if dividend.amount is None else dividend.amount
+    return f"{amount} with ex date {dividend.ex_date}"
+
+
+def _wait(waiting: list[CorporateRecord], record: CorporateRecord, what: str) -> None:
+    if len(waiting) >= MAX_WAITING:
+        raise InputError(
+            f"line {record.line}: {record.symbol} has over {MAX_WAITING:,} {what}, the limit"
+        )
+    waiting.append(record)
+
+
+def _only(kind: type, state: Any, event: Any) -> tuple[Any, Any]:
+    return state, event if isinstance(event, kind) else None

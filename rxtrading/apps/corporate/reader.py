@@ -1,0 +1,306 @@
+"""Dividend, Earning and End Of Day records from a table."""
+
+import re
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing, suppress
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, Literal
+
+from reactivex import Observable
+
+from rxtrading.apps.corporate.records import (
+    DIVIDEND,
+    EARNING,
+    END_OF_DAY,
+    FIELDS_OF,
+    RECORDS,
+    CorporateRecord,
+)
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError, ParameterError, check_choice, unknown
+from rxtrading.core.records import Row
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import DAY, day_number, format_time, parse_time
+from rxtrading.io.tables import cells
+from rxtrading.io.tables.cells import quoted
+from rxtrading.io.tables.input_file import Path, check_encoding, name_of, size_of
+from rxtrading.io.tables.spelling import loosely
+from rxtrading.io.tables.table import TextRow, read_text_blocks
+
+COLUMNS = {
+    "symbol": "#RIC",
+    "date": "Date[L]",
+    "time": "Time[L]",
+    "type": "Type",
+    "price": "Last",
+    "amount": "Div Amt.",
+    "ex_date": "Div Ex Date",
+    "market_level": "Div Mkt Lvl ID",
+    "status": "Payment Status",
+    "delete_marker": "Div Delete Marker",
+    "eps": "EPS Amount",
+    "eps_scale": "EPS Scaling Factor",
+    "eps_months": "EPS Period Length",
+    "eps_end": "EPS Period End Date",
+}
+_ALWAYS_NEEDED = ("symbol", "date", "time", "type")
+NEEDED = {
+    None: _ALWAYS_NEEDED,
+    "dividends": (*_ALWAYS_NEEDED, *FIELDS_OF[DIVIDEND]),
+    "earnings": (*_ALWAYS_NEEDED, *FIELDS_OF[END_OF_DAY], *FIELDS_OF[EARNING]),
+}
+INDISPENSABLE = ("symbol", "date", "type")
+PAYMENT_STATUS = "payment status"
+"""In a scope's `lacking`, when a file has dividends and no column for their status."""
+MAX_SORTED = 10_000_000
+_TYPES = {name.lower().replace(" ", ""): name for name in (DIVIDEND, EARNING, END_OF_DAY)}
+_MAX_SCALE = 30
+
+
+def read_corporate_actions(
+    path: Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    needs: Literal["dividends", "earnings"] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    symbol_name: str | None = None,
+) -> Observable[CorporateRecord]:
+    """The records of a corporate-actions file, in its order. `-` is standard input.
+
+    A file in which a symbol's dates go back is read in time order.
+
+    Args:
+        columns: The column of a field, where it is not the usual one; `""` if there is none.
+        needs: Refuse a file that lacks a column that these rules read.
+        symbol_name: The symbol of every record, if the file has no column for it.
+        date_order, decimal, encoding: As for `read_ticks`.
+
+    >>> record = read_corporate_actions("examples/data/corporate-actions.csv").run()
+    >>> record.type
+    'End Of Day'
+    """
+    given = dict(columns or {})
+    for field in given:
+        if field not in COLUMNS:
+            raise unknown("field", field, COLUMNS)
+        if field in INDISPENSABLE and not given[field]:
+            raise ParameterError(f"the {field} column cannot be left out")
+    for option, value, choices in [
+        ("needs", needs, ("dividends", "earnings")),
+        ("date_order", date_order, cells.DATE_ORDERS),
+        ("decimal", decimal, cells.DECIMAL_MARKS),
+    ]:
+        if value is not None:
+            check_choice(option, value, choices)
+    check_encoding(encoding)
+    names = {field: name for field, name in (COLUMNS | given).items() if name}
+    needed = [field for field in NEEDED[needs] if field != "symbol" or not symbol_name]
+    required = {field: names.pop(field) for field in (*needed, *given) if field in names}
+    blocks = partial(
+        read_text_blocks,
+        path,
+        required,
+        names,
+        hint=lambda header: _hint(header.missing()),
+        encoding=encoding,
+        decimal=decimal,
+    )
+    return source(
+        lambda: _CorporateReader(path, blocks, required | names, date_order, symbol_name), RECORDS
+    )
+
+
+def _hint(fields: list[str]) -> str:
+    field = fields[0] if len(fields) == 1 else "FIELD"
+    hint = f"name {'it' if len(fields) == 1 else 'each'} with columns={{{field!r}: 'NAME'}}"
+    if not {*fields} <= {*INDISPENSABLE}:
+        hint += f", or say that there is none with columns={{{field!r}: ''}}"
+    if "status" in fields:
+        hint += "; with no status, also leave rule 5 out with rules=[1, 2, 3, 4, 6]"
+    return hint if len(fields) == 1 else f"the fields are {', '.join(fields)}; {hint}"
+
+
+def type_named(text: str) -> str | None:
+    """The type of record that a cell names, however it is spelled."""
+    return _TYPES.get(re.sub(r"[\s_-]", "", text.lower()))
+
+
+def as_table_row(record: CorporateRecord) -> Row:
+    """A record under the usual column names, so that a file of them can be read again."""
+    day, _, clock = format_time(record.time).partition("T")
+    fields = record._asdict() | {"date": day, "time": clock}
+    return Row({name: fields[field] for field, name in COLUMNS.items()})
+
+
+class _CorporateReader(Reader):
+    unsavable = "a corporate-actions file is always read from its start"
+
+    def __init__(
+        self,
+        path: Path,
+        blocks: Callable[[], Generator[list[TextRow], None, None]],
+        names: dict[str, str],
+        date_order: str | None,
+        symbol: str | None,
+    ) -> None:
+        self._given = {"symbol": symbol} if symbol else {}
+        self._types_seen: set[str] = set()
+        self.paths = [path]
+        self._blocks, self._names, self._date_order = blocks, names, date_order
+        self._symbols = Symbols()
+        self._latest: dict[str, date] = {}
+        self._rises = False
+        self._spellings: dict[str, str] = {}
+
+    def open(self) -> None:
+        size_of(self.paths[0])  # a missing file is refused before any output is begun
+
+    def read(self) -> Generator[Burst, None, None]:
+        if size_of(self.paths[0]) is None or not self._goes_back():
+            yield from self._in_file_order(checked=True)
+            return
+        records: list[CorporateRecord] = []
+        for burst in self._in_file_order(checked=False):
+            records += burst
+            if len(records) > MAX_SORTED:
+                raise InputError(
+                    f"{name_of(self.paths[0])} has over {MAX_SORTED:,} records, the limit for one "
+                    "that is out of order: sort each symbol's records by date, oldest first"
+                )
+            yield ()
+        if not self._rises:  # newest first, so of two at one time the former is the lower
+            records.reverse()
+        records.sort(key=lambda record: record.time)
+        for start in range(0, len(records), 10_000):
+            yield records[start : start + 10_000]
+
+    def _goes_back(self) -> bool:
+        """Look through the dates first, since a result cannot be taken back."""
+        latest: dict[str | None, date] = {}
+        with closing(self._blocks()) as blocks, suppress(InputError):  # reading will name it
+            for row in chain.from_iterable(blocks):
+                symbol = row.cells.get("symbol")
+                if day := _parse("date", row.cells["date"], row.decimal, self._date_order):
+                    if day < latest.get(symbol, day):
+                        return True
+                    latest[symbol] = day
+        return False
+
+    def _in_file_order(self, checked: bool) -> Generator[Burst, None, None]:
+        with closing(self._blocks()) as blocks:
+            for rows in blocks:
+                records: list[CorporateRecord] = []
+                for row in rows:
+                    try:
+                        records.append(self._record(row, checked))
+                    except InputError as error:
+                        yield records
+                        raise InputError(f"{row.where}: {error}") from None
+                yield records
+        if not self._latest:
+            log.warning("%s has a header and no rows", name_of(self.paths[0]))
+
+    def _record(self, row: TextRow, checked: bool) -> CorporateRecord:
+        values: dict[str, Any] = {**self._given}
+        for field, text in row.cells.items():
+            try:
+                values[field] = text and _parse(field, text, row.decimal, self._date_order)
+                if values[field] in ("", None) and field in INDISPENSABLE:
+                    raise InputError("it is empty")
+            except InputError as error:
+                raise InputError(f"column {self._names[field]!r}: {error}") from None
+        day, clock = values.pop("date"), values.pop("time", "")
+        if clock in ("", None):
+            clock = _clock(_split(row.cells["date"])[1] or "00:00")
+        time = parse_time(day_number(day) * DAY + clock)
+        given = {field: value for field, value in values.items() if value != ""}
+        record = CorporateRecord(time=time, line=row.line, **given)
+        self._symbols.code(record.symbol)  # holds the limits on symbols
+
+        if record.type not in self._types_seen and record.type in FIELDS_OF:
+            self._types_seen.add(record.type)
+            self._note_lacking(record.type, row)
+        if record.type not in _TYPES.values():
+            known = ", ".join(_TYPES.values())
+            self._note("of an unknown type", row, f"{quoted(record.type)} is none of {known}")
+        if record.symbol not in self._latest:
+            first = self._spellings.setdefault(loosely(record.symbol), record.symbol)
+            if first != record.symbol:  # they are not merged: letter case matters in a RIC
+                alike = f"{quoted(record.symbol)} and {quoted(first)} are taken as two symbols"
+                self._note("symbols spelled like another", row, alike)
+        before = self._latest.get(record.symbol, day)
+        if checked and day < before:
+            raise InputError(
+                f"{record.symbol} goes back from {before} to {day}: "
+                "name a file, which can be put in order, or sort the records by date"
+            )
+        self._rises |= day > before
+        self._latest[record.symbol] = day
+        return record
+
+    def _note_lacking(self, type: str, row: TextRow) -> None:
+        """A column that is missing beside one that is unused may be there under another name."""
+        if type == DIVIDEND and "status" not in row.cells:
+            self.scope.lacking[PAYMENT_STATUS] = f"{name_of(self.paths[0])} has no payment status"
+        missing = [field for field in self._names if field not in row.cells | self._given]
+        if row.unused and missing:
+            reason = (
+                f"{name_of(self.paths[0])} has no column "
+                f"{' or '.join(quoted(self._names[field]) for field in missing)} among "
+                f"{', '.join(map(quoted, row.header[:30]))}: {_hint(missing)}"
+            )
+            self.scope.lacking.update({it: reason for it in missing if it in FIELDS_OF[type]})
+
+    def _note(self, oddity: str, row: TextRow, warning: str) -> None:
+        counts = self.scope.health.counts
+        if not counts[oddity]:
+            log.warning("%s: %s", row.where, warning)
+        counts[oddity] += 1
+
+
+@lru_cache(maxsize=1 << 14)  # dates, times and types repeat from row to row
+def _parse(field: str, text: str, decimal: str | None, date_order: str | None) -> Any:
+    if field == "symbol":
+        return text
+    if field == "type":
+        return type_named(text) or text
+    if cells.is_missing(text):
+        return None
+    if field in ("market_level", "status"):
+        return text
+    if field == "time":
+        return _clock(text)
+    if field in ("date", "ex_date", "eps_end"):
+        return cells.parse_date(_split(text)[0], date_order)
+    number = cells.parse_decimal(_with_plain_sign(text), decimal) or Decimal(0)
+    if number and abs(number.adjusted()) > _MAX_SCALE:
+        raise InputError(f"{quoted(text)} is beyond 1e-{_MAX_SCALE} to 1e{_MAX_SCALE}, the limit")
+    if field in ("price", "amount", "eps"):
+        return number
+    if number != int(number) or (field == "eps_scale" and abs(number) > _MAX_SCALE):
+        limit = f" from -{_MAX_SCALE} to {_MAX_SCALE}: it is a power of ten"
+        raise InputError(f"{quoted(text)} is not a whole number{limit * (field == 'eps_scale')}")
+    return int(number)
+
+
+def _with_plain_sign(text: str) -> str:
+    """Accounts show a loss as (0.75), 0.75- or with a typeset minus."""
+    return re.sub(r"^\((.+)\)$|^(.+)-$|^\u2212(.+)", r"-\1\2\3", text)
+
+
+def _split(text: str) -> tuple[str, str]:
+    """The date in a cell, and the time of day that a spreadsheet may have put after it."""
+    found = re.search(r"[T ](?=\d\d?:)", text)
+    return (text[: found.start()].strip(), text[found.end() :]) if found else (text, "")
+
+
+def _clock(text: str) -> int:
+    """A time as the exchange's clock shows it: an offset must not move a record to another day."""
+    return cells.parse_time_of_day(re.sub(r"[-+]\d\d(:?\d\d)?$", "", text).strip())[0]

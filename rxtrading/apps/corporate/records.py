@@ -1,0 +1,95 @@
+"""Records of corporate actions, and what the dividend and earnings rules make of them."""
+
+import datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from rxtrading.core.records import readable
+from rxtrading.core.schema import Field, Schema, Type
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.time import date_of
+
+DIVIDEND, EARNING, END_OF_DAY = "Dividend", "Earning", "End Of Day"
+
+
+@saved_as("CorporateRecord")
+class CorporateRecord(NamedTuple):
+    """A `Dividend`, an `Earning` or an `End Of Day`. `time` is on the exchange's own clock."""
+
+    symbol: str
+    time: int
+    type: str
+    price: Decimal | None = None
+    amount: Decimal | None = None
+    ex_date: datetime.date | None = None
+    market_level: str | None = None
+    status: str | None = None
+    delete_marker: int | None = None
+    eps: Decimal | None = None
+    eps_scale: int | None = None
+    eps_months: int | None = None
+    eps_end: datetime.date | None = None
+    line: int | None = None
+
+    @property
+    def date(self) -> datetime.date:
+        return date_of(self.time)
+
+    def __repr__(self) -> str:
+        return readable(self)
+
+
+@saved_as("Finding")
+class Finding(NamedTuple):
+    """What a dividend rule found. `time` and `line` are the dividend's own."""
+
+    symbol: str
+    time: int
+    finding: Literal["duplicate", "missing_value", "missing_end_of_day"]
+    rule: int
+    line: int | None
+    detail: str
+
+    def __repr__(self) -> str:
+        return readable(self)
+
+
+@saved_as("Valuation")
+class Valuation(NamedTuple):
+    """An End Of Day with its twelve months' earnings. `rule` is the one that gave them."""
+
+    symbol: str
+    date: datetime.date
+    price: float | None
+    earnings: float | None
+    pe: float | None
+    period_end: datetime.date | None
+    industry: str | None
+    industry_pe: float | None
+    relative_pe: float | None
+    rule: int | None
+    line: int | None
+
+
+_TYPES: dict[Type, str] = {
+    "text": "symbol type market_level status finding detail industry",
+    "time": "time",
+    "int": "delete_marker eps_scale eps_months line rule",
+    "float": "earnings pe industry_pe relative_pe",
+}
+_TYPE_OF = {name: type for type, names in _TYPES.items() for name in names.split()}
+
+
+def _schema(names: tuple[str, ...], **types: Type) -> Schema:
+    """Dates and decimals are of the type `any`."""
+    fields = tuple(Field(it, (_TYPE_OF | types).get(it, "any")) for it in names)
+    return Schema("other", fields, read_in="")
+
+
+RECORDS, FINDINGS = _schema(CorporateRecord._fields), _schema(Finding._fields)
+VALUATIONS = _schema(Valuation._fields, price="float")
+FIELDS_OF = {
+    END_OF_DAY: ("price",),
+    DIVIDEND: ("amount", "ex_date", "market_level", "status", "delete_marker"),
+    EARNING: ("eps", "eps_scale", "eps_months", "eps_end"),
+}

@@ -1,0 +1,158 @@
+"""What is normal for each sector and slice: the totals of past days, and the file that keeps them.
+
+docs/sectors.md describes the file.
+"""
+
+import json
+import math
+import os
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from datetime import date
+from itertools import zip_longest
+from operator import mul
+from pathlib import Path
+from typing import Any
+
+from rxtrading.core.errors import OutputError, StateError
+from rxtrading.core.system.atomic import write_atomically
+
+FORMAT = "rxtrading sector baseline"
+VERSION = 1
+_MAX_TOTAL = 1e30  # far above any sum of orders, and safe to square
+
+Normal = tuple[float | None, float | None]
+
+
+class Baseline:
+    """Share totals by day and slice. Normal is taken over the `days` trading days before a day."""
+
+    def __init__(self, settings: Mapping[str, str], days: int) -> None:
+        self._settings, self._days = settings, days
+        self._keep = 2 * days  # so that a recent day which is fed again finds its own history
+        self._columns: dict[str, int] = {}
+        self._totals: dict[str, dict[str, list[float]]] = {}
+        self._today: str | None = None
+        self._history: list[dict[str, list[float]]] = []
+
+    @property
+    def sectors(self) -> list[str]:
+        return list(self._columns)
+
+    def turn_to(self, day: date) -> int:
+        """Make `day` the one that `normal` and `record` mean. Gives its days of history."""
+        today = day.isoformat()
+        if today != self._today:
+            self._today = today
+            self._totals.setdefault(today, {})
+            known = sorted(self._totals)
+            earlier = known[: bisect_left(known, today)][-self._days :]
+            self._history = [self._totals[past] for past in earlier]
+            kept = sorted({*known[-self._keep :], *earlier, today})
+            self._totals = {past: self._totals[past] for past in kept}
+        return len(self._history)
+
+    def normal(self, slice: int, sectors: Sequence[str]) -> list[Normal]:
+        """The mean and sample standard deviation of each sector's totals in that slice."""
+        if not self._history:
+            return [(None, None)] * len(sectors)
+        rows = [day.get(str(slice), ()) for day in self._history]
+        by_sector = dict(zip(self._columns, zip_longest(*rows, fillvalue=0), strict=False))
+        nothing = [0] * len(rows)
+        return [_mean_and_deviation(by_sector.get(sector, nothing)) for sector in sectors]
+
+    def record(self, slice: int, shares: Mapping[str, float]) -> None:
+        """Store a slice's totals, in place of any that it had."""
+        for sector in shares:
+            self._columns.setdefault(sector, len(self._columns))
+        row = [shares.get(sector, 0) for sector in self._columns]
+        self._totals[str(self._today)][str(slice)] = row
+
+    def contents(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            **self._settings,
+            "keep": self._keep,
+            "sectors": self.sectors,
+            "days": self._totals,
+        }
+
+    def adopt(self, contents: Any, origin: str) -> None:
+        """Take over what `contents` gave, or raise a `StateError` that blames `origin`."""
+        if not isinstance(contents, dict) or contents.get("format") != FORMAT:
+            raise StateError(f"{origin} is not a sector baseline; it was left as it is")
+        if isinstance(contents.get("version"), int) and contents["version"] > VERSION:
+            raise StateError(f"{origin} was written by a later rxtrading; it was left as it is")
+        try:
+            _check_layout(contents)
+            then = {name: contents[name] for name in self._settings}
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise _damaged(origin, error) from None
+        for name, now in self._settings.items():
+            if then[name] != now:
+                raise StateError(
+                    f"{origin} was learned with {name} {then[name]!r}, and this run has {now!r}: "
+                    f"use the same {name}, or another baseline file"
+                )
+        self._keep = max(self._keep, contents["keep"])
+        self._columns = {sector: at for at, sector in enumerate(contents["sectors"])}
+        self._totals, self._today = contents["days"], None
+
+    def load(self, path: Path) -> None:
+        """Read the file, if it exists yet, and make sure that it can be written later."""
+        try:
+            contents = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            raise StateError(f"cannot read the baseline {path}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise _damaged(str(path), error) from None
+        else:
+            self.adopt(contents, str(path))
+        if not os.access(path.parent, os.W_OK):
+            raise OutputError(f"cannot write the baseline {path}: its folder is missing or locked")
+
+    def write(self, path: Path) -> None:
+        text = json.dumps(self.contents(), separators=(",", ":")) + "\n"
+        try:
+            write_atomically(os.path.realpath(path), text.encode())  # a link stays a link
+        except OSError as error:
+            raise OutputError(f"cannot write the baseline {path}: {error.strerror}") from None
+
+
+def _mean_and_deviation(totals: Sequence[float]) -> Normal:
+    count, first = len(totals), totals[0]
+    if count == 1:
+        return float(first), None
+    # Exact for whole shares. Measuring from the first total keeps fractions from cancelling.
+    whole = sum(totals)
+    offsets = totals if type(whole) is int else [total - first for total in totals]
+    spread = count * sum(map(mul, offsets, offsets)) - sum(offsets) ** 2
+    if spread <= 0:
+        return float(first), 0.0
+    return whole / count, math.sqrt(spread / (count * (count - 1)))
+
+
+def _check_layout(contents: dict[str, Any]) -> None:
+    sectors = contents["sectors"]
+    if contents["version"] != VERSION or type(contents["keep"]) is not int:
+        raise ValueError("its version or its number of days to keep is wrong")
+    if sectors != list(dict.fromkeys(map(str, sectors))):
+        raise ValueError("its sectors are not a list of distinct names")
+    for day, slices in contents["days"].items():
+        if date.fromisoformat(day).isoformat() != day:
+            raise ValueError(f"{day!r} is not written as YYYY-MM-DD")
+        for number, row in slices.items():
+            fits = str(abs(int(number))) == number and type(row) is list
+            if not (fits and len(row) <= len(sectors) and all(0 <= x < _MAX_TOTAL for x in row)):
+                raise ValueError(f"slice {number!r} of {day} is not a list of totals")
+
+
+def _damaged(origin: str, error: Exception) -> StateError:
+    fault = f"it has no {error}" if isinstance(error, KeyError) else error
+    return StateError(
+        f"the baseline {origin} is damaged ({fault}) and was left as it is: "
+        "restore it, or delete it and feed the past days' logs again"
+    )

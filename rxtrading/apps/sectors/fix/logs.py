@@ -1,0 +1,115 @@
+"""Orders from FIX logs: files, compressed files and standard input."""
+
+import os
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any
+
+import reactivex
+from reactivex import Observable, operators
+
+from rxtrading.apps.sectors.fix.decoder import FixDecoder
+from rxtrading.apps.sectors.orders import ORDERS, Order
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import StateError
+from rxtrading.core.streams.scope import Stopped, log
+from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import Stream, bursts_of
+from rxtrading.core.text import describe_call
+from rxtrading.io.tables.input_file import (
+    Fingerprint,
+    InputFile,
+    Path,
+    list_paths,
+    name_of,
+    size_of,
+)
+
+_BURST_BYTES = 1 << 16  # so few orders are gone before the garbage collector looks at them
+
+
+def read_orders(*paths: Path | Iterable[Path], check: bool = False) -> Observable[Order]:
+    """The NewOrderSingle messages of FIX logs, in the order given. `-` is standard input.
+
+    `check` leaves out messages whose length or checksum is wrong.
+
+    >>> from rxtrading import to_frame
+    >>> list(to_frame(read_orders("examples/data/orders-today.log")))
+    ['symbol', 'time', 'shares', 'sender', 'id', 'possible_duplicate']
+    """
+    files = list_paths(paths)
+    places = [os.path.realpath(path) for path in files]
+    if len(set(places)) < len(places):
+        log.warning("a log that is named twice is read once")
+        files = [files[places.index(place)] for place in dict.fromkeys(places)]
+    orders = source(lambda: _LogReader(files, check), ORDERS)
+    return ended_by_stop(orders) if "-" in files else orders
+
+
+def ended_by_stop(orders: Observable[Order]) -> Observable[Order]:
+    """For input that cannot be read again: a stop is its end, and closes the last slice."""
+
+    def on_error(error: Exception, _: Observable[Burst]) -> Observable[Burst]:
+        return reactivex.empty() if isinstance(error, Stopped) else reactivex.throw(error)
+
+    return Stream(bursts_of(orders).pipe(operators.catch(on_error)), ORDERS)
+
+
+class _LogReader(Reader):
+    def __init__(self, paths: Sequence[Path], check: bool) -> None:
+        self.signature = describe_call("read_orders", check=check)
+        self.paths, self._check = paths, check
+        self._sizes = [size_of(path) for path in paths]
+        if None in self._sizes:
+            self.unsavable = "a pipe cannot be read again from an earlier point"
+        self._finished: list[Fingerprint] = []
+        # In the next file: its fingerprint, the bytes decoded, and the decoder's line and text.
+        self._position: tuple[Fingerprint, int, int, str] | None = None
+
+    def read(self) -> Generator[Burst, None, None]:
+        for path in self.paths[len(self._finished) :]:
+            with InputFile(path) as file:
+                for _ in file.identify():
+                    yield ()
+                yield from self._read_file(file)
+
+    def save(self) -> Any:
+        position = self._position and [list(self._position[0]), *self._position[1:]]
+        return [list(map(list, self._finished)), position]
+
+    def restore(self, state: Any) -> None:
+        finished, position = state
+        self._finished = [Fingerprint(*each) for each in finished]
+        self._position = position and (Fingerprint(*position[0]), *position[1:])
+        begun = self._finished + ([self._position[0]] if self._position else [])
+        if len(begun) > len(self.paths):
+            raise StateError(f"the saved state is from a run over {len(begun)} logs or more")
+        for fingerprint, path in zip(begun, self.paths, strict=False):
+            if not fingerprint.matches(path):
+                raise StateError(f"{name_of(path)} is not the log that the saved run had read")
+
+    def _read_file(self, file: InputFile) -> Generator[Burst, None, None]:
+        decoder, offset, done = FixDecoder(self.scope, file.name, self._check), 0, 0
+        if self._position:
+            _, done, decoder.line, decoder.pending = self._position
+        for piece in file.text("latin-1"):
+            data = piece.decode().encode("latin-1")  # the bytes as they are in the log
+            start, offset, fingerprint = offset, offset + len(data), file.fingerprint()
+            self._note_progress(fingerprint.length)
+            if not data:
+                yield ()  # a pipe is quiet
+            for at in range(max(done, start), offset, _BURST_BYTES):
+                end = min(at + _BURST_BYTES, offset)
+                orders = decoder.feed(data[at - start : end - start])
+                self._position = fingerprint, end, decoder.line, decoder.pending
+                yield orders
+        orders = decoder.finish()
+        if not decoder.messages and not done:
+            log.warning("found no FIX message in %s", file.name)
+        self._finished.append(file.fingerprint())
+        self._position = None
+        yield orders
+
+    def _note_progress(self, in_this_file: int) -> None:
+        if not self.unsavable and (total := sum(size or 0 for size in self._sizes)):
+            read = sum(each.size for each in self._finished) + in_this_file
+            self.scope.health.progress = min(read / total, 1.0)

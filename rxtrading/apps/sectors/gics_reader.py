@@ -1,0 +1,80 @@
+"""The GICS map, from a table."""
+
+import re
+from collections.abc import Mapping
+
+from rxtrading.apps.sectors.gics import LEVELS, SECTOR_NAMES, GicsMap
+from rxtrading.core.errors import InputError, unknown
+from rxtrading.core.limits import MAX_SYMBOLS
+from rxtrading.core.streams.scope import log
+from rxtrading.io.tables.cells import quoted
+from rxtrading.io.tables.input_file import Path, name_of
+from rxtrading.io.tables.spelling import loosely
+from rxtrading.io.tables.table import TextRow, read_table
+
+COLUMNS = {
+    "symbol": ("Symbol", "Ticker", "RIC"),
+    "sector": ("GICS Sector", "Sector"),
+    "industry-group": ("GICS Industry Group", "Industry Group", "Industry-Group"),
+    "industry": ("GICS Industry", "Industry"),
+    "sub-industry": ("GICS Sub-Industry", "Sub-Industry", "GICS Sub Industry", "Sub Industry"),
+    "code": ("GICS Code", "GICS", "GICS Sub-Industry Code", "Sub-Industry Code", "Code"),
+}
+_CODE = re.compile(r"([0-9]{8})(?:[.,]0+)?")  # a spreadsheet may have added decimals
+
+
+def read_gics(
+    path: Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+) -> GicsMap:
+    """The map in a table of symbols, with names at some GICS levels or with 8-digit codes.
+
+    A code gives all four levels: the sector by its name, and the others by their digits.
+    `columns` names the column of `symbol`, `code` or a level, where it is not the usual one.
+
+    >>> read_gics("examples/data/gics.csv").names("sector")["DRIL"]
+    'Energy'
+    """
+    given = dict(columns or {})
+    for field in given.keys() - COLUMNS:
+        raise unknown("field", field, COLUMNS)
+    required = {"symbol": COLUMNS["symbol"]} | {field: (name,) for field, name in given.items()}
+    rows = read_table(path, required, COLUMNS, encoding=encoding)
+    levels: dict[str, dict[str, str]] = {}
+    spellings: dict[tuple[str, str], str] = {}  # "energy" must not split off from "Energy"
+    unclassified = 0
+    for count, row in enumerate(rows):
+        if count >= MAX_SYMBOLS:
+            raise InputError(f"{row.where}: more than {MAX_SYMBOLS:,} symbols, which is the limit")
+        symbol, names = row.cells["symbol"], _names(row)
+        if not symbol and names:
+            raise InputError(f"{row.where}: the symbol is empty")
+        unclassified += bool(symbol and not names)
+        for level, typed in names.items():
+            name = spellings.setdefault((level, loosely(typed)), typed)
+            if (listed := levels.setdefault(level, {}).setdefault(symbol, name)) != name:
+                raise InputError(
+                    f"{row.where}: {quoted(symbol)} is in the {level} {quoted(name)} here, "
+                    f"but in {quoted(listed)} above"
+                )
+    if not levels:
+        raise InputError(
+            f"{name_of(path)} classifies no symbol: it needs rows under a column named "
+            "Sector, Industry Group, Industry, Sub-Industry or GICS Code"
+        )
+    if unclassified:
+        log.warning("%s: symbols left out for want of a class: %d", name_of(path), unclassified)
+    return GicsMap(levels)
+
+
+def _names(row: TextRow) -> dict[str, str]:
+    """A row's name at each level. A name that is written out wins over the code's."""
+    names = {level: row.cells[level] for level in LEVELS if row.cells.get(level)}
+    coded = [level for level, name in names.items() if _CODE.fullmatch(name)]
+    codes = [row.cells.get("code", ""), *map(names.pop, coded)]
+    if code := next(filter(None, map(_CODE.fullmatch, codes)), None):
+        names = {level: code[1][: 2 * depth] for depth, level in enumerate(LEVELS, 1)} | names
+    elif codes[0] and not names:
+        raise InputError(f"{row.where}: {quoted(codes[0])} is not a GICS code of 8 digits")
+    if "sector" in names:
+        names["sector"] = SECTOR_NAMES.get(names["sector"], names["sector"])
+    return names

@@ -1,0 +1,84 @@
+"""Orders, and their totals by sector."""
+
+from typing import NamedTuple, Self
+
+from rxtrading.core.records import readable
+from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
+from rxtrading.core.state.plain import saved_as
+
+ORDERS = Schema(
+    "other",
+    (
+        SYMBOL,
+        TIME,
+        Field("shares", "any", "size"),
+        Field("sender", "text"),
+        Field("id", "text"),
+        Field("possible_duplicate", "bool"),
+    ),
+)
+SECTOR_SLICES = Schema(
+    "other",
+    (
+        Field("sector", "text"),
+        TIME,
+        Field("slice", "int"),
+        Field("shares", "any", "size"),
+        Field("mean", role="size"),
+        Field("stdev"),
+        Field("alert", "bool"),
+    ),
+)
+
+
+@saved_as("SenderFor")
+class SenderFor(str):
+    """A sender's name that also knows for which client it sent (OnBehalfOfCompID, 115).
+
+    Programs unpack an `Order` into six values and compare its sender, so the client rides here.
+    """
+
+    client: str
+
+    def __new__(cls, sender: str, client: str = "") -> Self:
+        name = super().__new__(cls, sender)
+        name.client = client
+        return name
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return str(self), self.client
+
+
+@saved_as("Order")
+class Order(NamedTuple):
+    """A new order. The last three fields tell a resend from an order not seen before."""
+
+    symbol: str
+    time: int
+    shares: float
+    sender: str = ""
+    id: str = ""
+    possible_duplicate: bool = False
+
+    def __repr__(self) -> str:
+        return readable(self)
+
+
+@saved_as("SectorSlice")
+class SectorSlice(NamedTuple):
+    """The shares ordered in one sector during one slice of the day, beside what is normal.
+
+    `time` is the slice's start, and `slice` its number in the day, from 0. `mean` is `None`
+    without an earlier day, and `stdev` without two.
+    """
+
+    sector: str
+    time: int
+    slice: int
+    shares: float
+    mean: float | None
+    stdev: float | None
+    alert: bool
+
+    def __repr__(self) -> str:
+        return readable(self)

@@ -1,0 +1,128 @@
+"""A first look at an upload: what it seems to be, its first rows, and which column is what."""
+
+from typing import Any
+
+from rxtrading.apps.corporate import reader as corporate
+from rxtrading.apps.sectors import gics_reader
+from rxtrading.apps.sectors.fix.framing import BEGIN
+from rxtrading.apps.web.job import Job
+from rxtrading.apps.web.tasks import market_options
+from rxtrading.core.errors import InputError
+from rxtrading.io.market.fields import PRICES, fields_of
+from rxtrading.io.market.preview import Preview, preview
+from rxtrading.io.tables.header import Names, Wanted
+from rxtrading.io.tables.input_file import InputFile
+
+ACTIONS, MAP, ORDERS = "corporate actions", "a GICS map", "a FIX log"
+
+_SHOWN_ROWS, _SAMPLED_ROWS, _SAMPLED_BYTES = 5, 200, 1 << 16
+_WIDEST_CELL, _MOST_COLUMNS = 80, 200
+_NEEDED = {**PRICES, "bars": ("close",)}
+_MARKET = "the Pattern task takes", ("pattern",)
+# What a file may seem to be: where it belongs in words, and as the roles of an upload.
+_TAKEN_BY = {
+    ACTIONS: ("the Dividends and Earnings tasks take", ("dividends", "earnings")),
+    MAP: ("the Earnings and Sectors tasks take as their map", ("map",)),
+    ORDERS: ("the Sectors task takes", ("sectors",)),
+    **dict.fromkeys(PRICES, _MARKET),
+}
+
+
+def inspected(job: Job) -> dict[str, Any]:
+    """An `Inspection` of the job's file, for the role that its `task` names."""
+    (path,), role = job.paths("file"), job.options["task"]
+    options = market_options(job) if role == "pattern" else job.given("encoding")
+    seems, seen = _look(path, options)
+    found: dict[str, Any] = {"header": [], "rows": [], "fields": [], "layout": None, "symbol": None}
+    problem = _misplaced(path, seems, role)
+    if seen is not None:
+        found["header"] = seen.header[:_MOST_COLUMNS]
+        found["rows"] = [
+            [cell[:_WIDEST_CELL] for cell in row[:_MOST_COLUMNS]] for row in seen.rows[:_SHOWN_ROWS]
+        ]
+        if any("\ufffd" in name or "\0" in name for name in seen.header):
+            found["header"], found["rows"] = [], []
+            problem = f"{path} is not UTF-8 text: if it is text, name its encoding with encoding="
+        elif role != "sectors" and (seen.has_header or role != "pattern"):
+            found["fields"] = _fields(role, seen, options.get("kind"))
+        if not seen.rows:
+            problem = problem or f"{path} has a header and no rows"
+        if role == "pattern" and all(it["column"] for it in found["fields"] if it["required"]):
+            found["layout"], problem = seen.layout.name or None, problem or seen.problem
+            found["symbol"] = seen.symbol
+    return found | {"seems": seems, "problem": problem and job.for_the_user(problem)}
+
+
+def misplaced(job: Job) -> tuple[str | None, str | None]:
+    """What the first upload that belongs to another task seems to be, and that as a sentence."""
+    for field, role, encoding in ("file", job.kind, "encoding"), ("map", "map", "map_encoding"):
+        for path in job.paths(field):
+            try:
+                seems, _ = _look(path, {"encoding": job.options.get(encoding)})
+            except InputError:
+                continue  # reading it says why
+            if sentence := _misplaced(path, seems, role):
+                return seems, sentence
+    return None, None
+
+
+def _misplaced(path: str, seems: str | None, role: str) -> str | None:
+    if seems is None or role in _TAKEN_BY[seems][1]:
+        return None
+    return f"{path} seems to hold {seems}, which {_TAKEN_BY[seems][0]}"
+
+
+def _look(path: str, options: dict[str, Any]) -> tuple[str | None, Preview | None]:
+    if _is_fix(path):
+        return ORDERS, None
+    seen = preview(path, _SAMPLED_ROWS, **options)
+    of_actions = _places(corporate.COLUMNS, seen).keys() - {*corporate.NEEDED[None], "price"}
+    if len(of_actions) > 1 or _has_record_types(seen):
+        return ACTIONS, seen
+    classes = _places(gics_reader.COLUMNS, seen)
+    return seen.kind or (MAP if "symbol" in classes and len(classes) > 1 else None), seen
+
+
+def _is_fix(path: str) -> bool:
+    head = b""
+    try:
+        with InputFile(path) as file:
+            list(file.identify())
+            for piece in file.text("latin-1"):
+                if len(head := head + piece) >= _SAMPLED_BYTES:
+                    break
+    except InputError:  # it is no text, but it may be a table
+        return False
+    return BEGIN.search(head[:_SAMPLED_BYTES].decode(errors="replace")) is not None
+
+
+def _has_record_types(seen: Preview) -> bool:
+    """Whatever the columns are called. Daily prices may all be of the type End Of Day."""
+    kinds = (set(map(corporate.type_named, column)) for column in zip(*seen.rows, strict=True))
+    return any(len(each - {None}) > 1 for each in kinds)
+
+
+def _places(names: Names, seen: Preview) -> dict[str, str]:
+    header = Wanted({}, names).match(seen.header)
+    return {field: header.name(field) for field in header.places}
+
+
+def _fields(role: str, seen: Preview, kind: Any) -> list[dict[str, Any]]:
+    required: tuple[str, ...]
+    if role == "pattern":
+        kind = kind or seen.kind or "ticks"
+        names, columns, required = fields_of(kind), seen.columns, ("time", *_NEEDED[kind])
+    else:
+        usual: Names = gics_reader.COLUMNS if role == "map" else corporate.COLUMNS
+        names, columns = tuple(usual), _places(usual, seen)
+        required = ("symbol",) if role == "map" else corporate.NEEDED[role]
+    corporate_role = role in corporate.NEEDED
+    return [
+        {
+            "name": name,
+            "column": columns.get(name),
+            "required": name in required,
+            "may_be_none": corporate_role and name not in corporate.INDISPENSABLE,
+        }
+        for name in names
+    ]

@@ -1,0 +1,62 @@
+"""What the service hands to a worker."""
+
+from typing import Any, NamedTuple
+
+from rxtrading.core.advice import RENAMED, reworded
+
+
+class Upload(NamedTuple):
+    path: str
+    name: str
+    """What the user knows it by."""
+
+
+class Job(NamedTuple):
+    kind: str
+    folder: str
+    uploads: dict[str, list[Upload]]
+    """By form field."""
+    options: dict[str, Any]
+
+    def paths(self, field: str) -> list[str]:
+        return [path for path, _ in self.uploads.get(field, ())]
+
+    def path(self, field: str) -> str | None:
+        return next(iter(self.paths(field)), None)
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these options that the request has."""
+        return {name: self.options[name] for name in names if self.options.get(name) is not None}
+
+    def columns(self, option: str = "column") -> dict[str, str]:
+        pairs = (column.partition("=") for column in self.options.get(option, ()))
+        return {field.strip().replace("-", "_"): name.strip() for field, _, name in pairs}
+
+    def for_the_user(self, message: str) -> str:
+        """The library's message, with the uploads' own names and the request's fields."""
+        message = reworded(message, self._field_for)
+        for uploads in self.uploads.values():
+            for path, name in uploads:
+                message = message.replace(path, name)
+        return message
+
+    def _field_for(self, name: str, value: Any) -> str | None:
+        """A field and its value stand in backticks, which is how the page finds them."""
+        if name.endswith("_column"):
+            name, value = "column", {name.removesuffix("_column"): value}
+        elif name not in self.options or isinstance(value, dict):
+            name = RENAMED.get(name, name)
+        if name not in self.options:
+            return None
+        if isinstance(value, dict):
+            pairs = (f"{_text(field, 'FIELD')}={_text(it, 'NAME')}" for field, it in value.items())
+            return " and ".join(f"`{name}={pair}`" for pair in pairs)
+        return f"`{name}={_text(value)}`"
+
+
+def _text(value: Any, placeholder: str = "") -> str:
+    if isinstance(value, list):
+        return ",".join(map(_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return placeholder if value is ... else str(value or "")

@@ -1,0 +1,103 @@
+"""Tumbling windows on a time zone's clock."""
+
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.limits import MAX_TIME
+from rxtrading.core.time import DAY, SECOND, parse_zone
+
+_FIRST_CHANGE = -3_944_592_000  # 1845, before any zone's first change of offset
+_PROBE = 4 * DAY // SECOND  # no zone changes its offset and back within this
+_BEGINNING = np.iinfo(np.int64).min
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Clock(NamedTuple):
+    """A zone as arrays that compiled code can read: `offsets[i]` holds from `changes[i]` on."""
+
+    changes: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+
+    def window(self, time: int, width: int) -> tuple[int, int]:
+        """The start and end of the window that holds `time`."""
+        if len(self.offsets) == 1 and not self.offsets[0]:
+            start = time - time % width
+            return start, start + width
+        start, end = window_bounds(time, width, self.changes, self.offsets)
+        return int(start), int(end)
+
+    def offsets_at(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        """What to add to each time to read it on this clock."""
+        return self.offsets[np.searchsorted(self.changes, times, side="right") - 1]
+
+    def instants(self, readings: NDArray[np.int64]) -> NDArray[np.int64]:
+        """When the clock first shows each of these readings, or jumps past it."""
+        period = np.searchsorted(self.changes[1:] + self.offsets[:-1], readings, side="right")
+        return np.asarray(np.maximum(readings - self.offsets[period], self.changes[period]))
+
+
+@lru_cache(maxsize=16)
+def clock_of(timezone: str | None) -> Clock:
+    """The clock of an IANA zone, or of UTC for `None`."""
+    zone = parse_zone(timezone)
+    if zone is None or timezone == "UTC":
+        return Clock(np.array([_BEGINNING]), np.zeros(1, np.int64))
+
+    def offset(second: int) -> int:
+        # Not `fromtimestamp`, which on Windows refuses times before 1970.
+        shift = (_EPOCH + timedelta(0, second)).astimezone(zone).utcoffset()
+        return int(shift.total_seconds()) * SECOND if shift else 0
+
+    # zoneinfo does not list a zone's changes, so probe for them and bisect.
+    changes, offsets = [_BEGINNING], [offset(_FIRST_CHANGE)]
+    for after in range(_FIRST_CHANGE, MAX_TIME // SECOND, _PROBE):
+        if offset(after) != offsets[-1]:
+            before = after - _PROBE
+            while after - before > 1:
+                middle = (before + after) // 2
+                if offset(middle) == offsets[-1]:
+                    before = middle
+                else:
+                    after = middle
+            changes.append(after * SECOND)
+            offsets.append(offset(after))
+    return Clock(np.array(changes, np.int64), np.array(offsets, np.int64))
+
+
+def window_bounds(time: Any, width: int, changes: Any, offsets: Any) -> tuple[Any, Any]:
+    """`Clock.window`, written so that the bars kernel can compile it as it stands.
+
+    A window lasts while floor(local time / width) stays the same, so a day may have 23 or 25
+    hours. When the clock is put back by a whole window or more, the repeat is a new window.
+    """
+    period = np.searchsorted(changes, time, side="right") - 1
+    local_start = (time + offsets[period]) // width * width
+
+    first = period
+    start = local_start - offsets[first]
+    while start <= changes[first]:
+        earlier = offsets[first - 1]
+        if earlier - offsets[first] >= width or not (
+            0 <= changes[first] - 1 + earlier - local_start < width
+        ):
+            start = changes[first]
+            break
+        first -= 1
+        start = local_start - earlier
+
+    following = period + 1
+    end = local_start + width - offsets[period]
+    while following < len(changes) and end >= changes[following]:
+        later = offsets[following]
+        if offsets[following - 1] - later >= width or not (
+            0 <= changes[following] + later - local_start < width
+        ):
+            end = changes[following]
+            break
+        following += 1
+        end = local_start + width - later
+    return start, end

@@ -1,0 +1,223 @@
+"""A parameter's content as a short digest, which is the same in every process."""
+
+import dis
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rxtrading.core.text import describe
+
+_PYTHON = sys.implementation.cache_tag
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_SCALARS = (type(None), bool, int, float, complex, str, bytes, type(...), range)
+_NUMERICAL = {"numpy", "scipy", "pandas", "polars", "numba"}
+_SHOWN = 60
+_TOO_LONG_TO_WRITE = 10**sys.int_info.default_max_str_digits
+
+
+class Fingerprint(NamedTuple):
+    shown: str
+    digest: str
+    python: str
+    """The version of Python whose bytecode went into the digest, if any did."""
+    unknown: str
+    """The type of something in it whose content is hidden, if any."""
+
+    def differs_from(self, other: "Fingerprint") -> bool:
+        return self.digest != other.digest and not self._has_other_bytecode(other)
+
+    def doubt_beside(self, other: "Fingerprint") -> str | None:
+        """Why the two may be of different values, though they do not differ."""
+        if self._has_other_bytecode(other):
+            return "its code was compiled by another version of Python"
+        return f"a {self.unknown} cannot be compared" if self.unknown else None
+
+    def _has_other_bytecode(self, other: "Fingerprint") -> bool:
+        return bool(self.python and other.python) and self.python != other.python
+
+
+def fingerprint(value: Any) -> Fingerprint:
+    """Of data by its content, and of a function by its code and the values that it refers to.
+
+    An object may name what counts in it by a method, `compared_by`.
+
+    >>> fingerprint(np.arange(5000)).differs_from(fingerprint(np.arange(5000).clip(0, 4998)))
+    True
+    """
+    walk = _Walk()
+    try:
+        digest = walk.digest(value)
+    except RecursionError:
+        digest, walk.unknown = "", "structure that is so deep"
+    try:
+        shown = " ".join(describe(value).split())
+    except (RecursionError, ValueError):  # too deep, or an integer of too many digits
+        shown = type(value).__name__
+    shown = shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}..."
+    return Fingerprint(shown, digest, walk.python, walk.unknown)
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.python = self.unknown = ""
+        self._users_package: str | None = None
+        self._met: dict[int, tuple[Any, str]] = {}  # with the value, so that no id is used again
+
+    def digest(self, value: Any) -> str:
+        if isinstance(value, np.generic) and type(value.item()) in _SCALARS:
+            value = value.item()
+        if type(value) is int and abs(value) >= _TOO_LONG_TO_WRITE:
+            return _hashed(hex(value).encode())
+        if type(value) in _SCALARS:
+            return _hashed(value if type(value) is bytes else ascii(value).encode())
+        if id(value) not in self._met:
+            self._met[id(value)] = value, "itself"
+            try:
+                parts = self._parts(value)
+            except RecursionError:
+                raise
+            except Exception:  # as a lock, a socket or an open file
+                parts, self.unknown = [], self.unknown or type(value).__name__
+            self._met[id(value)] = value, _hashed(" ".join(map(self.digest, parts)).encode())
+        return self._met[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if hasattr(kind, "compared_by"):
+            return list(value.compared_by())
+        if _is_our_own(kind):
+            return []
+        if kind in (list, tuple):
+            return list(value)
+        if isinstance(value, set | frozenset):
+            return sorted(map(self.digest, value))
+        if kind is dict:  # one that is filled from a set has another order in each process
+            return sorted(map(self.digest, value.items()))
+        if kind is np.ndarray:
+            content = value.tolist() if value.dtype.kind in "OT" else value.tobytes()
+            return [value.dtype.str, value.shape, content]
+        if isinstance(value, ModuleType):
+            return [value.__name__]
+        if isinstance(value, CodeType):
+            self.python = _PYTHON
+            return list(_instructions(value))
+        if isinstance(value, FunctionType | type):
+            return self._definition(value)
+        if isinstance(value, MethodType):
+            return [] if _is_our_own(value.__func__) else [value.__func__, value.__self__]
+        if isinstance(value, partial):
+            return [] if _is_our_own(value.func) else [value.func, value.args, value.keywords]
+        if isinstance(value, property):
+            return [value.fget]
+        for inner in ("py_func", "__wrapped__"):  # numba's functions, and functools'
+            if inspect.getattr_static(value, inner, None) is not None:
+                return [getattr(value, inner)]
+        return _content(value)
+
+    def _definition(self, value: FunctionType | type) -> list[Any]:
+        """Code of ours and of libraries is known by name, so that an upgrade strands nothing."""
+        if _is_our_own(value):
+            return []
+        if isinstance(value, type):
+            if self._is_library(value.__module__):
+                return [value.__qualname__]
+            members = {name: each for name, each in vars(value).items() if _is_written(name, each)}
+            return [value.__name__, value.__bases__, members]
+        home = value.__globals__.get("__name__", "")
+        if _is_ours(home):
+            return [value.__name__, getattr(value, "__wrapped__", None)]
+        closure = [cell.cell_contents for cell in value.__closure__ or ()]
+        if self._is_library(home):
+            return [value.__qualname__, closure]
+        defaults = [value.__defaults__, value.__kwdefaults__]
+        return [value.__code__, defaults, closure, self._globals_read(value)]
+
+    def _globals_read(self, function: FunctionType) -> dict[str, Any]:
+        names: set[str] = set()
+        attributes: set[str] = set()
+        codes = [function.__code__]
+        for code in codes:
+            codes += (each for each in code.co_consts if isinstance(each, CodeType))
+            steps = dis.get_instructions(code)
+            names |= {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+            attributes.update(code.co_names)
+        found = _picked(function.__globals__, names)
+        for name, module in list(found.items()):
+            if isinstance(module, ModuleType) and not self._is_library(module.__name__):
+                found[name] = _picked(vars(module), attributes)  # as in `settings.LIMIT`
+        return found
+
+    def _is_library(self, module: str) -> bool:
+        """The first package that is met is the user's, even where it has been installed."""
+        package = module.partition(".")[0]
+        file = getattr(sys.modules.get(package), "__file__", None) or ""
+        standard = package in sys.stdlib_module_names and (not file or file.startswith(_INSTALLED))
+        if standard or _is_ours(module) or package in _NUMERICAL:
+            return True
+        if self._users_package is None:
+            self._users_package = package
+        return package != self._users_package and file.startswith(_INSTALLED)
+
+
+def _content(value: Any) -> list[Any]:
+    library = type(value).__module__.partition(".")[0]
+    if library == "pandas" and hasattr(value, "to_numpy"):  # its pickle shows how it was made
+        if hasattr(value, "columns"):
+            return list(value.items())
+        return [getattr(value, "index", None), value.to_numpy()]
+    if library in ("polars", "pyarrow"):
+        for method in ("to_dicts", "to_list", "to_pylist"):
+            if hasattr(value, method):
+                return [getattr(value, method)()]
+    recipe = value.__reduce_ex__(4)  # what `copy` goes by
+    if isinstance(recipe, str):
+        return [recipe]
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
+def _instructions(code: CodeType) -> Iterator[Any]:
+    """What it does, without its name, its comments, its docstring or its place in a file."""
+    yield code.co_argcount, code.co_kwonlyargcount, code.co_exceptiontable
+    for step in dis.get_instructions(code):
+        if step.opname != "NOP":
+            yield step.opname
+            if step.opcode in dis.hasconst:
+                yield code.co_consts[step.arg or 0]
+            else:
+                yield step.argval if step.opcode in dis.hasname else step.arg
+
+
+def _picked(namespace: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: namespace[name] for name in names if name in namespace}
+
+
+def _is_written(name: str, member: Any) -> bool:
+    """Whether a class's member is its author's, and not one that Python keeps for it."""
+    if isinstance(member, FunctionType):
+        home = member.__globals__.get("__name__", "").partition(".")[0]
+        made = member.__code__.co_filename == "<string>" and name.startswith("__")
+        return not made and home not in sys.stdlib_module_names
+    kept = name.startswith("__") or name == "_abc_impl" or inspect.isdatadescriptor(member)
+    return isinstance(member, property) or not kept
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "rxtrading"
+
+
+def _is_our_own(definition: Any) -> bool:
+    """Whether it is private to us. The signature of the part that uses it says what it does."""
+    name = getattr(definition, "__qualname__", "")
+    private = name.startswith("_") or "." in name
+    return private and _is_ours(getattr(definition, "__module__", None) or "")
+
+
+def _hashed(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=12).hexdigest()

@@ -1,0 +1,255 @@
+"""State as plain data: what JSON can hold, with tags for the types that it lacks. No pickle."""
+
+import base64
+import dataclasses
+import sys
+from collections import Counter, deque
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from rxtrading.core.errors import StateError
+
+_Class = TypeVar("_Class", bound=type)
+
+_SCALARS = frozenset({type(None), bool, int, float, str})
+_ALWAYS_PLAIN = _SCALARS - {int}
+_DEEPEST = 100  # so that JSON and the decoder stay within Python's limit on recursion
+_LONGEST_INTEGER = 2000  # bits. Python may be set to refuse an integer of 641 decimal digits
+_UNCHANGING = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
+_classes_by_name: dict[str, type] = {}
+_names_by_class: dict[type, str] = {}
+
+
+def saved_as(name: str) -> Callable[[_Class], _Class]:
+    """Give a record class of ours a name in saved state that outlives a move between modules."""
+
+    def register(cls: _Class) -> _Class:
+        _classes_by_name[name] = cls
+        _names_by_class[cls] = name
+        return cls
+
+    return register
+
+
+def to_plain(value: Any) -> Any:
+    """A deep copy of `value` made of lists, scalars and one-key dicts that name a type.
+
+    >>> to_plain((1.5, deque([2], maxlen=3)))
+    {'tuple': [1.5, {'deque': [[2], 3]}]}
+    >>> to_plain([[1]] * 2)
+    [[1], {'same': 0}]
+    """
+    return Encoder().encode(value)
+
+
+def from_plain(plain: Any) -> Any:
+    """The value that `to_plain` was given."""
+    return Decoder().decode(plain)
+
+
+class Encoder:
+    """Numbers each object that can change as it completes it, and then refers to it by that."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, int | None] = {}
+        self._kept: list[Any] = []  # so that no id is used again
+        self._depth = 0
+
+    def encode(self, value: Any) -> Any:
+        first = len(self._kept)
+        (plain,) = self.each([value])
+        arrays = {id(each): each for each in self._kept[first:] if type(each) is np.ndarray}
+        if any(id(array.base) in arrays and array.flags.writeable for array in arrays.values()):
+            raise StateError(
+                "state that holds an array and a view of it cannot be saved: "
+                "keep a copy or an index in place of the view"
+            )
+        return plain
+
+    def each(self, values: Any) -> list[Any]:
+        if self._depth > _DEEPEST:
+            raise StateError(
+                f"state that is nested over {_DEEPEST} deep cannot be saved: "
+                "keep a chain of values in one list or deque"
+            )
+        self._depth += 1
+        plain = [
+            item
+            if type(item) in _ALWAYS_PLAIN
+            or (type(item) is int and item.bit_length() <= _LONGEST_INTEGER)
+            else self._one(item)
+            for item in values
+        ]
+        self._depth -= 1
+        return plain
+
+    def pairs(self, mapping: Any) -> list[Any]:
+        return [self.each(mapping), self.each(mapping.values())]
+
+    def _one(self, value: Any) -> Any:
+        if (
+            isinstance(value, np.generic)
+            and type(value.item()) in _SCALARS
+            and value.dtype.kind not in "mM"
+        ):
+            return value.item()
+        if isinstance(value, _UNCHANGING):
+            return self._tagged(value)
+        if id(value) in self._numbers:
+            if (number := self._numbers[id(value)]) is None:
+                raise StateError(f"a {type(value).__name__} that holds itself cannot be saved")
+            return {"same": number}
+        self._numbers[id(value)] = None
+        plain = self.each(value) if type(value) is list else self._tagged(value)
+        self._numbers[id(value)] = len(self._kept)
+        self._kept.append(value)
+        return plain
+
+    def _tagged(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        if kind in _CODECS:
+            tag, encode, _ = _CODECS[kind]
+            return {tag: encode(self, value)}
+        name = _names_by_class.get(kind, f"{kind.__module__}:{kind.__qualname__}")
+        if "<locals>" not in name:
+            if isinstance(value, Enum):
+                return {"record": [name, value.name]}
+            if isinstance(value, tuple) and hasattr(value, "_fields"):
+                return {"record": [name, self.each(tuple.__iter__(value))]}
+            if dataclasses.is_dataclass(value):
+                fields = {
+                    each.name: getattr(value, each.name) for each in dataclasses.fields(value)
+                }
+                return {"record": [name, self.pairs(fields)]}
+            if kind in _names_by_class and isinstance(value, str):
+                return {"record": [name, self.each(value.__getnewargs__())]}
+            if kind in _names_by_class:
+                return {"record": [name, self.pairs(vars(value))]}
+        raise StateError(
+            f"state of type {kind.__qualname__} cannot be saved: keep it in numbers, text, lists, "
+            "tuples, dicts, sets, deques, arrays, or named tuples and dataclasses of a module"
+        )
+
+
+class Decoder:
+    """Give it what one `Encoder` made, in the same order."""
+
+    def __init__(self) -> None:
+        self._numbered: list[Any] = []
+
+    def decode(self, plain: Any) -> Any:
+        try:
+            return self._one(plain)
+        except RecursionError:
+            raise StateError("the saved state is nested too deep to be read") from None
+
+    def _one(self, plain: Any) -> Any:
+        if type(plain) is list:
+            value = self.each(plain)
+        elif type(plain) is dict:
+            ((tag, body),) = plain.items()
+            if tag == "same":
+                return self._numbered[body]
+            value = self._record(*body) if tag == "record" else _DECODERS[tag](self, body)
+        else:
+            return plain
+        if not isinstance(value, _UNCHANGING):
+            self._numbered.append(value)
+        return value
+
+    def each(self, items: list[Any]) -> list[Any]:
+        return [item if type(item) in _SCALARS else self._one(item) for item in items]
+
+    def mapping(self, body: list[Any]) -> dict[Any, Any]:
+        return dict(zip(*map(self.each, body), strict=True))
+
+    def _record(self, name: str, body: Any) -> Any:
+        """Saved state never makes us import a module or run a user's constructor."""
+        cls: Any = _classes_by_name.get(name)
+        if cls is None:
+            module, _, path = name.partition(":")
+            cls = sys.modules.get(module)
+            for part in path.split("."):
+                cls = getattr(cls, "__dict__", {}).get(part)
+        if isinstance(cls, type):
+            changed = StateError(f"the saved state holds a {name}, which has changed since")
+            if issubclass(cls, Enum):
+                if body not in cls.__members__:
+                    raise changed
+                return cls[body]
+            if issubclass(cls, tuple) and hasattr(cls, "_make"):
+                if len(body) != len(cls._fields):  # type: ignore[attr-defined]
+                    raise changed
+                return tuple.__new__(cls, self.each(body))
+            if issubclass(cls, str) and cls in _names_by_class:
+                return cls(*self.each(body))
+            if dataclasses.is_dataclass(cls) or cls in _names_by_class:
+                record: Any = object.__new__(cls)
+                for field, value in self.mapping(body).items():
+                    object.__setattr__(record, field, value)
+                return record
+        raise StateError(f"the saved state holds a {name}, which this program has not defined")
+
+
+def _encode_array(_: Encoder, array: Any) -> list[Any]:
+    if array.dtype.kind not in "biuf":
+        raise StateError(f"an array of {array.dtype} cannot be saved: use a list")
+    return [array.dtype.str, list(array.shape), base64.b64encode(array.tobytes()).decode()]
+
+
+def _decode_array(_: Decoder, body: list[Any]) -> Any:
+    dtype, shape, data = body
+    return np.frombuffer(base64.b64decode(data), dtype).reshape(shape).copy()
+
+
+def _write_datetime(moment: datetime) -> str:
+    """With the zone's name, since an offset alone would not follow summer time."""
+    zone = moment.tzinfo.key if isinstance(moment.tzinfo, ZoneInfo) else None
+    return f"{moment.isoformat()} {zone}" if zone else moment.isoformat()
+
+
+def _read_datetime(text: str) -> datetime:
+    stamp, _, zone = text.partition(" ")
+    moment = datetime.fromisoformat(stamp)
+    return moment.astimezone(ZoneInfo(zone)) if zone else moment
+
+
+_Codec = tuple[str, Callable[[Encoder, Any], Any], Callable[[Decoder, Any], Any]]
+
+
+def _simple(tag: str, write: Callable[[Any], Any], read: Callable[[Any], Any]) -> _Codec:
+    return tag, lambda _, value: write(value), lambda _, body: read(body)
+
+
+def _collection(kind: type) -> _Codec:
+    return kind.__name__, Encoder.each, lambda decoder, body: kind(decoder.each(body))
+
+
+_CODECS: dict[type, _Codec] = {
+    **{kind: _collection(kind) for kind in (tuple, set, frozenset)},
+    dict: ("dict", Encoder.pairs, Decoder.mapping),
+    Counter: ("counter", Encoder.pairs, lambda decoder, body: Counter(decoder.mapping(body))),
+    deque: (
+        "deque",
+        lambda encoder, ring: [encoder.each(ring), ring.maxlen],
+        lambda decoder, body: deque(decoder.each(body[0]), body[1]),
+    ),
+    np.ndarray: ("array", _encode_array, _decode_array),
+    bytes: _simple("bytes", lambda data: base64.b64encode(data).decode(), base64.b64decode),
+    int: _simple("int", hex, lambda text: int(text, 16)),
+    Decimal: _simple("decimal", str, Decimal),
+    date: _simple("date", date.isoformat, date.fromisoformat),
+    datetime: _simple("datetime", _write_datetime, _read_datetime),
+    timedelta: _simple(
+        "timedelta",
+        lambda span: [span.days, span.seconds, span.microseconds],
+        lambda body: timedelta(*body),
+    ),
+}
+_DECODERS = {tag: decode for tag, _, decode in _CODECS.values()}

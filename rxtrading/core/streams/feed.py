@@ -1,0 +1,69 @@
+"""A query driven by hand, for hosts that own the loop and keep the state, such as Spark."""
+
+from typing import Any, Self
+
+from reactivex import Subject
+
+from rxtrading.core.columns import Burst
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.inline import Inline
+from rxtrading.core.streams.saving import check_savable, resume_from, save_state
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.stream import Operator, Stream, bursts_of
+
+
+class Feed:
+    """Push bursts into `query` and take its results, starting from `saved` state if given."""
+
+    def __init__(
+        self,
+        query: Operator[Any],
+        saved: list[dict[str, Any]] | None = None,
+        schema: Schema | None = None,
+    ) -> None:
+        self.scope = Scope()
+        self.scope.monitored = True  # the host reports `scope.health`
+        self._input: Subject[Burst] = Subject()
+        self._results: list[Burst] = []
+        self._error: Exception | None = None
+        with self.scope.subscribing():
+            self._subscription = bursts_of(query(Stream(self._input, schema))).subscribe(
+                self._results.append, self._on_error, scheduler=Inline(self.scope, None)
+            )
+        self._take()
+        if saved is not None:
+            resume_from(self.scope, saved)
+        self.scope.open()
+
+    def push(self, burst: Burst) -> list[Burst]:
+        """The results that follow from `burst`."""
+        self._input.on_next(burst)
+        return self._take()
+
+    def finish(self) -> list[Burst]:
+        """The results that follow from the end of the input."""
+        self.scope.input_ended = True
+        self._input.on_completed()
+        return self._take()
+
+    def save(self) -> list[dict[str, Any]]:
+        """The query's state as plain data, fit for `json.dumps`."""
+        check_savable(self.scope)
+        return save_state(self.scope)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._subscription.dispose()
+        self.scope.close()
+
+    def _on_error(self, error: Exception) -> None:
+        self._error = error
+
+    def _take(self) -> list[Burst]:
+        if self._error is not None:
+            raise self._error
+        results = self._results.copy()
+        self._results.clear()
+        return results

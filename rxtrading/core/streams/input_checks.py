@@ -1,0 +1,49 @@
+"""Input that would give a wrong answer with no message, whichever source it is from."""
+
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import InputError
+from rxtrading.core.streams.part import Part
+from rxtrading.core.time import mistaken_unit
+
+_SECONDS_TO_1990, _MICROS_TO_2100 = 631_152_000, 4_102_444_800 * 10**6
+_NANOSECONDS_IN = {"seconds": "10**9", "milliseconds": "10**6", "microseconds": "1000"}
+
+
+class UnitCheck:
+    """Refuses a source whose first events count their times in another unit than ours.
+
+    A time may be round by chance, so several are looked at. Later ones may have counted up from 0.
+    """
+
+    def __init__(self) -> None:
+        self.left = 8
+
+    def __call__(self, burst: Burst) -> None:
+        for time in islice(_values(burst, "time"), self.left):
+            self.left -= 1
+            if not isinstance(time, Real) or not _SECONDS_TO_1990 <= float(time) < _MICROS_TO_2100:
+                self.left = 0
+                return
+            if unit := mistaken_unit(int(float(time))):
+                raise InputError(
+                    f"the time {time} looks like {unit} since 1970, and times are in nanoseconds: "
+                    f"multiply it by {_NANOSECONDS_IN[unit]}"
+                )
+
+
+def check_lacking(part: Part, burst: Burst) -> None:
+    """Refuse to read a column which the input lacks."""
+    for name, reason in part.scope.lacking.items():
+        # A stock `map` may supply it.
+        if name in part.reads and all(it is None or it != it for it in _values(burst, name)):
+            raise InputError(f"{part.title or part.signature} reads {name}, but {reason}")
+
+
+def _values(burst: Burst, name: str) -> Any:
+    if isinstance(burst, Columns):
+        return burst.arrays.get(name, [None])
+    return (getattr(event, name, None) for event in burst)

@@ -1,0 +1,1 @@
+"""What knows nothing of markets or Rx: paths, atomic files, addresses, forks and numba."""

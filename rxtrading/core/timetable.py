@@ -1,0 +1,180 @@
+"""Which window a time is in: for any width, on a zone's clock, within trading hours."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.clock import clock_of, window_bounds
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.hours import Sessions, all_days, is_exchange, sessions_of, zone_of
+from rxtrading.core.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
+from rxtrading.core.time import DAY, HOUR, Duration, format_duration, parse_duration
+
+Width = int | str
+"""Nanoseconds, or weeks or months, as in `1w` and `3mo`."""
+
+Times = NDArray[np.int64]
+
+# The rows of `Timetable.spans`: a span of trading, its window, and the end of its session.
+OPEN, CLOSE, START, END, SESSION_END = range(5)
+_LONGEST = {"w": 7, "mo": 31}
+_NEVER = 92 * 10**17
+
+
+def parse_width(window: Duration, name: str = "window") -> Width:
+    """The width of a window. `name` is the parameter that an error blames.
+
+    >>> parse_width("2s"), parse_width("1mo")
+    (2000000000, '1mo')
+    """
+    found = re.fullmatch(r"(\d{1,9}) ?(w|mo)", window) if isinstance(window, str) else None
+    if not found:
+        return parse_duration(window, name)
+    if not 0 < int(found[1]) * _LONGEST[found[2]] <= MAX_DURATION_DAYS:
+        raise ParameterError(f"{name} must be from 1 to {MAX_DURATION_DAYS} days, not {window!r}")
+    return f"{int(found[1])}{found[2]}"
+
+
+def format_width(width: Width) -> str:
+    return width if isinstance(width, str) else format_duration(width)
+
+
+def count_and_unit(width: Width) -> tuple[int, str]:
+    """A width as so many `w`, `mo` or `ns`."""
+    if isinstance(width, int):
+        return width, "ns"
+    unit = width.lstrip("0123456789")
+    return int(width.removesuffix(unit)), unit
+
+
+def needs_zone(width: Width) -> bool:
+    """Whether windows of this width fall otherwise on clocks that are whole hours apart."""
+    return isinstance(width, str) or HOUR % width != 0
+
+
+def check_hours(hours: str | None, width: Width) -> None:
+    """Refuse hours that are wrong, or that windows of this width cannot follow."""
+    zone_of(hours)
+    if hours and isinstance(width, int) and width > DAY and width % DAY:
+        raise ParameterError(
+            f"with hours, a window of over a day must be whole days, not {format_width(width)}"
+        )
+
+
+@lru_cache(maxsize=16)
+def timetable(
+    window: Duration | int, timezone: str | None = None, hours: str | None = None
+) -> "Timetable":
+    """The windows of a width, which may be given in nanoseconds.
+
+    >>> timetable("1w").window(0) == (-3 * DAY, 4 * DAY)  # 1970 began on a Thursday
+    True
+    """
+    width = window if isinstance(window, int) else parse_width(window)
+    check_hours(hours, width)
+    return Timetable(width, timezone or zone_of(hours), hours)
+
+
+class Timetable:
+    """Windows that follow one another, with gaps where the market is closed."""
+
+    def __init__(
+        self, width: Width, timezone: str | None, hours: str | None, *, from_monday: bool = False
+    ) -> None:
+        """A week begins with an exchange's trading week, unless it is to be `from_monday`."""
+        self.width, self.timezone, self.hours = width, timezone, hours
+        self._may_begin_on_sunday = is_exchange(hours) and not from_monday
+        self.clock = clock_of(timezone)
+        self.step = width if isinstance(width, int) and (width < DAY or not hours) else 0
+        """The length of a window, or 0 where it is made of whole spans."""
+        self.spans: Times = np.empty((5, 0), np.int64)
+        """Empty where the clock alone cuts the windows."""
+        self.known = MIN_TIME, MAX_TIME
+        if hours or not self.step:
+            sessions = sessions_of(hours, timezone) if hours else self._periods()
+            self._days, self.known = sessions.days, sessions.known
+            self.spans = self._spans(sessions)
+
+    def window(self, time: int) -> tuple[int, int]:
+        """The start and end of the window that holds `time` or, between two, of the next."""
+        return self.place(time)[:2]
+
+    def place(self, time: int) -> tuple[int, int, int, int]:
+        """`window`, and the part of it with no break that holds `time` or comes next."""
+        if not self.spans.size:
+            start, end = self.clock.window(time, self.step)
+            return start, end, start, end
+        start, end, since, until = locate(time, self.step, *self.clock, self.spans)
+        return int(start), int(end), int(since), int(until)
+
+    def before(self, start: int) -> int:
+        """The start of the window before the one that begins at `start`."""
+        if not self.spans.size:
+            return self.window(start - 1)[0]
+        span = max(int(np.searchsorted(self.spans[OPEN], start)) - 1, 0)
+        return self.window(min(start, int(self.spans[CLOSE, span])) - 1)[0]
+
+    def labels(self, times: Times) -> Times:
+        """A number for each time, which changes from one `window` to the next."""
+        if not self.spans.size:
+            return (times + self.clock.offsets_at(times)) // self.step
+        span = np.searchsorted(self.spans[CLOSE], times, side="right")
+        if not self.step:
+            return np.asarray(self.spans[START].take(span))
+        opens = self.spans[OPEN].take(span)
+        return np.asarray(opens + (np.maximum(times, opens) - opens) // self.step * self.step)
+
+    def sessions_on(self, first_days: Times, end_days: Times) -> tuple[Times, Times]:
+        """The first open and the last close of these days. With no session, they are reversed."""
+        first, end = np.searchsorted(self._days, (first_days, end_days))
+        return self.spans[OPEN].take(first), self.spans[CLOSE].take(np.maximum(end - 1, 0))
+
+    def _periods(self) -> Sessions:
+        """Each week or month as one long session."""
+        days = all_days()
+        days = np.arange(days[0] - MAX_DURATION_DAYS, days[-1] + MAX_DURATION_DAYS)
+        firsts = days[1:][np.diff(self._numbers(days)) > 0]
+        edges = self.clock.instants(firsts * DAY)
+        return Sessions(edges[:-1], edges[1:], firsts[:-1])
+
+    def _numbers(self, days: Times) -> Times:
+        """The number of the window that each day is in."""
+        count, unit = count_and_unit(self.width)
+        if unit == "mo":
+            return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) // count
+        if unit != "w":
+            return days // max(count // DAY, 1)
+        if self._may_begin_on_sunday:  # as it does after a Friday and a Saturday of rest
+            rested = ~np.isin(days - 1, days) & ~np.isin(days - 2, days)
+            days = days + (rested & ((days + 3) % 7 == 6))
+        return (days + 3) // (7 * count)
+
+    def _spans(self, sessions: Sessions) -> Times:
+        opens, closes, days, _ = sessions
+        first, last = _runs(self._numbers(days))
+        rows = [opens, closes, opens[first], closes[last], closes[_runs(days)[1]]]
+        never = _NEVER + np.array([[0], [1], [0], [1], [1]])
+        return np.hstack([np.array(rows), never])  # so that every time has a next span
+
+
+def _runs(numbers: Times) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each of some sorted numbers, the places of the first and the last that equal it."""
+    _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
+    return firsts.repeat(counts), (firsts + counts - 1).repeat(counts)
+
+
+def locate(time: Any, step: int, changes: Any, offsets: Any, spans: Any) -> tuple[Any, ...]:
+    """`Timetable.place`, written so that the bars kernel can compile it as it stands."""
+    if not spans.size:
+        start, end = window_bounds(time, step, changes, offsets)
+        return start, end, start, end
+    span = np.searchsorted(spans[CLOSE], time, side="right")
+    since, until = spans[OPEN, span], spans[CLOSE, span]
+    if not step:
+        return spans[START, span], spans[END, span], since, until
+    start = since + (max(time, since) - since) // step * step
+    end = start + min(step, until - start)
+    return start, end, start, end

@@ -1,0 +1,255 @@
+"""Python values to cells and back, and the table that holds a step's state for every symbol."""
+
+import struct
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.engine.compiler.shapes import (
+    EXACT,
+    FLOAT,
+    KINDS,
+    Fixed,
+    Maybe,
+    Number,
+    Record,
+    Shape,
+    Store,
+    Type,
+    stores_in,
+)
+from rxtrading.engine.ring import Ring
+
+UNLIMITED = 2**62
+_ROOM_AT_ONCE = 512  # a longer ring gets its room as it fills
+_LARGEST_TABLE = 2**27  # cells. Python gives each symbol only the room that it needs
+
+
+class Misfit(Exception):
+    """A value that the compiled code has no cells for."""
+
+
+class Codec:
+    """Packs and unpacks the values of one type."""
+
+    def __init__(self, whole: Type) -> None:
+        self.type, self.width = whole, len(whole.slots)
+        self.layout = struct.Struct("".join("d" if s == "double" else "q" for s in whole.slots))
+        names: dict[str, Any] = {"new": tuple.__new__, "KINDS": KINDS}
+        cells = (f"cells[{at}]" for at in count())
+        self.decode: Callable[..., Any] = eval(
+            f"lambda cells, stores=(): {_expression(whole, cells.__next__, names)}", names
+        )
+
+    def pack(self, values: Iterable[Any], stores: list[Any] | None = None) -> NDArray[np.int64]:
+        """The cells of all `values`, end to end. Their rings and lists join `stores`."""
+        if self.type == FLOAT and set(map(type, values := list(values))) <= {float}:
+            return np.array(values, np.float64).view(np.int64)
+        packed = []
+        for value in values:
+            cells: list[Any] = []
+            _flatten(self.type, value, cells, [] if stores is None else stores)
+            packed.append(self.layout.pack(*cells))
+        return np.frombuffer(b"".join(packed), np.int64)
+
+    def unpack(self, cells: NDArray[np.int64], length: int) -> list[Any]:
+        if self.type == FLOAT:
+            return cells.view(np.float64).ravel().tolist()
+        rows = self.layout.iter_unpack(cells.tobytes()) if self.width else [()] * length
+        return list(map(self.decode, rows))
+
+
+codec = lru_cache(maxsize=1024)(Codec)
+
+
+def _expression(whole: Type, cell: Callable[[], str], names: dict[str, Any]) -> str:
+    def named(value: Any) -> str:
+        names[name := f"name{len(names)}"] = value
+        return name
+
+    if isinstance(whole, Maybe):
+        return f"(None if {cell()} else {_expression(whole.inner, cell, names)})"
+    if isinstance(whole, Record):
+        items = "".join(f"{_expression(item, cell, names)}, " for item in whole.items)
+        return f"({items})" if whole.cls is tuple else f"new({named(whole.cls)}, ({items}))"
+    if isinstance(whole, Store):
+        return f"stores[{whole.number}]"
+    if isinstance(whole, Fixed):
+        return named(whole.value)
+    value, (kind, *others) = cell(), whole.kinds
+    if others:
+        return f"KINDS[{cell()}]({value})"
+    return value if kind in (int, float) else f"{named(kind)}({value})"
+
+
+def _flatten(whole: Type, value: Any, cells: list[Any], stores: list[Any]) -> None:
+    kind = type(value)
+    if isinstance(whole, Number):
+        is_float = whole.slots[0] == "double"
+        if kind not in whole.kinds or (
+            kind is int and abs(value) >= (EXACT if is_float else 2**63)
+        ):
+            raise Misfit
+        cells.append(float(value) if is_float else int(value))
+        if len(whole.kinds) > 1:
+            cells.append(KINDS.index(kind))
+    elif isinstance(whole, Maybe):
+        cells.append(value is None)
+        if value is None:
+            cells += [0] * len(whole.inner.slots)
+        else:
+            _flatten(whole.inner, value, cells, stores)
+    elif isinstance(whole, Record):
+        if kind is not whole.cls or len(value) != len(whole.items):
+            raise Misfit
+        for item, part in zip(whole.items, value, strict=True):
+            _flatten(item, part, cells, stores)
+    elif isinstance(whole, Store):
+        if kind is not whole.cls or (whole.area == "state" and any(value is s for s in stores)):
+            raise Misfit
+        stores.append(value)
+    elif whole != Fixed(value):
+        raise Misfit
+
+
+class Packed(NamedTuple):
+    """One value: its cells, and the length and cells of each of its stores."""
+
+    cells: NDArray[np.int64]
+    stores: list[tuple[int, NDArray[np.int64]]]
+
+
+class Table:
+    """Values of one shape, a row for each symbol.
+
+    A row of `cells` has the value's own, then for each store where its next item goes, and how
+    many it has. The items are in an array of their own, with `room` for so many in each row.
+    """
+
+    def __init__(self, shape: Shape, first: Any) -> None:
+        self._codec, self._stores = codec(shape.type), stores_in(shape.type)
+        self._items = list(map(codec, shape.items))
+        found: list[Any] = []
+        self._codec.pack([first], found)
+        self._sizes = list(map(_size_of, found))
+        self.first = self.pack(first)
+        self.length = 0
+        self.cells = np.zeros((0, self._codec.width + 2 * len(found)), np.int64)
+        # A list beside a ring tends to be as long.
+        usual = max([8, *(size for size in self._sizes if size <= _ROOM_AT_ONCE)])
+        self._data = [
+            np.zeros((0, size if size <= _ROOM_AT_ONCE else usual, item.width), np.int64)
+            for size, item in zip(self._sizes, self._items, strict=True)
+        ]
+
+    def arguments(self) -> list[int]:
+        """What the loop is told of it. They change when it grows."""
+        told = [id(self.cells)]
+        for data, size in zip(self._data, self._sizes, strict=True):
+            told += [id(data), data.shape[1], size]
+        return told
+
+    @property
+    def room(self) -> int:
+        """How many cells one row's stores can hold."""
+        return sum(data.shape[1] * data.shape[2] for data in self._data)
+
+    def pack(self, value: Any) -> Packed:
+        found: list[Any] = []
+        cells = self._codec.pack([value], found)
+        if list(map(_size_of, found)) != self._sizes:
+            raise Misfit
+        pairs = zip(self._items, found, strict=True)
+        return Packed(cells, [(len(store), item.pack(store)) for item, store in pairs])
+
+    def extend(self, length: int) -> None:
+        """Give new symbols the first value."""
+        if length > len(self.cells):
+            rows = max(length, len(self.cells) * 3 // 2)
+            self._check(rows * self.room)
+            self.cells, *self._data = (_taller(each, rows) for each in (self.cells, *self._data))
+        if length > self.length:
+            self.make_room(self.first)
+            self.write(slice(self.length, length), self.first)
+            self.length = length
+
+    def make_room(self, packed: Packed) -> None:
+        """See that `packed` fits, and that a ring which can grow has room for one more."""
+        for at, (length, _) in enumerate(packed.stores):
+            rows, room, width = self._data[at].shape
+            if room < min(length + self._stores[at].wraps, self._sizes[at]):
+                wider = min(self._sizes[at], 2 * length)
+                self._check(rows * wider * width)
+                data = np.zeros((rows, wider, width), np.int64)
+                for row in range(self.length):
+                    items = self._items_at(at, row)
+                    data[row, : len(items)] = items
+                header = self.cells[:, self._codec.width + 2 * at :]
+                self._data[at], header[:, 0] = data, header[:, 1]
+
+    def write(self, rows: int | slice, packed: Packed) -> None:
+        width = self._codec.width
+        self.cells[rows, :width] = packed.cells
+        for at, (length, items) in enumerate(packed.stores):
+            data = self._data[at]
+            data[rows, :length] = items.reshape(length, data.shape[2])
+            header = slice(width + 2 * at, width + 2 * at + 2)
+            self.cells[rows, header] = length % max(data.shape[1], 1), length
+
+    def read(self, rows: Sequence[int]) -> list[Any]:
+        decode, unpack = self._codec.decode, self._codec.layout.unpack_from
+        data, size = self.cells.data, 8 * self.cells.shape[1]
+        if not self._stores:
+            return [decode(unpack(data, row * size)) for row in rows]
+        places = range(len(self._stores))
+        return [
+            decode(unpack(data, row * size), [self._store(at, row) for at in places])
+            for row in rows
+        ]
+
+    def _items_at(self, at: int, row: int) -> NDArray[np.int64]:
+        head, length = self.cells[row, self._codec.width + 2 * at :][:2].tolist()
+        data: NDArray[np.int64] = self._data[at][row]
+        if not self._stores[at].wraps:
+            return data[:length]
+        if head >= length:
+            return data[head - length : head]
+        return np.concatenate([data[head - length :], data[:head]])
+
+    def _store(self, at: int, row: int) -> Any:
+        cells, cls, size = self._items_at(at, row), self._stores[at].cls, self._sizes[at]
+        values = self._items[at].unpack(cells, len(cells))
+        if cls is Ring:
+            return Ring(size, values)
+        if cls is deque:
+            return deque(values, None if size == UNLIMITED else size)
+        return np.array(values, np.float64) if cls is np.ndarray else values
+
+    @staticmethod
+    def _check(cells: int) -> None:
+        if cells > _LARGEST_TABLE:
+            raise Misfit
+
+
+def _taller(array: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
+    taller = np.zeros((rows, *array.shape[1:]), np.int64)
+    taller[: len(array)] = array
+    return taller
+
+
+def _size_of(store: Any) -> int:
+    if isinstance(store, Ring):
+        return store.size
+    if isinstance(store, np.ndarray):
+        if store.ndim != 1 or store.dtype != np.float64:
+            raise Misfit
+        return len(store)
+    size = getattr(store, "maxlen", None)
+    if size == 0:
+        raise Misfit
+    return size or UNLIMITED

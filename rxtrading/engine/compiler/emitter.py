@@ -1,0 +1,312 @@
+"""Lines of LLVM's text form, and the values that they compute.
+
+Each `$` in a name is later replaced by the prefix of the node that the lines are used for. A
+variable without one is the loop's, or is shared by all steps, which keeps the loop's stack small.
+"""
+
+import struct
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+from rxtrading.engine.compiler.shapes import (
+    BOOL,
+    CONFLICT,
+    EXACT,
+    FLOAT,
+    INT,
+    KINDS,
+    NONE,
+    NOTHING,
+    Fixed,
+    Maybe,
+    Number,
+    Record,
+    Store,
+    Type,
+    Unsupported,
+    is_record,
+    join,
+)
+
+ZERO = {"i1": "false", "i64": "0", "double": "0.0"}
+# In instructions, for a function of the C library. `fmod` may take a turn for each power of two.
+_WORK_OF_A_CALL, _WORK_OF_FMOD = 50, 3000
+
+
+class Raises(Exception):
+    """Python would raise here whatever the values, so the rest of the block is not needed."""
+
+
+class Value(NamedTuple):
+    type: Type
+    cells: tuple[str, ...] = ()
+    known: Any = None
+    """The number itself, where it is a constant."""
+
+    @property
+    def items(self) -> list["Value"]:
+        assert isinstance(self.type, Record)
+        items, at = [], 0
+        for item in self.type.items:
+            items.append(Value(item, self.cells[at : at + len(item.slots)]))
+            at += len(item.slots)
+        return items
+
+    @property
+    def inner(self) -> "Value":
+        assert isinstance(self.type, Maybe)
+        return Value(self.type.inner, self.cells[1:])
+
+
+def record(items: Iterable[Value], cls: Any = tuple) -> Value:
+    items = list(items)
+    cells = tuple(cell for item in items for cell in item.cells)
+    return Value(Record(tuple(item.type for item in items), cls), cells)
+
+
+def double(number: float) -> str:
+    return f"0x{struct.pack('>d', number).hex().upper()}"
+
+
+def constant(value: Any) -> Value:
+    kind = type(value)
+    if kind is float:
+        return Value(FLOAT, (double(value),), value)
+    if kind in (bool, int):
+        if abs(value) >= 2**63:
+            raise Unsupported("it has an integer of more than 64 bits")
+        return Value(BOOL if kind is bool else INT, (str(int(value)),), value)
+    if is_record(kind):
+        return record(map(constant, value), kind)
+    return Value(NONE if value is None else Fixed(value))
+
+
+def integer(cell: str) -> Value:
+    return Value(INT, (cell,))
+
+
+def real(cell: str) -> Value:
+    return Value(FLOAT, (cell,))
+
+
+def noun(value: Value) -> str:
+    """What a value is, for a message."""
+    whole = value.type
+    if whole is CONFLICT:
+        return "a value whose type varies"
+    if isinstance(whole, Fixed):
+        return getattr(whole.value, "__name__", None) or f"a {type(whole.value).__name__}"
+    if isinstance(whole, Record | Store):
+        return f"a {getattr(whole.cls, '__name__', whole.cls)}"
+    return "a number"
+
+
+class Emitter:
+    """One attempt at a translation. It is `settled` if no type had to be widened on the way."""
+
+    def __init__(self, earlier: "Emitter | None" = None) -> None:
+        self.types: dict[Hashable, Type] = earlier.types if earlier else {}
+        """Of each meeting of paths, and of each store's items. They outlast the attempt."""
+        self.settled = True
+        self.undoes = True
+        """Whether writes to the state's stores are noted, so that a row can be taken back."""
+        self.writable: set[Type] | None = None
+        """Within a generator: the only stores that may change."""
+        self.lines: list[str] = []
+        self.variables: dict[str, str] = {}
+        self.externals: dict[str, str] = {}
+        self._numbers: dict[Hashable, int] = earlier._numbers if earlier else {}
+        self._relied_on: set[Hashable] = set()
+        self._names = 0
+        self.work = 0
+        """Roughly how many machine instructions the lines come to."""
+        self._begun: dict[str, int] = {}  # with the work before each
+        self.loops = False
+        """Whether a jump has gone back."""
+        self.scratch = 0
+        """How many cells its own lists take."""
+
+    def op(self, text: str, work: int = 1) -> str:
+        self.work += work
+        self._names += 1
+        self.lines.append(f"%${self._names} = {text}")
+        return f"%${self._names}"
+
+    def label(self) -> str:
+        self._names += 1
+        return f"$b{self._names}"
+
+    def begin(self, label: str) -> None:
+        self._begun[label] = self.work
+        self.lines.append(f"{label}:")
+
+    def jump(self, label: str) -> None:
+        self.lines.append(f"br label %{label}")
+
+    def spend(self, label: str) -> None:
+        """Before a jump back to `label`, pay for the turn in fuel, so that every loop ends."""
+        if label in self._begun:
+            self.loops = True
+            # In a register, LLVM would take minutes to relate it to the counters of many loops.
+            fuel = self.op("load volatile i64, i64* %fuel")
+            left = self.op(f"sub i64 {fuel}, {self.work - self._begun[label]}")
+            self.lines.append(f"store volatile i64 {left}, i64* %fuel")
+            self.guard(self.op(f"icmp sge i64 {left}, 0"))
+
+    def branch(self, condition: str, yes: str, no: str, *, likely: bool = False) -> None:
+        self.lines.append(f"br i1 {condition}, label %{yes}, label %{no}{', !prof !0' * likely}")
+
+    def guard(self, condition: str) -> None:
+        """Leave the row to Python unless `condition` holds."""
+        if condition == "false":
+            raise Raises
+        if condition != "true":
+            self.branch(condition, onward := self.label(), "$leave", likely=True)
+            self.begin(onward)
+
+    def load(self, name: str, slot: str = "i64") -> str:
+        self.variables.setdefault(name, slot)
+        return self.op(f"load {slot}, {slot}* %{name}", 0)
+
+    def store(self, name: str, cell: str, slot: str = "i64") -> None:
+        self.variables.setdefault(name, slot)
+        self.lines.append(f"store {slot} {cell}, {slot}* %{name}")
+
+    def get(self, name: str, whole: Type, first: int = 0) -> Value:
+        cells = (self.load(f"{name}.{at}.{s}", s) for at, s in enumerate(whole.slots, first))
+        return Value(whole, tuple(cells))
+
+    def put(self, name: str, value: Value) -> None:
+        for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
+            self.store(f"{name}.{at}.{slot}", cell, slot)
+
+    def address(self, base: str, index: str | int) -> str:
+        return self.op(f"getelementptr i64, i64* {base}, i64 {index}")
+
+    def read(self, base: str, whole: Type) -> Value:
+        """The value whose cells are in memory from `base` on."""
+        cells = []
+        for at, slot in enumerate(whole.slots):
+            cell = self.op(f"load i64, i64* {self.address(base, at)}")
+            if slot == "double":
+                cell = self.op(f"bitcast i64 {cell} to double")
+            cells.append(self.op(f"icmp ne i64 {cell}, 0") if slot == "i1" else cell)
+        return Value(whole, tuple(cells))
+
+    def write(self, base: str, value: Value) -> None:
+        for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
+            if slot != "i64":
+                cell = self.op(f"{'zext' if slot == 'i1' else 'bitcast'} {slot} {cell} to i64")
+            self.lines.append(f"store i64 {cell}, i64* {self.address(base, at)}")
+
+    def call(self, name: str, *cells: str) -> str:
+        """A function of floats: LLVM's own, or else the very one that Python's `math` calls."""
+        name = f"{name}.f64" if name.startswith("llvm.") else name
+        plain = "" if name.startswith("llvm.") else " nobuiltin nounwind readnone"
+        if plain:
+            self.work += _WORK_OF_FMOD if name == "fmod" else _WORK_OF_A_CALL
+        self.externals[name] = (
+            f"declare double @{name}({', '.join(['double'] * len(cells))}){plain}"
+        )
+        return self.op(f"call double @{name}({', '.join(f'double {cell}' for cell in cells)})")
+
+    def number(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def type_at(self, key: Hashable) -> Type:
+        self._relied_on.add(key)
+        return self.types.get(key, NOTHING)
+
+    def widened(self, key: Hashable, value: Value) -> Value:
+        """`value` in the type of all that ever arrives at `key`."""
+        before = self.types.get(key, NOTHING)
+        after = self.types[key] = join(before, value.type)
+        if after != before and key in self._relied_on:
+            self.settled = False
+        return self.convert(value, self.type_at(key))
+
+    def carry(self, key: Hashable, value: Value) -> None:
+        """Take `value` to where paths meet. There, `fetch` gives whichever came."""
+        self.put(f"met{self.number(key)}", self.widened(key, value))
+
+    def fetch(self, key: Hashable) -> Value:
+        return self.get(f"met{self.number(key)}", self.type_at(key))
+
+    def convert(self, value: Value, wider: Type) -> Value:
+        given = value.type
+        if given is wider or given == wider:
+            return value
+        if isinstance(wider, Maybe):
+            if given == wider.other:
+                return Value(wider, ("true", *(ZERO[slot] for slot in wider.inner.slots)))
+            if isinstance(given, Maybe) and given.other == wider.other:
+                return Value(wider, (value.cells[0], *self.convert(value.inner, wider.inner).cells))
+            return Value(wider, ("false", *self.convert(value, wider.inner).cells))
+        if isinstance(wider, Record):
+            return record(map(self.convert, value.items, wider.items), wider.cls)
+        if isinstance(wider, Number):
+            cell = self.exact_double(value) if wider.slots[0] == "double" else value.cells[0]
+            return Value(wider, (cell, self.kind(value)))
+        return Value(wider)
+
+    def kind(self, value: Value) -> str:
+        assert isinstance(value.type, Number)
+        first, *others = value.type.kinds
+        return value.cells[1] if others else str(KINDS.index(first))
+
+    def as_double(self, value: Value) -> str:
+        if value.type.slots[0] == "double":
+            return value.cells[0]
+        return self.op(f"sitofp i64 {value.cells[0]} to double")
+
+    def exact_double(self, value: Value) -> str:
+        if value.type.slots[0] == "i64" and value.type != BOOL:
+            if value.known is None:
+                shifted = self.op(f"add i64 {value.cells[0]}, {EXACT - 1}")
+                self.guard(self.op(f"icmp ult i64 {shifted}, {2 * EXACT - 1}"))
+            elif abs(value.known) >= EXACT:
+                raise Unsupported("it mixes floats with an integer that a float cannot hold")
+        return self.as_double(value)
+
+    def present(self, value: Value, other: Fixed = NONE) -> Value:
+        """`value` where Python raises on `None`, or on an unbound name."""
+        if value.type == other or value.type is NOTHING:
+            raise Raises
+        if isinstance(value.type, Maybe) and value.type.other == other:
+            self.guard(self.no(value.cells[0]))
+            return value.inner
+        return value
+
+    def is_none(self, value: Value) -> str:
+        if value.type is CONFLICT:
+            raise Unsupported(f"it tests {noun(value)}")
+        if isinstance(value.type, Maybe):
+            return value.cells[0]
+        return "true" if value.type == NONE else "false"
+
+    def no(self, a: str) -> str:
+        return {"true": "false", "false": "true"}.get(a) or self.op(f"xor i1 {a}, true")
+
+    def both(self, a: str, b: str) -> str:
+        if "false" in (a, b):
+            return "false"
+        return b if a == "true" else a if b == "true" else self.op(f"and i1 {a}, {b}")
+
+    def either(self, a: str, b: str) -> str:
+        if "true" in (a, b):
+            return "true"
+        return b if a == "false" else a if b == "false" else self.op(f"or i1 {a}, {b}")
+
+    def boolean(self, condition: str) -> Value:
+        if condition in ("true", "false"):
+            return constant(condition == "true")
+        return Value(BOOL, (self.op(f"zext i1 {condition} to i64"),))
+
+    def pick(self, condition: str, yes: str, no: str, slot: str = "i64") -> str:
+        return self.op(f"select i1 {condition}, {slot} {yes}, {slot} {no}")
+
+    def select(self, condition: str, yes: Value, no: Value) -> Value:
+        both = join(yes.type, no.type)
+        choices = zip(self.convert(yes, both).cells, self.convert(no, both).cells, strict=True)
+        cells = (self.pick(condition, *two, s) for two, s in zip(choices, both.slots, strict=True))
+        return Value(both, tuple(cells))

@@ -1,0 +1,141 @@
+"""A loop as a built-in function of one row's values. Through ctypes, a call would cost the most."""
+
+import ctypes
+import math
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rxtrading.engine.compiler import machine
+from rxtrading.engine.compiler.emitter import Emitter, double, integer, real
+from rxtrading.engine.compiler.shapes import FLOAT, FLOATS, INT, Record, Type, without
+
+_OF_PYTHON = ("Py_NewRef", "PyFloat_FromDouble", "PyType_GenericAlloc", "PyTuple_SetItem")
+# The function's `self` is the bytes of these addresses, and then that of each input.
+_GIVEN = ("loop", "told", "output", "record", "float", "None", "NotImplemented", *_OF_PYTHON)
+_METH_FASTCALL = 0x80
+_BODY = object.__basicsize__  # an object has its type just before, and a float its value here
+_TUPLES_KEEP_A_HASH = tuple.__basicsize__ > _BODY + 8  # from Python 3.14
+
+
+def makes(output: Type) -> bool:
+    """Whether the function gives an output of this type. For any other, it gives `None`."""
+    record = without(output)
+    return output == FLOATS or (isinstance(record, Record) and set(record.items) == {FLOAT})
+
+
+def bound(
+    kernel: machine.Kernel,
+    told: NDArray[Any],
+    inputs: Sequence[NDArray[Any]],
+    output: NDArray[Any],
+    whole: Type,
+) -> Callable[..., Any]:
+    """It takes a float or `None` for each of `inputs`, and must be given just so many.
+
+    It gives `NotImplemented` for a row that it leaves. The caller holds on to the arrays.
+    """
+    record = without(whole)
+    objects = (getattr(record, "cls", None), float, None, NotImplemented)
+    addresses = [
+        *(_address(kernel), told.ctypes.data, output.ctypes.data, *map(id, objects)),
+        *(_address(getattr(ctypes.pythonapi, name)) for name in _OF_PYTHON),
+        *(each.ctypes.data for each in inputs),
+    ]
+    width = None if not makes(whole) else len(getattr(record, "items", ()))
+    pointer, thing = ctypes.c_void_p, ctypes.py_object
+    new = ctypes.PYFUNCTYPE(thing, pointer, thing, pointer)(("PyCFunction_NewEx", ctypes.pythonapi))
+    given = struct.pack(f"{len(addresses)}P", *addresses)
+    return new(_definition(len(inputs), width), given, None)  # type: ignore[no-any-return]
+
+
+def _address(function: Any) -> int | None:
+    return ctypes.cast(function, ctypes.c_void_p).value
+
+
+@cache
+def _definition(input_count: int, width: int | None) -> Any:
+    """A `PyMethodDef`. It must outlive the functions that are made from it."""
+    function = machine.compiled(_Entry(input_count, width).text())
+    return (ctypes.c_void_p * 4)(_address(_NAME), _address(function), _METH_FASTCALL, None)
+
+
+_NAME = ctypes.c_char_p(b"row")
+
+
+class _Entry:
+    """`width` is the number of floats in the output's tuple, 0 for a float, or `None`."""
+
+    def __init__(self, input_count: int, width: int | None) -> None:
+        self._code = code = Emitter()
+        self._given = self._at("%self", bytes.__basicsize__ - 1)
+        for at in range(input_count):
+            self._take(at)
+        code.guard(code.op(f"icmp ne i64 {self._call('loop', self._get('told'))}, 0"))
+        output = self._at(self._get("output"))
+        if width == 0:
+            (cell,) = code.read(output, FLOAT).cells
+            code.branch(code.op(f"fcmp ord double {cell}, 0.0"), "$some", "$none")
+            code.begin("$some")
+            code.lines.append(f"ret i64 {self._boxed(cell)}")
+        elif width:
+            code.branch(code.op(f"icmp eq i64 {self._word(output)}, 0"), "$some", "$none")
+            code.begin("$some")
+            self._give_tuple(output, width)
+        else:
+            code.jump("$none")
+        for label, name in (("$none", "None"), ("$leave", "NotImplemented")):
+            code.begin(label)
+            code.lines.append(f"ret i64 {self._call('Py_NewRef', self._get(name))}")
+
+    def text(self) -> str:
+        body = "\n".join(self._code.lines).replace("$", "entry.")
+        head = "define i64 @LOOP(i64 %self, i64* %arguments, i64 %count) nounwind"
+        return f'{head} {{\n{body}\n}}\n!0 = !{{!"branch_weights", i32 2000, i32 1}}'
+
+    def _at(self, address: str, offset: int = 0) -> str:
+        code = self._code
+        return code.op(f"inttoptr i64 {code.op(f'add i64 {address}, {offset}')} to i64*")
+
+    def _word(self, base: str, index: int = 0) -> str:
+        return self._code.read(self._code.address(base, index), INT).cells[0]
+
+    def _get(self, name: str) -> str:
+        return self._word(self._given, _GIVEN.index(name))
+
+    def _call(self, name: str, *cells: str, slot: str = "i64") -> str:
+        kind = f"i64({', '.join([slot] * len(cells))})*"
+        function = self._code.op(f"inttoptr i64 {self._get(name)} to {kind}")
+        return self._code.op(f"call i64 {function}({', '.join(f'{slot} {c}' for c in cells)})")
+
+    def _boxed(self, cell: str) -> str:
+        return self._call("PyFloat_FromDouble", cell, slot="double")
+
+    def _take(self, at: int) -> None:
+        code, value = self._code, self._word("%arguments", at)
+        cell = self._at(self._word(self._given, len(_GIVEN) + at))
+        code.write(cell, real(double(math.nan)))
+        present, onward = code.label(), code.label()
+        code.branch(code.op(f"icmp ne i64 {value}, {self._get('None')}"), present, onward)
+        code.begin(present)
+        body = self._at(value, _BODY)
+        code.guard(code.op(f"icmp eq i64 {self._word(body, -1)}, {self._get('float')}"))
+        code.write(cell, code.read(body, FLOAT))
+        code.jump(onward)
+        code.begin(onward)
+
+    def _give_tuple(self, output: str, width: int) -> None:
+        code, made = self._code, self._call("PyType_GenericAlloc", self._get("record"), str(width))
+        code.branch(code.op(f"icmp ne i64 {made}, 0"), "$fill", "$filled")
+        code.begin("$fill")
+        if _TUPLES_KEEP_A_HASH:
+            code.write(self._at(made, _BODY + 8), integer("-1"))
+        for at in range(width):
+            (cell,) = code.read(code.address(output, 1 + at), FLOAT).cells
+            self._call("PyTuple_SetItem", made, str(at), self._boxed(cell))
+        code.jump("$filled")
+        code.begin("$filled")
+        code.lines.append(f"ret i64 {made}")

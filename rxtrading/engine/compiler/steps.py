@@ -1,0 +1,386 @@
+"""One node's step as lines for the loop, for given types of its state, inputs and parameters."""
+
+import builtins
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cache, partial
+from types import FunctionType, ModuleType, SimpleNamespace, WrapperDescriptorType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rxtrading.engine.compiler import calls, models, sequences
+from rxtrading.engine.compiler.bytecode import Frame, Inner, named
+from rxtrading.engine.compiler.emitter import (
+    Emitter,
+    Raises,
+    Value,
+    constant,
+    noun,
+    record,
+)
+from rxtrading.engine.compiler.shapes import (
+    KINDS,
+    NONE,
+    Fixed,
+    Maybe,
+    Number,
+    Record,
+    Shape,
+    Store,
+    Type,
+    Unsupported,
+    check_plain,
+    common_type,
+    is_record,
+    optional,
+    shape_of,
+    stores_in,
+    type_of,
+)
+
+_NEWEST_PYTHON = (3, 15)  # the latest whose bytecode is known here
+MOST_VARIABLES = 10_000  # of a step, and unshared ones of a loop. Each may take a word of stack
+_ATTEMPTS, _DEEPEST_CALL, _REMEMBERED = 40, 12, 2000
+_MISSING = object()
+_PLAIN_KINDS = {np.float64: float, np.bool_: bool}
+
+
+class Request(NamedTuple):
+    """All that a translation depends on, but for what the step reads from outside."""
+
+    function: Fixed
+    state: Shape | None
+    inputs: tuple[Type | None, ...]
+    """For each argument after the state: its type, or `None` for a parameter."""
+    parameters: Shape
+    lenient: bool = False
+    repeatable: bool = False
+    finite: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """It reads `$state`, `$constant` and `$input`, and sets `$state` and `$output`."""
+
+    text: str
+    variables: dict[str, str]
+    externals: dict[str, str]
+    state: Shape | None
+    constants: Shape
+    """Of the pair of its parameters and what it reads from outside."""
+    outside: tuple[Callable[[], Any], ...]
+    output: Type
+    finite: bool
+    """Whether its output needs no check."""
+    loops: bool
+    work: int
+    scratch: int
+
+
+_known: dict[Request, Step] = {}
+
+
+def translate(request: Request, parameters: tuple[Any, ...]) -> Step:
+    """The step for `request`, or `Unsupported`."""
+    step = _known.get(request)
+    if step is None or (step.outside and _constants_now(step, parameters) != step.constants):
+        if sys.version_info[:2] > _NEWEST_PYTHON:
+            _warn_of_newer_python()
+            raise Unsupported("this Python is newer than the compiler")
+        if len(_known) >= _REMEMBERED:
+            _known.clear()
+        step = _known[request] = _settle(request, parameters)
+    return step
+
+
+@cache
+def _warn_of_newer_python() -> None:
+    logging.getLogger("rxtrading").warning(
+        "indicators compile only up to Python %d.%d, so here they are far slower", *_NEWEST_PYTHON
+    )
+
+
+def _constants_now(step: Step, parameters: tuple[Any, ...]) -> Shape:
+    return constants_shape(parameters, [read() for read in step.outside])
+
+
+def constants_shape(parameters: tuple[Any, ...], outside: list[Any]) -> Shape:
+    stores: list[Any] = []
+    types = [type_of(value, stores, "constant") for value in (*parameters, *outside)]
+    return Shape(Record(tuple(types)), tuple(map(common_type, stores)))
+
+
+def _settle(request: Request, parameters: tuple[Any, ...]) -> Step:
+    earlier = Emitter()
+    types = earlier.types
+    if request.state is not None:
+        check_plain(request.state.type, "its state", stores=True)
+        types["state"] = request.state.type
+        for store, items in zip(stores_in(request.state.type), request.state.items, strict=True):
+            check_plain(items, f"an item of its {store.cls.__name__}")
+            types[store] = items
+    for _ in range(_ATTEMPTS):
+        attempt = _Translation(request, parameters, earlier)
+        step = attempt.run()
+        if attempt.code.settled:
+            if step is None:
+                raise Unsupported("it raises whatever it is given")
+            if len(step.variables) > MOST_VARIABLES:
+                raise Unsupported("it has too many values for the stack")
+            return step
+    raise Unsupported("the types of its values do not settle")
+
+
+class _Translation:
+    def __init__(self, request: Request, parameters: Any, earlier: Emitter) -> None:
+        self.code, self._request, self._parameters = Emitter(earlier), request, parameters
+        self.code.undoes = not request.repeatable
+        self._outside: list[Callable[[], Any]] = []
+        self._constants: dict[Hashable, tuple[Type, int]] = {}
+        self._stores: list[Any] = []
+        self._cells = 0
+
+    def run(self) -> Step | None:
+        code, request = self.code, self._request
+        parameters = iter([self._constant(at, each) for at, each in enumerate(self._parameters)])
+        values = [
+            next(parameters) if given is None else code.get(f"$input{at}", given)
+            for at, given in enumerate(request.inputs)
+        ]
+        places = [at for at, given in enumerate(request.inputs) if given is not None]
+        if not request.lenient:
+            missing = "false"
+            for at in places:
+                missing = code.either(missing, code.is_none(values[at]))
+                values[at] = values[at].inner if isinstance(values[at].type, Maybe) else values[at]
+            code.branch(code.no(missing), "$called", "$passed", likely=True)
+            code.begin("$passed")
+            code.carry("output", constant(None))
+            code.jump("$ended")
+            code.begin("$called")
+        try:
+            code.carry("output", self._plain(self._output_of(values)))
+        except Raises:
+            return None
+        code.jump("$ended")
+        code.begin("$ended")
+        output = code.fetch("output")
+        check_plain(output.type, "its output")
+        output = code.convert(output, optional(output.type))
+        code.put("$output", output)
+
+        state = None
+        if request.state is not None:
+            whole = code.types["state"]
+            state = Shape(whole, tuple(code.types[store] for store in stores_in(whole)))
+        constants = constants_shape(self._parameters, [read() for read in self._outside])
+        parts = (code.variables, code.externals, state, constants, tuple(self._outside))
+        needs = (code.loops, code.work, code.scratch)
+        return Step("\n".join(code.lines), *parts, output.type, request.finite, *needs)
+
+    def _output_of(self, values: list[Value]) -> Value:
+        code, function = self.code, Value(self._request.function)
+        if self._request.state is None:
+            return self.call(None, function, values, ())
+        before = code.get("$state", code.type_at("state"))
+        returned = code.present(self.call(None, function, [before, *values], ()))
+        if not sequences.is_tuple(returned) or len(returned.items) != 2:
+            raise Unsupported("it does not always return (state, output) of the same types")
+        after, output = returned.items
+        is_local = isinstance(after.type, Store) and after.type.area == "local"
+        if is_local and before.type == Store(list, "state", 0):  # a new list for the old
+            sequences.shorten(code, before, constant(0))
+            self.call(None, constant(models.extend), [before, after], ())
+            after = before
+        after = code.widened("state", after)
+        check_plain(after.type, "its state", stores=True)
+        if _fixed_stores(after.type) != stores_in(self._request.state.type) or (
+            stores_in(after.type) != stores_in(self._request.state.type)
+        ):
+            raise Unsupported("it does not keep the rings and lists that it started with")
+        code.put("$state", after)
+        return output
+
+    def _plain(self, value: Value) -> Value:
+        """An output as the graph passes it on: Python's own number."""
+        code, absent = self.code, self.code.is_none(value)
+        inner = value.inner if isinstance(value.type, Maybe) else value
+        if not isinstance(inner.type, Number):
+            return value
+        whole = Number(frozenset(_PLAIN_KINDS.get(kind, kind) for kind in inner.type.kinds))
+        kind = code.kind(inner)
+        for numpy, python in _PLAIN_KINDS.items():
+            if numpy in inner.type.kinds:
+                is_numpy = code.op(f"icmp eq i64 {kind}, {KINDS.index(numpy)}")
+                kind = code.pick(is_numpy, str(KINDS.index(python)), kind)
+        return Value(Maybe(whole, NONE), (absent, *(inner.cells[0], kind)[: len(whole.slots)]))
+
+    def _constant(self, key: Hashable, value: Any) -> Value:
+        if key not in self._constants:
+            known = len(self._stores)
+            whole = type_of(value, self._stores, "constant")
+            for store, found in zip(stores_in(whole), self._stores[known:], strict=True):
+                check_plain(items := common_type(found), "an item of a list that it reads")
+                self.code.types[store] = items
+            self._constants[key] = whole, self._cells
+            self._cells += len(whole.slots)
+        return self.code.get("$constant", *self._constants[key])
+
+    def _read(self, key: Hashable, read: Callable[[], Any], frame: Frame | None) -> Value:
+        """A value from outside the step. Users' are read anew for each burst; ours never change."""
+        if (value := read()) is _MISSING:
+            raise Unsupported(f"{key[-1]} is not defined")  # type: ignore[index]
+        if frame is not None and _is_ours(frame.function) and type(value) is not list:
+            return constant(value)
+        if key not in self._constants:
+            self._outside.append(read)
+        return self._constant(key, value)
+
+    def outside(self, frame: Frame, name: str) -> Value:
+        function = frame.function
+        if name in frame.body.co_freevars:
+            cell = function.__closure__[function.__code__.co_freevars.index(name)]
+            return self._read((id(cell), name), partial(_contents, cell), frame)
+        names = function.__globals__
+        read = partial(names.get, name, getattr(builtins, name, _MISSING))
+        return self._read((id(names), name), read, frame)
+
+    def entry(self, table: Any, key: Value) -> Value:
+        name = key.type.value if isinstance(key.type, Fixed) else None
+        if type(name) is not str:
+            raise Unsupported("it looks something up in a dict")
+        return self._read((id(table), "entry", name), partial(table.get, name, _MISSING), None)
+
+    def attribute(self, owner: Value, name: str, frame: Frame) -> Value:
+        owner = self.code.present(owner)
+        whole = owner.type
+        if isinstance(whole, Store):
+            return calls.store_attribute(self.code, whole, name)
+        if isinstance(whole, Record) and name in getattr(whole.cls, "_fields", ()):
+            return sequences.item(self.code, owner, constant(whole.cls._fields.index(name)))
+        if isinstance(whole, Fixed) and _holds_plainly(whole.value, name):
+            read = partial(getattr, whole.value, name, _MISSING)
+            return self._read((id(whole.value), "attribute", name), read, frame)
+        raise Unsupported(f"it uses .{name} of {noun(owner)}")
+
+    def call(self, frame: Frame | None, callee: Value, values: list[Value], names: Any) -> Value:
+        def inline(function: Any, *given: Value) -> Value:
+            return self.call(frame, constant(function), list(given), ())
+
+        split = len(values) - len(names)
+        values, keywords = values[:split], dict(zip(names, values[split:], strict=True))
+        if sequences.is_a(callee, "method"):
+            method, owner = callee.items
+            handler = partial(method.type.value, self.code, inline, owner)  # type: ignore[union-attr]
+            return _handled(handler, values, keywords, (), "a method")
+        function = callee.type.value if isinstance(callee.type, Fixed) else None
+        if isinstance(function, Hashable) and function in calls.DIRECT:
+            handler = partial(calls.DIRECT[function], self.code)
+            return _handled(handler, values, keywords, calls.KEYWORDS.get(function), noun(callee))
+        if isinstance(function, Hashable) and function in calls.LOOPING:
+            handler = partial(calls.LOOPING[function], self.code, inline)
+            return _handled(handler, values, keywords, (), noun(callee))
+        if is_record(function) and function is not tuple:
+            given = _bound(function.__new__, [callee, *values], keywords, constant)
+            return record(list(given.values())[1:], function)
+        if frame and len(frame.path) > _DEEPEST_CALL:
+            raise Unsupported("its calls go too deep, as in recursion")
+        if isinstance(function, Inner) and frame and function.path == frame.path:
+            body = function.body
+            if keywords or len(values) != body.co_argcount or body.co_flags & inspect.CO_VARARGS:
+                raise Unsupported("it calls an inner function other than plainly")
+            given = {name: frame.names[name] for name in body.co_freevars if name in frame.names}
+            values = values if body.co_varnames[:1] == (".0",) else list(map(named, values))
+            given |= zip(body.co_varnames, values, strict=False)
+            return Frame(self, frame.function, body, given, frame).run()
+        if type(function) is not FunctionType:
+            raise Unsupported(f"it calls {noun(callee)}")
+        return self._inline(frame, function, values, keywords)
+
+    def _inline(self, frame: Frame | None, function: Any, values: Any, keywords: Any) -> Value:
+        if function.__module__ != models.__name__:
+            values = list(map(named, values))
+        if _is_ours(function):
+            given = _bound(function, values, keywords, constant)
+        else:
+            if str(function.__module__).partition(".")[0] in ("numpy", *sys.stdlib_module_names):
+                raise Unsupported(f"it calls {function.__name__}")
+            # A notebook's autoreload swaps the code and the defaults of a function.
+            self._read((id(function), "code"), partial(getattr, function, "__code__"), None)
+
+            def default(value: Any) -> Value:
+                self._read((id(function), "defaults"), partial(_defaults, function), None)
+                return _immutable(value)
+
+            given = _bound(function, values, keywords, default)
+        return Frame(self, function, function.__code__, given, frame).run()
+
+
+def _handled(handler: Any, values: Any, keywords: Any, allowed: Any, name: str) -> Value:
+    try:
+        inspect.signature(handler).bind(*values, **keywords)
+    except TypeError:
+        allowed = keywords = None
+    if keywords is None or not keywords.keys() <= set(allowed or ()):
+        raise Unsupported(f"it calls {name} with those arguments")
+    result: Value = handler(*values, **keywords)
+    return result
+
+
+def _bound(function: Any, values: Any, keywords: Any, default: Any) -> dict[str, Value]:
+    signature = inspect.Signature.from_callable(function, follow_wrapped=False)
+    try:
+        given = signature.bind(*values, **keywords).arguments
+    except TypeError:
+        raise Unsupported(f"it calls {function.__name__} with the wrong arguments") from None
+    bound = {}
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            raise Unsupported(f"{function.__name__} takes **{name}")
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            bound[name] = record(given.get(name, ()))
+        else:
+            bound[name] = given[name] if name in given else default(parameter.default)
+    return bound
+
+
+def _immutable(default: Any) -> Value:
+    if shape_of(default).items:
+        raise Unsupported("it calls a function whose default is a list")
+    return constant(default)
+
+
+def _fixed_stores(whole: Type) -> tuple[Store, ...]:
+    """The stores that are there whatever the values."""
+    if isinstance(whole, Record):
+        return tuple(store for item in whole.items for store in _fixed_stores(item))
+    return (whole,) if isinstance(whole, Store) else ()
+
+
+def _is_ours(function: Any) -> bool:
+    return str(function.__globals__.get("__name__")).startswith("rxtrading.")
+
+
+def _holds_plainly(owner: Any, name: str) -> bool:
+    """Whether reading the attribute runs no code."""
+    if type(owner) in (ModuleType, SimpleNamespace):
+        return True
+    if not isinstance(type(owner).__getattribute__, WrapperDescriptorType):
+        return False
+    found = inspect.getattr_static(owner, name, _MISSING)
+    return type(found) in (*KINDS, tuple, list, type(None), str) or found is tuple.__new__
+
+
+def _defaults(function: Any) -> str:
+    return sys.intern(repr((function.__defaults__, function.__kwdefaults__)))
+
+
+def _contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _MISSING

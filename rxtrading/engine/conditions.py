@@ -1,0 +1,108 @@
+"""Indicators that choose, cross and hold."""
+
+from rxtrading.core.errors import ParameterError
+from rxtrading.engine.arithmetic import choose
+from rxtrading.engine.core import (
+    Indicator,
+    Operand,
+    argument_of,
+    combine,
+    condition_of,
+    scale_of,
+)
+from rxtrading.engine.define import built_in
+from rxtrading.engine.graph import Node
+
+Lines = tuple[bool, float, float]
+"""Whether two lines have had a value, and their latest ones."""
+
+
+@built_in()
+def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicator:
+    """`a` where the condition holds, else `b`. It is `None` where the condition or that branch is.
+
+    >>> from rxtrading.indicators import close
+    >>> where(close > 2, close, None).over([1, 3])
+    [None, 3.0]
+    """
+    branches = (None if each is None else argument_of(each) for each in (a, b))
+    node = Node("where", choose, (condition_of(condition), *branches), lenient=True)
+    return Indicator(node, (), "where", [scale_of(a) or scale_of(b)])
+
+
+@built_in()
+def crosses(a: Operand, b: Operand) -> Indicator:
+    """1 on the bar where `a` rises above `b`, -1 where it falls below, else 0.
+
+    It is no condition: for that, use `crosses_above` or `crosses_below`.
+
+    >>> from rxtrading.indicators import close
+    >>> crosses(close, 2).over([1, 3, 4, 1])
+    [0, 1, 0, -1]
+    """
+    return Indicator(
+        Node("crosses", cross, lines_of(a, b), lambda: (False, 0.0, 0.0)), (), "crosses"
+    )
+
+
+@built_in()
+def crosses_above(a: Operand, b: Operand) -> Indicator:
+    """True on the bar where `a` rises above `b`.
+
+    >>> from rxtrading.indicators import close
+    >>> crosses_above(close, 2).over([1, 3, 1])
+    [False, True, False]
+    """
+    return combine(_rose, crosses(a, b))
+
+
+@built_in()
+def crosses_below(a: Operand, b: Operand) -> Indicator:
+    """True on the bar where `a` falls below `b`.
+
+    >>> from rxtrading.indicators import close
+    >>> crosses_below(close, 2).over([1, 3, 1])
+    [False, False, True]
+    """
+    return combine(_fell, crosses(a, b))
+
+
+def _rose(direction: int) -> bool:
+    return direction > 0
+
+
+def _fell(direction: int) -> bool:
+    return direction < 0
+
+
+def lines_of(a: Operand, b: Operand) -> tuple[Node | float, ...]:
+    lines = argument_of(a), argument_of(b)
+    if not any(isinstance(line, Node) for line in lines):
+        raise ParameterError("two numbers never cross: one line must be a field or an indicator")
+    return lines
+
+
+def cross(previous: Lines, a: float, b: float) -> tuple[Lines, int]:
+    known, was_a, was_b = previous
+    rose, fell = known and a > b and was_a <= was_b, known and a < b and was_a >= was_b
+    return (True, a, b), rose - fell
+
+
+@built_in()
+def hold(enter: Indicator, exit: Indicator) -> Indicator:
+    """1 from a bar where `enter` holds until one where `exit` does, else 0. `exit` wins a tie.
+
+    A condition with no value does not hold. It is `None` until `enter` has first had a value.
+
+    >>> from rxtrading.indicators import close
+    >>> hold(close > 2, close < 2).over([None, 1, 3, None, 2, 1])
+    [None, 0, 1, 1, 1, 0]
+    """
+    conditions = condition_of(enter), condition_of(exit)
+    return Indicator(Node("hold", _hold, conditions, lambda: None, lenient=True), (), "hold")
+
+
+def _hold(held: int | None, enter: object, exit: object) -> tuple[int | None, int | None]:
+    if held is not None or enter is not None:
+        held = 0 if exit else 1 if enter or held else 0
+    return held, held

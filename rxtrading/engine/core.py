@@ -1,0 +1,486 @@
+"""An indicator as a value: it composes by arithmetic and chaining, and holds no state itself."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from math import inf
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.core.text import describe, describe_call
+from rxtrading.core.time import TIME_FIELDS, Duration, parse_zone
+from rxtrading.core.timetable import parse_width
+from rxtrading.engine import arithmetic, hints, notation
+from rxtrading.engine.events import OneSymbol, is_no_trade
+from rxtrading.engine.graph import (
+    Node,
+    field_names,
+    first_formula,
+    in_order,
+    rebuild,
+    shortened,
+)
+from rxtrading.engine.interpreter import Recipe
+from rxtrading.engine.notation import Scale
+from rxtrading.engine.periods import endless, own_zone, period_start
+from rxtrading.engine.ring import Ring
+from rxtrading.engine.signs import check_condition
+
+if TYPE_CHECKING:
+    from rxtrading.engine.stepper import Stepper
+
+
+class Reading(NamedTuple):
+    """What stock `scan` emits with an indicator's `accumulator`. The output is `value`."""
+
+    value: Any
+    state: list[Any] | None
+
+
+class Indicator:
+    """A recipe for a running value. Its output is `None` until all of its inputs exist.
+
+    >>> (close - close.lag(1)).over([10, 12, 11])
+    [None, 2.0, -1.0]
+    """
+
+    seed = Reading(None, None)
+    """With `accumulator`, for stock `scan`. It holds no state, so groups can share it."""
+
+    _not_an_operator = (
+        "an indicator is not an operator: use with_indicators, as in with_indicators(rsi=rsi(14))"
+    )
+    __array_priority__ = 1000  # so that a NumPy number on the left leaves the arithmetic to us
+
+    def __init__(
+        self,
+        node: Node,
+        output_names: tuple[str, ...] = (),
+        text: str | None = None,
+        scales: Sequence[Scale] = (),
+    ) -> None:
+        self._node = node
+        self.output_names = output_names
+        """The names of its outputs if it has several, else empty."""
+        self._text = shortened(text or first_formula(node))
+        self._scales = tuple(scales) or ({},) * (len(output_names) or 1)
+        if text:
+            node.shown[:] = self._text, self._scales
+
+    def of(self, *inputs: "Indicator | str", **by_field: "Indicator | str") -> "Indicator":
+        """The same indicator on other inputs: `ema(9).of(rsi(14))`, `sma(20).of("volume")`.
+
+        Inputs stand in for the fields that it reads, in the order open, high, low, close, then
+        the rest but for times. Or name those to replace: `mfi(14).of(volume="turnover")`. A step
+        that reads one field twice takes one for each of its own inputs.
+        """
+        all_fields = field_names(self._node)
+        fields: list[Any] = [name for name in all_fields if name not in TIME_FIELDS]
+        keys = fields
+        if inputs and len(inputs) != len(fields):
+            keys = sorted({node.port for node in in_order(self._node) if node.port is not None})
+        if (inputs and len(inputs) != len(keys)) or not set(by_field) <= set(all_fields):
+            raise ParameterError(
+                f"{self!r} reads {', '.join(fields)}: give `of` one input for each, "
+                "or name those to replace"
+            )
+        given = {key: as_indicator(each) for key, each in zip(keys, inputs, strict=False)}
+        named = {name: as_indicator(each) for name, each in by_field.items()}
+        if not inputs and named.keys() == set(fields):  # one text, however it was written
+            given, named = {name: named[name] for name in fields}, {}
+        nodes = {key: node_of(each) for key, each in (given | named).items()}
+        node = rebuild(
+            self._node, lambda n: n if n.function else nodes.get(n.name, nodes.get(n.port, n))
+        )
+        text = describe_call(f"{self._operand}.of", *given.values(), **named)
+        others = {key: each._scales[0] for key, each in (given | named).items()}
+        scales = [notation.substituted(scale, others) for scale in self._scales]
+        return Indicator(node, self.output_names, text, scales)
+
+    def lag(self, count: int = 1) -> "Indicator":
+        """The value that it had `count` values ago."""
+        count = check_count("lag", count, 0, MAX_WINDOW_VALUES)
+        ring = partial(Ring, count + 1)
+        node = Node("lag", arithmetic.lag, (node_of(self), count), ring, upgrade=ring)
+        if count == 1:
+            node = Node("previous", arithmetic.previous, (self._node,), _nothing, upgrade=_if_known)
+        return self._then(replace(node, repeatable=True, finite=True), f"lag({count})")
+
+    def skip(self, count: int) -> "Indicator":
+        """`None` in place of its first `count` values: a longer warm-up, or a late start."""
+        count = check_count("skip", count, 0)
+        node = Node("skip", arithmetic.skip, (self._node, count), int, finite=True)
+        return self._then(node, f"skip({count})") if count else self
+
+    def fill(self, other: "Operand") -> "Indicator":
+        """Its value, or `other` where it has none.
+
+        >>> close.lag().fill(0).over([5, 6])
+        [0, 5.0]
+        """
+        node = Node("fill", arithmetic.fill, (node_of(self), argument_of(other)), lenient=True)
+        return self._then(node, describe_call("fill", _plain(other)))
+
+    def ffill(self) -> "Indicator":
+        """Its value, or its latest one where it has none.
+
+        >>> close.ffill().over([None, 5, None, 6])
+        [None, 5.0, 5.0, 6.0]
+        """
+        node = Node(
+            "ffill", arithmetic.ffill, (node_of(self),), _nothing, lenient=True, finite=True
+        )
+        return self._then(node, "ffill()")
+
+    def restart(self, when: "Duration | Indicator", *, timezone: str | None = None) -> "Indicator":
+        """The same indicator, started anew in each period, or on each bar where a condition holds.
+
+        >>> close.lag().restart(close == 3).over([1, 2, 3, 4])
+        [None, 1.0, None, 3.0]
+
+        A period is `"1d"`, `"1w"`, `"1mo"` or any duration. It goes by the stream's zone and
+        hours, unless it is given a `timezone`. It replaces a built-in's own restart, such as the
+        daily one of `vwap`, whose zone it then takes. A further `restart` adds to this one.
+        """
+        if isinstance(when, Indicator):
+            if timezone is not None:
+                raise ParameterError("timezone= goes with a period, and not with a condition")
+            due = condition_of(when)
+        else:
+            parse_zone(timezone)
+            start = period_start(parse_width(when), timezone or own_zone(self._node))
+            due = Node("new_period", arithmetic.changed, (start,), _nothing)
+
+        def restarted(node: Node) -> Node:
+            if node.restart is None:
+                return replace(node, restart=due) if node.fresh else endless(node)
+            either = Node("either", arithmetic.any_holds, (node.restart, due), lenient=True)
+            return replace(node, restart=either)
+
+        call = describe_call("restart", when, timezone=timezone)
+        return self._then(rebuild(self._node, restarted), call)
+
+    def __getitem__(self, name: str) -> "Indicator":
+        """One named output: `macd()["signal"]`, or `macd().signal`."""
+        if name not in self.output_names:
+            known = ", ".join(self.output_names) or "just one, with no name"
+            raise ParameterError(f"there is no output {name!r}: this indicator has {known}")
+        place = self.output_names.index(name)
+        node = Node(
+            "output", arithmetic.picker(place), (self._node,), was=f"output({{0}}, {place})"
+        )
+        return Indicator(node, (), f"{self._operand}.{name}", [self._scales[place]])
+
+    def __getattr__(self, name: str) -> "Indicator":
+        names = self.__dict__.get("output_names", ())
+        if name not in names:
+            hint = f": its outputs are {', '.join(names)}" if names else ""
+            if name in hints.METHODS:
+                hint = f": {hints.METHODS[name]}"
+            raise AttributeError(f"an indicator has no {name!r}{hint}")
+        return self[name]
+
+    def compute(self, data: Any) -> Any:
+        """Its values over an array, a series or a frame, as floats with NaN for no value.
+
+        >>> close.lag().compute([10, 12, 11])
+        array([nan, 10., 12.])
+
+        A pandas or polars series or frame gives a series, and anything else an array. Several
+        outputs come as a named tuple of those. A frame is read as by `rxtrading.compute`.
+        """
+        from rxtrading.io.frames.compute import values_over
+
+        return values_over(self, data)
+
+    def start(
+        self, saved: dict[str, Any] | None = None, *, allow_nonpositive: bool = False
+    ) -> "Stepper":
+        """A running copy to `update` one value at a time: fresh, or from what one has saved.
+
+        A tick that is not a trade gives `None`, and changes nothing. `allow_nonpositive` accepts
+        zero and negative prices.
+        """
+        from rxtrading.engine.stepper import Stepper
+
+        return Stepper(self._recipe, saved, -inf if allow_nonpositive else 0.0)
+
+    def over(self, events: Iterable[Any], *, allow_nonpositive: bool = False) -> list[Any]:
+        """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
+        is_series = hasattr(events, "iloc") and getattr(events, "dtype", None) != "object"
+        if is_series or hasattr(events, "columns"):  # its rows may be in any order
+            from rxtrading.io.frames.compute import list_over
+
+            return list_over(self, events)
+        if not isinstance(events, Iterable):
+            raise ParameterError(
+                f"over takes numbers, ticks or bars, not {type(events).__name__}: "
+                "in a pipeline, use with_indicators"
+            )
+        return list(map(self.start(allow_nonpositive=allow_nonpositive).update, events))
+
+    def accumulator(self, reading: Reading, event: Any) -> Reading:
+        """For stock Rx: `scan(rsi.accumulator, rsi.seed)` emits readings that have a `value`."""
+        recipe, state = self._recipe, reading.state
+        if state is None:
+            recipe.check_times(event)
+            state = [*recipe.graph.fresh(), OneSymbol()]
+        state[-1].check(event)
+        return Reading(None if is_no_trade(event, 0.0) else recipe.advance(state, event), state)
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        return Recipe(self._text, self._node)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_recipe"}
+
+    @property
+    def _operand(self) -> str:
+        return notation.enclosed(self._text)
+
+    def _then(self, node: Node, call: str) -> "Indicator":
+        return Indicator(node, self.output_names, f"{self._operand}.{call}", self._scales)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise ParameterError(
+            "an indicator is not an array: apply a function to its values with combine, "
+            "as in combine(math.log, close)"
+        )
+
+    def __bool__(self) -> bool:
+        raise ParameterError(
+            "an indicator is neither true nor false until it runs: "
+            "write (a > b) & (b > c), with &, | and ~ in place of and, or and not"
+        )
+
+    def __add__(self, other: "Operand") -> "Indicator":
+        return _infix("+", arithmetic.add, self, other)
+
+    def __radd__(self, other: float) -> "Indicator":
+        return _infix("+", arithmetic.add, other, self)
+
+    def __sub__(self, other: "Operand") -> "Indicator":
+        return _infix("-", arithmetic.subtract, self, other)
+
+    def __rsub__(self, other: float) -> "Indicator":
+        return _infix("-", arithmetic.subtract, other, self)
+
+    def __mul__(self, other: "Operand") -> "Indicator":
+        return _infix("*", arithmetic.multiply, self, other)
+
+    def __rmul__(self, other: float) -> "Indicator":
+        return _infix("*", arithmetic.multiply, other, self)
+
+    def __truediv__(self, other: "Operand") -> "Indicator":
+        return _infix("/", arithmetic.divide, self, other)
+
+    def __rtruediv__(self, other: float) -> "Indicator":
+        return _infix("/", arithmetic.divide, other, self)
+
+    def __floordiv__(self, other: "Operand") -> "Indicator":
+        return _infix("//", arithmetic.floor_divide, self, other)
+
+    def __rfloordiv__(self, other: float) -> "Indicator":
+        return _infix("//", arithmetic.floor_divide, other, self)
+
+    def __mod__(self, other: "Operand") -> "Indicator":
+        return _infix("%", arithmetic.remainder, self, other)
+
+    def __rmod__(self, other: float) -> "Indicator":
+        return _infix("%", arithmetic.remainder, other, self)
+
+    def __pow__(self, other: "Operand") -> "Indicator":
+        raised = _infix("**", arithmetic.power, self, other)
+        if type(other) is int and other == 2:
+            node = Node("square", arithmetic.square, (self._node,), was="power({0}, 2)")
+            return Indicator(node, (), raised._text)
+        return raised
+
+    def __rpow__(self, other: float) -> "Indicator":
+        return _infix("**", arithmetic.power, other, self)
+
+    def __neg__(self) -> "Indicator":
+        scale = notation.scaled(self._scales[0], -1)
+        return Indicator(_applied(arithmetic.negate, [self]), (), f"-{self._operand}", [scale])
+
+    def __abs__(self) -> "Indicator":
+        return Indicator(_applied(arithmetic.absolute, [self]), (), f"abs({self!r})")
+
+    def __lt__(self, other: "Operand") -> "Indicator":
+        return _infix("<", operator.lt, self, other)
+
+    def __le__(self, other: "Operand") -> "Indicator":
+        return _infix("<=", operator.le, self, other)
+
+    def __gt__(self, other: "Operand") -> "Indicator":
+        return _infix(">", operator.gt, self, other)
+
+    def __ge__(self, other: "Operand") -> "Indicator":
+        return _infix(">=", operator.ge, self, other)
+
+    def __eq__(self, other: "Operand") -> "Indicator":  # type: ignore[override]
+        return _infix("==", operator.eq, self, other)
+
+    def __ne__(self, other: "Operand") -> "Indicator":  # type: ignore[override]
+        return _infix("!=", operator.ne, self, other)
+
+    __hash__ = object.__hash__
+
+    def __and__(self, other: "Indicator") -> "Indicator":
+        return _logical("&", arithmetic.both, self, other)
+
+    def __or__(self, other: "Indicator") -> "Indicator":
+        return _logical("|", arithmetic.either, self, other)
+
+    def __invert__(self) -> "Indicator":
+        node = Node("not_", operator.not_, (condition_of(self),))
+        return Indicator(node, (), f"~{self._operand}")
+
+
+Operand = Indicator | float
+
+
+def field(name: str) -> Indicator:
+    """A field of the event, such as a column that an earlier `with_indicators` added."""
+    if not isinstance(name, str):
+        raise ParameterError(f"a field's name must be text, not {name!r}")
+    return Indicator(Node(name), (), name, [{name: 1.0}])
+
+
+def combine(function: Callable[..., Any], *inputs: Operand) -> Indicator:
+    """A function with no state, of indicators and numbers: `combine(math.log, close)`."""
+    node = _applied(function, inputs)
+    scales = [scale_of(each) for each in inputs if isinstance(each, Indicator)]
+    kept = scales[:1] if function is min or function is max else ()
+    return Indicator(node, (), describe_call(node.title, *map(_plain, inputs)), kept)
+
+
+def _applied(function: Callable[..., Any], inputs: Sequence[Operand]) -> Node:
+    arguments = tuple(map(argument_of, inputs)) if callable(function) else ()
+    if not any(isinstance(each, Node) for each in arguments):
+        raise ParameterError(
+            "combine takes a function, then at least one indicator, as in combine(math.log, close)"
+        )
+    return Node(describe(function), function, arguments)
+
+
+def _infix(symbol: str, function: Callable[..., Any], left: Operand, right: Operand) -> Indicator:
+    node = _applied(function, (left, right))
+    texts = [notation.enclosed(repr(_plain(each))) for each in (left, right)]
+    sides = [
+        each._scales[0] if isinstance(each, Indicator) else _plain(each) for each in (left, right)
+    ]
+    return Indicator(node, (), f" {symbol} ".join(texts), [notation.combined(symbol, *sides)])
+
+
+def _logical(symbol: str, function: Callable[..., Any], *sides: Operand) -> Indicator:
+    for side in sides:
+        if isinstance(side, Indicator):
+            condition_of(side)
+    joined = _infix(symbol, function, *sides)
+    return Indicator(replace(joined._node, lenient=True), (), joined._text)
+
+
+def _plain(operand: Operand) -> Any:
+    return operand if isinstance(operand, Indicator) else argument_of(operand)
+
+
+def _nothing() -> None:
+    return None
+
+
+def _if_known(state: tuple[bool, Any]) -> Any:
+    return state[1] if state[0] else None
+
+
+def scale_of(operand: Operand | None) -> Scale:
+    return operand._scales[0] if isinstance(operand, Indicator) else {}
+
+
+def as_indicator(source: Indicator | str) -> Indicator:
+    """An indicator with one output, or a field given by name."""
+    node_of(source)
+    return field(source) if isinstance(source, str) else source
+
+
+def graph_of(indicator: Indicator) -> Node:
+    """The graph of an indicator, which may have several outputs."""
+    if not isinstance(indicator, Indicator):
+        hint = ""
+        if isinstance(indicator, str):
+            hint = f": {hints.for_text(indicator)}"
+        elif callable(indicator):
+            makes_one = hasattr(indicator, "_not_an_operator")
+            hint = f": {hints.for_function(indicator, makes_one)}"
+        raise ParameterError(f"expected an indicator, not {describe(indicator)}{hint}")
+    return indicator._node
+
+
+def ingredients(indicator: Indicator) -> list[Any]:
+    """The users' functions and the parameters that it is made of, for comparing by content."""
+    found: list[Any] = []
+    for node in in_order(graph_of(indicator)):
+        if _is_users(node.function):
+            found += [node.function, node.fresh, *node.parameters]
+        else:
+            found += filter(_is_users, node.parameters)
+    return found
+
+
+def _is_users(value: Any) -> bool:
+    return callable(value) and not str(getattr(value, "__module__", "")).startswith("rxtrading.")
+
+
+def as_first_saved(value: Any) -> Any:
+    """What to give `describe_call` for the text that an indicator has beside state of version 1."""
+    return Indicator(value._node) if isinstance(value, Indicator) else value
+
+
+def node_of(source: Indicator | str) -> Node:
+    """The graph of an indicator with one output, or of a field given by name."""
+    if isinstance(source, str):
+        return Node(source)
+    node = graph_of(source)
+    if source.output_names:
+        choices = ", ".join(f".{name}" for name in source.output_names)
+        raise ParameterError(f"this indicator has several outputs: choose one of {choices}")
+    return node
+
+
+def condition_of(condition: Indicator | str) -> Node:
+    """The graph of an indicator that is to be read as true or false."""
+    check_condition(root := node_of(condition))
+    return root
+
+
+def within_one_period(indicator: Indicator) -> Indicator:
+    """For a caller that starts it anew itself, in place of the daily restart of `vwap`."""
+    node = rebuild(indicator._node, endless)
+    return Indicator(node, indicator.output_names, indicator._text, indicator._scales)
+
+
+def argument_of(operand: Any) -> Node | float:
+    """A number as it is, and an indicator as its graph."""
+    if isinstance(operand, Real):
+        number: Any = operand
+        return number if type(number) in (int, float) else float(number)
+    if isinstance(operand, str):
+        raise ParameterError(
+            f"expected an indicator or a number: {hints.for_text(operand)}, "
+            "or test a field of text with a function, through combine"
+        )
+    return node_of(operand)
+
+
+open = field("open")
+high = field("high")
+low = field("low")
+close = field("close")
+volume = field("volume")

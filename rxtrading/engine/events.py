@@ -1,0 +1,123 @@
+"""The edge at which an event's fields become Python's own numbers, or `None`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.records import Tick, fields_of
+from rxtrading.core.state.plain import saved_as
+from rxtrading.core.time import TIME_FIELDS, mistaken_unit
+from rxtrading.engine import hints
+
+PRICE_FIELDS = ("open", "high", "low", "close")
+# A tick is read as a bar of one trade.
+STAND_INS = dict.fromkeys(PRICE_FIELDS, "price") | {"start": "time", "end": "time"}
+AMOUNTS = frozenset({*PRICE_FIELDS, "price", "volume"})
+"""The fields that are floats, whatever type of number they came as."""
+OF_QUOTES = {"mid": lambda bid, ask: (bid + ask) / 2, "spread": lambda bid, ask: ask - bid}
+"""What a quote has beside its fields."""
+_ROW_LABELS = dict.fromkeys(TIME_FIELDS, "Index")  # of pandas' itertuples
+_DATE_AS_A_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_AS_THEY_ARE = frozenset({type(None), bool, int, str, tuple})
+
+
+def read_field(event: Any, name: str) -> Any:
+    """A field of a record or mapping. A bare number is a price."""
+    if type(event) is dict and name in event:
+        return event[name]
+    if isinstance(event, Real) or event is None or _is_pandas_gap(event):
+        if name in PRICE_FIELDS or name == "price":
+            return event
+        raise InputError(f"this indicator reads {name!r}, so it needs bars or ticks, not numbers")
+    for candidate in (name, STAND_INS.get(name, name)):
+        if isinstance(event, Mapping):
+            if candidate in event:
+                return event[candidate]
+        elif hasattr(event, candidate):
+            return getattr(event, candidate)
+    fields = fields_of(event)
+    if name in OF_QUOTES and {"bid", "ask"} <= fields.keys():
+        sides = amount(fields["bid"]), amount(fields["ask"])
+        return None if None in sides else OF_QUOTES[name](*sides)
+    if hasattr(label := getattr(event, _ROW_LABELS.get(name, ""), None), "timestamp"):
+        return label
+    raise no_such_field(name, list(fields))
+
+
+@saved_as("OneSymbol")
+@dataclass(slots=True)
+class OneSymbol:
+    """The symbol that one running copy of an indicator is for: the first that it is given."""
+
+    name: Any = None
+
+    def check(self, event: Any) -> None:
+        if type(event) is float:
+            return
+        symbol = getattr(event, "symbol", None)
+        if symbol is None and isinstance(event, Mapping):
+            symbol = event.get("symbol")
+        if symbol is self.name or (symbol := plain(symbol)) is None:
+            return
+        if self.name is not None and symbol != self.name:
+            raise InputError(
+                f"one running indicator takes one symbol's events, and these have {self.name!r} "
+                f"and {symbol!r}: select one, keep a copy for each, or use with_indicators, "
+                "which keeps symbols apart"
+            )
+        self.name = symbol
+
+
+def is_no_trade(event: Any, lowest: float) -> bool:
+    """Whether it is a tick whose price is missing or not above `lowest`, or of negative size."""
+    if type(event) is not Tick:
+        return False
+    price, size = event[2:]
+    if type(price) is not float or type(size) is not float:
+        price, size = amount(price), amount(size)
+    return price is None or not lowest < price < inf or (size is not None and size < 0)
+
+
+def no_such_field(name: str, present: list[str]) -> InputError:
+    problem = f"there is no field {name!r} to read: the events have {', '.join(present)}"
+    if hints.SPEC.fullmatch(name):
+        problem += f"; {hints.for_text(name)}"
+    elif name in PRICE_FIELDS and {"bid", "ask"} <= set(present):
+        problem += '; make bars of the quotes first, or choose a price, as in ema(9).of("mid")'
+    return InputError(problem)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own number, and NaN or an infinity as `None`."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float | np.floating):
+        value = float(value)
+        return None if value - value else value
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    return None if _is_pandas_gap(value) else value
+
+
+def amount(value: Any) -> Any:
+    return plain(float(value) if type(value) is int or isinstance(value, Real) else value)
+
+
+def _is_pandas_gap(value: Any) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def check_unit(name: str, time: Any) -> None:
+    """Refuse a time that seems to count in another unit than ours."""
+    if isinstance(time, Integral) and _DATE_AS_A_NUMBER.fullmatch(str(time)):
+        raise InputError(f"the {name} {time} seems to be a date: give nanoseconds, or datetimes")
+    if isinstance(time, Integral) and (unit := mistaken_unit(int(time))):
+        raise InputError(
+            f"the {name} {time} seems to be in {unit} since 1970: give nanoseconds, or datetimes"
+        )

@@ -1,0 +1,65 @@
+"""`explain`: which parts of an indicator run at the speed of C, and why the others do not."""
+
+from typing import NamedTuple
+
+from rxtrading.core.text import describe, printable
+from rxtrading.engine.arithmetic import gate
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.graph import Node
+from rxtrading.engine.merging import Graph
+from rxtrading.engine.planning import Planner
+
+
+class Part(NamedTuple):
+    name: str
+    reason: str | None
+    """Why it runs in Python, or `None` if it compiles."""
+
+
+class Explanation(NamedTuple):
+    """It prints as an indicator's parts, each compiled or not."""
+
+    indicator: str
+    parts: list[Part]
+
+    @property
+    def compiled(self) -> bool:
+        return not any(part.reason for part in self.parts)
+
+    def __repr__(self) -> str:
+        width = max((len(part.name) for part in self.parts), default=0)
+        lines = [
+            f"  {name:{width}}  {f'Python: {reason}' if reason else 'compiled'}"
+            for name, reason in self.parts
+        ]
+        return "\n".join(map(printable, [self.indicator, *lines]))
+
+
+def explain(indicator: Indicator) -> Explanation:
+    """Its parts, each compiled or not, with the line and the reason if not. Nothing is run.
+
+    >>> import math
+    >>> from rxtrading.indicators import close, combine
+    >>> explain(combine(math.gamma, close + 1))
+    gamma(close + 1)
+      add(close, 1)  compiled
+      gamma(add)     Python: it calls gamma
+    """
+    graph = Graph([[graph_of(indicator)]])
+    planner = Planner(graph)
+    planner.translate(graph.steps)
+    parts = []
+    for node in graph.steps:
+        reason = None
+        if refusal := planner.refused.get(node):
+            reason = (
+                "{}, at {}:{}".format(refusal, *refusal.place) if refusal.place else str(refusal)
+            )
+        if reason or node.function is not gate:
+            parts.append(Part(_call(node), reason))
+    return Explanation(repr(indicator), parts)
+
+
+def _call(node: Node) -> str:
+    arguments = (a.title if isinstance(a, Node) else describe(a)[:20] for a in node.arguments)
+    return f"{node.title}({', '.join(arguments)})"

@@ -1,0 +1,66 @@
+"""The types and roles of the fields that indicators add to an event."""
+
+from typing import Any
+
+from rxtrading.core.schema import BARS, TICKS, Field, Role, Schema
+from rxtrading.engine.compiler.shapes import BOOL, INT, Number, without
+from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.naming import column_names
+from rxtrading.engine.planning import Planner
+from rxtrading.engine.runner import columns_graph
+from rxtrading.engine.signs import Crossing, is_crossing
+
+
+def fields_for(named: dict[str, Indicator], given: Schema) -> list[Field]:
+    """The fields that these indicators add to events of the `given` schema."""
+    known = {f.name: f for schema in (TICKS, BARS, given) for f in schema.fields or ()}
+    graph = columns_graph(named.values(), given)
+    planner = Planner(graph, given)
+    planner.translate(graph.steps)
+    # The type of what Python makes is not known until it runs, nor that of what follows from it.
+    unknown = {node for node in graph.sources if _is_opaque(node, known)} | {*planner.refused}
+    for node in graph.steps:
+        if not unknown.isdisjoint(node.inputs):
+            unknown.add(node)
+
+    fields = []
+    outputs = [(name, each, scale) for name, each in named.items() for scale in each._scales]
+    for name, root, (group, indicator, scale) in zip(
+        column_names(named), graph.roots, outputs, strict=True
+    ):
+        whole = without(planner.types[root])
+        kind: Any = "bool" if whole == BOOL else "int" if whole == INT else "float"
+        if root in unknown or not isinstance(whole, Number):
+            kind = "any"
+        copied = known.get(_copied_field(indicator) or "")
+        if copied and copied.type in ("time", "text"):
+            fields.append(Field(name, copied.type))
+        else:
+            role = _role(scale, known) if kind in ("float", "any") else "oscillator"
+            make = Crossing if is_crossing(root, given) else Field
+            fields.append(make(name, kind, role, group if indicator.output_names else None))
+    return fields
+
+
+def _is_opaque(node: Any, known: dict[str, Field]) -> bool:
+    field = known.get(node.name)
+    return node.function is None and (field is None or field.type in ("text", "any"))
+
+
+def _copied_field(indicator: Indicator) -> str | None:
+    node = graph_of(indicator)
+    while node.name in ("previous", "lag", "skip", "ffill") and node.function:
+        node = node.arguments[0]
+    return None if node.function else node.name
+
+
+def _role(scale: dict[str, float], known: dict[str, Field]) -> Role:
+    """A price is near one whole of the prices that it is made of; a difference is near none."""
+    roles: tuple[Role, ...] = ("price", "size")
+    for role in roles:
+        share = sum(
+            part for name, part in scale.items() if name in known and known[name].role == role
+        )
+        if 0.5 < share < 1.5:
+            return role
+    return "oscillator"

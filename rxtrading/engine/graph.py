@@ -1,0 +1,118 @@
+"""What an indicator is made of: a graph of steps whose leaves read an event's fields."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.text import describe
+from rxtrading.engine.events import PRICE_FIELDS as PRICE_FIELDS
+from rxtrading.engine.events import read_field as read_field
+
+_LONGEST_TEXT = 400
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """A field, a function of other nodes, or a step with state of its own."""
+
+    name: str
+    function: Callable[..., Any] | None = None
+    """`None` for a field. With `fresh`, it takes the state first and returns it with its output."""
+    arguments: tuple[Any, ...] = ()
+    """Nodes and parameters, in the order that `function` takes them."""
+    fresh: Callable[[], Any] | None = None
+    """Makes one key's first state."""
+    origin: Hashable = None
+    """Tells apart steps that have one function and equal arguments, yet start differently."""
+    restart: "Node | None" = None
+    """Where this is true, the state is made fresh before the step runs."""
+    lenient: bool = False
+    """Whether `function` is called even while an input is `None`."""
+    repeatable: bool = False
+    """Whether it overwrites only what it will not read again, so a row needs no taking back."""
+    finite: bool = False
+    """Whether its output is finite whenever its inputs are, so that it needs no check."""
+    port: int | None = None
+    """For a field that one step reads twice: which of the step's inputs this is."""
+    unbound: str | None = None
+    """For a field that only holds a place for `of` to fill: the error if it is left there."""
+    was: str | None = None
+    """Its text beside state of version 1, as a format of its arguments, if that was different."""
+    upgrade: Callable[[Any], Any] | None = None
+    """Brings its state of version 1 up to date."""
+    shown: list[Any] = field(default_factory=list, init=False)
+    """The text and scales of the indicator that it is the whole of. A changed copy has none."""
+
+    @property
+    def inputs(self) -> list["Node"]:
+        inputs = [argument for argument in self.arguments if isinstance(argument, Node)]
+        return inputs if self.restart is None else [*inputs, self.restart]
+
+    @property
+    def parameters(self) -> tuple[Any, ...]:
+        return tuple(argument for argument in self.arguments if not isinstance(argument, Node))
+
+    @property
+    def title(self) -> str:
+        return self.name.lstrip("_")
+
+    def on(self, others: Callable[["Node"], "Node"]) -> "Node":
+        """The same step, reading other nodes."""
+        arguments = tuple(others(a) if isinstance(a, Node) else a for a in self.arguments)
+        return replace(self, arguments=arguments, restart=self.restart and others(self.restart))
+
+
+def depth_first(root: Any, inputs_of: Callable[[Any], list[Any]]) -> list[Any]:
+    """Everything once, each after its inputs. It does not recurse, so any depth will do."""
+    ordered: dict[Any, None] = {}
+    path = [(root, iter(inputs_of(root)))]
+    while path:
+        following = next((each for each in path[-1][1] if each not in ordered), None)
+        if following is None:
+            ordered[path.pop()[0]] = None
+        else:
+            path.append((following, iter(inputs_of(following))))
+    return list(ordered)
+
+
+def in_order(root: Node) -> list[Node]:
+    return depth_first(root, lambda node: node.inputs)
+
+
+def field_names(root: Node) -> list[str]:
+    """The fields that `root` reads: open, high, low and close first, in that order."""
+    names = dict.fromkeys(node.name for node in in_order(root) if node.function is None)
+    return [name for name in PRICE_FIELDS if name in names] + [
+        name for name in names if name not in PRICE_FIELDS
+    ]
+
+
+def check_bound(node: Node) -> None:
+    if node.unbound:
+        raise ParameterError(node.unbound)
+
+
+def rebuild(root: Node, change: Callable[[Node], Node]) -> Node:
+    """`root`, with each node changed once its inputs have been."""
+    rebuilt: dict[Node, Node] = {}
+    for node in in_order(root):
+        rebuilt[node] = change(node.on(rebuilt.__getitem__) if node.function else node)
+    return rebuilt[root]
+
+
+def shortened(text: str) -> str:
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    return f"{text[:60]}...{hashlib.sha256(text.encode()).hexdigest()[:16]})"
+
+
+def first_formula(root: Node) -> str:
+    """The text that names the graph beside state of version 1."""
+    texts: dict[Node, str] = {}
+    for node in in_order(root):
+        arguments = [texts[a] if isinstance(a, Node) else describe(a) for a in node.arguments]
+        text = f"{node.name}({', '.join(arguments)})" if node.function else node.name
+        texts[node] = shortened(node.was.format(*arguments) if node.was else text)
+    return texts[root]

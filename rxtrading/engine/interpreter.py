@@ -1,0 +1,188 @@
+"""A graph's steps as one flat Python function. This is what every compiled loop must equal."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from keyword import iskeyword
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from rxtrading.core.errors import StepError
+from rxtrading.core.records import Bar, Tick, step_error
+from rxtrading.core.schema import Schema
+from rxtrading.engine.arithmetic import gate
+from rxtrading.engine.events import (
+    AMOUNTS,
+    STAND_INS,
+    amount,
+    check_unit,
+    plain,
+    read_field,
+)
+from rxtrading.engine.graph import PRICE_FIELDS, Node
+from rxtrading.engine.merging import Graph
+from rxtrading.engine.migration import upgraded
+
+_NUMBERS = frozenset({int, np.float64, np.float32, np.int64})
+Advance = Callable[[list[Any], Any], Any]
+
+
+class Fault(Exception):
+    """A step raised `error`."""
+
+    def __init__(self, node: Node, error: Exception) -> None:
+        self.node, self.error = node, error
+        traceback = error.__traceback__
+        # Where no frame lies below ours, the step returned, and unpacking its result failed.
+        self._no_pair = bool(node.fresh and traceback and traceback.tb_next is None)
+
+    def on(self, event: Any) -> StepError:
+        hint = "a step must return (state, output)" if self._no_pair else ""
+        return step_error(self.node.title, event, self.error, hint)
+
+
+def row_function(
+    inputs: Sequence[Node], steps: Sequence[Node], outputs: Sequence[Node]
+) -> Callable[..., tuple[Any, ...]]:
+    """`row(states, *inputs) -> outputs`, which raises a `Fault`."""
+    source = Source(inputs)
+    source.add(f"def row(states, {', '.join(source.values.values())}):")
+    source.run(steps, "raise fault from None")
+    source.add(f"  return {''.join(f'{source.values[node]}, ' for node in outputs) or '()'}")
+    return source.define("row")
+
+
+def advance_function(graph: Graph) -> Advance:
+    """`advance(states, event) -> output`, for a graph of one root."""
+    source = Source(graph.sources)
+    source.add("def advance(states, event):")
+    source.read()
+    source.run(graph.steps, "raise fault.on(event) from error")
+    source.add(f"  return {source.values[graph.roots[0]]}")
+    return source.define("advance")
+
+
+class Recipe:
+    """What all running copies of one indicator share."""
+
+    def __init__(self, text: str, root: Node, schema: Schema | None = None) -> None:
+        self.text, self.root, self.graph = text, root, Graph([[root]], schema)
+        self.advance = advance_function(self.graph)
+
+    def check_times(self, event: Any) -> None:
+        for name in self.graph.times:
+            check_unit(name, read_field(event, name))
+
+    def upgraded(self, states: list[Any], version: int = 1) -> list[Any]:
+        """One symbol's states, from those of an earlier version."""
+        saved: list[Any] = [[state] for state in states]
+        saved = [saved] if version == 1 else saved
+        return [state for (state,) in upgraded(self.graph, saved, version)]
+
+
+class Source:
+    """Lines that we wrote. Users' names and values stay in `names`, and never enter the text."""
+
+    def __init__(self, inputs: Sequence[Node]) -> None:
+        self.values = {node: f"value{at}" for at, node in enumerate(inputs)}
+        self._blamed: dict[int, Node] = {}
+        self._lines: list[str] = []
+        self.names: dict[str, Any] = {"Fault": Fault, "blamed": self._blamed}
+        self.names |= {each.__name__: each for each in (amount, plain, read_field)}
+
+    def add(self, *lines: str) -> None:
+        self._lines += lines
+
+    def name(self, value: Any) -> str:
+        self.names[name := f"given{len(self.names)}"] = value
+        return name
+
+    def read(
+        self, *, finite: bool = True, checks: Callable[[type | None], list[str]] = lambda _: []
+    ) -> None:
+        """Take a graph's sources from `event`. Unless `finite`, a price may be NaN for `None`.
+
+        The lines of `checks` run first: those for `Tick`, for `Bar`, or for any other record.
+        """
+        fields = {node.name: value for node, value in self.values.items() if not node.function}
+        prices = " = ".join(fields.values()) if fields.keys() <= set(PRICE_FIELDS) else None
+        self.add("  kind = type(event)")
+        self.add(f"  if kind is float: {prices} = event" if prices else "  if False: pass")
+        for record, stand_ins in ((Bar, {}), (Tick, STAND_INS)):
+            names = {value: stand_ins.get(name, name) for name, value in fields.items()}
+            if {*names.values()} <= {*record._fields}:
+                lines = [*checks(record), *(f"{v} = event.{name}" for v, name in names.items())]
+                self.add(f"  elif kind is {self.name(record)}:", *(f"    {it}" for it in lines))
+        if prices:
+            self.add(f"  elif kind in {self.name(_NUMBERS)}: {prices} = float(event)")
+        self.add("  else:", *(f"    {line}" for line in checks(None)), "    try:")
+        self.add(*(f"      {value} = {self._attribute(name)}" for name, value in fields.items()))
+        self.add("    except AttributeError:")
+        self.add(*(f"      {v} = read_field(event, {self.name(n)})" for n, v in fields.items()))
+        for node, value in self.values.items():
+            if node.function:
+                time = self.values[node.arguments[0]]
+                self.add(
+                    f"  {value} = None if {time} is None else {self.name(node.function)}({time})"
+                )
+            elif node.name in AMOUNTS:
+                self._tidy(value, "amount", "  ", finite)
+            else:
+                self._tidy(value, "plain", "  ")
+
+    def run(self, steps: Sequence[Node], on_fault: str) -> None:
+        self.add("  try:", "    pass")
+        places = {node: at for at, node in enumerate(each for each in steps if each.fresh)}
+        for node in steps:
+            self.values[node] = f"value{len(self.values)}"
+            first = len(self._lines) + 1
+            self._step(node, f"states[{places.get(node)}]")
+            self._blamed |= dict.fromkeys(range(first, len(self._lines) + 1), node)
+        self.add(
+            "  except Exception as error:",
+            "    fault = Fault(blamed[error.__traceback__.tb_lineno], error)",
+            f"    {on_fault}",
+        )
+
+    def code(self) -> CodeType:
+        """Of the one function that the lines define."""
+        return _compiled("\n".join(self._lines))
+
+    def define(self, name: str) -> FunctionType:
+        return FunctionType(self.code(), self.names, name)
+
+    def _step(self, node: Node, state: str) -> None:
+        value = self.values[node]
+        arguments = [
+            self.values[a] if isinstance(a, Node) else self.name(a) for a in node.arguments
+        ]
+        inputs = [self.values[each] for each in node.arguments if isinstance(each, Node)]
+        missing = "False" if node.lenient else " or ".join(f"{each} is None" for each in inputs)
+        if node.restart is not None:
+            self.add(f"    if {self.values[node.restart]}: {state} = {self.name(node.fresh)}()")
+        self.add(f"    if {missing}: {value} = None", "    else:")
+        call = self.name(node.function)
+        if node.function is gate:
+            self.add(f"      {value} = {arguments[0]}")
+        elif node.fresh:
+            self.add(f"      {state}, {value} = {call}({state}, {', '.join(arguments)})")
+        else:
+            self.add(f"      {value} = {call}({', '.join(arguments)})")
+        if not node.finite:
+            self._tidy(value, "plain", "      ")
+
+    def _tidy(self, value: str, how: str, indent: str, finite: bool = True) -> None:
+        unfit = f"type({value}) is not float" + f" or {value} - {value}" * finite
+        self.add(f"{indent}if {unfit}: {value} = {how}({value})")
+
+    def _attribute(self, name: str) -> str:
+        """A dot is quicker than `getattr`, but only a plain name may be written into code."""
+        is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
+        return f"event.{name}" if is_plain else f"getattr(event, {self.name(name)})"
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> CodeType:
+    module = compile(text, "<rxtrading indicator>", "exec")
+    return next(each for each in module.co_consts if isinstance(each, CodeType))

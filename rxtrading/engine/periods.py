@@ -1,0 +1,100 @@
+"""The day, week or other period that a time falls in, on the stream's clock."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.schema import Schema
+from rxtrading.core.time import DAY, SECOND, parse_time
+from rxtrading.core.timetable import needs_zone, timetable
+from rxtrading.engine.graph import Node, in_order
+
+
+@dataclass(frozen=True)
+class Period:
+    """The function from a time to the start of its period."""
+
+    width: int | str
+    timezone: str | None = None
+    hours: str | None = None
+    endless: bool = False
+    """Whether a `restart` or a window has taken its place, so that all times are in one period."""
+    _latest: list[tuple[int, int]] = field(
+        default_factory=lambda: [(0, 0)], init=False, compare=False, repr=False
+    )
+
+    def __call__(self, time: Any) -> int:
+        if self.endless:
+            return 0
+        if type(time) is not int:
+            has_own_days = self.timezone is None and needs_zone(self.width)
+            time = nanoseconds(time) + (_written_offset(time) if has_own_days else 0)
+        start, end = self._latest[0]
+        if not start <= time < end:
+            table = timetable(self.width, self.timezone, self.hours)
+            start, _ = self._latest[0] = table.window(time)
+        return start
+
+    def of_all(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        if self.endless or not len(times):
+            return np.zeros_like(times)
+        labels = timetable(self.width, self.timezone, self.hours).labels(times)
+        firsts = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
+        _, one_each, which = np.unique(labels[firsts], return_index=True, return_inverse=True)
+        starts = np.array(list(map(self, times[firsts[one_each]].tolist())), np.int64)
+        return np.repeat(starts[which], np.diff(firsts, append=len(times)))
+
+    def within(self, schema: Schema) -> "Period":
+        """On the stream's clock, unless it was given another."""
+        if self.endless or self.timezone not in (None, schema.timezone):
+            return self
+        by_days = needs_zone(self.width)
+        zone = schema.zone_for_days("vwap or restart") if by_days else schema.timezone
+        return replace(self, timezone=zone, hours=schema.hours)
+
+
+def _written_offset(time: Any) -> int:
+    """How far a datetime's or a text's own clock is ahead of UTC, in nanoseconds."""
+    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
+    offset = moment.utcoffset() if isinstance(moment, datetime) else None
+    return int(offset.total_seconds()) * SECOND if offset else 0
+
+
+def nanoseconds(time: Any) -> int:
+    return time if isinstance(time, int) else parse_time(time)
+
+
+def period_start(width: int | str, timezone: str | None) -> Node:
+    """Of the period in which a bar starts, or a tick falls."""
+    return Node("period", Period(width, timezone), (Node("start"),), was="{0}")
+
+
+def own_day(timezone: str | None) -> Node:
+    """The start of the day, for a step that starts anew on each until `restart` says otherwise."""
+    return replace(period_start(DAY, timezone), name="day")
+
+
+def endless(node: Node) -> Node:
+    """`node`, or if `own_day` made it, one whose day never ends."""
+    period = _own_period(node)
+    return replace(node, function=replace(period, endless=True)) if period else node
+
+
+def _own_period(node: Node) -> Period | None:
+    """The period of a node that `own_day` made."""
+    return node.function if node.name == "day" and isinstance(node.function, Period) else None
+
+
+def own_zone(root: Node) -> str | None:
+    """The zone that the built-ins under `root` were given for their days."""
+    periods = filter(None, map(_own_period, in_order(root)))
+    zones = sorted({period.timezone for period in periods if period.timezone})
+    if len(zones) > 1:
+        raise ParameterError(
+            f"this indicator has the days of {' and '.join(zones)}: give restart timezone="
+        )
+    return zones[0] if zones else None

@@ -1,0 +1,191 @@
+"""Indicators run over bursts as one graph, with state for each symbol."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rxtrading.core.columns import Burst
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Codes
+from rxtrading.engine import arithmetic, tiers
+from rxtrading.engine.columnar import Cells, Column, as_list, read_column, type_of_column
+from rxtrading.engine.compiler.shapes import CONFLICT, INT, Unsupported, join
+from rxtrading.engine.graph import Node
+from rxtrading.engine.interpreter import Fault
+from rxtrading.engine.merging import Graph
+from rxtrading.engine.periods import Period
+from rxtrading.engine.pieces import Compiled, Running, States, Unfit
+from rxtrading.engine.planning import Piece, Planner, in_python
+
+if TYPE_CHECKING:
+    from rxtrading.engine.core import Indicator
+
+_MOST_CHANGES = 16  # of the types that one step reads from outside
+
+
+def columns_graph(
+    indicators: Iterable["Indicator"], schema: Schema | None = None, *, floats: bool = False
+) -> Graph:
+    """The graph with a root for each output. A column has no negative zero."""
+    tidy = arithmetic.unsigned_float if floats else arithmetic.unsigned_zero
+    groups = [
+        [
+            Node("column", tidy, (output._node,), finite=True)
+            for output in [each[name] for name in each.output_names] or [each]
+        ]
+        for each in indicators
+    ]
+    return Graph(groups, schema)
+
+
+class Runner:
+    """It runs in Python until compiling pays, which is at once if the code is in the cache."""
+
+    def __init__(
+        self, indicators: "Iterable[Indicator] | Graph", schema: Schema | None = None
+    ) -> None:
+        self.graph = (
+            indicators if isinstance(indicators, Graph) else columns_graph(indicators, schema)
+        )
+        self.planner = Planner(self.graph, schema)
+        self._texts: tuple[str, ...] | None = None
+        self.pieces: list[Running] = []
+        self._waiting = True
+        self._changes: Counter[Node] = Counter()
+        self.restore([[] for _ in self.graph.stateful])
+
+    @property
+    def compiled(self) -> bool:
+        """Whether every step now runs compiled."""
+        return all(isinstance(each, Compiled) for each in self.pieces)
+
+    def compile(self, planned: list[Piece] | None = None) -> None:
+        """Compile every step that can be, now."""
+        if self._waiting:
+            self.pieces, self._waiting = self._replace(self.pieces[0], planned), False
+
+    def run(
+        self, burst: Burst, slots: Codes, symbol_count: int
+    ) -> tuple[list[Column], Fault | None]:
+        """Each output's column, up to the event of a fault. `slots` numbers the symbols."""
+        fields = {name: read_column(burst, name) for name in self.graph.fields}
+        return self.run_columns(fields, slots, symbol_count)
+
+    def run_columns(
+        self, fields: Mapping[str, Column], slots: Codes, symbol_count: int
+    ) -> tuple[list[Column], Fault | None]:
+        columns: dict[Node, Column] = {}
+        for node in self.graph.sources:
+            if isinstance(node.function, Period):
+                columns[node] = _periods(node.function, columns[node.arguments[0]])
+            else:
+                columns[node] = fields[node.name]
+        if self._waiting and tiers.chosen != "python":
+            self._compile_if_due(columns, len(slots))
+        done, fault = self._run(self.pieces, columns, slots, symbol_count, self.graph.roots)
+        outputs = [columns[root] for root in self.graph.roots]
+        return [column[:done] for column in outputs] if fault else outputs, fault
+
+    def states_of(self, node: Node, slots: Sequence[int]) -> list[Any]:
+        """The state of one of the graph's steps, for some of the symbols that it has met."""
+        return next(each for each in self.pieces if node in each.stateful).states_of(node, slots)
+
+    def save(self) -> list[list[Any]]:
+        """Each step's state for each symbol: the same values, compiled or not."""
+        return [states for each in self.pieces for states in each.states().values()]
+
+    def restore(self, saved: list[list[Any]]) -> None:
+        self.graph.check(saved)
+        states = dict(zip(self.graph.stateful, saved, strict=True))
+        self.pieces = [Running(in_python(self.graph.steps, set(self.graph.roots)), states)]
+        self._waiting = True
+
+    def _compile_if_due(self, columns: dict[Node, Column], rows: int) -> None:
+        planned = None
+        if self._texts is None:
+            for node, each in columns.items():
+                # A column of None alone, as in a warm-up, tells less than the schema did.
+                if not isinstance(each, list) or any(value is not None for value in each):
+                    self.planner.types[node] = type_of_column(each)
+            planned = self.planner.whole()
+            self._texts = tuple(piece.text for piece in planned if piece.text)
+        is_cached = planned is not None and tiers.is_cached(self._texts)
+        if is_cached or tiers.chosen == "compiled" or tiers.is_due(self._texts, rows):
+            self.compile(planned)
+
+    def _run(
+        self,
+        pieces: list[Running],
+        columns: dict[Node, Column],
+        slots: Codes,
+        symbol_count: int,
+        wanted: list[Node],
+    ) -> tuple[int, Fault | None]:
+        """Add the `wanted` to `columns`. A piece that gives up is replaced within `pieces`."""
+        fault, at = None, 0
+        readers = Counter(n for each in pieces for n in each.piece.inputs) if pieces[1:] else None
+        if readers:
+            readers.update(wanted)
+        for running in list(pieces):
+            piece = running.piece
+            inputs = [columns[node] for node in piece.inputs]
+            outputs, done, raised = running.run(slots, symbol_count, inputs)
+            if done < len(slots) and raised is None:
+                assert isinstance(running, Compiled) and running.unfit
+                rest = {node: columns[node][done : len(slots)] for node in piece.inputs}
+                self._learn(running.unfit, rest)
+                others = self._replace(running)
+                more, raised = self._run(others, rest, slots[done:], symbol_count, piece.outputs)
+                outputs = [
+                    as_list(first[:done]) + as_list(rest[node]) if done else rest[node]
+                    for node, first in zip(piece.outputs, outputs, strict=True)
+                ]
+                pieces[at : at + 1] = others
+                at, done = at + len(others) - 1, done + more
+            at += 1
+            columns.update(zip(piece.outputs, outputs, strict=True))
+            if raised:
+                fault, slots = raised, slots[:done]
+            for node in piece.inputs if readers else ():
+                readers[node] -= 1  # type: ignore[index]
+                if not readers[node]:  # type: ignore[index]
+                    del columns[node]
+        return len(slots), fault
+
+    def _learn(self, unfit: Unfit, inputs: dict[Node, Column]) -> None:
+        node, types = unfit.node, self.planner.types
+        self._changes[node] += 1
+        if unfit.refusal:
+            self.planner.refused[node] = unfit.refusal
+        elif node in inputs:
+            found = type_of_column(inputs[node])
+            # What Python makes was only guessed to be floats.
+            wider = (
+                found if self._changes[node] == 1 and node.function else join(types[node], found)
+            )
+            types[node] = CONFLICT if self._changes[node] > _MOST_CHANGES else wider
+        elif self._changes[node] > _MOST_CHANGES:
+            self.planner.refused[node] = Unsupported("what it reads keeps changing its type")
+
+    def _replace(self, running: Running, planned: list[Piece] | None = None) -> list[Running]:
+        states = running.states()
+        while True:
+            pieces = planned or self.planner.plan(running.piece.nodes, running.piece.outputs)
+            planned = None
+            try:
+                return [start(piece, states) for piece in pieces]
+            except Unfit as unfit:
+                if unfit.refusal:
+                    self.planner.refused[unfit.node] = unfit.refusal
+                else:
+                    self.planner.widen(unfit.node, states[unfit.node])
+
+
+def start(piece: Piece, states: States) -> Running:
+    return (Compiled if piece.text else Running)(piece, states)
+
+
+def _periods(period: Period, times: Column) -> Column:
+    if isinstance(times, Cells) and times.type == INT:
+        return Cells(INT, period.of_all(times.array))
+    return [None if time is None else period(time) for time in as_list(times)]

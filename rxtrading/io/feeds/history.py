@@ -1,0 +1,96 @@
+"""A live source's history, read on another thread and outside the run's checkpoint."""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from reactivex import Observable, abc
+
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.stream import Observer, bursts_of, scoped
+from rxtrading.io.feeds.event_loop import FeedLoop
+from rxtrading.io.feeds.inbox import Inbox, Packed
+from rxtrading.io.feeds.iterables import from_iterable
+
+_EVENTS_AHEAD, _BATCHES_AHEAD = 8192, 3
+_PATIENCE_SECONDS = 1.0
+
+
+class HistoryReading:
+    def __init__(self, run: Scope, loop: FeedLoop) -> None:
+        self._run = run
+        self._inbox = Inbox(_EVENTS_AHEAD, loop)
+        self._own = Scope()
+        self._over = threading.Event()
+
+    def bursts(self, make: Callable[..., Any], since: int | None) -> Iterator[Burst]:
+        run, own = self._run, self._own
+        for burst in self._inbox.fill_from(lambda: self._begin(make, since)).drain():
+            run.health.progress = own.health.progress
+            run.lacking.update(own.lacking)
+            yield burst
+
+    def close(self) -> None:
+        self._inbox.leave()
+        self._over.set()
+        self._inbox.join(_PATIENCE_SECONDS)
+        self._run.health.drops.update(self._own.health.drops)
+        self._run.health.progress = None
+
+    def _begin(self, make: Callable[..., Any], since: int | None) -> Any:
+        history = make(since) if _takes_a_time(make) else make()
+        if isinstance(history, list | tuple):
+            history = from_iterable(history)
+        if not isinstance(history, Observable):
+            return history
+        errors: list[Exception] = []
+
+        def on_error(error: Exception) -> None:
+            errors.append(error)
+            self._over.set()
+
+        def subscribe(
+            scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
+        ) -> abc.DisposableBase:
+            scope.health, scope.lacking, scope.monitored = self._own.health, self._own.lacking, True
+            scope.eager = self._run.eager
+            scope.history.announce(True)
+            scope.before_opening(lambda: self._announce(scope, observer))
+            return bursts_of(history).subscribe(observer, scheduler=scheduler)
+
+        with scoped(subscribe).subscribe(self._put, on_error, self._over.set):
+            self._over.wait()
+        if errors:
+            raise errors[0]
+        return ()
+
+    def _announce(self, scope: Scope, observer: Observer) -> None:
+        paths = [path for part in scope.parts for path in part.paths]
+        with self._run.lock:
+            for prepare in self._run.history.before_reading:
+                prepare(paths)
+        if paths and all(os.path.isfile(path) and not os.path.getsize(path) for path in paths):
+            observer.on_completed()  # a recording, on its first run
+
+    def _put(self, burst: Burst) -> None:
+        self._inbox.limit = max(_EVENTS_AHEAD // len(burst), _BATCHES_AHEAD)
+        items: Any = [burst] if isinstance(burst, Columns) else burst
+        if len(items) > 1 and len(set(map(type, items))) == 1:
+            items = [Packed(items)]
+        for item in items:
+            if not self._inbox.put(item):
+                raise Stopped("the run has ended")
+
+
+def _takes_a_time(function: Callable[..., Any]) -> bool:
+    """An argument with a default of its own, such as `days=5`, is for something else."""
+    try:
+        signature = inspect.signature(function)
+        (name,) = signature.bind(None).arguments
+    except (TypeError, ValueError):
+        return False
+    default = signature.parameters[name].default
+    return default is None or default is inspect.Parameter.empty

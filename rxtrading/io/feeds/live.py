@@ -1,0 +1,142 @@
+"""History at full speed, and then a feed, as one source."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from reactivex import Observable
+
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.input_checks import UnitCheck
+from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.time import SECOND, Duration, parse_duration
+from rxtrading.io.feeds.connection import Connection, Rules
+from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
+from rxtrading.io.feeds.history import HistoryReading
+from rxtrading.io.feeds.inbox import checked_iterable
+from rxtrading.io.feeds.iterables import Fresh, is_maker
+from rxtrading.io.feeds.seen import Seen, closing_times
+
+Events = Iterable[Any] | AsyncIterable[Any]
+
+
+def live(
+    connect: Callable[[], Any],
+    *,
+    history: Observable[Any] | Events | Callable[..., Any] | None = None,
+    reconnect: bool = True,
+    silence: Duration | None = "1min",
+    give_up: Duration | None = "15min",
+    max_waiting: int = 100_000,
+) -> Observable[Any]:
+    """The history, then the feed's ticks. One that is in both, or comes again, counts once.
+
+        history  --1--2--3|
+        feed        --2--3--4--x  --4--5--|
+        ticks    --1--2--3--4----------5--|
+
+    >>> from rxtrading import Tick
+    >>> ticks = [Tick("A", second * 10**9, 10.0 + second) for second in range(3)]
+    >>> _ = live(lambda: ticks[1:], history=ticks[:2]).subscribe(lambda tick: print(tick.price))
+    10.0
+    11.0
+    12.0
+
+    Args:
+        connect: Gives an iterable or an async iterable of ticks, in which `None` is a heartbeat.
+            When that ends, so does the stream.
+        history: Ticks or closed bars: a source, an iterable, or a function that gives one. The
+            function may take the time from which a checkpoint needs them, or else gets `None`.
+        reconnect: Call `connect` again when the feed fails, after pauses that grow to 30 s.
+        silence: A feed that gives nothing for this long has failed.
+        give_up: Raise `ServiceError` once connecting has failed for this long.
+        max_waiting: With this many of its items waiting, the feed is pulled no further.
+    """
+    if not is_maker(connect):
+        raise ParameterError(
+            "live takes a function that connects, so that it can connect again: "
+            "write live(feed) and not live(feed())"
+        )
+    if isinstance(history, str | os.PathLike):
+        raise ParameterError("history takes events and not a path: use read_ticks or read_bars")
+    if not isinstance(history, Observable | AsyncIterable | None) and not is_maker(history):
+        checked_iterable(history)
+    rules = Rules(
+        bool(reconnect),
+        None if silence is None else parse_duration(silence, "silence") / SECOND,
+        None if give_up is None else parse_duration(give_up, "give_up", allow_zero=True) / SECOND,
+        check_count("max_waiting", max_waiting),
+    )
+    feed, loop = Fresh(connect), running_loop()
+    past = history if history is None or is_maker(history) else Fresh(history)
+    # A feed's fields are not known until it gives some.
+    schema = schema_of(history).becoming() if isinstance(history, Observable) else Schema()
+    return source(lambda: _LiveReader(feed, past, rules, loop), schema)
+
+
+class _LiveReader(Reader):
+    signature = "live()"
+
+    def __init__(
+        self, connect: Fresh, history: Any, rules: Rules, loop: asyncio.AbstractEventLoop | None
+    ) -> None:
+        self._connect, self._history, self._rules, self._loop = connect, history, rules, loop
+        self._seen = Seen()
+        self._check_unit = UnitCheck()  # the feed's may differ from the history's
+        self._is_history = True  # until the feed's first new tick, even what a timer or flush emits
+
+    def read(self) -> Generator[Burst, None, None]:
+        health = self.scope.health
+        self.scope.history.announce(self._is_history)
+        with (
+            closing(FeedLoop(self._loop)) as loop,
+            closing(Connection(self._connect, self._rules, loop, health)) as feed,
+        ):
+            if self._history is not None:
+                yield from feed.establish()
+                yield from self._read_history(feed, loop)
+            for burst in feed.bursts(self._seen.expect_repeats):
+                new = self._new_in(burst, is_history=False)
+                if len(new):
+                    feed.note_progress()
+                yield new
+        self.scope.history.announce(self._is_history)  # a merged source may have spoken since
+
+    def save(self) -> Any:
+        return self._seen.save()
+
+    def restore(self, state: Any) -> None:
+        self._seen.restore(state)
+
+    def _read_history(self, feed: Connection, loop: FeedLoop) -> Iterator[Burst]:
+        reading = HistoryReading(self.scope, loop)
+        with closing(reading):
+            for burst in reading.bursts(self._history, self._seen.since()):
+                feed.tend()
+                yield self._new_in(burst, is_history=True)
+        with self.scope.lock:
+            for notify in self.scope.history.on_end:
+                notify()
+
+    def _new_in(self, burst: Burst, *, is_history: bool) -> Burst:
+        if not len(burst) or (not isinstance(burst, Columns) and burst[0] is None):
+            return []
+        if not is_history and self._check_unit.left:
+            self._check_unit(burst)
+        new = self._seen.new_in(burst, warn=not is_history)
+        if is_history:
+            self.scope.history.note_bars(closing_times(burst))
+        if self._seen.volumes_dropped:
+            self.scope.health.drops["volumes of bars seen in part"] += self._seen.volumes_dropped
+            self._seen.volumes_dropped = 0
+        if repeats := len(burst) - len(new):
+            self.scope.health.drops["seen before" if is_history else "overlap"] += repeats
+        if len(new):
+            self._is_history = is_history
+            self.scope.history.announce(is_history)
+        return new

@@ -1,0 +1,1 @@
+"""Indicators as further columns of a pandas, Polars or Arrow frame."""

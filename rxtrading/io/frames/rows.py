@@ -1,0 +1,200 @@
+"""Whose each row of a frame is, and when: found as the readers find them."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.symbol_column import symbol_columns
+from rxtrading.core.symbols import Codes
+from rxtrading.core.time import TIME_FIELDS
+from rxtrading.engine.events import AMOUNTS
+from rxtrading.engine.frames import Frame, Placing, is_frame, library_of
+from rxtrading.io.frames.times import FrameTimes
+from rxtrading.io.market.headers import Recogniser
+from rxtrading.io.market.order import Places
+from rxtrading.io.tables.arrays import Mask
+from rxtrading.io.tables.header import key_of
+
+_FEW_ROWS, _MANY_ROWS = 2000, 50_000
+
+
+def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
+    """Each row's symbol, the order in which to take the rows, and the zone of their days.
+
+    `fields` are those that the indicators read.
+    """
+    found = _recognised(tuple(frame.labels))
+    stamps = FrameTimes(frame, found)
+    label = found.get("symbol") or _symbol_by_values(frame, found, fields, stamps)
+    codes, names = (None, []) if label is None else _coded(frame.column(label))
+    aliases = [it for it in AMOUNTS & found.keys() if it not in map(str.lower, frame.labels)]
+    columns = {field: frame.column(found[field]) for field in aliases}
+    if label is not None:
+        columns["symbol"] = frame.column(label)
+    if "volume" in fields and "volume" in found and "high" in found and "price" not in found:
+        columns |= _known_volumes(frame, found["volume"])
+    schema = Schema()
+    if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
+        instants, schema = stamps.instants()
+        own = set(map(key_of, frame.labels)) - {key_of(str(stamps.label))}
+        columns |= dict.fromkeys(TIME_FIELDS - own | {"start"}, instants)
+    order = stamps.order(codes)
+    are_bars = "price" not in found and (
+        "high" in found or ("close" in found and order is not None)
+    )
+    if label is None and are_bars and stamps.gaps is None and _repeat(stamps.keys):
+        raise InputError(
+            f"several bars have the same time in {stamps.label!r}: add a column 'symbol' that "
+            "says whose each is, even if all are of one"
+        )
+    return Placing(codes, names, order, _trades(frame, found), columns), schema
+
+
+@lru_cache(maxsize=64)
+def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
+    """The label of each field that a reader of ticks or of bars would find."""
+    found: dict[str, str] = {}
+    for kind in "ticks", "bars":
+        header = Recogniser(kind, None, {}).recognise(labels).header
+        found |= {field: header.name(field) for field in header.places}
+    if found.get("price") == found.get("close"):  # which must not stand in for a high or a low
+        found.pop("price", None)
+    if found.get("date") == found.get("time") or key_of(found.get("time", "")) == "start":
+        found.pop("date", None)
+    return found
+
+
+def _trades(frame: Frame, found: dict[str, str]) -> Mask | None:
+    """Which rows of a frame of ticks are trades, as a stream judges them, unless all are."""
+    if "price" not in found or "close" in found or frame.kind_of(found["price"]) not in "iuf":
+        return None
+    prices = np.asarray(frame.column(found["price"]), np.float64)
+    trades: Mask = (prices > 0) & (prices < np.inf)
+    if "volume" in found and frame.kind_of(found["volume"]) in "if":
+        volumes = np.asarray(frame.column(found["volume"]), np.float64)
+        trades &= ~(volumes < 0) if volumes.shape == trades.shape else True
+    if trades.all():
+        return None
+    log.warning(
+        "%s ticks are no trades, and get no value: their price is missing, zero or negative, or "
+        "their size is negative. For a spread, rename %r to 'close'",
+        f"{np.count_nonzero(~trades):,}",
+        found["price"],
+    )
+    return trades
+
+
+def _known_volumes(frame: Frame, label: str) -> dict[str, Any]:
+    """Vendors mark a bar's missing volume with -1."""
+    if frame.kind_of(label) not in "if":
+        return {}
+    volumes = np.asarray(frame.column(label), np.float64)
+    return {"volume": np.where(lacking, np.nan, volumes)} if (lacking := volumes < 0).any() else {}
+
+
+def _symbol_by_values(
+    frame: Frame, found: dict[str, str], fields: Collection[str], stamps: FrameTimes
+) -> str | None:
+    used = {*found.values(), stamps.label, stamps.date}
+    unused = [it for it in frame.labels if it not in used and it.lower() not in fields]
+    kinds = {label: frame.kind_of(label) for label in unused}
+    unused = [label for label in unused if kinds[label] in "iufO"]
+    times = stamps.keys
+    repeat = bool(unused) and _repeat(times)
+    unused = [label for label in unused if repeat or kinds[label] != "f"]
+    if not unused:
+        return None
+    levels = [label for label in unused if label in frame.levels and kinds[label] == "O"]
+    if len(frame.levels) > 1 and len(levels) == 1 and frame.data.index.is_unique:
+        return levels[0]  # as in a frame that has been stacked
+    prices, are_bars = _prices(frame, found, fields), "price" not in found
+    if prices is None or len(prices) < 2 or (times is not None and len(times) != len(prices)):
+        return None
+    rows = _sample(times, len(prices))
+    if are_bars and times is not None and not repeat and not _leap(prices[rows]):
+        return None
+    whole = {label: frame.column(label) for label in unused}
+    columns = {label: _at(it, rows) for label, it in whole.items() if len(it) == len(prices)}
+    names, sure = symbol_columns(
+        columns, None if times is None else times[rows], prices[rows], bars=are_bars
+    )
+    if not (sure or repeat):  # a number or a row's label that never comes again is no symbol
+        text = {it for it in names if kinds[it] == "O" and it not in frame.levels}
+        names = [it for it in names if it in text or len({*columns[it]}) < len(rows)]
+    if sure or not names:
+        return next(iter(names), None)
+    raise InputError(
+        f"the values of {' and '.join(map(repr, names))} behave as symbols: if they are, rename "
+        "the column 'symbol'; if all rows are of one symbol, add a column 'symbol' that names it"
+    )
+
+
+def _prices(frame: Frame, found: dict[str, str], fields: Collection[str]) -> Any:
+    """Those by whose levels symbols are told apart: the closes, or else what is read."""
+    if not is_frame(frame.data):
+        column = frame.data
+    else:
+        read = (it for it in frame.labels if it.lower() in fields and frame.kind_of(it) in "iuf")
+        label = found.get("close") or found.get("price") or next(read, None)
+        if label is None:
+            return None
+        column = frame.column(label)
+    try:
+        return np.asarray(column, np.float64)
+    except (TypeError, ValueError):  # reading the field says what is wrong
+        return None
+
+
+def _repeat(times: Any) -> bool:
+    if times is None or (times[1:] > times[:-1]).all():
+        return False
+    return not np.diff(np.sort(times)).all()
+
+
+def _leap(prices: Any) -> bool:
+    return bool((np.abs(np.diff(prices)) > 0.2 * np.abs(prices[1:])).any())
+
+
+def _sample(times: Any, length: int) -> Places:
+    """Enough rows to show symbols: the latest, or with no times some from all through."""
+    if length <= _FEW_ROWS:
+        return np.arange(length)
+    if times is None:
+        starts = np.linspace(0, length - 100, _FEW_ROWS // 100).astype(np.intp)
+        return np.unique(starts[:, None] + np.arange(100))
+    if (times[1:] >= times[:-1]).all():
+        order = np.arange(max(0, length - _MANY_ROWS), length)
+    else:
+        order = np.argsort(times, kind="stable")
+    few = order[-_FEW_ROWS:]
+    return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
+
+
+def _at(column: Any, rows: Places) -> Any:
+    library = library_of(column)
+    if library in ("pandas", "pyarrow"):
+        return np.asarray(column.take(rows))
+    return np.asarray(column[rows]) if library == "polars" else np.asarray(column)[rows]
+
+
+def _coded(symbols: Any) -> tuple[Codes, Any]:
+    """Each row's symbol as a number, and the symbols."""
+    if library_of(symbols) == "pandas":
+        codes, names = symbols.factorize()
+        has_gaps = len(codes) and codes.min() < 0
+    else:
+        if library_of(symbols) == "polars":
+            symbols = symbols.to_arrow()
+        arrow = symbols if isinstance(symbols, pa.ChunkedArray) else pa.chunked_array([symbols])
+        encoded = arrow.dictionary_encode().combine_chunks()
+        has_gaps, names = encoded.null_count, encoded.dictionary.to_pylist()
+        codes = encoded.indices.to_numpy(zero_copy_only=False)
+    if has_gaps:
+        raise InputError("some rows have no symbol: drop them, or fill them in")
+    return codes.astype(np.int32, copy=False), names

@@ -1,0 +1,209 @@
+"""The times of a frame's rows, read as the readers read them, and the order that they give."""
+
+import re
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.core.clock_column import are_clock_times
+from rxtrading.core.errors import InputError
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Codes
+from rxtrading.core.time import mistaken_unit
+from rxtrading.engine.frames import Frame, library_of
+from rxtrading.io.market.fields import DATES
+from rxtrading.io.market.order import Places, Times, gaps_between, runs_backwards
+from rxtrading.io.market.zones import zones_of
+from rxtrading.io.tables.arrays import Mask, nulls, plain, to_numpy
+from rxtrading.io.tables.cells import Ambiguous
+from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.header import key_of
+from rxtrading.io.tables.typed_columns import Habits, TimeParser
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\w{1,3}[-/.]\d{4}")
+_DATE_IN_FIGURES = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+_CLOCKS = range(100, 240_001)  # as in 930 and 153000
+_ADVICE = "convert the times to datetimes, or drop them to take the rows as they stand"
+
+
+class FrameTimes:
+    """A frame's times. Its `keys` put them in order, and may be in any unit."""
+
+    def __init__(self, frame: Frame, found: dict[str, str]) -> None:
+        self.label, self.date = found.get("time"), found.get("date")
+        self.column: Any = None
+        self.keys: Any = None
+        self.gaps: Mask | None = None
+        self._frame, self._is_parsed, self._is_clock = frame, False, False
+        self._readings: list[Times] = []
+        """What the keys may be instead, where dates have the day or the month first."""
+        others = [label for label in frame.labels[::-1] if label not in found.values()]
+        if self.label is None or key_of(self.label) == "t":  # which may name any number
+            known = [self.label] if self.label else []
+            self.label = next((it for it in (*known, *others) if self._holds_times(it)), None)
+        self._is_guess = self.label in others and self.label not in frame.levels
+        if self.label is None:
+            return
+        if not self.date and (self.label in others or key_of(self.label) in map(key_of, DATES)):
+            for label in others:
+                if frame.kind_of(label) == "O" and are_clock_times(_head(frame.column(label))):
+                    self.label, self.date = label, self.label
+                    break
+        self.column = _as_arrow(frame.column(self.label), self.label)
+        if self.column.null_count:
+            self.gaps = nulls(self.column)
+        if self.column.null_count < len(self.column):
+            self._read()
+
+    def instants(self) -> tuple[Any, Schema]:
+        """The times as an indicator reads them, and a schema with their zone."""
+        if self.keys is None:
+            return self._frame.column(str(self.label)), Schema()
+        if self._readings:
+            raise self._ambiguous()
+        if self._is_clock:
+            raise InputError(f"{self.label!r} has times of day and no dates: add a column 'date'")
+        times = self.keys
+        if pa.types.is_timestamp(self.column.type) and not self._is_parsed:
+            times = times.view(f"M8[{self.column.type.unit}]").astype("M8[ns]", copy=False)
+            times = times.view(np.int64)
+        known = slice(None) if self.gaps is None else ~self.gaps
+        zones = zones_of(self.column.drop_null(), times[known])
+        schema = Schema(timezone=zones[0]) if len(zones) == 1 else Schema(zones=zones)
+        return times if self.gaps is None else np.ma.array(times, mask=self.gaps), schema
+
+    def order(self, codes: Codes | None) -> Places | None:
+        """The rows in time order, or `None` if each symbol's already are."""
+        if self.keys is None:
+            return None
+        if codes is not None and len(codes) != len(self.keys):
+            raise InputError("the columns must be of one length")
+        if self.gaps is not None:
+            known = ~self.gaps
+            if _order(None if codes is None else codes[known], self.keys[known]) is None:
+                return None
+            raise InputError(
+                f"the rows are not in time order, and row {self.gaps.argmax()} has no time in "
+                f"{self.label!r}: drop such rows, or fill them in"
+            )
+        order = _order(codes, self.keys)
+        if not all(np.array_equal(order, _order(codes, it)) for it in self._readings):  # type: ignore[arg-type]
+            raise self._ambiguous()
+        is_count = not (self._is_parsed or pa.types.is_timestamp(self.column.type))
+        if order is not None and (self._is_clock or (is_count and _are_clocks(self.keys))):
+            raise InputError(f"{self.label!r} goes back, and may hold times of day: {_ADVICE}")
+        if order is not None and self._is_guess and _order(codes, -self.keys) is not None:
+            raise InputError(
+                f"the rows are not in the order of {self.date or self.label!r}: if it holds "
+                "their times, rename it 'date'; if not, drop it"
+            )
+        return order
+
+    def _read(self) -> None:
+        column, kind = self.column, self.column.type
+        if pa.types.is_timestamp(kind):
+            self.keys = to_numpy(column, np.int64)
+            return
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        if not self.date and is_number and not _are_epochs(column.drop_null()[:3].to_pylist()):
+            whole = pa.types.is_integer(kind)
+            column = column.cast(pa.int64() if whole else pa.float64(), safe=False)
+            self.keys = to_numpy(column, np.int64 if whole else np.float64)
+            return
+        self._is_parsed = True
+        columns = {"time": column}
+        if self.date:
+            columns["date"] = _as_arrow(self._frame.column(self.date), self.date)
+            if len(columns["date"]) != len(column):
+                raise InputError("the columns must be of one length")
+        self.keys, fault = self._parsed(columns, None)
+        if isinstance(fault, Ambiguous):
+            readings = [self._parsed(columns, order) for order in ("dmy", "mdy")]
+            if sound := [times for times, fault in readings if fault is None]:
+                self.keys, self._readings, fault = sound[0], sound[1:], None
+        if fault is None:
+            return
+        is_clock = pa.types.is_duration(kind) or are_clock_times(column[:20].to_pylist())
+        if is_clock and not self.date:
+            days = pa.repeat("1970-01-01", len(column))
+            self.keys, fault = self._parsed({**columns, "date": days}, None)
+            self._is_clock = not pa.types.is_duration(kind)
+            if fault is None:
+                return
+        cause = re.split(r": (?=\w+ .*=)", str(fault))[0]  # the readers' options do not apply
+        raise InputError(
+            f"the rows cannot be put in order by {self.label!r}, as {cause}: {_ADVICE}"
+        )
+
+    def _parsed(self, columns: dict[str, Any], order: str | None) -> tuple[Times, Exception | None]:
+        count = len(self.column)
+        rows = Rows(dict(columns), np.arange(count), {}, count)
+        zone = getattr(columns["date"].type, "tz", None) if "date" in columns else None
+        times = TimeParser(zone, order, None, habits=Habits()).times(rows, None)
+        faults = (it for row, it in rows.faults.items() if self.gaps is None or not self.gaps[row])
+        return times, next(faults, None)
+
+    def _ambiguous(self) -> InputError:
+        return InputError(
+            f"the dates in {self.date or self.label!r} could have the day or the month first: "
+            "convert them to datetimes"
+        )
+
+    def _holds_times(self, label: str) -> bool:
+        kind = self._frame.kind_of(label)
+        if kind == "M":
+            return True
+        if not (kind == "O" or label == self.label):
+            return False
+        first = next(iter(_head(self._frame.column(label))), None)
+        if isinstance(first, int | float) and label == self.label:
+            return first >= 10**9
+        is_period = hasattr(first, "to_timestamp")
+        return isinstance(first, date) or is_period or bool(_DATE.match(str(first)))
+
+
+def _order(codes: Codes | None, times: Any) -> Places | None:
+    falls = times[1:] < times[:-1]
+    if not falls.any():
+        return None
+    if codes is None:
+        codes = np.zeros(len(times), np.int32)
+    elif (codes[1:] >= codes[:-1]).all() and (codes[1:] > codes[:-1])[falls].all():
+        return None  # one symbol after another
+    elif (gaps_between(codes, times) >= 0).all():
+        return None
+    if (gaps_between(codes, times) <= 0).all() or runs_backwards(codes, times, bars=False):
+        return len(times) - 1 - np.argsort(times[::-1], kind="stable")  # ties are turned too
+    return np.argsort(times, kind="stable")
+
+
+def _are_clocks(numbers: Any) -> bool:
+    return int(numbers.min()) in _CLOCKS and int(numbers.max()) in _CLOCKS
+
+
+def _are_epochs(first: list[Any]) -> bool:
+    """Whether these numbers are dates, or count from 1970 in another unit than nanoseconds."""
+    whole = [int(it) for it in first if abs(it) < 2**63]
+    return any(mistaken_unit(it) or _DATE_IN_FIGURES.fullmatch(str(it)) for it in whole)
+
+
+def _head(column: Any) -> list[Any]:
+    first = getattr(column, "iloc", column)[:20]
+    values = first.to_pylist() if hasattr(first, "to_pylist") else list(first)
+    plain_values = (it.item() if isinstance(it, np.generic) else it for it in values)
+    return [it for it in plain_values if it is not None and str(it) not in ("nan", "NaT", "<NA>")]
+
+
+def _as_arrow(column: Any, label: str) -> Any:
+    if str(getattr(column, "dtype", "")).startswith("period"):
+        column = getattr(column, "dt", column).to_timestamp()
+    try:
+        if library_of(column) == "polars":
+            column = column.to_arrow()
+        if not isinstance(column, pa.Array | pa.ChunkedArray):
+            column = pa.array(column, from_pandas=True)
+        return plain(column)
+    except (pa.ArrowException, OverflowError) as error:
+        raise InputError(f"the column {label!r} is not of one type: {error}") from None

@@ -1,0 +1,259 @@
+"""Ticks from a Kafka topic. The reader's state is its offsets."""
+
+import time
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from reactivex import Observable
+
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import ParameterError, ServiceError, StateError, check_count
+from rxtrading.core.records import Tick
+from rxtrading.core.schema import TICKS
+from rxtrading.core.streams.scope import Stopped, log
+from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call, printable
+from rxtrading.core.time import Duration, parse_zone
+from rxtrading.io.kafka.cluster import Connection, Description, Settings, Topic
+from rxtrading.io.kafka.messages import MALFORMED, decode_ticks
+
+_T = TypeVar("_T")
+
+_BATCH_SIZE = 20_000
+_WAIT = 0.2  # seconds
+_CHECK_EVERY = 5.0  # seconds between questions about the brokers and the partitions
+_MALFORMED_SHOWN = 5
+
+_DEFAULTS = {
+    "group.id": "rxtrading",  # the client wants one, but nothing is joined or committed
+    "fetch.queue.backoff.ms": 10,  # a full queue otherwise pauses fetching for a second
+}
+_FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
+
+
+def read_kafka(
+    brokers: str,
+    topic: str,
+    *,
+    settings: Settings | None = None,
+    partitions: Iterable[int] | None = None,
+    from_end: bool = False,
+    until_end: bool = False,
+    timezone: str | None = None,
+    timeout: Duration = "1min",
+) -> Observable[Tick]:
+    """The ticks of a topic, each partition's in order. `checkpoint` saves the offsets.
+
+    Args:
+        brokers: `HOST:PORT`, or several with commas between.
+        settings: Passed to confluent-kafka, for TLS, SASL and the like.
+        partitions: Read only these, to share a topic among processes.
+        from_end: Where no offsets are saved, skip what the topic already holds.
+        until_end: Complete on reaching the end that the topic had at the start.
+        timezone: The stream's zone, in which times that carry none are read.
+        timeout: How long the brokers may be away, or a partition have no leader.
+    """
+    where = Topic.checked(brokers, topic, settings, timeout)
+    parse_zone(timezone)
+    chosen = None
+    if partitions is not None:
+        chosen = sorted({check_count("a partition", number, 0) for number in partitions})
+        if not chosen:
+            raise ParameterError("partitions must name at least one partition")
+    schema = replace(TICKS, timezone=timezone, read_in=timezone)
+    return source(lambda: _KafkaReader(where, chosen, from_end, until_end, timezone), schema)
+
+
+class _KafkaReader(Reader):
+    def __init__(
+        self,
+        topic: Topic,
+        chosen: list[int] | None,
+        from_end: bool,
+        until_end: bool,
+        timezone: str | None,
+    ) -> None:
+        self.signature = describe_call(
+            "read_kafka", topic.name, partitions=chosen, timezone=timezone
+        )
+        self._topic, self._chosen, self._timezone = topic, chosen, timezone
+        self._from_end, self._until_end = from_end, until_end
+        self._symbols = Symbols()
+        self._identity: str | None = None
+        self._places: list[Any] = []
+        self._offsets: dict[int, int] = {}  # of the next message to read
+        self._ends: dict[int, int] = {}  # of the partitions that we have yet to catch up with
+        self._unserved_since: dict[int, float] = {}
+        self._malformed = 0
+
+    def save(self) -> Any:
+        return {"topic": self._identity, "offsets": self._offsets}
+
+    def restore(self, state: Any) -> None:
+        self._identity, self._offsets = state["topic"], state["offsets"]
+
+    def open(self) -> None:
+        from confluent_kafka import KafkaException
+
+        self._connection = Connection(self._topic, "Consumer", _DEFAULTS, _FIXED)
+        self._consumer = self._connection.client
+        try:
+            present = self._connection.first_contact()
+            if absent := sorted(set(self._chosen or ()) - set(present)):
+                raise ServiceError(f"the Kafka {self._topic} has no partition {absent[0]}")
+            self._check_identity()
+            self._assign(self._chosen or present, self._from_end and not self._offsets)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, KafkaException):
+                raise self._unreadable(error.args[0]) from None
+            raise
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def read(self) -> Generator[Burst, None, None]:
+        if self._from_end:
+            self.scope.save_now()  # or a restart would begin at a later end, and skip ticks
+        checked = time.monotonic()
+        while self._ends or not self._until_end:
+            # `consume` waits for a full batch, so wait for one message and take what else is there.
+            messages = self._consumer.consume(1, _WAIT)
+            messages += self._consumer.consume(_BATCH_SIZE - 1, 0)
+            if messages:
+                # The client goes on at its old offsets in a new topic of the same name, and says
+                # nothing. Only asking after the fetch shows which topic these are from.
+                self._check_identity()
+                messages = self._advance(messages)
+            yield self._ticks(messages) if messages else ()
+            if time.monotonic() - checked > min(_CHECK_EVERY, self._topic.patience / 2):
+                self._look_around()
+                checked = time.monotonic()
+
+    def _patiently(self, ask: Callable[[], _T | None], what: str = "") -> _T:
+        deadline = time.monotonic() + self._topic.patience
+        while (answer := ask()) is None:
+            if time.monotonic() > deadline:
+                raise self._unreachable(what)
+            if self.scope.stopping.wait(_WAIT):
+                raise Stopped("the run was stopped")
+        return answer
+
+    def _check_identity(self, found: Description | None = None) -> None:
+        identity = (found or self._patiently(self._connection.describe)).identity
+        if self._identity not in (None, identity):
+            raise StateError(
+                f"the Kafka {self._topic} is not the one that was being read: it has been "
+                "deleted and made anew. Start again, with an empty checkpoint folder if any"
+            )
+        self._identity = identity
+
+    def _look_around(self) -> None:
+        """Fail once a partition has long been out of reach. Take on those that have been added."""
+        now, found = time.monotonic(), self._connection.describe()
+        leaders = found.leaders if found else {}
+        if found:
+            self._check_identity(found)
+        if not self._chosen and (added := leaders.keys() - self._offsets.keys()):
+            log.warning(
+                "%s has new partitions: a symbol that moves may lose its order", self._topic
+            )
+            self._assign(added, from_end=False)
+        wanted = self._ends if self._until_end else self._offsets
+        # A broker that is named as a leader may still be out of our reach, so ask each.
+        samples = {leaders.get(partition): partition for partition in wanted}
+        samples.pop(None, None)
+        serving = {leader for leader, one in samples.items() if self._connection.extent(one)}
+        before = self._unserved_since
+        self._unserved_since = {
+            partition: before.get(partition, now)
+            for partition in wanted
+            if leaders.get(partition) not in serving
+        }
+        for partition, since in self._unserved_since.items():
+            what = f"a leader for partition {partition} of " * bool(found)
+            if time.monotonic() - since > self._topic.patience:
+                raise self._unreachable(what)
+        if self._unserved_since and not before:
+            waiting = self._connection.failure(
+                f"waiting up to {self._topic.patience:g} s for {what}".strip()
+            )
+            log.warning("%s", waiting)
+
+    def _assign(self, partitions: Iterable[int], from_end: bool) -> None:
+        from confluent_kafka import TopicPartition
+
+        places = []
+        for partition in partitions:
+            first, end = self._patiently(
+                partial(self._connection.extent, partition),
+                f"a leader for partition {partition} of ",
+            )
+            offset = self._offsets.setdefault(partition, end if from_end else first)
+            if not first <= offset <= end:
+                raise self._gone(partition, f"which holds offsets {first:,} up to {end:,}")
+            if offset < end:
+                self._ends[partition] = end
+            places.append(TopicPartition(self._topic.name, partition, offset))
+        self._consumer.incremental_assign(places)
+        self._places += places
+
+    def _advance(self, messages: list[Any]) -> list[Any]:
+        """Move the offsets past `messages`, and return those that are not the client's notices."""
+        from confluent_kafka import Message
+
+        if any(map(Message.error, messages)):
+            for notice in filter(Message.error, messages):
+                self._heed(notice)
+            messages = [message for message in messages if not message.error()]
+        # The client's position is also past transactions' markers, which retention may remove.
+        for place in self._consumer.position(self._places):
+            partition = place.partition
+            self._offsets[partition] = max(self._offsets[partition], place.offset)
+            if self._offsets[partition] >= self._ends.get(partition, 0):
+                self._ends.pop(partition, None)
+        return messages
+
+    def _heed(self, notice: Any) -> None:
+        error = notice.error()
+        if error.code() == error._PARTITION_EOF:  # a transaction that is open hides the end
+            self._ends.pop(notice.partition(), None)
+        elif error.code() == error._AUTO_OFFSET_RESET:
+            raise self._gone(notice.partition(), "while it was being read")
+        else:
+            raise self._unreadable(error)
+
+    def _ticks(self, messages: list[Any]) -> Burst:
+        from confluent_kafka import Message
+
+        values = list(map(Message.value, messages))
+        ticks, faults = decode_ticks(values, self._symbols, self._timezone, self.scope.lacking)
+        for position in sorted(faults):
+            self.scope.health.drops[MALFORMED] += 1
+            self._malformed += 1
+            if self._malformed <= _MALFORMED_SHOWN:
+                message, fault = messages[position], printable(str(faults[position]))
+                log.warning(
+                    "skipped a malformed message in topic %s, partition %d, offset %d: %s%s",
+                    *(self._topic.name, message.partition(), message.offset(), fault),
+                    "; further ones are only counted" * (self._malformed == _MALFORMED_SHOWN),
+                )
+        return ticks
+
+    def _gone(self, partition: int, detail: str) -> StateError:
+        return StateError(
+            f"offset {self._offsets[partition]:,} is gone from partition {partition} of the Kafka "
+            f"{self._topic}, {detail}. Retention has probably removed ticks that were never read: "
+            "to go on without them, start again with an empty checkpoint folder"
+        )
+
+    def _unreachable(self, what: str) -> ServiceError:
+        return self._connection.failure(
+            f"for {self._topic.patience:g} s, cannot reach {what}".strip()
+        )
+
+    def _unreadable(self, error: Any) -> ServiceError:
+        return ServiceError(f"cannot read the Kafka {self._topic}: {error.str()}")

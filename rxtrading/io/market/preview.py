@@ -1,0 +1,110 @@
+"""How a file will be read, as far as that can be told, without failing where it cannot."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError
+from rxtrading.core.health import Health
+from rxtrading.core.schema import Schema
+from rxtrading.io.market.converter import Converter
+from rxtrading.io.market.fields import PRICES, Kind
+from rxtrading.io.market.headers import layouts_that_fit
+from rxtrading.io.market.layouts import Layout
+from rxtrading.io.market.plan import Plan
+from rxtrading.io.market.survey import surveyed
+from rxtrading.io.market.values import EMPTY_SIDE
+from rxtrading.io.tables.header import VERBATIM, WATCHED
+from rxtrading.io.tables.input_file import Path, Pipe
+from rxtrading.io.tables.table import Table, cells_as_text
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Of the first file, where a path stands for several."""
+
+    files: list[str]
+    header: list[str]
+    rows: list[list[str]]
+    """The first ones, as text."""
+    columns: dict[str, str]
+    """By field, the name of the column that would be read."""
+    unused: list[str]
+    kind: Kind | None = None
+    """`None` if the header lacks columns that every kind needs."""
+    has_header: bool = True
+    layout: Layout = field(default_factory=Layout)
+    candidates: Sequence[Layout] = ()
+    """For a file with no header, the layouts that it may have."""
+    schema: Schema = field(default_factory=Schema)
+    symbol: str | None = None
+    """That of every row, if no column gives it."""
+    label: str = "start"
+    events: Columns | None = None
+    """What the first rows give, in the order of the file."""
+    problem: str | None = None
+    """Why they cannot be read with these options."""
+
+
+def preview(
+    path: Path | Sequence[Path], rows: int = 5, *, kind: Kind | None = None, **options: Any
+) -> Preview:
+    """Look at a file. Only one that holds no table at all is an error."""
+    plan = Plan.given([path], kind, {**options, "follow": False})
+    first, match = plan.paths[0], plan.recogniser()
+    table = plan.table(first, match, whole=True)
+    assert isinstance(table, Table)
+    if isinstance(first, Pipe):
+        first.looking = True
+    with closing(table.read()) as blocks:
+        top = next((block.rows.columns for block in blocks if len(block.rows.lines)), {})
+    numbered = {f"{VERBATIM}{place}" for place in range(len(table.header.names))}
+    places = table.header.places.items()
+    read = {it: at for it, at in places if it not in numbered and not it.startswith(WATCHED)}
+    header = table.header._replace(places=read)
+    cells = (top[name][:rows] for name in top if name in numbered)
+    texts = [list(row) for row in zip(*(_shown(column) for column in cells), strict=True)]
+    columns = {name.lstrip(VERBATIM).strip(): header.name(name) for name in header.places}
+    seen = Preview(plan.paths, list(header.names), texts, columns, header.unused())
+    if not header.missing():
+        found = match.recognise(header.names)
+        seen = replace(seen, kind=found.kind, layout=found.layout)
+    elif header.is_a_row():
+        seen = replace(seen, has_header=False, candidates=layouts_that_fit(header.names))
+    try:
+        return _with_events(seen, surveyed(plan), rows)
+    except InputError as error:
+        return replace(seen, problem=str(error))
+
+
+def _with_events(seen: Preview, plan: Plan, count: int) -> Preview:
+    converter = Converter(plan, Health())
+    table = plan.table(plan.paths[0], converter.match)
+    with closing(table.read()) as blocks:
+        rows = next((it for it, *_ in blocks if len(it.lines) or it.faults), None)
+    converter.begin(plan.paths[0], table)
+    seen = replace(seen, schema=plan.schema, symbol=converter.symbol, label=converter.values.label)
+    try:
+        for events, *_ in converter.convert(rows) if rows else ():
+            seen = replace(seen, events=_first(events, count) if len(events) else None)
+    except InputError as error:
+        return replace(seen, problem=str(error))
+    return seen
+
+
+def _first(events: Columns, count: int) -> Columns:
+    first = events.take(slice(count))
+    for side in first.arrays.keys() & PRICES["quotes"]:
+        first.arrays[side] = np.where(first.arrays[side] == EMPTY_SIDE, np.nan, first.arrays[side])
+    return first
+
+
+def _shown(column: Any) -> list[str]:
+    try:
+        return cells_as_text(column, "")
+    except InputError:
+        return list(map(str, column.to_pylist()))

@@ -1,0 +1,177 @@
+"""One number, date or time of day, as people write them. What could mean two things is refused."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.time import HOUR, MINUTE, SECOND
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+DECIMAL_MARKS = (".", ",")
+
+_MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(([1-9]\d{{0,2}}([{other}' \xa0\u202f]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][-+]?\d{1,3})?"
+    )
+    for mark, other in (".,", ",.")
+}
+_CURRENCY = re.compile(r"(^|(?<=^-))[$€£¥₹]\s?|\s?[$€£¥₹]$")
+_MULTIPLE = re.compile(r"(.*\d)\s?([KkMB])")
+_POWERS = {"K": 3, "k": 3, "M": 6, "B": 9}
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: at for at, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
+_DATE = re.compile(
+    r"(\d{1,4}|[a-z]+)[-/., ]+(\d\d?|[a-z]+)[-/., ]+(\d{1,4})"
+    r"|(\d{4})(\d\d)(\d\d)|(\d\d)([a-z]{3})(\d{4})"
+)
+_CLOCK = re.compile(
+    r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?([ap]m)?"
+    r" ?(z|utc|gmt)?(?: ?([-+])([01]\d)(?::?([0-5]\d))?)?"
+)
+
+
+class Ambiguous(InputError):
+    """A value with two readings. It needs an option, so it is never skipped as a bad row."""
+
+
+def quoted(value: object) -> str:
+    """A cell as an error shows it: short, and with no control characters."""
+    text = str(value)
+    return repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell that should hold a number or a date says that it has none."""
+    return text.lower() in _MISSING
+
+
+def parse_decimal(text: str, decimal: str | None = ".") -> Decimal | None:
+    """A finite number, or `None` for an empty cell or one such as `n/a`.
+
+    `decimal` is the decimal mark, or `None` where the file does not show which it is.
+
+    >>> parse_decimal("1.234,50", ","), parse_decimal("12,5", None)
+    (Decimal('1234.50'), Decimal('12.5'))
+    """
+    if is_missing(text):
+        return None
+    digits = _CURRENCY.sub("", text)
+    readings = {
+        mark: Decimal(re.sub(rf"[^-+\deE{mark}]", "", digits).replace(mark, "."))
+        for mark in DECIMAL_MARKS
+        if _NUMBER[mark].fullmatch(digits)
+    }
+    if not readings:
+        raise InputError(f"{quoted(text)} is not a number")
+    if decimal in readings:
+        return readings[decimal]
+    if decimal is not None:
+        raise InputError(
+            f"{quoted(text)} is not a number with {decimal!r} as its decimal mark (see decimal=)"
+        )
+    if len(set(readings.values())) > 1:
+        raise Ambiguous(
+            f"{quoted(text)} could have a decimal mark or a thousands separator: "
+            "name the decimal mark with decimal='.' or decimal=','"
+        )
+    return readings.popitem()[1]
+
+
+def parse_number(text: str, decimal: str | None = ".") -> float:
+    """`parse_decimal` as a float: NaN for a missing value, and infinity as written."""
+    if text.lower().lstrip("+-") in ("inf", "infinity"):
+        return float(text)
+    number = parse_decimal(text, decimal)
+    return math.nan if number is None else float(number)
+
+
+def parse_size(text: str, decimal: str | None = ".") -> float:
+    """`parse_number` for a count, which may be given in thousands, millions or billions.
+
+    >>> parse_size("935.17K"), parse_size("1,43M", ",")
+    (935170.0, 1430000.0)
+    """
+    match = _MULTIPLE.fullmatch(text)
+    number = parse_decimal(match[1], decimal) if match else None
+    if match is None or number is None:
+        return parse_number(text, decimal)
+    return float(number.scaleb(_POWERS[match[2]]))
+
+
+def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
+    """The decimal mark that a table's first cells show, or `None` if they leave it open."""
+    marked = {cell.strip("$€£¥₹ KkMB") for cell in cells if "." in cell or "," in cell}
+    point, comma = ({cell for cell in marked if _NUMBER[mark].fullmatch(cell)} for mark in ".,")
+    if point != comma:
+        return "." if point > comma else "," if comma > point else None
+    return None if delimiter == ";" or any("," in cell for cell in comma) else "."
+
+
+def parse_date(text: str, date_order: str | None = None) -> date:
+    """A date. `date_order` (`dmy`, `mdy` or `ymd`) settles one that has two readings.
+
+    >>> {parse_date(text) for text in ("13-MAY-2012", "20120513", "2012-05-13", "5/13/2012")}
+    {datetime.date(2012, 5, 13)}
+    """
+    parts, readings = _readings(text)
+    if not readings:
+        raise InputError(f"{quoted(text)} is not a date")
+    if date_order in readings:
+        return readings[date_order]
+    if date_order and len(parts[0]) < 4 and all(map(str.isdigit, parts)):
+        raise InputError(f"{quoted(text)} is not a date in the order {date_order}")
+    if len(set(readings.values())) > 1:
+        orders = " or ".join(f"date_order={order!r}" for order in readings)
+        raise Ambiguous(
+            f"the date {quoted(text)} could be {' or '.join(map(str, readings.values()))}: "
+            f"say which with {orders}"
+        )
+    return readings.popitem()[1]
+
+
+def find_date_order(dates: Iterable[str]) -> str | None:
+    """The order of the first date in figures that can be in only one, such as 24/03/2021."""
+    for parts, readings in map(_readings, dates):
+        if len(readings) == 1 and len(parts[0]) < 4 and all(map(str.isdigit, parts)):
+            return next(iter(readings))
+    return None
+
+
+def _readings(text: str) -> tuple[list[str], dict[str, date]]:
+    match = _DATE.fullmatch(text.lower())
+    parts = [part for part in match.groups() if part] if match else []
+    return parts, {order: day for order in DATE_ORDERS if parts and (day := _date(parts, order))}
+
+
+def _date(parts: list[str], order: str) -> date | None:
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    if len(year) not in (2, 4) or len(day) > 2 or (len(month) > 2 and month.isdigit()):
+        return None
+    try:
+        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+        return date(century + int(year), _MONTH.get(month) or int(month), int(day))
+    except ValueError:
+        return None
+
+
+def parse_time_of_day(text: str) -> tuple[int, bool]:
+    """Nanoseconds since midnight, and whether the text had an offset, which is taken off.
+
+    >>> parse_time_of_day("12:00:01.5 AM"), parse_time_of_day("01:00+01:00")
+    ((1500000000, False), (0, True))
+    """
+    match = _CLOCK.fullmatch(text.lower())
+    if not match and (zone := re.search(r"\d(?: [AP]M)? ([A-Z]{3,4})$", text)):
+        raise Ambiguous(f"has the zone {zone[1]!r}: give its full name with timezone=")
+    if not match or int(match[1]) > (12 if match[5] else 23):
+        raise InputError(f"{quoted(text)} is not a time of day")
+    hour, minute, second, fraction, half, utc, sign, hours, minutes = match.groups("")
+    time = (int(hour) % 12 + 12 * (half == "pm") if half else int(hour)) * HOUR
+    time += int(minute) * MINUTE + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
+    offset = int(hours or 0) * HOUR + int(minutes or 0) * MINUTE
+    return time + (offset if sign == "-" else -offset), bool(utc or sign)

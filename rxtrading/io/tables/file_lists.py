@@ -1,0 +1,119 @@
+"""The files that patterns, folders and archives stand for."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+from urllib.parse import unquote
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.streams.scope import log
+from rxtrading.io.tables.archives import members_of
+from rxtrading.io.tables.input_file import Path, name_of, size_of
+
+_PACKED = r"(\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip))*$"
+_TABLE = r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xlsx|xlsm|zip)"
+_TEXT = r"\.(txt|json|dat)"
+_PARTITION = re.compile(r"([^=]+)=(.*)")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?!\d)")
+
+
+def expand(paths: Iterable[Path]) -> list[str]:
+    """Each pattern, folder and archive replaced by its files, in natural order."""
+    files: list[str] = []
+    for path in (os.fspath(it) for it in paths):
+        if os.path.isdir(path):
+            found = _tables_among(_files_in(path), path)
+        elif re.search(r"[*?]|\[.+\]", path) and not os.path.exists(path):
+            matches = filter(os.path.isfile, glob.glob(path, recursive=True))
+            if not (found := in_natural_order(matches)):
+                raise InputError(f"no file matches {name_of(path)}")
+        else:
+            found = [path]
+        some = []
+        for file in found:
+            members = None if file == "-" else members_of(file)
+            some += [file] if members is None else _tables_among(members, file)
+        filled = list(filter(size_of, some)) if len(some) > 1 else some
+        _warn_of("empty", some, filled or some)
+        files += filled or some
+    return files
+
+
+def in_natural_order(paths: Iterable[str]) -> list[str]:
+    """Sorted by name, with a run of figures taken as a number.
+
+    >>> in_natural_order(["day10", "day9"])
+    ['day9', 'day10']
+    """
+    return sorted(paths, key=lambda it: (re.sub(r"\d+", lambda n: n[0].zfill(20), it), it))
+
+
+def stem_of(path: str) -> str:
+    """A file's name without the suffixes of its format and compression.
+
+    >>> stem_of("data/BRK.B.csv.gz"), stem_of("BRK.B")
+    ('BRK.B', 'BRK.B')
+    """
+    return re.sub(f"(?i)(?<=.)({_TABLE}|{_TEXT})?{_PACKED}", "", PurePath(path).name, count=1)
+
+
+def partitions_of(path: str) -> dict[str, str]:
+    """The values that the folders of a partitioned table stand for.
+
+    >>> partitions_of("ticks/year=2026/symbol=BTC%2FUSD/part-0.parquet")
+    {'year': '2026', 'symbol': 'BTC/USD'}
+    """
+    found = filter(None, map(_PARTITION.fullmatch, PurePath(path).parts[:-1]))
+    return {unquote(it[1]): unquote(it[2]) for it in found if it[2] not in ("", _NO_VALUE)}
+
+
+def date_in_name(path: str) -> str | None:
+    """The one date in a file's name, year first.
+
+    >>> date_in_name("IBM_20260302.csv"), date_in_name("2026-03-02_2026-03-06.csv")
+    ('2026-03-02', None)
+    """
+    dates = {f"{year}-{month}-{day}" for year, _, month, day in _DATE.findall(PurePath(path).name)}
+    return dates.pop() if len(dates) == 1 else None
+
+
+def without_date(name: str) -> str:
+    """What a name holds beside its date, if anything.
+
+    >>> without_date("ES_2026-03-02"), without_date("20260302")
+    ('ES', '20260302')
+    """
+    return _DATE.sub("", name).strip("-_. ") or name
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    """Its own, and those in its partitions. Other folders in it are left alone."""
+    for path in glob.glob(os.path.join(glob.escape(folder), "*")):
+        if os.path.isfile(path):
+            yield path
+        elif _PARTITION.fullmatch(PurePath(path).name):
+            yield from _files_in(path)
+
+
+def _tables_among(paths: Iterable[str], container: str) -> list[str]:
+    """Vendors put notes and checksums beside their tables, and systems put hidden files."""
+    hidden = (".", "~$", "_SUCCESS", "_metadata", "_common_metadata")
+    seen = in_natural_order(it for it in paths if not PurePath(it).name.startswith(hidden))
+    for suffix in _TABLE + _PACKED, _TEXT + _PACKED, "":
+        if tables := [path for path in seen if re.search(suffix, path, re.IGNORECASE)]:
+            break
+    else:
+        advice = f": for those in its folders, give {os.path.join(container, '**', '*')!r}"
+        has_folders = glob.glob(os.path.join(glob.escape(container), "*", ""))
+        raise InputError(f"{name_of(container)} holds no files{advice * bool(has_folders)}")
+    _warn_of("not named as a table", seen, tables)
+    return tables
+
+
+def _warn_of(reason: str, found: list[str], read: list[str]) -> None:
+    if others := sorted(set(found) - set(read)):
+        more = f" and {len(others) - 1:,} more" * (len(others) > 1)
+        log.warning("not read, since %s: %s%s", reason, name_of(others[0]), more)

@@ -1,0 +1,141 @@
+"""JSON lines as a table: an object on each line, whose keys are the columns.
+
+The keys of an object within it are columns too, as `hd.ts_event`, and so are those of the first
+object in a list, as `levels.bid_px_00`.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rxtrading.core.errors import InputError
+from rxtrading.io.tables.arrays import plain
+from rxtrading.io.tables.delimited import Delimited, Rows
+from rxtrading.io.tables.header import HEAD_LINES, Header
+
+_Path = tuple[Any, ...]
+_REMARK = rb"(?:#|//|```)"  # a comment, or the fence of a pasted block
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def first_objects(head: bytes) -> list[dict[str, Any]]:
+    """The objects at the head of a text, or none if it is not JSON lines."""
+    if not (start := re.match(rb"(?:\xef\xbb\xbf)?(?:\s|%b.*\n)*+(?=\{)" % _REMARK, head)):
+        return []
+    lines = head[start.end() :].split(b"\n", HEAD_LINES)[:HEAD_LINES]
+    objects = list(map(_object, lines))
+    if objects[0] is None and (len(lines[0].strip()) < 2 or not any(objects[1:2])):
+        return []  # and not just a first line that is damaged
+    return [found for found in objects if found is not None]
+
+
+def names_of(objects: list[dict[str, Any]]) -> list[str]:
+    """The columns of a table that begins with these objects."""
+    return list(dict.fromkeys(name for row in objects for name, _ in _paths(row)))
+
+
+def is_other_json(head: bytes) -> bool:
+    """Whether a text begins as an array, or as an object that goes over several lines."""
+    begins = re.match(rb'(?:\xef\xbb\xbf)?\s*(\[\s*[{\[]|\{\s*")', head)
+    return bool(begins) and not first_objects(head)
+
+
+class JsonLines(Delimited):
+    """Arrow parses a block whose values have the types of the first ones, and `json` any other."""
+
+    def __init__(self, name: str, header: Header, first: list[dict[str, Any]]) -> None:
+        super().__init__(name, header)
+        keys = {field: header.names[place] for field, place in header.cells().items()}
+        known = {name: path for row in first for name, path in _paths(row)}
+        self._paths = {field: known.get(key, (key,)) for field, key in keys.items()}
+        types: dict[str, Any] = {}
+        for field, path in self._paths.items():
+            seen = {type(value) for row in first if (value := _at(row, path)) is not None}
+            seen -= {int} if field in header.wanted.numbers else set()
+            kind = float if float in seen or not seen else seen.pop()
+            types.setdefault(path[0], {})[path[1:]] = _TYPES.get(kind, pa.string())
+        self._schema = pa.schema({key: _type_of(inner) for key, inner in types.items()})
+
+    def parse(self, block: bytes, first: int, last: int, decimal: str | None) -> Rows:
+        from pyarrow import json as arrow_json
+
+        try:
+            block.decode()
+            table = arrow_json.read_json(
+                pa.BufferReader(block),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                arrow_json.ParseOptions(self._schema, unexpected_field_behavior="ignore"),
+            )
+            if len(table) == last + 1 - first:
+                columns = {field: _column(table, path) for field, path in self._paths.items()}
+                return Rows(columns, np.arange(first, last + 1), {}, last)
+        except (pa.ArrowException, UnicodeError):
+            pass
+        return self._line_by_line(block, first, last)
+
+    def _line_by_line(self, block: bytes, first: int, last: int) -> Rows:
+        objects, faults = {}, {}
+        for line, text in enumerate(block.split(b"\n"), first):
+            if (found := _object(text, parse_float=str, parse_int=str)) is not None:
+                objects[line] = found
+            elif text.strip() and not re.match(rb"\s*" + _REMARK, text):
+                faults[line] = InputError("the line is not a JSON object")
+        columns = {
+            field: plain(pa.array([_text(_at(row, path)) for row in objects.values()], pa.string()))
+            for field, path in self._paths.items()
+        }
+        return Rows(columns, np.array(list(objects), np.int64), faults, last)
+
+    def _end_of_rows(self, text: bytes) -> int:
+        return text.rfind(b"\n") + 1
+
+
+def _paths(row: dict[str, Any]) -> Iterator[tuple[str, _Path]]:
+    for key, value in row.items():
+        yield key, (key,)
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", (key, inner)) for inner in value)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield from ((f"{key}.{inner}_00", (key, 0, inner)) for inner in value[0])
+
+
+def _at(value: Any, path: _Path) -> Any:
+    try:
+        return reduce(getitem, path, value)
+    except (LookupError, TypeError):
+        return None
+
+
+def _type_of(inner: dict[_Path, pa.DataType]) -> pa.DataType:
+    if () in inner:
+        return inner[()]
+    fields = pa.struct({path[-1]: kind for path, kind in inner.items()})
+    return pa.list_(fields) if any(path[0] == 0 for path in inner) else fields
+
+
+def _column(table: pa.Table, path: _Path) -> pa.Array:
+    column = table[path[0]]
+    for step in path[1:]:
+        column = pc.list_element(column, 0) if step == 0 else pc.struct_field(column, [step])
+    return plain(column)
+
+
+def _object(line: bytes, **options: Any) -> dict[str, Any] | None:
+    try:
+        found = json.loads(line, **options)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def _text(value: object) -> bytes | None:
+    if value is None:
+        return None
+    return (value if isinstance(value, str) else json.dumps(value)).encode(errors="replace")

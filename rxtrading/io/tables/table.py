@@ -1,0 +1,360 @@
+"""The one reader of tables: CSV or JSON lines, compressed or piped; Parquet; Excel."""
+
+import codecs
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import chain, islice, starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.limits import MAX_LINE_BYTES
+from rxtrading.io.tables.archives import members_of
+from rxtrading.io.tables.arrays import plain
+from rxtrading.io.tables.cells import find_decimal_mark, quoted
+from rxtrading.io.tables.delimited import Delimited, Lines, Rows, no_rows, too_long
+from rxtrading.io.tables.file_lists import date_in_name
+from rxtrading.io.tables.header import (
+    HEAD_LINES,
+    VERBATIM,
+    WIDE,
+    Header,
+    Match,
+    Names,
+    Sampler,
+    Wanted,
+    find_rows,
+    find_table,
+)
+from rxtrading.io.tables.input_file import (
+    Fingerprint,
+    InputFile,
+    Path,
+    check_encoding,
+    name_of,
+)
+from rxtrading.io.tables.json_lines import JsonLines, first_objects, is_other_json, names_of
+from rxtrading.io.tables.sheets import sheets_of
+
+BATCH_ROWS = 1 << 15
+_PARSERS = 2
+_BLOCKS_AT_ONCE = 4  # each call into Arrow has a fixed cost, and a wait for the GIL
+_SAMPLE_ROWS = 200
+REVIEWED_ROWS = 4000
+
+
+class TextRow(NamedTuple):
+    """One row of a table, as text."""
+
+    line: int
+    cells: dict[str, str]
+    """By field, trimmed. An optional column that the file lacks is not here."""
+    decimal: str | None
+    """The file's decimal mark, for `parse_decimal` and `parse_number`."""
+    where: str
+    """The file and line, to begin an error with."""
+    header: Sequence[str] = ()
+    unused: Sequence[str] = ()
+    """The columns that no field was found in."""
+
+
+class Block(NamedTuple):
+    """Rows, and how far into the file they reach."""
+
+    rows: Rows
+    fingerprint: Fingerprint
+    bytes_done: int
+
+
+def read_table(
+    path: Path, required: Names, optional: Names | None = None, **options: Any
+) -> Generator[TextRow, None, None]:
+    """The rows of `read_text_blocks`, one by one."""
+    with closing(read_text_blocks(path, required, optional, **options)) as blocks:
+        yield from chain.from_iterable(blocks)
+
+
+def read_text_blocks(
+    path: Path,
+    required: Names,
+    optional: Names | None = None,
+    *,
+    hint: str | Callable[[Header], str] = "",
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Generator[list[TextRow], None, None]:
+    """A table's rows as text. A quiet pipe gives empty lists. See `Wanted` for the columns."""
+    check_encoding(encoding)
+    table = Table(path, Wanted(required, optional or {}, hint).match, encoding, decimal)
+    with closing(table.read()) as blocks:
+        for rows, *_ in blocks:
+            fault = min(rows.faults, default=rows.end + 1)
+            columns = [cells_as_text(column, table.name) for column in rows.columns.values()]
+            unused = table.header.unused() if columns else []
+            yield [
+                TextRow(
+                    line,
+                    dict(zip(rows.columns, cells, strict=True)),
+                    table.decimal,
+                    table.where(line),
+                    table.header.names,
+                    unused,
+                )
+                for line, *cells in zip(rows.lines.tolist(), *columns, strict=True)
+                if line < fault
+            ]
+            if rows.faults:
+                raise InputError(f"{table.where(fault)}: {rows.faults[fault]}")
+
+
+def cells_as_text(column: pa.Array, name: str) -> list[str]:
+    try:
+        return [cell or "" for cell in column.cast(pa.string()).to_pylist()]
+    except pa.ArrowException:
+        raise InputError(f"{name}: a column of type {column.type} cannot be read") from None
+
+
+class Table:
+    """A table with the columns that `match` looks for.
+
+    Args:
+        columns: The names of its columns, if it has no header.
+        whole: Give every column as well, as `+0`, `+1` and so on, and insist on none.
+    """
+
+    header: Header
+    """Set before any row is given."""
+
+    def __init__(
+        self,
+        path: Path,
+        match: Match,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        sheet: str | None = None,
+        follow: bool = False,
+        whole: bool = False,
+    ) -> None:
+        self.name = name_of(path)
+        self.decimal = decimal
+        self.first_rows = no_rows(0)
+        """The first block that has rows, even if they are not asked for."""
+        self._path, self._match, self._encoding = path, match, encoding
+        self._columns, self._sheet, self._follow, self._whole = columns, sheet, follow, whole
+        self._unit, self._row_count = "line", 0
+
+    def where(self, line: int) -> str:
+        return f"{self.name}, {self._unit} {line}"
+
+    def read(self, after: int = 0) -> Generator[Block, None, None]:
+        """The rows below line `after`. A quiet pipe gives no rows."""
+        with InputFile(self._path, follow=self._follow) as file:
+            for _ in file.identify():
+                yield Block(no_rows(after), file.fingerprint(), 0)
+            if file.kind in ("parquet", "zip"):
+                if file.size is None:
+                    what = "Parquet" if file.kind == "parquet" else "a zip archive or workbook"
+                    raise InputError(
+                        f"{self.name}: {what} cannot be read from a pipe; name the file"
+                    )
+                file.scan(file.size)
+                parts = (self._parquet if file.kind == "parquet" else self._workbook)(file, after)
+            else:
+                parts = self._text(file.text(self._encoding), after, file.is_live)
+            with closing(parts):
+                for rows in parts:
+                    rows = self._below(rows, after)
+                    seen = file.fingerprint()
+                    done = seen.size * rows.end // self._row_count if self._row_count else None
+                    yield Block(rows, seen, done or seen.length)
+
+    def _below(self, rows: Rows, after: int) -> Rows:
+        if len(rows.lines):
+            rows = rows.unstacked(self.header).with_constants(self.header.constants)
+            if not len(self.first_rows.lines):
+                self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
+            if after:
+                rows = rows.where(rows.lines > after)
+        faults = {line: fault for line, fault in rows.faults.items() if line > after}
+        return rows._replace(faults=faults, end=max(rows.end, after))
+
+    def _accept(self, header: Header, sample: Sampler) -> None:
+        try:
+            header = header.reviewed(self.name, os.fspath(self._path), sample)
+        except InputError:
+            if not self._whole:
+                raise
+        if self._whole:
+            self.header = header.with_places(range(len(header.names)))._replace(symbols=())
+        else:
+            self.header = header.check(self.name)
+
+    def _parser(self, header: Header, objects: list[dict[str, Any]]) -> Delimited:
+        return JsonLines(self.name, header, objects) if objects else Delimited(self.name, header)
+
+    def _sample(
+        self, text: bytes, objects: list[dict[str, Any]], header: Header
+    ) -> tuple[Rows, str | None]:
+        """The first rows of the text below the header. A fault is left for the reading."""
+        parser = self._parser(header, objects)
+        *lines, _ = text.split(b"\n", REVIEWED_ROWS)
+        block = next(parser.blocks([b"".join(line + b"\n" for line in lines)]))
+        rows = parser.parse(*block, None) if block.text else no_rows(0)
+        rows = rows.where(rows.sound())._replace(faults={})
+        return rows, self.decimal or _decimal_mark(rows, header.delimiter)
+
+    def _find(self, head: bytes) -> Header | None:
+        if objects := first_objects(head):
+            header = self._match(names_of(objects))
+            unseen = [name for name in header.wanted.marks if not header.has(name)]
+            return self._match([*header.names, *unseen]) if unseen else header
+        if self._columns:
+            return find_rows(head, self._match(self._columns))
+        return find_table(head, self._match)
+
+    def _text(self, pieces: Iterator[bytes], after: int, live: bool) -> Generator[Rows, None, None]:
+        head, has_ended = b"", False
+        for piece in pieces:
+            head += piece
+            lines = head[: head.rfind(b"\n") + 1]
+            if len(head) - len(lines) > MAX_LINE_BYTES:
+                raise too_long(self.name, lines.count(b"\n") + 1)
+            found = self._find(lines) if b"\n" in piece else None
+            count = lines.count(b"\n")
+            if count >= HEAD_LINES or (found and _is_enough(found, count, self.name)):
+                break
+            yield no_rows(0)
+        else:
+            found, has_ended = self._find(head), True
+        if found is None:
+            lack = "no row has a number" if self._columns else "it has no header"
+            raise InputError(f"{self.name} is empty: {lack}")
+        if found.missing() and is_other_json(head):
+            raise InputError(
+                f"{self.name} is JSON, but not one object on each line: save it as JSON lines"
+            )
+        if objects := first_objects(head):
+            self.decimal = self.decimal or "."
+        below = b"".join(head.removeprefix(codecs.BOM_UTF8).split(b"\n", found.line)[found.line :])
+        self._accept(found, partial(self._sample, below + b"\n" * has_ended, objects))
+
+        parser = self._parser(self.header, objects)
+        sampled = False
+
+        def parse(block: bytes, first: int, last: int) -> Rows:
+            needed = block and (last > after or not sampled)
+            # Until the first rows show the mark: `1.234` is in doubt only between semicolons.
+            decimal = self.decimal or (None if sampled or found.delimiter == ";" else ".")
+            return parser.parse(block, first, last, decimal) if needed else no_rows(last)
+
+        blocks = parser.blocks(chain([below], pieces))
+        for rows in starmap(parse, blocks):
+            if len(rows.lines) and not sampled:
+                self.decimal, sampled = self.decimal or _decimal_mark(rows, found.delimiter), True
+            yield rows
+            if sampled and not live:
+                break
+        yield from _in_parallel(parse, _joined(block for block in blocks if block.text))
+
+    def _workbook(self, file: InputFile, after: int) -> Generator[Rows, None, None]:
+        if members_of(os.fspath(self._path)) is not None:
+            raise InputError(f"{self.name} is a zip archive: unpack it")
+        self._unit = "row"
+        with file.reopened() as raw, sheets_of(raw, self.name) as sheets:
+            titles = ", ".join(map(quoted, sheets))
+            if self._sheet is not None and self._sheet not in sheets:
+                raise InputError(f"{self.name} has no sheet {self._sheet!r}, only {titles}")
+            heads = {t: next(sheets[t], b"") for t in sheets if self._sheet in (None, t)}
+            fitting = [t for t in heads if (found := self._find(heads[t])) and not found.missing()]
+            if len(fitting) > 1:
+                raise InputError(f"{self.name} has the sheets {titles}: say which with sheet=")
+            for title in fitting or list(heads)[:1]:
+                yield from self._text(chain([heads[title]], sheets[title]), after, live=True)
+
+    def _parquet(self, file: InputFile, after: int) -> Generator[Rows, None, None]:
+        from pyarrow import parquet
+
+        self._unit, self.decimal = "row", self.decimal or "."
+        try:
+            # As nanoseconds, Spark's INT96 times would wrap round: 9999 would be read as 1816.
+            with (
+                file.reopened() as raw,
+                parquet.ParquetFile(
+                    raw, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+                ) as source,
+            ):
+                self._accept(self._match(source.schema_arrow.names), partial(_first_batch, source))
+                names = {field: self.header.name(field) for field in self.header.places}
+                self._row_count, end = source.metadata.num_rows, 0
+                yield no_rows(0)
+                for batch in source.iter_batches(BATCH_ROWS, columns=sorted({*names.values()})):
+                    start, end = end, end + len(batch)
+                    if end > after or not start:
+                        columns = {field: plain(batch[name]) for field, name in names.items()}
+                        yield Rows(columns, np.arange(start, end) + 1, {}, end)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"{self.name} is cut off or damaged: {error}") from None
+
+
+def _is_enough(header: Header, lines: int, path: str) -> bool:
+    """Whether the text so far settles the header. A review may need a row to judge by."""
+    if len(header.names) > WIDE:
+        return lines > header.line + 1  # it may have two more levels
+    needs_row = bool(header.wanted.review and (header.unused() or date_in_name(path)))
+    return not header.missing() and (lines > header.line or not needs_row)
+
+
+def _first_batch(source: Any, header: Header) -> tuple[Rows, str]:
+    names = {field: header.name(field) for field in header.places}
+    for batch in source.iter_batches(REVIEWED_ROWS, columns=sorted({*names.values()})):
+        columns = {field: plain(batch[name]) for field, name in names.items()}
+        return Rows(columns, np.arange(len(batch)), {}, len(batch)), "."
+    return no_rows(0), "."
+
+
+def _joined(blocks: Iterator[Lines]) -> Iterator[Lines]:
+    """Fewer and larger blocks. A fault comes after the lines above it."""
+    while True:
+        some: list[Lines] = []
+        try:
+            some += islice(blocks, _BLOCKS_AT_ONCE)  # which keeps what came before a fault
+        except InputError:
+            if some:
+                yield Lines.joined(some)
+            raise
+        if not some:
+            return
+        yield Lines.joined(some)
+
+
+def _in_parallel(parse: Callable[..., Rows], blocks: Iterable[Lines]) -> Iterator[Rows]:
+    """The blocks, parsed a few ahead and given in order. A fault comes after the rows above it."""
+    coming: deque[Future[Rows]] = deque()
+    with ThreadPoolExecutor(_PARSERS, "rxtrading-parse") as threads:
+        try:
+            for block in blocks:
+                coming.append(threads.submit(parse, *block))
+                if len(coming) > _PARSERS:
+                    yield coming.popleft().result()
+        except InputError:
+            yield from map(Future.result, coming)
+            raise
+        yield from map(Future.result, coming)
+
+
+def _decimal_mark(rows: Rows, delimiter: str) -> str | None:
+    columns = (column for field, column in rows.columns.items() if field[0] != VERBATIM)
+    texts = (column for column in columns if column.type == pa.string())
+    cells = [cell for text in texts for cell in text.drop_null()[:_SAMPLE_ROWS].to_pylist()]
+    if delimiter != ";" and not re.search(r",|\..*\.", "\n".join(cells)):  # the usual case, quickly
+        return "."
+    return find_decimal_mark(cells, delimiter)

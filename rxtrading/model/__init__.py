@@ -1,1 +1,0 @@
-"""Records, columns, schemas and time: what every layer above speaks."""

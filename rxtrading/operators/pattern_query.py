@@ -1,0 +1,112 @@
+"""A pattern file as a query: ticks to bars, to indicators, to matches, to flat rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from reactivex import Observable
+
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.records import Row
+from rxtrading.core.schema import SYMBOL, TIME, Field, Schema, Type
+from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
+from rxtrading.core.time import DAY, format_duration
+from rxtrading.core.timetable import format_width, parse_width
+from rxtrading.operators.bars.stream_clock import default_window
+from rxtrading.operators.bars.time_bars import bars
+from rxtrading.operators.match import match
+from rxtrading.operators.reading import reading
+from rxtrading.operators.with_indicators import with_indicators
+from rxtrading.patterns.file import PatternFile, parse_pattern_file
+from rxtrading.patterns.matches import Match, SoFar, steps_text
+from rxtrading.patterns.pattern import Within, nodes_of, read_by
+
+_TYPES: dict[str, Type] = {"number": "float", "text": "text", "condition": "bool"}
+_LEADING = (
+    SYMBOL,
+    TIME,
+    *(Field(name, "time") for name in ("start", "end")),
+    *(Field(name, "text") for name in ("pattern", "steps")),
+)
+
+
+@dataclass(frozen=True)
+class PatternQuery:
+    """An operator from ticks, quotes or bars to rows, which knows the rows' `columns`."""
+
+    columns: Sequence[str]
+    _file: PatternFile
+    _bars: Callable[[str], Operator[Any]]
+    _stages: Sequence[Operator[Any]]
+
+    def __call__(self, ticks: Observable[Any]) -> Observable[Row]:
+        given, file = schema_of(ticks), self._file
+        own = format_width(given.width) if given.events == "bars" and given.width else None
+        window = file.window or default_window(given) or own
+        if window is None and file.hours:
+            raise ParameterError("give the pattern a window for its hours: the bars have no width")
+        fits = window is None or (own and parse_width(window) == given.width and not file.hours)
+        the_bars = self._bars(window)(ticks) if window and not fits else ticks
+        width = schema_of(the_bars).width
+        withins = (node.length for node in nodes_of(file.pattern) if isinstance(node, Within))
+        within = min(withins, default=None)
+        if within and width and within < (width if isinstance(width, int) else 7 * DAY):
+            raise ParameterError(
+                f"the bars are {format_width(width)} long, so no bar can follow another within "
+                f"{format_duration(within)}: give the pattern a longer within, or shorter bars"
+            )
+        rows: Observable[Row] = the_bars.pipe(*self._stages)
+        return rows
+
+
+def pattern_query(
+    text: str, *, name: str = "pattern", timezone: str | None = None, flush: bool | None = None
+) -> PatternQuery:
+    """The query that the text of a pattern file describes: a row for each match.
+
+    Errors call the file `name`. `timezone` and `flush` are those of `bars`, and `flush` also
+    that of `match`.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> query = pattern_query('step = [{ when = "close > previous.close" }]')
+    >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 300 * 10**9, 11.0)])
+    >>> _ = ticks.pipe(query).subscribe(lambda row: print(row.symbol, row.close))
+    A 11.0
+    """
+    if not isinstance(text, str) or (text.lower().endswith(".toml") and "=" not in text):
+        raise ParameterError(f"{name}: give the text of a pattern file, not its path")
+    file = parse_pattern_file(text, name, timezone)
+    shown = (Field(column, _TYPES[value.kind]) for column, value in file.columns.items())
+    rows = Schema("other", (*_LEADING, *shown))
+    reads = read_by(file.pattern).union(*(value.reads for value in file.columns.values()))
+    stages = [
+        reading("the pattern", reads),
+        *([with_indicators(**file.indicators)] if file.indicators else []),
+        match(file.pattern, skip=file.skip, flush=flush),
+        operator(lambda: _AsRows(file), lambda given: given.becoming(rows)),
+    ]
+    to_bars = partial(bars, timezone=timezone, flush=flush, hours=file.hours)
+    try:
+        to_bars(file.window or "5min")
+    except ParameterError as error:
+        if not file.hours:
+            raise
+        raise InputError(f"{name}: {error}") from None
+    return PatternQuery(rows.names or (), file, to_bars, stages)
+
+
+class _AsRows(Stage):
+    def __init__(self, file: PatternFile) -> None:
+        self._file = file
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        yield list(map(self._row, burst))
+
+    def _row(self, found: Match) -> Row:
+        last, so_far = found.events[-1], SoFar(found.steps, None)
+        shown = {column: value(last, so_far) for column, value in self._file.columns.items()}
+        times = {"time": found.time, "start": found.start, "end": found.end}
+        names = {"pattern": self._file.name, "steps": steps_text(found.steps)}
+        return Row({"symbol": found.symbol, **times, **names, **shown})

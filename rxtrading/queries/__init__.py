@@ -1,1 +1,0 @@
-"""Ready-made queries: short compositions of the operators."""

@@ -1,1 +1,0 @@
-"""Ways to run a query: under a checkpoint, with metrics, on Spark."""

@@ -1,0 +1,123 @@
+"""The events of files as rows of a DataFrame, and back again on their shard."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.core.columns import Burst, Columns, TickBatch, codes_of, python_values
+from rxtrading.core.records import Bar, Quote, Row
+from rxtrading.core.schema import BARS, QUOTES, TICKS, Field, Schema
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.stream import Stage
+from rxtrading.core.symbols import Symbols
+from rxtrading.io.market.converter import Converter
+from rxtrading.io.market.plan import Plan
+from rxtrading.io.market.series import Series
+from rxtrading.spark.shards import NOTE, SHARDS, Notice
+
+_PLAIN = {TICKS.fields: TickBatch, BARS.fields: Bar, QUOTES.fields: Quote}
+_LATER = "a later file"
+_TIMES = ("start", "end", "time")
+
+
+def arrow_schema(schema: Schema) -> pa.Schema:
+    """Fields go by number, since Spark takes no notice of letter case and much of dots."""
+    fields = [(f"f{at}", _type_of(field)) for at, field in enumerate(_fields(schema))]
+    return pa.schema(
+        [("symbol", pa.string()), *fields, ("arrival", pa.int64()), (NOTE, pa.string())]
+    )
+
+
+def rows_of(events: Columns, schema: Schema, first: int, lacking: dict[str, str]) -> pa.RecordBatch:
+    """`first` is the first event's arrival. Each symbol's first row tells what its file lacks."""
+    columns = []
+    for field in _fields(schema):
+        values: Any = events.arrays[field.name]
+        is_text = _type_of(field) == pa.string()
+        columns.append(list(map(json.dumps, python_values(values))) if is_text else values)
+    notes = np.full(len(events), None)
+    if lacking:
+        notes[np.unique(events.codes, return_index=True)[1]] = json.dumps(lacking)
+    symbols = pa.array(events.symbols.names, pa.string()).take(events.codes)
+    arrivals = np.arange(first, first + len(events))
+    return pa.record_batch([symbols, *columns, arrivals, notes], schema=arrow_schema(schema))
+
+
+def notice_rows(schema: Schema, first: int, notice: Notice) -> pa.RecordBatch:
+    """A row with no symbol for each shard."""
+    types = arrow_schema(schema)
+    columns = {
+        field.name: [None if field.type == pa.string() else 0] * SHARDS for field in types
+    }  # not null, or pandas would make floats of the times
+    own = {"arrival": np.arange(first, first + SHARDS), NOTE: [json.dumps(notice)] * SHARDS}
+    return pa.record_batch(columns | own, schema=types)
+
+
+def events_of(schema: Schema, rows: pa.Table, scope: Scope) -> Columns:
+    for note in rows[NOTE].drop_null().unique().to_pylist():
+        scope.lacking.update(json.loads(note))
+    named, symbols = rows["symbol"].combine_chunks().dictionary_encode(), Symbols()
+    codes = symbols.encode(named.dictionary.to_pylist())[named.indices.to_numpy()]
+    arrays = {f.name: _array(f, rows[f"f{at}"]) for at, f in enumerate(_fields(schema))}
+    record = _PLAIN.get(schema.fields, Row)
+    if record is TickBatch:
+        return TickBatch(symbols, codes, *arrays.values())
+    return Columns(record, symbols, codes, arrays)
+
+
+class AcrossFiles(Stage):
+    """Each task saw one file. Times must also rise, and quotes stand, from one file to the next."""
+
+    signature = "across_files()"
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = replace(plan, options={**plan.options, "width": plan.width})  # no more guess
+        self._state: Any = None
+
+    @classmethod
+    def added_to(cls, parts: Any) -> Any:
+        """Saved parts with a blank one of these in front, which earlier releases' ticks lacked."""
+        if parts is None or any(each["part"] == cls.signature for each in parts):
+            return parts
+        return [{"part": cls.signature, "version": 1, "state": None}, *parts]
+
+    def process(self, burst: Any) -> Iterator[Burst]:
+        converter = Converter(self._plan, self.scope.health)
+        series, symbols = Series(self._plan, converter, self._state), converter.symbols
+        events = Columns(burst.record, symbols, codes_of(burst, symbols), burst.arrays)
+        ((events, _),) = series.follow(events, lambda _: _LATER, whole=True)
+        self._state = series.save()
+        yield burst if self._plan.kind == "ticks" else events
+
+    def finish(self) -> Iterator[Burst]:
+        Series(self._plan, Converter(self._plan, self.scope.health), self._state).end(_LATER)
+        yield from ()
+
+    def save(self) -> Any:
+        return self._state
+
+    def restore(self, state: Any) -> None:
+        self._state = state
+
+
+def _fields(schema: Schema) -> tuple[Field, ...]:
+    return (schema.fields or ())[1:]
+
+
+def _type_of(field: Field) -> pa.DataType:
+    """A kept column that is no float goes as JSON: pandas makes floats of integers with nulls."""
+    if field.type == "float":
+        return pa.float64()
+    return pa.int64() if field.type == "time" and field.name in _TIMES else pa.string()
+
+
+def _array(field: Field, column: pa.ChunkedArray) -> Any:
+    if _type_of(field) != pa.string():
+        return column.cast(_type_of(field)).to_numpy()
+    values = list(map(json.loads, column.to_pylist()))
+    is_whole = field.type in ("int", "time") and None not in values
+    return np.fromiter(values, np.int64 if is_whole else object, len(values))

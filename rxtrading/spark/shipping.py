@@ -1,0 +1,45 @@
+"""A query on its way to the executors, with the user's files that it comes from."""
+
+import linecache
+import pickle
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
+
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.stream import Operator
+from rxtrading.io.user_code import UserCode, blaming
+
+
+def shipped(query: Operator[Any], code: UserCode | None = None) -> bytes:
+    """The user's functions go by value, so that executors need neither their files nor data."""
+    from pyspark import cloudpickle
+
+    sources = {file: linecache.getlines(file) for file in (code.files if code else ())}
+    with ExitStack() as undo:
+        for module in code.modules if code else ():
+            cloudpickle.register_pickle_by_value(module)
+            undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return bytes(cloudpickle.dumps((query, sources)))
+        except Exception as error:
+            raise ParameterError(
+                f"the query cannot be sent to Spark's executors: {error}"
+            ) from None
+
+
+@contextmanager
+def received(shipment: bytes) -> Iterator[Operator[Any]]:
+    """On an executor: the query. An error within the block names the user's line."""
+    query, sources = _unpacked(shipment)
+    for file, lines in sources.items():  # for that message, and to compile their steps
+        linecache.cache[file] = 0, None, lines, file
+    with blaming(sources):
+        yield query
+
+
+@lru_cache(maxsize=8)
+def _unpacked(shipment: bytes) -> Any:
+    """An executor keeps the query from task to task, and with it any steps that it has compiled."""
+    return pickle.loads(shipment)

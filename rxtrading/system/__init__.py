@@ -1,1 +1,0 @@
-"""What knows nothing of markets or Rx: errors, plain data, atomic files, addresses, numba."""

@@ -1,0 +1,42 @@
+from collections import Counter
+
+import pytest
+
+from rxtrading.engine import pieces, tiers
+from rxtrading.engine.compiler import machine
+
+
+@pytest.fixture(params=["compiled", "python"])
+def tier(request):
+    with tiers.forced(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """An empty cache, on disk and in this process."""
+    monkeypatch.setattr(machine, "_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(machine, "_loaded", {})
+    monkeypatch.setattr(tiers, "_rows_in_python", Counter())
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def rows_by(monkeypatch):
+    """How many rows of bursts were given to `"loops"`, and how many were done by `"python"`."""
+    counts = Counter()
+
+    def counting(owner, name, note):
+        original = getattr(owner, name)
+
+        def call(*args):
+            result = original(*args)
+            counts.update(note(result))
+            return result
+
+        monkeypatch.setattr(owner, name, call)
+
+    counting(pieces.Compiled, "run", lambda outcome: {"loops": outcome.done})
+    counting(pieces.Compiled, "_in_python", lambda fault: {"python": 1, "loops": -(fault is None)})
+    counting(pieces.Running, "run", lambda outcome: {"python": outcome.done})
+    return counts

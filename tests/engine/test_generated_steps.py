@@ -1,0 +1,110 @@
+"""Compiling never changes a value, its type or an error: random steps against plain Python."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from rxtrading import StepError
+from rxtrading.engine import pieces, tiers
+from rxtrading.engine.columnar import as_list, column_of
+from rxtrading.engine.core import graph_of
+from rxtrading.engine.merging import Graph
+from rxtrading.engine.runner import Runner
+from rxtrading.indicators import indicator
+from tests.engine.programs import MARKETS, Program, rows
+
+FIELDS = ("x", "y", "n")
+ROWS, BURST = 240, 60
+
+
+def exactly(value):
+    """Text that tells 1 from 1.0 and True, and 0.0 from -0.0."""
+    if isinstance(value, Exception):
+        return f"{type(value).__name__}: {value}"
+    if isinstance(value, np.ndarray):
+        return f"array({value.tolist()})"
+    if isinstance(value, tuple):
+        return f"{type(value).__name__}({', '.join(map(exactly, value))})"
+    return f"{type(value).__name__} {value!r}"
+
+
+def in_plain_python(program, given):
+    """Each row's output or error, and each market's last state. No engine takes part."""
+    states, results = defaultdict(program.start), []
+    for at, (market, x, y, n) in enumerate(given):
+        program.scope["LIMIT"] = 2.5 + at // BURST
+        state, result = states[market], None
+        try:
+            if math.isfinite(x) and math.isfinite(y):
+                states[market], result = program.step(state, x, y, n, *program.parameters)
+        except Exception as error:
+            result = error
+        result = result.item() if isinstance(result, np.generic) else result
+        results.append(None if type(result) is float and not math.isfinite(result) else result)
+        if any(type(part) is int and abs(part) > 2**300 for part in parts_of(states[market])):
+            break  # it would soon fill the memory
+    return results, states
+
+
+def parts_of(state):
+    return [*state[:3], *(() if state[3] is None else state[3])]
+
+
+def made_from(program):
+    return indicator(start=program.start, inputs=FIELDS)(program.step)(*program.parameters)
+
+
+def in_bursts(program, given):
+    runner, results = Runner(Graph([[graph_of(made_from(program))]])), []
+    while (at := len(results)) < len(given):
+        program.scope["LIMIT"] = 2.5 + at // BURST
+        markets, *columns = zip(*given[at : at - at % BURST + BURST], strict=True)
+        slots = np.array(list(map(list(MARKETS).index, markets)), np.int32)
+        fields = {
+            name: column_of(np.array(c), name) for name, c in zip(FIELDS, columns, strict=True)
+        }
+        (outputs,), fault = runner.run_columns(fields, slots, len(MARKETS))
+        results += as_list(outputs) + ([fault.error] if fault else [])
+    return results, dict(zip(MARKETS, runner.save()[0], strict=True))
+
+
+def one_at_a_time(program, given):
+    steppers, results = defaultdict(made_from(program).start), []
+    for at, (market, *values) in enumerate(given):
+        program.scope["LIMIT"] = 2.5 + at // BURST
+        try:
+            results.append(steppers[market].update(dict(zip(FIELDS, values, strict=True))))
+        except StepError as error:
+            results.append(error.__cause__)
+    return results, {market: each._current_states()[0] for market, each in steppers.items()}
+
+
+def check(seed):
+    program, given = Program(seed), list(rows(seed, ROWS))
+    with np.errstate(all="ignore"), tiers.forced("compiled"):
+        expected, last = in_plain_python(program, given)
+        given = given[: len(expected)]
+        for run in (in_bursts, one_at_a_time):
+            results, states = run(program, given)
+            story = f"seed {seed}, {run.__name__}{program.parameters}\n{program.source}"
+            for row, got, wanted in zip(given, results, expected, strict=True):
+                assert exactly(got) == exactly(wanted), f"{row}, {story}"
+            for market, state in last.items():
+                assert exactly(states[market]) == exactly(state), f"{market}, {story}"
+
+
+@pytest.mark.parametrize(
+    "first", [0, 25, *(pytest.param(n, marks=pytest.mark.slow) for n in range(50, 325, 25))]
+)
+def test_a_compiled_step_gives_pythons_values_types_errors_and_state(
+    first, rows_by, own_cache, monkeypatch
+):
+    monkeypatch.setattr(pieces, "_ROWS_LEFT_FREELY", math.inf)  # however often it raises
+    compiled = 0
+    for seed in range(first, first + 25):
+        rows_by.clear()
+        check(seed)
+        compiled += rows_by["loops"] > ROWS / 4
+    assert compiled >= 12, "too few of the steps ran compiled for this to be a test"
