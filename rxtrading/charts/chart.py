@@ -19,7 +19,7 @@ from rxtrading.engine.core import Indicator
 from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.read import read_bars
 from rxtrading.io.sinks.frames import bursts_to_end
-from rxtrading.io.tables.frame_table import Frame, FrameTable, is_frame
+from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
 from rxtrading.operators.bar_values import check_bars
 from rxtrading.operators.only_symbols import only_symbols
 from rxtrading.operators.trading_days import days_of
@@ -80,7 +80,7 @@ def _from_frame(frame: Any) -> Observable[Any]:
             f"chart takes a pipeline or a frame of bars, not {type(frame).__name__}"
         )
     match = Plan.given([frame], "bars", {}).recogniser()
-    unused = FrameTable(Frame(frame), match, None).header.unused()
+    unused = FrameTable(FrameColumns(frame), match, None).header.unused()
     return read_bars(frame, keep=[name for name in unused if name not in (BARS.names or ())])
 
 

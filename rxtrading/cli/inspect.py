@@ -12,7 +12,7 @@ from rxtrading.core.time import TIME_FIELDS, format_time
 from rxtrading.io.market.preview import Preview, preview
 from rxtrading.io.market.widths import format_width
 from rxtrading.io.sinks.formats import zone_written
-from rxtrading.io.tables.input_file import name_of
+from rxtrading.io.tables.paths import name_of
 
 _CELL_WIDTH, _MOST_COLUMNS = 40, 40
 

@@ -29,7 +29,7 @@ from rxtrading.core.streams.stream import Operator, Stream, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.io.market.plan import Plan
-from rxtrading.io.tables.input_file import size_of
+from rxtrading.io.tables.paths import size_of
 from rxtrading.io.user_code import UserCode
 from rxtrading.spark.file_rows import AcrossFiles, events_of
 from rxtrading.spark.order import merged, packed

@@ -24,7 +24,7 @@ from rxtrading.io.market.reading import batches
 from rxtrading.io.market.survey import plan_reading
 from rxtrading.io.sinks.formats import cells_of, zone_written
 from rxtrading.io.sinks.frames import arrow_table
-from rxtrading.io.tables.typed_columns import TimeParser
+from rxtrading.io.tables.time_columns import TimeParser
 from rxtrading.spark.reports import reports_to
 from rxtrading.spark.shards import Decode, Outcome, by_shard, shard_of, shardable
 from rxtrading.spark.shipping import shipped

@@ -27,10 +27,10 @@ from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, day_number, format_time, parse_time
 from rxtrading.io.tables import cells
-from rxtrading.io.tables.cells import quoted
-from rxtrading.io.tables.input_file import Path, check_encoding, name_of, size_of
-from rxtrading.io.tables.spelling import loosely
-from rxtrading.io.tables.table import TextRow, read_text_blocks
+from rxtrading.io.tables.cells import loosely, quoted
+from rxtrading.io.tables.decoding import check_encoding
+from rxtrading.io.tables.paths import Path, name_of, size_of
+from rxtrading.io.tables.text_rows import TextRow, read_text_blocks
 
 COLUMNS = {
     "symbol": "#RIC",

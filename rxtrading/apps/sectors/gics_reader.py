@@ -7,10 +7,9 @@ from rxtrading.apps.sectors.gics import LEVELS, SECTOR_NAMES, GicsMap
 from rxtrading.core.errors import InputError, unknown
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.streams.scope import log
-from rxtrading.io.tables.cells import quoted
-from rxtrading.io.tables.input_file import Path, name_of
-from rxtrading.io.tables.spelling import loosely
-from rxtrading.io.tables.table import TextRow, read_table
+from rxtrading.io.tables.cells import loosely, quoted
+from rxtrading.io.tables.paths import Path, name_of
+from rxtrading.io.tables.text_rows import TextRow, read_table
 
 COLUMNS = {
     "symbol": ("Symbol", "Ticker", "RIC"),

@@ -7,8 +7,8 @@ from rxtrading.apps.sectors.gics import Rename
 from rxtrading.core.errors import InputError
 from rxtrading.core.streams.scope import log
 from rxtrading.io.tables.cells import Ambiguous, parse_date, quoted
-from rxtrading.io.tables.input_file import Path, name_of, size_of
-from rxtrading.io.tables.table import read_table
+from rxtrading.io.tables.paths import Path, name_of, size_of
+from rxtrading.io.tables.text_rows import read_table
 
 _RENAMES = {
     "date": ("date", "effective date", "effective"),

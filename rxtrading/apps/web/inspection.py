@@ -10,6 +10,7 @@ from rxtrading.apps.web.tasks import market_options
 from rxtrading.core.errors import InputError
 from rxtrading.io.market.fields import PRICES, fields_of
 from rxtrading.io.market.preview import Preview, preview
+from rxtrading.io.tables.decoding import decode
 from rxtrading.io.tables.header import Names, Wanted
 from rxtrading.io.tables.input_file import InputFile
 
@@ -87,8 +88,7 @@ def _is_fix(path: str) -> bool:
     head = b""
     try:
         with InputFile(path) as file:
-            list(file.identify())
-            for piece in file.text("latin-1"):
+            for piece in decode(file, "latin-1"):
                 if len(head := head + piece) >= _SAMPLED_BYTES:
                     break
     except InputError:  # it is no text, but it may be a table

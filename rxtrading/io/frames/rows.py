@@ -10,7 +10,6 @@ import pyarrow as pa
 from rxtrading.core.errors import InputError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.symbol_column import symbol_columns
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.events import AMOUNTS
@@ -18,6 +17,7 @@ from rxtrading.engine.frames import Frame, Placing, is_frame, library_of
 from rxtrading.io.frames.times import FrameTimes
 from rxtrading.io.market.headers import Recogniser
 from rxtrading.io.market.order import Places
+from rxtrading.io.market.symbol_column import symbol_columns
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.header import key_of
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rxtrading.core.clock_column import are_clock_times
 from rxtrading.core.errors import InputError
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes
@@ -17,10 +16,10 @@ from rxtrading.io.market.fields import DATES
 from rxtrading.io.market.order import Places, Times, gaps_between, runs_backwards
 from rxtrading.io.market.zones import zones_of
 from rxtrading.io.tables.arrays import Mask, nulls, plain, to_numpy
-from rxtrading.io.tables.cells import Ambiguous
-from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.cells import Ambiguous, are_clock_times
 from rxtrading.io.tables.header import key_of
-from rxtrading.io.tables.typed_columns import Habits, TimeParser
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import InferredFormat, TimeParser
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\w{1,3}[-/.]\d{4}")
 _DATE_IN_FIGURES = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
@@ -141,7 +140,7 @@ class FrameTimes:
         count = len(self.column)
         rows = Rows(dict(columns), np.arange(count), {}, count)
         zone = getattr(columns["date"].type, "tz", None) if "date" in columns else None
-        times = TimeParser(zone, order, None, habits=Habits()).times(rows, None)
+        times = TimeParser(zone, order, None, inferred=InferredFormat()).times(rows, None)
         faults = (it for row, it in rows.faults.items() if self.gaps is None or not self.gaps[row])
         return times, next(faults, None)
 

@@ -15,8 +15,9 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_SYMBOL_LENGTH
 from rxtrading.core.symbols import Symbols
 from rxtrading.io.tables.arrays import nulls, plain, to_numpy
-from rxtrading.io.tables.delimited import Rows
-from rxtrading.io.tables.typed_columns import TimeParser, numbers
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import TimeParser
+from rxtrading.io.tables.typed_columns import numbers
 
 MALFORMED = "malformed"
 

@@ -7,7 +7,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.symbols import Codes
 from rxtrading.io.market.order import by_symbol
 from rxtrading.io.market.widths import Times
-from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.rows import Rows
 
 Floats = NDArray[np.float64]
 

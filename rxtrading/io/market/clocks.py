@@ -7,17 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rxtrading.core.clock_column import are_clock_times
 from rxtrading.core.time import DAY
 from rxtrading.io.market.fields import DATES, Kind
 from rxtrading.io.market.layouts import Layout
 from rxtrading.io.market.options import Options
 from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.arrays import Mask, to_numpy
-from rxtrading.io.tables.cells import Ambiguous, quoted
-from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.cells import Ambiguous, are_clock_times, quoted
 from rxtrading.io.tables.header import Header
-from rxtrading.io.tables.typed_columns import Habits, TimeParser, clock_digits, spelled_out
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import InferredFormat, TimeParser, clock_digits, spelled_out
 
 _DATE = r"^(\d{1,4}[-/. ]\w+[-/., ]+\d{1,4}|\w+ \d\d?, \d{4}|(19|20)\d{6})([T ]00:00[:.0]*)?$"
 _STAMP = r"\d:\d\d|^\d{10,19}(\.\d+)?$"
@@ -45,7 +44,7 @@ class Clocks:
             field: _local(it) for field, it in rows.columns.items() if field in ("time", "date")
         }
         rows = rows._replace(columns=columns, faults={})
-        times = self._parser._replace(habits=Habits()).times(rows, None)
+        times = self._parser._replace(inferred=InferredFormat()).times(rows, None)
         return times, rows.sound()
 
     def date_among(self, columns: Mapping[str, pa.Array]) -> str | None:

@@ -23,9 +23,9 @@ from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.values import FACTOR, Arrays, Values
 from rxtrading.io.tables.arrays import Mask, texts, to_numpy
 from rxtrading.io.tables.cells import Ambiguous, quoted
-from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.file_table import FileTable
 from rxtrading.io.tables.frame_table import FrameTable
-from rxtrading.io.tables.table import Table
+from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import as_text
 
 UNREADABLE, NO_PRICES = "unreadable row", "no prices"
@@ -51,7 +51,7 @@ class Converter:
 
     found: Recognised
     values: Values
-    table: Table | FrameTable | None = None
+    table: FileTable | FrameTable | None = None
 
     def __init__(self, plan: Plan, health: Health, *, quiet: bool = False) -> None:
         self.symbols = Symbols()
@@ -64,7 +64,7 @@ class Converter:
         self._warned: set[str] = set()
         self._coder, self._splits = Coder(self.symbols), Splits()
 
-    def begin(self, path: str, table: Table | FrameTable, *, resumed: bool = False) -> None:
+    def begin(self, path: str, table: FileTable | FrameTable, *, resumed: bool = False) -> None:
         """Turn to a table whose header is known."""
         plan, header = self._plan, table.header
         self.table = self._table = table
@@ -105,7 +105,7 @@ class Converter:
             if self._resumed:  # the first rows settle what they did the first time
                 self._recall(self._table.first_rows._replace(faults={}), rows)
                 self._resumed = False
-                self.values.habits.stamps = {} if self.found.kind == "bars" else None
+                self.values.inferred.stamps = {} if self.found.kind == "bars" else None
             rows, arrays = self._typed(rows, left_out)
         except InputError as error:
             raise InputError(f"{where(int(rows.lines[0]))}: {error}") from None

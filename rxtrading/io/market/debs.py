@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 from rxtrading.io.market.fields import PRICES, Kind
 from rxtrading.io.market.layouts import Layout
 from rxtrading.io.tables.arrays import nulls, to_arrow, to_numpy
-from rxtrading.io.tables.delimited import Rows
 from rxtrading.io.tables.header import key_of
-from rxtrading.io.tables.typed_columns import as_dates, as_text, numbers
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import as_dates
+from rxtrading.io.tables.typed_columns import as_text, numbers
 
 LAYOUT = Layout("debs", "DEBS 2022 trading data", "ticks", names={"symbol": ["ID"]})
 SIGNS = set(map(key_of, ("ID", "SecType", "Last", "Trading time")))

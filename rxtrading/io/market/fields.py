@@ -3,7 +3,7 @@
 from typing import Literal
 
 from rxtrading.core.schema import BARS, QUOTES, TICKS
-from rxtrading.core.symbol_column import SYMBOL_NAMES
+from rxtrading.io.market.symbol_column import SYMBOL_NAMES
 from rxtrading.io.tables.frame_table import UNNAMED_INDEX
 
 Kind = Literal["ticks", "bars", "quotes"]

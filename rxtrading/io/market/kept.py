@@ -13,8 +13,8 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.schema import Field, Type
 from rxtrading.io.tables.arrays import nulls, to_numpy
 from rxtrading.io.tables.cells import is_missing, parse_number, quoted
-from rxtrading.io.tables.delimited import Rows
 from rxtrading.io.tables.header import VERBATIM
+from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import as_text, by_cell, numbers
 
 _TRUTH = {"true": True, "false": False}

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rxtrading.core.symbol_column import symbol_columns
+from rxtrading.io.market.symbol_column import symbol_columns
 from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.arrays import nulls, to_numpy
 from rxtrading.io.tables.cells import Ambiguous, quoted
-from rxtrading.io.tables.delimited import Rows
 from rxtrading.io.tables.header import WATCHED
+from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import as_text
 
 _FRACTION = r"^[-+$]?[\d.,' ]*[.,]\d+([eE][-+]?\d+|[%KMB])?$"

@@ -13,7 +13,7 @@ from rxtrading.core.time import parse_zone
 from rxtrading.io.market.fields import FIELDS, SCHEMAS, Kind
 from rxtrading.io.market.widths import parse_width
 from rxtrading.io.tables.cells import DATE_ORDERS
-from rxtrading.io.tables.typed_columns import EPOCH_UNITS
+from rxtrading.io.tables.time_columns import EPOCH_UNITS
 
 CHOICES: dict[str, Sequence[str]] = {
     "kind": tuple(SCHEMAS),

@@ -14,8 +14,8 @@ from rxtrading.io.market.headers import ID, SUFFIX, Recognised
 from rxtrading.io.market.plan import Plan
 from rxtrading.io.tables.arrays import nulls, texts, to_arrow, to_numpy
 from rxtrading.io.tables.cells import Ambiguous, quoted
-from rxtrading.io.tables.delimited import Rows
-from rxtrading.io.tables.file_lists import without_date
+from rxtrading.io.tables.paths import without_date
+from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import as_text
 
 

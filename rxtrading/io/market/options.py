@@ -12,7 +12,7 @@ from rxtrading.io.market import layouts
 from rxtrading.io.market.fields import FIELDS, SCHEMAS, Kind
 from rxtrading.io.market.widths import parse_width
 from rxtrading.io.tables.cells import DECIMAL_MARKS
-from rxtrading.io.tables.input_file import check_encoding
+from rxtrading.io.tables.decoding import check_encoding
 
 
 class _Options(TypedDict, total=False):

@@ -22,10 +22,10 @@ from rxtrading.io.market.widths import (
     parse_width,
     seem_last_days,
 )
-from rxtrading.io.tables.file_lists import expand, stem_of
-from rxtrading.io.tables.frame_table import Frame, FrameTable, is_frame
-from rxtrading.io.tables.input_file import Pipe, list_paths, name_of
-from rxtrading.io.tables.table import Table
+from rxtrading.io.tables.file_table import FileTable
+from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
+from rxtrading.io.tables.input_file import Pipe
+from rxtrading.io.tables.paths import expand, list_paths, name_of, stem_of
 
 SETTLING = ("date_order", "epoch_unit", "decimal", "encoding", "ignore")
 """A run that stopped for want of one of these may resume with it."""
@@ -80,7 +80,7 @@ class Plan:
             for option in options.keys() & _FOR_FILES:
                 raise ParameterError(f"{option}= is for files, and this is a frame")
             return replace(
-                plan, paths=["frame"], frame=Frame(arguments[0]), is_lone=kind != "ticks"
+                plan, paths=["frame"], frame=FrameColumns(arguments[0]), is_lone=kind != "ticks"
             )
         paths = [Pipe(path) if _is_pipe(path) else path for path in expand(list_paths(arguments))]
         return replace(plan, paths=paths, is_lone=len(paths) == 1)
@@ -155,14 +155,14 @@ class Plan:
 
     def table(
         self, path: str, match: Recogniser, *, follow: bool = False, whole: bool = False
-    ) -> Table | FrameTable:
+    ) -> FileTable | FrameTable:
         get = self.options.get
         columns = get("columns") or (self.layout.columns if self.layout else None)
         if self.frame is not None:
             is_bare = "columns" in self.options or self.frame.is_bare
             return FrameTable(self.frame, match, get("decimal"), columns if is_bare else None)
         text = get("encoding"), get("decimal")
-        return Table(
+        return FileTable(
             path, match, *text, columns=columns, sheet=get("sheet"), follow=follow, whole=whole
         )
 

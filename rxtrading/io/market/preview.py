@@ -18,9 +18,11 @@ from rxtrading.io.market.layouts import Layout
 from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.survey import surveyed
 from rxtrading.io.market.values import EMPTY_SIDE
+from rxtrading.io.tables.file_table import FileTable
 from rxtrading.io.tables.header import VERBATIM, WATCHED
-from rxtrading.io.tables.input_file import Path, Pipe
-from rxtrading.io.tables.table import Table, cells_as_text
+from rxtrading.io.tables.input_file import Pipe
+from rxtrading.io.tables.paths import Path
+from rxtrading.io.tables.text_rows import cells_as_text
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def preview(
     plan = Plan.given([path], kind, {**options, "follow": False})
     first, match = plan.paths[0], plan.recogniser()
     table = plan.table(first, match, whole=True)
-    assert isinstance(table, Table)
+    assert isinstance(table, FileTable)
     if isinstance(first, Pipe):
         first.looking = True
     with closing(table.read()) as blocks:

@@ -14,7 +14,7 @@ from rxtrading.io.market.options import BarOptions, MarketOptions, QuoteOptions,
 from rxtrading.io.market.readers import FileReader, FrameReader
 from rxtrading.io.market.survey import plan_reading
 from rxtrading.io.tables.frame_table import is_frame
-from rxtrading.io.tables.input_file import Path
+from rxtrading.io.tables.paths import Path
 
 
 def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) -> Observable[Tick]:

@@ -22,7 +22,7 @@ from rxtrading.io.market.reading import Reading, batches, new_state, tasks_of
 from rxtrading.io.market.survey import survey
 from rxtrading.io.market.widths import Stamping
 from rxtrading.io.tables.archives import member_at
-from rxtrading.io.tables.input_file import name_of, size_of
+from rxtrading.io.tables.paths import name_of, size_of
 from rxtrading.io.tables.position import as_they_were_read, remainder, remainder_of_merge
 
 Bursts = Generator[Burst, None, None]

@@ -21,10 +21,11 @@ from rxtrading.io.market.short_bars import looking_ahead
 from rxtrading.io.market.sorter import Sorter, Step
 from rxtrading.io.market.survey import survey
 from rxtrading.io.market.widths import format_width, is_of_days
-from rxtrading.io.tables.delimited import no_rows
-from rxtrading.io.tables.input_file import Fingerprint, size_of
+from rxtrading.io.tables.file_table import Block
+from rxtrading.io.tables.input_file import Fingerprint
+from rxtrading.io.tables.paths import size_of
 from rxtrading.io.tables.position import Position, Task
-from rxtrading.io.tables.table import Block
+from rxtrading.io.tables.rows import no_rows
 
 _T = TypeVar("_T")
 _CODE, _ORIGIN = " code", " origin"
@@ -91,7 +92,7 @@ class Reading:
     def is_zoneless(self) -> bool:
         """Whether the table in hand has times with no zone, and was given none."""
         values = self._converter.table and self._converter.values
-        return bool(values and values.habits.has_local_times and not values.zone)
+        return bool(values and values.inferred.has_local_times and not values.zone)
 
     def save(self) -> dict[str, Any]:
         state = self._positions, self._latest, self._passes, self._series.save()

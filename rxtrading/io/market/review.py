@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rxtrading.core.symbol_column import symbol_columns
 from rxtrading.io.market import order_books
 from rxtrading.io.market.clocks import Clocks, are_times_of_day
 from rxtrading.io.market.fields import MAIN_PRICE, Kind
 from rxtrading.io.market.labels import could_change_symbol, labels_of, question
 from rxtrading.io.market.layouts import Layout
 from rxtrading.io.market.options import NAMING, Options
+from rxtrading.io.market.symbol_column import symbol_columns
 from rxtrading.io.market.widths import Times
-from rxtrading.io.tables.delimited import Rows
-from rxtrading.io.tables.file_lists import date_in_name, partitions_of
 from rxtrading.io.tables.header import VERBATIM, WATCHED, Header, Sampler, key_of
+from rxtrading.io.tables.paths import date_in_name, partitions_of
+from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import numbers
 
 _MOST_COLUMNS, _ENOUGH_ROWS = 200, 20

@@ -146,7 +146,7 @@ class _Seen:
         if self._bars and not values.has_own_ends:
             plan = replace(plan, stamping=self._stamping(plan.width, values.label, zone))
         read_in = (zone if dates else values.zone) or (
-            "" if values.habits.has_local_times else None
+            "" if values.inferred.has_local_times else None
         )
         plan = replace(plan, read_in=read_in, has_own_ends=values.has_own_ends)
         if given := plan.given_zone or values.zone:
@@ -201,8 +201,8 @@ class _Seen:
         values = self._converter.values
         self._offsets += values.own_zone.seen
         values.own_zone.seen = []
-        if values.habits.timezone:
-            self._named[values.habits.timezone] = None
+        if values.inferred.timezone:
+            self._named[values.inferred.timezone] = None
 
     def _is_enough(self, rows: int, is_live: bool) -> bool:
         if self.wants_offsets() and self._plan.frame is None and not is_live:

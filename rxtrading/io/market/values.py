@@ -22,8 +22,9 @@ from rxtrading.io.market.widths import Times, are_dates
 from rxtrading.io.market.zones import OwnZone
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.cells import Ambiguous
-from rxtrading.io.tables.delimited import Rows
-from rxtrading.io.tables.typed_columns import OUT_OF_RANGE, Habits, TimeParser, numbers
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import OUT_OF_RANGE, InferredFormat, TimeParser
+from rxtrading.io.tables.typed_columns import numbers
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -42,7 +43,7 @@ class Values:
         self._plan, (self._kind, self._layout, header) = plan, found
         layout, get = self._layout, plan.options.get
         self.zone: str | None = layout.timezone or get("timezone")
-        self.habits = Habits(stamps={} if self._kind == "bars" else None)
+        self.inferred = InferredFormat(stamps={} if self._kind == "bars" else None)
         self.has_own_ends = "end" in header.places
         self.label = get("label") or layout.label or plan.label
         self.divisor: float | None = None
@@ -53,7 +54,7 @@ class Values:
             get("date_order") or layout.date_order,
             get("epoch_unit") or layout.epoch_unit,
             "dmy" if layout is debs.LAYOUT else None,
-            self.habits,
+            self.inferred,
         )
 
     def prices(self, rows: Rows, decimal: str | None) -> tuple[Arrays, Mask | None]:
@@ -82,7 +83,7 @@ class Values:
     def arrays(self, rows: Rows, prices: Arrays, decimal: str | None, latest: int | None) -> Arrays:
         """Every field but the symbol, in the order of the record. Bars may end with `FACTOR`."""
         stamps = self._times.times(rows, latest)
-        self.habits.timezone = self.own_zone.of(rows, stamps) or self.habits.timezone
+        self.inferred.timezone = self.own_zone.of(rows, stamps) or self.inferred.timezone
         self._watch.check(rows, stamps, prices[MAIN_PRICE[self._kind]])
         fields = prices | {field: self._sizes(rows, field, decimal) for field in SIZES[self._kind]}
         kept = {field.name: kept_values(rows, field, decimal) for field in self._plan.kept}
@@ -103,9 +104,9 @@ class Values:
 
     def zone_of_days(self, stamps: Times) -> str | None:
         """The zone whose days these stamps go by. One of UTC's has 24 hours in any zone."""
-        if self.habits.has_local_times:
+        if self.inferred.has_local_times:
             return self.zone
-        for zone in filter(None, (self.zone, self.habits.timezone)):
+        for zone in filter(None, (self.zone, self.inferred.timezone)):
             with suppress(ParameterError):
                 if are_dates(stamps[:100], zone).all():
                     return zone
@@ -151,7 +152,7 @@ class Values:
 
     def _other_times(self, rows: Rows, field: str) -> Times:
         columns = {**rows.columns, "time": rows.columns[field]}
-        parser = self._times._replace(habits=Habits(self.habits.date_order))
+        parser = self._times._replace(inferred=InferredFormat(self.inferred.date_order))
         return parser.times(rows._replace(columns=columns), None)
 
 

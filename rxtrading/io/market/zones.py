@@ -16,7 +16,7 @@ from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.widths import Times, is_of_days
 from rxtrading.io.tables.arrays import Mask, nulls, to_numpy
 from rxtrading.io.tables.cells import Ambiguous
-from rxtrading.io.tables.delimited import Rows
+from rxtrading.io.tables.rows import Rows
 
 # Of the zones that fit the first rows, a market's is the likeliest to fit the rest as well.
 _MARKETS = (

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -175,3 +176,25 @@ def parse_time_of_day(text: str) -> tuple[int, bool]:
     time += int(minute) * MINUTE + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
     offset = int(hours or 0) * HOUR + int(minutes or 0) * MINUTE
     return time + (offset if sign == "-" else -offset), bool(utc or sign)
+
+
+def loosely(name: str) -> str:
+    """What is left of a name without its letter case, spacing, letter width or final period.
+
+    >>> loosely("Health  Care.") == loosely("ｈｅａｌｔｈ care")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+_ANY_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[A-Za-z+-][\w/:+-]*)?")
+
+
+def are_clock_times(values: Iterable[object]) -> bool:
+    """Whether there are values, and each is a time of day, as text or as a `datetime.time`.
+
+    >>> are_clock_times(["9:30", None, "4:00:00 PM"]), are_clock_times(["2:1", "3:2"])
+    (True, False)
+    """
+    cells = [str(value) for value in values if value is not None]
+    return bool(cells) and all(map(_ANY_CLOCK.fullmatch, cells))

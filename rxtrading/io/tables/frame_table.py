@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.arrays import plain, to_arrow
-from rxtrading.io.tables.delimited import Rows, no_rows
+from rxtrading.io.tables.file_table import REVIEWED_ROWS, Block
 from rxtrading.io.tables.header import Header, Match, match_levels
 from rxtrading.io.tables.input_file import Fingerprint
-from rxtrading.io.tables.table import REVIEWED_ROWS, Block
+from rxtrading.io.tables.rows import Rows, no_rows
 
 UNNAMED_INDEX = "datetime index"
 BATCH_ROWS = 1 << 17
@@ -25,7 +25,7 @@ def is_frame(value: Any) -> bool:
     return _is_pandas(value) or (hasattr(value, "__arrow_c_stream__") and hasattr(value, "schema"))
 
 
-class Frame:
+class FrameColumns:
     """A frame's columns, each converted once and only if wanted. A pandas index counts as some."""
 
     def __init__(self, frame: Any) -> None:
@@ -42,7 +42,7 @@ class Frame:
     def __len__(self) -> int:
         return self._length
 
-    def head(self, rows: int) -> "Frame":
+    def head(self, rows: int) -> "FrameColumns":
         part = copy(self)
         part._length = min(rows, self._length)
         return part
@@ -74,7 +74,11 @@ class FrameTable:
     name = "the frame"
 
     def __init__(
-        self, frame: Frame, match: Match, decimal: str | None, columns: Sequence[str] | None = None
+        self,
+        frame: FrameColumns,
+        match: Match,
+        decimal: str | None,
+        columns: Sequence[str] | None = None,
     ) -> None:
         self.decimal = decimal or "."
         self.first_rows = no_rows(0)
@@ -107,7 +111,7 @@ class FrameTable:
             yield Block(rows, Fingerprint(self._length, end, 0), end)
 
 
-def _first_rows(frame: Frame, decimal: str, header: Header) -> tuple[Rows, str]:
+def _first_rows(frame: FrameColumns, decimal: str, header: Header) -> tuple[Rows, str]:
     count = min(len(frame), REVIEWED_ROWS)
     columns = {field: pa.nulls(count, pa.string()) for field in header.places}
     for field, place in header.places.items():

@@ -5,22 +5,18 @@ import io
 import lzma
 import os
 import select
-import stat
 import sys
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
-from rxtrading.core.errors import InputError, ParameterError
-from rxtrading.core.system.paths import checked_path
-from rxtrading.core.text import printable
+from rxtrading.core.errors import InputError
 from rxtrading.io.tables.archives import ZIP_MAGIC, member_at
-
-Path = str | os.PathLike[str]
+from rxtrading.io.tables.paths import Path, name_of, size_of
 
 PIECE_BYTES = 1 << 20
 _QUIET_SECONDS = 0.1
@@ -72,48 +68,6 @@ class Pipe(str):
     looking = False
     seen = b""
     file: IO[bytes] | None = None
-
-
-def list_paths(paths: Iterable[Any]) -> list[Path]:
-    """The paths among a reader's arguments, each of which is one path or several."""
-    files: list[Path] = []
-    for item in paths:
-        several = isinstance(item, Iterable) and not isinstance(item, str | bytes | io.IOBase)
-        files += map(checked_path, item if several else [item])
-    if not files:
-        raise ParameterError("no files to read: give at least one path")
-    return files
-
-
-def name_of(path: Path) -> str:
-    """What messages call the file."""
-    return "standard input" if path == "-" else printable(os.fspath(path))
-
-
-def size_of(path: Path) -> int | None:
-    """A file's size, or `None` for a pipe. One that cannot be read is an `InputError`."""
-    if path == "-":
-        return None
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        if member := member_at(os.fspath(path)):
-            return member.entry.file_size
-        raise InputError(f"cannot read {name_of(path)}: {error.strerror}") from None
-    if stat.S_ISDIR(status.st_mode):
-        raise InputError(f"cannot read {name_of(path)}: it is a folder; name the files in it")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"cannot read {name_of(path)}: Permission denied")
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        "".encode(encoding or "utf-8")
-    except (LookupError, TypeError):
-        raise ParameterError(
-            f"unknown encoding {encoding!r}: use a name such as utf-16 or cp1252"
-        ) from None
 
 
 class InputFile(io.RawIOBase):

@@ -17,8 +17,9 @@ import pyarrow.compute as pc
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.arrays import plain
-from rxtrading.io.tables.delimited import Delimited, Rows
+from rxtrading.io.tables.delimited import Delimited
 from rxtrading.io.tables.header import HEAD_LINES, Header
+from rxtrading.io.tables.rows import Rows
 
 _Path = tuple[Any, ...]
 _REMARK = rb"(?:#|//|```)"  # a comment, or the fence of a pasted block

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from rxtrading.core.errors import StateError
 from rxtrading.core.state.plain import saved_as
-from rxtrading.io.tables.input_file import Fingerprint, InputFile, Path, name_of, size_of
+from rxtrading.io.tables.input_file import Fingerprint, InputFile
+from rxtrading.io.tables.paths import Path, name_of, size_of
 
 
 @saved_as("FilePosition")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rxtrading import InputError, from_frame, read_bars, read_ticks
-from rxtrading.io.tables import frame_table, input_file, table
+from rxtrading.io.tables import file_table, frame_table, input_file
 from tests.support import collect
 
 OPEN = pd.Timestamp("2026-03-02 09:00")
@@ -139,7 +139,7 @@ def test_contracts_under_one_ticker_are_asked_about(saved):
 
 
 def test_a_second_symbol_far_down_a_table_is_noticed(saved, monkeypatch):
-    for module in table, frame_table:
+    for module in file_table, frame_table:
         monkeypatch.setattr(module, "REVIEWED_ROWS", 10)
     monkeypatch.setattr(input_file, "PIECE_BYTES", 500)
     path = saved(three_stocks(150).sort_values("WKN", kind="stable"))

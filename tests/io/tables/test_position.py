@@ -19,7 +19,7 @@ from rxtrading import (
 )
 from rxtrading.core.streams.saving import resume_from
 from rxtrading.core.streams.scope import Scope
-from rxtrading.io.tables import frame_table, input_file, table
+from rxtrading.io.tables import file_table, frame_table, input_file
 from rxtrading.io.tables.delimited import Delimited
 from tests.io.resuming import last_state, refusal, run
 from tests.support import collect
@@ -34,7 +34,7 @@ def day(number):
 def week(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(input_file, "PIECE_BYTES", 50)
-    monkeypatch.setattr(table, "BATCH_ROWS", 10)
+    monkeypatch.setattr(file_table, "BATCH_ROWS", 10)
     monkeypatch.setattr(frame_table, "BATCH_ROWS", 10)
     (tmp_path / "mon.csv").write_text(day(22))
     (tmp_path / "tue.gz").write_bytes(gzip.compress(day(23).encode()))

@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables import input_file
-from rxtrading.io.tables.table import read_table
+from rxtrading.io.tables.text_rows import read_table
 
 
 def rows_of(tmp_path, text, required=None, optional=None, **options):

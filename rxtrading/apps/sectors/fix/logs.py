@@ -15,14 +15,9 @@ from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.streams.stream import Stream, bursts_of
 from rxtrading.core.text import describe_call
-from rxtrading.io.tables.input_file import (
-    Fingerprint,
-    InputFile,
-    Path,
-    list_paths,
-    name_of,
-    size_of,
-)
+from rxtrading.io.tables.decoding import decode
+from rxtrading.io.tables.input_file import Fingerprint, InputFile
+from rxtrading.io.tables.paths import Path, list_paths, name_of, size_of
 
 _BURST_BYTES = 1 << 16  # so few orders are gone before the garbage collector looks at them
 
@@ -68,8 +63,6 @@ class _LogReader(Reader):
     def read(self) -> Generator[Burst, None, None]:
         for path in self.paths[len(self._finished) :]:
             with InputFile(path) as file:
-                for _ in file.identify():
-                    yield ()
                 yield from self._read_file(file)
 
     def save(self) -> Any:
@@ -91,7 +84,7 @@ class _LogReader(Reader):
         decoder, offset, done = FixDecoder(self.scope, file.name, self._check), 0, 0
         if self._position:
             _, done, decoder.line, decoder.pending = self._position
-        for piece in file.text("latin-1"):
+        for piece in decode(file, "latin-1"):
             data = piece.decode().encode("latin-1")  # the bytes as they are in the log
             start, offset, fingerprint = offset, offset + len(data), file.fingerprint()
             self._note_progress(fingerprint.length)

@@ -19,28 +19,21 @@ from rxtrading.core.limits import MAX_LINE_BYTES
 from rxtrading.io.tables.archives import members_of
 from rxtrading.io.tables.arrays import plain
 from rxtrading.io.tables.cells import find_decimal_mark, quoted
-from rxtrading.io.tables.delimited import Delimited, Lines, Rows, no_rows, too_long
-from rxtrading.io.tables.file_lists import date_in_name
+from rxtrading.io.tables.delimited import Delimited, Lines, too_long
 from rxtrading.io.tables.header import (
     HEAD_LINES,
     VERBATIM,
     WIDE,
     Header,
     Match,
-    Names,
     Sampler,
-    Wanted,
     find_rows,
     find_table,
 )
-from rxtrading.io.tables.input_file import (
-    Fingerprint,
-    InputFile,
-    Path,
-    check_encoding,
-    name_of,
-)
+from rxtrading.io.tables.input_file import Fingerprint, InputFile
 from rxtrading.io.tables.json_lines import JsonLines, first_objects, is_other_json, names_of
+from rxtrading.io.tables.paths import Path, date_in_name, name_of
+from rxtrading.io.tables.rows import Rows, no_rows
 from rxtrading.io.tables.sheets import sheets_of
 
 BATCH_ROWS = 1 << 15
@@ -48,21 +41,6 @@ _PARSERS = 2
 _BLOCKS_AT_ONCE = 4  # each call into Arrow has a fixed cost, and a wait for the GIL
 _SAMPLE_ROWS = 200
 REVIEWED_ROWS = 4000
-
-
-class TextRow(NamedTuple):
-    """One row of a table, as text."""
-
-    line: int
-    cells: dict[str, str]
-    """By field, trimmed. An optional column that the file lacks is not here."""
-    decimal: str | None
-    """The file's decimal mark, for `parse_decimal` and `parse_number`."""
-    where: str
-    """The file and line, to begin an error with."""
-    header: Sequence[str] = ()
-    unused: Sequence[str] = ()
-    """The columns that no field was found in."""
 
 
 class Block(NamedTuple):
@@ -73,55 +51,7 @@ class Block(NamedTuple):
     bytes_done: int
 
 
-def read_table(
-    path: Path, required: Names, optional: Names | None = None, **options: Any
-) -> Generator[TextRow, None, None]:
-    """The rows of `read_text_blocks`, one by one."""
-    with closing(read_text_blocks(path, required, optional, **options)) as blocks:
-        yield from chain.from_iterable(blocks)
-
-
-def read_text_blocks(
-    path: Path,
-    required: Names,
-    optional: Names | None = None,
-    *,
-    hint: str | Callable[[Header], str] = "",
-    encoding: str | None = None,
-    decimal: str | None = None,
-) -> Generator[list[TextRow], None, None]:
-    """A table's rows as text. A quiet pipe gives empty lists. See `Wanted` for the columns."""
-    check_encoding(encoding)
-    table = Table(path, Wanted(required, optional or {}, hint).match, encoding, decimal)
-    with closing(table.read()) as blocks:
-        for rows, *_ in blocks:
-            fault = min(rows.faults, default=rows.end + 1)
-            columns = [cells_as_text(column, table.name) for column in rows.columns.values()]
-            unused = table.header.unused() if columns else []
-            yield [
-                TextRow(
-                    line,
-                    dict(zip(rows.columns, cells, strict=True)),
-                    table.decimal,
-                    table.where(line),
-                    table.header.names,
-                    unused,
-                )
-                for line, *cells in zip(rows.lines.tolist(), *columns, strict=True)
-                if line < fault
-            ]
-            if rows.faults:
-                raise InputError(f"{table.where(fault)}: {rows.faults[fault]}")
-
-
-def cells_as_text(column: pa.Array, name: str) -> list[str]:
-    try:
-        return [cell or "" for cell in column.cast(pa.string()).to_pylist()]
-    except pa.ArrowException:
-        raise InputError(f"{name}: a column of type {column.type} cannot be read") from None
-
-
-class Table:
+class FileTable:
     """A table with the columns that `match` looks for.
 
     Args:

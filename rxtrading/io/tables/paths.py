@@ -1,16 +1,22 @@
 """The files that patterns, folders and archives stand for."""
 
 import glob
+import io
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import unquote
 
-from rxtrading.core.errors import InputError
+from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.streams.scope import log
-from rxtrading.io.tables.archives import members_of
-from rxtrading.io.tables.input_file import Path, name_of, size_of
+from rxtrading.core.system.paths import checked_path
+from rxtrading.core.text import printable
+from rxtrading.io.tables.archives import member_at, members_of
+
+Path = str | os.PathLike[str]
 
 _PACKED = r"(\.(gz|gzip|bz2|xz|zst|zstd|lz4|zip))*$"
 _TABLE = r"\.(csv|tsv|parquet|pq|jsonl|ndjson|xlsx|xlsm|zip)"
@@ -18,6 +24,39 @@ _TEXT = r"\.(txt|json|dat)"
 _PARTITION = re.compile(r"([^=]+)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?!\d)")
+
+
+def list_paths(paths: Iterable[Any]) -> list[Path]:
+    """The paths among a reader's arguments, each of which is one path or several."""
+    files: list[Path] = []
+    for item in paths:
+        several = isinstance(item, Iterable) and not isinstance(item, str | bytes | io.IOBase)
+        files += map(checked_path, item if several else [item])
+    if not files:
+        raise ParameterError("no files to read: give at least one path")
+    return files
+
+
+def name_of(path: Path) -> str:
+    """What messages call the file."""
+    return "standard input" if path == "-" else printable(os.fspath(path))
+
+
+def size_of(path: Path) -> int | None:
+    """A file's size, or `None` for a pipe. One that cannot be read is an `InputError`."""
+    if path == "-":
+        return None
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        if member := member_at(os.fspath(path)):
+            return member.entry.file_size
+        raise InputError(f"cannot read {name_of(path)}: {error.strerror}") from None
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError(f"cannot read {name_of(path)}: it is a folder; name the files in it")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"cannot read {name_of(path)}: Permission denied")
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def expand(paths: Iterable[Path]) -> list[str]:

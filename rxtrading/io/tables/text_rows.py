@@ -1,0 +1,81 @@
+"""A table's rows as text, one by one."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from rxtrading.core.errors import InputError
+from rxtrading.io.tables.decoding import check_encoding
+from rxtrading.io.tables.file_table import FileTable
+from rxtrading.io.tables.header import (
+    Header,
+    Names,
+    Wanted,
+)
+from rxtrading.io.tables.paths import Path
+
+
+class TextRow(NamedTuple):
+    """One row of a table, as text."""
+
+    line: int
+    cells: dict[str, str]
+    """By field, trimmed. An optional column that the file lacks is not here."""
+    decimal: str | None
+    """The file's decimal mark, for `parse_decimal` and `parse_number`."""
+    where: str
+    """The file and line, to begin an error with."""
+    header: Sequence[str] = ()
+    unused: Sequence[str] = ()
+    """The columns that no field was found in."""
+
+
+def read_table(
+    path: Path, required: Names, optional: Names | None = None, **options: Any
+) -> Generator[TextRow, None, None]:
+    """The rows of `read_text_blocks`, one by one."""
+    with closing(read_text_blocks(path, required, optional, **options)) as blocks:
+        yield from chain.from_iterable(blocks)
+
+
+def read_text_blocks(
+    path: Path,
+    required: Names,
+    optional: Names | None = None,
+    *,
+    hint: str | Callable[[Header], str] = "",
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Generator[list[TextRow], None, None]:
+    """A table's rows as text. A quiet pipe gives empty lists. See `Wanted` for the columns."""
+    check_encoding(encoding)
+    table = FileTable(path, Wanted(required, optional or {}, hint).match, encoding, decimal)
+    with closing(table.read()) as blocks:
+        for rows, *_ in blocks:
+            fault = min(rows.faults, default=rows.end + 1)
+            columns = [cells_as_text(column, table.name) for column in rows.columns.values()]
+            unused = table.header.unused() if columns else []
+            yield [
+                TextRow(
+                    line,
+                    dict(zip(rows.columns, cells, strict=True)),
+                    table.decimal,
+                    table.where(line),
+                    table.header.names,
+                    unused,
+                )
+                for line, *cells in zip(rows.lines.tolist(), *columns, strict=True)
+                if line < fault
+            ]
+            if rows.faults:
+                raise InputError(f"{table.where(fault)}: {rows.faults[fault]}")
+
+
+def cells_as_text(column: pa.Array, name: str) -> list[str]:
+    try:
+        return [cell or "" for cell in column.cast(pa.string()).to_pylist()]
+    except pa.ArrowException:
+        raise InputError(f"{name}: a column of type {column.type} cannot be read") from None

@@ -1,0 +1,378 @@
+"""Whole columns as numbers and times: by Arrow's casts where they fit, else cell by cell.
+
+What cannot be read goes into the rows' `faults`.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rxtrading.core.clock import clock_of
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.time import (
+    DAY,
+    MICROSECOND,
+    MILLISECOND,
+    MINUTE,
+    SECOND,
+    day_number,
+    parse_zone,
+)
+from rxtrading.io.tables.arrays import Mask, nulls, to_numpy, trimmed
+from rxtrading.io.tables.cells import (
+    Ambiguous,
+    find_date_order,
+    parse_date,
+    parse_time_of_day,
+    quoted,
+)
+from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.typed_columns import as_text, by_cell, try_cast
+
+EPOCH_UNITS = {"s": SECOND, "ms": MILLISECOND, "us": MICROSECOND, "ns": 1}
+
+Times = NDArray[np.int64]
+
+_PLAUSIBLE = (631_152_000 * SECOND, 4_102_444_800 * SECOND)  # 1990 to 2100
+OUT_OF_RANGE = InputError("the time is outside the years 1700 to 2249")
+_ROUNDED = Ambiguous("the time is a 32-bit float, which has rounded it: load it with 64 bits")
+_PAST_MIDNIGHT = (
+    "in that unit the time is more than a day after its date's midnight: "
+    "a time of day such as 153000 needs no epoch_unit="
+)
+_NO_DATE = ": name its column with date_column=, or put it in the file's name, as 2026-03-02"
+_EPOCH = r"^(?P<whole>[1-8]?\d{1,18})(?:[.,](?P<fraction>\d{0,9})\d*)?$"
+_EXPONENT = r"^\d[.,]\d{1,30}[eE]\+?\d\d?$"
+_COMPACT = r"^(19|20)\d{6}(\d{6}(\.?\d{3}|\.\d+)?)?$"
+_COMPACT_TIME = r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)[. ]?(\d*)(Z?)$"
+_SPELLED_OUT = r"\1 \2:\3:\4.\50\6"
+_DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)[-T_, ]*(?P<clock>\d\d?:\d.*)?$"
+_MIDNIGHT = r"[T ]00?:00(:00(\.0+)?)?$"
+_BARE_CLOCK = r"^\d{1,9}(\.\d+)?$"
+_CLOCK_PARTS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)\.?(\d*)$"
+_ZONE_NAME = r" +([A-Z][a-z]{2,}|MET|[A-Z]\w+(?:/[A-Z][\w+-]+)+)$"
+_SHORT_FORMS = {  # months, and the French clock
+    r"^(\d{4}-\d\d)$": r"\1-01",
+    r"(^| )(\d\d?)h(\d\d)$": r"\1\2:\3",
+    r"(^| )(\d\d?)h(\d\d)[m:]?(\d\d)s?$": r"\1\2:\3:\4",
+}
+_LAG = 5 * MINUTE  # how far back a tick may be from the one before, and not be an hour later
+
+
+@dataclass
+class InferredFormat:
+    """What a table's first rows showed of its times, which then holds for the rest."""
+
+    date_order: str | None = None
+    clock_digits: int | None = None
+    """6 where a time of day is written as 153000, and 9 where as 153000250."""
+    has_local_times: bool = False
+    timezone: str | None = None
+    """That of a column of timestamps, as frames and Parquet files have them."""
+    stamps: dict[str | None, int] | None = None
+    """Where a symbol has one row for a time: each one's latest in an hour that comes twice."""
+
+
+class TimeParser(NamedTuple):
+    """Reads the field `time`, with `date` where there is one, as instants."""
+
+    timezone: str | None
+    date_order: str | None
+    epoch_unit: str | None
+    dashed_order: str | None = None
+    """The order of dates such as 08-11-2021, where the file's format fixes it."""
+    inferred: InferredFormat | None = None
+    """Without them, each row is judged by itself."""
+
+    def times(self, rows: Rows, previous: int | None) -> Times:
+        """`previous` is the time of the row before these."""
+        column = rows.columns["time"]
+        if column.null_count:
+            rows.blame(nulls(column), InputError("the row has no time"))
+        if column.type == pa.string() and _zone_named_in(column[0].as_py()):
+            return self._in_named_zones(rows, previous)
+        column = self._with_colons(rows, self._without_abbreviations(spelled_out(column)))
+        times, zoned = self._read(rows, column)
+        zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
+        if zone not in (None, "UTC") and self.timezone is None:
+            problem = f"the date is in {zone} and the time has no zone: give it with timezone="
+            rows.blame(~np.broadcast_to(zoned, times.shape), Ambiguous(problem))
+        if self.inferred and not np.all(zoned):
+            self.inferred.has_local_times = True
+        if times.min() < MIN_TIME or times.max() >= MAX_TIME:
+            rows.blame((times < MIN_TIME) | (times >= MAX_TIME), OUT_OF_RANGE)
+        if self.timezone is None or np.all(zoned):
+            return times
+        return self._instants(rows, times, ~np.broadcast_to(zoned, times.shape), previous)
+
+    def _in_named_zones(self, rows: Rows, previous: int | None) -> Times:
+        """Times such as `09:30:00 US/Eastern`, each on the clock that it names."""
+        column, inferred = rows.columns["time"], self.inferred or InferredFormat()
+        zones = by_cell(rows, pc.replace_substring_regex(column, ".* ", " "), _zone_named_in, "")
+        bare = pc.replace_substring_regex(column, _ZONE_NAME, "")
+        times, had_local_times = np.zeros(len(column), np.int64), inferred.has_local_times
+        for zone in dict.fromkeys(zones.tolist()):
+            columns = {**rows.columns, "time": bare if zone else column}
+            some = rows._replace(columns=columns).where(zones == zone)
+            parser = self._replace(timezone=zone or self.timezone)
+            times[zones == zone] = parser.times(some, previous)
+        inferred.timezone = inferred.timezone or str(zones[0])
+        inferred.has_local_times = had_local_times or not all(zones.tolist())
+        return times
+
+    def _without_abbreviations(self, column: pa.Array) -> pa.Array:
+        """Those of the zone that was given, such as EST and EDT, say nothing more."""
+        is_text = column.type == pa.string()
+        if not (self.timezone and is_text and (column[0].as_py() or "")[-3:].isalpha()):
+            return column
+        zone = parse_zone(self.timezone)
+        names = {datetime(2024, month, 1, tzinfo=zone).tzname() or "" for month in (1, 7)}
+        own = "|".join(name for name in names - {"UTC", "GMT"} if name.isalpha())
+        return pc.replace_substring_regex(column, f" ({own})$", "") if own else column
+
+    def _with_colons(self, rows: Rows, column: pa.Array) -> pa.Array:
+        """Times of day such as 153000, spelled out."""
+        inferred = self.inferred
+        if (
+            not inferred
+            or self.epoch_unit
+            or "date" not in rows.columns
+            or inferred.clock_digits == 0
+        ):
+            return column
+        if not (pa.types.is_integer(column.type) or column.type == pa.string()):
+            return column
+        text = column.cast(pa.string())
+        if inferred.clock_digits is None:
+            inferred.clock_digits = clock_digits(text)
+        if not inferred.clock_digits:
+            return column
+        bare = pc.match_substring_regex(text, _BARE_CLOCK)
+        return pc.if_else(bare, _spelled_clocks(text, inferred.clock_digits), text)
+
+    def _read(self, rows: Rows, column: pa.Array) -> tuple[Times, Mask | bool]:
+        """The times, and which of them are instants already."""
+        kind = column.type
+        if pa.types.is_timestamp(kind):
+            return _scaled(to_numpy(column, np.int64), EPOCH_UNITS[kind.unit]), bool(kind.tz)
+        if pa.types.is_duration(kind):
+            since_midnight = _scaled(to_numpy(column, np.int64), EPOCH_UNITS[kind.unit])
+            days = rows.columns.get("date", pa.nulls(len(column), pa.string()))
+            return self._days(rows, days) + since_midnight, False
+        if pa.types.is_floating(kind):
+            values = to_numpy(column.cast(pa.float64()), np.float64)
+            if kind != pa.float64():
+                rows.blame(np.abs(values) > 1 << 24, _ROUNDED)
+            values = np.nan_to_num(values, nan=9e18).clip(-9e18, 9e18)
+            micros = np.rint(values % 1 * 1e6).astype(np.int64)  # a float holds no more
+            return self._epochs(rows, np.floor(values).astype(np.int64), micros * 1000)
+        if not pa.types.is_integer(kind):
+            column = as_text(column, "time")
+            if iso := _iso(column):
+                return iso
+            if "date" in rows.columns and (clock := _iso(_on_first_day(column))):
+                return self._days(rows, rows.columns["date"]) + clock[0], clock[1]
+        if (integers := try_cast(column, pa.int64())) is not None:
+            whole = to_numpy(integers, np.int64)
+            if self.epoch_unit or _plausible_units(whole).all():
+                return self._epochs(rows, whole, 0)
+        return self._any_text(rows, column.cast(pa.string()))
+
+    def _any_text(self, rows: Rows, text: pa.Array) -> tuple[Times, Mask]:
+        """Each row is read by itself, so the result does not depend on its neighbours."""
+        epoch = to_numpy(pc.match_substring_regex(text, _EPOCH), bool)
+        if not self.epoch_unit:
+            epoch &= ~to_numpy(pc.match_substring_regex(text, _COMPACT), bool)
+        exponent = to_numpy(pc.match_substring_regex(text, _EXPONENT), bool)
+        times, zoned = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
+        rows = rows._replace(columns={**rows.columns, "time": text})
+        for some, read in (
+            (epoch, self._written_epochs),
+            (exponent, self._exponent_epochs),
+            (~(epoch | exponent), self._written_dates),
+        ):
+            if some.any():
+                times[some], zoned[some] = read(rows.where(some))
+        return times, zoned
+
+    def _written_epochs(self, rows: Rows) -> tuple[Times, Mask | bool]:
+        whole, fraction = pc.extract_regex(rows.columns["time"], _EPOCH).flatten()
+        parts = whole.cast(pa.int64()), pc.utf8_rpad(fraction, 9, "0").cast(pa.int64())
+        return self._epochs(rows, *(to_numpy(part, np.int64) for part in parts))
+
+    def _exponent_epochs(self, rows: Rows) -> tuple[Times, Mask | bool]:
+        parts = by_cell(rows, rows.columns["time"], _whole_and_billionths, (0, 0))
+        return self._epochs(rows, parts[:, 0], parts[:, 1])
+
+    def _written_dates(self, rows: Rows) -> tuple[Times, Mask | bool]:
+        text = pc.replace_substring_regex(rows.columns["time"], _COMPACT_TIME, _SPELLED_OUT)
+        day, clock = map(trimmed, pc.extract_regex(text, _DATE_AND_CLOCK).flatten())
+        if "date" in rows.columns:
+            day = pc.coalesce(day, as_dates(rows.columns["date"]))
+        if iso := _iso(_on_first_day(clock)):
+            return self._days(rows, day) + iso[0], iso[1]
+        clocks = by_cell(rows, clock, parse_time_of_day, (0, 0), "the time ")
+        return self._days(rows, day) + clocks[:, 0], clocks[:, 1].astype(bool)
+
+    def _days(self, rows: Rows, column: pa.Array) -> Times:
+        def day(text: str) -> int:
+            text = re.sub(_MIDNIGHT, "", text)
+            usual = self.dashed_order if re.fullmatch(r"\d\d-\d\d-\d{4}", text) else None
+            return day_number(parse_date(text, self.date_order or usual or inferred.date_order))
+
+        inferred, column = self.inferred or InferredFormat(), as_dates(column)
+        if self.inferred and not (self.date_order or inferred.date_order):
+            dates = column.drop_null().unique().to_pylist()
+            inferred.date_order = find_date_order(re.sub(_MIDNIGHT, "", text) for text in dates)
+        hint = _NO_DATE * ("date" not in rows.columns)
+        rows.blame(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
+        return _scaled(by_cell(rows, column, day, 0), DAY)
+
+    def _epochs(self, rows: Rows, whole: Times, billionths: Any = 0) -> tuple[Times, Mask | bool]:
+        """Counts of a unit since 1970; or, beside a date, small counts since its midnight."""
+        units: Any = EPOCH_UNITS[self.epoch_unit] if self.epoch_unit else _plausible_units(whole)
+        for row in np.flatnonzero(units == 0).tolist():
+            serial = "date" not in rows.columns and 25_000 < whole[row] < 75_000
+            error = Ambiguous(
+                f"the time {quoted(rows.columns['time'][row])} is no date, and no epoch time from "
+                "1990 to 2099: if it counts from 1970 or midnight, name the unit with epoch_unit="
+                + "; if it is a spreadsheet's day number, save the column as dates"
+                * bool(serial)
+            )
+            rows.faults.setdefault(int(rows.lines[row]), error)
+        times = _scaled(whole, np.maximum(units, 1)) + billionths * units // SECOND
+        if "date" not in rows.columns:
+            return times, True
+        of_day = (times >= 0) & (times < DAY)
+        if (neither := (times >= DAY) & (times < 365 * DAY)).any():
+            rows.blame(neither, Ambiguous(_PAST_MIDNIGHT))
+        if of_day.any():
+            dated = rows.where(of_day)
+            times[of_day] += self._days(dated, dated.columns["date"])
+        return times, ~of_day
+
+    def _instants(self, rows: Rows, times: Times, local: Mask, previous: int | None) -> Times:
+        """The `local` times moved off the zone's clock."""
+        changes, offsets = clock_of(self.timezone)
+        period, after = np.searchsorted(changes, [times.min() - DAY, times.max() + DAY])
+        if period == after:  # the clocks do not change anywhere near
+            return np.where(local, times - offsets[period - 1], times)
+        first = np.searchsorted(changes[1:] + offsets[:-1], times, side="right")
+        last = np.searchsorted(changes[1:] + offsets[1:], times, side="right")
+        skipped = InputError(f"there is no such time in {self.timezone}: the clocks skipped it")
+        rows.blame(local & (first > last), skipped)
+        instants = np.where(local, times - offsets[first], times)
+        # When the clocks go back an hour comes twice. The order of the rows tells which it is.
+        stamps, symbols = self.inferred and self.inferred.stamps, rows.columns.get("symbol")
+        twice, steps = np.flatnonzero(local & (first < last)).tolist(), np.sign(np.diff(times))
+        if falls := steps.sum() < -0.5 * np.count_nonzero(steps):  # the rows run newest first
+            twice, previous = twice[::-1], None
+            stamps = {} if isinstance(stamps, dict) else None
+        for row in twice:
+            later, neighbour = times[row] - offsets[last[row]], row + 1 if falls else row - 1
+            if isinstance(stamps, dict):
+                symbol = None if symbols is None else symbols[row].as_py()
+                if instants[row] <= stamps.get(symbol, MIN_TIME) < later + DAY:
+                    instants[row] = later
+                stamps[symbol] = int(instants[row])
+            elif (
+                before := instants[neighbour] if 0 <= neighbour < len(times) else previous
+            ) is not None:
+                instants[row] = later if instants[row] < before - _LAG else instants[row]
+        return instants
+
+
+def as_dates(column: pa.Array) -> pa.Array:
+    return as_text(
+        column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column, "date"
+    )
+
+
+def spelled_out(column: pa.Array) -> pa.Array:
+    """Times such as 2024-03 and 9h30 in their usual form, if the first is written so."""
+    first = column[0].as_py() if column.type == pa.string() and len(column) else None
+    if first and any(re.search(pattern, first) for pattern in _SHORT_FORMS):
+        for pattern, usual in _SHORT_FORMS.items():
+            column = pc.replace_substring_regex(column, pattern, usual)
+    return column
+
+
+def _zone_named_in(text: str | None) -> str:
+    if found := re.search(_ZONE_NAME, text or ""):
+        with suppress(ParameterError):
+            parse_zone(found[1])
+            return found[1]
+    return ""
+
+
+def _iso(text: pa.Array) -> tuple[Times, bool] | None:
+    for zone in (None, "UTC"):
+        if (times := try_cast(text, pa.timestamp("ns", zone))) is not None:
+            # pyarrow 16 lets a year that nanoseconds cannot hold wrap round.
+            bounds = filter(None, pc.min_max(text).as_py().values())
+            if all("1678" < bound < "2262" for bound in bounds):
+                return to_numpy(times, np.int64), bool(zone)
+    return None
+
+
+def _on_first_day(clock: pa.Array) -> pa.Array:
+    """Arrow parses no bare time of day. A cell with no colon, such as `12`, is made unreadable."""
+    if pc.match_substring(clock, ":").false_count:
+        return pc.binary_replace_slice(clock, 0, 0, "?")
+    return pc.binary_replace_slice(clock, 0, 0, "1970-01-01T")
+
+
+def clock_digits(text: pa.Array) -> int:
+    """The figures in times of day that have no colons, or 0 if they may count from midnight."""
+    cells = text.drop_null()
+    if not pc.match_substring_regex(cells[:100], _BARE_CLOCK).true_count:
+        return 0
+    bare = cells.filter(pc.match_substring_regex(cells, _BARE_CLOCK))
+    whole = pc.replace_substring_regex(bare, r"\..*", "")
+    digits, largest = (
+        pc.max(pc.binary_length(whole)).as_py(),
+        pc.max(whole.cast(pa.int64())).as_py(),
+    )
+    digits += (digits, largest // 10 ** (digits - 1)) in ((5, 9), (8, 9))  # 93000 exceeds a day
+    if digits == 4 and not pc.starts_with(whole, "0").true_count:
+        return 0
+    if digits not in (4, 6, 9):
+        return 0
+    valid = pc.match_substring(_spelled_clocks(bare, digits), ":").true_count
+    return int(digits) if valid >= 0.9 * len(bare) else 0
+
+
+def _spelled_clocks(text: pa.Array, digits: int) -> pa.Array:
+    padded = pc.binary_replace_slice(text, 0, 0, "0" * digits)
+    padded = pc.replace_substring_regex(padded, rf"^0*(\d{{{digits}}}(\.\d+)?)$", r"\1")
+    return pc.replace_substring_regex(pc.utf8_rpad(padded, 6, "0"), _CLOCK_PARTS, r"\1:\2:\3.\40")
+
+
+def _whole_and_billionths(text: str) -> tuple[int, int]:
+    number = Decimal(text.replace(",", "."))
+    if len(number.as_tuple().digits) < 10:
+        raise InputError(f"the time {quoted(text)} has been rounded, as a spreadsheet does")
+    return divmod(int(min(number, Decimal("9e18")).scaleb(9)), SECOND)
+
+
+def _scaled(counts: Times, unit: Any) -> Times:
+    """`counts * unit`, held just outside the allowed years where it would overflow."""
+    scaled: Times = counts.clip(MIN_TIME // unit - 1, MAX_TIME // unit + 1)
+    scaled *= unit
+    return scaled
+
+
+def _plausible_units(counts: Times) -> Times:
+    """For each count, the one unit that makes it a recent time, or 0."""
+    low, high = _PLAUSIBLE
+    units = list(EPOCH_UNITS.values())
+    return np.select([(counts >= low // unit) & (counts < high // unit) for unit in units], units)
