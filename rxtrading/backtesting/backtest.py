@@ -21,7 +21,7 @@ RESULT_NAMES = [field.name for field in RESULTS]
 
 
 @dataclass(frozen=True, eq=False)
-class Traded(Schema):
+class BacktestSchema(Schema):
     """The schema of a backtest's rows, which tells `performance` how they came about."""
 
     terms: Terms | None = None
@@ -59,7 +59,7 @@ def backtest(
         check_free(RESULT_NAMES, given.names or ())
         schema = given.adding(*RESULTS)
         kept = {field.name: getattr(schema, field.name) for field in fields(Schema)}
-        return Traded(**kept, terms=terms, position=held)
+        return BacktestSchema(**kept, terms=terms, position=held)
 
     return operator(lambda: _Backtest(held, terms), gives)
 

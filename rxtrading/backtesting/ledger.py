@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.backtest import Traded
-from rxtrading.backtesting.basis import Basis, counted_on, marks_of, order_of
+from rxtrading.backtesting.backtest import BacktestSchema
+from rxtrading.backtesting.stats_options import StatsOptions, counted_on, marks_of, order_of
 from rxtrading.backtesting.tally import Tally
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.joining import floats_of, joined
@@ -15,7 +15,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.io.sinks.formats import zone_written
-from rxtrading.operators.trading_days import days_of
+from rxtrading.operators.event_time.trading_days import days_of
 
 Table = dict[str, NDArray[Any]]
 
@@ -23,9 +23,9 @@ _TALLIED = ("close", "units", "fill_price", "cost", "pnl")
 
 
 class Ledger:
-    def __init__(self, bursts: Sequence[Burst], schema: Schema, basis: Basis) -> None:
+    def __init__(self, bursts: Sequence[Burst], schema: Schema, basis: StatsOptions) -> None:
         self._bursts, self.schema = bursts, schema
-        self.terms = schema.terms if isinstance(schema, Traded) else None
+        self.terms = schema.terms if isinstance(schema, BacktestSchema) else None
         rows = joined(bursts, Symbols(), ("start", "end", "open", *_TALLIED))
         days = days_of(rows, schema, basis.timezone, "performance")
         self._order = order_of(days)

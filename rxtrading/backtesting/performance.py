@@ -6,10 +6,10 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.backtesting.backtest import RESULT_NAMES, Traded
-from rxtrading.backtesting.basis import Basis
+from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
 from rxtrading.backtesting.ledger import Ledger, Table
 from rxtrading.backtesting.report import report_page
+from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.backtesting.tally import Stats
 from rxtrading.charts import pages
 from rxtrading.core.errors import ParameterError, require_extra
@@ -43,10 +43,10 @@ def performance(
             "write performance(read_bars(...).pipe(backtest(position)))"
         )
     schema = schema_of(results)
-    basis = Basis.checked(capital, days_per_year, timezone)
+    basis = StatsOptions.checked(capital, days_per_year, timezone)
     if not set(RESULT_NAMES) <= set(schema.names or RESULT_NAMES):
         raise ParameterError("performance sums up a backtest: add backtest(position) to the pipe")
-    if capital is None and not isinstance(schema, Traded):
+    if capital is None and not isinstance(schema, BacktestSchema):
         raise ParameterError(
             "performance cannot see the size of a backtest in this pipeline: "
             "end it with backtest(position), or give capital="

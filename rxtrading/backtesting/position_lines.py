@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import reactivex
 
-from rxtrading.backtesting.backtest import Traded
+from rxtrading.backtesting.backtest import BacktestSchema
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.schema import Schema
@@ -23,7 +23,9 @@ _POSITION = "the position"
 
 def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     """The rows with a field for each line, named by its formula. Those compared share a panel."""
-    position = schema.position.value if isinstance(schema, Traded) and schema.position else None
+    position = (
+        schema.position.value if isinstance(schema, BacktestSchema) and schema.position else None
+    )
     if not (isinstance(position, Indicator) and len(rows)):
         return rows, schema
     compared = _compared(graph_of(position))

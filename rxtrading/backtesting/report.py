@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.backtest import RESULT_NAMES, Traded
-from rxtrading.backtesting.basis import counted_on
+from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
 from rxtrading.backtesting.ledger import Ledger, Table
 from rxtrading.backtesting.position_lines import with_lines
+from rxtrading.backtesting.stats_options import counted_on
 from rxtrading.charts import figures, pages
 from rxtrading.charts.chart import page_values
-from rxtrading.charts.layout import Floats, Layout, panels_of, rows_by_symbol
+from rxtrading.charts.layout import ChartLayout, Floats, panels_of, rows_by_symbol
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.text import printable
-from rxtrading.operators.trading_days import Days, Times
+from rxtrading.operators.event_time.trading_days import Days, Times
 
 _SHARES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
 _FORMATS = dict.fromkeys(_SHARES, ".2%") | {"trades": ",", "days_per_year": "g"}
@@ -51,14 +51,14 @@ def report_page(ledger: Ledger) -> str:
     )
 
 
-def _layout(rows: Columns, schema: Schema, days: Days, symbols: Table) -> Layout:
+def _layout(rows: Columns, schema: Schema, days: Days, symbols: Table) -> ChartLayout:
     units, prices = floats_of(rows, "units"), floats_of(rows, "fill_price")
     bought = np.zeros(len(rows))
     for own in symbols.values():
         bought[own] = np.sign(np.diff(units[own], prepend=0))
     rows, schema = with_lines(rows, schema)
     panels = panels_of(rows, schema, left_out=RESULT_NAMES)
-    return Layout(rows, panels, days, schema.width, sides=bought, prices=prices)
+    return ChartLayout(rows, panels, days, schema.width, sides=bought, prices=prices)
 
 
 def _buy_and_hold(rows: Columns, symbols: Table, capital: float) -> Floats:
@@ -107,7 +107,7 @@ def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
         form = "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M"
         first, last = (figures.moment(time, zone, form) for time in span)
         lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
-    if isinstance(schema, Traded) and schema.terms:
+    if isinstance(schema, BacktestSchema) and schema.terms:
         size, cost_bps, fill = schema.terms
         lines.append(
             f"Position {printable(str(schema.position))}, of {size:,.12g} a symbol, filled at "

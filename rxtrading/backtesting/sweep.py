@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.basis import Basis, marks_of, order_of
 from rxtrading.backtesting.fills import WAITS, Accounts, Fill, Terms
 from rxtrading.backtesting.position import Position
+from rxtrading.backtesting.stats_options import StatsOptions, marks_of, order_of
 from rxtrading.backtesting.tally import STATS, Stats, Tally
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import (
@@ -29,7 +29,7 @@ from rxtrading.core.time import format_time, parse_time
 from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars
-from rxtrading.operators.trading_days import Days, days_of
+from rxtrading.operators.event_time.trading_days import Days, days_of
 
 MAX_COMBINATIONS = 100_000
 
@@ -68,7 +68,7 @@ def sweep(
         raise ParameterError(f"sweep takes bars, as read_bars gives, not {type(bars).__name__}")
     pandas, schema = require_extra("pandas"), schema_of(bars)
     terms = Terms.checked(size, cost_bps, fill)
-    basis = Basis.checked(capital, days_per_year, timezone)
+    basis = StatsOptions.checked(capital, days_per_year, timezone)
     cut = None if split is None else _time_of(split, timezone or schema.timezone)
     combinations = _combinations(grid)
     names = [part + name for part in ([""] if cut is None else ["in_", "out_"]) for name in STATS]
@@ -144,7 +144,7 @@ class _Sweep(ValueStage):
         positions: Sequence[Position],
         combinations: list[dict[str, Any]],
         terms: Terms,
-        basis: Basis,
+        basis: StatsOptions,
         cut: int | None,
     ) -> None:
         super().__init__([position.value for position in positions], "the position")

@@ -7,7 +7,7 @@ import numpy as np
 from reactivex import Observable
 
 from rxtrading.charts import pages
-from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING, Layout, Sheet, panels_of
+from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING, ChartLayout, Sheet, panels_of
 from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.joining import joined
 from rxtrading.core.schema import BARS
@@ -21,8 +21,8 @@ from rxtrading.io.market.read import read_bars
 from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
 from rxtrading.operators.bar_values import check_bars
-from rxtrading.operators.only_symbols import only_symbols
-from rxtrading.operators.trading_days import days_of
+from rxtrading.operators.event_time.trading_days import days_of
+from rxtrading.operators.filters import only_symbols
 from rxtrading.operators.with_indicators import with_indicators
 
 MOST_IN_A_PAGE = 3_000_000
@@ -70,7 +70,7 @@ def chart(
     if not len(rows):
         raise InputError(f"there is no bar{f' of {symbol!r}' * bool(symbol)} to chart")
     days = days_of(rows, schema, timezone, "chart")
-    return Chart(Layout(rows, panels_of(rows, schema), days, schema.width, last))
+    return Chart(ChartLayout(rows, panels_of(rows, schema), days, schema.width, last))
 
 
 def _from_frame(frame: Any) -> Observable[Any]:
@@ -87,7 +87,7 @@ def _from_frame(frame: Any) -> Observable[Any]:
 class Chart:
     """Candles and lines. In a notebook it shows itself."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ChartLayout) -> None:
         self._layout = layout
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -122,7 +122,7 @@ class Chart:
         return picture(self._layout, sheet, format)
 
 
-def page_values(layout: Layout) -> dict[str, Any]:
+def page_values(layout: ChartLayout) -> dict[str, Any]:
     """What chart.html needs. Past `MOST_IN_A_PAGE` bars, each symbol has only its latest."""
     counts = np.bincount(layout.bars.codes)
     last = layout.last or MOST_IN_A_PAGE
@@ -140,11 +140,11 @@ def page_values(layout: Layout) -> dict[str, Any]:
     }
 
 
-def _heights(layout: Layout) -> list[int]:
+def _heights(layout: ChartLayout) -> list[int]:
     return [round(_PIXELS * height) for height in layout.heights]
 
 
-def _sheet(layout: Layout, sheet: Sheet) -> dict[str, Any]:
+def _sheet(layout: ChartLayout, sheet: Sheet) -> dict[str, Any]:
     values = sheet.values | {name: sheet.warm(name) for name in sheet.warm_up}
     with np.errstate(over="ignore"):  # seven digits are more than a screen shows
         columns = [c.astype(np.float32) for c in (sheet.sides, sheet.prices, *values.values())]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.charts.warm_up import bars_to_warm
+from rxtrading.charts.candles import bars_to_warm
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
 from rxtrading.core.schema import BARS, Field, Schema
 from rxtrading.core.time import format_duration
-from rxtrading.operators.trading_days import Days
+from rxtrading.operators.event_time.trading_days import Days
 
 Floats = NDArray[np.float64]
 
@@ -53,7 +53,7 @@ class Sheet(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class ChartLayout:
     bars: Columns
     panels: list[list[Line]]
     """The lines on the prices, then those of each further panel."""

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.charts import figures
+from rxtrading.charts.candles import fill_candles, price_range
 from rxtrading.charts.layout import (
+    CANDLE,
     FAINT,
     FALLING,
     GRID,
     RISING,
+    ChartLayout,
     Floats,
-    Layout,
     Line,
     Sheet,
 )
-from rxtrading.charts.price_range import price_range
 from rxtrading.core.streams.scope import log
 from rxtrading.core.text import printable
 from rxtrading.core.time import DAY, MINUTE
@@ -48,7 +49,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def picture(layout: Layout, sheet: Sheet, format: str) -> bytes:
+def picture(layout: ChartLayout, sheet: Sheet, format: str) -> bytes:
     """The bytes of the file."""
     from matplotlib import style
 
@@ -60,14 +61,15 @@ def picture(layout: Layout, sheet: Sheet, format: str) -> bytes:
     return file.getvalue()
 
 
-def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
+def figure_of(layout: ChartLayout, sheet: Sheet) -> "Figure":
     """Bars stand side by side, so that nights and weekends leave no gaps."""
     from matplotlib.figure import Figure
 
     heights, further = layout.heights, layout.panels[1:]
     figure = Figure(figsize=(14, 7 + 1.8 * len(further)), dpi=120, layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    opens, highs, lows, closes = _candles(sheet)
+    candles = _candles(sheet)
+    opens, highs, lows, closes = candles.T
     prices, at = panels[0], np.arange(len(closes))
     colours = np.where(closes >= opens, RISING, FALLING).tolist()
     body = min(640 / len(at), 14)  # in points
@@ -78,7 +80,7 @@ def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
     if np.isnan(sheet.values["open"]).all():
         prices.plot(closes, color=FAINT, linewidth=1, label="close", gid="closes")
     warm_lines = _draw_price_lines(prices, layout.panels[0], sheet)
-    prices.set_ylim(price_range(np.column_stack([opens, highs, lows, closes]), warm_lines))
+    prices.set_ylim(price_range(candles, warm_lines))
     prices.set_xlim(-1, max(len(at), 20))
     prices.ticklabel_format(axis="y", useOffset=False)
     _draw_signals(prices, sheet)
@@ -110,12 +112,8 @@ def figure_of(layout: Layout, sheet: Sheet) -> "Figure":
     return figure
 
 
-def _candles(sheet: Sheet) -> tuple[Floats, Floats, Floats, Floats]:
-    """With no open a candle has no body, and with no high or low no wick."""
-    values, closes = sheet.values, sheet.values["close"]
-    opens = np.where(np.isnan(values["open"]), closes, values["open"])
-    highs = np.fmax(values["high"], np.maximum(opens, closes))
-    return opens, highs, np.fmin(values["low"], np.minimum(opens, closes)), closes
+def _candles(sheet: Sheet) -> Floats:
+    return fill_candles(np.column_stack([sheet.values[name] for name in CANDLE]))
 
 
 def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> None:
@@ -146,7 +144,7 @@ def _draw_signals(axes: "Axes", sheet: Sheet) -> None:
     room, width = (top - bottom) * 0.12, max(len(sheet.starts), 20) * _LABEL_WIDTH
     marked = np.flatnonzero(abs(sheet.sides) > 0)
     buys = sheet.sides[marked] > 0
-    _, highs, lows, _ = _candles(sheet)
+    _, highs, lows, _ = _candles(sheet).T
     for at, buy in zip(marked, buys, strict=True):
         alone = len(marked[(buys == buy) & (abs(marked - at) < width)]) == 1
         low, high = lows[at], highs[at]

@@ -9,10 +9,10 @@ import reactivex
 from reactivex import Observable
 
 from rxtrading.apps.challenge.breakouts import ema_names
-from rxtrading.backtesting.backtest import Traded, backtest
-from rxtrading.backtesting.basis import Basis
+from rxtrading.backtesting.backtest import BacktestSchema, backtest
 from rxtrading.backtesting.ledger import Ledger
 from rxtrading.backtesting.report import report_page
+from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.charts import pages
 from rxtrading.cli import options
 from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
@@ -86,7 +86,7 @@ def _run(args: argparse.Namespace, strategy: Any, code_files: list[str]) -> None
     bars, position = _apply(strategy, bars)
     results = backtest(position, size=args.size, cost_bps=args.cost_bps, fill=args.fill)(bars)
     schema = schema_of(results)
-    basis = Basis.checked(args.capital, args.days_per_year, args.timezone)
+    basis = StatsOptions.checked(args.capital, args.days_per_year, args.timezone)
 
     ledger = Ledger(run.bursts_of(results, args.output, args.report), schema, basis)
     if not ledger.stats["exposure"]:
@@ -120,7 +120,7 @@ def _apply(strategy: Any, bars: Observable[Any]) -> tuple[Observable[Any], Any]:
     if not required:
         return bars, strategy()
     rows = strategy(bars) if len(required) == 1 else None
-    if not isinstance(rows, Observable) or isinstance(schema_of(rows), Traded):
+    if not isinstance(rows, Observable) or isinstance(schema_of(rows), BacktestSchema):
         raise ParameterError(
             "--strategy must name a position, such as ema(10) > ema(30), a function that gives "
             "one with no arguments, or an operator that adds the field position to bars"

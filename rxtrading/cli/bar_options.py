@@ -13,10 +13,10 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.timetable import format_width
 from rxtrading.engine.core import Indicator
+from rxtrading.engine.naming import check_free, column_names
 from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.operators.added_fields import check_free, column_names
-from rxtrading.operators.bars.stream_clock import default_window
 from rxtrading.operators.bars.time_bars import bars
+from rxtrading.operators.event_time.zones import default_window
 from rxtrading.operators.reorder import reorder
 
 _CUTTING = ("hours", "carry", "watermark", "idle", "max_jump")

@@ -5,7 +5,7 @@ import argparse
 from rxtrading.apps.challenge.breakouts import ema_names
 from rxtrading.charts import pages
 from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
-from rxtrading.charts.layout import Layout, panels_of
+from rxtrading.charts.layout import ChartLayout, panels_of
 from rxtrading.cli import options
 from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.tick_options import add_tick_options
@@ -17,7 +17,7 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.engine.conditions import crosses
 from rxtrading.indicators.library.averages import ema
 from rxtrading.io.sinks.output_file import check_not_an_input
-from rxtrading.operators.trading_days import days_of
+from rxtrading.operators.event_time.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
 
 _SIDE = "crossover side"  # --indicator can make no such name
@@ -61,4 +61,4 @@ def main(args: argparse.Namespace) -> None:
     rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)
     panels, sides = panels_of(rows, schema_of(drawn), left_out=[_SIDE]), floats_of(rows, _SIDE)
     days = days_of(rows, given, args.timezone, "chart")
-    Chart(Layout(rows, panels, days, given.width, args.bars, sides)).save(args.output)
+    Chart(ChartLayout(rows, panels, days, given.width, args.bars, sides)).save(args.output)

@@ -24,7 +24,7 @@ from rxtrading.io.metrics import serve_metrics
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.post import post
 from rxtrading.io.sinks.rows import write_rows
-from rxtrading.operators.only_symbols import only_symbols
+from rxtrading.operators.filters import only_symbols
 
 
 def drive(

@@ -12,8 +12,8 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Signal
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Operator
+from rxtrading.engine.naming import column_names
 from rxtrading.indicators.library.averages import ema
-from rxtrading.operators.added_fields import column_names
 from rxtrading.operators.crossovers import crossovers
 from rxtrading.operators.with_indicators import with_indicators
 

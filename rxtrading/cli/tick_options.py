@@ -16,7 +16,7 @@ from rxtrading.io.market.fields import FIELDS
 from rxtrading.io.market.options import CHOICES, THREE_WAY, MarketOptions
 from rxtrading.io.market.read import read_market
 from rxtrading.io.market.widths import format_width
-from rxtrading.operators.bars.trades import BAD_PRICE
+from rxtrading.operators.base.trades import BAD_PRICE
 
 
 def add_tick_options(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.streams.scope import paths_being_read
 from rxtrading.core.streams.stream import bursts_of, schema_of
 from rxtrading.io.sinks.output_file import check_not_an_input
-from rxtrading.operators.only_symbols import only_symbols
+from rxtrading.operators.filters import only_symbols
 
 
 class WholeRun:

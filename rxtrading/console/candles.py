@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rxtrading.charts.price_range import price_range
+from rxtrading.charts.candles import fill_candles, price_range
 from rxtrading.console import figures
 from rxtrading.console.canvas import (
     FAINT,
@@ -43,7 +43,7 @@ def draw_chart(
         return 0
     places, width = np.array([place]), canvas.width - AXIS
     bars = _with_forming(market.history(place), forming)[-max(1, width // STEP) :]
-    _fill_prices(bars)
+    bars[:, OPEN : CLOSE + 1] = fill_candles(bars[:, OPEN : CLOSE + 1])
     closed = bars[~np.isnan(bars[:, TIME])]
     count, needed = int(market.bar_counts[place]), market.warm_up(places)[0]
     warm = np.arange(count - len(closed) + 1, count + 1)[:, None] >= needed
@@ -90,13 +90,6 @@ def _with_forming(bars: Floats, forming: Bar | None) -> Floats:
     row = np.full(bars.shape[1], np.nan)
     row[START], row[OPEN : CLOSE + 1] = forming.start, forming[2:6]
     return np.vstack([bars, row])
-
-
-def _fill_prices(bars: Floats) -> None:
-    """A bar that lacks its open, high or low is drawn from the prices that it has."""
-    bars[:, OPEN] = np.where(np.isnan(bars[:, OPEN]), bars[:, CLOSE], bars[:, OPEN])
-    prices = bars[:, OPEN : CLOSE + 1]
-    bars[:, HIGH], bars[:, LOW] = np.fmax.reduce(prices, axis=1), np.fmin.reduce(prices, axis=1)
 
 
 class _Scale:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from rxtrading.backtesting.backtest import Traded
+from rxtrading.backtesting.backtest import BacktestSchema
 from rxtrading.core.columns import Columns
 from rxtrading.core.schema import BARS, QUOTES, SYMBOL, TICKS, Events, Field, Schema
 
@@ -90,7 +90,7 @@ class Layout:
 
     def _note(self, schema: Schema) -> None:
         self._met.add(key_of(schema))
-        self._is_traded |= isinstance(schema, Traded)
+        self._is_traded |= isinstance(schema, BacktestSchema)
         if schema.events != "signals" and SYMBOL.name in (schema.names or ()):
             for field in _further(schema):
                 self.fields.setdefault(field.name, field)

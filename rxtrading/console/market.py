@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.apps.challenge.records import Answer
-from rxtrading.charts.warm_up import bars_to_warm
+from rxtrading.charts.candles import bars_to_warm
 from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW, TIME, Layout, key_of
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Columns

@@ -20,8 +20,8 @@ from rxtrading.engine.core import Indicator
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
 from rxtrading.operators.cross_section import STATISTICS, CrossSection
+from rxtrading.operators.event_time.trading_days import complete_at
 from rxtrading.operators.holding import Holding
-from rxtrading.operators.trading_days import complete_at
 
 LATE = "bars too late to compare"
 INCOMPLETE = "bars of a window left incomplete"

@@ -17,7 +17,7 @@ from rxtrading.engine.conditions import Lines, cross, lines_of
 from rxtrading.engine.core import Indicator, as_first_saved, field
 from rxtrading.engine.graph import Node
 from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bars.trades import accepting
+from rxtrading.operators.base.trades import with_nonpositive
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
 
 Line = str | Indicator | float
@@ -75,7 +75,7 @@ def crossovers(
                 raise unknown("field to keep named", name, known)
         types = given.types(kept)
         signals = SIGNALS.adding(*(known.get(n, Field(n, types[n])) for n in kept))
-        return accepting(given, allow_nonpositive).becoming(signals)
+        return with_nonpositive(given, allow_nonpositive).becoming(signals)
 
     return operator(lambda: Crossovers(crossing, fast, slow, from_zero, kept), gives)
 

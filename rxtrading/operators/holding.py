@@ -20,7 +20,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.idle import IdleTimer
 from rxtrading.core.streams.stream import Stage
 from rxtrading.core.time import Duration, parse_duration
-from rxtrading.operators.far_ahead import FarAhead
+from rxtrading.operators.event_time.far_ahead import FarAhead
 
 
 class Timing(NamedTuple):

@@ -14,10 +14,10 @@ from rxtrading.core.schema import SYMBOL, TIME, Field, Schema, Type
 from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
 from rxtrading.core.time import DAY, format_duration
 from rxtrading.core.timetable import format_width, parse_width
-from rxtrading.operators.bars.stream_clock import default_window
 from rxtrading.operators.bars.time_bars import bars
+from rxtrading.operators.event_time.zones import default_window
+from rxtrading.operators.filters import require_fields
 from rxtrading.operators.match import match
-from rxtrading.operators.reading import reading
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.patterns.file import PatternFile, parse_pattern_file
 from rxtrading.patterns.matches import Match, SoFar, steps_text
@@ -82,7 +82,7 @@ def pattern_query(
     rows = Schema("other", (*_LEADING, *shown))
     reads = read_by(file.pattern).union(*(value.reads for value in file.columns.values()))
     stages = [
-        reading("the pattern", reads),
+        require_fields("the pattern", reads),
         *([with_indicators(**file.indicators)] if file.indicators else []),
         match(file.pattern, skip=file.skip, flush=flush),
         operator(lambda: _AsRows(file), lambda given: given.becoming(rows)),

@@ -12,7 +12,7 @@ from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.operators.event_time import EventTimeScan, Progress
+from rxtrading.operators.event_time.scan import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing
 
 

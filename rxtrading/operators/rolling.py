@@ -10,7 +10,7 @@ from rxtrading.core.records import Row
 from rxtrading.core.streams.stream import Operator
 from rxtrading.engine.core import close, field
 from rxtrading.indicators.library.moving_statistics import moving
-from rxtrading.operators.bars.trades import only_trades
+from rxtrading.operators.filters import only_trades
 from rxtrading.operators.with_indicators import with_indicators
 
 

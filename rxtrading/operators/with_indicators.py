@@ -22,7 +22,7 @@ from rxtrading.engine.graph import check_bound, field_names, in_order
 from rxtrading.engine.migration import VERSION, upgraded
 from rxtrading.engine.signs import check_condition, conditions_read_by
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.trades import keep_priced
+from rxtrading.operators.base.trades import keep_priced
 
 if TYPE_CHECKING:
     from rxtrading.engine.runner import Runner

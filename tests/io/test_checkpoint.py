@@ -34,7 +34,7 @@ from rxtrading import (
     write_rows,
 )
 from rxtrading.indicators import close, combine
-from rxtrading.operators.only_symbols import only_symbols
+from rxtrading.operators.filters import only_symbols
 from tests.support import (
     RXTRADING,
     SAMPLE,

@@ -37,8 +37,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import Duration
 from rxtrading.core.timetable import Timetable, parse_width, timetable
 from rxtrading.indicators.library.averages import ema
-from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.stream_clock import beyond_calendar, check_zones, clocked
+from rxtrading.operators.base import trades
+from rxtrading.operators.event_time.zones import beyond_calendar, check_zones, with_zone
 
 
 def literal_emas(
@@ -89,7 +89,9 @@ def literal_emas(
     def gives(given: Schema) -> Schema:
         if given.events in ("bars", "quotes"):
             raise ParameterError(f"the literal pipeline takes ticks, and these are {given.events}")
-        made = trades.accepting(clocked(given, timezone, hours), allow_nonpositive).becoming(BARS)
+        made = trades.with_nonpositive(
+            with_zone(given, timezone, hours), allow_nonpositive
+        ).becoming(BARS)
         check_zones(given, made, "the literal pipeline", width)
         return replace(made, width=width).adding(*(Field(name, role="price") for name in names))
 
@@ -239,7 +241,7 @@ class _Tally(Part):
     def __init__(self, names: tuple[str, str], schema: Schema) -> None:
         self.line_names, self.schema = names, schema
         self._lowest = -math.inf if schema.nonpositive else 0.0
-        self._far_behind = trades.FarBehind(schema.timezone)
+        self._far_behind = trades.JumpWarnings(schema.timezone)
         self._symbols = Symbols()
         self._latest: dict[str, tuple[float, float]] = {}
 

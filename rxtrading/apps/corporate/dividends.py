@@ -26,9 +26,9 @@ from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import date_of
+from rxtrading.operators.filters import require_fields
 from rxtrading.operators.keyed_scan import KeyedScan, keyed_scan
 from rxtrading.operators.match import match
-from rxtrading.operators.reading import reading
 from rxtrading.patterns import Match, Pattern, SoFar, step
 
 DIVIDEND_RULES = {
@@ -55,7 +55,7 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
     check = _check_ex_dates if 2 in chosen else partial(_only, Finding)
     name = describe_call("dividend_findings", chosen)
     return compose(
-        reading("a dividend rule", ("amount", "ex_date", "status")),
+        require_fields("a dividend rule", ("amount", "ex_date", "status")),
         operator(lambda: _WithoutStatus(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
         _cleaning(chosen),
         keyed_scan(check, _Calendar, name=name),
@@ -78,7 +78,7 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
         return KeyedScan(partial(_only, CorporateRecord), None, "symbol", None, "cleaned_records")
 
     return compose(
-        reading("cleaning", COLUMNS),
+        require_fields("cleaning", COLUMNS),
         operator(lambda: _WithoutStatus(chosen, checks_ex_dates=False), Schema.unchanged),
         _cleaning(chosen),
         operator(_Counting),

@@ -15,8 +15,8 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import TIME_FIELDS, Duration
-from rxtrading.operators.bars.inputs import Batcher, as_bars, bar_of, check_priced, runs_of
-from rxtrading.operators.bars.trades import accepting, keep_priced
+from rxtrading.operators.base.event_columns import Batcher, as_bars, bar_of, check_priced, runs_of
+from rxtrading.operators.base.trades import keep_priced, with_nonpositive
 from rxtrading.operators.holding import Holding, Timing
 
 _FIELDS = Bar._fields[1:]
@@ -77,7 +77,7 @@ def _gives(allow_nonpositive: bool, given: Schema) -> Schema:
     if given.events == "quotes":
         raise ParameterError("tick_bars and volume_bars take ticks or bars: for quotes, use bars")
     check_priced(given, "tick_bars or volume_bars")
-    return accepting(given, allow_nonpositive).becoming(BARS)
+    return with_nonpositive(given, allow_nonpositive).becoming(BARS)
 
 
 class _ActivityBars(Holding):

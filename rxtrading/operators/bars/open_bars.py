@@ -11,8 +11,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR
 from rxtrading.core.timetable import Timetable
 from rxtrading.operators.bars import _bars_kernel as kernel
-from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.inputs import PRICES, bar_of, frozen
+from rxtrading.operators.base import trades
+from rxtrading.operators.base.event_columns import PRICES, bar_of, frozen
 
 _REASONS = (
     trades.BAD_PRICE,

@@ -17,8 +17,9 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
-from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.inputs import (
+from rxtrading.operators.bars.open_bars import OpenBars, saved_starts
+from rxtrading.operators.base import trades
+from rxtrading.operators.base.event_columns import (
     Batcher,
     as_bars,
     as_quotes,
@@ -26,15 +27,14 @@ from rxtrading.operators.bars.inputs import (
     picked,
     runs_of,
 )
-from rxtrading.operators.bars.open_bars import OpenBars, saved_starts
-from rxtrading.operators.bars.stream_clock import (
+from rxtrading.operators.event_time.zones import (
     beyond_calendar,
     check_fits,
     check_zones,
-    clocked,
     continuing,
     on_clock_of,
     straddling,
+    with_zone,
     zone_needed,
 )
 from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
@@ -126,7 +126,9 @@ def bars(
         check_priced(given, "bars")
         if price and (given.events == "bars" or "bid" not in (given.names or ["bid"])):
             raise ParameterError(f"price={price!r} is for quotes, and these are {given.events}")
-        made = trades.accepting(clocked(given, timezone, hours), allow_nonpositive).becoming(BARS)
+        made = trades.with_nonpositive(
+            with_zone(given, timezone, hours), allow_nonpositive
+        ).becoming(BARS)
         check_hours(made.hours, width)
         check_zones(given, made, "bars", width)
         check_fits(given, "bars", width, made.hours)
@@ -178,7 +180,7 @@ class _Bars(Holding):
         self._open.go_stepwise(any(isinstance(part, Holding) for part in later))
         self.reads = zone_needed(self.given, schema)
         self._ticks = Batcher(self._open.symbols)
-        self._far_behind = trades.FarBehind(schema.timezone)
+        self._far_behind = trades.JumpWarnings(schema.timezone)
         if self.scope.eager:
             self._open.compile()
             list(self.fold(TickBatch.of([], [], [])))

@@ -16,8 +16,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
 from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.event_time.trading_days import midnights
 from rxtrading.operators.joins.timeframes import bar_fields, check_bars
-from rxtrading.operators.trading_days import midnights
 
 _SHARED = ("symbol", "start", "end", "time")
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rxtrading.core.columns import Burst
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.symbols import Symbols
-from rxtrading.operators.bars.inputs import as_quotes
+from rxtrading.operators.base.event_columns import as_quotes
 from rxtrading.operators.joins import _quotes_kernel as kernel
 
 _LEAST_ROOM = 1 << 17

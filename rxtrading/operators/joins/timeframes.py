@@ -15,15 +15,15 @@ from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
 from rxtrading.engine.core import Indicator, as_first_saved, ingredients
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.stream_clock import (
+from rxtrading.operators.event_time.trading_days import are_daily, midnights
+from rxtrading.operators.event_time.zones import (
     check_fits,
     check_zones,
-    clocked,
     continuing,
     straddling,
+    with_zone,
 )
 from rxtrading.operators.keyed_scan import KeyedScan
-from rxtrading.operators.trading_days import are_daily, midnights
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.with_indicators import check_fields
 
@@ -56,7 +56,7 @@ def with_timeframe(
     def gives(given: Schema) -> Schema:
         check_bars(given, "with_timeframe", Bar._fields)
         check_fields(named.values(), BARS)
-        clock = clocked(given, timezone, None)
+        clock = with_zone(given, timezone, None)
         check_hours(clock.hours, width)
         check_fits(given, "with_timeframe", width, clock.hours)
         if given.width is not None and not are_daily(0, 0, given.width):
@@ -91,7 +91,7 @@ class _WithTimeframe(KeyedScan):
     @cached_property
     def _longer(self) -> Schema:
         """The schema of the longer bars."""
-        clock = clocked(self.given, self._timezone, None)
+        clock = with_zone(self.given, self._timezone, None)
         return replace(clock.becoming(BARS), width=self._width)
 
     @cached_property

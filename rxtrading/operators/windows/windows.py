@@ -27,17 +27,17 @@ from rxtrading.engine.core import (
     within_one_period,
 )
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
-from rxtrading.operators.bars.inputs import runs_of
-from rxtrading.operators.bars.stream_clock import (
+from rxtrading.operators.base.event_columns import runs_of
+from rxtrading.operators.base.trades import OUTSIDE, keep_priced, with_nonpositive
+from rxtrading.operators.event_time.scan import EventTimeScan, Progress
+from rxtrading.operators.event_time.zones import (
     beyond_calendar,
     check_zones,
-    clocked,
     continuing,
     on_clock_of,
+    with_zone,
     zone_needed,
 )
-from rxtrading.operators.bars.trades import OUTSIDE, accepting, keep_priced
-from rxtrading.operators.event_time import EventTimeScan, Progress
 from rxtrading.operators.holding import Timing, has_marked_windows
 from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
 from rxtrading.operators.windows.panes import Panes
@@ -101,7 +101,7 @@ def windows(
     def gives(given: Schema) -> Schema:
         # Placed by its `time`, a session's last bar would be outside the hours.
         clock = given if placed_by(given) == "start" else replace(given, hours=None)
-        clock = accepting(clocked(clock, shape.timezone, shape.hours), allow_nonpositive)
+        clock = with_nonpositive(with_zone(clock, shape.timezone, shape.hours), allow_nonpositive)
         if table := shape.cutter(clock).table:
             check_zones(given, clock, "windows", table.width)
         check_fields(aggregates.values(), given)

@@ -1,21 +1,18 @@
 """Which ticks count as trades, and the report of those that are left out."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst, Columns, as_ticks
-from rxtrading.core.errors import ParameterError
 from rxtrading.core.health import Health
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, format_time
-from rxtrading.operators.bars.inputs import Kind, as_bars, check_priced, picked, runs_of
+from rxtrading.operators.base.event_columns import Kind, as_bars, picked, runs_of
 
 Mask = NDArray[np.bool_]
 
@@ -60,40 +57,12 @@ def count_drops(health: Health, drops: dict[str, int]) -> None:
     health.drops.update({reason: count for reason, count in drops.items() if count})
 
 
-def accepting(given: Schema, allow_nonpositive: bool) -> Schema:
+def with_nonpositive(given: Schema, allow_nonpositive: bool) -> Schema:
     """`given`, after an operator that has this option."""
     return replace(given, nonpositive=given.nonpositive or bool(allow_nonpositive))
 
 
-def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
-    """Drop and count the ticks, or bars, that `bars` would for their price or size.
-
-    With `allow_nonpositive`, the operators after it accept zero and negative prices too.
-
-    >>> from rxtrading import from_iterable
-    >>> ticks = from_iterable([Tick("A", 0, 0.0), Tick("A", 1, 10.0)])
-    >>> _ = ticks.pipe(only_trades()).subscribe(lambda tick: print(tick.price))
-    10.0
-    """
-
-    def gives(given: Schema) -> Schema:
-        if given.events == "quotes":
-            raise ParameterError("only_trades takes ticks or bars, and these are quotes")
-        check_priced(given, "only_trades")
-        return accepting(given, allow_nonpositive)
-
-    return operator(_OnlyTrades, gives)
-
-
-class _OnlyTrades(Stage):
-    def __init__(self) -> None:
-        self._symbols = Symbols()
-
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        yield keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
-
-
-class FarBehind:
+class JumpWarnings:
     """Warns of a tick so far ahead that it makes the ticks after it late."""
 
     def __init__(self, timezone: str | None) -> None:

@@ -17,8 +17,8 @@ from rxtrading.core.records import Tick
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stage
 from rxtrading.core.time import HOUR, format_time
-from rxtrading.operators.bars import trades
-from rxtrading.operators.bars.inputs import column_of, picked, runs_of
+from rxtrading.operators.base import trades
+from rxtrading.operators.base.event_columns import column_of, picked, runs_of
 
 _REFUTED_BY = 2
 _ROWS_AT_ONCE = 8192  # so that many wrong times in one burst do not cost its length each

@@ -8,7 +8,7 @@ from typing import Any
 from rxtrading.core.columns import Burst
 from rxtrading.core.time import parse_time
 from rxtrading.engine.graph import read_field
-from rxtrading.operators.bars import trades
+from rxtrading.operators.base import trades
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
 
@@ -40,7 +40,7 @@ class EventTimeScan(Holding, KeyedScan):
         KeyedScan.__init__(self, self._advance, start, key, None, name)
         Holding.__init__(self, name, timing, screens=screens and field == "time")
         self.field = field
-        self._far_behind = trades.FarBehind(None)
+        self._far_behind = trades.JumpWarnings(None)
         self._alarms = Alarms()
 
     def take(self, state: Any, event: Any, time: int) -> list[Any] | None:

@@ -9,12 +9,12 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.errors import check_positive
 from rxtrading.core.time import DAY, parse_zone
 from rxtrading.core.timetable import Width, count_and_unit
-from rxtrading.operators.trading_days import Days, Times, length_in_days
+from rxtrading.operators.event_time.trading_days import Days, Times, length_in_days
 
 _MONTH = 365.25 / 12
 
 
-class Basis(NamedTuple):
+class StatsOptions(NamedTuple):
     """As the user gave it. What is `None` follows from the bars."""
 
     capital: float | None
@@ -24,7 +24,7 @@ class Basis(NamedTuple):
     @classmethod
     def checked(
         cls, capital: float | None, days_per_year: float | None, timezone: str | None
-    ) -> "Basis":
+    ) -> "StatsOptions":
         parse_zone(timezone)
         return cls(
             None if capital is None else check_positive("capital", capital),

@@ -1,0 +1,205 @@
+"""Operators that pass an event on unchanged or drop it. Columns stay columns."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import compress
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import ParameterError
+from rxtrading.core.records import Tick
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.text import describe_call
+from rxtrading.engine.core import Indicator, condition_of
+from rxtrading.engine.signs import check_condition
+from rxtrading.operators.base.event_columns import check_priced
+from rxtrading.operators.base.trades import keep_priced, with_nonpositive
+from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
+
+
+def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
+    """Drop and count the ticks, or bars, that `bars` would for their price or size.
+
+    With `allow_nonpositive`, the operators after it accept zero and negative prices too.
+
+    >>> from rxtrading import from_iterable
+    >>> ticks = from_iterable([Tick("A", 0, 0.0), Tick("A", 1, 10.0)])
+    >>> _ = ticks.pipe(only_trades()).subscribe(lambda tick: print(tick.price))
+    10.0
+    """
+
+    def gives(given: Schema) -> Schema:
+        if given.events == "quotes":
+            raise ParameterError("only_trades takes ticks or bars, and these are quotes")
+        check_priced(given, "only_trades")
+        return with_nonpositive(given, allow_nonpositive)
+
+    return operator(_OnlyTrades, gives)
+
+
+class _OnlyTrades(Stage):
+    def __init__(self) -> None:
+        self._symbols = Symbols()
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        yield keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
+
+
+def only_where(condition: Indicator, *, allow_nonpositive: bool = False) -> Operator[Any]:
+    """Pass on the events for which a condition holds. One that is `None` does not hold.
+
+        volumes  --50--100--300--20--|
+        passed   ------100--300------|     only_where(volume >= 100)
+
+    Unlike stock `filter` it makes no object for an event, and its condition may have state.
+    Ticks that are not trades are dropped and counted, as in `bars`; `allow_nonpositive` accepts
+    zero and negative prices.
+
+    >>> from rxtrading import Tick, from_iterable
+    >>> from rxtrading.indicators import volume
+    >>> ticks = from_iterable([Tick("A", 0, 10.0, 50), Tick("A", 1, 11.0, 300)])
+    >>> _ = ticks.pipe(only_where(volume >= 100)).subscribe(lambda tick: print(tick.price))
+    11.0
+    """
+    if not isinstance(condition, Indicator):
+        raise ParameterError(
+            f"only_where takes a condition such as volume >= 100, not {condition!r:.60}: "
+            "for a function of the event, use stock filter"
+        )
+    root = condition_of(condition)
+
+    def gives(given: Schema) -> Schema:
+        check_condition(root, given)
+        return with_nonpositive(check_fields([condition], given), allow_nonpositive)
+
+    return operator(lambda: _OnlyWhere(condition), gives)
+
+
+class _OnlyWhere(IndicatorStage):
+    def __init__(self, condition: Indicator) -> None:
+        super().__init__([condition])
+        self.signature = describe_call("only_where", condition)
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        burst, (holds,), error = self.evaluate(self.trades(burst))
+        if not isinstance(burst, Columns):
+            yield list(compress(burst, as_list(holds)))
+        elif (numbers := as_floats(holds)) is None:
+            yield burst.take(np.fromiter(map(bool, as_list(holds)), bool))
+        else:
+            yield burst.take((np.abs(numbers) > 0).nonzero()[0])
+        if error is not None:
+            raise error
+
+
+def only_symbols(symbols: Iterable[str]) -> Operator[Any]:
+    """Pass on the events of these symbols."""
+    wanted = frozenset(symbols)
+    return operator(lambda: _OnlySymbols(wanted), Schema.unchanged)
+
+
+class _OnlySymbols(Stage):
+    def __init__(self, wanted: frozenset[str]) -> None:
+        self._wanted = wanted
+        self._unmet = set(wanted)
+        self.parameters = [wanted]
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        if isinstance(burst, Columns):
+            codes = [burst.symbols.codes.get(symbol, -1) for symbol in self._wanted]
+            kept = burst.take(np.isin(burst.codes, codes))
+            if self._unmet:
+                self._unmet -= {kept.symbols.names[code] for code in np.unique(kept.codes)}
+            yield kept
+        else:
+            events = [event for event in burst if _symbol_of(event) in self._wanted]
+            self._unmet -= set(map(_symbol_of, events))
+            yield events
+
+    def finish(self) -> Iterable[Burst]:
+        if self._unmet:
+            log.warning("no row has the symbol %s", " or ".join(map(repr, sorted(self._unmet))))
+        return ()
+
+
+def _symbol_of(event: Any) -> Any:
+    try:
+        return event["symbol"] if isinstance(event, Mapping) else event.symbol
+    except (AttributeError, KeyError):
+        raise ParameterError(
+            f"choosing symbols needs rows that have a field named symbol, not {event!r:.80}"
+        ) from None
+
+
+def only_live() -> Operator[Any]:
+    """Drop and count what the history of `live` gave rise to, and pass on what its feed does.
+
+    A bar that the history began and a live tick closes is live.
+
+    >>> from rxtrading import Tick, live
+    >>> ticks = live(lambda: [Tick("A", 10**9, 2.0)], history=[Tick("A", 0, 1.0)])
+    >>> _ = ticks.pipe(only_live()).subscribe(lambda tick: print(tick.price))
+    2.0
+    """
+    return operator(_OnlyLive, Schema.unchanged)
+
+
+class _OnlyLive(Stage):
+    _has_warned = False
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        history = self.scope.history
+        if get_ident() not in history.threads:
+            self._check_source()
+        live = [] if history.is_passing else self._after_history_bars(burst)
+        if dropped := len(burst) - len(live):
+            self.scope.health.drops["from history"] += dropped
+        yield live
+
+    def _after_history_bars(self, burst: Burst) -> Burst:
+        """An operator such as `across_symbols` holds the last ones until the feed moves time on."""
+        history = self.scope.history
+        if not history.bars_until:
+            return burst
+        if not isinstance(burst, Columns):
+            return [event for event in burst if not self._is_of_history_bar(event)]
+        if "time" not in burst.arrays or burst.arrays["time"].min() > history.last_bar:
+            return burst
+        return burst.take(np.array([not self._is_of_history_bar(event) for event in burst]))
+
+    def _is_of_history_bar(self, event: Any) -> bool:
+        until = self.scope.history.bars_until.get(getattr(event, "symbol", ""))
+        time = getattr(event, "time", None)
+        is_tick = hasattr(event, "price") or hasattr(event, "bid")
+        if until is None or not isinstance(time, int) or (is_tick and not hasattr(event, "end")):
+            return False
+        return time <= until
+
+    def _check_source(self) -> None:
+        if not self.scope.history.threads:
+            if not self._has_warned:
+                log.warning("only_live() drops nothing, since these events are not from live()")
+            self._has_warned = True
+        elif not self.scope.lock._is_owned():  # type: ignore[attr-defined]  # as our timers hold it
+            raise ParameterError(
+                "only_live() cannot tell where an event came from once it has changed threads: "
+                "put it before observe_on, delay and the like"
+            )
+
+
+def require_fields(title: str, fields: Collection[str]) -> Operator[Any]:
+    """Pass events on, but fail in the name of `title` if their file lacks one of `fields`."""
+    return operator(lambda: _RequireFields(title, fields), Schema.unchanged)
+
+
+class _RequireFields(Stage):
+    def __init__(self, title: str, fields: Collection[str]) -> None:
+        self.title, self.reads = title, fields
+
+    def process(self, burst: Burst) -> Iterable[Burst]:
+        return (burst,)
