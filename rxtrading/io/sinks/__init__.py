@@ -1,1 +1,1 @@
-"""Where results go: files, terminals, frames and brokers."""
+"""Where results go: files, standard output, DataFrames and webhooks."""

@@ -1,4 +1,4 @@
-"""Adding rows to a file, of which no whole one is ever cut off: a feed may not give it again."""
+"""Appending to an output file. No whole row is ever removed, since a feed may not repeat it."""
 
 import csv
 import io
@@ -18,25 +18,29 @@ _LONGEST_QUOTE = 200
 
 
 class Appender:
-    """After a crash, rows past the checkpoint stay, and are not written when they come again."""
+    """A writer that adds rows to a file and skips those that are in it already.
+
+    After a crash, the rows that follow the checkpoint stay in the file. They are skipped when the
+    resumed run produces them again.
+    """
 
     def __init__(self, file: OutputFile, format: str) -> None:
         self._file, self._format = file, format
-        self._saved: dict[str, Any] | None = None  # the checkpoint's, while rows are past it
-        self._past: Counter[bytes] = Counter()
+        self._saved: dict[str, Any] | None = None  # the checkpoint's state, while rows follow it
+        self._unsaved_rows: Counter[bytes] = Counter()
         self._recorded: Counter[int] | None = None
-        self._resumed = self._mended = False
+        self._resumed = self._repaired = False
         self.is_history = False
         """Whether the run's history is read from this file, and so is in it already."""
 
     def restore(self, saved: dict[str, Any] | None, cut_short: bool) -> bool:
-        """Return whether rows that a crash left may come again."""
+        """Resume from a checkpoint, and return whether the file has rows that follow it."""
         self._resumed = True
         if self._file.restore(saved) and saved and (cut_short or "again" in saved):
             self._saved = {"again": 0} | saved
             lines = self._file.lines(saved["length"])
-            self._past = Counter(islice(lines, self._saved["again"], None))
-        return bool(self._past)
+            self._unsaved_rows = Counter(islice(lines, self._saved["again"], None))
+        return bool(self._unsaved_rows)
 
     def open(self, scope: Scope) -> None:
         self._scope = scope
@@ -49,23 +53,23 @@ class Appender:
         return self._first_line.endswith(b"\n") or self._file.needs_line_end
 
     def check_columns(self, names: Sequence[str], may_vary: bool) -> None:
-        """Refuse other columns. JSON lines of events that `may_vary` can have more or fewer."""
+        """Refuse a file with other columns. With `may_vary`, JSON lines can have more or fewer."""
         line = self._first_line.decode("utf-8-sig", "replace")
         header = formats.csv_text([[name] for name in names])
         if self._format == "csv":
             theirs = next(csv.reader([line[: 1 << 16].rstrip("\r\n").replace("\r", " ")]), [])
-            fits = theirs == next(csv.reader([header]))
-            fits = fits or (not self.has_rows and header.startswith(line))
+            matches = theirs == next(csv.reader([header]))
+            matches = matches or (not self.has_rows and header.startswith(line))
         elif self._format == "table":
-            fits = not self.has_rows or line.split() == " ".join(map(str, names)).split()
+            matches = not self.has_rows or line.split() == " ".join(map(str, names)).split()
         else:
             ours = set(json.loads(json.dumps(dict.fromkeys(names))))  # as JSON spells the keys
             try:
                 keys = set(json.loads(line))
-                fits = keys == ours or (may_vary and (keys < ours or keys > ours))
+                matches = keys == ours or (may_vary and (keys < ours or keys > ours))
             except (ValueError, TypeError):
-                fits = not self.has_rows and line[:1] in ("", "{")
-        if not fits:
+                matches = not self.has_rows and line[:1] in ("", "{")
+        if not matches:
             raise OutputError(
                 f"cannot add {self._format} rows of {formats.listed(names)} to {self._file.path}, "
                 f"which begins {line.strip()[:_LONGEST_QUOTE]!r}: name another file"
@@ -73,26 +77,28 @@ class Appender:
 
     def serve_as_history(self) -> None:
         self.is_history = True
-        self.forget_past()
-        self._mend()
+        self.stop_skipping()
+        self._repair()
 
     def write(self, lines: bytes) -> None:
         in_history = self._scope.history.is_passing
-        self._mend()
+        self._repair()
         if lines and in_history and self.has_rows and not self._resumed:
             lines = self._not_yet_recorded(lines)
         if self._saved:
-            lines = b"".join(line for line in io.BytesIO(lines) if not self._is_there(line))
-            if not self._past or (lines and not in_history):
-                self.forget_past()
+            lines = b"".join(
+                line for line in io.BytesIO(lines) if not self._consume_if_written(line)
+            )
+            if not self._unsaved_rows or (lines and not in_history):
+                self.stop_skipping()
         self._file.write(lines)
 
     def save(self) -> dict[str, Any] | None:
         here = self._file.save()
-        return self._saved if self._past else here
+        return self._saved if self._unsaved_rows else here
 
     def _not_yet_recorded(self, lines: bytes) -> bytes:
-        """Leave out the rows of a history that an earlier run wrote."""
+        """Return the lines of a history, without those that an earlier run wrote."""
         if self._recorded is None:
             self._recorded = Counter(map(hash, self._file.lines()))
         new = []
@@ -103,22 +109,24 @@ class Appender:
                 new.append(line)
         return b"".join(new)
 
-    def _is_there(self, line: bytes) -> bool:
-        if self._saved is None or line not in self._past:
+    def _consume_if_written(self, line: bytes) -> bool:
+        """Return whether the crashed run wrote this line, and if so, count it as seen."""
+        if self._saved is None or line not in self._unsaved_rows:
             return False
-        self._past[line] -= 1
-        if not self._past[line]:
-            del self._past[line]
+        self._unsaved_rows[line] -= 1
+        if not self._unsaved_rows[line]:
+            del self._unsaved_rows[line]
         self._saved["again"] += 1
         return True
 
-    def forget_past(self) -> None:
-        self._saved, self._past = None, Counter()
+    def stop_skipping(self) -> None:
+        self._saved, self._unsaved_rows = None, Counter()
 
-    def _mend(self) -> None:
-        if self._mended:
+    def _repair(self) -> None:
+        """Cut off an unfinished last line, or end it, before the first new row."""
+        if self._repaired:
             return
-        self._mended = True
+        self._repaired = True
         if self._file.size > self._file.length:
             *_, last = b"\n", *self._file.lines(self._file.length)
             if not last.endswith(b"\n"):

@@ -1,4 +1,7 @@
-"""CSV from whole columns, through Arrow. The text is that of `formats.csv_text`, byte for byte."""
+"""The fast path for CSV, which formats whole columns with Arrow.
+
+It gives the same bytes as `formats.csv_text`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +18,7 @@ from rxtrading.core.time import MICROSECOND, MILLISECOND, format_time
 from rxtrading.io.sinks import formats
 
 _ROWS_AT_ONCE = 1 << 16
-_PLAIN = 1e-4, 1e10  # where neither Python nor Arrow writes an exponent
+_NO_EXPONENT = 1e-4, 1e10  # in this range, Python and Arrow write a float alike
 
 
 def csv_bytes(burst: Columns, names: Sequence[str], timezone: str | None, schema: Schema) -> bytes:
@@ -31,7 +34,7 @@ def csv_bytes(burst: Columns, names: Sequence[str], timezone: str | None, schema
 
 
 def _interleaved(columns: list[tuple[pa.Array, NDArray[Any]]]) -> Any:
-    """The cells row by row, given each column's distinct texts and each row's place among them."""
+    """Join the cells row by row. A column is its distinct texts and each row's index into them."""
     firsts = np.cumsum([0, *(len(texts) for texts, _ in columns)])
     places = np.stack([rows + first for (_, rows), first in zip(columns, firsts, strict=False)], 1)
     cells = pa.concat_arrays([texts for texts, _ in columns]).take(places.ravel())
@@ -42,16 +45,19 @@ def _interleaved(columns: list[tuple[pa.Array, NDArray[Any]]]) -> Any:
 def _texts(
     burst: Columns, name: str, end: str, timezone: str | None, schema: Schema
 ) -> tuple[pa.Array, NDArray[Any]]:
-    """Markets repeat their prices, times and symbols, so each is made into text just once."""
+    """Return a column's distinct texts, and each row's index into them.
+
+    Prices, times and symbols repeat, so each distinct value is formatted only once.
+    """
     array = burst.codes if name == "symbol" else burst.arrays.get(name)
     if array is None or array.dtype not in (np.float64, np.int64, np.int32, bool):
-        return _by_python(burst, name, end, timezone, schema), np.arange(len(burst))
-    # Floats by their bits, which tell -0.0 from 0.0.
+        return _formatted_by_python(burst, name, end, timezone, schema), np.arange(len(burst))
+    # Floats are compared by their bits, which keeps -0.0 apart from 0.0.
     encoded = pa.array(array.view(np.int64) if array.dtype == float else array).dictionary_encode()
     values, rows = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
     if name == "symbol":
         symbols = Columns(burst.record, burst.symbols, values, {})
-        return _by_python(symbols, name, end, timezone, schema), rows
+        return _formatted_by_python(symbols, name, end, timezone, schema), rows
     if array.dtype == float:
         return _floats(values.view(np.float64), end), rows
     if array.dtype != bool and formats.times_among([name], schema):
@@ -59,7 +65,7 @@ def _texts(
     return _ended(encoded.dictionary.cast(pa.string()), end), rows
 
 
-def _by_python(
+def _formatted_by_python(
     burst: Columns, name: str, end: str, timezone: str | None, schema: Schema
 ) -> pa.Array:
     (cells,) = formats.cells_of(burst, [name], timezone, schema)
@@ -71,11 +77,11 @@ def _floats(values: NDArray[np.float64], end: str) -> pa.Array:
     size = np.abs(values)
     with np.errstate(invalid="ignore"):
         endings = pa.array([end, f".0{end}"]).take((values == np.floor(values)).view(np.int8))
-        odd = ~((size >= _PLAIN[0]) & (size < _PLAIN[1]))
+        needs_python = ~((size >= _NO_EXPONENT[0]) & (size < _NO_EXPONENT[1]))
     texts = pc.binary_join_element_wise(pa.array(values).cast(pa.string()), endings, "")
-    if odd.any():
-        others = [f"{x!r}{end}" if x - x == 0 else end for x in values[odd].tolist()]
-        texts = pc.replace_with_mask(texts, pa.array(odd), pa.array(others))
+    if needs_python.any():
+        others = [f"{x!r}{end}" if x - x == 0 else end for x in values[needs_python].tolist()]
+        texts = pc.replace_with_mask(texts, pa.array(needs_python), pa.array(others))
     return texts
 
 

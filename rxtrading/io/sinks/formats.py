@@ -1,11 +1,14 @@
-"""Rows as text: CSV, JSON lines, or a table for people. Users' text stays text in each."""
+"""Events as rows of text: CSV, JSON lines, or an aligned table.
+
+Text from the input is escaped, so that no terminal or spreadsheet runs it.
+"""
 
 import csv
 import io
 import json
 import math
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -17,7 +20,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Burst, Columns
-from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.errors import InputError, OutputError, ParameterError
 from rxtrading.core.records import Bar, Signal, Tick, fields_of, has_fields
 from rxtrading.core.schema import Schema
 from rxtrading.core.text import GUARDED, printable
@@ -30,31 +33,32 @@ _NUMBERS = frozenset({float, int, type(None)})
 _NUMBER_WIDTH, _TEXT_WIDTH = 10, 10
 
 Cells = list[list[Any]]
-"""A list for each column, of `None`, booleans, finite numbers and text."""
+"""One list for each column. A cell is `None`, a boolean, a finite number or text."""
 
 
 class _Json(str):
-    """A cell that holds events. It is text, but for JSON lines, where it nests."""
+    """A cell that holds events as JSON. It is nested in JSON lines, and text in other formats."""
 
 
 def records_of(events: Iterable[Any]) -> list[dict[str, Any]]:
-    """The fields that a table has for each event."""
+    """Return each event as a flat dict from column name to value."""
     return [flat_fields(event) if type(event) is Match else fields_of(event) for event in events]
 
 
 def holds_events(value: Any) -> bool:
-    """Whether a field is like the `events` of a window or a sample."""
+    """Return whether a value is a tuple of events, like the `events` of a window."""
     return type(value) is tuple and bool(value) and all(map(has_fields, value))
 
 
 def names_of(burst: Burst) -> list[str]:
+    """Return the field names of a burst's first event."""
     if isinstance(burst, Columns):
         return ["symbol", *burst.arrays]
     return list(records_of(burst[:1])[0])
 
 
 def listed(names: Iterable[Any]) -> str:
-    """For a message. A dict's keys may be no text, like FIX's tags."""
+    """Join names for a message. They need not be text: FIX tags are numbers."""
     return ", ".join(map(str, names))
 
 
@@ -68,7 +72,7 @@ def zone_written(timezone: str | None, schema: Schema, lacking: Container[str]) 
 
 
 def runs_of(burst: Burst) -> list[tuple[list[str], Burst]]:
-    """Split a burst into runs of events that have the same fields, each with their names."""
+    """Split a burst into runs of events with the same fields, and pair each with its names."""
     if isinstance(burst, Columns) or set(map(type, burst)) in ({Tick}, {Bar}, {Signal}):
         return [(names_of(burst), burst)]
     return [(names, list(run)) for names, run in groupby(records_of(burst), list)]
@@ -91,7 +95,7 @@ def times_among(names: Iterable[str], schema: Schema | None = None) -> set[str]:
 def cells_of(
     burst: Burst, names: Sequence[str], timezone: str | None, schema: Schema | None = None
 ) -> Cells:
-    """The named fields of a burst, with times in ISO 8601."""
+    """Return the named fields of a burst as columns, with times in ISO 8601."""
     times = times_among(names, schema)
     try:
         if isinstance(burst, Columns):
@@ -108,8 +112,7 @@ def no_field(name: str, present: Iterable[str]) -> InputError:
 
 def csv_text(cells: Cells) -> str:
     safe = (
-        column if set(map(type, column)) <= _NUMBERS else map(_for_spreadsheet, column)
-        for column in cells
+        column if set(map(type, column)) <= _NUMBERS else map(_for_csv, column) for column in cells
     )
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(zip(*safe, strict=True))
@@ -126,7 +129,10 @@ def jsonl_text(names: Sequence[str], cells: Cells) -> str:
 
 
 def table_widths(names: Sequence[str], cells: Cells) -> list[int]:
-    """Widths from the first row alone, so that rows can stream. Text is negative: flush left."""
+    """Return column widths from the first row alone, so that rows can stream.
+
+    A negative width marks a column of text, which is aligned to the left.
+    """
     widths = []
     for name, column in zip(map(str, names), cells, strict=True):
         first = column[0] if column else ""
@@ -139,7 +145,7 @@ def table_widths(names: Sequence[str], cells: Cells) -> list[int]:
 
 def table_text(widths: Sequence[int], cells: Cells, paint: Callable[[str], str] = str) -> str:
     padded = (
-        [paint(text.rjust(width).ljust(-width)) for text in map(_for_people, column)]
+        [paint(text.rjust(width).ljust(-width)) for text in map(_for_table, column)]
         for width, column in zip(widths, cells, strict=True)
     )
     return "".join(f"{'  '.join(row).rstrip()}\n" for row in zip(*padded, strict=True))
@@ -156,7 +162,7 @@ def _column_cells(burst: Columns, name: str, is_time: bool, timezone: str | None
 
 
 def _format_times(times: NDArray[np.int64], timezone: str | None) -> list[str]:
-    """`format_time` for a whole column."""
+    """Apply `format_time` to a whole column."""
     offsets = clock_of(timezone).offsets_at(times)
     if offsets.min() != offsets.max():
         return [format_time(time, timezone) for time in times.tolist()]
@@ -182,13 +188,13 @@ def _cell(value: Any, is_time: bool, timezone: str | None) -> Any:
     if value is None or isinstance(value, int):
         return value
     if type(value) is tuple and holds_events(value):
-        return _Json(json.dumps([_object(record, timezone) for record in records_of(value)]))
+        return _Json(json.dumps([_json_object(record, timezone) for record in records_of(value)]))
     if type(value).__name__ in ("NaTType", "NAType"):  # pandas' own missing values
         return None
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _object(record: dict[str, Any], timezone: str | None) -> dict[str, Any]:
+def _json_object(record: dict[str, Any], timezone: str | None) -> dict[str, Any]:
     times = times_among(record)
     return {name: _nested(_cell(part, name in times, timezone)) for name, part in record.items()}
 
@@ -197,19 +203,56 @@ def _nested(cell: Any) -> Any:
     return json.loads(cell) if type(cell) is _Json else cell
 
 
-def _for_spreadsheet(value: Any) -> Any:
+def _for_csv(value: Any) -> Any:
     if type(value) is str:
-        return value if value[:1].isdigit() and value.isprintable() else _inert(value)
+        return value if value[:1].isdigit() and value.isprintable() else _escaped(value)
     return str(value).lower() if type(value) is bool else value
 
 
 @lru_cache(maxsize=1 << 16)
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
+    """Escape control characters, and text that a spreadsheet would run as a formula."""
     text = printable(text)
     return f"'{text}" if re.match(GUARDED, text) else text
 
 
-def _for_people(value: Any) -> str:
+def _for_table(value: Any) -> str:
     if type(value) is float:
         return f"{value:.0f}" if 1e7 <= abs(value) < 1e15 else f"{value:.7g}"
     return "" if value is None else printable(str(value))
+
+
+class OutputColumns:
+    """The columns of an output file: those that the user chose, or the first event's fields."""
+
+    def __init__(self, columns: Sequence[Any] | None) -> None:
+        self.names = None if columns is None else list(columns)
+        self.is_chosen = columns is not None
+        self._seen: dict[str, None] = {}
+
+    def fit(self, burst: Burst, schema: Schema) -> Iterator[Burst]:
+        """Yield the events, with `None` for a missing field. An extra field is an error."""
+        for fields, run in runs_of(burst):
+            names = self.names = self.names or fields
+            self._seen |= dict.fromkeys(fields)
+            if fields != names:
+                if not self.is_chosen:
+                    self._refuse_extra_fields(names, fields)
+                if not set(names) <= set(fields):
+                    if schema.names:
+                        self.check_all_seen()
+                    run = [dict.fromkeys(names) | each for each in records_of(run)]
+            yield run
+
+    def check_all_seen(self) -> None:
+        """Refuse a chosen column that no event has had, since it is probably misspelt."""
+        unseen = [name for name in self.names or () if name not in self._seen]
+        if unseen and self._seen and self.is_chosen:
+            raise no_field(unseen[0], self._seen)
+
+    def _refuse_extra_fields(self, names: list[str], fields: list[str]) -> None:
+        if extra := [name for name in fields if name not in names]:
+            raise OutputError(
+                f"an event has {printable(listed(extra))}, which the first row lacks: "
+                f"list the fields to write with columns={[*names, *extra]!r}, or write JSON lines"
+            )

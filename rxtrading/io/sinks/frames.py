@@ -56,7 +56,7 @@ def to_frame(
 def table_of(
     bursts: list[Burst], timezone: str | None, schema: Schema, names: list[str] | None = None
 ) -> pa.Table:
-    """The named columns of all `bursts`, or all that they have."""
+    """Return one table of all `bursts`, with the named columns or else all of them."""
     tables = []
     for columnar, run in groupby(bursts, lambda burst: isinstance(burst, Columns)):
         for burst in run if columnar else [list(chain.from_iterable(run))]:
@@ -72,7 +72,7 @@ def table_of(
 
 
 def bursts_to_end(results: Observable[Any]) -> list[Burst]:
-    """Run `results` to its end, and give all its bursts."""
+    """Run `results` to its end, and return all its bursts."""
     if CurrentThreadScheduler.singleton().schedule_required():
         return _run(results)
     with ThreadPoolExecutor(1) as thread:  # in an Rx callback, a source would wait for its return
@@ -92,7 +92,7 @@ def _run(results: Observable[Any]) -> list[Burst]:
 def arrow_table(
     burst: Burst, timezone: str | None = None, schema: Schema | None = None
 ) -> pa.Table:
-    """A burst as a table, with null for a missing value and timestamps for times."""
+    """Return a burst as a table, with null for a missing value and timestamps for times."""
     columns: dict[str, Any]
     if isinstance(burst, Columns):
         columns = {"symbol": _symbols(burst), **burst.arrays}

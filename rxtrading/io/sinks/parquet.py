@@ -1,4 +1,4 @@
-"""Rows to a Parquet file, which takes its name once it is whole."""
+"""Rows to a Parquet file. They go to a draft, which is renamed once it is complete."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import OutputError
@@ -13,8 +14,7 @@ from rxtrading.core.streams.scope import log, paths_being_read
 from rxtrading.core.streams.stream import Stage
 from rxtrading.io.sinks import formats
 from rxtrading.io.sinks.frames import table_of, with_fields
-from rxtrading.io.sinks.header import Header
-from rxtrading.io.sinks.output_file import check_not_an_input, claim, naming_errors
+from rxtrading.io.sinks.output_file import as_output_error, check_not_an_input, claim
 from rxtrading.io.sinks.reruns import Reruns, is_live, zone_in_file
 
 _GROUP_ROWS, _GROUP_BURSTS = 1 << 17, 1 << 12
@@ -33,9 +33,9 @@ class ParquetWriter(Stage):
     ) -> None:
         self._path = Path(path).resolve()
         self._draft = self._path.with_name(f"{self._path.name}.draft")
-        self._header, self._reruns = Header(columns), reruns
+        self._columns, self._reruns = formats.OutputColumns(columns), reruns
         self._timezone = timezone
-        self._held: list[Burst] = []
+        self._buffered: list[Burst] = []
         self._rows = 0
         self._writer: Any = None
         self._ended = self._is_published = False
@@ -47,12 +47,12 @@ class ParquetWriter(Stage):
         )
         claim(self._path, self.scope)
         self._is_repeat = self._reruns.begin(self)
-        with naming_errors(self._path):
+        with as_output_error(self._path):
             self._draft.touch()
 
     def close(self) -> None:
         try:
-            if not self._ended and (self._held or self._writer):  # as after `take`, or a stop
+            if not self._ended and (self._buffered or self._writer):  # as after `take`, or a stop
                 self._publish()
         except OutputError as error:
             log.error("%s", error)
@@ -63,51 +63,54 @@ class ParquetWriter(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         if not self._rows:
             check_not_an_input(self._path, paths_being_read())  # behind merge, a source joins late
-        if self._writer is None and self.scope.history.is_passing and self._adds():
+        if self._writer is None and self.scope.history.is_passing and self._appends():
             raise OutputError(
                 f"{self._path} may have the history's rows already: "
                 "put only_live() before write_rows, or name a .csv or .jsonl file"
             )
-        for run in self._header.fit(with_fields(burst), self.given):
-            if self._held and not isinstance(run, Columns) and type(self._held[-1]) is list:
-                self._held[-1] += run
+        for run in self._columns.fit(with_fields(burst), self.given):
+            if self._buffered and not isinstance(run, Columns) and type(self._buffered[-1]) is list:
+                self._buffered[-1] += run
             else:
-                self._held.append(run if isinstance(run, Columns) else list(run))
+                self._buffered.append(run if isinstance(run, Columns) else list(run))
         self._rows += len(burst)
-        is_full = self._rows >= _GROUP_ROWS or len(self._held) >= _GROUP_BURSTS
-        if is_full or (self._writer is None and self._adds()):  # which checks the columns at once
+        is_full = self._rows >= _GROUP_ROWS or len(self._buffered) >= _GROUP_BURSTS
+        if is_full or (
+            self._writer is None and self._appends()
+        ):  # which checks the columns at once
             self._write_group()
         yield burst
 
     def finish(self) -> Sequence[Burst]:
         self._ended = True
-        self._header.check_all_seen()
-        if self._held or self._writer or not self._adds():
+        self._columns.check_all_seen()
+        if self._buffered or self._writer or not self._appends():
             self._publish()
         self._reruns.note_writing(is_last=True)
         return ()
 
     def _publish(self) -> None:
-        if self._held or self._writer is None:
+        if self._buffered or self._writer is None:
             self._write_group()
-        with naming_errors(self._path):
+        with as_output_error(self._path):
             self._writer.close()
             self._draft.replace(self._path)
         self._is_published = True
         self._reruns.note_writing()
 
-    def _adds(self) -> bool:
+    def _appends(self) -> bool:
+        """Return whether the file's existing rows must be kept."""
         has_rows = self._path.is_file() and self._path.stat().st_size > 0
         return has_rows and (self._is_repeat or is_live(self.scope))
 
     def _write_group(self) -> None:
-        import pyarrow.parquet as pq
-
-        held, self._held, self._rows = self._held, [], 0
-        table = table_of(held, zone_in_file(self._timezone, self), self.given, self._header.names)
+        buffered, self._buffered, self._rows = self._buffered, [], 0
+        table = table_of(
+            buffered, zone_in_file(self._timezone, self), self.given, self._columns.names
+        )
         try:
-            with naming_errors(self._path):
-                if self._writer is None and self._adds():
+            with as_output_error(self._path):
+                if self._writer is None and self._appends():
                     self._writer = self._draft_from(self._path, self._schema_shared_with(table))
                 elif self._writer is None:
                     self._writer = pq.ParquetWriter(self._draft, table.schema)
@@ -121,8 +124,6 @@ class ParquetWriter(Stage):
 
     def _schema_shared_with(self, table: pa.Table) -> pa.Schema:
         """Return the types that hold both the file's rows and these. Times take their zone."""
-        import pyarrow.parquet as pq
-
         theirs = pq.read_schema(self._path)
         if theirs.names != table.column_names:
             raise OutputError(
@@ -144,8 +145,6 @@ class ParquetWriter(Stage):
 
     def _draft_from(self, path: Path, schema: pa.Schema) -> Any:
         """Return a writer of the draft that has begun with the rows of another file."""
-        import pyarrow.parquet as pq
-
         writer = pq.ParquetWriter(self._draft, schema)
         with pq.ParquetFile(path) as earlier:
             for group in range(earlier.num_row_groups):

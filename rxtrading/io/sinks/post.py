@@ -1,24 +1,35 @@
-"""Events to a webhook, from a thread of their own, so that the feed does not wait."""
+"""Events to a webhook. They are sent from a thread, so that the feed does not wait."""
 
 import hashlib
 import json
+import logging
 import threading
+import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from email.utils import mktime_tz, parsedate_tz
+from http.client import responses
 from itertools import groupby
 from typing import Any
+from urllib.parse import urlsplit
 
 from rxtrading.core.columns import Burst
-from rxtrading.core.errors import ServiceError, check_count
+from rxtrading.core.errors import ParameterError, ServiceError, check_count
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.time import SECOND, Duration, parse_duration, parse_zone
 from rxtrading.io.sinks import formats
-from rxtrading.io.sinks.webhook import THREAD_NAME, Webhook, public_part
 
-_GLANCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
+
+_THREAD_NAME = "rxtrading-post"
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # seconds
+_LONGEST_RETRY_AFTER = 600
+# 409 is the answer to an `Idempotency-Key` whose first request is still being worked on.
+_RETRIED_STATUSES = {408, 409, 425, 429, *range(500, 600)}
 
 
 def post(
@@ -57,6 +68,8 @@ def post(
 
 
 class _Poster(Stage):
+    """The stage that queues events for the sending thread."""
+
     signature = "post()"  # without the URL, which is a secret and may be replaced
     across_symbols = "post sends all symbols' events in one order"
 
@@ -71,23 +84,23 @@ class _Poster(Stage):
     ) -> None:
         self._url, self._columns, self._timezone = url, columns, timezone
         self._timeout, self._retries, self._max_waiting = timeout, retries, max_waiting
-        self._ids = _Ids()
+        self._ids = _EventIds()
         self._waiting: deque[tuple[str, str]] = deque()  # an id and a body; the first is in flight
         self._changed = threading.Condition()
-        self._leaving = threading.Event()
+        self._closing = threading.Event()
         self._failure: str | None = None
 
     def open(self) -> None:
-        self._webhook = Webhook(self._url, self._timeout, self._retries, self._leaving)
+        self._webhook = _Webhook(self._url, self._timeout, self._retries, self._closing)
         self.scope.health.counts["posted"] += 0
-        self.scope.between_batches.append(self._check)
-        self._thread = threading.Thread(target=self._send, name=THREAD_NAME, daemon=True)
+        self.scope.between_batches.append(self._raise_if_failed)
+        self._thread = threading.Thread(target=self._send, name=_THREAD_NAME, daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        self._wait_for_delivery(self._timeout)  # `take`, a stop or an error brings no `finish`
+        self._wait_for_delivery(self._timeout)  # `take`, a stop and an error skip `finish`
         with self._changed:
-            self._leaving.set()
+            self._closing.set()
             self._changed.notify_all()
         if not self._waiting:
             self._thread.join()
@@ -95,7 +108,7 @@ class _Poster(Stage):
             log.error("%s events were not delivered to %s", len(self._waiting), self._webhook.name)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        self._check()
+        self._raise_if_failed()
         records, texts = formats.records_of(burst), []
         zone = formats.zone_written(self._timezone, self.given, self.scope.lacking)
         for names, alike in groupby(records, lambda record: self._columns or list(record)):
@@ -114,10 +127,10 @@ class _Poster(Stage):
         yield burst
 
     def finish(self) -> Sequence[Burst]:
-        while not self._wait_for_delivery(_GLANCE_SECONDS):
+        while not self._wait_for_delivery(_POLL_SECONDS):
             if self.scope.stopping.is_set():
                 raise Stopped("the run was stopped")
-        self._check()
+        self._raise_if_failed()
         return ()
 
     def save(self) -> Any:
@@ -127,7 +140,7 @@ class _Poster(Stage):
     def restore(self, state: Any) -> None:
         self._waiting, self._ids.latest = deque(state["waiting"]), state["latest"]
 
-    def _check(self) -> None:
+    def _raise_if_failed(self) -> None:
         if self._failure:
             raise ServiceError(self._failure)
 
@@ -153,12 +166,12 @@ class _Poster(Stage):
 
     def _next(self) -> tuple[str, str] | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._leaving.is_set())
-            return None if self._leaving.is_set() else self._waiting[0]
+            self._changed.wait_for(lambda: self._waiting or self._closing.is_set())
+            return None if self._closing.is_set() else self._waiting[0]
 
 
-class _Ids:
-    """Ids that rest on an event's content, and not on where the run began."""
+class _EventIds:
+    """Ids that depend on an event's content, so that they are the same after a restart."""
 
     def __init__(self) -> None:
         self.latest: dict[str, tuple[int, Counter[str]]] = {}
@@ -171,6 +184,93 @@ class _Ids:
         dated = isinstance(time, int)
         if dated and time > latest:
             latest, since = self.latest[symbol] = (time, Counter())
-        twins = text if dated else ""  # with no time to forget them by, all are just numbered
-        since[twins] += 1
-        return hashlib.sha256(f"{symbol} {latest} {since[twins]} {text}".encode()).hexdigest()[:32]
+        key = text if dated else ""  # undated texts could never be forgotten, so they share a count
+        since[key] += 1
+        return hashlib.sha256(f"{symbol} {latest} {since[key]} {text}".encode()).hexdigest()[:32]
+
+
+def public_part(url: str) -> str:
+    """Return the part of a URL that is safe to show. The user, path and query may be secret.
+
+    >>> public_part("https://me:secret@hooks.example:8443/secret?key=secret")
+    'https://hooks.example:8443'
+    """
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except (ValueError, TypeError, AttributeError):
+        valid = False
+    if not valid or not url.isprintable():
+        raise ParameterError("a webhook's URL must be text such as https://HOST/PATH")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+class _Webhook:
+    """An HTTP client that retries each message. Setting `closing` ends a pause early.
+
+    Use it on a thread named `_THREAD_NAME`, where httpx's log is silenced.
+    """
+
+    def __init__(self, url: str, timeout: float, retries: int, closing: threading.Event) -> None:
+        import httpx
+
+        self.name = public_part(url)
+        self._url, self._retries, self._closing = url, retries, closing
+        self._client = httpx.Client(timeout=timeout)
+        for logger in ("httpx", "httpcore.http11"):  # they log whole URLs
+            logging.getLogger(logger).addFilter(_is_from_another_thread)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def deliver(self, key: str, body: str) -> None:
+        import httpx
+
+        headers = {"Content-Type": "application/json", "Idempotency-Key": f'"{key}"'}
+        for attempt in range(self._retries + 1):
+            pause = min(_FIRST_PAUSE * 2 ** min(attempt, 16), _LONGEST_PAUSE)
+            try:
+                reply = self._client.post(self._url, content=body, headers=headers)
+            except httpx.ConnectError as error:
+                problem = f"cannot be reached ({error})"
+            except httpx.TimeoutException:
+                problem = "did not answer in time"
+            except httpx.HTTPError as error:  # its text may quote the request
+                problem = f"broke off ({type(error).__name__})"
+            else:
+                if reply.is_success:
+                    return
+                problem = f"answered {reply.status_code} {responses.get(reply.status_code, '')}"
+                if reply.is_redirect:
+                    problem += ": give the URL that it redirects to"
+                if reply.status_code not in _RETRIED_STATUSES:
+                    break
+                pause = max(pause, _retry_after(reply.headers))
+                if pause > _LONGEST_RETRY_AFTER:
+                    problem += f", and asks for a wait of over {_LONGEST_RETRY_AFTER} s"
+                    break
+            if attempt < self._retries:
+                log.warning("the webhook at %s %s: trying again in %g s", self.name, problem, pause)
+                if self._closing.wait(pause):
+                    break
+        raise ServiceError(f"the webhook at {self.name} {problem}")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    """Return the seconds that `Retry-After` asks for. It may be a date on the receiver's clock."""
+    asked = headers.get("Retry-After", "")
+    try:
+        return float(asked)
+    except ValueError:
+        return (_http_date(asked) or 0) - (_http_date(headers.get("Date", "")) or time.time())
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        return mktime_tz(date) if (date := parsedate_tz(text)) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _is_from_another_thread(record: logging.LogRecord) -> bool:
+    return record.threadName != _THREAD_NAME

@@ -1,4 +1,4 @@
-"""The one row writer, behind every command's `--format` and `--output`."""
+"""`write_rows`, which writes events to a file or to standard output."""
 
 import os
 import sys
@@ -14,18 +14,21 @@ from rxtrading.core.system.paths import checked_path
 from rxtrading.core.time import parse_zone
 from rxtrading.io.sinks import formats
 from rxtrading.io.sinks.appending import Appender
-from rxtrading.io.sinks.gzip_file import GzipFile
-from rxtrading.io.sinks.header import Header
-from rxtrading.io.sinks.output_file import OutputFile, check_not_an_input, claim, input_that_is
-from rxtrading.io.sinks.parquet import ParquetWriter
+from rxtrading.io.sinks.output_file import (
+    GzipFile,
+    OutputFile,
+    check_not_an_input,
+    claim,
+    matching_input,
+)
 from rxtrading.io.sinks.reruns import Reruns, is_live, zone_in_file
 
 Format = Literal["table", "csv", "jsonl"]
 
 _JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
-_WORTH_ARROW = 200  # rows
+_MIN_ROWS_FOR_ARROW = 200
 _PARQUET_ENDINGS = (".parquet", ".pq")
-_PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".tgz")
+_COMPRESSED_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".tgz")
 _OTHER_ENDINGS = (
     *(".feather", ".arrow", ".orc", ".avro", ".h5", ".hdf5", ".pkl", ".pickle"),
     *(".xlsx", ".xls", ".ods", ".db", ".sqlite", ".tsv", ".xml", ".html", ".pdf", ".png", ".svg"),
@@ -62,29 +65,33 @@ def write_rows(
     parse_zone(timezone)
     columns = formats.checked_columns(columns)
     path = None if path is None or path == "-" else checked_path(path)
-    ending, packed = ("", False) if path is None else _ending_of(path)
+    ending, gzipped = ("", False) if path is None else _ending_of(path)
     reruns = Reruns(path or os.devnull)
     if path is not None and ending in _PARQUET_ENDINGS:
-        if append or packed or format:
-            wanted = "added to" if append else "compressed again" if packed else f"made of {format}"
+        if append or gzipped or format:
+            wanted = (
+                "added to" if append else "compressed again" if gzipped else f"made of {format}"
+            )
             raise ParameterError(f"a Parquet file cannot be {wanted}: name a .csv or .jsonl file")
+        from rxtrading.io.sinks.parquet import ParquetWriter  # Arrow's Parquet is slow to load
+
         return operator(lambda: ParquetWriter(path, columns, timezone, reruns), Schema.unchanged)
     if append and (path is None or format == "table"):
         raise ParameterError("append=True needs a file, of CSV or JSON lines")
     chosen = format or ("jsonl" if ending in _JSON_ENDINGS else None)
 
     def writer() -> _RowWriter:
-        file = None if path is None else (GzipFile if packed else OutputFile)(path)
+        file = None if path is None else (GzipFile if gzipped else OutputFile)(path)
         return _RowWriter(file, chosen, columns, timezone, bool(append), reruns)
 
     return operator(writer, Schema.unchanged)
 
 
 def _ending_of(path: str) -> tuple[str, bool]:
-    """The format that a file's name promises, and whether in gzip. One not ours is refused."""
+    """Return a file's extension, and whether `.gz` follows it. Refuse an unsupported one."""
     name = path.lower()
     ending = os.path.splitext(name.removesuffix(".gz"))[1]
-    if ending in _PACKED_ENDINGS:
+    if ending in _COMPRESSED_ENDINGS:
         raise ParameterError(f"rows cannot be written as {ending}: to compress them, use .csv.gz")
     if ending in _OTHER_ENDINGS:
         raise ParameterError(
@@ -95,6 +102,8 @@ def _ending_of(path: str) -> tuple[str, bool]:
 
 
 class _RowWriter(Stage):
+    """The stage that writes CSV, JSON lines or a table."""
+
     signature = "write_rows()"
     across_symbols = "write_rows puts all symbols' rows in one place"
 
@@ -111,23 +120,23 @@ class _RowWriter(Stage):
         on_terminal = file is None and sys.stdout.isatty()
         self._format = format or ("table" if on_terminal else "csv")
         self._paint = _painter() if on_terminal else str
-        self._header = Header(columns)
+        self._columns = formats.OutputColumns(columns)
         self._chosen_zone = timezone
         self._widths: list[int] = []
         self._has_header = self._has_begun = False
         self._appender = Appender(file, self._format) if file and append else None
         self._reruns = reruns
-        self._begun_in: list[str | None] = []  # the zone of the rows so far, if there are any
+        self._rows_zone: list[str | None] = []  # the zone of the rows so far, if there are any
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
-        self.scope.history.before_reading.append(self._meet_history)
+        self.scope.history.before_reading.append(self._append_if_history)
         if self._file:
             claim(self._file.path, self.scope)
             is_repeat = self._reruns.begin(self)
             self._file.open()
             if self._appender or is_repeat or is_live(self.scope):
-                self._start_adding(self._file)
+                self._start_appending(self._file)
 
     def close(self) -> None:
         if self._file:
@@ -135,23 +144,23 @@ class _RowWriter(Stage):
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         recorded = self._appender and self._appender.is_history and self.scope.history.is_passing
-        if not recorded and self._format == "jsonl" and not self._header.is_chosen:
+        if not recorded and self._format == "jsonl" and not self._columns.is_chosen:
             for names, run in formats.runs_of(burst):
                 self._write(names, run)
         elif not recorded:
-            for run in self._header.fit(burst, self.given):
-                self._write(self._header.names or [], run)
+            for run in self._columns.fit(burst, self.given):
+                self._write(self._columns.names or [], run)
         yield burst
 
     def finish(self) -> Sequence[Burst]:
-        self._header.check_all_seen()
-        self._notice_live()
+        self._columns.check_all_seen()
+        self._append_if_live()
         if self._appender:
-            self._appender.forget_past()
-        elif self._file and self._file.in_doubt:
-            raise self._file.added_to()
-        if names := self._header.names or self.given.names:
-            self._header.names = names
+            self._appender.stop_skipping()
+        elif self._file and self._file.tail_in_doubt:
+            raise self._file.appended_to_error()
+        if names := self._columns.names or self.given.names:
+            self._columns.names = names
             self._write(names, [])
         if self._file:
             if not self._appender:
@@ -161,14 +170,14 @@ class _RowWriter(Stage):
         return ()
 
     def save(self) -> Any:
-        if self._file and not self._appender and not self._file.in_doubt:
+        if self._file and not self._appender and not self._file.tail_in_doubt:
             self._file.trim()
         file = self._appender or self._file
         return {
             "file": file and file.save(),
-            "layout": [self._format, self._timezone, self._header.names],
+            "layout": [self._format, self._timezone, self._columns.names],
             "widths": self._widths,
-            "has_rows": bool(self._begun_in),
+            "has_rows": bool(self._rows_zone),
         }
 
     def restore(self, state: Any) -> None:
@@ -176,59 +185,60 @@ class _RowWriter(Stage):
             self._appender = self._appender or Appender(self._file, self._format)
         saved_zone = [state["layout"][1]] if state.get("has_rows", True) else []
         if self._appender:
-            # In the same zone, or the rows that a crash left would not be known when they return.
+            # The rows that a crash left are recognised only if they are written in the same zone.
             if self._appender.restore(state["file"], self.scope.cut_short):
-                self._begun_in = saved_zone
+                self._rows_zone = saved_zone
         elif self._file and self._file.restore(state["file"]):
-            self._begun_in = saved_zone if self._file.length else []
-            self._continue(self._file, state)
+            self._rows_zone = saved_zone if self._file.length else []
+            self._resume(self._file, state)
         elif self._file and self._file.size:
             raise StateError(f"{self._path} is not the checkpoint's output: name a new output file")
 
     @property
     def _timezone(self) -> str | None:
-        if self._begun_in:
-            return self._chosen_zone or self._begun_in[0]
+        if self._rows_zone:
+            return self._chosen_zone or self._rows_zone[0]
         return zone_in_file(self._chosen_zone, self)
 
-    def _continue(self, file: OutputFile, state: Any) -> None:
-        if file.size > file.length and not self.scope.cut_short and not file.in_doubt:
-            raise file.added_to()
+    def _resume(self, file: OutputFile, state: Any) -> None:
+        if file.size > file.length and not self.scope.cut_short and not file.tail_in_doubt:
+            raise file.appended_to_error()
         format, timezone, names = state["layout"]
         if file.length:
-            wanted = [self._format, self._chosen_zone or timezone, self._header.names or names]
+            wanted = [self._format, self._chosen_zone or timezone, self._columns.names or names]
             if wanted != [format, timezone, names]:
                 of = f" of {formats.listed(names)}" if names else ""
                 raise StateError(
                     f"{file.path} holds {format} rows{of}, in {timezone or 'UTC'}: "
                     "go on with the same, or name a new output file"
                 )
-            self._header.names, self._widths, self._has_header = names, state["widths"], True
+            self._columns.names, self._widths, self._has_header = names, state["widths"], True
 
-    def _start_adding(self, file: OutputFile) -> Appender:
+    def _start_appending(self, file: OutputFile) -> Appender:
         self._appender = self._appender or Appender(file, self._format)
         self._appender.open(self.scope)
         self._has_header, self.saved_from_the_start = self._appender.has_rows, True
         return self._appender
 
-    def _notice_live(self) -> None:
+    def _append_if_live(self) -> None:
         if self._file and not self._appender and not self._has_begun and is_live(self.scope):
-            self._start_adding(self._file)
+            self._start_appending(self._file)
 
-    def _meet_history(self, paths: Sequence[Any]) -> None:
-        if self._file and input_that_is(self._path, paths) is not None:
-            (self._appender or self._start_adding(self._file)).serve_as_history()
+    def _append_if_history(self, paths: Sequence[Any]) -> None:
+        """Keep the file's rows if the run reads its history from this very file."""
+        if self._file and matching_input(self._path, paths) is not None:
+            (self._appender or self._start_appending(self._file)).serve_as_history()
 
     def _write(self, names: list[str], burst: Burst) -> None:
         if not self._has_begun:
-            self._notice_live()
+            self._append_if_live()
             if not (self._appender and self._appender.is_history):
-                # Again, since behind merge or retry a source joins late.
+                # Check again, since a source behind `merge` or `retry` joins late.
                 check_not_an_input(self._path, paths_being_read())
             if self._appender:
-                self._appender.check_columns(names, not (self._header.names or self.given.names))
-        if not self._begun_in and len(burst):
-            self._begun_in = [self._timezone]
+                self._appender.check_columns(names, not (self._columns.names or self.given.names))
+        if not self._rows_zone and len(burst):
+            self._rows_zone = [self._timezone]
         text = self._text(names, burst)
         if file := self._appender or self._file:
             file.write(text)
@@ -240,7 +250,7 @@ class _RowWriter(Stage):
 
     def _text(self, names: list[str], burst: Burst) -> bytes:
         header = [] if self._has_header else [[name] for name in names]
-        long = len(burst) >= _WORTH_ARROW and len(names) > 1
+        long = len(burst) >= _MIN_ROWS_FOR_ARROW and len(names) > 1
         if self._format == "csv" and long and isinstance(burst, Columns):
             from rxtrading.io.sinks.csv_columns import csv_bytes
 
@@ -269,7 +279,7 @@ def _print(text: str) -> None:
 
 
 def _painter() -> Callable[[str], str]:
-    """Colours Buy and Sell, where the terminal and the user's settings allow it."""
+    """Return a function that colours buy and sell, if the terminal and the user allow colour."""
     from rich.console import Console
     from rich.style import Style
 

@@ -10,8 +10,7 @@ import pytest
 
 from rxtrading import bars, crossovers, from_iterable, post, read_ticks, write_rows
 from rxtrading.indicators import ema
-from rxtrading.io.sinks.gzip_file import GzipFile
-from rxtrading.io.sinks.output_file import OutputFile
+from rxtrading.io.sinks.output_file import GzipFile, OutputFile
 from tests.io.feeds.exchange import Exchange, busy_market, serving
 from tests.io.sinks.receiver import receiver
 from tests.support import collect, environment, wait_until

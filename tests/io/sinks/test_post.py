@@ -15,11 +15,11 @@ from rxtrading import (
     Tick,
     checkpoint,
     from_iterable,
+    post,
     read_ticks,
 )
 from rxtrading.core.streams.feed import Feed
-from rxtrading.io.sinks import webhook
-from rxtrading.io.sinks.post import post
+from rxtrading.io.sinks import post as webhook
 from tests.io.sinks.receiver import receiver
 from tests.support import SAMPLE, collect, wait_until
 
@@ -150,7 +150,7 @@ def test_what_is_no_url_is_refused_unquoted(url):
 
 def test_a_date_to_retry_after_is_on_the_receivers_clock():
     headers = {"Date": "Fri, 31 Dec 1999 23:59:00 GMT", "Retry-After": "Fri Dec 31 23:59:30 1999"}
-    assert webhook._wait_asked(headers) == 30
+    assert webhook._retry_after(headers) == 30
 
 
 def test_each_event_is_sent_with_its_own_fields():
