@@ -1,1 +1,1 @@
-"""Where events come from and go to: files, frames, feeds, brokers, webhooks and checkpoints."""
+"""Sources and sinks: files, frames, feeds, brokers, webhooks and checkpoints."""

@@ -1,4 +1,4 @@
-"""A run's health, served for Prometheus."""
+"""An operator that serves a run's counters and latencies to Prometheus."""
 
 import time
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ from rxtrading.core.system.address import Address
 from rxtrading.core.time import SECOND
 
 _QUANTILES = (0.5, 0.9, 0.99)
-_WHERE_USED = {"reconnections": "Outages of a live feed", "posted": "Events that a webhook took"}
+_OPTIONAL_COUNTERS = {
+    "reconnections": "Outages of a live feed",
+    "posted": "Events that a webhook took",
+}
 
 
 def serve_metrics(port: int, *, host: str = "127.0.0.1") -> Operator[Any]:
@@ -26,10 +29,10 @@ def serve_metrics(port: int, *, host: str = "127.0.0.1") -> Operator[Any]:
     """
     address = Address.checked(host, port, "the metrics ")
     require_extra("prometheus_client", "metrics")
-    return operator(lambda: _Metrics(address), Schema.unchanged)
+    return operator(lambda: _MetricsServer(address), Schema.unchanged)
 
 
-class _Metrics(Stage):
+class _MetricsServer(Stage):
     def __init__(self, address: Address) -> None:
         self._address = address
 
@@ -59,7 +62,7 @@ class _Metrics(Stage):
         health = self.scope.health
         for name in ("events", "bars", "signals"):
             yield CounterMetricFamily(f"rxtrading_{name}", f"All {name}", health.counts[name])
-        for name, text in _WHERE_USED.items():
+        for name, text in _OPTIONAL_COUNTERS.items():
             if name in health.counts:
                 yield CounterMetricFamily(f"rxtrading_{name}", text, health.counts[name])
 

@@ -1,11 +1,11 @@
-"""The text of a pattern file."""
+"""Reading a pattern file from disk."""
 
 from rxtrading.core.errors import InputError
 from rxtrading.patterns.file import MAX_FILE_CHARACTERS
 
 
 def read_pattern_text(path: str) -> str:
-    """As much of it as `pattern_query` needs, to take it or to refuse it as too long."""
+    """Return the file's text, or just enough of it for `pattern_query` to refuse as too long."""
     try:
         with open(path, encoding="utf-8") as file:
             return file.read(MAX_FILE_CHARACTERS + 1)

@@ -23,7 +23,7 @@ SYMBOLS = 5_183
 
 _OPENING = parse_time("2021-11-08T08:00")
 _WINDOW = 5 * MINUTE
-_PRICES_A_BAR = 30
+_TICKS_PER_BAR = 30
 _EXCHANGES = {"ETR": 0.54, "FR": 0.36, "NL": 0.10}
 _INDEX_SHARE_OF_PRICES = 0.82
 _INDEX_SHARE_OF_SYMBOLS = 0.4
@@ -32,7 +32,7 @@ _INDEX_SHARE_OF_SYMBOLS = 0.4
 def synthetic_market(
     events: int = EVENTS, *, symbols: int = SYMBOLS, seed: int = 0, batch_size: int = 10_000
 ) -> Observable[Tick]:
-    """Synthetic ticks in time order, about 30 to a five-minute bar. A seed gives one market.
+    """Emit synthetic ticks in time order, about 30 to a five-minute bar. The seed fixes them.
 
     A few symbols trade all the time and most trade seldom. The defaults span some 270 windows,
     which is enough for the challenge's EMAs to cross both ways.
@@ -45,17 +45,17 @@ def synthetic_market(
     check_count("symbols", symbols, maximum=MAX_SYMBOLS)
     check_count("seed", seed, 0)
     check_count("batch_size", batch_size)
-    return source(lambda: _Market(events, symbols, seed, batch_size), TICKS)
+    return source(lambda: _SyntheticReader(events, symbols, seed, batch_size), TICKS)
 
 
 def synthetic_batches(
     events: int = EVENTS, *, symbols: int = SYMBOLS, seed: int = 0, batch_size: int = 10_000
 ) -> Iterator[TickBatch]:
-    """The ticks of `synthetic_market`, as plain batches on one table of symbols."""
+    """Return the ticks of `synthetic_market`, as plain batches on one table of symbols."""
     return recut(_windows(events, symbols, seed), batch_size)
 
 
-class _Market(Reader):
+class _SyntheticReader(Reader):
     def __init__(self, events: int, symbols: int, seed: int, batch_size: int) -> None:
         self._events, self._read = events, 0
         self._batches = synthetic_batches(events, symbols=symbols, seed=seed, batch_size=batch_size)
@@ -78,11 +78,11 @@ class _Market(Reader):
 
 
 def _windows(events: int, symbols: int, seed: int) -> Iterator[TickBatch]:
-    """A batch for each window. Prices follow trends that come and go, with noise on each tick."""
+    """Yield a batch for each window. Prices follow passing trends, with noise on each tick."""
     # NumPy keeps the draws of RandomState the same in every release, but not those of Generator.
     random = np.random.RandomState(np.random.PCG64(seed))
     table, activity = _listing(symbols)
-    ticks = _ticks_a_window(activity)
+    ticks = _ticks_per_window(activity)
     every_code = np.arange(symbols, dtype=np.int32)
     base = np.exp(random.uniform(np.log(20), np.log(2000), symbols))
     level, trend = np.zeros(symbols), np.zeros(symbols)
@@ -109,7 +109,7 @@ def _windows(events: int, symbols: int, seed: int) -> Iterator[TickBatch]:
 
 
 def _listing(symbols: int) -> tuple[Symbols, NDArray[np.float64]]:
-    """The symbols, and each one's share of the prices."""
+    """Return the symbols, and each one's share of the prices."""
     rank = np.arange(symbols)
     shares = np.array(list(_EXCHANGES.values()))
     # Multiples of an irrational number spread each kind evenly over the busy and the quiet.
@@ -130,9 +130,9 @@ def _listing(symbols: int) -> tuple[Symbols, NDArray[np.float64]]:
     return table, activity / activity.sum()
 
 
-def _ticks_a_window(activity: NDArray[np.float64]) -> int:
-    """So many that the symbols which trade in a window have `_PRICES_A_BAR` on average."""
-    ticks = float(_PRICES_A_BAR * len(activity))
+def _ticks_per_window(activity: NDArray[np.float64]) -> int:
+    """Return the count that gives each symbol that trades `_TICKS_PER_BAR` ticks on average."""
+    ticks = float(_TICKS_PER_BAR * len(activity))
     for _ in range(20):
-        ticks = _PRICES_A_BAR * float(-np.expm1(-ticks * activity).sum())
+        ticks = _TICKS_PER_BAR * float(-np.expm1(-ticks * activity).sum())
     return round(ticks)

@@ -1,4 +1,4 @@
-"""What a user names as `FILE.py:NAME` or `module:NAME`, and errors that point at their line."""
+"""Loading a user's `FILE.py:NAME` or `module:NAME`, with errors that name the line at fault."""
 
 import importlib
 import linecache
@@ -20,6 +20,8 @@ _MODULE = "__user__"  # not the file's name, which may be that of a module in us
 
 
 class UserCode(NamedTuple):
+    """A value that was loaded from the user's code."""
+
     value: Any
     modules: list[ModuleType]
     """The named module, and those that it imports from beside it."""
@@ -31,7 +33,7 @@ class UserCode(NamedTuple):
 
 @contextmanager
 def user_code(spec: str, flag: str) -> Iterator[UserCode]:
-    """Load what `spec` names. An error that their code raises within the block names their line.
+    """Load what `spec` names. An error from the user's code within the block names its line.
 
     Args:
         flag: The option that gave `spec`, for messages.
@@ -42,7 +44,7 @@ def user_code(spec: str, flag: str) -> Iterator[UserCode]:
         raise ParameterError(f"{flag} must be FILE.py:NAME or module:NAME, not {spec!r}")
     path = Path(os.path.abspath(where))
     with ExitStack() as undo:
-        # Last, so that no file of theirs can stand in for a library.
+        # Last, so that no file of the user's can stand in for a library.
         sys.path.append(str(path.parent))
         undo.callback(sys.path.remove, str(path.parent))
         before = set(sys.modules)
@@ -51,13 +53,13 @@ def user_code(spec: str, flag: str) -> Iterator[UserCode]:
         except Exception as error:
             raise _load_error(error, where) from error
         finally:
-            theirs = [n for n in sys.modules.keys() - before if _is_beside(n, path.parent)]
-            for each in theirs:
+            loaded = [n for n in sys.modules.keys() - before if _is_beside(n, path.parent)]
+            for each in loaded:
                 undo.callback(sys.modules.pop, each, None)
         if not hasattr(module, name):
             others = ", ".join(_own_names(module)) or "nothing"
             raise ParameterError(f"{where} has no {name!r}: it defines {others:.200}")
-        code = UserCode(getattr(module, name), [*{module, *(sys.modules[n] for n in theirs)}])
+        code = UserCode(getattr(module, name), [*{module, *(sys.modules[n] for n in loaded)}])
         try:
             with blaming(code.files):
                 yield code
@@ -80,7 +82,7 @@ def blaming(files: Collection[str]) -> Iterator[None]:
     except Exception as error:
         if not (frames := [frame for frame in _frames(error) if frame.filename in files]):
             raise
-        raise _at(frames, error, StepError) from error
+        raise _with_location(frames, error, StepError) from error
 
 
 def _run_file(path: Path) -> ModuleType:
@@ -114,27 +116,29 @@ def _own_names(module: ModuleType) -> list[str]:
 def _load_error(error: Exception, where: str) -> RxTradingError:
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         place = traceback.FrameSummary(error.filename, error.lineno, "<module>")
-        return _at([place], SyntaxError(error.msg), InputError)
+        return _with_location([place], SyntaxError(error.msg), InputError)
     frames = _frames(error)
     if first := next((frame for frame in frames if frame.name == "<module>"), None):
         folder = os.path.dirname(first.filename)
-        return _at([f for f in frames if os.path.dirname(f.filename) == folder], error, InputError)
+        return _with_location(
+            [f for f in frames if os.path.dirname(f.filename) == folder], error, InputError
+        )
     cause = error.strerror if isinstance(error, OSError) else error
     return InputError(f"cannot load {where}: {cause}")
 
 
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """Outermost first, down to those of the cause that an error of ours wraps."""
+    """Return the traceback, outermost first, with that of any cause which our error wraps."""
     frames = list(traceback.extract_tb(error.__traceback__))
     if isinstance(error, RxTradingError) and error.__cause__:
         frames += _frames(error.__cause__)
     return frames
 
 
-def _at(
+def _with_location(
     frames: list[traceback.FrameSummary], error: Exception, kind: type[RxTradingError]
 ) -> RxTradingError:
-    """`error` with their innermost line, and the lines of theirs that led there."""
+    """Return `error` with the user's innermost line, and the lines that called it."""
     *callers, last = frames
     cause = str(error)
     if isinstance(error, RxTradingError):
@@ -142,9 +146,9 @@ def _at(
     else:
         cause = f"{type(error).__name__}: {cause}".removesuffix(": ")
     quoted = f", `{last.line:.120}`" if last.line else ""
-    led = "".join(f"; called from {_place(frame)}" for frame in callers[:-4:-1])
-    return kind(f"{_place(last)}{quoted}: {cause}{led}")
+    trail = "".join(f"; called from {_location(frame)}" for frame in callers[:-4:-1])
+    return kind(f"{_location(last)}{quoted}: {cause}{trail}")
 
 
-def _place(frame: traceback.FrameSummary) -> str:
+def _location(frame: traceback.FrameSummary) -> str:
     return f"{frame.filename.removeprefix(os.getcwd() + os.sep)}, line {frame.lineno}"

@@ -1,1 +1,1 @@
-"""Events from iterables and live feeds."""
+"""Sources that read iterables, async iterables and live feeds."""

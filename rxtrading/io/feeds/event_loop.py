@@ -8,7 +8,7 @@ from typing import Any
 
 from rxtrading.core.errors import ParameterError
 
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 _BLOCKED = (
     "the event loop that runs the feed is blocked: in a coroutine, "
     "subscribe with `await asyncio.to_thread(pipeline.subscribe, on_next)`"
@@ -23,21 +23,22 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 class FeedLoop:
-    """The user's loop if it runs, or else our own. Clients are tied to the loop of their first use.
+    """The user's event loop if it is running, or else one of our own on a further thread.
 
+    All feeds of a subscription share it, because a client is tied to the loop of its first use.
     Make it on the subscriber's thread.
     """
 
-    def __init__(self, users: asyncio.AbstractEventLoop | None) -> None:
-        self._loop = users if users is not None and users.is_running() else None
-        self._is_blocked = users is not None and users is running_loop()
+    def __init__(self, user_loop: asyncio.AbstractEventLoop | None) -> None:
+        self._loop = user_loop if user_loop is not None and user_loop.is_running() else None
+        self._is_blocked = user_loop is not None and user_loop is running_loop()
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
         self._closed: Future[None] = Future()
         self._running: set[threading.Event] = set()
 
     def run(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """Wait for `work`, from a thread that is not the loop's."""
+        """Run `work` on the loop and return its result. Call this from another thread."""
         begun, ended = threading.Event(), threading.Event()
 
         async def watched() -> Any:
@@ -50,7 +51,7 @@ class FeedLoop:
                     raise ParameterError(_BLOCKED)
                 result = asyncio.run_coroutine_threadsafe(watched(), self._loop or self._start())
                 self._running.add(ended)
-            if not begun.wait(_PATIENCE_SECONDS):  # the loop's thread waits for the subscriber
+            if not begun.wait(_TIMEOUT_SECONDS):  # the loop's thread waits for the subscriber
                 result.cancel()
                 raise ParameterError(_BLOCKED)
             return result.result()
@@ -61,13 +62,13 @@ class FeedLoop:
             ended.set()
 
     def close(self) -> None:
-        """Comes after its feeds were told to stop, and gives them time to clean up."""
+        """Give the feeds, which must have been stopped, time to clean up. Then end our loop."""
         for ended in list(self._running):
-            ended.wait(_PATIENCE_SECONDS)
+            ended.wait(_TIMEOUT_SECONDS)
         with self._starting:
             self._closed.set_result(None)
         if self._thread is not None:
-            self._thread.join(_PATIENCE_SECONDS)
+            self._thread.join(_TIMEOUT_SECONDS)
 
     def _start(self) -> asyncio.AbstractEventLoop:
         started: Future[asyncio.AbstractEventLoop] = Future()

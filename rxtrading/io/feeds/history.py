@@ -34,7 +34,7 @@ class HistoryReading:
             yield burst
 
     def close(self) -> None:
-        self._inbox.leave()
+        self._inbox.stop()
         self._over.set()
         self._inbox.join(_PATIENCE_SECONDS)
         self._run.health.drops.update(self._own.health.drops)

@@ -18,33 +18,39 @@ from rxtrading.core.streams.scope import Stopped
 from rxtrading.io.feeds.event_loop import FeedLoop
 
 QUIET_SECONDS = 0.1
-_LONGEST_BURST = 8192
+_MAX_BURST = 8192
 
 
 class Packed(list[Any]):
-    """Events that go through an inbox as one item."""
+    """A list of events that goes through an inbox as one item."""
 
 
-class _Desk(threading.local):
-    """A thread waits for all its inboxes at once, or a quiet feed would hold up a merged one."""
+class _Consumer(threading.local):
+    """The inboxes that one thread empties, and the event that wakes it.
+
+    The thread waits for all of them at once, or a quiet feed would hold up a merged one.
+    """
 
     def __init__(self) -> None:
-        self.bell = threading.Event()
+        self.wakeup = threading.Event()
         self.inboxes: WeakSet[Inbox] = WeakSet()
 
 
-_desk = _Desk()
+_consumer = _Consumer()
 
 
 def wait_for_any(seconds: float = QUIET_SECONDS) -> None:
-    """Return when one of the inboxes that this thread empties has news."""
-    _desk.bell.clear()
-    if not any(inbox.has_news for inbox in _desk.inboxes):
-        _desk.bell.wait(seconds)
+    """Wait until one of this thread's inboxes is ready, or for `seconds`."""
+    _consumer.wakeup.clear()
+    if not any(inbox.is_ready for inbox in _consumer.inboxes):
+        _consumer.wakeup.wait(seconds)
 
 
 class Inbox:
-    """The feed is asked for an item only while under `limit` have yet to pass the pipeline."""
+    """The queue between one feed and the pipeline.
+
+    The feed is asked for an item only while fewer than `limit` have yet to pass the pipeline.
+    """
 
     def __init__(self, limit: int, loop: FeedLoop) -> None:
         self.limit, self._loop = limit, loop
@@ -52,9 +58,9 @@ class Inbox:
         self.pulling = self.ended = False
         self.error: BaseException | None = None
         self._items: deque[Any] = deque()
-        self._bell = _desk.bell
-        self._leaving = False
-        self._make_room: Callable[[], object] = lambda: None
+        self._wakeup = _consumer.wakeup
+        self._is_stopped = False
+        self._wake_feed: Callable[[], object] = lambda: None
         self._cancel: Callable[[], object] = lambda: None
         self._room = threading.Event()
 
@@ -63,11 +69,14 @@ class Inbox:
         return self.received - self.passed
 
     @property
-    def has_news(self) -> bool:
+    def is_ready(self) -> bool:
         return bool(self._items) or self.ended
 
     def fill_from(self, make_feed: Callable[[], Any]) -> "Inbox":
-        """`make_feed` may block. It gives an iterable or an async one, or an awaitable of those."""
+        """Start a thread that calls `make_feed`, which may block, and queues the feed's items.
+
+        The feed is an iterable, an async iterable, or an awaitable that gives one of those.
+        """
         self._thread = threading.Thread(
             target=self._fill, args=[make_feed], name="rxtrading-feed", daemon=True
         )
@@ -75,62 +84,62 @@ class Inbox:
         return self
 
     def wait(self) -> None:
-        """Until it has news, or for a short while. Another feed on this thread ends it too."""
-        self._bell = _desk.bell
-        _desk.inboxes.add(self)
-        if not self.has_news:
+        """Wait a short while, or until this inbox or another of this thread's is ready."""
+        self._wakeup = _consumer.wakeup
+        _consumer.inboxes.add(self)
+        if not self.is_ready:
             wait_for_any()
 
     def take(self) -> Iterator[Burst]:
-        """All that is waiting, or after a short wait an empty burst."""
+        """Yield the waiting items as bursts, or an empty burst if none comes in a short while."""
         self.wait()
-        count = min(len(self._items), _LONGEST_BURST)
+        count = min(len(self._items), _MAX_BURST)
         items = [self._items.popleft() for _ in range(count)]
         yield from bursts_in(items) if items else [[]]
         self.passed += count
-        self._make_room()
+        self._wake_feed()
 
-    def set_aside(self) -> None:
-        """Its news is to wake nobody, until somebody next waits for it."""
-        _desk.inboxes.discard(self)
+    def mute(self) -> None:
+        """Keep this inbox from ending other waits, until it is next waited for itself."""
+        _consumer.inboxes.discard(self)
 
     def drain(self) -> Iterator[Burst]:
-        """The feed to its end, and then its error."""
+        """Yield the feed's bursts until it ends, and then raise its error, if any."""
         while not self.ended or self._items:
             yield from self.take()
         if self.error is not None:
             raise self.error
 
-    def leave(self) -> None:
-        """Stop the feed. One that is not async stops when it next yields."""
-        self.set_aside()
-        if not self._leaving:
-            self._leaving = True
-            self._make_room()
+    def stop(self) -> None:
+        """Stop the feed. A feed that is not async stops when it next yields."""
+        self.mute()
+        if not self._is_stopped:
+            self._is_stopped = True
+            self._wake_feed()
             self._cancel()
 
     def join(self, seconds: float) -> None:
         self._thread.join(seconds)
 
     def put(self, item: Any) -> bool:
-        """For the feed's thread: add `item` and wait for room. False once nobody wants more."""
+        """Add `item` from the feed's thread and wait for room. Return False once stopped."""
         self._add(item)
         while self._is_full():
             self._room.clear()
-            self._make_room = self._room.set
+            self._wake_feed = self._room.set
             if self._is_full():
                 self._room.wait()
-        return not self._leaving
+        return not self._is_stopped
 
     def _add(self, item: Any) -> None:
-        if not self._leaving:
+        if not self._is_stopped:
             self.received += 1
             self._items.append(item)
-            if not self._bell.is_set():
-                self._bell.set()
+            if not self._wakeup.is_set():
+                self._wakeup.set()
 
     def _is_full(self) -> bool:
-        return self.received - self.passed >= self.limit and not self._leaving
+        return self.received - self.passed >= self.limit and not self._is_stopped
 
     def _fill(self, make_feed: Callable[[], Any]) -> None:
         try:
@@ -144,7 +153,7 @@ class Inbox:
         except BaseException as error:
             self.error = error
         self.ended = True
-        self._bell.set()
+        self._wakeup.set()
 
     def _pull(self, feed: Any) -> None:
         self.pulling = True
@@ -158,7 +167,7 @@ class Inbox:
                 items.close()
 
     async def _pull_async(self, feed: Any) -> Any:
-        """Gives back what turns out not to be async."""
+        """Queue an async feed's items. If awaiting gives a plain iterable, return that."""
         loop, room, task = asyncio.get_running_loop(), asyncio.Event(), asyncio.current_task()
 
         def soon(call: Callable[[], object]) -> None:
@@ -173,14 +182,14 @@ class Inbox:
             if not isinstance(feed, AsyncIterable):
                 return feed
             items, self.pulling = aiter(feed), True
-            while not self._leaving:
+            while not self._is_stopped:
                 self._add(await anext(items))
                 while self._is_full():
                     room.clear()
-                    self._make_room = lambda: soon(room.set)
+                    self._wake_feed = lambda: soon(room.set)
                     if self._is_full():
                         await room.wait()
-                    self._make_room = lambda: None
+                    self._wake_feed = lambda: None
         except StopAsyncIteration:
             pass
         except asyncio.CancelledError:
@@ -196,6 +205,7 @@ _PULLED = object()
 
 
 def checked_iterable(events: Any) -> Iterable[Any]:
+    """Return `events`, or raise if they are a frame or not iterable."""
     if hasattr(events, "columns"):
         raise ParameterError(
             "a frame is no iterable of events: use from_frame for ticks, "
@@ -207,6 +217,7 @@ def checked_iterable(events: Any) -> Iterable[Any]:
 
 
 def bursts_in(events: Iterable[Any]) -> Iterator[Burst]:
+    """Yield each run of events of one type as a burst. Batches are bursts already."""
     for kind, run in groupby(events, type):
         items = list(run)
         yield from items if issubclass(kind, Columns | Packed) else [items]

@@ -16,11 +16,11 @@ from rxtrading.io.feeds.inbox import Inbox, bursts_in, checked_iterable
 
 _Event = TypeVar("_Event")
 
-_AHEAD = 1024  # the most items that are taken before the pipeline is done with them
+_READ_AHEAD = 1024  # the most items that are taken before the pipeline is done with them
 
 
 def from_iterable(events: Iterable[_Event] | Callable[[], Iterable[_Event]]) -> Observable[_Event]:
-    """The items of `events`: ticks, `TickBatch`es or any other events.
+    """Emit the items of `events`: ticks, `TickBatch`es or any other events.
 
     A generator is asked for its next item only when the last has passed through the pipeline,
     and is closed however the subscription ends. To subscribe again, as `retry` does, give a
@@ -33,16 +33,16 @@ def from_iterable(events: Iterable[_Event] | Callable[[], Iterable[_Event]]) -> 
     """
     if inspect.isasyncgenfunction(events) or inspect.isasyncgen(events):
         raise ParameterError("this feed is async: use from_async")
-    if not is_maker(events):
+    if not is_factory(events):
         checked_iterable(events)
-    make = Fresh(events)
+    make = FeedFactory(events)
     return source(lambda: _IterableReader(make))
 
 
 def from_async(
     events: AsyncIterable[_Event] | Callable[[], AsyncIterable[_Event]],
 ) -> Observable[_Event]:
-    """The items of an async iterable, such as a generator that reads a WebSocket.
+    """Emit the items of an async iterable, such as a generator that reads a WebSocket.
 
     Subscribing blocks until they end. In plain code `events` runs on an event loop of its own.
     Called in a coroutine, it runs on that coroutine's loop: subscribe in another thread then,
@@ -54,25 +54,26 @@ def from_async(
     >>> from_async(feed).run()
     1.5
     """
-    if not isinstance(events, AsyncIterable) and not is_maker(events):
+    if not isinstance(events, AsyncIterable) and not is_factory(events):
         raise ParameterError(f"expected an async iterable of events, not {type(events).__name__}")
-    make, loop = Fresh(events), running_loop()
+    make, loop = FeedFactory(events), running_loop()
     return source(lambda: _AsyncReader(make, loop))
 
 
-def is_maker(events: object) -> bool:
+def is_factory(events: object) -> bool:
+    """Return whether this is a function that makes a feed, and not a feed itself."""
     return callable(events) and not isinstance(events, Iterable | AsyncIterable | Observable)
 
 
-class Fresh:
-    """Gives the feed for each use, but never a spent iterator, which would seem to end well."""
+class FeedFactory:
+    """A callable that returns the feed. It refuses a spent iterator, which would seem empty."""
 
     def __init__(self, feed: Any) -> None:
         self._feed = feed
         self._used: Any = None
 
     def __call__(self) -> Any:
-        feed = self._feed() if is_maker(self._feed) else self._feed
+        feed = self._feed() if is_factory(self._feed) else self._feed
         if isinstance(feed, Iterator | AsyncIterator):
             finished = getattr(feed, "gi_frame", getattr(feed, "ag_frame", True)) is None
             if finished or feed is self._used:
@@ -87,7 +88,7 @@ class Fresh:
 class _IterableReader(Reader):
     unsavable = "an iterable cannot be resumed where it stopped; use read_ticks, from_frame or live"
 
-    def __init__(self, make: Fresh) -> None:
+    def __init__(self, make: FeedFactory) -> None:
         self._make = make
 
     def read(self) -> Generator[Burst, None, None]:
@@ -95,8 +96,8 @@ class _IterableReader(Reader):
         if isinstance(events, Columns):
             yield events
         elif isinstance(events, list | tuple):  # nothing waits for these, so bursts delay nothing
-            for start in range(0, len(events), _AHEAD):
-                yield from bursts_in(events[start : start + _AHEAD])
+            for start in range(0, len(events), _READ_AHEAD):
+                yield from bursts_in(events[start : start + _READ_AHEAD])
         else:
             iterator = iter(events)
             try:
@@ -110,13 +111,13 @@ class _IterableReader(Reader):
 class _AsyncReader(Reader):
     unsavable = "an async iterable cannot be resumed where it stopped; use live"
 
-    def __init__(self, make: Fresh, loop: asyncio.AbstractEventLoop | None) -> None:
+    def __init__(self, make: FeedFactory, loop: asyncio.AbstractEventLoop | None) -> None:
         self._make, self._loop = make, loop
 
     def read(self) -> Generator[Burst, None, None]:
         with closing(FeedLoop(self._loop)) as loop:
-            inbox = Inbox(_AHEAD, loop).fill_from(self._make)
+            inbox = Inbox(_READ_AHEAD, loop).fill_from(self._make)
             try:
                 yield from inbox.drain()
             finally:
-                inbox.leave()
+                inbox.stop()

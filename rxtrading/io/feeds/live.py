@@ -2,45 +2,81 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from reactivex import Observable
 
-from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.columns import Burst, Columns, TickBatch
 from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.core.records import Bar, Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.input_checks import UnitCheck
 from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.time import SECOND, Duration, parse_duration
-from rxtrading.io.feeds.connection import Connection, Rules
+from rxtrading.io.feeds.connection import ReconnectingFeed, ReconnectPolicy
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
 from rxtrading.io.feeds.history import HistoryReading
 from rxtrading.io.feeds.inbox import checked_iterable
-from rxtrading.io.feeds.iterables import Fresh, is_maker
-from rxtrading.io.feeds.seen import Seen, closing_times
+from rxtrading.io.feeds.iterables import FeedFactory, is_factory
+from rxtrading.io.feeds.overlaps import Deduplicator, closing_times
 
-Events = Iterable[Any] | AsyncIterable[Any]
+_Event = TypeVar("_Event")
+
+_Events = Iterable[_Event] | AsyncIterable[_Event]
+_Connect = Callable[[], _Events[_Event | None] | Awaitable[_Events[_Event | None]]]
+_Source = Observable[_Event] | _Events[_Event]
+_History = _Source[_Event] | Callable[..., _Source[_Event] | Awaitable[_Events[_Event]]]
 
 
+@overload
 def live(
-    connect: Callable[[], Any],
+    connect: _Connect[Tick | TickBatch],
     *,
-    history: Observable[Any] | Events | Callable[..., Any] | None = None,
+    history: _History[Tick | TickBatch] | None = ...,
+    reconnect: bool = ...,
+    silence: Duration | None = ...,
+    give_up: Duration | None = ...,
+    max_waiting: int = ...,
+) -> Observable[Tick]: ...
+@overload
+def live(
+    connect: _Connect[Tick | TickBatch],
+    *,
+    history: _History[Bar],
+    reconnect: bool = ...,
+    silence: Duration | None = ...,
+    give_up: Duration | None = ...,
+    max_waiting: int = ...,
+) -> Observable[Tick | Bar]: ...
+@overload
+def live(
+    connect: _Connect[_Event],
+    *,
+    history: _History[_Event] | None = ...,
+    reconnect: bool = ...,
+    silence: Duration | None = ...,
+    give_up: Duration | None = ...,
+    max_waiting: int = ...,
+) -> Observable[_Event]: ...
+def live(
+    connect: _Connect[Any],
+    *,
+    history: _History[Any] | None = None,
     reconnect: bool = True,
     silence: Duration | None = "1min",
     give_up: Duration | None = "15min",
     max_waiting: int = 100_000,
 ) -> Observable[Any]:
-    """The history, then the feed's ticks. One that is in both, or comes again, counts once.
+    """Emit the history, then the feed's ticks. A tick in both, or sent again, counts once.
 
         history  --1--2--3|
         feed        --2--3--4--x  --4--5--|
         ticks    --1--2--3--4----------5--|
 
-    >>> from rxtrading import Tick
+    >>> from rxtrading import Bar, Tick
     >>> ticks = [Tick("A", second * 10**9, 10.0 + second) for second in range(3)]
     >>> _ = live(lambda: ticks[1:], history=ticks[:2]).subscribe(lambda tick: print(tick.price))
     10.0
@@ -48,8 +84,8 @@ def live(
     12.0
 
     Args:
-        connect: Gives an iterable or an async iterable of ticks, in which `None` is a heartbeat.
-            When that ends, so does the stream.
+        connect: A function that returns an iterable or an async iterable of ticks, in which
+            `None` is a heartbeat. When that ends, so does the stream.
         history: Ticks or closed bars: a source, an iterable, or a function that gives one. The
             function may take the time from which a checkpoint needs them, or else gets `None`.
         reconnect: Call `connect` again when the feed fails, after pauses that grow to 30 s.
@@ -57,36 +93,40 @@ def live(
         give_up: Raise `ServiceError` once connecting has failed for this long.
         max_waiting: With this many of its items waiting, the feed is pulled no further.
     """
-    if not is_maker(connect):
+    if not is_factory(connect):
         raise ParameterError(
             "live takes a function that connects, so that it can connect again: "
             "write live(feed) and not live(feed())"
         )
     if isinstance(history, str | os.PathLike):
         raise ParameterError("history takes events and not a path: use read_ticks or read_bars")
-    if not isinstance(history, Observable | AsyncIterable | None) and not is_maker(history):
+    if not isinstance(history, Observable | AsyncIterable | None) and not is_factory(history):
         checked_iterable(history)
-    rules = Rules(
+    policy = ReconnectPolicy(
         bool(reconnect),
         None if silence is None else parse_duration(silence, "silence") / SECOND,
         None if give_up is None else parse_duration(give_up, "give_up", allow_zero=True) / SECOND,
         check_count("max_waiting", max_waiting),
     )
-    feed, loop = Fresh(connect), running_loop()
-    past = history if history is None or is_maker(history) else Fresh(history)
+    feed, loop = FeedFactory(connect), running_loop()
+    past = history if history is None or is_factory(history) else FeedFactory(history)
     # A feed's fields are not known until it gives some.
     schema = schema_of(history).becoming() if isinstance(history, Observable) else Schema()
-    return source(lambda: _LiveReader(feed, past, rules, loop), schema)
+    return source(lambda: _LiveReader(feed, past, policy, loop), schema)
 
 
 class _LiveReader(Reader):
     signature = "live()"
 
     def __init__(
-        self, connect: Fresh, history: Any, rules: Rules, loop: asyncio.AbstractEventLoop | None
+        self,
+        connect: FeedFactory,
+        history: Any,
+        policy: ReconnectPolicy,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        self._connect, self._history, self._rules, self._loop = connect, history, rules, loop
-        self._seen = Seen()
+        self._connect, self._history, self._policy, self._loop = connect, history, policy, loop
+        self._seen = Deduplicator()
         self._check_unit = UnitCheck()  # the feed's may differ from the history's
         self._is_history = True  # until the feed's first new tick, even what a timer or flush emits
 
@@ -95,7 +135,7 @@ class _LiveReader(Reader):
         self.scope.history.announce(self._is_history)
         with (
             closing(FeedLoop(self._loop)) as loop,
-            closing(Connection(self._connect, self._rules, loop, health)) as feed,
+            closing(ReconnectingFeed(self._connect, self._policy, loop, health)) as feed,
         ):
             if self._history is not None:
                 yield from feed.establish()
@@ -103,7 +143,7 @@ class _LiveReader(Reader):
             for burst in feed.bursts(self._seen.expect_repeats):
                 new = self._new_in(burst, is_history=False)
                 if len(new):
-                    feed.note_progress()
+                    feed.reset_backoff()
                 yield new
         self.scope.history.announce(self._is_history)  # a merged source may have spoken since
 
@@ -113,11 +153,11 @@ class _LiveReader(Reader):
     def restore(self, state: Any) -> None:
         self._seen.restore(state)
 
-    def _read_history(self, feed: Connection, loop: FeedLoop) -> Iterator[Burst]:
+    def _read_history(self, feed: ReconnectingFeed, loop: FeedLoop) -> Iterator[Burst]:
         reading = HistoryReading(self.scope, loop)
         with closing(reading):
             for burst in reading.bursts(self._history, self._seen.since()):
-                feed.tend()
+                feed.poll()
                 yield self._new_in(burst, is_history=True)
         with self.scope.lock:
             for notify in self.scope.history.on_end:

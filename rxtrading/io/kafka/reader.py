@@ -17,14 +17,14 @@ from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call, printable
 from rxtrading.core.time import Duration, parse_zone
-from rxtrading.io.kafka.cluster import Connection, Description, Settings, Topic
+from rxtrading.io.kafka.client import Settings, Topic, TopicClient, TopicMetadata
 from rxtrading.io.kafka.messages import MALFORMED, decode_ticks
 
 _T = TypeVar("_T")
 
 _BATCH_SIZE = 20_000
 _WAIT = 0.2  # seconds
-_CHECK_EVERY = 5.0  # seconds between questions about the brokers and the partitions
+_CHECK_EVERY = 5.0  # seconds between checks of the brokers and the partitions
 _MALFORMED_SHOWN = 5
 
 _DEFAULTS = {
@@ -45,7 +45,7 @@ def read_kafka(
     timezone: str | None = None,
     timeout: Duration = "1min",
 ) -> Observable[Tick]:
-    """The ticks of a topic, each partition's in order. `checkpoint` saves the offsets.
+    """Read the ticks of a topic, each partition's in order. `checkpoint` saves the offsets.
 
     Args:
         brokers: `HOST:PORT`, or several with commas between.
@@ -54,7 +54,7 @@ def read_kafka(
         from_end: Where no offsets are saved, skip what the topic already holds.
         until_end: Complete on reaching the end that the topic had at the start.
         timezone: The stream's zone, in which times that carry none are read.
-        timeout: How long the brokers may be away, or a partition have no leader.
+        timeout: How long the brokers may be unreachable, or a partition have no leader.
     """
     where = Topic.checked(brokers, topic, settings, timeout)
     parse_zone(timezone)
@@ -83,7 +83,7 @@ class _KafkaReader(Reader):
         self._from_end, self._until_end = from_end, until_end
         self._symbols = Symbols()
         self._identity: str | None = None
-        self._places: list[Any] = []
+        self._assigned: list[Any] = []
         self._offsets: dict[int, int] = {}  # of the next message to read
         self._ends: dict[int, int] = {}  # of the partitions that we have yet to catch up with
         self._unserved_since: dict[int, float] = {}
@@ -98,10 +98,10 @@ class _KafkaReader(Reader):
     def open(self) -> None:
         from confluent_kafka import KafkaException
 
-        self._connection = Connection(self._topic, "Consumer", _DEFAULTS, _FIXED)
+        self._connection = TopicClient(self._topic, "Consumer", _DEFAULTS, _FIXED)
         self._consumer = self._connection.client
         try:
-            present = self._connection.first_contact()
+            present = self._connection.connect()
             if absent := sorted(set(self._chosen or ()) - set(present)):
                 raise ServiceError(f"the Kafka {self._topic} has no partition {absent[0]}")
             self._check_identity()
@@ -129,12 +129,13 @@ class _KafkaReader(Reader):
                 self._check_identity()
                 messages = self._advance(messages)
             yield self._ticks(messages) if messages else ()
-            if time.monotonic() - checked > min(_CHECK_EVERY, self._topic.patience / 2):
-                self._look_around()
+            if time.monotonic() - checked > min(_CHECK_EVERY, self._topic.timeout / 2):
+                self._check_partitions()
                 checked = time.monotonic()
 
-    def _patiently(self, ask: Callable[[], _T | None], what: str = "") -> _T:
-        deadline = time.monotonic() + self._topic.patience
+    def _retry(self, ask: Callable[[], _T | None], what: str = "") -> _T:
+        """Call `ask` until it returns an answer, the time-out passes or the run is stopped."""
+        deadline = time.monotonic() + self._topic.timeout
         while (answer := ask()) is None:
             if time.monotonic() > deadline:
                 raise self._unreachable(what)
@@ -142,8 +143,8 @@ class _KafkaReader(Reader):
                 raise Stopped("the run was stopped")
         return answer
 
-    def _check_identity(self, found: Description | None = None) -> None:
-        identity = (found or self._patiently(self._connection.describe)).identity
+    def _check_identity(self, found: TopicMetadata | None = None) -> None:
+        identity = (found or self._retry(self._connection.describe)).identity
         if self._identity not in (None, identity):
             raise StateError(
                 f"the Kafka {self._topic} is not the one that was being read: it has been "
@@ -151,7 +152,7 @@ class _KafkaReader(Reader):
             )
         self._identity = identity
 
-    def _look_around(self) -> None:
+    def _check_partitions(self) -> None:
         """Fail once a partition has long been out of reach. Take on those that have been added."""
         now, found = time.monotonic(), self._connection.describe()
         leaders = found.leaders if found else {}
@@ -166,7 +167,7 @@ class _KafkaReader(Reader):
         # A broker that is named as a leader may still be out of our reach, so ask each.
         samples = {leaders.get(partition): partition for partition in wanted}
         samples.pop(None, None)
-        serving = {leader for leader, one in samples.items() if self._connection.extent(one)}
+        serving = {leader for leader, one in samples.items() if self._connection.offset_range(one)}
         before = self._unserved_since
         self._unserved_since = {
             partition: before.get(partition, now)
@@ -175,31 +176,31 @@ class _KafkaReader(Reader):
         }
         for partition, since in self._unserved_since.items():
             what = f"a leader for partition {partition} of " * bool(found)
-            if time.monotonic() - since > self._topic.patience:
+            if time.monotonic() - since > self._topic.timeout:
                 raise self._unreachable(what)
         if self._unserved_since and not before:
             waiting = self._connection.failure(
-                f"waiting up to {self._topic.patience:g} s for {what}".strip()
+                f"waiting up to {self._topic.timeout:g} s for {what}".strip()
             )
             log.warning("%s", waiting)
 
     def _assign(self, partitions: Iterable[int], from_end: bool) -> None:
         from confluent_kafka import TopicPartition
 
-        places = []
+        assigned = []
         for partition in partitions:
-            first, end = self._patiently(
-                partial(self._connection.extent, partition),
+            first, end = self._retry(
+                partial(self._connection.offset_range, partition),
                 f"a leader for partition {partition} of ",
             )
             offset = self._offsets.setdefault(partition, end if from_end else first)
             if not first <= offset <= end:
-                raise self._gone(partition, f"which holds offsets {first:,} up to {end:,}")
+                raise self._offset_gone(partition, f"which holds offsets {first:,} up to {end:,}")
             if offset < end:
                 self._ends[partition] = end
-            places.append(TopicPartition(self._topic.name, partition, offset))
-        self._consumer.incremental_assign(places)
-        self._places += places
+            assigned.append(TopicPartition(self._topic.name, partition, offset))
+        self._consumer.incremental_assign(assigned)
+        self._assigned += assigned
 
     def _advance(self, messages: list[Any]) -> list[Any]:
         """Move the offsets past `messages`, and return those that are not the client's notices."""
@@ -207,22 +208,22 @@ class _KafkaReader(Reader):
 
         if any(map(Message.error, messages)):
             for notice in filter(Message.error, messages):
-                self._heed(notice)
+                self._handle_notice(notice)
             messages = [message for message in messages if not message.error()]
         # The client's position is also past transactions' markers, which retention may remove.
-        for place in self._consumer.position(self._places):
-            partition = place.partition
-            self._offsets[partition] = max(self._offsets[partition], place.offset)
+        for position in self._consumer.position(self._assigned):
+            partition = position.partition
+            self._offsets[partition] = max(self._offsets[partition], position.offset)
             if self._offsets[partition] >= self._ends.get(partition, 0):
                 self._ends.pop(partition, None)
         return messages
 
-    def _heed(self, notice: Any) -> None:
+    def _handle_notice(self, notice: Any) -> None:
         error = notice.error()
         if error.code() == error._PARTITION_EOF:  # a transaction that is open hides the end
             self._ends.pop(notice.partition(), None)
         elif error.code() == error._AUTO_OFFSET_RESET:
-            raise self._gone(notice.partition(), "while it was being read")
+            raise self._offset_gone(notice.partition(), "while it was being read")
         else:
             raise self._unreadable(error)
 
@@ -243,7 +244,7 @@ class _KafkaReader(Reader):
                 )
         return ticks
 
-    def _gone(self, partition: int, detail: str) -> StateError:
+    def _offset_gone(self, partition: int, detail: str) -> StateError:
         return StateError(
             f"offset {self._offsets[partition]:,} is gone from partition {partition} of the Kafka "
             f"{self._topic}, {detail}. Retention has probably removed ticks that were never read: "
@@ -252,7 +253,7 @@ class _KafkaReader(Reader):
 
     def _unreachable(self, what: str) -> ServiceError:
         return self._connection.failure(
-            f"for {self._topic.patience:g} s, cannot reach {what}".strip()
+            f"for {self._topic.timeout:g} s, cannot reach {what}".strip()
         )
 
     def _unreadable(self, error: Any) -> ServiceError:

@@ -1,4 +1,4 @@
-"""Ticks, bars, signals and other records to a Kafka topic, as JSON."""
+"""A sink that sends ticks, bars, signals and other records to a Kafka topic, as JSON."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_time, parse_zone
-from rxtrading.io.kafka.cluster import Connection, Settings, Topic
+from rxtrading.io.kafka.client import Settings, Topic, TopicClient
 from rxtrading.io.sinks import formats
 
 _WAIT = 0.1  # seconds
@@ -57,12 +57,12 @@ class _KafkaWriter(Stage):
         self._undelivered: Any = None
 
     def open(self) -> None:
-        timeout = min(max(int(self._topic.patience * 1000), 10), 2**31 - 1)  # the client's range
+        timeout = min(max(int(self._topic.timeout * 1000), 10), 2**31 - 1)  # the client's range
         defaults = {**_DEFAULTS, "message.timeout.ms": timeout}
-        reports = {"on_delivery": self._note, "delivery.report.only.error": True}
-        connection = Connection(self._topic, "Producer", defaults, reports)
+        reports = {"on_delivery": self._note_undelivered, "delivery.report.only.error": True}
+        connection = TopicClient(self._topic, "Producer", defaults, reports)
         self._producer = connection.client
-        self._partition_count = len(connection.first_contact())
+        self._partition_count = len(connection.connect())
         self.scope.between_batches.append(self._check)
 
     def close(self) -> None:
@@ -87,10 +87,10 @@ class _KafkaWriter(Stage):
         cells = formats.cells_of(burst, sent, zone, self.given)
         values = formats.jsonl_text(sent, cells).split("\n")
         if are_ticks:
-            places: Any = ((symbol, -1) for symbol in symbols)  # the client places these
+            targets: Any = ((symbol, -1) for symbol in symbols)  # the client targets these
         else:
-            places = map(self._place, symbols, _times(burst, names))
-        for (key, partition), value in zip(places, values, strict=False):
+            targets = map(self._key_and_partition, symbols, _times(burst, names))
+        for (key, partition), value in zip(targets, values, strict=False):
             self._send(key, value, partition)
 
     def finish(self) -> Sequence[Burst]:
@@ -104,7 +104,8 @@ class _KafkaWriter(Stage):
     def restore(self, state: Any) -> None:
         self._latest = state
 
-    def _place(self, symbol: str, time: int) -> tuple[str, int]:
+    def _key_and_partition(self, symbol: str, time: int) -> tuple[str, int]:
+        """Return the key and the partition of the symbol's next event."""
         latest, number = self._latest.get(symbol, (time, -1))
         latest, number = self._latest[symbol] = (time, 0) if time > latest else (latest, number + 1)
         key = f"{symbol}/{format_time(latest)}/{number}"
@@ -130,7 +131,7 @@ class _KafkaWriter(Stage):
         if self._undelivered is not None:
             raise self._refused(self._undelivered)
 
-    def _note(self, error: Any, _message: Any) -> None:
+    def _note_undelivered(self, error: Any, _message: Any) -> None:
         if self._undelivered is None:
             self._undelivered = error
 
@@ -140,7 +141,7 @@ class _KafkaWriter(Stage):
 
 
 def _times(burst: Burst, names: list[str]) -> list[int]:
-    """What dates each event: a bar's start, or else its time."""
+    """Return the time for each event's key: a bar's start, or else its time."""
     name = next((name for name in ("start", "time") if name in names), None)
     if name is None:
         return [0] * len(burst)

@@ -128,7 +128,7 @@ def test_disposing_a_quiet_async_feed_closes_it_and_ends_its_thread():
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize("block", [collect, lambda source: source.run()])
 def test_blocking_the_feeds_own_loop_is_refused_and_does_not_hang(block, monkeypatch):
-    monkeypatch.setattr(event_loop, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(event_loop, "_TIMEOUT_SECONDS", 0.1)
 
     async def main():
         block(from_async(Endless().awaited()))

@@ -1,4 +1,4 @@
-"""How far each symbol has been seen, so that a tick which comes twice counts once."""
+"""Dropping the ticks that a history and a feed both have, or that a feed sends again."""
 
 from time import time_ns
 from typing import Any
@@ -13,43 +13,49 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, format_time, parse_time
 
-Whole = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 _NEVER = np.iinfo(np.int64).min // 2
 _ALL = np.iinfo(np.int64).max // 2
 _SAVED = ("latest", "count", "edge", "width", "volume")
 
 
-class Seen:
-    """A closed bar stands for all ticks up to the nanosecond before its end."""
+class Deduplicator:
+    """A record of how far each symbol has been seen. Its arrays are indexed by symbol code.
+
+    A closed bar stands for all ticks up to the nanosecond before its end.
+    """
 
     def __init__(self) -> None:
         self._symbols = Symbols()
-        self.latest: Whole = np.empty(0, np.int64)
-        self.count: Whole = np.empty(0, np.int64)
+        self.latest: Integers = np.empty(0, np.int64)
+        """The latest time that was seen."""
+        self.count: Integers = np.empty(0, np.int64)
         """How many ticks were seen at exactly that time."""
-        self.edge: Whole = np.empty(0, np.int64)
-        self.width: Whole = np.empty(0, np.int64)
+        self.edge: Integers = np.empty(0, np.int64)
+        """Where ticks follow bars, the start of the bar that the latest tick is in."""
+        self.width: Integers = np.empty(0, np.int64)
+        """The width of the last bar, or 0 if there was none."""
         self.volume = np.empty(0)
-        """Where ticks follow bars: their volume since `edge`, the start of the bar they are in."""
+        """The volume of the ticks since `edge`."""
         self.volumes_dropped = 0
-        """Of bars that were seen in part as ticks, where it is not known how much that was."""
+        """How many bars lost their volume, because an unknown part of it had come as ticks."""
         self._repeating = np.empty(0, bool)
-        self._repeats_left: Whole = np.empty(0, np.int64)
+        self._repeats_left: Integers = np.empty(0, np.int64)
         self._any_repeating = self._any_bars = self._has_warned = False
 
     def since(self) -> int | None:
-        """The time from which a history has all that is new."""
+        """Return the time from which a history must start, to hold all that is new."""
         starts = np.where(self.width > 0, self.edge, self.latest)
         return int(starts.min()) if len(starts) else None
 
     def expect_repeats(self) -> None:
-        """From now until each symbol's first new event."""
+        """Drop events that were seen before, from now until each symbol's first new one."""
         self._repeating, self._repeats_left = self.latest > _NEVER, self.count.copy()
         self._any_repeating = bool(self._repeating.any())
 
     def new_in(self, burst: Burst, *, warn: bool = False) -> Burst:
-        """What `burst` has that was not seen, and now is. Its events are of one kind."""
+        """Return the events that were not seen before, and record them. All are of one type."""
         if not isinstance(burst, Columns) and type(burst[0]) is Tick:
             burst = as_ticks(burst, self._symbols)  # once, for every operator that follows
             codes = burst.codes
@@ -66,8 +72,8 @@ class Seen:
                 burst = burst.take(rows) if isinstance(burst, Columns) else [burst[r] for r in rows]
         if len(burst):
             if are_bars:
-                return self._note_bars(burst, codes, times)
-            self._note_ticks(burst, codes, times)
+                return self._record_bars(burst, codes, times)
+            self._record_ticks(burst, codes, times)
         return burst
 
     def save(self) -> Any:
@@ -79,7 +85,7 @@ class Seen:
         self._any_bars = bool(self.width.any())
         self.expect_repeats()
 
-    def _new_rows(self, codes: Any, times: Whole, warn: bool) -> NDArray[np.intp]:
+    def _new_rows(self, codes: Any, times: Integers, warn: bool) -> NDArray[np.intp]:
         repeating, latest = self._repeating[codes], self.latest[codes]
         first_new = np.full(len(self.latest), len(codes))
         for row in np.flatnonzero(repeating & (times >= latest)).tolist():
@@ -93,10 +99,10 @@ class Seen:
         self._any_repeating = bool(self._repeating.any())
         old = repeating & (np.arange(len(codes)) < first_new[codes])
         if warn and not self._has_warned and (far := old & (times < latest - DAY)).any():
-            self._warn_of(codes[far][0])
+            self._warn_of_old_ticks(codes[far][0])
         return np.flatnonzero(~old)
 
-    def _warn_of(self, code: int) -> None:
+    def _warn_of_old_ticks(self, code: int) -> None:
         self._has_warned = True
         log.warning(
             "%r has been seen up to %s, over a day after ticks that the feed now gives, which are "
@@ -105,7 +111,7 @@ class Seen:
             format_time(int(self.latest[code])),
         )
 
-    def _note_ticks(self, burst: Burst, codes: Any, times: Whole) -> None:
+    def _record_ticks(self, burst: Burst, codes: Any, times: Integers) -> None:
         # No zone is a day ahead, so such a time is wrong, and all after it would seem overlaps.
         times = np.where(times > time_ns() + DAY, _NEVER, times)
         before = self.latest[codes]
@@ -123,11 +129,11 @@ class Seen:
             inside = times >= self.edge[codes]
             np.add.at(self.volume, codes[inside], np.nan_to_num(_volumes(burst)[inside]))
 
-    def _note_bars(self, burst: Burst, codes: Any, times: Whole) -> Burst:
+    def _record_bars(self, burst: Burst, codes: Any, times: Integers) -> Burst:
         starts = _times(burst, "start")
         begun = np.flatnonzero((starts <= self.latest[codes]) & (self.count[codes] < _ALL))
         if len(begun):  # after a restart, the bar whose first ticks the operators already have
-            burst = self._less_seen(burst, begun, codes, starts)
+            burst = self._without_seen_volume(burst, begun, codes, starts)
         np.maximum.at(self.latest, codes, times)
         rows = np.flatnonzero(times == self.latest[codes])
         last = codes[rows]
@@ -136,7 +142,7 @@ class Seen:
         self._any_bars = True
         return burst
 
-    def _less_seen(self, bars: Burst, rows: Any, codes: Any, starts: Whole) -> Burst:
+    def _without_seen_volume(self, bars: Burst, rows: Any, codes: Any, starts: Integers) -> Burst:
         volumes = _volumes(bars).copy()
         for row, code in zip(rows.tolist(), codes[rows].tolist(), strict=True):
             if self.width[code] and self.edge[code] == starts[row]:
@@ -160,7 +166,7 @@ class Seen:
 
 
 def closing_times(burst: Burst) -> dict[str, int]:
-    """If these are bars: when each symbol's last became known."""
+    """Return when each symbol's last bar became known, or nothing if these are not bars."""
     if not _has(burst, "end"):
         return {}
     times = _times(burst, "time" if _has(burst, "time") else "end")
@@ -172,7 +178,7 @@ def _has(burst: Burst, name: str) -> bool:
     return name in burst.arrays if isinstance(burst, Columns) else hasattr(burst[0], name)
 
 
-def _times(burst: Burst, name: str) -> Whole:
+def _times(burst: Burst, name: str) -> Integers:
     if isinstance(burst, Columns):
         return burst.arrays[name]
     try:

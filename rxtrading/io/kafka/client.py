@@ -1,4 +1,4 @@
-"""What the Kafka source and sink share: a client for one topic, and its faults in plain words."""
+"""The client for one topic that the Kafka source and sink share, with readable errors."""
 
 import logging
 import re
@@ -14,12 +14,12 @@ from rxtrading.core.time import SECOND, Duration, parse_duration
 
 Settings = Mapping[str, Any]
 
-_FIRST_CONTACT = 10.0  # seconds: a wrong address should not take the whole time-out to show
-_ONE_QUESTION = 2.0  # seconds. Longer waits are made of several, so that a run can be stopped
+_CONNECT_TIMEOUT = 10.0  # seconds: a wrong address should not take the whole time-out to show
+_REQUEST_TIMEOUT = 2.0  # seconds. Longer waits are made of several, so that a run can be stopped
 
 
 class _ClientLog:
-    """librdkafka warns of each failed attempt. We report the outcome, and these only as `info`."""
+    """A logger that lowers librdkafka's warnings of each failed attempt to `info`."""
 
     def log(self, level: int, *message: Any) -> None:
         log.log(min(level, logging.INFO), *message)
@@ -32,8 +32,8 @@ class Topic:
     brokers: str
     name: str
     settings: Settings
-    patience: float
-    """Seconds for which the brokers may be away."""
+    timeout: float
+    """The seconds for which the brokers may be unreachable."""
 
     @classmethod
     def checked(
@@ -52,22 +52,24 @@ class Topic:
         return f"topic {self.name} at {self.brokers}"
 
 
-class Description(NamedTuple):
+class TopicMetadata(NamedTuple):
+    """What the cluster says of a topic."""
+
     identity: str
-    """What tells the topic from an earlier one of the same name."""
+    """The id that tells the topic from an earlier one of the same name."""
     leaders: dict[int, int | None]
     """The broker that serves each partition, if any does."""
 
 
-class Connection:
+class TopicClient:
     """A confluent-kafka consumer or producer. The user's settings override only `defaults`."""
 
     def __init__(self, topic: Topic, kind: str, defaults: Settings, fixed: Settings) -> None:
         self._kafka = require_extra("confluent_kafka", "kafka")
         self._topic = topic
-        self._trouble: Any = None
+        self._last_error: Any = None
         self._has_answered = False
-        fixed = {**fixed, "bootstrap.servers": topic.brokers, "error_cb": self._note}
+        fixed = {**fixed, "bootstrap.servers": topic.brokers, "error_cb": self._note_error}
         if taken := sorted(fixed.keys() & topic.settings.keys()):
             raise ParameterError(f"the Kafka setting {taken[0]} is rxtrading's own to set")
         self._settings = {"logger": _ClientLog(), **defaults, **topic.settings, **fixed}
@@ -77,26 +79,26 @@ class Connection:
             raise ParameterError(f"wrong Kafka settings: {error.args[0].str()}") from None
 
     def _partitions(self, seconds: float) -> list[int] | None:
-        """The topic's partitions, or `None` if no broker names them within `seconds`."""
+        """Return the topic's partitions, or `None` if no broker names them within `seconds`."""
         try:
             found = self.client.list_topics(self._topic.name, seconds).topics[self._topic.name]
         except self._kafka.KafkaException:
             return None
-        self._trouble, self._has_answered = found.error, True
+        self._last_error, self._has_answered = found.error, True
         return None if found.error else sorted(found.partitions)
 
-    def first_contact(self) -> list[int]:
-        """The topic's partitions, or an error that gives the cause."""
-        deadline = time.monotonic() + min(self._topic.patience, _FIRST_CONTACT)
-        # A producer's question makes the broker create the topic, which takes a moment.
+    def connect(self) -> list[int]:
+        """Return the topic's partitions, or raise an error that says why no broker answers."""
+        deadline = time.monotonic() + min(self._topic.timeout, _CONNECT_TIMEOUT)
+        # A producer's request makes the broker create the topic, which takes a moment.
         while (partitions := self._partitions(max(deadline - time.monotonic(), 0.1))) is None:
-            self.client.poll(0.2)  # hears of the cause
+            self.client.poll(0.2)  # which calls `_note_error`
             if time.monotonic() > deadline:
                 raise self.failure("cannot reach")
         return partitions
 
-    def describe(self) -> Description | None:
-        """The topic as it is now, or `None` if no broker tells."""
+    def describe(self) -> TopicMetadata | None:
+        """Return the topic's id and leaders, or `None` if no broker answers."""
         # The client asks the broker last named as controller, and keeps to it when it is gone.
         # Any broker answers a listing, which names a controller anew.
         found = self._ask_controller()
@@ -104,43 +106,46 @@ class Connection:
             found = self._ask_controller()
         return found
 
-    def _ask_controller(self) -> Description | None:
+    def _ask_controller(self) -> TopicMetadata | None:
         name = self._topic.name
         topics = self._kafka.TopicCollection([name])
         try:
-            found = self._admin.describe_topics(topics, request_timeout=_ONE_QUESTION)[
+            found = self._admin.describe_topics(topics, request_timeout=_REQUEST_TIMEOUT)[
                 name
             ].result()
         except self._kafka.KafkaException as error:
-            self._blame(error.args[0])
+            self._note_unless_timeout(error.args[0])
             return None
         finally:
             self._admin.poll(0)  # or its log and errors pile up
         leaders = {part.id: part.leader and part.leader.id for part in found.partitions}
-        return Description(str(found.topic_id), leaders)
+        return TopicMetadata(str(found.topic_id), leaders)
 
-    def extent(self, partition: int) -> tuple[int, int] | None:
-        """A partition's first offset and its end, or `None` if its leader does not tell."""
-        place = self._kafka.TopicPartition(self._topic.name, partition)
+    def offset_range(self, partition: int) -> tuple[int, int] | None:
+        """Return a partition's first offset and its end, or `None` if its leader is silent."""
+        position = self._kafka.TopicPartition(self._topic.name, partition)
         try:
-            extent: tuple[int, int] | None = self.client.get_watermark_offsets(place, _ONE_QUESTION)
+            offset_range: tuple[int, int] | None = self.client.get_watermark_offsets(
+                position, _REQUEST_TIMEOUT
+            )
         except self._kafka.KafkaException as error:
-            self._blame(error.args[0])
+            self._note_unless_timeout(error.args[0])
             self._refresh(self.client)  # it may be new, or have a new leader
             return None
-        return extent
+        return offset_range
 
     def _refresh(self, client: Any) -> bool:
         """Bring what `client` knows of the cluster up to date, if any broker answers."""
         try:
-            client.list_topics(self._topic.name, _ONE_QUESTION)
+            client.list_topics(self._topic.name, _REQUEST_TIMEOUT)
         except self._kafka.KafkaException:
             return False
         return True
 
     def failure(self, what: str) -> ServiceError:
-        cause = self._trouble.str() if self._trouble else "no answer"
-        if not (self._trouble or self._has_answered or "security.protocol" in self._settings):
+        """Return an error that begins with `what` and ends with the last known cause."""
+        cause = self._last_error.str() if self._last_error else "no answer"
+        if not (self._last_error or self._has_answered or "security.protocol" in self._settings):
             cause += ". If it expects TLS or a login, set security.protocol"
         return ServiceError(f"{what} the Kafka {self._topic}: {cause}")
 
@@ -150,10 +155,10 @@ class Connection:
 
         return AdminClient({**self._settings, "allow.auto.create.topics": False})
 
-    def _blame(self, error: Any) -> None:
+    def _note_unless_timeout(self, error: Any) -> None:
         if error.code() != error._TIMED_OUT:  # the client's own notice says why
-            self._note(error)
+            self._note_error(error)
 
-    def _note(self, error: Any) -> None:
+    def _note_error(self, error: Any) -> None:
         if error.code() != self._kafka.KafkaError._ALL_BROKERS_DOWN:  # which hides the cause
-            self._trouble = error
+            self._last_error = error
