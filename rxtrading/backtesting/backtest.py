@@ -94,11 +94,8 @@ class _Backtest(ValueStage):
         accounts = self._accounts.save(len(self.symbols))
         return {"position": super().save(), "accounts": accounts, "missing": self._missing}
 
-    def migrate(self, state: Any, version: int) -> Any:
-        return state | {"position": super().migrate(state["position"], version)}
-
     def restore(self, state: Any) -> None:
-        if (then := state.get("missing", "unclear")) in ENDINGS and then != self._missing:
+        if (then := state["missing"]) in ENDINGS and then != self._missing:
             raise StateError(f"{self.signature} was saved with {ENDINGS[then]}: add that again")
         if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
             self._missing = "unclear"

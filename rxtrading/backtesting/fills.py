@@ -96,9 +96,7 @@ class Accounts:
 
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
         self._make_room(len(saved["end"]))
-        # An earlier release saved no flags, and had no bars without an open.
-        flags = {"valued": saved["target"] != 0, "priced": np.ones(len(saved["end"]))}
-        for name, values in (flags | saved).items():
+        for name, values in saved.items():
             self._accounts[name][: len(values)] = values
 
     def _make_room(self, symbol_count: int) -> None:

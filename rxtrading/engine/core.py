@@ -18,7 +18,6 @@ from rxtrading.engine.events import OneSymbol, is_no_trade
 from rxtrading.engine.graph import (
     Node,
     field_names,
-    first_formula,
     in_order,
     rebuild,
     shortened,
@@ -65,7 +64,7 @@ class Indicator:
         self._node = node
         self.output_names = output_names
         """The names of its outputs if it has several, else empty."""
-        self._text = shortened(text or first_formula(node))
+        self._text = shortened(text or node.formula)
         self._scales = tuple(scales) or ({},) * (len(output_names) or 1)
         if text:
             node.shown[:] = self._text, self._scales
@@ -104,9 +103,9 @@ class Indicator:
         """The value that it had `count` values ago."""
         count = check_count("lag", count, 0, MAX_WINDOW_VALUES)
         ring = partial(Ring, count + 1)
-        node = Node("lag", arithmetic.lag, (node_of(self), count), ring, upgrade=ring)
+        node = Node("lag", arithmetic.lag, (node_of(self), count), ring)
         if count == 1:
-            node = Node("previous", arithmetic.previous, (self._node,), _nothing, upgrade=_if_known)
+            node = Node("previous", arithmetic.previous, (self._node,), _nothing)
         return self._then(replace(node, repeatable=True, finite=True), f"lag({count})")
 
     def skip(self, count: int) -> "Indicator":
@@ -396,10 +395,6 @@ def _nothing() -> None:
     return None
 
 
-def _if_known(state: tuple[bool, Any]) -> Any:
-    return state[1] if state[0] else None
-
-
 def scale_of(operand: Operand | None) -> Scale:
     return operand._scales[0] if isinstance(operand, Indicator) else {}
 
@@ -436,11 +431,6 @@ def ingredients(indicator: Indicator) -> list[Any]:
 
 def _is_users(value: Any) -> bool:
     return callable(value) and not str(getattr(value, "__module__", "")).startswith("rxtrading.")
-
-
-def as_first_saved(value: Any) -> Any:
-    """What to give `describe_call` for the text that an indicator has beside state of version 1."""
-    return Indicator(value._node) if isinstance(value, Indicator) else value
 
 
 def node_of(source: Indicator | str) -> Node:

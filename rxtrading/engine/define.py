@@ -187,11 +187,9 @@ def _gates(fields: dict[str, Node]) -> dict[str, Node]:
     return gates
 
 
-def formerly(
-    made: Indicator, *, was: str | None = None, upgrade: Callable[[Any], Any] | None = None
-) -> Indicator:
-    """`made`, whose last step had another text or state in version 1. See `Node`."""
-    node = replace(graph_of(made), was=was, upgrade=upgrade)
+def formerly(made: Indicator, was: str) -> Indicator:
+    """Return `made` with the text that its last step has beside state of version 1."""
+    node = replace(graph_of(made), was=was)
     return Indicator(node, made.output_names, repr(made), made._scales)
 
 

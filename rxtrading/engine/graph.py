@@ -7,6 +7,7 @@ from typing import Any
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.text import describe
+from rxtrading.core.traversal import depth_first
 from rxtrading.engine.events import PRICE_FIELDS as PRICE_FIELDS
 from rxtrading.engine.events import read_field as read_field
 
@@ -39,9 +40,7 @@ class Node:
     unbound: str | None = None
     """For a field that only holds a place for `of` to fill: the error if it is left there."""
     was: str | None = None
-    """Its text beside state of version 1, as a format of its arguments, if that was different."""
-    upgrade: Callable[[Any], Any] | None = None
-    """Brings its state of version 1 up to date."""
+    """Its text in `formula`, as a format of its arguments, if that is not a plain call."""
     shown: list[Any] = field(default_factory=list, init=False)
     """The text and scales of the indicator that it is the whole of. A changed copy has none."""
 
@@ -58,23 +57,20 @@ class Node:
     def title(self) -> str:
         return self.name.lstrip("_")
 
+    @property
+    def formula(self) -> str:
+        """Its steps as text. This names an indicator that has no call, and all in version 1."""
+        texts: dict[Node, str] = {}
+        for node in in_order(self):
+            arguments = [texts[a] if isinstance(a, Node) else describe(a) for a in node.arguments]
+            text = f"{node.name}({', '.join(arguments)})" if node.function else node.name
+            texts[node] = shortened(node.was.format(*arguments) if node.was else text)
+        return texts[self]
+
     def on(self, others: Callable[["Node"], "Node"]) -> "Node":
         """The same step, reading other nodes."""
         arguments = tuple(others(a) if isinstance(a, Node) else a for a in self.arguments)
         return replace(self, arguments=arguments, restart=self.restart and others(self.restart))
-
-
-def depth_first(root: Any, inputs_of: Callable[[Any], list[Any]]) -> list[Any]:
-    """Everything once, each after its inputs. It does not recurse, so any depth will do."""
-    ordered: dict[Any, None] = {}
-    path = [(root, iter(inputs_of(root)))]
-    while path:
-        following = next((each for each in path[-1][1] if each not in ordered), None)
-        if following is None:
-            ordered[path.pop()[0]] = None
-        else:
-            path.append((following, iter(inputs_of(following))))
-    return list(ordered)
 
 
 def in_order(root: Node) -> list[Node]:
@@ -106,13 +102,3 @@ def shortened(text: str) -> str:
     if len(text) <= _LONGEST_TEXT:
         return text
     return f"{text[:60]}...{hashlib.sha256(text.encode()).hexdigest()[:16]})"
-
-
-def first_formula(root: Node) -> str:
-    """The text that names the graph beside state of version 1."""
-    texts: dict[Node, str] = {}
-    for node in in_order(root):
-        arguments = [texts[a] if isinstance(a, Node) else describe(a) for a in node.arguments]
-        text = f"{node.name}({', '.join(arguments)})" if node.function else node.name
-        texts[node] = shortened(node.was.format(*arguments) if node.was else text)
-    return texts[root]

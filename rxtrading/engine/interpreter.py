@@ -22,7 +22,6 @@ from rxtrading.engine.events import (
 )
 from rxtrading.engine.graph import PRICE_FIELDS, Node
 from rxtrading.engine.merging import Graph
-from rxtrading.engine.migration import upgraded
 
 _NUMBERS = frozenset({int, np.float64, np.float32, np.int64})
 Advance = Callable[[list[Any], Any], Any]
@@ -73,12 +72,6 @@ class Recipe:
     def check_times(self, event: Any) -> None:
         for name in self.graph.times:
             check_unit(name, read_field(event, name))
-
-    def upgraded(self, states: list[Any], version: int = 1) -> list[Any]:
-        """One symbol's states, from those of an earlier version."""
-        saved: list[Any] = [[state] for state in states]
-        saved = [saved] if version == 1 else saved
-        return [state for (state,) in upgraded(self.graph, saved, version)]
 
 
 class Source:

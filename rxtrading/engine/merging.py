@@ -6,8 +6,12 @@ from typing import Any
 
 from rxtrading.core.errors import StateError
 from rxtrading.core.schema import Schema
-from rxtrading.engine.graph import Node, check_bound, depth_first
+from rxtrading.core.traversal import depth_first
+from rxtrading.engine.graph import Node, check_bound
 from rxtrading.engine.periods import Period, nanoseconds
+
+STATE_VERSION = 3
+"""The version of the layout in which the states of a graph's steps are saved."""
 
 
 class Graph:
@@ -46,6 +50,14 @@ class Graph:
         if len(saved) != (len(self.stateful) if count is None else count):
             raise StateError("the saved state is of an indicator that was made of other steps")
 
+    @staticmethod
+    def key_of(node: Node) -> Hashable:
+        """Return a key that is equal for nodes that do the same with the same inputs."""
+        if node.function is None:
+            return node.name
+        function = node.function if isinstance(node.function, Period) else id(node.function)
+        return function, _argument_key(node.arguments), node.origin, node.restart, node.lenient
+
     def _add(self, root: Node) -> Node:
         for node in depth_first(root, lambda node: [] if node in self.merged else node.inputs):
             if node not in self.merged:
@@ -58,7 +70,7 @@ class Graph:
             node = node.on(self.merged.__getitem__)
         if isinstance(node.function, Period):
             node = replace(node, function=node.function.within(self._schema))
-        if (key := key_of(node)) not in self._by_key:
+        if (key := self.key_of(node)) not in self._by_key:
             self._by_key[key] = node
             (self.sources if is_source(node) else self.steps).append(node)
         return self._by_key[key]
@@ -68,14 +80,6 @@ def is_source(node: Node) -> bool:
     if isinstance(node.function, Period):
         return node.arguments[0].function is None
     return node.function is None
-
-
-def key_of(node: Node) -> Hashable:
-    """Equal for nodes that do the same with the same inputs."""
-    if node.function is None:
-        return node.name
-    function = node.function if isinstance(node.function, Period) else id(node.function)
-    return function, _argument_key(node.arguments), node.origin, node.restart, node.lenient
 
 
 def _argument_key(argument: Any) -> Hashable:

@@ -4,8 +4,9 @@ import operator
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Field, Schema
+from rxtrading.core.traversal import depth_first
 from rxtrading.engine import arithmetic
-from rxtrading.engine.graph import Node, depth_first
+from rxtrading.engine.graph import Node
 
 _KEEP_SIGN = (
     arithmetic.negate,

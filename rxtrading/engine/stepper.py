@@ -10,7 +10,8 @@ import numpy as np
 
 from rxtrading.core.errors import StateError
 from rxtrading.core.records import Tick
-from rxtrading.core.state.earlier_calls import implicit
+from rxtrading.core.state.migrations.calls import is_same_call
+from rxtrading.core.state.migrations.indicators import migrate_one_symbol
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.engine import tiers
 from rxtrading.engine.columnar import as_list, blank, read_column, type_of_column
@@ -23,9 +24,8 @@ from rxtrading.engine.compiler.shapes import (
     Type,
 )
 from rxtrading.engine.events import OneSymbol, is_no_trade
-from rxtrading.engine.graph import first_formula
 from rxtrading.engine.interpreter import Recipe, Source
-from rxtrading.engine.migration import VERSION
+from rxtrading.engine.merging import STATE_VERSION
 from rxtrading.engine.pieces import Compiled, Unfit
 from rxtrading.engine.planning import Piece, Planner
 
@@ -62,7 +62,7 @@ class Stepper:
     def save(self) -> dict[str, Any]:
         """The state as plain data, fit for `json.dumps`. `Indicator.start` takes it back."""
         state = to_plain(self._current_states())
-        saved = {"indicator": self._recipe.text, "version": VERSION, "state": state}
+        saved = {"indicator": self._recipe.text, "version": STATE_VERSION, "state": state}
         symbol = self._symbol.name
         return saved | {"symbol": symbol} if isinstance(symbol, str | int) else saved
 
@@ -192,14 +192,14 @@ def _decoding(source: Source, whole: Type, output: Any) -> str:
 
 def _restored(recipe: Recipe, saved: dict[str, Any]) -> list[Any]:
     then, version = saved["indicator"], saved["version"]
-    if version > VERSION:
+    if version > STATE_VERSION:
         raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")
-    text = first_formula(recipe.root) if version == 1 else recipe.text
-    is_earlier = version < VERSION
-    if then != text and not (is_earlier and implicit(then) == implicit(text)):
+    is_earlier = version < STATE_VERSION
+    text = recipe.root.formula if version == 1 else recipe.text
+    if not (is_same_call(then, text) if is_earlier else then == text):
         raise StateError(f"the saved state is of {then}, not {recipe.text}")
     states: list[Any] = from_plain(saved["state"])
     if is_earlier:
-        return recipe.upgraded(states, version)
+        return migrate_one_symbol(recipe.graph, states, version)
     recipe.graph.check(states)
     return states

@@ -174,9 +174,6 @@ class _AcrossSymbols(ValueStage):
         waiting = [list(_without(bars, _DUE)) for bars in self._waiting]
         return {"value": super().save(), "compared": self._compared, "waiting": waiting}
 
-    def migrate(self, state: Any, version: int) -> Any:
-        return state | {"value": super().migrate(state["value"], version)}
-
     def restore(self, state: Any) -> None:
         super().restore(state["value"])
         self._compared = state["compared"]

@@ -14,7 +14,7 @@ from rxtrading.core.schema import SIGNALS, Field, Schema
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.conditions import Lines, cross, lines_of
-from rxtrading.engine.core import Indicator, as_first_saved, field
+from rxtrading.engine.core import Indicator, field
 from rxtrading.engine.graph import Node
 from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.base.trades import with_nonpositive
@@ -92,17 +92,11 @@ class Crossovers(IndicatorStage):
         self, crossing: Indicator, fast: Line, slow: Line, from_zero: bool, kept: list[str]
     ) -> None:
         super().__init__([crossing])
-        self._lines, self._from_zero, self._kept = (fast, slow), from_zero, kept
+        self.fast, self.slow, self._kept = fast, slow, kept
         self.reads = {*self.reads, *kept}
         self.signature = describe_call("crossovers", fast, slow, from_zero=from_zero)
-        self.line_names = tuple(line if isinstance(line, str) else None for line in self._lines)
+        self.line_names = tuple(line if isinstance(line, str) else None for line in (fast, slow))
         """The fields that hold the fast and slow lines, where they were given by name."""
-
-    def signature_at(self, version: int) -> str | None:
-        if version > 1:
-            return self.signature
-        lines = map(as_first_saved, self._lines)
-        return describe_call("crossovers", *lines, from_zero=self._from_zero)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         burst, (directions,), error = self.evaluate(self.trades(burst))

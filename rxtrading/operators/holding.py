@@ -110,9 +110,6 @@ class Holding(Stage):
         self.restore_state(own)
         self.far_ahead.restore(far_ahead)
 
-    def migrate(self, state: Any, version: int) -> Any:
-        return state, self.far_ahead.save()  # no tick was held back
-
     def open(self) -> None:
         self.follows = has_marked_windows(self.given)
         self.scope.history.on_end.append(self._confirm_history)

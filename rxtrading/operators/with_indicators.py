@@ -16,10 +16,10 @@ from rxtrading.engine.columnar import Column as Column
 from rxtrading.engine.columnar import as_array
 from rxtrading.engine.columnar import as_floats as as_floats
 from rxtrading.engine.columnar import as_list as as_list
-from rxtrading.engine.core import Indicator, as_first_saved, graph_of, ingredients
+from rxtrading.engine.core import Indicator, graph_of, ingredients
 from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
 from rxtrading.engine.graph import check_bound, field_names, in_order
-from rxtrading.engine.migration import VERSION, upgraded
+from rxtrading.engine.merging import STATE_VERSION
 from rxtrading.engine.signs import check_condition, conditions_read_by
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.base.trades import keep_priced
@@ -74,7 +74,7 @@ def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
 class IndicatorStage(Stage):
     """A stage that runs indicators over each burst as one graph, with state for each symbol."""
 
-    version = VERSION
+    version = STATE_VERSION
 
     def __init__(self, indicators: Iterable[Indicator]) -> None:
         self.symbols = Symbols()
@@ -124,10 +124,6 @@ class IndicatorStage(Stage):
         self.symbols = Symbols(names)
         self.runner.restore(saved)
 
-    def migrate(self, state: Any, version: int) -> Any:
-        names, saved = state
-        return [names, upgraded(self.runner.graph, saved, version)]
-
 
 def _is_doubtful(event: Any, lowest: float) -> bool:
     """Whether it is a tick that may be no trade. To judge each as a batch would slow a feed."""
@@ -142,13 +138,7 @@ class _WithIndicators(IndicatorStage):
     def __init__(self, named: dict[str, Indicator]) -> None:
         super().__init__(named.values())
         self.signature = describe_call("with_indicators", **named)
-        self._named, self._names = named, column_names(named)
-
-    def signature_at(self, version: int) -> str | None:
-        if version > 1:
-            return self.signature
-        named = {name: as_first_saved(each) for name, each in self._named.items()}
-        return describe_call("with_indicators", **named)
+        self.named, self._names = named, column_names(named)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         burst, columns, error = self.evaluate(self.trades(burst))

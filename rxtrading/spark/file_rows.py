@@ -78,13 +78,6 @@ class AcrossFiles(Stage):
         self._plan = replace(plan, options={**plan.options, "width": plan.width})  # no more guess
         self._state: Any = None
 
-    @classmethod
-    def added_to(cls, parts: Any) -> Any:
-        """Saved parts with a blank one of these in front, which earlier releases' ticks lacked."""
-        if parts is None or any(each["part"] == cls.signature for each in parts):
-            return parts
-        return [{"part": cls.signature, "version": 1, "state": None}, *parts]
-
     def process(self, burst: Any) -> Iterator[Burst]:
         converter = Converter(self._plan, self.scope.health)
         series, symbols = Series(self._plan, converter, self._state), converter.symbols

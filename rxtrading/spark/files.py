@@ -81,6 +81,7 @@ class _SparkReader(Reader):
     def __init__(self, job: _Job) -> None:
         self.signature, self.paths = describe_call("spark", job.plan.signature), job.plan.paths
         self._job, self._merges = job, "merge" in job.plan.options
+        self.query_parts = job.parts
         self._blank: Any = None  # the query's state before any input, which identifies it
         self._done: list[list[_File]] = []  # the micro-batches whose results have been passed on
         self._traded = Symbols()
@@ -91,16 +92,8 @@ class _SparkReader(Reader):
         return {"done": self._done, "traded": self._traded.names, "query": self._blank_state()}
 
     def restore(self, state: Any) -> None:
-        self._blank_state(AcrossFiles.added_to(state["query"]))
+        self._blank_state(state["query"])
         self._done, self._traded = state["done"], Symbols(state["traded"])
-
-    def signature_at(self, version: int) -> str:
-        then = self._job.parts[self._job.plan.kind == "ticks" :]
-        parts = (part.signature_at(1) for part in then if part.signature)
-        return describe_call("spark", self._job.plan.signature, *parts)
-
-    def migrate(self, state: Any, version: int) -> Any:
-        return state | {"query": None}
 
     def _blank_state(self, saved: Any = None) -> Any:
         """Refuses what another query has `saved`, which executors would do only with new input."""
@@ -155,7 +148,6 @@ class _SparkReader(Reader):
                 reports=reports,
                 schema="share binary",
                 present=packed,
-                upgrade=AcrossFiles.added_to,
                 resumable=self.scope.resumable,
             )
             writer = shares.writeStream.foreachBatch(self._receive).trigger(availableNow=True)

@@ -100,14 +100,12 @@ def by_shard(
     schema: Any,
     present: Callable[[Outcome], Iterable[Any]],
     resumable: bool = True,
-    upgrade: Callable[[Any], Any] = lambda parts: parts,
 ) -> Any:
     """Run a `shipped` query over each shard of `rows`, whose events are of the `given` schema.
 
     `rows` has the columns of `order`, and `shard`. A row that has the column `IS_NOTICE` set is no
     event, and its `NOTE` is a `Notice`. `present` makes pandas frames that fit `schema`.
     Unless the run is `resumable`, the end of the input closes what is open.
-    `upgrade` brings the saved parts of an earlier release up to date.
     """
 
     def run(key: tuple[int], frames: Iterable[Any], state: Any) -> Iterator[Any]:
@@ -121,7 +119,7 @@ def by_shard(
         with (
             reporting(reports, int(key[0]), saved["batches"]) as health,
             received(query) as operator,
-            _ShardFeed(operator, upgrade(saved["parts"]), given) as feed,
+            _ShardFeed(operator, saved["parts"], given) as feed,
         ):
             feed.scope.health, feed.scope.resumable = health, resumable
             outcome = _advance(feed, table, notices, decode)

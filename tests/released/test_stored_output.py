@@ -46,6 +46,6 @@ def test_a_checkpoints_output_goes_on_and_reads_back(name, time, files, tmp_path
 def test_a_shard_of_ticks_goes_on(files):
     plan = plan_reading(files, "ticks", {})
     query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), bars("1min"))
-    with Feed(query, AcrossFiles.added_to(STORED["shard"]), plan.schema) as feed:
+    with Feed(query, STORED["shard"], plan.schema) as feed:
         ((bar,),) = feed.finish()
     assert (bar.start, bar.close, bar.volume) == (OPEN * 10**9, 1.5, 10)

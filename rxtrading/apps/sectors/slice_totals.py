@@ -98,10 +98,6 @@ class SliceTotaller(Stage):
         keys = self._seen, self._seen_before, self._copies, self._of_any_client
         return self._start, self._shares, *map(sorted, keys)
 
-    def migrate(self, state: Any, version: int) -> Any:
-        _, _, counted, counted_before = state
-        return *state, [], counted + counted_before
-
     def restore(self, state: Any) -> None:
         self._start, self._shares, *keys = state
         self._seen, self._seen_before, self._copies, self._of_any_client = map(set, keys)

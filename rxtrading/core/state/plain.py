@@ -37,6 +37,11 @@ def saved_as(name: str) -> Callable[[_Class], _Class]:
     return register
 
 
+def class_saved_as(name: str) -> type:
+    """Return the class that has this name in saved state."""
+    return _classes_by_name[name]
+
+
 def to_plain(value: Any) -> Any:
     """A deep copy of `value` made of lists, scalars and one-key dicts that name a type.
 

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rxtrading.core.errors import StateError
-
 if TYPE_CHECKING:
     from rxtrading.core.streams.scope import Scope
 
@@ -21,7 +19,7 @@ class Part:
     parameters: Sequence[Any] = ()
     """Users' values and functions that `signature` only names. A checkpoint compares them."""
     version = 1
-    """The layout of what `save` returns. Raise it with a step in `migrate`."""
+    """The layout of what `save` returns. Raise it with a step in `core.state.migrations`."""
     across_symbols: str | None = None
     """Why its results depend on more than one symbol, if they do. Spark then refuses it."""
     unsavable: str | None = None
@@ -50,11 +48,3 @@ class Part:
     def restore(self, state: Any) -> None:
         """Go on from what `save` returned."""
         raise NotImplementedError
-
-    def signature_at(self, version: int) -> str | None:
-        """The signature as it was written beside state of an earlier `version`."""
-        return self.signature
-
-    def migrate(self, state: Any, version: int) -> Any:
-        """Bring state of an earlier `version` up to date."""
-        raise StateError(f"{self.signature} cannot read state of version {version}")

@@ -6,8 +6,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from rxtrading.core.errors import StateError
-from rxtrading.core.state.earlier_calls import implicit
 from rxtrading.core.state.fingerprint import Fingerprint, fingerprint
+from rxtrading.core.state.migrations.parts import (
+    comparable_parameters,
+    expected_signature,
+    migrate_entries,
+    migrate_state,
+)
 from rxtrading.core.state.plain import Decoder, Encoder
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope, log
@@ -45,10 +50,11 @@ def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved stat
         stateful = list(_stateful(scope))
         if saved is not None:
             parts = [part for part, _ in stateful]
-            _check_signatures(parts, saved, origin)
-            for (part, parameters), entry in zip(stateful, saved, strict=True):
+            entries = migrate_entries(saved, [part.signature for part in parts])
+            _check_signatures(parts, entries, origin)
+            for (part, parameters), entry in zip(stateful, entries, strict=True):
                 _check_parameters(part, parameters, entry, origin)
-            _restore(parts, saved)
+            _restore(parts, entries)
 
     scope.before_opening(resume)
 
@@ -73,11 +79,7 @@ def _stateful(scope: Scope) -> Iterator[tuple[Part, list[Fingerprint]]]:
 
 def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
     then, now = [entry["part"] for entry in saved], [part.signature for part in parts]
-    for at, (part, entry) in enumerate(zip(parts, saved, strict=False)):
-        if entry["version"] < part.version:
-            now[at] = part.signature_at(entry["version"])
-            if implicit(now[at]) == implicit(then[at]):
-                now[at] = then[at]
+    now[: len(saved)] = map(expected_signature, parts, saved)
     if then != now:
         raise StateError(
             f"{origin} is from another pipeline: it has "
@@ -88,13 +90,9 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
 def _check_parameters(
     part: Part, parameters: list[Fingerprint], entry: dict[str, Any], origin: str
 ) -> None:
-    if "parameters" not in entry:
-        return  # the first release saved it
     nothing = Fingerprint("nothing", "", "", "")
-    before = [Fingerprint(*each) for each in entry["parameters"]]
-    if entry["part"] != part.signature:  # a reworded call must still have the user's code
-        before, parameters = ([it for it in each if it.python] for each in (before, parameters))
-    for then, now in zip_longest(before, parameters, fillvalue=nothing):
+    comparable = comparable_parameters(part, entry, parameters)
+    for then, now in zip_longest(*comparable, fillvalue=nothing):
         if then.differs_from(now):
             change = f"it has {then.shown} where this one has {now.shown}"
             if then.shown == now.shown:
@@ -115,10 +113,7 @@ def _restore(parts: list[Part], saved: Saved) -> None:
     for part, entry in zip(parts, saved, strict=True):
         if entry["version"] > part.version:
             raise StateError(f"the state of {part.signature} was saved by a later rxtrading")
-        state = decoder.decode(entry["state"])
-        if entry["version"] < part.version:
-            state = part.migrate(state, entry["version"])
-        part.restore(state)
+        part.restore(migrate_state(part, decoder.decode(entry["state"]), entry["version"]))
 
 
 def _unmatched(these: list[Any], those: list[Any]) -> str:

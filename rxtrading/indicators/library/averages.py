@@ -164,9 +164,7 @@ def alma(timeperiod: int = 9, sigma: float = 6.0, offset: float = 0.85) -> Indic
     period = check_period(timeperiod)
     shape = check_number("sigma", sigma, 0.01, 1e100), check_number("offset", offset, 0, 1)
     return formerly(
-        _alma(_bell(period, *shape)),
-        was=f"_alma({{0}}, {period}, {shape[0]}, {shape[1]})",
-        upgrade=lambda recent: Ring(period, recent),
+        _alma(_bell(period, *shape)), was=f"_alma({{0}}, {period}, {shape[0]}, {shape[1]})"
     )
 
 

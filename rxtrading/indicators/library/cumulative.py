@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any, NamedTuple
 
-from rxtrading.core.state.plain import saved_as
 from rxtrading.indicators.library.sliding import beyond
 
 _Sum = tuple[float, float]  # and what its rounding has lost
@@ -20,7 +18,6 @@ class Cumulative(NamedTuple):
     step: Callable[..., tuple[Any, Any]]
     """It takes the state, a value and `ddof`."""
     start: Any
-    upgrade: Callable[[Any], Any] | None = None
 
 
 def _plus(running: _Sum, value: float) -> _Sum:
@@ -73,42 +70,15 @@ def _best(choose: Callable[..., Any]) -> Cumulative:
     return Cumulative(step, None)
 
 
-# State of version 1 has sums as exact integers, in units of 2 ** -bits, under these names.
-for _name in ("Sum", "Moments", "Covariance", "Ramp", "Extreme", "Ranks"):
-    saved_as(_name)(type(_name, (), {}))
-
-
-def _split(exact: Fraction) -> _Sum:
-    return float(exact), float(exact - Fraction(float(exact)))
-
-
-def _old_total(old: Any) -> Fraction:
-    return Fraction(old.units, 1 << old.bits)
-
-
-def _old_mean(old: Any) -> _Mean:
-    anchor = float(_old_total(old) / (old.count or 1))
-    return old.count, anchor, _split(_old_total(old) - old.count * Fraction(anchor))
-
-
-def _old_pairs(x: Any, y: Any, products: int) -> _Pairs:
-    joint = Fraction(products, 1 << x.bits + y.bits) - _old_total(x) * _old_total(y) / (
-        x.count or 1
-    )
-    return x.count, _old_mean(x), _old_mean(y), _split(joint)
-
-
 _NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
 
 SO_FAR = {
-    "count": Cumulative(lambda count, *_: (count + 1, count + 1), 0, lambda old: old.count),
-    "sum": Cumulative(_sum, _NO_SUM, lambda old: _split(_old_total(old))),
-    "mean": Cumulative(_mean, _NO_MEAN, _old_mean),
-    "variance": Cumulative(_variance, _NO_PAIRS, lambda old: _old_pairs(old, old, old.squares)),
+    "count": Cumulative(lambda count, *_: (count + 1, count + 1), 0),
+    "sum": Cumulative(_sum, _NO_SUM),
+    "mean": Cumulative(_mean, _NO_MEAN),
+    "variance": Cumulative(_variance, _NO_PAIRS),
     "stddev": Cumulative(_deviation, _NO_PAIRS),
-    "covariance": Cumulative(
-        _covariance, _NO_PAIRS, lambda old: _old_pairs(old.x, old.y, old.products)
-    ),
+    "covariance": Cumulative(_covariance, _NO_PAIRS),
     "min": _best(min),
     "max": _best(max),
 }

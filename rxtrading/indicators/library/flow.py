@@ -65,11 +65,7 @@ def adosc(fastperiod: int = 3, slowperiod: int = 10) -> Indicator:
 
 
 def _ema_from_first(period: int) -> Indicator:
-    return formerly(
-        _ema(period, 1),
-        was=f"_fused_ema({{0}}, {period})",
-        upgrade=lambda average: (0, 0.0) if average is None else (1, average),
-    )
+    return formerly(_ema(period, 1), was=f"_fused_ema({{0}}, {period})")
 
 
 @built_in()
@@ -102,11 +98,7 @@ def vwap(*, timezone: str | None = None) -> Indicator:
     Inputs: high, low, close, volume. Output: a number.
     """
     parse_zone(timezone)
-    daily = formerly(
-        _vwap(),
-        was=f"_vwap({{0}}, {{1}}, {{2}}, {describe(timezone)})",
-        upgrade=lambda old: (old[0], *old[2:]),
-    )
+    daily = formerly(_vwap(), was=f"_vwap({{0}}, {{1}}, {{2}}, {describe(timezone)})")
     return daily.of(close=typprice(), day=Indicator(own_day(timezone)))
 
 

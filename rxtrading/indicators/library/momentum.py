@@ -1,7 +1,7 @@
 """Oscillators: how hard, and which way, the price has been moving."""
 
 from rxtrading.engine.core import Indicator, close, combine, high, low
-from rxtrading.engine.define import built_in, formerly, indicator, outputs
+from rxtrading.engine.define import built_in, indicator, outputs
 from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.averages import ema
 from rxtrading.indicators.library.matypes import MaType, average
@@ -150,7 +150,7 @@ def cci(timeperiod: int = 14) -> Indicator:
     """
     period = check_period(timeperiod, 2)
     middle = mean(close, period, early=True)
-    deviation = formerly(_mean_distance(period), upgrade=lambda recent: Ring(period, recent))
+    deviation = _mean_distance(period)
     return ratio(gap(close, middle), 0.015 * deviation.of(mean=middle)).of(typprice())
 
 

@@ -76,9 +76,9 @@ def moving(
     source = pairs(field("x"), field("y")) if statistic == "covariance" else close
 
     if over is None and isinstance(statistic, str) and statistic in SO_FAR:
-        step, start, upgrade = SO_FAR[statistic]
+        step, start = SO_FAR[statistic]
         arguments, was = (node_of(source), option), f"{name}({{0}})"
-        made = Indicator(Node(name, step, arguments, lambda: start, was=was, upgrade=upgrade))
+        made = Indicator(Node(name, step, arguments, lambda: start, was=was))
     elif over is None or isinstance(over, str | timedelta):
         length = None if over is None else parse_duration(over, "over")
         name += f"[{format_duration(length)}]" if length else ""

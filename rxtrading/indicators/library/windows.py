@@ -30,18 +30,10 @@ def windowed(
     def fresh() -> Any:
         return Ring(size), statistic.start()
 
-    def upgrade(old: Any) -> Any:
-        state = fresh()
-        for value in old[0]:
-            state, _ = step(state, value, size + 1, option)
-        return state
-
     arguments = (node_of(source), 1 if early else size, option)
     was = was or f"{name}({{0}}, {size})"
     repeatable = statistic.repeatable
-    return Indicator(
-        Node(name, step, arguments, fresh, size, repeatable=repeatable, was=was, upgrade=upgrade)
-    )
+    return Indicator(Node(name, step, arguments, fresh, size, repeatable=repeatable, was=was))
 
 
 @cache
@@ -82,17 +74,9 @@ def timed(
     def fresh() -> Any:
         return Ring(most), Ring(most), statistic.start()
 
-    def upgrade(old: Any) -> Any:
-        state = fresh()
-        for when, values in old[0]:
-            state, _ = step(state, values if values[1:] else values[0], when, length, option)
-        return state
-
     when = Node("nanoseconds", nanoseconds, (time,), was="{0}") if length else 0
     arguments = (node_of(source), when, length or 1, option)
-    return Indicator(
-        Node(name, step, arguments, fresh, was=f"{name}({{0}}, {{1}})", upgrade=upgrade)
-    )
+    return Indicator(Node(name, step, arguments, fresh, was=f"{name}({{0}}, {{1}})"))
 
 
 @cache

@@ -28,20 +28,19 @@ from rxtrading.io.tables.position import as_they_were_read, remainder, remainder
 Bursts = Generator[Burst, None, None]
 
 _NO_ZONE = "the times are written with no zone: give the reader theirs with timezone="
-_ONCE_FILLED = ("open", "high", "low", "volume", "bid", "ask", "bid_size", "ask_size")
 
 
 class _MarketReader(Reader):
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self.plan = plan
         self.signature = plan.signature
         self._is_unseen = bool(plan.unsavable) or not plan.surveyed
         """Whether the pipeline may have been built before any row had come."""
 
     def open(self) -> None:
         may_go_back = any(part.drops_any_late_tick for part in self.scope.parts)
-        self._plan = replace(self._plan, may_go_back=may_go_back)
-        self.marks_follow = "merge" in self._plan.options or self._needs_rehearsal()
+        self.plan = replace(self.plan, may_go_back=may_go_back)
+        self.marks_follow = "merge" in self.plan.options or self._needs_rehearsal()
 
     def note(self, burst: Burst, seconds: float) -> None:
         super().note(burst, seconds)
@@ -62,18 +61,10 @@ class _MarketReader(Reader):
                             raise InputError(f"{part.signature} reads {field}, but {cause}")
                 yield burst
 
-    def _check_nothing_is_inferred(self) -> None:
-        """State of an earlier version was saved by a run that passed such columns over."""
-        if names := ",".join(self._plan.inferred):
-            raise StateError(
-                f"the saved run did not read {names!r}, which gives the rows their symbols or "
-                f"times: start afresh, or go on as it was with ignore={names!r}"
-            )
-
     def _needs_rehearsal(self) -> bool:
         """Watermarks for bars that are not merged cost a first pass, so somebody must need them."""
         is_needed = any(part.needs_time_order for part in self.scope.parts)
-        return is_needed and self._plan.schema.watermarked and "merge" not in self._plan.options
+        return is_needed and self.plan.schema.watermarked and "merge" not in self.plan.options
 
 
 class FileReader(_MarketReader):
@@ -91,45 +82,37 @@ class FileReader(_MarketReader):
 
     def open(self) -> None:
         super().open()
-        for path in self._plan.paths:
+        for path in self.plan.paths:
             size_of(path)
 
     def read(self) -> Bursts:
-        if not self._plan.surveyed:
-            zone = self._plan.timezone  # the pipeline has been built on it
-            self._plan = replace((yield from survey(self._plan)), timezone=zone, zones=())
-        reading = self._reading = Reading(self._plan, self.scope.health, self._state)
+        if not self.plan.surveyed:
+            zone = self.plan.timezone  # the pipeline has been built on it
+            self.plan = replace((yield from survey(self.plan)), timezone=zone, zones=())
+        reading = self._reading = Reading(self.plan, self.scope.health, self._state)
         bursts = self._checked(reading, reading.bursts(self._tasks))
         if self._needs_rehearsal():
-            rehearsal = Reading(self._plan, Health(), self._state, quiet=True)
-            bursts = _with_watermarks(bursts, rehearsal.bursts(self._tasks), self._plan)
+            rehearsal = Reading(self.plan, Health(), self._state, quiet=True)
+            bursts = _with_watermarks(bursts, rehearsal.bursts(self._tasks), self.plan)
         yield from bursts
 
     def save(self) -> Any:
         state = self._reading.save() if self._reading else self._state
-        plan = self._plan
+        plan = self.plan
         told = {"width": plan.width, "stamping": tuple(plan.stamping._replace(label=plan.label))}
         return {**state, "options": self._settled, **told, "challenge": plan.challenge}
-
-    def migrate(self, state: Any, version: int) -> Any:
-        """Its rows were given as they stood, and its stamps were starts unless said otherwise."""
-        self._check_nothing_is_inferred()
-        stamping = self._plan.stamping._replace(label=self._plan.given_label or "start")
-        return {**new_state(), "width": None, **state, "stamping": stamping, "challenge": True}
 
     def restore(self, state: Any) -> None:
         for name, then in state["options"].items():
             if then not in (None, self._settled[name]):
                 raise StateError(f"the files were read with {name}={then!r}: give it again")
         stamping = Stamping(*state["stamping"])
-        if state["width"] and self._plan.given_label not in (None, stamping.label):
+        if state["width"] and self.plan.given_label not in (None, stamping.label):
             raise StateError(f"the files were read with label={stamping.label!r}: give it again")
         self.open()  # a missing file is said to be missing, and not to have changed
-        plan = self._plan = replace(
-            self._plan, challenge=self._plan.challenge or state["challenge"]
-        )
+        plan = self.plan = replace(self.plan, challenge=self.plan.challenge or state["challenge"])
         if state["width"]:
-            plan = self._plan = replace(plan, width=state["width"], stamping=stamping)
+            plan = self.plan = replace(plan, width=state["width"], stamping=stamping)
         self._state = {name: state[name] for name in new_state()}
         read, encoding = state["files"], plan.options.get("encoding")
         if "merge" in plan.options:
@@ -137,7 +120,7 @@ class FileReader(_MarketReader):
             return
         if state["challenge"] and len(set(plan.paths)) == len(plan.paths):
             # A folder's files may have been read in the order of their letters.
-            plan = self._plan = plan.of(as_they_were_read(read, plan.paths))
+            plan = self.plan = plan.of(as_they_were_read(read, plan.paths))
         if "follow" in plan.options and read and read[-1].is_of(plan.paths[-1]):
             read[-1] = read[-1].reopened(plan.paths[-1], encoding) or read[-1]
         self._tasks, adjoins = remainder(read, plan.paths, encoding)
@@ -146,8 +129,8 @@ class FileReader(_MarketReader):
 
     def _check_follows(self, last: str, latest: int | None) -> None:
         """With no known file before it, a new file could be a changed copy of one that was read."""
-        options = {name: it for name, it in self._plan.options.items() if name != "follow"}
-        plan = replace(self._plan.of(task.path for task in self._tasks), options=options)
+        options = {name: it for name, it in self.plan.options.items() if name != "follow"}
+        plan = replace(self.plan.of(task.path for task in self._tasks), options=options)
         with closing(batches(plan)) as found:
             first = next((int(batch.arrays["time"][0]) for batch in found), None)
         if first is not None and latest is not None and first <= latest:
@@ -171,11 +154,11 @@ class FrameReader(_MarketReader):
         self._resumed = 0
 
     def read(self) -> Bursts:
-        reading = Reading(self._plan, self.scope.health)
-        bursts = self._checked(reading, reading.bursts(tasks_of(self._plan)))
+        reading = Reading(self.plan, self.scope.health)
+        bursts = self._checked(reading, reading.bursts(tasks_of(self.plan)))
         if self._needs_rehearsal():  # a frame fits in memory, so it is converted only once
             bursts, rehearsal = ((burst for burst in copy) for copy in tee(bursts))
-            bursts = _with_watermarks(bursts, rehearsal, self._plan)
+            bursts = _with_watermarks(bursts, rehearsal, self.plan)
         skipped = 0
         with closing(bursts):
             for burst in bursts:
@@ -188,26 +171,18 @@ class FrameReader(_MarketReader):
 
     def save(self) -> Any:
         given = self._given
-        return {"events": given.count, "crcs": given.crcs(), "challenge": self._plan.challenge}
+        return {"events": given.count, "crcs": given.crcs(), "challenge": self.plan.challenge}
 
-    def migrate(self, state: Any, version: int) -> Any:
-        """Its rows were given as they stood, with 0 for what they lacked."""
-        self._check_nothing_is_inferred()
-        if version == 1:
-            plan = replace(self._plan, frame=self._plan.frame.head(state["rows"]), challenge=True)
-            state = {"events": sum(map(len, batches(plan))), "crcs": state["crcs"]}
-        names = ["symbol", *(self._plan.schema.names or ())]
-        crcs = [
-            None if it in _ONCE_FILLED else crc
-            for it, crc in zip(names, state["crcs"], strict=False)
-        ]
-        return {**state, "crcs": crcs, "challenge": True}
+    def count_events(self, rows: int) -> int:
+        """Return how many events the frame's first `rows` give by the challenge's rules."""
+        plan = replace(self.plan, frame=self.plan.frame.head(rows), challenge=True)
+        return sum(map(len, batches(plan)))
 
     def restore(self, state: Any) -> None:
-        self._plan = replace(self._plan, challenge=state["challenge"])
+        self.plan = replace(self.plan, challenge=state["challenge"])
         self._resumed = state["events"]
-        reading = Reading(self._plan, Health(), quiet=True)
-        with closing(reading.bursts(tasks_of(self._plan))) as bursts:
+        reading = Reading(self.plan, Health(), quiet=True)
+        with closing(reading.bursts(tasks_of(self.plan))) as bursts:
             while (rest := self._resumed - self._given.count) and (
                 burst := next(bursts, None)
             ) is not None:

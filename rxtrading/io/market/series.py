@@ -31,7 +31,7 @@ class Series:
         self._plan, self._converter, self._symbols = plan, converter, converter.symbols
         self._blank = np.array([NEVER]) if plan.kind == "bars" else np.full((1, 2, 2), np.nan)
         self._latest: NDArray[Any] = self._blank[:0]
-        self._order = TickOrder(*saved[2:] if saved else ())
+        self._order = TickOrder(saved[2] if saved else None)
         if saved:
             self._symbols.extend(saved[0])
             self._latest = self._latest if saved[1] is None else np.array(saved[1])

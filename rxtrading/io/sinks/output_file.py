@@ -118,7 +118,7 @@ class OutputFile:
         if saved and self._checksum_of(saved["length"]) == saved["crc32"]:
             if saved["length"] or saved["name"] == self.path.name:
                 self.length, self._checksum = saved["length"], saved["crc32"]
-                self.tail_in_doubt = not saved.get("ends_there") and self.size > self.length
+                self.tail_in_doubt = not saved["ends_there"] and self.size > self.length
                 return True
         elif saved and saved["name"] == self.path.name:
             raise StateError(

@@ -183,7 +183,7 @@ class _RowWriter(Stage):
     def restore(self, state: Any) -> None:
         if self._file and is_live(self.scope):
             self._appender = self._appender or Appender(self._file, self._format)
-        saved_zone = [state["layout"][1]] if state.get("has_rows", True) else []
+        saved_zone = [state["layout"][1]] if state["has_rows"] else []
         if self._appender:
             # The rows that a crash left are recognised only if they are written in the same zone.
             if self._appender.restore(state["file"], self.scope.cut_short):

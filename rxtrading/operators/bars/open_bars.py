@@ -178,7 +178,6 @@ class OpenBars:
     def restore(self, state: Any) -> None:
         count = len(self.symbols.encode(state["symbols"]))
         self._grow()
-        self._windows["known"] = self._windows["outside"] = kernel.NO_TIME  # old state lacks them
         for name, column in state["windows"].items():
             self._column(name)[:count] = column
         self._windows["rank"][state["order"]] = np.arange(len(state["order"]))

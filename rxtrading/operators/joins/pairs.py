@@ -118,14 +118,6 @@ class _PairedWith(Stage):
         lags = [self._given_up, sorted(self._behind)]
         return [self._recent, self._serial, self._waiting, self._last_paired, *lags]
 
-    def signature_at(self, version: int) -> str:
-        options = {"prefix": self._prefix, "max_lag": self._max_lag}
-        return describe_call("paired_with", self._reference, **options)
-
-    def migrate(self, state: Any, version: int) -> Any:
-        recent = {self._window_of(bar): (serial, bar) for serial, bar in state[0].values()}
-        return [recent, *state[1:], MIN_TIME, []]
-
     def restore(self, state: Any) -> None:
         self._recent, self._serial, self._waiting, self._last_paired, self._given_up, behind = state
         self._behind = set(behind)
@@ -134,12 +126,12 @@ class _PairedWith(Stage):
     def _in_utc(self) -> Callable[[int, int], tuple[int, int] | None]:
         return midnights(self.given, None)
 
-    def _window_of(self, bar: _Fields) -> int:
+    def window_of(self, bar: _Fields) -> int:
         moved = self._in_utc(bar["start"], bar["end"])
         return moved[0] if moved else bar["start"]
 
     def _remember(self, bar: _Fields) -> None:
-        window = self._window_of(bar)
+        window = self.window_of(bar)
         if self._is_reached(window):
             raise InputError(f"paired_with needs the bars of {self._reference!r} in order")
         self._check_lag(self._reference, window <= self._given_up)
@@ -167,7 +159,7 @@ class _PairedWith(Stage):
     def _pair_waiting(self, symbol: str) -> Iterator[Row]:
         waiting = self._waiting[symbol]
         while waiting:
-            window = self._window_of(waiting[0])
+            window = self.window_of(waiting[0])
             if not self._is_reached(window):
                 if len(waiting) <= self._max_lag:
                     break

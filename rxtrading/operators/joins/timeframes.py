@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from rxtrading.core.errors import InputError, ParameterError
@@ -13,7 +13,7 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
-from rxtrading.engine.core import Indicator, as_first_saved, ingredients
+from rxtrading.engine.core import Indicator, ingredients
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.event_time.trading_days import are_daily, midnights
 from rxtrading.operators.event_time.zones import (
@@ -80,11 +80,9 @@ class _WithTimeframe(KeyedScan):
     version = 3
 
     def __init__(self, width: Width, timezone: str | None, named: dict[str, Indicator]) -> None:
-        self._width, self._timezone, self._named = width, timezone, named
-        self._call = partial(
-            describe_call, "with_timeframe", format_width(width), timezone=timezone
-        )
-        super().__init__(self._add, self._fresh, "symbol", None, self._call(**named))
+        self._width, self._timezone, self.named = width, timezone, named
+        call = describe_call("with_timeframe", format_width(width), timezone=timezone, **named)
+        super().__init__(self._add, self._fresh, "symbol", None, call)
         self.parameters = [part for each in named.values() for part in ingredients(each)]
         self.reads = fields_read_by(named.values())
 
@@ -95,8 +93,8 @@ class _WithTimeframe(KeyedScan):
         return replace(clock.becoming(BARS), width=self._width)
 
     @cached_property
-    def _aggregation(self) -> Aggregation:
-        return Aggregation(self._named, self._longer)
+    def aggregation(self) -> Aggregation:
+        return Aggregation(self.named, self._longer)
 
     def open(self) -> None:
         self._table = timetable(self._width, self._longer.timezone, self._longer.hours)
@@ -106,23 +104,12 @@ class _WithTimeframe(KeyedScan):
         self._table = continuing(self._table, starts, "with_timeframe")
         self._moved = midnights(self.given, self._table.timezone)
 
-    def signature_at(self, version: int) -> str | None:
-        if version > 1:
-            return self.signature
-        named = {name: as_first_saved(each) for name, each in self._named.items()}
-        return describe_call("keyed_scan", self._call(**named), key="symbol")
-
-    def migrate(self, state: Any, version: int) -> Any:
-        for frame in state.values():
-            frame.states = self._aggregation.migrated(frame.states, version)
-        return state
-
     def _fresh(self) -> _Timeframe:
-        return _Timeframe(self._aggregation.fresh(), self._aggregation.blank())
+        return _Timeframe(self.aggregation.fresh(), self.aggregation.blank())
 
     def _add(self, frame: _Timeframe, event: Any) -> tuple[_Timeframe, Row]:
         fields = bar_fields(event, "with_timeframe", Bar._fields)
-        check_free(self._aggregation.names, fields)
+        check_free(self.aggregation.names, fields)
         given = Bar._make(fields[name] for name in Bar._fields)
         bar = self._placed(given)
         if frame.reached is not None and max(bar.start, given.start) < frame.reached:
@@ -135,7 +122,7 @@ class _WithTimeframe(KeyedScan):
             raise straddling(given, "with_timeframe", self._table)
         if bar.end == longer.end:
             self._close(frame, longer)
-        return frame, Row(fields | self._aggregation.columns(frame.values))
+        return frame, Row(fields | self.aggregation.columns(frame.values))
 
     def _placed(self, bar: Bar) -> Bar:
         """A daily bar is moved to its date on the longer bars' clock."""
@@ -156,7 +143,7 @@ class _WithTimeframe(KeyedScan):
         return Bar(*longer[:3], high, low, bar.close, volume, longer.end, bar.time)
 
     def _close(self, frame: _Timeframe, longer: Bar) -> None:
-        frame.values, frame.forming = self._aggregation.advance(frame.states, longer), None
+        frame.values, frame.forming = self.aggregation.advance(frame.states, longer), None
 
 
 def check_bars(given: Schema, taker: str, needed: Iterable[str]) -> None:

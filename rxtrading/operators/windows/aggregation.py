@@ -18,10 +18,11 @@ class Aggregation:
     def __init__(self, named: dict[str, Indicator], schema: Schema | None = None) -> None:
         self.names = column_names(named) if named else []
         self._recipes = [Recipe(repr(each), graph_of(each), schema) for each in named.values()]
+        self.graphs = [recipe.graph for recipe in self._recipes]
         self._widths = [len(indicator.output_names) for indicator in named.values()]
 
     def fresh(self) -> list[Any]:
-        return [recipe.graph.fresh() for recipe in self._recipes]
+        return [graph.fresh() for graph in self.graphs]
 
     def advance(self, states: list[Any], event: Any) -> list[Any]:
         """The value of each of `names`, once the indicators have taken `event`."""
@@ -30,11 +31,6 @@ class Aggregation:
             output = recipe.advance(state, event)
             values += (output or [None] * width) if width else [output]
         return values
-
-    def migrated(self, states: list[Any], version: int = 1) -> list[Any]:
-        """What `fresh` made and `advance` moved in state of that `version`, brought up to date."""
-        pairs = zip(self._recipes, states, strict=True)
-        return [recipe.upgraded(old, version) for recipe, old in pairs]
 
     def blank(self) -> list[Any]:
         return [None] * len(self.names)

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from rxtrading.core.schema import Schema
+from rxtrading.core.traversal import depth_first
 from rxtrading.engine import arithmetic
 from rxtrading.engine.core import Indicator, graph_of
 from rxtrading.engine.events import plain
-from rxtrading.engine.graph import Node, depth_first, in_order, rebuild
+from rxtrading.engine.graph import Node, in_order, rebuild
 from rxtrading.indicators.library.cumulative import MERGING
 from rxtrading.operators.windows.aggregation import Aggregation
 
@@ -73,13 +74,13 @@ class Summarizer:
 
     def __init__(self, named: dict[str, Indicator], schema: Schema, timed: bool) -> None:
         """With `timed`, a summary also has its events' earliest and latest time."""
-        self._timed = timed
+        self.timed = timed
         self._parts = [_extreme(min), _extreme(max)] if timed else []
-        self._statistics: dict[str, list[Node]] = {}
+        self.statistics: dict[str, list[Node]] = {}
         inputs, results = {}, {}
         for name, indicator in named.items():
             root = graph_of(indicator)
-            found = self._statistics[name] = [node for node in in_order(root) if node.fresh]
+            found = self.statistics[name] = [node for node in in_order(root) if node.fresh]
             read = tuple(node.arguments[0] for node in found) or (root,)
             inputs[name] = Indicator(Node(name, _together, read, lenient=True))
             results[name] = Indicator(self._on_parts(root), indicator.output_names)
@@ -92,7 +93,7 @@ class Summarizer:
 
     def read(self, event: Any, time: int) -> list[Any]:
         """What `add` takes of an event."""
-        values = [time, time] if self._timed else []
+        values = [time, time] if self.timed else []
         for several in self._inputs.advance(self._no_states, event):
             values += several
         return values
@@ -113,20 +114,8 @@ class Summarizer:
         parts = zip(self._names, self._parts, summary, strict=True)
         given = {name: None if state is None else part.value(state) for name, part, state in parts}
         values = self._results.advance(self._no_states, SimpleNamespace(**given))
-        bounds = {"start": summary[0], "end": summary[1]} if self._timed else {}
+        bounds = {"start": summary[0], "end": summary[1]} if self.timed else {}
         return bounds | self._results.columns(values)
-
-    def migrated(self, old: Any, states: dict[str, list[Any]], kept: dict[str, Any]) -> Summary:
-        """From an `old` window of version 1, with each aggregate's states and latest value."""
-        summary = [old.earliest, old.latest] if self._timed else []
-        for name, statistics in self._statistics.items():
-            if not statistics:
-                summary.append(None if kept[name] is None else (-1, kept[name]))
-            for node, state in zip(statistics, states[name], strict=True):
-                is_empty = state is None or getattr(state, "count", None) == 0
-                is_empty |= getattr(getattr(state, "x", None), "count", None) == 0
-                summary.append(None if is_empty else node.upgrade(state) if node.upgrade else state)
-        return summary
 
     def _on_parts(self, root: Node) -> Node:
         """`root`, reading the values of parts that are added for it."""

@@ -20,12 +20,7 @@ from rxtrading.core.streams.stream import Operator, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
-from rxtrading.engine.core import (
-    Indicator,
-    as_first_saved,
-    ingredients,
-    within_one_period,
-)
+from rxtrading.engine.core import Indicator, ingredients, within_one_period
 from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.base.event_columns import runs_of
 from rxtrading.operators.base.trades import OUTSIDE, keep_priced, with_nonpositive
@@ -128,11 +123,6 @@ class _Track(Progress):
     panes: Panes = field(default_factory=Panes)
 
 
-# A window's contents in state of version 1. Now they are its events or, for the aggregates that
-# have no summary, their states and their latest values.
-saved_as("WindowContents")(type("WindowContents", (), {}))
-
-
 class _Windows(EventTimeScan):
     version = 3
     ordered_by = "end"
@@ -146,65 +136,36 @@ class _Windows(EventTimeScan):
         timing: Timing,
         allow_nonpositive: bool,
     ) -> None:
-        self._call = partial(
-            describe_call, "windows", shape, time=time, allow_nonpositive=allow_nonpositive
+        call = describe_call(
+            "windows", shape, time=time, allow_nonpositive=allow_nonpositive, **aggregates
         )
-        super().__init__(
-            self._call(**aggregates), _Track, timing, time, "symbol", screens=not shape.counted
-        )
+        super().__init__(call, _Track, timing, time, "symbol", screens=not shape.counted)
         self._may_be_bars, self._are_bars = may_be_bars, False
-        self._shape, self._aggregates = shape, aggregates
+        self._shape, self.named = shape, aggregates
         self._symbols = Symbols()
         self.parameters = [part for each in aggregates.values() for part in ingredients(each)]
         self.reads = fields_read_by(aggregates.values())
-        self._apart = {name: each for name, each in aggregates.items() if not can_summarize(each)}
-        self._names = ["symbol", "start", "end", "time"]
-        self._names += column_names(aggregates) if aggregates else ["events"]
+        self.unshared = {name: each for name, each in aggregates.items() if not can_summarize(each)}
+        self.columns = column_names(aggregates) if aggregates else ["events"]
+        self._names = ["symbol", "start", "end", "time", *self.columns]
 
     @cached_property
-    def _aggregation(self) -> Aggregation:
+    def aggregation(self) -> Aggregation:
         """What each window must compute for itself."""
-        return Aggregation(self._apart, self.schema.becoming(self.given))
+        return Aggregation(self.unshared, self.schema.becoming(self.given))
 
     @cached_property
-    def _summarizer(self) -> Summarizer:
-        shared = {name: each for name, each in self._aggregates.items() if name not in self._apart}
+    def summarizer(self) -> Summarizer:
+        shared = {name: each for name, each in self.named.items() if name not in self.unshared}
         return Summarizer(shared, self.schema.becoming(self.given), self._shape.counted)
 
-    def signature_at(self, version: int) -> str | None:
-        if version > 1:
-            return self.signature
-        named = {name: as_first_saved(each) for name, each in self._aggregates.items()}
-        return describe_call("keyed_scan", self._call(**named), key="symbol")
-
-    def migrate(self, state: Any, version: int) -> Any:
-        for track in state.values():
-            if version == 1:
-                summaries = list(map(self._migrate_window, track.opened))
-                track.panes = Panes(summaries, len(summaries), self._summarizer.blank())
-            elif self._apart:
-                for window in track.opened:
-                    window.contents[0] = self._aggregation.migrated(window.contents[0], version)
-        return super().migrate(state, version)
-
-    def _migrate_window(self, window: OpenWindow) -> list[Any]:
-        old = window.contents
-        states = dict(zip(self._aggregates, old.states, strict=True))
-        kept = dict(zip(self._names[4:], old.kept, strict=False))
-        if self._aggregates:
-            own = self._aggregation.migrated([states[name] for name in self._apart])
-            window.contents = [own, [kept[name] for name in self._aggregation.names]]
-        else:
-            window.contents = old.kept
-        return self._summarizer.migrated(old, states, kept)
-
     def open(self) -> None:
-        if self._apart and self._shape.overlap >= _COSTLY_OVERLAP:
+        if self.unshared and self._shape.overlap >= _COSTLY_OVERLAP:
             log.warning(
                 "windows computes %s anew in each of the %s windows that hold an event: they "
                 "share only the likes of moving('mean'), and an indicator with a length of its "
                 "own, in with_indicators, slides at no such cost",
-                ", ".join(self._apart),
+                ", ".join(self.unshared),
                 f"{self._shape.overlap:,}",
             )
         self._cutter = self._shape.cutter(self.schema)
@@ -280,17 +241,17 @@ class _Windows(EventTimeScan):
 
     def _add(self, track: _Track, count: int, event: Any, time: int) -> None:
         """Give the event to the first `count` open windows."""
-        summarizer = self._summarizer
+        summarizer = self.summarizer
         values = summarizer.read(event, time)
         for summary in track.panes.taking(count - 1, len(track.opened), summarizer):
             summarizer.add(summary, values, track.seen)
-        if self._apart:
+        if self.unshared:
             self._aggregate(track.opened[:count], event)
-        elif not self._aggregates:
+        elif not self.named:
             _keep(track.opened[:count], event)
 
     def _aggregate(self, opened: list[OpenWindow], event: Any) -> None:
-        aggregation = self._aggregation
+        aggregation = self.aggregation
         for window in opened:
             if window.contents is None:
                 window.contents = [aggregation.fresh(), aggregation.blank()]
@@ -306,11 +267,11 @@ class _Windows(EventTimeScan):
             track.closed = window.end
             row: dict[str, Any] = dict.fromkeys(self._names)
             row.update(symbol=symbol, start=window.start, end=window.end)
-            row |= self._summarizer.columns(track.panes.pop(self._summarizer))
+            row |= self.summarizer.columns(track.panes.pop(self.summarizer))
             row["time"] = row["end"] if time is None else time
-            if self._apart:
-                row |= self._aggregation.columns(window.contents[1])
-            elif not self._aggregates:
+            if self.unshared:
+                row |= self.aggregation.columns(window.contents[1])
+            elif not self.named:
                 row["events"] = tuple(window.contents)
             rows.append(Row(row))
         return rows

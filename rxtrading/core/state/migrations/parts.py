@@ -1,0 +1,233 @@
+"""The saved state of sources and operators, from each released version to a later one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rxtrading.core.errors import StateError
+from rxtrading.core.limits import MIN_TIME
+from rxtrading.core.state.fingerprint import Fingerprint
+from rxtrading.core.state.migrations.calls import is_same_call, public_name, signature_in_version
+from rxtrading.core.state.migrations.indicators import migrate_graph, migrate_one_symbol
+from rxtrading.core.state.migrations.steps import step_from_version_1
+from rxtrading.core.state.plain import class_saved_as, saved_as
+from rxtrading.core.time import HOUR
+
+Entry = dict[str, Any]
+"""What is saved of one part: its signature, version, parameters and state."""
+_Migration = Callable[[Any, int, Any], Any]
+"""A function of a part's decoded state, the version of that state, and the part."""
+
+_MIGRATIONS: dict[tuple[str, int], tuple[_Migration, int]] = {}
+"""By public name and version: the migration, and the version that it gives."""
+
+_ACROSS_FILES = "across_files()"
+_ONCE_FILLED = ("open", "high", "low", "volume", "bid", "ask", "bid_size", "ask_size")
+
+saved_as("WindowContents")(type("WindowContents", (), {}))  # a window's contents in version 1
+
+
+def migrate_entries(saved: list[Entry], signatures: list[Any]) -> list[Entry]:
+    """Return `saved` with an entry for each part that has since been added to such pipelines."""
+    if signatures[:1] == [_ACROSS_FILES] and all(it["part"] != _ACROSS_FILES for it in saved):
+        return [{"part": _ACROSS_FILES, "version": 1, "state": None}, *saved]
+    return saved
+
+
+def expected_signature(part: Any, entry: Entry) -> str:
+    """Return the signature that `entry` must have, if it belongs to `part`."""
+    if entry["version"] >= part.version:
+        return str(part.signature)
+    signature = signature_in_version(part, entry["version"])
+    return entry["part"] if is_same_call(entry["part"], signature) else signature
+
+
+def comparable_parameters(
+    part: Any, entry: Entry, current: list[Fingerprint]
+) -> tuple[list[Fingerprint], list[Fingerprint]]:
+    """Return the saved and the current parameters that must be equal."""
+    if "parameters" not in entry:  # the first release saved none
+        return [], []
+    saved = [Fingerprint(*each) for each in entry["parameters"]]
+    if entry["part"] == part.signature:
+        return saved, current
+    # A reworded call has other parameters, but it must still have the user's code.
+    return [it for it in saved if it.python], [it for it in current if it.python]
+
+
+def migrate_state(part: Any, state: Any, version: int) -> Any:
+    """Return `state`, which is decoded and of that `version`, as `part` restores it."""
+    name = public_name(part.signature)
+    while (name, version) in _MIGRATIONS:
+        migration, following = _MIGRATIONS[name, version]
+        state = migration(state, version, part)
+        if following == version:  # it only fills in what was added within the version
+            break
+        version = following
+    if version != part.version:
+        raise StateError(f"{part.signature} cannot read state of version {version}")
+    return state
+
+
+def _migrates(*names: str, versions: tuple[int, ...], to: int) -> Callable[[_Migration], Any]:
+    def register(migration: _Migration) -> _Migration:
+        _MIGRATIONS.update({(name, old): (migration, to) for name in names for old in versions})
+        return migration
+
+    return register
+
+
+@_migrates("read_ticks", "read_bars", "read_quotes", versions=(1, 2), to=3)
+def _files(state: Any, _: int, reader: Any) -> Any:
+    """Rows were given as they stood, and a bar's stamp was its start unless the user said not."""
+    plan = reader.plan
+    _check_nothing_is_inferred(plan)
+    return {"passes": [], "width": None, **state} | {
+        "series": _series(state.get("series")),
+        "stamping": plan.stamping._replace(label=plan.given_label or "start"),
+        "challenge": True,
+    }
+
+
+@_migrates("from_frame", versions=(1, 2), to=3)
+def _frame(state: Any, version: int, reader: Any) -> Any:
+    """Rows were given as they stood, with 0 for what they lacked. Version 1 counted rows."""
+    _check_nothing_is_inferred(reader.plan)
+    events = reader.count_events(state["rows"]) if version == 1 else state["events"]
+    crcs = zip(["symbol", *(reader.plan.schema.names or ())], state["crcs"], strict=False)
+    comparable = [None if name in _ONCE_FILLED else crc for name, crc in crcs]
+    return {"events": events, "crcs": comparable, "challenge": True}
+
+
+def _check_nothing_is_inferred(plan: Any) -> None:
+    if names := ",".join(plan.inferred):
+        raise StateError(
+            f"the saved run did not read {names!r}, which gives the rows their symbols or "
+            f"times: start afresh, or go on as it was with ignore={names!r}"
+        )
+
+
+@_migrates("across_files", versions=(1,), to=1)
+def _series(state: Any, *_: Any) -> Any:
+    """The order of each symbol's ticks was not kept."""
+    return state and (*state, None)[:3]
+
+
+@_migrates("spark", versions=(1,), to=2)
+def _spark(state: Any, *_: Any) -> Any:
+    """The signature named the query, so the state did not."""
+    return state | {"query": None}
+
+
+@_migrates("write_rows", versions=(1,), to=1)
+def _write_rows(state: Any, *_: Any) -> Any:
+    """The first release did not note whether a run had ended, and neither noted if it had rows."""
+    file = state["file"] and {"ends_there": False} | state["file"]
+    return {"has_rows": True, **state, "file": file}
+
+
+@_migrates("tick_bars", "volume_bars", "match", "reorder", versions=(1,), to=2)
+def _with_no_tick_far_ahead(state: Any, *_: Any) -> Any:
+    """No tick was held back for being far ahead."""
+    return state, (MIN_TIME - 2 * HOUR, [])
+
+
+@_migrates("bars", versions=(1,), to=2)
+def _bars(state: Any, *_: Any) -> Any:
+    no_times = np.full(len(state["symbols"]), np.iinfo(np.int64).min)
+    windows = {"known": no_times, "outside": no_times} | state["windows"]
+    return _with_no_tick_far_ahead(state | {"windows": windows})
+
+
+@_migrates("with_indicators", "crossovers", "only_where", "sweep", versions=(1, 2), to=3)
+def _indicators(state: Any, version: int, stage: Any) -> Any:
+    symbols, steps = state
+    return [symbols, migrate_graph(stage.runner.graph, steps, version)]
+
+
+@_migrates("across_symbols", versions=(2,), to=3)
+def _across_symbols(state: Any, version: int, stage: Any) -> Any:
+    return state | {"value": _indicators(state["value"], version, stage)}
+
+
+@_migrates("backtest", versions=(2,), to=3)
+def _backtest(state: Any, version: int, stage: Any) -> Any:
+    """A missing position kept the target, and every bar had a price to fill at."""
+    targets = state["accounts"]["target"]
+    return {
+        "position": _indicators(state["position"], version, stage),
+        "accounts": {"valued": targets != 0, "priced": np.ones(len(targets))} | state["accounts"],
+        "missing": "unclear",
+    }
+
+
+@_migrates("with_timeframe", versions=(1, 2), to=3)
+def _with_timeframe(state: Any, version: int, stage: Any) -> Any:
+    for timeframe in state.values():
+        timeframe.states = _aggregates(stage.aggregation, timeframe.states, version)
+    return state
+
+
+@_migrates("windows", versions=(1,), to=3)
+def _windows_of_version_1(state: Any, _: int, stage: Any) -> Any:
+    """Each window computed all its aggregates itself. Now windows share summaries of panes."""
+    for track in state.values():
+        summaries = [_summary(window.contents, stage) for window in track.opened]
+        track.panes = class_saved_as("Panes")(summaries, len(summaries), stage.summarizer.blank())
+        for window in track.opened:
+            window.contents = _unshared_contents(window.contents, stage)
+    return _with_no_tick_far_ahead(state)
+
+
+@_migrates("windows", versions=(2,), to=3)
+def _windows_of_version_2(state: Any, version: int, stage: Any) -> Any:
+    if stage.unshared:
+        for window in (window for track in state.values() for window in track.opened):
+            window.contents[0] = _aggregates(stage.aggregation, window.contents[0], version)
+    return _with_no_tick_far_ahead(state)
+
+
+def _aggregates(aggregation: Any, states: list[Any], version: int) -> list[Any]:
+    pairs = zip(aggregation.graphs, states, strict=True)
+    return [migrate_one_symbol(graph, old, version) for graph, old in pairs]
+
+
+def _by_name(old: Any, stage: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return each aggregate's states, and each column's latest value, in a window of version 1."""
+    states = dict(zip(stage.named, old.states, strict=True))
+    return states, dict(zip(stage.columns, old.kept, strict=False))
+
+
+def _summary(old: Any, stage: Any) -> list[Any]:
+    states, latest = _by_name(old, stage)
+    summary = [old.earliest, old.latest] if stage.summarizer.timed else []
+    for name, statistics in stage.summarizer.statistics.items():
+        if not statistics:
+            summary.append(None if latest[name] is None else (-1, latest[name]))
+        for node, state in zip(statistics, states[name], strict=True):
+            is_empty = state is None or getattr(getattr(state, "x", state), "count", None) == 0
+            summary.append(None if is_empty else step_from_version_1(node, state))
+    return summary
+
+
+def _unshared_contents(old: Any, stage: Any) -> Any:
+    if not stage.named:
+        return old.kept  # the window's events
+    states, latest = _by_name(old, stage)
+    unshared = _aggregates(stage.aggregation, [states[name] for name in stage.unshared], 1)
+    return [unshared, [latest[name] for name in stage.aggregation.names]]
+
+
+@_migrates("paired_with", versions=(1,), to=2)
+def _paired_with(state: Any, _: int, stage: Any) -> Any:
+    """The reference's daily bars were kept by their start, and no symbol's lag was noted."""
+    recent = {stage.window_of(bar): (serial, bar) for serial, bar in state[0].values()}
+    return [recent, *state[1:], MIN_TIME, []]
+
+
+@_migrates("slice_totals", versions=(1,), to=2)
+def _slice_totals(state: Any, *_: Any) -> Any:
+    """An order's key did not name the client, so it stands for that order of any client."""
+    seen, seen_before = state[2:]
+    return *state, [], seen + seen_before
