@@ -40,7 +40,7 @@ def parameters_of(function):
 
 def flags_of(command):
     parser = argparse.ArgumentParser(add_help=False)
-    importlib.import_module(f"rxtrading.cli.{command}").configure(parser)
+    importlib.import_module(f"rxtrading.cli.commands.{command}").configure(parser)
     return sorted(flag for action in parser._actions for flag in action.option_strings)
 
 
@@ -156,7 +156,7 @@ print(*sys.modules)
         [sys.executable, "-c", script], env=environment(), capture_output=True, text=True
     )
     loaded = set(done.stdout.split())
-    assert "rxtrading.cli.web" in loaded, done.stderr
+    assert "rxtrading.cli.commands.web" in loaded, done.stderr
     assert not loaded & {"numba", "grpc", "pandas", "pyspark", "fastapi", "matplotlib"}
 
 

@@ -1,1 +1,1 @@
-"""The command line: one module a command, each a thin layer over the library."""
+"""The command line, a thin layer over the library. Only this package knows a flag's name."""

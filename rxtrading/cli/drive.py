@@ -1,4 +1,4 @@
-"""Runs a command's pipeline: its rows, checkpoint, console, signals and closing counts."""
+"""Running a command's pipeline, with its output, checkpoint, console and closing counts."""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ from typing import Any
 
 from reactivex import Observable, abc, never
 
-from rxtrading.cli.progress import ProgressBar
 from rxtrading.console.live import can_draw, live_console
 from rxtrading.core.errors import ParameterError, RxTradingError
 from rxtrading.core.health import Health
@@ -26,6 +25,8 @@ from rxtrading.io.sinks.post import post
 from rxtrading.io.sinks.rows import write_rows
 from rxtrading.operators.filters import only_symbols
 
+_PROGRESS_DELAY, _PROGRESS_INTERVAL = 1.0, 0.1
+
 
 def drive(
     results: Observable[Any],
@@ -35,14 +36,18 @@ def drive(
     sink: Operator[Any] | None = None,
     read_as: str | None = None,
     served: Health | None = None,
+    *,
+    title: str = "rxtrading",
+    lines: Sequence[str] = (),
 ) -> Health:
     """Write `results` as `args` say, until they end. A stop by a signal ends the program.
 
     Args:
         inputs: Files that the command reads, which `--output` must not be.
         sink: A further place for the rows, such as a Kafka topic.
-        read_as: What the input was taken for, which the closing counts then say.
-        served: What `metrics_of` gave, if the command could not wait until now to serve them.
+        read_as: What kind of input was read, for the closing counts.
+        served: The `Health` from `metrics_of`, if the command is already serving metrics.
+        title, lines: As for `live_console`.
     """
     option = vars(args).get
     check_not_an_input(args.output, filter(None, inputs))
@@ -52,7 +57,7 @@ def drive(
     steps: list[Operator[Any] | None] = [
         only_symbols(args.symbols) if option("symbols") else None,
         sink,
-        None if url is None else post(_url_of(url), columns=columns, timezone=zone),
+        None if url is None else post(_webhook_url(url), columns=columns, timezone=zone),
         write_rows(
             args.output or (os.devnull if live else None),
             format=args.format,
@@ -64,7 +69,6 @@ def drive(
     if option("checkpoint"):
         steps.append(checkpoint(args.checkpoint, every=args.checkpoint_every))
     if live:
-        title, lines = option("title", "rxtrading"), option("lines", ())
         steps.append(live_console(option("symbols"), timezone=zone, title=title, lines=lines))
     with nullcontext(served) if served else metrics_of(args) as health:
         return run_to_end(results.pipe(*filter(None, steps)), not live, read_as, health)
@@ -72,7 +76,7 @@ def drive(
 
 @contextmanager
 def metrics_of(args: argparse.Namespace) -> Iterator[Health]:
-    """The figures of a run to come, which `--metrics-port` serves within the block."""
+    """Yield a `Health` for the coming run, and serve it on `--metrics-port` in the block."""
     health, steps = Health(), []
     if vars(args).get("metrics_port") is not None:
         steps = [serve_metrics(args.metrics_port, host=args.metrics_host), monitor(health)]
@@ -80,8 +84,8 @@ def metrics_of(args: argparse.Namespace) -> Iterator[Health]:
         yield health
 
 
-def _url_of(given: str) -> str:
-    """A webhook's URL is a secret, and other users can see a command line."""
+def _webhook_url(given: str) -> str:
+    """Return the URL of `--post`. `env:NAME` keeps it secret from users who can list processes."""
     name = given.removeprefix("env:")
     if name != given and not os.environ.get(name):
         raise ParameterError(f"--post names the variable {name}, which is not set")
@@ -94,7 +98,7 @@ def run_to_end(
     read_as: str | None = None,
     into: Health | None = None,
 ) -> Health:
-    """Subscribe, stop between two batches on SIGINT or SIGTERM, and give the closing counts."""
+    """Run a pipeline and print its closing counts. SIGINT or SIGTERM stops it between batches."""
     health = into or Health()
     scopes: list[Scope] = []
     errors: list[Exception] = []
@@ -110,11 +114,11 @@ def run_to_end(
         scope.health, scope.monitored = health, True
         scopes.append(scope)
         if progress and sys.stderr.isatty():
-            ProgressBar(scope)
+            _ProgressBar(scope)
         return bursts_of(pipeline).subscribe(observer, scheduler=scheduler)
 
     began = time.monotonic()
-    with _stopping(scopes) as received:
+    with _stop_on_signals(scopes) as received:
         run = scoped(subscribe).subscribe(on_error=on_error, on_completed=ended.set)
         with run:  # a stock operator such as `delay` may still be at work on another thread
             while not ended.wait(0.1):
@@ -137,11 +141,11 @@ def run_to_end(
 
 
 @contextmanager
-def _stopping(scopes: list[Scope]) -> Iterator[list[int]]:
+def _stop_on_signals(scopes: list[Scope]) -> Iterator[list[int]]:
     received: list[int] = []
 
     def stop(number: int, _frame: object) -> None:
-        if received or not scopes:  # asked twice: do not wait for the batch
+        if received or not scopes:  # a second signal does not wait for the batch
             raise KeyboardInterrupt
         received.append(number)
         scopes[0].stopping.set()
@@ -162,3 +166,37 @@ def _closing_counts(health: Health, seconds: float, stopped: bool) -> str:
     text = _listed({"events": 0} | dict(health.counts))
     dropped = health.describe_drops() or "nothing"
     return f"{'stopped after ' * stopped}{text} in {seconds:.1f} s; dropped: {dropped}"
+
+
+class _ProgressBar:
+    """A bar on standard error for long runs. It repaints between batches, with no thread."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._due = time.monotonic() + _PROGRESS_DELAY
+        self._bar: Any = None
+        scope.between_batches.append(self._repaint)
+
+    def _repaint(self) -> None:
+        health = self._scope.health
+        if time.monotonic() < self._due or health.progress is None:
+            return
+        self._due = time.monotonic() + _PROGRESS_INTERVAL
+        if self._bar is None:
+            self._start()
+        read = f"{health.counts['events']:,} events"
+        self._bar.update(self._task, completed=health.progress, description=read, refresh=True)
+
+    def _start(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        self._bar = Progress(
+            console=Console(stderr=True, soft_wrap=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        self._task = self._bar.add_task("", total=1)
+        self._bar.start()
+        self._scope.on_close(self._bar.stop)

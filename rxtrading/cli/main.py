@@ -1,4 +1,4 @@
-"""Chooses the command, and turns a user's mistake into one message and an exit status."""
+"""The entry point. It chooses the command, and turns a mistake into a message and a status."""
 
 import argparse
 import importlib
@@ -9,8 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rxtrading.cli.flags import Flags
-from rxtrading.cli.resuming import advice_on
+from rxtrading.cli.advice import Flags, resume_advice
 from rxtrading.core.errors import OutputError, ParameterError, RxTradingError, StateError
 from rxtrading.core.text import printable
 
@@ -35,7 +34,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line, and give its exit status."""
+    """Run the command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as --output is, whatever the locale
     try:
@@ -56,14 +55,14 @@ def _run(args: argparse.Namespace) -> int:
         args.main(args)
     except RxTradingError as error:
         if isinstance(error, OutputError):
-            args.flags.withdraw("columns")  # it means the writer's, and the flag is the reader's
-        advice = advice_on(error, args) if isinstance(error, StateError) else ""
-        _say("error", f"{error}{advice}", args.flags)
+            args.flags.withdraw("columns")  # `--columns` is for reading, and cannot help
+        advice = resume_advice(error, args) if isinstance(error, StateError) else ""
+        _report("error", f"{error}{advice}", args.flags)
         return 2 if isinstance(error, ParameterError) else 1
     return 0
 
 
-def _say(level: str, message: str, flags: Flags) -> None:
+def _report(level: str, message: str, flags: Flags) -> None:
     # sys.stderr is looked up each time, since a progress bar stands in for it while it runs.
     print(f"rxtrading: {level}: {printable(flags.reworded(message))}", file=sys.stderr)
 
@@ -80,7 +79,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         # No abbreviations: a flag added later would break the scripts that used one.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv[:1] == [name]:
-            module = importlib.import_module(f"rxtrading.cli.{name}")
+            module = importlib.import_module(f"rxtrading.cli.commands.{name}")
             module.configure(command)
             command.add_argument(
                 "--log-level",
@@ -105,7 +104,7 @@ class _StderrHandler(logging.Handler):
     flags: Flags
 
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.levelname.lower(), record.getMessage(), self.flags)
+        _report(record.levelname.lower(), record.getMessage(), self.flags)
 
 
 _HANDLER = _StderrHandler()

@@ -1,14 +1,13 @@
-"""For commands that show nothing until they have all of their bars."""
+"""The run of a command that needs all its bars before it shows anything."""
 
 import argparse
-import sys
 from typing import Any
 
 from reactivex import Observable, operators
 
-from rxtrading.cli.bar_options import settle_zone, to_bars
 from rxtrading.cli.drive import run_to_end
-from rxtrading.cli.tick_options import describe_input, likely_cause, market_from
+from rxtrading.cli.options.bars import default_zone_from_hours, to_bars
+from rxtrading.cli.options.readers import describe_input, market_from, report_likely_cause
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError
 from rxtrading.core.streams.scope import paths_being_read
@@ -18,18 +17,18 @@ from rxtrading.operators.filters import only_symbols
 
 
 class WholeRun:
-    """The `bars` of some `symbols`, or of all, whatever the command's files hold."""
+    """The command's files as `bars`, of the given `symbols` or of all."""
 
     def __init__(self, args: argparse.Namespace, symbols: list[str] | None) -> None:
-        settle_zone(args)
+        default_zone_from_hours(args)
         market = market_from(args)
         self._args, self._symbols, self._given = args, symbols, schema_of(market)
         self.bars = to_bars(args, self._given)(only_symbols(symbols)(market) if symbols else market)
 
     def bursts_of(self, rows: Observable[Any], *outputs: str | None) -> list[Burst]:
-        """Run what was made of the bars to its end, with the closing counts.
+        """Run a pipeline on the bars to its end, print the closing counts, and return its bursts.
 
-        None of the `outputs`, which are written afterwards, may be a file that is read.
+        The `outputs` are files that the caller writes afterwards. None may be an input.
         """
         args, symbols = self._args, self._symbols
         bursts: list[Burst] = []
@@ -41,8 +40,7 @@ class WholeRun:
 
         kept = bursts_of(rows).pipe(operators.do_action(keep))
         health = run_to_end(kept, read_as=describe_input(self._given))
-        if cause := likely_cause(health, args):
-            print(cause, file=sys.stderr)
+        report_likely_cause(health, args)
         if not bursts:
             which = f" of {', '.join(map(repr, symbols))}: check the symbol" if symbols else ""
             hint = f"{', or' if symbols else ':'} leave out --no-flush"

@@ -12,8 +12,6 @@ from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Stage
 
-CAVEAT = "The service's score differs: it also counts the network, both ways, and any queue."
-
 
 class ClientView(Stage):
     """Goes after `challenge`. A batch is timed from being decoded until its results are sent."""

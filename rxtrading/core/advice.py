@@ -14,15 +14,6 @@ Spelling = Callable[[str, Any], str | None]
 The value is `...` where the message leaves it to the user.
 """
 
-# The arguments that a flag, or a request's field, stands for under another name.
-RENAMED = {
-    "width": "bar_width",
-    "kind": "read_as",
-    "columns": "column",
-    "start": "ema_start",
-    "every": "checkpoint_every",
-}
-
 _TEXT = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 _LIST, _DICT = rf"\[(?:{_TEXT}|[^]'\"])*\]", rf"\{{(?:{_TEXT}|[^}}'\"])*\}}"
 _VALUE = rf"{_TEXT}|{_LIST}|{_DICT}|True|False|\.\.\.|\d+(?:\.\d+)?"

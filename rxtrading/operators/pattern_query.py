@@ -9,6 +9,7 @@ from reactivex import Observable
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.hours import zone_of
 from rxtrading.core.records import Row
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema, Type
 from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
@@ -37,6 +38,8 @@ class PatternQuery:
     """An operator from ticks, quotes or bars to rows, which knows the rows' `columns`."""
 
     columns: Sequence[str]
+    timezone: str | None
+    """The zone that was given, or else that of the exchange which the file names."""
     _file: PatternFile
     _bars: Callable[[str], Operator[Any]]
     _stages: Sequence[Operator[Any]]
@@ -94,7 +97,7 @@ def pattern_query(
         if not file.hours:
             raise
         raise InputError(f"{name}: {error}") from None
-    return PatternQuery(rows.names or (), file, to_bars, stages)
+    return PatternQuery(rows.names or (), timezone or zone_of(file.hours), file, to_bars, stages)
 
 
 class _AsRows(Stage):

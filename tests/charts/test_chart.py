@@ -12,7 +12,7 @@ from rxtrading import chart, compute, read_bars, read_ticks, with_indicators
 from rxtrading.charts import chart as charting
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.indicators import atr, bbands, close, ema, macd, rsi
-from tests.cli.test_chart import texts_of
+from tests.cli.commands.test_chart import texts_of
 from tests.support import ROOT, SAMPLE
 
 BARS = ROOT / "examples" / "data" / "bars"

@@ -9,6 +9,7 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.time import Duration
+from rxtrading.engine.core import Indicator
 from rxtrading.indicators.library.averages import ema
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.crossovers import crossovers
@@ -35,11 +36,8 @@ def emas(
     >>> _ = rows.subscribe(lambda row: print(row.close, row.ema_38))
     39.0 2.0
     """
-    names, start = ema_names(fast, slow), start or _start(challenge)
-    return compose(
-        bars(window, challenge=challenge, **bar_options),
-        with_indicators(**{names[0]: ema(fast, start=start), names[1]: ema(slow, start=start)}),
-    )
+    lines = ema_lines(fast, slow, start or default_start(challenge))
+    return compose(bars(window, challenge=challenge, **bar_options), with_indicators(**lines))
 
 
 def breakouts(
@@ -60,19 +58,25 @@ def breakouts(
     >>> _ = from_iterable([Tick("A", 0, 39.0)]).pipe(breakouts(flush=True)).subscribe(print)
     Signal(symbol='A', time='1970-01-01T00:05:00.000', side='buy')
     """
-    start = start or _start(challenge)
+    start = start or default_start(challenge)
     return compose(
         emas(window, fast, slow, start=start, challenge=challenge, **bar_options),
         crossovers(*ema_names(fast, slow), from_zero=start == "zero"),
     )
 
 
-def _start(challenge: bool) -> EmaStart:
+def default_start(challenge: bool) -> EmaStart:
     return "zero" if challenge else "mean"
 
 
+def ema_lines(fast: int, slow: int, start: EmaStart) -> dict[str, Indicator]:
+    """Return the fast and the slow EMA, by the names of their fields."""
+    fast_name, slow_name = ema_names(fast, slow)
+    return {fast_name: ema(fast, start=start), slow_name: ema(slow, start=start)}
+
+
 def ema_names(fast: int, slow: int) -> tuple[str, str]:
-    """The fields that hold the two EMAs."""
+    """Check the two lengths, and return the names of the fields that hold the EMAs."""
     check_count("fast", fast, 1, MAX_WINDOW_VALUES)
     check_count("slow", slow, 1, MAX_WINDOW_VALUES)
     if fast >= slow:

@@ -2,7 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from rxtrading.core.advice import RENAMED, reworded
+from rxtrading.core.advice import reworded
+
+# The library's arguments whose form fields have other names.
+_RENAMED = {"width": "bar_width", "kind": "read_as", "columns": "column"}
 
 
 class Upload(NamedTuple):
@@ -45,7 +48,7 @@ class Job(NamedTuple):
         if name.endswith("_column"):
             name, value = "column", {name.removesuffix("_column"): value}
         elif name not in self.options or isinstance(value, dict):
-            name = RENAMED.get(name, name)
+            name = _RENAMED.get(name, name)
         if name not in self.options:
             return None
         if isinstance(value, dict):

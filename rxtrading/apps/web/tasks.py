@@ -14,14 +14,12 @@ from rxtrading.apps.sectors.gics import GicsMap
 from rxtrading.apps.sectors.gics_reader import read_gics
 from rxtrading.apps.web.job import Job
 from rxtrading.core.errors import unknown
-from rxtrading.core.hours import zone_of
 from rxtrading.core.time import parse_zone
 from rxtrading.io.market.fields import FIELDS
 from rxtrading.io.market.layouts import LAYOUTS
 from rxtrading.io.market.read import read_market
 from rxtrading.io.pattern_text import read_pattern_text
 from rxtrading.operators.pattern_query import pattern_query
-from rxtrading.patterns.file import parse_pattern_file
 
 _TEXT = ("date_order", "decimal", "encoding", "symbol_name")
 _MARKET = ("timezone", "epoch_unit", "skip_bad_rows", "layout", "columns", "label", "sheet")
@@ -52,11 +50,10 @@ def _earnings(job: Job) -> Observable[Any]:
 
 def _pattern(job: Job) -> Observable[Any]:
     timezone, (path,) = job.options["timezone"], job.paths("pattern")
-    parse_zone(timezone)  # a wrong zone is no mistake of the pattern's
+    parse_zone(timezone)  # or the pattern would be blamed for a wrong zone
     text = read_pattern_text(path)
     query = pattern_query(text, name=path, timezone=timezone, flush=job.options["flush"])
-    timezone = timezone or zone_of(parse_pattern_file(text, path, timezone).hours)
-    options: dict[str, Any] = market_options(job) | {"timezone": timezone}
+    options: dict[str, Any] = market_options(job) | {"timezone": query.timezone}
     return query(read_market(job.paths("file"), **options))
 
 

@@ -11,7 +11,7 @@ from rxtrading.apps.web.job import Job, Upload
 from rxtrading.core.streams.scope import log
 from rxtrading.io.market.options import MarketOptions
 from tests.apps.web.service import ACTIONS, DAILY, INDUSTRIES, RENAMED, SECTOR_FILES, SPLIT
-from tests.cli.test_flags import messages_of
+from tests.cli.test_advice import messages_of
 from tests.support import ROOT, SAMPLE
 
 LOG = SECTOR_FILES["file"][1]

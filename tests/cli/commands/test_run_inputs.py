@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import talib
 
-from tests.cli.test_run import frame
+from tests.cli.commands.test_run import frame
 from tests.io.market.test_layouts import NO_HEADER, SAMPLES
 from tests.support import SAMPLE, assert_refused, cli, real_data
 

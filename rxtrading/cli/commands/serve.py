@@ -6,9 +6,9 @@ import sys
 from reactivex import operators
 
 from rxtrading.apps.challenge.literal import literal_answers
-from rxtrading.cli import options
 from rxtrading.cli.drive import drive
-from rxtrading.cli.tick_options import add_tick_options, ticks_from
+from rxtrading.cli.options import common
+from rxtrading.cli.options.readers import add_reader_options, ticks_from
 from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.streams.stream import Stream, bursts_of, schema_of
 from rxtrading.io.synthetic import EVENTS, synthetic_market
@@ -37,10 +37,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     market = parser.add_argument_group("synthetic market")
     market.add_argument("--events", metavar="N", type=int, help=f"default: {EVENTS}")
     market.add_argument("--seed", metavar="N", type=int, help="default: 0")
-    options.add_timezone_option(parser)
-    options.add_query_options(parser)
-    options.add_output_options(parser)
-    add_tick_options(parser)
+    common.add_timezone_option(parser)
+    common.add_query_options(parser)
+    common.add_output_options(parser)
+    add_reader_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> None:
         raise ParameterError(
             "standard input can be read only once: it needs --once or --preload, and no --check"
         )
-    reference = literal_answers(**options.query_options(args), timezone=args.timezone)
+    reference = literal_answers(**common.query_options(args), timezone=args.timezone)
     with LocalService(
         ticks_from(args) if args.files else synthetic_market(**market),
         host=args.host,

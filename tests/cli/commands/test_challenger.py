@@ -4,14 +4,14 @@ import csv
 import io
 import re
 import signal
-import subprocess
-import sys
 from contextlib import contextmanager
 from datetime import datetime
 
 import pandas as pd
 import pytest
 
+from rxtrading import synthetic_market
+from rxtrading.challenger import LocalService
 from tests.support import (
     SAMPLE,
     cli,
@@ -113,12 +113,6 @@ def test_a_mistake_gets_one_message(args, status, cause, monkeypatch):
     assert_fails(cli(*args), status, cause)
 
 
-def test_help_loads_neither_grpc_nor_numba():
-    modules = ", ".join(f"rxtrading.cli.{name}" for name in ("serve", "challenger", "demo"))
-    code = f"import sys, {modules}; print({{'grpc', 'numba'}} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], env=environment()) == b"set()\n"
-
-
 def test_in_a_pipe_the_demo_writes_real_signals_and_the_score():
     done = cli("demo")
     sides = [row["side"] for row in rows(done.stdout)]
@@ -135,3 +129,12 @@ def test_the_manuals_service_and_client_meet():
         done = cli(*challenger.replace("127.0.0.1:5023", call[2]).split()[1:])
         assert service.wait(300) == done.returncode == 0
         assert [row["wrong"] for row in rows(service.stdout.read())] == ["0", "0"]
+
+
+def test_it_ends_with_its_own_figures_and_says_that_they_are_not_the_score():
+    with LocalService(synthetic_market(5000), token="t") as service:
+        done = cli("challenger", "--address", service.address, "--token", "t")
+    *_, figures, caveat = done.stderr.splitlines()
+    found = re.fullmatch(r"client's own view: \S+ events/s, latency p50 (\S+) p90 .* ms", figures)
+    assert float(found[1]) > 0
+    assert caveat.startswith("The service's score differs")

@@ -6,7 +6,7 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.cli.options import add_text_options
+from rxtrading.cli.options.common import add_text_options
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.health import Health
 from rxtrading.core.records import Tick
@@ -19,8 +19,14 @@ from rxtrading.io.market.widths import format_width
 from rxtrading.operators.base.trades import BAD_PRICE
 
 
-def add_tick_options(parser: argparse.ArgumentParser) -> None:
-    """All but `files`, `--timezone` and `--follow`, which the command declares."""
+def add_files_argument(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
+    parser.add_argument(
+        "files", nargs=nargs, metavar="FILE", help="ticks, quotes or bars; - is standard input"
+    )
+
+
+def add_reader_options(parser: argparse.ArgumentParser) -> None:
+    """Add the readers' options. The command itself adds `--timezone` and `--follow`."""
     group = parser.add_argument_group("reading files (rxtrading inspect FILE shows the result)")
     add = group.add_argument
     add("--read-as", choices=CHOICES["kind"], help="default: told from the header")
@@ -45,12 +51,8 @@ def add_tick_options(parser: argparse.ArgumentParser) -> None:
         help="scale bars by their adjusted close, or not (default: a split is refused)",
     )
     for field in FIELDS:
-        flag = f"--{field.replace('_', '-')}-column"
-        add(
-            flag,
-            metavar="NAME",
-            help=f"the {field.replace('_', ' ')} column, if its name is unusual",
-        )
+        about = f"the {field.replace('_', ' ')} column, if its name is unusual"
+        add(f"--{field.replace('_', '-')}-column", metavar="NAME", help=about)
     add_text_options(group)
     add(
         "--epoch-unit",
@@ -60,8 +62,8 @@ def add_tick_options(parser: argparse.ArgumentParser) -> None:
     add("--skip-bad-rows", action="store_true", help="count unreadable rows and go on")
 
 
-def tick_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword options of the readers that were given."""
+def reader_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the readers' keyword arguments for the flags that were given."""
     flags = {**vars(args), "width": vars(args).get("bar_width")}
     return {
         name: value
@@ -71,28 +73,28 @@ def tick_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def market_from(args: argparse.Namespace) -> Observable[Any]:
-    """The ticks, bars or quotes in the command's files. Its schema says which."""
-    return read_market(args.files, kind=args.read_as, **tick_options(args))
+    """Return the ticks, bars or quotes in the command's files. The schema says which."""
+    return read_market(args.files, kind=args.read_as, **reader_options(args))
 
 
 def ticks_from(args: argparse.Namespace) -> Observable[Tick]:
-    """The command's files as ticks, whatever they hold."""
+    """Return the command's files as ticks, whatever they hold."""
     if args.read_as not in (None, "ticks"):
         raise ParameterError(f"this command reads ticks, and not {args.read_as}")
-    return read_market(args.files, kind="ticks", **tick_options(args))
+    return read_market(args.files, kind="ticks", **reader_options(args))
 
 
 def describe_input(schema: Schema) -> str:
-    """What was read, for the closing counts: `ticks`, `quotes` or `bars of 1min`."""
+    """Return what was read, for the closing counts: `ticks`, `quotes` or `bars of 1min`."""
     return f"bars of {format_width(schema.width)}" if schema.width else str(schema.events)
 
 
-def likely_cause(health: Health, args: argparse.Namespace) -> str | None:
-    """Why a run has dropped most of its rows, and the option that mends it, if it has."""
+def report_likely_cause(health: Health, args: argparse.Namespace) -> None:
+    """If a run has dropped most of its rows, tell the user why, and which option would help."""
     drops = health.drops
     unread = (count for reason, count in drops.items() if reason in (UNREADABLE, NO_PRICES))
     if not drops or 2 * drops.total() <= health.counts["events"] + sum(unread):
-        return None
+        return
     ((reason, _),) = drops.most_common(1)
     if reason == "late" and not vars(args).get("merge"):
         cause = "the input is not in time order"
@@ -110,12 +112,11 @@ def likely_cause(health: Health, args: argparse.Namespace) -> str | None:
     elif "jump" in reason:
         cause, remedy = "they are far ahead of the first", "raise --max-jump"
     else:
-        return None
-    return f"most rows were dropped, since {cause}: {remedy}"
+        return
+    print(f"most rows were dropped, since {cause}: {remedy}", file=sys.stderr)
 
 
-def say_if_no_prices(health: Health, args: argparse.Namespace) -> bool:
-    """Whether a run has ended without one usable tick, which it then tells the user."""
-    if none := health.counts["events"] == health.drops[BAD_PRICE]:
+def report_if_no_prices(health: Health, args: argparse.Namespace) -> None:
+    """Tell the user if a run has ended without one usable tick."""
+    if health.counts["events"] == health.drops[BAD_PRICE]:
         print(f"found no {'new ' * bool(args.checkpoint)}prices in the input", file=sys.stderr)
-    return none

@@ -13,13 +13,15 @@ from rxtrading.apps.challenge.answers import answers
 from rxtrading.apps.challenge.breakouts import breakouts, ema_names
 from rxtrading.apps.challenge.literal import literal_breakouts
 from rxtrading.apps.challenge.records import Answer
-from rxtrading.cli import options
 from rxtrading.cli.drive import drive
+from rxtrading.cli.options import common
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.schema import SIGNALS, SYMBOL, TIME, Field, Schema
 from rxtrading.core.streams.stream import Stream, bursts_of, operator
+
+_CAVEAT = "The service's score differs: it also counts the network, both ways, and any queue."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,18 +52,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="signals",
         help="write every symbol's signals (the default), or each batch's answer to Query 1",
     )
-    options.add_literal_option(parser)
-    options.add_symbols_option(parser)
-    options.add_timezone_option(parser)
-    options.add_live_option(parser)
-    options.add_query_options(parser)
-    options.add_output_options(parser)
-    options.add_metrics_options(parser)
+    common.add_literal_option(parser)
+    common.add_symbols_option(parser)
+    common.add_timezone_option(parser)
+    common.add_live_option(parser)
+    common.add_query_options(parser)
+    common.add_output_options(parser)
+    common.add_metrics_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from rxtrading.challenger import challenge  # loads gRPC and numba, which --help does not need
-    from rxtrading.console.client_view import CAVEAT, ClientView
+    from rxtrading.console.client_view import ClientView
 
     token = os.environ.get("RXTRADING_TOKEN") if args.token is None else args.token
     if token is None:
@@ -69,7 +71,7 @@ def main(args: argparse.Namespace) -> None:
     query = literal_breakouts if args.literal else breakouts
     answered = challenge(
         args.address,
-        answers(query(**options.query_options(args), timezone=args.timezone)),
+        answers(query(**common.query_options(args), timezone=args.timezone)),
         token=token,
         name=args.name,
         type=args.type,
@@ -80,14 +82,14 @@ def main(args: argparse.Namespace) -> None:
     try:
         _write(answered.pipe(operator(lambda: view)), args)
     except SystemExit:  # a run that a signal has stopped has its figures too
-        _tell(view.summary(), CAVEAT)
+        _print_timing(view.summary())
         raise
-    _tell(view.summary(), CAVEAT)
+    _print_timing(view.summary())
 
 
-def _tell(summary: str | None, caveat: str) -> None:
+def _print_timing(summary: str | None) -> None:
     if summary:
-        print(summary, caveat, sep="\n", file=sys.stderr)
+        print(summary, _CAVEAT, sep="\n", file=sys.stderr)
 
 
 def _write(answered: Observable[Answer], args: argparse.Namespace) -> None:
@@ -105,13 +107,14 @@ def _write(answered: Observable[Answer], args: argparse.Namespace) -> None:
 
 
 def new_signals(answered: Observable[Answer]) -> Observable[Signal]:
+    """Return the signals that each batch caused."""
     return _rows(answered, lambda answer: answer.new_signals, SIGNALS)
 
 
 def _rows(
     answered: Observable[Answer], rows_of: Callable[[Answer], Iterable[Any]], schema: Schema
 ) -> Observable[Any]:
-    """A batch's rows stay one burst, so that they are written together."""
+    """Flatten answers to rows. A batch's rows stay one burst, so they are written together."""
 
     def flatten(burst: Burst) -> Burst:
         return [row for answer in burst for row in rows_of(answer)]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import talib
 
-from tests.cli.test_run import frame
+from tests.cli.commands.test_run import frame
 from tests.io.sinks.receiver import receiver
 from tests.services import free_port
 from tests.support import SAMPLE, assert_refused, cli, started, wait_until

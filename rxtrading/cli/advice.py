@@ -1,14 +1,26 @@
-"""Puts the library's advice in the flags of the running command."""
+"""The library's messages, reworded to name the flags of the running command."""
 
 import argparse
+import re
 import shlex
 from typing import Any
 
-from rxtrading.core.advice import RENAMED, reworded
+from rxtrading.core.advice import reworded
+from rxtrading.core.errors import StateError
+
+# The library's arguments whose flags have other names.
+_RENAMED = {
+    "width": "bar_width",
+    "kind": "read_as",
+    "columns": "column",
+    "start": "ema_start",
+    "every": "checkpoint_every",
+}
+_FROM_ZERO = re.compile(r"start='zero'|_ema\(close, \d+, 0\)")  # as each release has saved it
 
 
 class Flags:
-    """Those of one command."""
+    """The flags of one command, by the name of the argument that each stands for."""
 
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self._actions = {each.dest: each for each in parser._actions if each.option_strings}
@@ -23,7 +35,7 @@ class Flags:
         return reworded(message, self._spell)
 
     def _spell(self, name: str, value: Any) -> str | None:
-        action = self._actions.get(name) or self._actions.get(RENAMED.get(name, ""))
+        action = self._actions.get(name) or self._actions.get(_RENAMED.get(name, ""))
         if action is None:
             return None
         flag, *opposite = action.option_strings
@@ -43,3 +55,16 @@ class Flags:
 
 def _word(value: Any, placeholder: str) -> str:
     return placeholder if value is ... else "" if value is None else str(value)
+
+
+def resume_advice(refusal: StateError, args: argparse.Namespace) -> str:
+    """Return a hint to add when a checkpoint is refused because a flag's default changed."""
+    saved, _, ours = str(refusal).partition(" where this one has ")
+    was_zero, is_zero = (bool(_FROM_ZERO.search(part)) for part in (saved, ours))
+    if "read_ticks(" in saved and "read_bars(" in ours:
+        flag = "--read-as ticks"
+    elif was_zero != is_zero and "ema_start" in args and not args.query and "ema_" in ours:
+        flag = f"--ema-start {'zero' if was_zero else 'mean'}"
+    else:
+        return ""
+    return f": to go on as it was saved, give {flag}"

@@ -8,7 +8,7 @@ import textwrap
 
 import reactivex
 
-from rxtrading.cli.options import add_output_options
+from rxtrading.cli.options.common import add_output_options
 from rxtrading.indicators.catalog import GROUPS, Entry, built_ins, entries
 from rxtrading.io.sinks.rows import write_rows
 
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _for_reading(rows: list[Entry], wanted: str) -> str:
-    """The names by group, then in full the one that was asked for."""
+    """Return the names by group, followed by the full description of the one asked for."""
     width = max(shutil.get_terminal_size().columns, 2 * _NAME_WIDTH)
     chosen = [row for row in rows if row.name == wanted or len(rows) == 1]
     parts = []

@@ -4,8 +4,8 @@ import argparse
 import shlex
 from collections.abc import Iterator
 
-from rxtrading.cli.options import add_timezone_option
-from rxtrading.cli.tick_options import add_tick_options, tick_options
+from rxtrading.cli.options.common import add_timezone_option
+from rxtrading.cli.options.readers import add_reader_options, reader_options
 from rxtrading.core.errors import InputError
 from rxtrading.core.text import printable
 from rxtrading.core.time import TIME_FIELDS, format_time
@@ -20,11 +20,11 @@ _CELL_WIDTH, _MOST_COLUMNS = 40, 40
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="of several, the first is shown")
     add_timezone_option(parser)
-    add_tick_options(parser)
+    add_reader_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    seen = preview(args.files, kind=args.read_as, **tick_options(args))
+    seen = preview(args.files, kind=args.read_as, **reader_options(args))
     for title, text in _facts(seen):
         print(f"{title:10}{printable(text)}")
     if rows := _first_rows(seen):
@@ -61,7 +61,7 @@ def _facts(seen: Preview) -> Iterator[tuple[str, str]]:
 
 
 def _first_rows(seen: Preview) -> list[list[str]]:
-    """As events, or else as they stand in the file."""
+    """Return the first rows as events, or as they stand in the file if they cannot be read."""
     rows, zone = [seen.header, *seen.rows], zone_written(None, seen.schema, ())
     if seen.events:
         names = ["symbol", *seen.events.arrays]

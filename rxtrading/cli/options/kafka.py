@@ -1,4 +1,4 @@
-"""The Kafka and Spark options of `run` and `publish`."""
+"""The Kafka options of `run` and `publish`."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,12 +7,11 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.cli.options import numbers
-from rxtrading.cli.tick_options import tick_options
+from rxtrading.cli.options.common import number_list
+from rxtrading.cli.options.readers import reader_options
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.records import Tick
 from rxtrading.core.streams.stream import Operator
-from rxtrading.io.user_code import UserCode
 
 _NEEDS = {
     "from_topic": "kafka",
@@ -26,7 +25,7 @@ _NEEDS = {
 
 
 def add_broker_options(parser: argparse.ArgumentParser, required: bool = False) -> Any:
-    """How to reach Kafka and where to write. Returns the group, for further options."""
+    """Add the options for reaching Kafka and writing to it, and return their group."""
     group = parser.add_argument_group("Kafka")
     group.add_argument(
         "--kafka", metavar="HOST:PORT", required=required, help="the brokers, with commas between"
@@ -50,39 +49,31 @@ def add_broker_options(parser: argparse.ArgumentParser, required: bool = False) 
     return group
 
 
-def add_scale_options(parser: argparse.ArgumentParser) -> None:
+def add_kafka_options(parser: argparse.ArgumentParser) -> None:
+    """Add the brokers' options, and those for reading a topic."""
     group = add_broker_options(parser)
     group.add_argument("--from-topic", metavar="TOPIC", help="read ticks from it, and not files")
     group.add_argument(
-        "--partitions", metavar="0,1", type=numbers, help="read only these (default: all)"
+        "--partitions", metavar="0,1", type=number_list, help="read only these (default: all)"
     )
     group.add_argument("--from-end", action="store_true", help="skip what the topic already holds")
     group.add_argument("--until-end", action="store_true", help="stop at the topic's present end")
-    parser.add_argument_group("Spark").add_argument(
-        "--spark", metavar="MASTER", help="run on that Spark master, such as 'local[4]'"
-    )
 
 
 def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
-    """The ticks of `--from-topic`, if it is given. Refuses options that do not go together."""
+    """Return the ticks of `--from-topic`, if given. Refuse options that do not go together."""
     for given, needed in _NEEDS.items():
         if vars(args)[given] and not vars(args)[needed]:
             raise ParameterError(f"--{given} needs --{needed}".replace("_", "-"))
     if args.kafka is not None and not (args.from_topic or args.to_topic):
         raise ParameterError("--kafka needs --from-topic or --to-topic")
-    if args.spark and (args.follow or args.speed is not None):
-        raise ParameterError(f"--{'follow' if args.follow else 'speed'} does not go with --spark")
-    if args.spark and "-" in args.files:
-        raise ParameterError("Spark's executors read the files, and cannot read standard input")
     if not args.from_topic:
         return None
     if args.files:
         raise ParameterError("give files or --from-topic, not both")
-    if args.spark:
-        raise ParameterError("--spark reads files: for a topic, see examples/kafka_spark_kafka.py")
     if args.from_topic == args.to_topic:
         raise ParameterError("--to-topic must not be the topic that the ticks come from")
-    if for_files := sorted(tick_options(args).keys() - {"timezone", "challenge"}):
+    if for_files := sorted(reader_options(args).keys() - {"timezone", "challenge"}):
         raise ParameterError(f"--{for_files[0].replace('_', '-')} is for files, not for a topic")
     from rxtrading.io.kafka.reader import read_kafka
 
@@ -97,24 +88,12 @@ def kafka_ticks(args: argparse.Namespace) -> Observable[Tick] | None:
 
 
 def kafka_sink(args: argparse.Namespace, columns: Sequence[str] | None) -> Operator[Any] | None:
-    """The writer to `--to-topic`, if it is given."""
+    """Return the writer to `--to-topic`, if that is given."""
     if args.to_topic is None:
         return None
     from rxtrading.io.kafka.writer import write_kafka
 
     return write_kafka(args.kafka, args.to_topic, columns=columns, **_client_options(args))
-
-
-def spark_results(
-    args: argparse.Namespace, query: Operator[Any], code: UserCode | None
-) -> Observable[Any]:
-    """The results of `query`, which may be from the user's `code`, over the files on `--spark`."""
-    from rxtrading.io.market.survey import plan_reading
-    from rxtrading.spark.files import files_on_spark
-
-    plan = plan_reading(args.files, args.read_as, tick_options(args))
-    folder = Path(args.checkpoint, "spark") if args.checkpoint else None
-    return files_on_spark(args.spark, plan, query, code, folder=folder)
 
 
 def _client_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -15,14 +15,14 @@ from rxtrading.apps.sectors.gics_reader import read_gics
 from rxtrading.apps.sectors.orders import Order, SectorSlice
 from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from rxtrading.cli.drive import drive
-from rxtrading.cli.options import add_live_option, add_output_options
+from rxtrading.cli.options.common import add_live_option, add_output_options
 from rxtrading.console.live import can_draw
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams.scope import log
 from rxtrading.operators.pace import paced
 
 _DEMO_SPEED = 300  # five one-minute slices a second
-_PASSED_ON = ("level", "renames", "baseline", "hours", "timezone", "slice", "days", "min_days")
+_QUERY_OPTIONS = ("level", "renames", "baseline", "hours", "timezone", "slice", "days", "min_days")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,27 +64,28 @@ def main(args: argparse.Namespace) -> None:
         raise ParameterError("give one of: FIX logs, --listen, --connect or --demo")
     if args.baseline and os.path.realpath(args.baseline) == os.path.realpath(args.output or "."):
         raise ParameterError("--baseline needs a file of its own")
-    orders, gics = _demo(args) if args.demo else _real(args)
+    orders, gics = _demo_input(args) if args.demo else _real_input(args)
     every_slice = args.emit == "slices"
     query = sector_alerts(
         gics,
         deviations=args.deviations,
         every_slice=every_slice,
-        **{name: getattr(args, name) for name in _PASSED_ON},
+        **{name: getattr(args, name) for name in _QUERY_OPTIONS},
     )
     columns = [name for name in SectorSlice._fields if every_slice or name != "alert"]
     inputs = [*args.orders, args.map, args.renames, args.baseline]
-    drive(orders.pipe(query), args, columns=columns, inputs=inputs)
+    title = "synthetic orders" if args.demo else "rxtrading"
+    drive(orders.pipe(query), args, columns, inputs, title=title)
 
 
-def _real(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
+def _real_input(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
     if not args.map:
         raise ParameterError("--map is needed: a table of symbols with their GICS names or codes")
     if args.orders:
         orders = read_orders(*args.orders, check=args.check)
     else:
-        tap = listen_for_orders if args.listen else connect_for_orders
-        orders = tap(args.listen or args.connect, check=args.check)
+        connect = listen_for_orders if args.listen else connect_for_orders
+        orders = connect(args.listen or args.connect, check=args.check)
         if args.log_level == "warning":
             log.setLevel(logging.INFO)  # says where it listens, and when it has connected
     if args.speed is not None:
@@ -92,7 +93,7 @@ def _real(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
     return orders, read_gics(args.map, encoding=args.encoding)
 
 
-def _demo(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
+def _demo_input(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
     if args.map or args.baseline:
         raise ParameterError("--demo has its own map and history: leave out --map and --baseline")
     demo = SyntheticOrders(args.seed)
@@ -100,7 +101,7 @@ def _demo(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
     for sector, slices in demo.surges:
         print(f"  {sector}, minutes {slices[0]} to {slices[-1]} of the day", file=sys.stderr)
     orders = demo.observable()
-    args.title, speed = "synthetic orders", args.speed
+    speed = args.speed
     if speed is None and args.live and can_draw():
         speed = _DEMO_SPEED
     if speed is not None:

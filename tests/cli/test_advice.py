@@ -27,7 +27,7 @@ def test_no_message_of_the_library_names_a_flag():
     package = ROOT / "rxtrading"
     named = [
         (str(path.relative_to(package)), text)
-        for path in set(package.rglob("*.py")) - set(package.glob("cli/*.py"))
+        for path in set(package.rglob("*.py")) - set(package.glob("cli/**/*.py"))
         for text in messages_of(path)
         if re.search(r"(?:^|[\s(])--(?:[a-z][a-z-]*(?![\w:-])|$)", text)
     ]

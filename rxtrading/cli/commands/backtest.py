@@ -8,15 +8,14 @@ from typing import Any
 import reactivex
 from reactivex import Observable
 
-from rxtrading.apps.challenge.breakouts import ema_names
+from rxtrading.apps.challenge.breakouts import ema_lines
 from rxtrading.backtesting.backtest import BacktestSchema, backtest
 from rxtrading.backtesting.ledger import Ledger
 from rxtrading.backtesting.report import report_page
 from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.charts import pages
-from rxtrading.cli import options
-from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
-from rxtrading.cli.tick_options import add_tick_options
+from rxtrading.cli.options import common, readers
+from rxtrading.cli.options.bars import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.whole_run import WholeRun
 from rxtrading.core.columns import python_values
 from rxtrading.core.errors import ParameterError
@@ -24,7 +23,6 @@ from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stream, schema_of
-from rxtrading.indicators.library.averages import ema
 from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.rows import write_rows
@@ -33,22 +31,20 @@ from rxtrading.operators.with_indicators import with_indicators
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="ticks, quotes or bars; - is standard input"
-    )
+    readers.add_files_argument(parser)
     parser.add_argument(
         "--emit", choices=["stats", "trades", "equity"], default="stats", help="the rows"
     )
     parser.add_argument("--report", metavar="PAGE.html", help="also write a page with charts")
-    options.add_symbols_option(parser)
-    options.add_timezone_option(parser)
+    common.add_symbols_option(parser)
+    common.add_timezone_option(parser)
     group = parser.add_argument_group("strategy")
     group.add_argument(
         "--strategy",
         metavar="FILE.py:NAME",
         help="a position (default: long while the fast EMA is above the slow)",
     )
-    options.add_ema_options(group, ema_start="mean")
+    common.add_ema_options(group, ema_start="mean")
     add_indicator_option(parser)
     group = parser.add_argument_group("trading")
     for flag, default, text in (
@@ -62,15 +58,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--fill", choices=["next_open", "close"], default="next_open", help="default: next_open"
     )
     add_bar_options(parser)
-    add_tick_options(parser)
-    options.add_output_options(parser)
+    readers.add_reader_options(parser)
+    common.add_output_options(parser)
     parser.add_argument("--append", action="store_true", help="add to --output, and keep its rows")
 
 
 def main(args: argparse.Namespace) -> None:
     if args.strategy is None:
-        ema_names(args.fast, args.slow)  # refuses a fast one that is not
-        fast, slow = (ema(period, start=args.ema_start) for period in (args.fast, args.slow))
+        fast, slow = ema_lines(args.fast, args.slow, args.ema_start).values()
         _run(args, fast > slow, [])
     else:
         with user_code(args.strategy, "--strategy") as code:
@@ -83,7 +78,7 @@ def _run(args: argparse.Namespace, strategy: Any, code_files: list[str]) -> None
     _check_outputs(args, [*args.files, *code_files])
     if named := named_indicators(args, schema_of(bars).names or ()):
         bars = with_indicators(**named)(bars)
-    bars, position = _apply(strategy, bars)
+    bars, position = _apply_strategy(strategy, bars)
     results = backtest(position, size=args.size, cost_bps=args.cost_bps, fill=args.fill)(bars)
     schema = schema_of(results)
     basis = StatsOptions.checked(args.capital, args.days_per_year, args.timezone)
@@ -98,7 +93,7 @@ def _run(args: argparse.Namespace, strategy: Any, code_files: list[str]) -> None
 
 
 def _check_outputs(args: argparse.Namespace, inputs: list[str]) -> None:
-    """Before the run, which may be long."""
+    """Refuse a wrong output now, since the run may be long."""
     write_rows(args.output, format=args.format, append=args.append)
     check_not_an_input(args.output, inputs)
     if args.report:
@@ -108,8 +103,8 @@ def _check_outputs(args: argparse.Namespace, inputs: list[str]) -> None:
             raise ParameterError("--output and --report must be two files")
 
 
-def _apply(strategy: Any, bars: Observable[Any]) -> tuple[Observable[Any], Any]:
-    """The bars, and the position in them.
+def _apply_strategy(strategy: Any, bars: Observable[Any]) -> tuple[Observable[Any], Any]:
+    """Return the bars with the strategy applied, and the position to trade.
 
     A strategy is a position, a function that gives one, or an operator that adds one to bars.
     """

@@ -1,4 +1,4 @@
-"""How a command makes bars of whatever its input is, and the indicators that it adds to them."""
+"""The options that make bars of a command's input, and add indicators to them."""
 
 import argparse
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 from reactivex import compose
 
-from rxtrading.cli.options import add_flush_option, add_nonpositive_option
+from rxtrading.cli.options.common import add_flush_option, add_nonpositive_option
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.hours import zone_of
 from rxtrading.core.schema import Schema
@@ -19,11 +19,11 @@ from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.event_time.zones import default_window
 from rxtrading.operators.reorder import reorder
 
-_CUTTING = ("hours", "carry", "watermark", "idle", "max_jump")
+_WINDOW_OPTIONS = ("hours", "carry", "watermark", "idle", "max_jump")
 
 
 def add_bar_options(parser: argparse.ArgumentParser) -> None:
-    """All but `--timezone`. Call `settle_zone` before anything reads that."""
+    """Add the window options. Call `default_zone_from_hours` before reading `--timezone`."""
     group = parser.add_argument_group("windows")
     group.add_argument(
         "--window",
@@ -45,36 +45,36 @@ def add_bar_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, metavar="TIME", help=text)
 
 
-def settle_zone(args: argparse.Namespace) -> None:
-    """An exchange's code is the default `--timezone`."""
+def default_zone_from_hours(args: argparse.Namespace) -> None:
+    """If `--hours` names an exchange, make its zone the default of `--timezone`."""
     if args.timezone is None and args.hours:
         args.timezone = zone_of(args.hours)
 
 
 def bar_settings(args: argparse.Namespace, given: Schema) -> dict[str, Any] | None:
-    """The arguments of `bars`, or `None` where the input is bars that stay as they are."""
-    cutting = {name: value for name in _CUTTING if (value := getattr(args, name))}
+    """Return the arguments of `bars`, or `None` if the input is bars that stay as they are."""
+    windowing = {name: value for name in _WINDOW_OPTIONS if (value := getattr(args, name))}
     window = args.window or default_window(given)
     if window is None:
-        if not cutting:
+        if not windowing:
             return None
         if given.width is None:
-            flag = next(iter(cutting)).replace("_", "-")
+            flag = next(iter(windowing)).replace("_", "-")
             raise ParameterError(f"the bars have no one width, so --{flag} needs --window")
         window = format_width(given.width)
     shared = {name: getattr(args, name) for name in ("timezone", "flush", "allow_nonpositive")}
-    return {"window": window, **shared, **cutting}
+    return {"window": window, **shared, **windowing}
 
 
 def in_time_order(args: argparse.Namespace) -> Operator[Any]:
-    """What `--reorder` asks for, if anything."""
+    """Return the operator for `--reorder`. Without that flag it does nothing."""
     if not args.reorder:
         return lambda events: events
     return reorder(args.reorder, flush=args.flush, idle=args.idle, max_jump=args.max_jump)
 
 
 def to_bars(args: argparse.Namespace, given: Schema, challenge: bool = False) -> Operator[Any]:
-    """From ticks, quotes or bars of the `given` schema to the bars that `args` ask for."""
+    """Return the operator from input of the `given` schema to the bars that `args` ask for."""
     settings, ordered = bar_settings(args, given), in_time_order(args)
     return ordered if settings is None else compose(ordered, bars(**settings, challenge=challenge))
 
@@ -89,7 +89,7 @@ def add_indicator_option(parser: argparse.ArgumentParser) -> None:
 
 
 def named_indicators(args: argparse.Namespace, taken: Iterable[str] = ()) -> dict[str, Indicator]:
-    """Those of `--indicator`, for `with_indicators`. A column that is `taken` is refused."""
+    """Return the indicators of `--indicator` by column. Refuse a column that is `taken`."""
     specs = [parse_indicator(spec, args.timezone) for spec in args.indicator or ()]
     try:
         check_free((column for spec in specs for column in column_names(dict([spec]))), taken)

@@ -5,9 +5,9 @@ import argparse
 from rxtrading.apps.corporate.dividends import DIVIDEND_RULES, cleaned_table, dividend_findings
 from rxtrading.apps.corporate.reader import COLUMNS
 from rxtrading.apps.corporate.records import Finding
-from rxtrading.cli.corporate_options import add_corporate_options, records_from
 from rxtrading.cli.drive import drive
-from rxtrading.cli.options import add_output_options
+from rxtrading.cli.options.common import add_output_options
+from rxtrading.cli.options.corporate import add_corporate_options, records_from
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 
 from rxtrading.cli.drive import run_to_end
-from rxtrading.cli.options import add_timezone_option
-from rxtrading.cli.scale_options import add_broker_options, kafka_sink
-from rxtrading.cli.tick_options import add_tick_options, ticks_from
+from rxtrading.cli.options.common import add_timezone_option
+from rxtrading.cli.options.kafka import add_broker_options, kafka_sink
+from rxtrading.cli.options.readers import add_reader_options, ticks_from
 from rxtrading.operators.pace import paced
 
 
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_timezone_option(parser)
     add_broker_options(parser, required=True)
-    add_tick_options(parser)
+    add_reader_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:

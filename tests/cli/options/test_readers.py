@@ -2,18 +2,18 @@ import argparse
 
 import pytest
 
-from rxtrading.cli.tick_options import add_tick_options, tick_options
+from rxtrading.cli.options.readers import add_reader_options, reader_options
 from rxtrading.io.market.options import MarketOptions
 from tests.support import SAMPLE, cli
 
 
 def test_every_option_of_the_reader_but_those_of_one_command_has_a_flag():
     parser = argparse.ArgumentParser()
-    add_tick_options(parser)
+    add_reader_options(parser)
     args = parser.parse_args([])
     flags = {*vars(args), "timezone", "follow", "challenge", "width"} - {"bar_width", "read_as"}
     assert flags == set(MarketOptions.__annotations__)
-    assert tick_options(args) == {}
+    assert reader_options(args) == {}
 
 
 def test_the_flags_reach_the_reader(tmp_path):

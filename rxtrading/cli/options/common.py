@@ -18,7 +18,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_delivery_options(parser: argparse.ArgumentParser) -> None:
-    """For a command that may run for long, and be started again."""
+    """Add the options of a command that may run for long, and be restarted."""
     group = parser.add_argument_group("delivery")
     group.add_argument("--append", action="store_true", help="add to --output, and keep its rows")
     group.add_argument(
@@ -53,7 +53,7 @@ def add_symbols_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_text_options(group: argparse._ArgumentGroup) -> None:
-    """How a table's dates, numbers and letters are written."""
+    """Add the options that say how a table's dates, numbers and text are written."""
     group.add_argument(
         "--date-order", choices=DATE_ORDERS, help="how to read dates such as 03/04/2021"
     )
@@ -91,7 +91,7 @@ def add_metrics_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_query_options(parser: argparse.ArgumentParser) -> None:
-    """The challenge's window and EMAs. `query_options` reads them."""
+    """Add the challenge's window and EMAs, which `query_options` reads."""
     group = parser.add_argument_group("query")
     group.add_argument(
         "--window",
@@ -103,7 +103,7 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_ema_options(group: argparse._ActionsContainer, ema_start: str | None) -> None:
-    """With no `ema_start`, the default depends on whether the challenge's rules hold."""
+    """Add the EMAs' options. With no `ema_start`, the challenge's rules set its default."""
     default = ema_start or "mean, or zero under the challenge's rules"
     group.add_argument("--fast", metavar="N", type=int, default=38, help="fast EMA (default: 38)")
     group.add_argument("--slow", metavar="N", type=int, default=100, help="slow EMA (default: 100)")
@@ -129,11 +129,11 @@ def add_literal_option(parser: argparse.ArgumentParser) -> None:
 
 
 def query_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keyword arguments for `emas`, `breakouts` and their literal twins."""
+    """Return the keyword arguments for `emas`, `breakouts` and their literal versions."""
     return {"window": args.window, "fast": args.fast, "slow": args.slow, "start": args.ema_start}
 
 
-def numbers(text: str) -> list[int]:
+def number_list(text: str) -> list[int]:
     try:
         return [int(number) for number in text.split(",")]
     except ValueError:

@@ -2,20 +2,18 @@
 
 import argparse
 
-from rxtrading.apps.challenge.breakouts import ema_names
+from rxtrading.apps.challenge.breakouts import ema_lines
 from rxtrading.charts import pages
 from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
 from rxtrading.charts.layout import ChartLayout, panels_of
-from rxtrading.cli import options
-from rxtrading.cli.bar_options import add_bar_options, add_indicator_option, named_indicators
-from rxtrading.cli.tick_options import add_tick_options
+from rxtrading.cli.options import common, readers
+from rxtrading.cli.options.bars import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.whole_run import WholeRun
 from rxtrading.core.errors import check_count
 from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.engine.conditions import crosses
-from rxtrading.indicators.library.averages import ema
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.operators.event_time.trading_days import days_of
 from rxtrading.operators.with_indicators import with_indicators
@@ -24,9 +22,7 @@ _SIDE = "crossover side"  # --indicator can make no such name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="ticks, quotes or bars; - is standard input"
-    )
+    readers.add_files_argument(parser)
     parser.add_argument("--symbol", metavar="S", required=True, help="the symbol to draw")
     parser.add_argument(
         "--output", metavar="FILE", required=True, help="a .png or .svg picture, or a .html page"
@@ -38,10 +34,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"draw the last N bars (default: {IN_A_PICTURE} in a picture, and all in a page)",
     )
     add_indicator_option(parser)
-    options.add_timezone_option(parser)
-    options.add_ema_options(parser.add_argument_group("query"), ema_start="mean")
+    common.add_timezone_option(parser)
+    common.add_ema_options(parser.add_argument_group("query"), ema_start="mean")
     add_bar_options(parser)
-    add_tick_options(parser)
+    readers.add_reader_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -50,12 +46,11 @@ def main(args: argparse.Namespace) -> None:
     if args.bars is not None:
         check_count("--bars", args.bars, 1, None if format == "html" else MOST_IN_A_PICTURE)
 
-    names = ema_names(args.fast, args.slow)
-    fast, slow = (ema(period, start=args.ema_start) for period in (args.fast, args.slow))
+    lines = ema_lines(args.fast, args.slow, args.ema_start)
     run = WholeRun(args, [args.symbol])
     bars = run.bars
-    lines = {names[0]: fast, names[1]: slow, _SIDE: crosses(fast, slow)}
-    lines |= named_indicators(args, [*(schema_of(bars).names or ()), *names])
+    named = named_indicators(args, [*(schema_of(bars).names or ()), *lines])
+    lines |= {_SIDE: crosses(*lines.values())} | named
     drawn = with_indicators(**lines)(bars)
 
     rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)

@@ -2,14 +2,8 @@
 
 import argparse
 
-from rxtrading.cli import options
 from rxtrading.cli.drive import drive, metrics_of
-from rxtrading.cli.tick_options import (
-    add_tick_options,
-    describe_input,
-    market_from,
-    say_if_no_prices,
-)
+from rxtrading.cli.options import common, readers
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.engine.core import close
@@ -20,30 +14,30 @@ _COLUMNS = ("symbol", "time", "price", "average", "difference")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="read in order; - is standard input"
-    )
+    readers.add_files_argument(parser)
     parser.add_argument(
         "--size", metavar="N", type=int, required=True, help="how many prices a symbol's mean is of"
     )
-    options.add_nonpositive_option(parser)
-    options.add_symbols_option(parser)
-    options.add_timezone_option(parser)
-    add_tick_options(parser)
-    options.add_output_options(parser)
-    options.add_checkpoint_options(parser)
-    options.add_metrics_options(parser)
+    common.add_nonpositive_option(parser)
+    common.add_symbols_option(parser)
+    common.add_timezone_option(parser)
+    readers.add_reader_options(parser)
+    common.add_output_options(parser)
+    common.add_checkpoint_options(parser)
+    common.add_metrics_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     query = rolling(args.size, allow_nonpositive=args.allow_nonpositive)
     with metrics_of(args) as health:  # now, since a pipe's header may be late
-        market = market_from(args)
+        market = readers.market_from(args)
         given = schema_of(market)
         if given.events == "quotes":
             raise ParameterError("these are quotes: say which to average, as in --price-column bid")
         rows = query(market)
         if given.events == "bars":
             rows = with_indicators(price=close)(rows)
-        drive(rows, args, _COLUMNS, args.files, read_as=describe_input(given), served=health)
-    say_if_no_prices(health, args)
+        drive(
+            rows, args, _COLUMNS, args.files, read_as=readers.describe_input(given), served=health
+        )
+    readers.report_if_no_prices(health, args)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from rxtrading.apps.challenge.answers import answers
 from rxtrading.apps.challenge.breakouts import breakouts
-from rxtrading.cli import options
-from rxtrading.cli.challenger import new_signals
+from rxtrading.cli.commands.challenger import new_signals
 from rxtrading.cli.drive import drive
+from rxtrading.cli.options import common
 from rxtrading.console.live import can_draw
 from rxtrading.core.columns import Burst
 from rxtrading.core.records import Signal
@@ -42,14 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"default: {_CONSOLE_EVENTS} in the console, and {EVENTS} otherwise",
     )
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
-    options.add_symbols_option(parser)
-    options.add_output_options(parser)
+    common.add_symbols_option(parser)
+    common.add_output_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     from rxtrading.challenger import LocalService, challenge  # --help does not need gRPC
 
-    args.live, args.title = can_draw() and args.format is None, "synthetic market"
+    args.live = can_draw() and args.format is None
     events, speed = (_CONSOLE_EVENTS, _CONSOLE_SPEED) if args.live else (EVENTS, None)
     events = events if args.events is None else args.events
     speed = speed if args.speed is None else args.speed
@@ -61,12 +61,12 @@ def main(args: argparse.Namespace) -> None:
     with LocalService(market, token=token) as service:
         answered = challenge(
             service.address, answers(breakouts()), token=token, name="demo", type="evaluation"
-        ).pipe(operator(lambda: _Progress(events)), *pacing)
-        drive(new_signals(answered), args, Signal._fields)
-        service.scores().subscribe(lambda score: _show(score, paced=bool(pacing)))
+        ).pipe(operator(lambda: _ShareRead(events)), *pacing)
+        drive(new_signals(answered), args, Signal._fields, title="synthetic market")
+        service.scores().subscribe(lambda score: _print_score(score, paced=bool(pacing)))
 
 
-def _show(score: "Score", paced: bool) -> None:
+def _print_score(score: "Score", paced: bool) -> None:
     if score.p50_ms is not None:
         print(
             f"{score.query}: {score.batches:,} batches, "
@@ -76,8 +76,8 @@ def _show(score: "Score", paced: bool) -> None:
         )
 
 
-class _Progress(Stage):
-    """A client cannot know how long a benchmark is. The demo does."""
+class _ShareRead(Stage):
+    """A stage that sets the run's progress. Unlike a client, the demo knows the total."""
 
     def __init__(self, events: int) -> None:
         self._events = events

@@ -6,9 +6,9 @@ from rxtrading.apps.corporate.earnings import EARNINGS_RULES, price_earnings
 from rxtrading.apps.corporate.records import Valuation
 from rxtrading.apps.sectors.gics import LEVELS
 from rxtrading.apps.sectors.gics_reader import read_gics
-from rxtrading.cli.corporate_options import add_corporate_options, records_from
 from rxtrading.cli.drive import drive
-from rxtrading.cli.options import add_output_options, add_symbols_option
+from rxtrading.cli.options.common import add_output_options, add_symbols_option
+from rxtrading.cli.options.corporate import add_corporate_options, records_from
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,20 +8,23 @@ from reactivex import Observable
 
 from rxtrading.apps.corporate.reader import COLUMNS, read_corporate_actions
 from rxtrading.apps.corporate.records import CorporateRecord
-from rxtrading.cli.options import add_text_options, numbers
+from rxtrading.cli.options.common import add_text_options, number_list
 
 
 def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, str]) -> None:
     parser.add_argument("file", metavar="FILE", help="corporate actions; - is standard input")
     listed = "; ".join(f"{number}: {text}" for number, text in rules.items())
     parser.add_argument(
-        "--rules", metavar="N,N", type=numbers, help=f"the rules to apply (default: all). {listed}"
+        "--rules",
+        metavar="N,N",
+        type=number_list,
+        help=f"the rules to apply (default: all). {listed}",
     )
     group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--column",
         metavar="FIELD=NAME",
-        type=_renaming,
+        type=_field_and_column,
         action="append",
         default=[],
         help=f"a column with another name, or none; repeatable. Fields: {', '.join(COLUMNS)}",
@@ -33,7 +36,7 @@ def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, s
 def records_from(
     args: argparse.Namespace, needs: Literal["dividends", "earnings"]
 ) -> Observable[CorporateRecord]:
-    """The records in the command's file."""
+    """Return the records in the command's file."""
     return read_corporate_actions(
         args.file,
         columns=dict(args.column),
@@ -45,7 +48,7 @@ def records_from(
     )
 
 
-def _renaming(text: str) -> tuple[str, str]:
+def _field_and_column(text: str) -> tuple[str, str]:
     field, equals, name = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write it as in symbol=Ticker, not {text!r}")
