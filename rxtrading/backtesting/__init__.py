@@ -1,1 +1,1 @@
-"""What a position would have earned: fills, the figures that sum them up, and the report."""
+"""Backtesting: the simulator of fills, the statistics of its results, and the report."""

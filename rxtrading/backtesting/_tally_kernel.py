@@ -1,4 +1,4 @@
-"""A backtest's rows, in time order, to running totals of a fixed size."""
+"""The compiled kernel that folds a backtest's rows, in time order, into running totals."""
 
 from typing import Any
 
@@ -11,14 +11,14 @@ TOTALS = np.dtype(
         *((name, "f8") for name in ("capital", "pnl", "costs", "peak", "max_drawdown")),
         *((name, "f8") for name in ("gross", "peak_gross", "won", "lost")),
         *((name, "f8") for name in ("yesterday", "mean", "squares", "downside")),
-        *((name, "f8") for name in ("swing", "daily_peak", "daily_drawdown")),
+        *((name, "f8") for name in ("absolute_pnl", "daily_peak", "daily_drawdown")),
         *((name, "i8") for name in ("bars", "held", "trades", "wins", "days", "ruined")),
     ]
 )
-# A symbol's open trade. Closed ones are copies of it. `first` and `last` are rows.
-# `swing` sums the sizes of the gains and losses, which tells how much of `pnl` may be rounding.
+# A symbol's open trade, which is copied when it closes. `first` and `last` are row numbers.
+# `absolute_pnl` sums the absolute gains and losses, which bounds the rounding error in `pnl`.
 TRADE = np.dtype(
-    [(name, "f8") for name in ("units", "close", "pnl", "costs", "swing")]
+    [(name, "f8") for name in ("units", "close", "pnl", "costs", "absolute_pnl")]
     + [("first", "i8"), ("last", "i8")]
 )
 MOMENT_ENDS, DAY_ENDS = 1, 2
@@ -38,16 +38,23 @@ def tally(
     holdings: Any,
     closed: Any,
 ) -> None:
-    """Add rows to `totals[0]`. Trades that close are listed in `closed`, as far as it has room.
+    """Add rows to `totals[0]`, and copy each trade that closes to `closed` while it has room.
 
-    `marks` tells the last row of each moment, and of each day.
+    `marks` is `MOMENT_ENDS` on the last row of each end time, and `DAY_ENDS` on the last of each
+    day.
     """
     total = totals[0]
-    pnl, swing, paid, gross, held = total.pnl, total.swing, total.costs, total.gross, total.held
+    pnl, absolute_pnl, paid, gross, held = (
+        total.pnl,
+        total.absolute_pnl,
+        total.costs,
+        total.gross,
+        total.held,
+    )
     for row in range(len(slots)):
         trade, close, after = holdings[slots[row]], closes[row], units[row]
         before, gain, cost = trade.units, pnls[row], costs[row]
-        pnl, swing, paid = pnl + gain, swing + abs(gain), paid + cost
+        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + cost
         held += after != 0
         gross += abs(after * close) - abs(before * trade.close)
         if after != before:
@@ -57,12 +64,10 @@ def tally(
                     price = close if np.isnan(fill_prices[row]) else fill_prices[row]
                     old_cost = cost * abs(before) / abs(after - before)
                     old_gain = before * (price - trade.close) - old_cost
-                trade.pnl, trade.costs, trade.last = (
-                    trade.pnl + old_gain,
-                    trade.costs + old_cost,
-                    row,
-                )
-                if abs(trade.pnl) <= ROUNDING * trade.swing:
+                trade.pnl += old_gain
+                trade.costs += old_cost
+                trade.last = row
+                if abs(trade.pnl) <= ROUNDING * trade.absolute_pnl:
                     trade.pnl = 0.0
                 gain, cost = gain - old_gain, cost - old_cost
                 if total.trades < len(closed):
@@ -72,11 +77,11 @@ def tally(
                 total.won += max(trade.pnl, 0.0)
                 total.lost -= min(trade.pnl, 0.0)
             if np.sign(after) != np.sign(before):
-                trade.pnl, trade.costs, trade.swing, trade.first = 0.0, 0.0, 0.0, row
+                trade.pnl, trade.costs, trade.absolute_pnl, trade.first = 0.0, 0.0, 0.0, row
             trade.units = after
             trade.costs += cost
         trade.pnl += gain
-        trade.swing += abs(gain)
+        trade.absolute_pnl += abs(gain)
         trade.close, trade.last = close, row
 
         if marks[row]:
@@ -88,7 +93,8 @@ def tally(
                 if total.yesterday > 0:
                     change = equity / total.yesterday - 1
                     total.days += 1
-                    step = change - total.mean  # Welford's way: equal returns deviate by exactly 0
+                    # With Welford's method, equal returns have a deviation of exactly 0.
+                    step = change - total.mean
                     total.mean += step / total.days
                     total.squares += step * (change - total.mean)
                     total.downside += min(change, 0.0) ** 2
@@ -97,5 +103,11 @@ def tally(
                 else:
                     total.ruined = 1
                 total.yesterday = equity
-    total.pnl, total.swing, total.costs, total.gross, total.held = pnl, swing, paid, gross, held
+    total.pnl, total.absolute_pnl, total.costs, total.gross, total.held = (
+        pnl,
+        absolute_pnl,
+        paid,
+        gross,
+        held,
+    )
     total.bars += len(slots)

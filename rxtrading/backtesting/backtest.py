@@ -1,12 +1,12 @@
-"""The operator that trades a position on paper."""
+"""`backtest`, the operator that trades a position on paper."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from rxtrading.backtesting.fills import RESULTS, WAITS, Accounts, Fill, Terms
-from rxtrading.backtesting.position import ENDINGS, Position
+from rxtrading.backtesting.fills import DELAYED_ORDERS, RESULTS, Accounts, Fill, FillRules
+from rxtrading.backtesting.position import FILL_SUFFIXES, Position
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import StateError
 from rxtrading.core.joining import joined
@@ -22,9 +22,9 @@ RESULT_NAMES = [field.name for field in RESULTS]
 
 @dataclass(frozen=True, eq=False)
 class BacktestSchema(Schema):
-    """The schema of a backtest's rows, which tells `performance` how they came about."""
+    """The schema of a backtest's rows. It gives `performance` the rules and the position."""
 
-    terms: Terms | None = None
+    rules: FillRules | None = None
     position: Position | None = None
 
 
@@ -52,37 +52,37 @@ def backtest(
     >>> row.units, row.cost, row.pnl
     (10.0, 1.0, 99.0)
     """
-    held, terms = Position.checked(position), Terms.checked(size, cost_bps, fill)
+    held, rules = Position.checked(position), FillRules.checked(size, cost_bps, fill)
 
     def gives(given: Schema) -> Schema:
-        check_bars("backtest", given, held.value, "start", "end", "close", terms.price_field)
+        check_bars("backtest", given, held.value, "start", "end", "close", rules.price_field)
         check_free(RESULT_NAMES, given.names or ())
         schema = given.adding(*RESULTS)
         kept = {field.name: getattr(schema, field.name) for field in fields(Schema)}
-        return BacktestSchema(**kept, terms=terms, position=held)
+        return BacktestSchema(**kept, rules=rules, position=held)
 
-    return operator(lambda: _Backtest(held, terms), gives)
+    return operator(lambda: _Backtest(held, rules), gives)
 
 
 class _Backtest(ValueStage):
-    def __init__(self, position: Position, terms: Terms) -> None:
+    def __init__(self, position: Position, rules: FillRules) -> None:
         super().__init__([position.value], "the position")
-        self.signature = describe_call("backtest", position.value, **terms._asdict())
+        self.signature = describe_call("backtest", position.value, **rules._asdict())
         self.reads = {*self.reads, "close"}
-        self._terms, self._missing = terms, position.missing
+        self._rules, self._missing = rules, position.missing
 
     @cached_property
     def _accounts(self) -> Accounts:
-        return Accounts(self._terms, self._missing, self.given.timezone)
+        return Accounts(self._rules, self._missing, self.given.timezone)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(RESULT_NAMES, bars.arrays)
-        self._terms.check_opens(bars, self.scope.lacking)
+        self._rules.check_opens(bars, self.scope.lacking)
         ((positions, error),) = self.values(bars)
         results, refusal = self._accounts.trade(bars, positions)
-        if self._accounts.waits:
-            self.scope.health.counts[WAITS] += self._accounts.waits
+        if self._accounts.delayed:
+            self.scope.health.counts[DELAYED_ORDERS] += self._accounts.delayed
         if error := refusal or error:
             bars = bars.take(slice(results.shape[1]))
         added = dict(zip(RESULT_NAMES, results, strict=True))
@@ -95,8 +95,10 @@ class _Backtest(ValueStage):
         return {"position": super().save(), "accounts": accounts, "missing": self._missing}
 
     def restore(self, state: Any) -> None:
-        if (then := state["missing"]) in ENDINGS and then != self._missing:
-            raise StateError(f"{self.signature} was saved with {ENDINGS[then]}: add that again")
+        if (then := state["missing"]) in FILL_SUFFIXES and then != self._missing:
+            raise StateError(
+                f"{self.signature} was saved with {FILL_SUFFIXES[then]}: add that again"
+            )
         if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
             self._missing = "unclear"
         super().restore(state["position"])

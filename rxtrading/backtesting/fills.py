@@ -1,4 +1,4 @@
-"""The rules by which a position becomes orders, and each symbol's account under them."""
+"""The fill rules that turn positions into orders, and each symbol's account."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from rxtrading.core.schema import Field
 from rxtrading.core.time import format_time
 
 Fill = Literal["next_open", "close"]
-WAITS = "orders put off by a bar with no open"
+DELAYED_ORDERS = "orders put off by a bar with no open"
 
 RESULTS = (
     Field("target"),
@@ -24,7 +24,7 @@ RESULTS = (
 )
 
 
-class Terms(NamedTuple):
+class FillRules(NamedTuple):
     """How much is traded, at which price, and at what cost."""
 
     size: float
@@ -32,7 +32,7 @@ class Terms(NamedTuple):
     fill: Fill
 
     @classmethod
-    def checked(cls, size: float, cost_bps: float, fill: Fill) -> "Terms":
+    def checked(cls, size: float, cost_bps: float, fill: Fill) -> "FillRules":
         check_choice("fill", fill, ("next_open", "close"))
         return cls(check_positive("size", size), check_number("cost_bps", cost_bps, 0), fill)
 
@@ -50,27 +50,27 @@ class Terms(NamedTuple):
 class Accounts:
     """Each symbol's target, units and latest close."""
 
-    def __init__(self, terms: Terms, missing: Missing, timezone: str | None) -> None:
+    def __init__(self, rules: FillRules, missing: Missing, timezone: str | None) -> None:
         from rxtrading.backtesting import _fills_kernel  # loads numba
 
-        self._terms, self._missing, self._timezone = terms, missing, timezone
+        self._rules, self._missing, self._timezone = rules, missing, timezone
         self._kernel = _fills_kernel
-        self.waits = 0
-        """How many of the bars that were last traded had an order, and no price for it."""
+        self.delayed = 0
+        """The number of orders in the last call of `trade` that had no price to fill at."""
         self._accounts = np.zeros(0, _fills_kernel.ACCOUNT)
 
     def trade(
         self, bars: Columns, positions: NDArray[np.float64]
     ) -> tuple[NDArray[np.float64], InputError | None]:
-        """An array for each of `RESULTS`: of the bars that have positions, up to any error."""
-        self._make_room(len(bars.symbols))
-        size, cost_bps, fill = self._terms
+        """Return an array for each of `RESULTS`, and the error that cut them short, if any."""
+        self._grow(len(bars.symbols))
+        size, cost_bps, fill = self._rules
         results = np.empty((len(RESULTS), len(positions)))
-        done, fault, self.waits = self._kernel.fill_orders(
+        done, fault, self.delayed = self._kernel.fill_orders(
             bars.codes[: len(positions)],
             times_of(bars, "start"),
             times_of(bars, "end"),
-            floats_of(bars, self._terms.price_field),
+            floats_of(bars, self._rules.price_field),
             floats_of(bars, "close"),
             positions,
             size,
@@ -89,17 +89,17 @@ class Accounts:
         return results[:, :done], InputError(f"backtest cannot trade {which}: {problem}")
 
     def save(self, symbol_count: int) -> dict[str, NDArray[Any]]:
-        self._make_room(symbol_count)
+        self._grow(symbol_count)
         return {
             name: self._accounts[name][:symbol_count] for name in self._kernel.ACCOUNT.names or ()
         }
 
     def restore(self, saved: dict[str, NDArray[Any]]) -> None:
-        self._make_room(len(saved["end"]))
+        self._grow(len(saved["end"]))
         for name, values in saved.items():
             self._accounts[name][: len(values)] = values
 
-    def _make_room(self, symbol_count: int) -> None:
+    def _grow(self, symbol_count: int) -> None:
         if symbol_count > len(self._accounts):
             added = np.zeros(max(symbol_count, len(self._accounts)), self._accounts.dtype)
             added["end"] = np.iinfo(np.int64).min
@@ -120,7 +120,7 @@ class Accounts:
         if fault == self._kernel.INFINITE_POSITION:
             return f"the position is {position}, and must be a finite number or None"
         if fault == self._kernel.BAD_FILL_PRICE:
-            name = self._terms.price_field
+            name = self._rules.price_field
             if name == "open" and bar.open is None:
                 return 'an order would fill at its open, and there is none: give fill="close"'
             return f"an order would fill at its {name}, {bar[name]}, which must be above zero"

@@ -1,4 +1,4 @@
-"""A backtest's rows, and the stats and tables that follow from them."""
+"""The rows of a finished backtest, and the statistics and tables derived from them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.stats_options import StatsOptions, counted_on, marks_of, order_of
+from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks, trading_dates
 from rxtrading.backtesting.tally import Tally
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.joining import floats_of, joined
@@ -17,55 +17,58 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.io.sinks.formats import zone_written
 from rxtrading.operators.event_time.trading_days import days_of
 
-Table = dict[str, NDArray[Any]]
+Arrays = dict[str, NDArray[Any]]
 
 _TALLIED = ("close", "units", "fill_price", "cost", "pnl")
 
 
 class Ledger:
-    def __init__(self, bursts: Sequence[Burst], schema: Schema, basis: StatsOptions) -> None:
+    """The rows of a finished backtest, sorted by their ends, with their `stats`."""
+
+    def __init__(self, bursts: Sequence[Burst], schema: Schema, options: StatsOptions) -> None:
         self._bursts, self.schema = bursts, schema
-        self.terms = schema.terms if isinstance(schema, BacktestSchema) else None
+        self.rules = schema.rules if isinstance(schema, BacktestSchema) else None
         rows = joined(bursts, Symbols(), ("start", "end", "open", *_TALLIED))
-        days = days_of(rows, schema, basis.timezone, "performance")
-        self._order = order_of(days)
+        days = days_of(rows, schema, options.timezone, "performance")
+        self._order = end_order(days)
         self._rows = rows = rows.take(self._order)
         self.days = days.take(self._order)
         self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
-        """The zone in which times are written. Dates, and times that came with none, have none."""
-        self._marks = marks = marks_of(self.days)
-        self.lasts = marks > 0
-        """Which rows are the last of their moment. The equity has a row for each."""
+        """The zone in which to write times. It is `None` for dates and for naive times."""
+        self._marks = marks = period_marks(self.days)
+        self.is_last = marks > 0
+        """Which rows are the last of their end time. The equity table has a row for each."""
         columns = [floats_of(rows, name) for name in _TALLIED]
-        capital = basis.capital_for(rows, self.terms.size if self.terms else 0.0)
+        capital = options.capital_for(rows, self.rules.size if self.rules else 0.0)
         tally = Tally(capital, len(rows.symbols))
         closed = tally.add(rows.codes, *columns, marks, listing=len(rows))
-        self.stats = tally.stats(basis.days_per_year_for(days, schema.width))
+        self.stats = tally.stats(options.days_per_year_for(days, schema.width))
         self._closed = closed[: self.stats["trades"]].copy()
         self._still_open = tally.open_trades()
         if self.stats["max_drawdown"] >= 1:
             log.warning("the equity fell to zero or less: raise capital=, or hold less")
 
     def rows(self) -> Columns:
-        """With all their fields, in the order of their ends."""
+        """Return the rows with all their fields, in the order of their ends."""
         return joined(self._bursts, Symbols()).take(self._order)
 
-    def equity(self) -> Table:
-        """At each moment's end. With bars of whole days, its time is their own date."""
-        capital, equity = self.stats["capital"], self._equity()[self.lasts]
+    def equity(self) -> Arrays:
+        """Return the equity and drawdown at each end time. Daily bars go by their own date."""
+        capital, equity = self.stats["capital"], self._equity()[self.is_last]
         peaks = np.maximum(np.maximum.accumulate(equity), capital)
-        times = np.maximum.accumulate(self._times("end"))[self.lasts]
+        times = np.maximum.accumulate(self._times("end"))[self.is_last]
         return {"time": times, "equity": equity, "drawdown": (peaks - equity) / peaks}
 
-    def returns(self) -> Table:
-        """Of each day. One that begins with no equity has none."""
-        lasts = self._marks == 2
-        equity = self._equity()[lasts]
+    def returns(self) -> Arrays:
+        """Return each day's return. A day that begins with no equity has none."""
+        is_last = self._marks == 2
+        equity = self._equity()[is_last]
         before = np.append(self.stats["capital"], equity)[:-1]
-        dates = counted_on(self.days)[lasts].astype("datetime64[D]")
+        dates = trading_dates(self.days)[is_last].astype("datetime64[D]")
         return {"date": dates, "return": equity / np.where(before > 0, before, np.nan) - 1}
 
-    def trades(self) -> Table:
+    def trades(self) -> Arrays:
+        """Return the closed trades, followed by those that are still open."""
         trades = np.concatenate([self._closed, self._still_open])
         is_open = np.arange(len(trades)) >= len(self._closed)
         firsts, lasts = trades["first"], trades["last"]
@@ -89,12 +92,12 @@ class Ledger:
         return equity
 
     def _times(self, edge: str) -> NDArray[np.int64]:
-        """The rows' starts or ends. A daily bar has its own date for both."""
+        """Return the rows' starts or ends. A daily bar has its own date for both."""
         return self.days.starts if self.days.daily or edge == "start" else self.days.ends
 
     def _fill_time(self, fills: Columns) -> str:
-        """The field that tells when an order filled."""
-        if self.terms is not None:
-            return "end" if self.terms.fill == "close" else "start"
+        """Return the name of the field that holds the time at which an order filled."""
+        if self.rules is not None:
+            return "end" if self.rules.fill == "close" else "start"
         at_open = np.array_equal(floats_of(fills, "fill_price"), floats_of(fills, "open"))
         return "start" if at_open else "end"

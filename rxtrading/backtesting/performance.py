@@ -1,4 +1,4 @@
-"""A backtest summed up: its stats, its equity and its trades."""
+"""`performance`, which sums up a backtest as statistics, an equity curve and trades."""
 
 import os
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 from reactivex import Observable
 
 from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
-from rxtrading.backtesting.ledger import Ledger, Table
+from rxtrading.backtesting.ledger import Arrays, Ledger
 from rxtrading.backtesting.report import report_page
 from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.backtesting.tally import Stats
@@ -43,7 +43,7 @@ def performance(
             "write performance(read_bars(...).pipe(backtest(position)))"
         )
     schema = schema_of(results)
-    basis = StatsOptions.checked(capital, days_per_year, timezone)
+    options = StatsOptions.checked(capital, days_per_year, timezone)
     if not set(RESULT_NAMES) <= set(schema.names or RESULT_NAMES):
         raise ParameterError("performance sums up a backtest: add backtest(position) to the pipe")
     if capital is None and not isinstance(schema, BacktestSchema):
@@ -51,7 +51,7 @@ def performance(
             "performance cannot see the size of a backtest in this pipeline: "
             "end it with backtest(position), or give capital="
         )
-    return Performance(Ledger(bursts_to_end(results), schema, basis))
+    return Performance(Ledger(bursts_to_end(results), schema, options))
 
 
 class Performance:
@@ -95,7 +95,7 @@ class Performance:
         } | {"days_per_year": f"{self.stats['days_per_year']:g}"}
         return "\n".join(f"{name:<14}{value!s:>14}" for name, value in shown.items())
 
-    def _frame(self, table: Table) -> Any:
+    def _frame(self, table: Arrays) -> Any:
         pandas = require_extra("pandas")
         frame = pandas.DataFrame(table)
         for name in {"time", "start", "end"} & set(table):

@@ -1,4 +1,4 @@
-"""What a position is, and what it means where it has no value."""
+"""The position that a backtest trades, and the meaning of a bar on which it has no value."""
 
 from numbers import Real
 from types import BuiltinFunctionType, FunctionType
@@ -14,20 +14,26 @@ from rxtrading.engine.notation import enclosed
 from rxtrading.operators.bar_values import Value, checked_value
 
 Missing = Literal["flat", "ffill", "fill", "unclear"]
-ENDINGS = {"ffill": ".ffill()", "fill": ".fill(0)"}
+FILL_SUFFIXES = {"ffill": ".ffill()", "fill": ".fill(0)"}
 
 _WRAPPERS = ("skip", "output", "named")  # what `indicator` puts around a user's step
 
 
 class Position(NamedTuple):
-    """A closing `.ffill()` or `.fill(0)` is kept apart, so that a checkpoint takes it anew."""
+    """A position's value, and what a missing value means.
+
+    A final `.ffill()` or `.fill(0)` is split off into `missing`, so that it can be added to a
+    pipeline that resumes from a checkpoint.
+    """
 
     value: Value
     missing: Missing
 
     def __str__(self) -> str:
         text = describe(self.value)
-        return enclosed(text) + ENDINGS[self.missing] if self.missing in ENDINGS else text
+        return (
+            enclosed(text) + FILL_SUFFIXES[self.missing] if self.missing in FILL_SUFFIXES else text
+        )
 
     @classmethod
     def checked(cls, position: Any) -> "Position":
@@ -46,23 +52,23 @@ class Position(NamedTuple):
         if isinstance(value, str):
             return cls(value, "unclear")
         node = graph_of(value)
-        if filling := _filling(node):
+        if filling := _fill_method(node):
             inner = node.arguments[0]
             return cls(checked_value(Indicator(inner, (), *inner.shown)), filling)
-        return cls(value, "unclear" if _may_mean_as_before(node) else "flat")
+        return cls(value, "unclear" if _has_ambiguous_gaps(node) else "flat")
 
 
-def _filling(node: Node) -> Missing | None:
+def _fill_method(node: Node) -> Missing | None:
     if node.function is arithmetic.ffill and node.restart is None:
         return "ffill"
     return "fill" if node.function is arithmetic.fill and node.arguments[1] == 0 else None
 
 
-def _may_mean_as_before(node: Node) -> bool:
-    """Whether it is a field, a user's step, or a `where` with a `None` branch."""
-    while node.name in _WRAPPERS and _is_ours(node.function):
+def _has_ambiguous_gaps(node: Node) -> bool:
+    """Return whether `None` might mean "as before": in a field, a user's step or a `where`."""
+    while node.name in _WRAPPERS and _is_built_in(node.function):
         node = node.arguments[0]
-    return not _is_ours(node.function) or _has_empty_branch(node)
+    return not _is_built_in(node.function) or _has_empty_branch(node)
 
 
 def _has_empty_branch(node: Any) -> bool:
@@ -71,7 +77,7 @@ def _has_empty_branch(node: Any) -> bool:
     return any(map(_has_empty_branch, node.arguments[1:]))
 
 
-def _is_ours(function: Any) -> bool:
-    """The comparisons are Python's own functions."""
+def _is_built_in(function: Any) -> bool:
+    """Return whether a function is ours, or one of Python's own such as a comparison."""
     module = str(getattr(function, "__module__", ""))
     return isinstance(function, BuiltinFunctionType) or module.startswith("rxtrading.")

@@ -1,4 +1,4 @@
-"""The lines that a position compares, so that the report can show why it traded."""
+"""The lines that a position compares, which the report draws to show why it traded."""
 
 import operator
 from dataclasses import replace
@@ -17,20 +17,20 @@ from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.operators.with_indicators import with_indicators
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
-_MOST_LINES = 8
+_MAX_LINES = 8
 _POSITION = "the position"
 
 
 def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
-    """The rows with a field for each line, named by its formula. Those compared share a panel."""
+    """Add a field for each line, named by its formula. Lines that are compared share a panel."""
     position = (
         schema.position.value if isinstance(schema, BacktestSchema) and schema.position else None
     )
     if not (isinstance(position, Indicator) and len(rows)):
         return rows, schema
-    compared = _compared(graph_of(position))
+    compared = _comparisons(graph_of(position))
     lines = {repr(line): line for sides in compared for line in sides}
-    named = dict([each for each in lines.items() if each[0] not in rows.arrays][:_MOST_LINES])
+    named = dict([each for each in lines.items() if each[0] not in rows.arrays][:_MAX_LINES])
     again = with_indicators(**named, **{_POSITION: position})(Stream(reactivex.of(rows), schema))
     found = joined(bursts_to_end(again), rows.symbols)
     targets = floats_of(found, _POSITION)
@@ -45,8 +45,8 @@ def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     return found, replace(schema, fields=tuple(fields))
 
 
-def _compared(root: Node) -> list[list[Indicator]]:
-    """The sides of each outermost comparison, but for fields, which are drawn anyway."""
+def _comparisons(root: Node) -> list[list[Indicator]]:
+    """Return the sides of each outermost comparison, except fields, which are drawn anyway."""
     found, waiting = [], [root]
     for node in waiting:
         if node.function in _COMPARISONS or node.name == "crosses":

@@ -1,4 +1,4 @@
-"""A backtest as one page: its stats, equity, months, candles and trades."""
+"""The HTML report of a backtest: its statistics, equity, monthly returns, candles and trades."""
 
 import calendar
 from pathlib import Path
@@ -7,41 +7,38 @@ from typing import Any
 import numpy as np
 
 from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
-from rxtrading.backtesting.ledger import Ledger, Table
+from rxtrading.backtesting.ledger import Arrays, Ledger
 from rxtrading.backtesting.position_lines import with_lines
-from rxtrading.backtesting.stats_options import counted_on
+from rxtrading.backtesting.stats_options import trading_dates
 from rxtrading.charts import figures, pages
+from rxtrading.charts.candles import Floats
 from rxtrading.charts.chart import page_values
-from rxtrading.charts.layout import ChartLayout, Floats, panels_of, rows_by_symbol
+from rxtrading.charts.layout import ChartLayout, panels_of, rows_by_symbol
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.text import printable
 from rxtrading.operators.event_time.trading_days import Days, Times
 
-_SHARES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
-_FORMATS = dict.fromkeys(_SHARES, ".2%") | {"trades": ",", "days_per_year": "g"}
+_PERCENTAGES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
+_FORMATS = dict.fromkeys(_PERCENTAGES, ".2%") | {"trades": ",", "days_per_year": "g"}
 
 
 def report_page(ledger: Ledger) -> str:
     rows, schema, zone, stats = ledger.rows(), ledger.schema, ledger.days.timezone, ledger.stats
-    symbols, lasts, equity, trades = (
-        rows_by_symbol(rows),
-        ledger.lasts,
-        ledger.equity(),
-        ledger.trades(),
-    )
+    symbols, lasts = rows_by_symbol(rows), ledger.is_last
+    equity, trades = ledger.equity(), ledger.trades()
     capital, starts = stats["capital"], ledger.days.starts
     held = capital + np.cumsum(_buy_and_hold(rows, symbols, capital))[lasts]
     # The curves begin with the capital, where the first bar starts.
     times = pages.on_clock(np.concatenate([starts[:1], equity["time"]]), zone)
     curves = [(capital, equity["equity"]), (capital, held), (0.0, 0.0 - equity["drawdown"])]
-    months = _by_month(counted_on(ledger.days)[lasts], equity["equity"], capital)
+    months = _by_month(trading_dates(ledger.days)[lasts], equity["equity"], capital)
     changes = [abs(change) for year in months.values() for change in year[:-1] if change]
     return pages.render(
         Path(__file__).with_name("page") / "report.html",
         summary=_summary(ledger.days, schema, len(symbols)),
-        stats={name.replace("_", " "): _shown(name, value) for name, value in stats.items()},
+        stats={name.replace("_", " "): _format_stat(name, value) for name, value in stats.items()},
         equity=pages.packed([times, *(np.append(*curve)[: len(times)] for curve in curves)]),
         months=months,
         month_names=calendar.month_abbr[1:],
@@ -51,7 +48,7 @@ def report_page(ledger: Ledger) -> str:
     )
 
 
-def _layout(rows: Columns, schema: Schema, days: Days, symbols: Table) -> ChartLayout:
+def _layout(rows: Columns, schema: Schema, days: Days, symbols: Arrays) -> ChartLayout:
     units, prices = floats_of(rows, "units"), floats_of(rows, "fill_price")
     bought = np.zeros(len(rows))
     for own in symbols.values():
@@ -61,8 +58,8 @@ def _layout(rows: Columns, schema: Schema, days: Days, symbols: Table) -> ChartL
     return ChartLayout(rows, panels, days, schema.width, sides=bought, prices=prices)
 
 
-def _buy_and_hold(rows: Columns, symbols: Table, capital: float) -> Floats:
-    """Each bar's pnl, had each symbol's share of the capital been spent at its first close."""
+def _buy_and_hold(rows: Columns, symbols: Arrays, capital: float) -> Floats:
+    """Return each bar's pnl if each symbol's share of the capital bought at its first close."""
     closes, pnl = floats_of(rows, "close"), np.zeros(len(rows))
     for own in symbols.values():
         if (first := closes[own[0]]) > 0:
@@ -71,7 +68,7 @@ def _buy_and_hold(rows: Columns, symbols: Table, capital: float) -> Floats:
 
 
 def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[float | None]]:
-    """For each year: the return of each month, then its own."""
+    """Return, for each year, the returns of its twelve months and then of the whole year."""
     days = dates.astype("datetime64[D]")
     years: dict[int, list[float | None]] = {}
     for unit in "M", "Y":
@@ -87,7 +84,7 @@ def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[fl
     return years
 
 
-def _packed_trades(trades: Table, symbols: list[str], zone: str | None) -> dict[str, Any]:
+def _packed_trades(trades: Arrays, symbols: list[str], zone: str | None) -> dict[str, Any]:
     places = {symbol: place for place, symbol in enumerate(symbols)}
     return pages.packed(
         [
@@ -107,8 +104,8 @@ def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
         form = "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M"
         first, last = (figures.moment(time, zone, form) for time in span)
         lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
-    if isinstance(schema, BacktestSchema) and schema.terms:
-        size, cost_bps, fill = schema.terms
+    if isinstance(schema, BacktestSchema) and schema.rules:
+        size, cost_bps, fill = schema.rules
         lines.append(
             f"Position {printable(str(schema.position))}, of {size:,.12g} a symbol, filled at "
             f"the {fill.replace('_', ' ')} for {cost_bps:g} bps"
@@ -116,7 +113,7 @@ def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
     return lines
 
 
-def _shown(name: str, value: float | None) -> str:
+def _format_stat(name: str, value: float | None) -> str:
     if value is None:
         return figures.NOTHING
     return format(value, _FORMATS.get(name, ",.2f"))

@@ -1,4 +1,4 @@
-"""What a backtest's stats are measured against: its capital, its days, and a year of them."""
+"""The capital, trading days and length of a year against which statistics are measured."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _MONTH = 365.25 / 12
 
 
 class StatsOptions(NamedTuple):
-    """As the user gave it. What is `None` follows from the bars."""
+    """The options of `performance` and `sweep`. One that is `None` is derived from the bars."""
 
     capital: float | None
     days_per_year: float | None
@@ -48,7 +48,7 @@ class StatsOptions(NamedTuple):
 
 
 def _usual_width(days: Days, dates: Times) -> Width:
-    """Of bars whose stream does not say, from the `dates` on which they start."""
+    """Estimate the bars' width, which their stream does not give, from their start `dates`."""
     step = np.median(length_in_days(days.starts, days.ends))
     if step > 1 and len(dates) > 1:  # a week's bar may end with its Friday
         step = np.median(np.diff(dates))
@@ -58,28 +58,28 @@ def _usual_width(days: Days, dates: Times) -> Width:
 
 
 def _days_a_week(dates: Times, multiple: float) -> int:
-    """How many days the bars cover in most whole weeks. The `dates` count from 0."""
-    if multiple > 1:  # these do not fit into weeks
+    """Return how many days of a typical week have bars. The `dates` count from 0."""
+    if multiple > 1:  # bars of several days do not line up with weeks
         return min(round(7 * multiple * len(dates) / (int(dates[-1]) + multiple)), 7)
     weeks = np.bincount(dates // 7)[: max((dates[-1] + 1) // 7, 1)]
     traded = np.sort(weeks[weeks > 0])
     return int(traded[(len(traded) - 1) // 2])
 
 
-def order_of(days: Days) -> slice | NDArray[np.intp]:
-    """That of the bars' ends. Symbols may lag each other, or come one by one."""
+def end_order(days: Days) -> slice | NDArray[np.intp]:
+    """Return the order that sorts bars by their ends, since symbols may lag each other."""
     ends = days.ends
     return slice(None) if (ends[1:] >= ends[:-1]).all() else np.argsort(ends, kind="stable")
 
 
-def counted_on(days: Days) -> Times:
-    """For bars in order, their days. Among bars of several widths, a long one counts as it ends."""
+def trading_dates(days: Days) -> Times:
+    """Return the day on which each sorted bar counts. A longer bar counts on the day it ends."""
     return np.maximum.accumulate(days.dates)
 
 
-def marks_of(days: Days) -> NDArray[np.int8]:
-    """For bars in order: 1 on the last of each moment, 2 on the last of each day, else 0."""
-    dates, ends = counted_on(days), days.ends
+def period_marks(days: Days) -> NDArray[np.int8]:
+    """Mark sorted bars: 1 on the last of each end time, 2 on the last of each day, else 0."""
+    dates, ends = trading_dates(days), days.ends
     marks = np.full(len(ends), 2, np.int8)
     marks[:-1] = ends[1:] != ends[:-1]
     firsts = np.flatnonzero(dates[1:] != dates[:-1]) + 1

@@ -1,4 +1,4 @@
-"""One strategy under every combination of its parameters."""
+"""`sweep`, which backtests one strategy under every combination of its parameters."""
 
 import inspect
 import math
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.fills import WAITS, Accounts, Fill, Terms
+from rxtrading.backtesting.fills import DELAYED_ORDERS, Accounts, Fill, FillRules
 from rxtrading.backtesting.position import Position
-from rxtrading.backtesting.stats_options import StatsOptions, marks_of, order_of
+from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks
 from rxtrading.backtesting.tally import STATS, Stats, Tally
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import (
@@ -33,7 +33,7 @@ from rxtrading.operators.event_time.trading_days import Days, days_of
 
 MAX_COMBINATIONS = 100_000
 
-_TERMS = {"cost_bps", "fill", "capital", "days_per_year"}  # `size` may well be a window's
+_SHARED_OPTIONS = {"cost_bps", "fill", "capital", "days_per_year"}  # `size` may be a window's size
 _VALUES_AT_ONCE = 1 << 22  # bars times combinations: it bounds the memory
 _FEWEST_BARS_AT_ONCE = 256
 
@@ -51,7 +51,7 @@ def sweep(
     days_per_year: float | None = None,
     timezone: str | None = None,
 ) -> Any:
-    """A pandas frame with a row for each combination in `grid`: its parameters, then its stats.
+    """Return a pandas frame with the parameters and statistics of each combination in `grid`.
 
     The bars are read once. `strategy(**parameters)` gives a position. With `split`, a time, each
     stat comes twice, as `in_sharpe` and `out_sharpe`: bars that start at or after it are out of
@@ -67,25 +67,27 @@ def sweep(
     if not isinstance(bars, Observable):
         raise ParameterError(f"sweep takes bars, as read_bars gives, not {type(bars).__name__}")
     pandas, schema = require_extra("pandas"), schema_of(bars)
-    terms = Terms.checked(size, cost_bps, fill)
-    basis = StatsOptions.checked(capital, days_per_year, timezone)
-    cut = None if split is None else _time_of(split, timezone or schema.timezone)
+    rules = FillRules.checked(size, cost_bps, fill)
+    options = StatsOptions.checked(capital, days_per_year, timezone)
+    split_time = None if split is None else _parse_split(split, timezone or schema.timezone)
     combinations = _combinations(grid)
-    names = [part + name for part in ([""] if cut is None else ["in_", "out_"]) for name in STATS]
+    names = [
+        part + name for part in ([""] if split_time is None else ["in_", "out_"]) for name in STATS
+    ]
     check_free(grid, names)
     _check_strategy(strategy, combinations[0])
     positions = [_position(strategy, parameters) for parameters in combinations]
     values = (position.value for position in positions)
-    check_bars("sweep", schema, *values, "start", "end", "close", terms.price_field)
+    check_bars("sweep", schema, *values, "start", "end", "close", rules.price_field)
 
-    swept = operator(lambda: _Sweep(positions, combinations, terms, basis, cut))(bars)
+    swept = operator(lambda: _Sweep(positions, combinations, rules, options, split_time))(bars)
     (rows,) = bursts_to_end(swept)
     counts = {name for name in names if name.endswith("trades")}
     stats = pandas.DataFrame(rows, columns=names, dtype=float).astype(dict.fromkeys(counts, int))
     return pandas.concat([pandas.DataFrame(combinations), stats], axis=1)
 
 
-def _time_of(split: Any, timezone: str | None) -> int:
+def _parse_split(split: Any, timezone: str | None) -> int:
     if isinstance(split, np.datetime64 | date) and not isinstance(split, datetime):
         split = str(split)
     try:
@@ -114,7 +116,7 @@ def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
 
 
 def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) -> None:
-    for name in sorted(parameters.keys() & _TERMS):
+    if name := min(parameters.keys() & _SHARED_OPTIONS, default=None):
         raise ParameterError(f"{name} is one for the whole sweep, and cannot be in its grid")
     try:
         inspect.signature(strategy).bind(**parameters)
@@ -137,21 +139,26 @@ def _in_combination(error: RxTradingError, parameters: dict[str, Any]) -> RxTrad
 
 
 class _Sweep(ValueStage):
-    """Holds the bars, so that it can take them in time order, and nothing for each combination."""
+    """The stage of `sweep`. It holds all bars, to sort them, but only totals per combination."""
 
     def __init__(
         self,
         positions: Sequence[Position],
         combinations: list[dict[str, Any]],
-        terms: Terms,
-        basis: StatsOptions,
-        cut: int | None,
+        rules: FillRules,
+        options: StatsOptions,
+        split_time: int | None,
     ) -> None:
         super().__init__([position.value for position in positions], "the position")
         self._positions = positions
         self.signature = "sweep"
         self.reads = {*self.reads, "close"}
-        self._combinations, self._terms, self._basis, self._cut = combinations, terms, basis, cut
+        self._combinations, self._rules, self._options, self._split_time = (
+            combinations,
+            rules,
+            options,
+            split_time,
+        )
         self._bursts: list[Burst] = []
 
     def process(self, burst: Burst) -> Iterable[Burst]:
@@ -160,42 +167,42 @@ class _Sweep(ValueStage):
 
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
-        self._terms.check_opens(bars, self.scope.lacking)
-        days, zone = days_of(bars, self.given, self._basis.timezone, "sweep"), self.given.timezone
-        if len(bars):  # before they are sorted: bars out of order are refused, as by `backtest`
-            _, refusal = Accounts(self._terms, "flat", zone).trade(bars, np.zeros(len(bars)))
+        self._rules.check_opens(bars, self.scope.lacking)
+        days, zone = days_of(bars, self.given, self._options.timezone, "sweep"), self.given.timezone
+        if len(bars):  # refuse bars out of order, as `backtest` does, before sorting hides it
+            _, refusal = Accounts(self._rules, "flat", zone).trade(bars, np.zeros(len(bars)))
             if refusal is not None:
                 raise refusal
-        capital = self._basis.capital_for(bars, self._terms.size)
-        days_per_year = self._basis.days_per_year_for(days, self.given.width)
+        capital = self._options.capital_for(bars, self._rules.size)
+        days_per_year = self._options.days_per_year_for(days, self.given.width)
         books = [
-            (Accounts(self._terms, position.missing, zone), Tally(capital, len(self.symbols)))
+            (Accounts(self._rules, position.missing, zone), Tally(capital, len(self.symbols)))
             for position in self._positions
         ]
         stats: list[list[Stats]] = [[] for _ in books]
-        order = order_of(days)
+        order = end_order(days)
         bars, days = bars.take(order), days.take(order)
-        for chosen in self._parts(days):
-            part, marks = bars.take(chosen), marks_of(days.take(chosen))
+        for chosen in self._samples(days):
+            part, marks = bars.take(chosen), period_marks(days.take(chosen))
             step = max(_VALUES_AT_ONCE // len(books), _FEWEST_BARS_AT_ONCE)
             for first in range(0, len(part), step):
                 rows = slice(first, first + step)
                 self._trade(part.take(rows), marks[rows], books)
             for found, (_, tally) in zip(stats, books, strict=True):
                 found.append(tally.stats(days_per_year))
-                tally.begin_anew()
+                tally.start_new_period()
         yield [[value for part in parts for value in part.values()] for parts in stats]
 
-    def _parts(self, days: Days) -> list[Any]:
-        """Which bars are in each."""
-        if self._cut is None:
+    def _samples(self, days: Days) -> list[Any]:
+        """Return the rows of each sample: all bars, or those before and after the split."""
+        if self._split_time is None:
             return [slice(None)]
-        out = days.starts >= self._cut
+        out = days.starts >= self._split_time
         if len(out) and (out.all() or not out.any()):
-            times = days.starts.min(), days.starts.max(), self._cut
-            first, last, cut = (format_time(time, days.timezone) for time in times)
+            times = days.starts.min(), days.starts.max(), self._split_time
+            first, last, split_time = (format_time(time, days.timezone) for time in times)
             raise ParameterError(
-                f"the bars start from {first} to {last}, so a split at {cut} leaves none on one "
+                f"the bars start from {first} to {last}, so a split at {split_time} leaves none on one "
                 "side: give split= a time between those"
             )
         return [~out, out]
@@ -205,11 +212,12 @@ class _Sweep(ValueStage):
         for (positions, error), (accounts, tally), parameters in zip(
             self.values(bars), books, self._combinations, strict=True
         ):
-            if isinstance(error, StepError):  # of any combination, as they run together
+            # All combinations run as one graph, so a step's error belongs to none in particular.
+            if isinstance(error, StepError):
                 raise error
             results, refusal = accounts.trade(bars, positions)
             if error := refusal or error:
                 raise _in_combination(error, parameters)
-            if accounts.waits:
-                self.scope.health.counts[WAITS] += accounts.waits
+            if accounts.delayed:
+                self.scope.health.counts[DELAYED_ORDERS] += accounts.delayed
             tally.add(bars.codes, closes, *results[1:], marks)

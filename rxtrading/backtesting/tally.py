@@ -1,4 +1,4 @@
-"""The stats of a backtest, kept as running totals. `performance` and `sweep` both read them."""
+"""The statistics of a backtest, kept as running totals for both `performance` and `sweep`."""
 
 import math
 from contextlib import suppress
@@ -16,11 +16,11 @@ STATS = (
 )
 
 _LEAST_RETURN = 1e-14  # a ratio of two equities is not known more closely
-_LEAST_SPREAD = 1e-8  # of the mean return: what prices that were written with ten digits leave
+_LEAST_SPREAD = 1e-8  # relative to the mean return: the noise in prices of ten digits
 
 
 class Tally:
-    """Takes a backtest's rows in time order, and holds none of them."""
+    """Running totals over a backtest's rows, which arrive in time order and are not kept."""
 
     def __init__(self, capital: float, symbol_count: int) -> None:
         from rxtrading.backtesting import _tally_kernel  # loads numba
@@ -29,8 +29,8 @@ class Tally:
         self._holdings = np.zeros(symbol_count, _tally_kernel.TRADE)
         self._begin(capital, 0.0)
 
-    def begin_anew(self) -> None:
-        """Count from here on. The equity and the open trades carry over."""
+    def start_new_period(self) -> None:
+        """Reset the totals. The equity and the open trades carry over."""
         (total,) = self._totals
         self._begin(total["capital"] + total["pnl"], total["gross"])
 
@@ -41,9 +41,9 @@ class Tally:
         self._totals["gross"] = gross
 
     def add(self, *columns: NDArray[Any], listing: int = 0) -> NDArray[Any]:
-        """Count rows: their symbols' codes, close, units, fill price, cost, pnl and marks.
+        """Add rows, given as symbol codes, close, units, fill price, cost, pnl and period marks.
 
-        Gives the first `listing` trades that closed.
+        Return the first `listing` trades that closed.
         """
         closed = np.zeros(listing, self._kernel.TRADE)
         self._kernel.tally(*columns, self._totals, self._holdings, closed)
@@ -51,12 +51,12 @@ class Tally:
 
     def open_trades(self) -> NDArray[Any]:
         trades: NDArray[Any] = self._holdings[self._holdings["units"] != 0]
-        trades["pnl"][abs(trades["pnl"]) <= self._kernel.ROUNDING * trades["swing"]] = 0.0
+        trades["pnl"][abs(trades["pnl"]) <= self._kernel.ROUNDING * trades["absolute_pnl"]] = 0.0
         return trades
 
     def stats(self, days_per_year: float) -> Stats:
         total = dict(zip(self._kernel.TOTALS.names or (), self._totals[0].item(), strict=True))
-        if abs(total["pnl"]) <= self._kernel.ROUNDING * total["swing"]:
+        if abs(total["pnl"]) <= self._kernel.ROUNDING * total["absolute_pnl"]:
             total["pnl"] = 0.0
         total |= {
             "total_return": _ratio(total["pnl"], total["capital"]),
@@ -71,7 +71,7 @@ class Tally:
 
 
 def _yearly(total: Stats, days_per_year: float) -> Stats:
-    """Those of the stats on the days' returns that there are enough days for."""
+    """Return the annualised statistics for which there are enough daily returns."""
     days, stats = total["days"], {}
     if days and total["total_return"] >= -1:
         with suppress(OverflowError):

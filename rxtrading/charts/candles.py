@@ -22,9 +22,9 @@ def fill_candles(candles: Floats) -> Floats:
 
 
 def price_range(candles: Floats, lines: Floats, last: float = np.nan) -> tuple[float, float]:
-    """The lowest and highest price to show: every close, and whatever else is near them.
+    """Return the lowest and highest price to show: every close, and whatever is near them.
 
-    So neither a stray print nor an EMA on its way up from zero can flatten the chart.
+    Thus neither a stray print nor an EMA on its way up from zero can flatten the chart.
 
     >>> candles = np.array([[99, 101, 98, 100], [100, 103, 3, 102], [108, 111, 108, 110]], float)
     >>> price_range(candles, lines=np.array([5.0, 118.0]))
@@ -44,7 +44,7 @@ def price_range(candles: Floats, lines: Floats, last: float = np.nan) -> tuple[f
 
 
 def bars_to_warm(first_value: ArrayLike, first_close: ArrayLike) -> NDArray[np.float64]:
-    """The bars that each line needs, judged by its value on the first. 0 if it is no such EMA.
+    """Return the bars that each EMA from zero takes to warm up, or 0 for any other line.
 
     The first value of an EMA of n bars from zero is 2 / (n + 1) of the close, whatever its name.
 

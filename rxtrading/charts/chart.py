@@ -1,4 +1,4 @@
-"""Any bars, with their indicators, as a chart."""
+"""`chart`, which draws any bars with their indicators."""
 
 import os
 from typing import Any
@@ -7,7 +7,15 @@ import numpy as np
 from reactivex import Observable
 
 from rxtrading.charts import pages
-from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING, ChartLayout, Sheet, panels_of
+from rxtrading.charts.layout import (
+    FAINT,
+    FALLING,
+    GRID,
+    RISING,
+    ChartLayout,
+    SymbolSeries,
+    panels_of,
+)
 from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.joining import joined
 from rxtrading.core.schema import BARS
@@ -25,7 +33,7 @@ from rxtrading.operators.event_time.trading_days import days_of
 from rxtrading.operators.filters import only_symbols
 from rxtrading.operators.with_indicators import with_indicators
 
-MOST_IN_A_PAGE = 3_000_000
+MAX_PAGE_BARS = 3_000_000
 MOST_IN_A_PICTURE = 5_000
 IN_A_PICTURE = 500
 
@@ -47,8 +55,8 @@ def chart(
 
     Args:
         bars: A pipeline of bars, or a frame of them.
-        symbol: Only this one. A page offers all symbols, and a picture needs one.
-        last: Only so many of each symbol's latest bars. The indicators are computed over all.
+        symbol: Draw only this symbol. A page offers all symbols, and a picture needs one.
+        last: Draw only this many of each symbol's latest bars. Indicators still see them all.
         timezone: The clock of the time axis. By default the zone of the bars, or else UTC.
 
     >>> from rxtrading import bars, synthetic_market
@@ -74,7 +82,7 @@ def chart(
 
 
 def _from_frame(frame: Any) -> Observable[Any]:
-    """Its bars, with its further columns as fields."""
+    """Read a frame as bars, and keep its other columns as fields."""
     if not is_frame(frame):
         raise ParameterError(
             f"chart takes a pipeline or a frame of bars, not {type(frame).__name__}"
@@ -85,7 +93,7 @@ def _from_frame(frame: Any) -> Observable[Any]:
 
 
 class Chart:
-    """Candles and lines. In a notebook it shows itself."""
+    """A chart of candles and lines. It displays itself in a notebook."""
 
     def __init__(self, layout: ChartLayout) -> None:
         self._layout = layout
@@ -113,21 +121,21 @@ class Chart:
         last = check_count(
             "a picture's bars", self._layout.last or IN_A_PICTURE, 1, MOST_IN_A_PICTURE
         )
-        sheet, *others = self._layout.sheets(last)
+        series, *others = self._layout.series(last)
         if others:
             raise ParameterError(
                 f"a picture shows one symbol, and these bars have {len(others) + 1:,}: "
-                f"choose one, as in chart(bars, symbol={sheet.symbol!r}), or save a .html page"
+                f"choose one, as in chart(bars, symbol={series.symbol!r}), or save a .html page"
             )
-        return picture(self._layout, sheet, format)
+        return picture(self._layout, series, format)
 
 
 def page_values(layout: ChartLayout) -> dict[str, Any]:
-    """What chart.html needs. Past `MOST_IN_A_PAGE` bars, each symbol has only its latest."""
+    """Return the values for chart.html. Over `MAX_PAGE_BARS`, keep each symbol's latest bars."""
     counts = np.bincount(layout.bars.codes)
-    last = layout.last or MOST_IN_A_PAGE
-    if np.minimum(counts, last).sum() > MOST_IN_A_PAGE:
-        last = max(MOST_IN_A_PAGE // int(np.count_nonzero(counts)), 1)
+    last = layout.last or MAX_PAGE_BARS
+    if np.minimum(counts, last).sum() > MAX_PAGE_BARS:
+        last = max(MAX_PAGE_BARS // int(np.count_nonzero(counts)), 1)
     panels: list[dict[str, Any]] = [{"lines": lines} for lines in layout.panels]
     panels[1:1] = [{"lines": [], "volume": True}] * layout.has_volume
     return {
@@ -136,7 +144,7 @@ def page_values(layout: ChartLayout) -> dict[str, Any]:
             panel | {"height": height}
             for panel, height in zip(panels, _heights(layout), strict=True)
         ],
-        "sheets": [_sheet(layout, sheet) for sheet in layout.sheets(last)],
+        "series": [_page_series(layout, series) for series in layout.series(last)],
     }
 
 
@@ -144,12 +152,12 @@ def _heights(layout: ChartLayout) -> list[int]:
     return [round(_PIXELS * height) for height in layout.heights]
 
 
-def _sheet(layout: ChartLayout, sheet: Sheet) -> dict[str, Any]:
-    values = sheet.values | {name: sheet.warm(name) for name in sheet.warm_up}
+def _page_series(layout: ChartLayout, series: SymbolSeries) -> dict[str, Any]:
+    values = series.values | {name: series.warm(name) for name in series.warm_up}
     with np.errstate(over="ignore"):  # seven digits are more than a screen shows
-        columns = [c.astype(np.float32) for c in (sheet.sides, sheet.prices, *values.values())]
+        columns = [c.astype(np.float32) for c in (series.sides, series.prices, *values.values())]
     return {
-        "symbol": printable(sheet.symbol),
-        "caption": layout.describe(sheet) + f", {layout.timezone}" * bool(layout.timezone),
-        "data": pages.packed([pages.on_clock(sheet.starts, layout.timezone), *columns]),
+        "symbol": printable(series.symbol),
+        "caption": layout.caption(series) + f", {layout.timezone}" * bool(layout.timezone),
+        "data": pages.packed([pages.on_clock(series.starts, layout.timezone), *columns]),
     }

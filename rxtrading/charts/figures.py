@@ -11,7 +11,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def price(value: float) -> str:
-    """Nine characters at most, with more decimals for small values.
+    """Format a price in nine characters at most, with more decimals for small values.
 
     >>> price(1276.091), price(0.51234), price(3e12), price(math.nan)
     ('1,276.09', '0.5123', '3e+12', '–')
@@ -25,7 +25,8 @@ def price(value: float) -> str:
 
 
 def amount(value: float) -> str:
-    """
+    """Format a volume or a count, with a suffix if it is large.
+
     >>> amount(950), amount(12_345), amount(2e7)
     ('950', '12.3k', '20.0M')
     """
@@ -36,6 +37,6 @@ def amount(value: float) -> str:
 
 
 def moment(time: float, timezone: str | None, form: str = "%H:%M") -> str:
-    """A time in nanoseconds on the clock of `timezone`."""
+    """Format a time in nanoseconds on the clock of `timezone`."""
     instant = _EPOCH + timedelta(seconds=time / SECOND)  # Windows has no negative timestamps
     return instant.astimezone(parse_zone(timezone) or UTC).strftime(form)

@@ -1,4 +1,4 @@
-"""Pages that need no network: the template, its data, and the file that holds them."""
+"""Self-contained HTML pages: rendering a template, packing its data, and writing the file."""
 
 import base64
 import html
@@ -20,7 +20,7 @@ FOLDER = Path(__file__).with_name("page")
 
 
 def render(template: Path, **values: Any) -> str:
-    """The page, with plotly.js inside it. Every value is escaped, so text stays text."""
+    """Render a page with plotly.js embedded. Every value is escaped."""
     jinja2, plotly = require_extra("jinja2", "chart"), require_extra("plotly.offline", "chart")
     loader = jinja2.FileSystemLoader([template.parent, FOLDER])
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
@@ -28,9 +28,10 @@ def render(template: Path, **values: Any) -> str:
 
 
 def packed(columns: Iterable[NDArray[Any]]) -> dict[str, Any]:
-    """Columns of floats of one length, as `unpack` in columns.js reads them.
+    """Compress float columns of equal length for `unpack` in columns.js.
 
-    The first bytes of all values come first, then the second: so they compress far better.
+    The first bytes of all values are stored together, then the second bytes and so on, since that
+    compresses far better.
     """
     arrays = [np.ascontiguousarray(column, f"<f{column.itemsize}") for column in columns]
     planes = b"".join(
@@ -44,12 +45,12 @@ def packed(columns: Iterable[NDArray[Any]]) -> dict[str, Any]:
 
 
 def on_clock(times: NDArray[np.int64], timezone: str | None) -> NDArray[np.float64]:
-    """Milliseconds that read as the zone's clock when they are shown as UTC."""
+    """Return milliseconds that show the zone's local time when they are read as UTC."""
     return ((times + clock_of(timezone).offsets_at(times)) // MILLISECOND).astype(np.float64)
 
 
 def framed(page: str, height: int) -> str:
-    """A page for a notebook's cell, apart from the notebook's own scripts and styles."""
+    """Wrap a page in an iframe, which isolates it from a notebook's scripts and styles."""
     return (
         f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(page)}" '
         f'style="width:100%;height:{height}px;border:0"></iframe>'
@@ -57,7 +58,7 @@ def framed(page: str, height: int) -> str:
 
 
 def format_of(path: str | os.PathLike[str], what: str, *formats: str) -> str:
-    """Which of `formats` the name of a file asks for. Call it before the work is done."""
+    """Return which of `formats` a path asks for, and refuse early one that cannot be written."""
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"{what} must be a file's path, not {type(path).__name__}")
     file = Path(path)

@@ -18,7 +18,7 @@ from rxtrading.charts.layout import (
     ChartLayout,
     Floats,
     Line,
-    Sheet,
+    SymbolSeries,
 )
 from rxtrading.core.streams.scope import log
 from rxtrading.core.text import printable
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_LABEL_WIDTH = 1 / 25  # of the time axis: what "▼ Sell" takes
+_LABEL_WIDTH = 1 / 25  # the share of the time axis that "▼ Sell" takes
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": "#d1d5db",
     "axes.grid": True,
@@ -49,26 +49,26 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def picture(layout: ChartLayout, sheet: Sheet, format: str) -> bytes:
-    """The bytes of the file."""
+def picture(layout: ChartLayout, series: SymbolSeries, format: str) -> bytes:
+    """Return the bytes of the image file."""
     from matplotlib import style
 
     file = io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as warned:
-        figure_of(layout, sheet).savefig(file, format=format, metadata={"Date": None})
+        figure_of(layout, series).savefig(file, format=format, metadata={"Date": None})
     if warned:  # such as a letter that the font lacks
         log.warning("%s", warned[0].message)
     return file.getvalue()
 
 
-def figure_of(layout: ChartLayout, sheet: Sheet) -> "Figure":
-    """Bars stand side by side, so that nights and weekends leave no gaps."""
+def figure_of(layout: ChartLayout, series: SymbolSeries) -> "Figure":
+    """Draw the figure. Bars are evenly spaced, so nights and weekends leave no gaps."""
     from matplotlib.figure import Figure
 
     heights, further = layout.heights, layout.panels[1:]
     figure = Figure(figsize=(14, 7 + 1.8 * len(further)), dpi=120, layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    candles = _candles(sheet)
+    candles = _candles(series)
     opens, highs, lows, closes = candles.T
     prices, at = panels[0], np.arange(len(closes))
     colours = np.where(closes >= opens, RISING, FALLING).tolist()
@@ -77,15 +77,15 @@ def figure_of(layout: ChartLayout, sheet: Sheet) -> "Figure":
     prices.vlines(at, lows, highs, colours, linewidth=min(body / 3, 1), gid="wicks")
     prices.vlines(at, opens, closes, colours, linewidth=body, gid="bodies")
     prices.scatter(at, closes, body**2, colours, marker="_", linewidths=0.7)  # a flat bar shows too
-    if np.isnan(sheet.values["open"]).all():
+    if np.isnan(series.values["open"]).all():
         prices.plot(closes, color=FAINT, linewidth=1, label="close", gid="closes")
-    warm_lines = _draw_price_lines(prices, layout.panels[0], sheet)
+    warm_lines = _draw_price_lines(prices, layout.panels[0], series)
     prices.set_ylim(price_range(candles, warm_lines))
     prices.set_xlim(-1, max(len(at), 20))
     prices.ticklabel_format(axis="y", useOffset=False)
-    _draw_signals(prices, sheet)
+    _draw_signals(prices, series)
     if layout.has_volume:
-        volumes = np.nan_to_num(sheet.values["volume"])
+        volumes = np.nan_to_num(series.values["volume"])
         panels[1].vlines(at, 0, volumes, colours, linewidth=body, alpha=0.6, gid="volumes")
         panels[1].set_ylim(bottom=0)
         panels[1].set_ylabel("volume", color=FAINT)
@@ -93,7 +93,7 @@ def figure_of(layout: ChartLayout, sheet: Sheet) -> "Figure":
         panels[1].yaxis.set_major_formatter(lambda shares, _: figures.amount(shares))
     for axes, lines in zip(panels[len(panels) - len(further) :], further, strict=True):
         for line in lines:
-            _draw_line(axes, line, sheet.values[line.name])
+            _draw_line(axes, line, series.values[line.name])
     for axes in panels:
         if axes.lines:
             columns = 4 if axes is prices else 6  # the title takes the rest
@@ -102,18 +102,18 @@ def figure_of(layout: ChartLayout, sheet: Sheet) -> "Figure":
             )
 
     zone = layout.timezone
-    panels[-1].set_xticks(*_time_labels(sheet.starts, zone))
+    panels[-1].set_xticks(*_time_labels(series.starts, zone))
     form = "%d %b %Y" if layout.days.daily else "%d %b %Y %H:%M"
-    span = (figures.moment(start, zone, form) for start in sheet.starts[[0, -1]])
-    caption = f"{layout.describe(sheet)}, {' to '.join(span)}"
+    span = (figures.moment(start, zone, form) for start in series.starts[[0, -1]])
+    caption = f"{layout.caption(series)}, {' to '.join(span)}"
     panels[-1].set_xlabel(caption + f" ({zone})" * bool(zone), color=FAINT, labelpad=8)
-    title = f"{printable(sheet.symbol)[:30]}  {figures.price(closes[-1])}"
+    title = f"{printable(series.symbol)[:30]}  {figures.price(closes[-1])}"
     prices.set_title(title, loc="left", size=16, weight="bold")
     return figure
 
 
-def _candles(sheet: Sheet) -> Floats:
-    return fill_candles(np.column_stack([sheet.values[name] for name in CANDLE]))
+def _candles(series: SymbolSeries) -> Floats:
+    return fill_candles(np.column_stack([series.values[name] for name in CANDLE]))
 
 
 def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> None:
@@ -123,28 +123,28 @@ def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> Non
     axes.plot(values, color=line.colour, linewidth=1.6, label=label, gid=line.name)
 
 
-def _draw_price_lines(axes: "Axes", lines: list[Line], sheet: Sheet) -> Floats:
-    """Each line is dotted while it warms up. Returns the values that are warm."""
-    numbers = sheet.numbers
+def _draw_price_lines(axes: "Axes", lines: list[Line], series: SymbolSeries) -> Floats:
+    """Draw the price panel's lines, dotted during warm-up. Return their warm values."""
+    numbers = series.numbers
     for line in lines:
-        needed = sheet.warm_up[line.name]
-        state = f"warming up, {sheet.total} of {needed} bars" * (sheet.total < needed)
-        _draw_line(axes, line, sheet.warm(line.name), state)
+        needed = series.warm_up[line.name]
+        state = f"warming up, {series.total} of {needed} bars" * (series.total < needed)
+        _draw_line(axes, line, series.warm(line.name), state)
         if numbers[0] < needed:
-            cold_values = np.where(numbers <= needed, sheet.values[line.name], np.nan)
+            cold_values = np.where(numbers <= needed, series.values[line.name], np.nan)
             axes.plot(cold_values, ":", color=line.colour)
-    if cold := int((numbers < max(sheet.warm_up.values(), default=0)).sum()):
+    if cold := int((numbers < max(series.warm_up.values(), default=0)).sum()):
         axes.axvspan(-1, cold, color="#f5f6f8", zorder=0, label="EMAs climb from zero")
-    return np.array([sheet.warm(line.name) for line in lines])
+    return np.array([series.warm(line.name) for line in lines])
 
 
-def _draw_signals(axes: "Axes", sheet: Sheet) -> None:
-    """Where two of a side are too close for their words, each has only its arrow."""
+def _draw_signals(axes: "Axes", series: SymbolSeries) -> None:
+    """Mark each Buy and Sell. Two that are too close for their labels get only arrows."""
     bottom, top = axes.get_ylim()
-    room, width = (top - bottom) * 0.12, max(len(sheet.starts), 20) * _LABEL_WIDTH
-    marked = np.flatnonzero(abs(sheet.sides) > 0)
-    buys = sheet.sides[marked] > 0
-    _, highs, lows, _ = _candles(sheet).T
+    room, width = (top - bottom) * 0.12, max(len(series.starts), 20) * _LABEL_WIDTH
+    marked = np.flatnonzero(abs(series.sides) > 0)
+    buys = series.sides[marked] > 0
+    _, highs, lows, _ = _candles(series).T
     for at, buy in zip(marked, buys, strict=True):
         alone = len(marked[(buys == buy) & (abs(marked - at) < width)]) == 1
         low, high = lows[at], highs[at]
@@ -164,7 +164,7 @@ def _draw_signals(axes: "Axes", sheet: Sheet) -> None:
 
 
 def _time_labels(starts: NDArray[np.int64], timezone: str | None) -> tuple[list[int], list[str]]:
-    """The first bar of each day, month or year, then round times in the room that is left."""
+    """Label the first bar of each day, month or year, then round times where there is room."""
     spacing = min(np.diff(starts), default=MINUTE)
     form = "%H:%M" if spacing >= MINUTE else "%H:%M:%S"
     span = starts[-1] - starts[0]

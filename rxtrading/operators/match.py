@@ -13,9 +13,14 @@ from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
 from rxtrading.patterns.automaton import NEVER, Cursor
-from rxtrading.patterns.matcher import END_OF_TIME, Matcher, Progress, check_pattern
+from rxtrading.patterns.matcher import END_OF_TIME, KeyMatches, Matcher, check_pattern
 from rxtrading.patterns.matches import Match
-from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern, read_by, tests_of
+from rxtrading.patterns.pattern import (
+    MAX_MATCH_EVENTS,
+    Pattern,
+    fields_read_by_pattern,
+    predicates_of,
+)
 
 EVICTED = "evicted partial matches"
 _MOST_PARTIAL = 1000
@@ -68,7 +73,10 @@ def match(
             "match", pattern, key=key, skip=skip, max_partial=most, watermark=grace
         )
         stage.title, stage.may_evict = stage.signature, max_partial is not None
-        stage.parameters, stage.reads = [tests_of(pattern), key], read_by(pattern)
+        stage.parameters, stage.reads = (
+            [predicates_of(pattern), key],
+            fields_read_by_pattern(pattern),
+        )
         return stage
 
     made = Schema(None if passthrough else "matches")
@@ -82,7 +90,7 @@ class _Matching(Holding, KeyedScan):
     def __init__(
         self, matcher: Matcher, key: Key, grace: int | None, flush: bool | None, passthrough: bool
     ) -> None:
-        KeyedScan.__init__(self, self._offer, Progress, key, None, "match")
+        KeyedScan.__init__(self, self._offer, KeyMatches, key, None, "match")
         Holding.__init__(self, "match", Timing.checked(flush), screens=matcher.timed)
         self._matcher, self._grace, self._passthrough = matcher, grace, passthrough
         self._clock = -NEVER
@@ -125,7 +133,7 @@ class _Matching(Holding, KeyedScan):
         found = self._expire(keys, self._clock + (self._grace or 0), None)
         for key in keys:
             partials = self.states[key].partials
-            ended = Progress()
+            ended = KeyMatches()
             ended.keep(each for each in partials if _needs_no_time(each.cursor))
             self.states[key].keep(each for each in partials if not _needs_no_time(each.cursor))
             found += self._matcher.expire(ended, END_OF_TIME)
@@ -139,9 +147,9 @@ class _Matching(Holding, KeyedScan):
 
     def restore_state(self, state: Any) -> None:
         self._clock, saved = state
-        self.states = {key: Progress.restore(progress) for key, progress in saved.items()}
+        self.states = {key: KeyMatches.restore(progress) for key, progress in saved.items()}
 
-    def _offer(self, progress: Progress, event: Any) -> tuple[Progress, list[Any]]:
+    def _offer(self, progress: KeyMatches, event: Any) -> tuple[KeyMatches, list[Any]]:
         time = self._matcher.time_of(event)
         found: list[Any] = self._overdue(event.start + 1, event) if self.in_order else []
         if self._grace is not None:
@@ -171,7 +179,7 @@ class _Matching(Holding, KeyedScan):
             self._attend(key, self.states[key])
         return sorted(found, key=lambda each: each.end)
 
-    def _attend(self, key: Hashable, progress: Progress) -> None:
+    def _attend(self, key: Hashable, progress: KeyMatches) -> None:
         if not progress.partials:
             self._emptied.add(key)
         elif progress.due < NEVER and (self.follows or self._grace is not None):

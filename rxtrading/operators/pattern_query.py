@@ -22,7 +22,7 @@ from rxtrading.operators.match import match
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.patterns.file import PatternFile, parse_pattern_file
 from rxtrading.patterns.matches import Match, SoFar, steps_text
-from rxtrading.patterns.pattern import Within, nodes_of, read_by
+from rxtrading.patterns.pattern import Within, fields_read_by_pattern, nodes_of
 
 _TYPES: dict[str, Type] = {"number": "float", "text": "text", "condition": "bool"}
 _LEADING = (
@@ -83,7 +83,9 @@ def pattern_query(
     file = parse_pattern_file(text, name, timezone)
     shown = (Field(column, _TYPES[value.kind]) for column, value in file.columns.items())
     rows = Schema("other", (*_LEADING, *shown))
-    reads = read_by(file.pattern).union(*(value.reads for value in file.columns.values()))
+    reads = fields_read_by_pattern(file.pattern).union(
+        *(value.reads for value in file.columns.values())
+    )
     stages = [
         require_fields("the pattern", reads),
         *([with_indicators(**file.indicators)] if file.indicators else []),

@@ -1,8 +1,8 @@
-"""Where a partial match stands in a pattern, and where an event or the clock can take it.
+"""The automaton of a pattern: how an event or the clock moves a partial match on.
 
-A cursor is a list of what is left to do, whose head is a step to take, a quiet period to sit out
-or an And whose sides each have a cursor of their own. Cursors are immutable plain data, and name
-the pattern's nodes by number.
+A `Cursor` is a partial match's place in the pattern. It holds a list of tasks, whose head is a step
+to take, a quiet period to wait out, or an And with a cursor for each side. Cursors are immutable
+plain data, and refer to the pattern's nodes by number.
 """
 
 from collections.abc import Callable, Iterator
@@ -26,23 +26,23 @@ from rxtrading.patterns.pattern import (
 NEVER = 2**63
 
 # The kinds of task, each with the value that it carries.
-ENTER = "enter"  # the contiguity with what came before
+ENTER = "enter"  # the contiguity with the step before
 ROUND = "round"  # the rounds done, and the next one's contiguity
-LIMIT = "limit"  # the deadline of a `within` that ends here; NEVER until its time runs
+LIMIT = "limit"  # the deadline of a `within` that ends here, or NEVER until its clock starts
 QUIET = "quiet"  # when the quiet period ends
 JOIN = "join"  # the cursors of an And's sides, and whether one must take the very next event
 
-Holds = Callable[[Condition], bool]
+Evaluate = Callable[[Condition], bool]
 Task = tuple[str, int, Any]
-Todo = tuple[Task, ...]
+Tasks = tuple[Task, ...]
 
 
 @saved_as("Guard")
 class Guard(NamedTuple):
-    """A ban on certain events, lifted when the next step has taken one."""
+    """A ban on certain events, which is lifted once the next step has taken an event."""
 
     kind: str
-    """`no` for an absence, `until`, or `greedy`: one that a repetition should have taken."""
+    """It is `no` for an absence, `until`, or `greedy` for what a repetition must take."""
     node: int
     once: bool = False
     expiry: int = NEVER
@@ -50,13 +50,15 @@ class Guard(NamedTuple):
 
 @saved_as("Cursor")
 class Cursor(NamedTuple):
-    todo: Todo
+    """A partial match's place in a pattern: the tasks left to do, and the guards in force."""
+
+    todo: Tasks
     guards: tuple[Guard, ...]
     since: int | None
     """The time of the latest event taken, or the end of the latest quiet period."""
 
     def due(self) -> int:
-        """The last time up to which the clock alone changes nothing."""
+        """Return the last time up to which the clock alone cannot change this cursor."""
         if not self.todo:
             return max((guard.expiry for guard in self.guards), default=-NEVER)
         kind, _, value = self.todo[0]
@@ -66,22 +68,25 @@ class Cursor(NamedTuple):
 
 
 class Automaton:
-    """The moves of one pattern. `limit`, throughout, is the deadline of the Ands around."""
+    """The transitions of one pattern.
+
+    In every method, `limit` is the deadline that the enclosing Ands impose.
+    """
 
     def __init__(self, pattern: Pattern) -> None:
         self._nodes: list[Any] = list(nodes_of(pattern))
         self._numbers = {node: number for number, node in enumerate(self._nodes)}
-        self.beginnings = list(self._settle(((ENTER, 0, "relaxed"),), (), None, NEVER))
+        self.initial_cursors = list(self._expand(((ENTER, 0, "relaxed"),), (), None, NEVER))
 
     def elapse(self, cursor: Cursor, time: int, limit: int = NEVER) -> Iterator[Cursor]:
-        """What is left of `cursor` once everything before `time` has happened."""
+        """Yield the cursors that `cursor` turns into when the clock advances to `time`."""
         if not cursor.todo:
             yield cursor
             return
         (kind, number, value), rest = cursor.todo[0], cursor.todo[1:]
         deadline = _deadline(rest, limit)
         if kind == QUIET and value < time:
-            for following in self._settle(rest, (), value, limit):
+            for following in self._expand(rest, (), value, limit):
                 yield from self.elapse(following, time, limit)
         elif kind == JOIN:
             for sides in product(*(self.elapse(side, time, deadline) for side in value[0])):
@@ -92,11 +97,11 @@ class Automaton:
             yield cursor
 
     def feed(
-        self, cursor: Cursor, time: int, holds: Holds, limit: int = NEVER
+        self, cursor: Cursor, time: int, holds: Evaluate, limit: int = NEVER
     ) -> list[tuple[Cursor, tuple[str, ...]]]:
-        """Each way on from `cursor` over one event, with the names of the steps that took it."""
+        """Return each cursor that one event leads to, with the names of the steps that took it."""
         if cursor.guards:
-            guards = self._watch(cursor.guards, time, holds)
+            guards = self._check_guards(cursor.guards, time, holds)
             if guards is None:
                 return []
             cursor = Cursor(cursor.todo, guards, cursor.since)
@@ -111,14 +116,14 @@ class Automaton:
         if kind == QUIET:
             return []
         rest = self._start_clocks(cursor.todo[1:], time)
-        ways: list[tuple[Cursor, tuple[str, ...]]]
-        ways = [(following, (node.name,)) for following in self._settle(rest, (), time, limit)]
-        return [*ways, (cursor, ())] if value == "any" else ways
+        moves: list[tuple[Cursor, tuple[str, ...]]]
+        moves = [(following, (node.name,)) for following in self._expand(rest, (), time, limit)]
+        return [*moves, (cursor, ())] if value == "any" else moves
 
-    def awaited(self, cursor: Cursor, due: int) -> frozenset[Condition] | None:
-        """Until `due`, an event that meets none of these leaves `cursor` as it is.
+    def awaited_conditions(self, cursor: Cursor, due: int) -> frozenset[Condition] | None:
+        """Return the conditions of which an event must meet one to move `cursor` before `due`.
 
-        `None` if any event may move it.
+        Return `None` if any event may move it.
         """
         conditions: set[Condition] = set()
         for guard in cursor.guards:
@@ -135,30 +140,30 @@ class Automaton:
                     return None
                 conditions.add(self._nodes[number].where)
                 continue
-            sides, at_once = value
+            sides, strict_next = value
             for side in sides:
-                if at_once or (of_side := self.awaited(side, due)) is None:
+                if strict_next or (of_side := self.awaited_conditions(side, due)) is None:
                     return None
                 conditions |= of_side
         return frozenset(conditions)
 
     def _feed_sides(
-        self, cursor: Cursor, time: int, holds: Holds, limit: int
+        self, cursor: Cursor, time: int, holds: Evaluate, limit: int
     ) -> Iterator[tuple[Cursor, tuple[str, ...]]]:
-        (_, number, (sides, at_once)), rest = cursor.todo[0], cursor.todo[1:]
+        (_, number, (sides, strict_next)), rest = cursor.todo[0], cursor.todo[1:]
         started = self._start_clocks(rest, time)
-        ways = (self.feed(side, time, holds, _deadline(started, limit)) for side in sides)
-        for (first, first_took), (second, second_took) in product(*ways):
+        moves = (self.feed(side, time, holds, _deadline(started, limit)) for side in sides)
+        for (first, first_took), (second, second_took) in product(*moves):
             took = first_took + second_took
-            if took or not at_once:
+            if took or not strict_next:
                 after = started if took else rest
                 for following in self._join(number, (first, second), False, after, limit):
                     yield following, took
 
-    def _watch(
-        self, guards: tuple[Guard, ...], time: int, holds: Holds
+    def _check_guards(
+        self, guards: tuple[Guard, ...], time: int, holds: Evaluate
     ) -> tuple[Guard, ...] | None:
-        """The guards that outlast this event, or `None` if it breaks one."""
+        """Return the guards that stay in force after this event, or `None` if it breaks one."""
         kept = []
         for guard in guards:
             node = self._nodes[guard.node]
@@ -171,10 +176,10 @@ class Automaton:
                 kept.append(guard)
         return tuple(kept)
 
-    def _settle(
-        self, todo: Todo, guards: tuple[Guard, ...], since: int | None, limit: int
+    def _expand(
+        self, todo: Tasks, guards: tuple[Guard, ...], since: int | None, limit: int
     ) -> Iterator[Cursor]:
-        """Unfold `todo` in every way, until each has to wait for an event or for the clock."""
+        """Yield every cursor that `todo` unfolds into before it needs an event or the clock."""
         pending = [(todo, guards)]
         while pending:
             todo, guards = pending.pop()
@@ -215,11 +220,11 @@ class Automaton:
         number: int,
         done: int,
         contiguity: str,
-        rest: Todo,
+        rest: Tasks,
         guards: tuple[Guard, ...],
         limit: int,
-    ) -> Iterator[tuple[Todo, tuple[Guard, ...]]]:
-        """A repetition goes round again, stops, or does both."""
+    ) -> Iterator[tuple[Tasks, tuple[Guard, ...]]]:
+        """Yield the ways for a repetition to continue: with another round, or by stopping."""
         node: Repeat = self._nodes[number]
         if done != node.most:
             counted = min(done + 1, node.least) if node.most is None else done + 1
@@ -234,33 +239,33 @@ class Automaton:
         self,
         number: int,
         contiguity: str,
-        rest: Todo,
+        rest: Tasks,
         guards: tuple[Guard, ...],
         since: int | None,
         limit: int,
     ) -> Iterator[Cursor]:
-        """Begin both sides of an And. If strict, either of them may take the next event."""
+        """Start both sides of an And. If it is strict, one of them must take the next event."""
         node, strict = self._nodes[number], contiguity == "strict"
         entries = (
             self._enter(side, "relaxed" if strict else contiguity)
             for side in (node.first, node.second)
         )
-        for sides in product(*(self._settle((entry,), guards, since, limit) for entry in entries)):
+        for sides in product(*(self._expand((entry,), guards, since, limit) for entry in entries)):
             yield from self._join(number, sides, strict, rest, limit)
 
     def _join(
-        self, number: int, sides: tuple[Cursor, ...], at_once: bool, rest: Todo, limit: int
+        self, number: int, sides: tuple[Cursor, ...], strict_next: bool, rest: Tasks, limit: int
     ) -> Iterator[Cursor]:
         if any(side.todo for side in sides):
-            yield Cursor(((JOIN, number, (sides, at_once)), *rest), (), None)
+            yield Cursor(((JOIN, number, (sides, strict_next)), *rest), (), None)
         else:
             since = max(side.since or 0 for side in sides)
-            yield from self._settle(rest, sides[0].guards + sides[1].guards, since, limit)
+            yield from self._expand(rest, sides[0].guards + sides[1].guards, since, limit)
 
     def _enter(self, node: Pattern, contiguity: str) -> Task:
         return ENTER, self._numbers[node], contiguity
 
-    def _start_clocks(self, todo: Todo, time: int) -> Todo:
+    def _start_clocks(self, todo: Tasks, time: int) -> Tasks:
         return tuple(
             (kind, number, time + self._nodes[number].length)
             if kind == LIMIT and value == NEVER
@@ -269,7 +274,7 @@ class Automaton:
         )
 
 
-def _deadline(todo: Todo, limit: int) -> int:
+def _deadline(todo: Tasks, limit: int) -> int:
     for kind, _, value in todo:
         if kind == LIMIT and value < limit:
             limit = value

@@ -1,7 +1,7 @@
 """The conditions of a pattern file, such as `rsi > 70 and close > dip.close * 1.01`.
 
-The text is parsed, and only the few forms below are given a meaning. Nothing is executed.
-A value that does not exist yet is `None`: it spreads as NULL does in SQL, and is never true.
+The text is parsed and never executed, and only the few forms below have a meaning. A value that
+does not exist yet is `None`. It propagates as NULL does in SQL, and is never true.
 """
 
 import ast
@@ -34,7 +34,7 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_OF_A_STEP: dict[str, Callable[[list[float]], float]] = {
+_STEP_AGGREGATES: dict[str, Callable[[list[float]], float]] = {
     "first": lambda values: values[0],
     "min": min,
     "max": max,
@@ -55,7 +55,7 @@ class _Term(NamedTuple):
 class Expression:
     """A checked expression over an event's `fields` and the events that `steps` have taken.
 
-    `previous`, if among the steps, stands for the event before.
+    If `steps` includes `previous`, that name stands for the event before this one.
     """
 
     def __init__(
@@ -110,34 +110,34 @@ class Expression:
                     lambda _, so_far: getattr(so_far[name], field) if name in so_far else None,
                 )
             case ast.UnaryOp(ast.USub(), operand):
-                return _applied("number", operator.neg, read(operand, "number"))
+                return _apply("number", operator.neg, read(operand, "number"))
             case ast.UnaryOp(ast.Not(), operand):
-                return _applied("condition", operator.not_, read(operand, "condition"))
+                return _apply("condition", operator.not_, read(operand, "condition"))
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
                 sides = read(left, "number"), read(right, "number")
-                return _applied("number", _ARITHMETIC[type(sign)], *sides)
+                return _apply("number", _ARITHMETIC[type(sign)], *sides)
             case ast.BoolOp(word, parts):
-                return _joined(isinstance(word, ast.Or), [read(it, "condition") for it in parts])
+                return _logical(isinstance(word, ast.Or), [read(it, "condition") for it in parts])
             case ast.Compare(left, signs, others) if set(map(type, signs)) <= set(_COMPARISONS):
                 first = read(left, None)
                 terms = [first, *(read(other, first.kind) for other in others)]
                 tests = zip(map(type, signs), terms, terms[1:], strict=False)
-                return _joined(
-                    False, [_applied("condition", _COMPARISONS[s], a, b) for s, a, b in tests]
+                return _logical(
+                    False, [_apply("condition", _COMPARISONS[s], a, b) for s, a, b in tests]
                 )
             case ast.Call(ast.Name("abs"), [value], []):
-                return _applied("number", abs, read(value, "number"))
+                return _apply("number", abs, read(value, "number"))
             case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as values, []):
                 best = min if name == "min" else max
-                return _applied("number", best, *(read(value, "number") for value in values))
+                return _apply("number", best, *(read(value, "number") for value in values))
             case ast.Call(ast.Name("count"), [ast.Name(name)], []):
                 self._check_step(name)
                 return _Term("number", lambda _, so_far: float(len(so_far.all(name))))
             case ast.Call(ast.Name(how), [ast.Attribute(ast.Name(name), field) as of], []) if (
-                how in _OF_A_STEP and name != "previous"
+                how in _STEP_AGGREGATES and name != "previous"
             ):
                 read(of, "number")
-                return _summary(_OF_A_STEP[how], name, field)
+                return _step_aggregate(_STEP_AGGREGATES[how], name, field)
         raise ParameterError(f"{ast.unparse(node)} has no meaning here: {_FORMS}")
 
     def _kind_of(self, field: str) -> Kind:
@@ -152,7 +152,7 @@ class Expression:
 
 
 def stray_character(text: str) -> str | None:
-    """Advice on the curly quote, dash or no-break space that a word processor put in `text`."""
+    """Return advice on a curly quote, dash or no-break space in `text`, if it has one."""
     for char in text:
         if not char.isascii() and not char.isalnum():
             name = unicodedata.name(char, ascii(char)).lower()
@@ -160,7 +160,7 @@ def stray_character(text: str) -> str | None:
     return None
 
 
-def _applied(kind: Kind, function: Callable[..., Any], *terms: _Term) -> _Term:
+def _apply(kind: Kind, function: Callable[..., Any], *terms: _Term) -> _Term:
     parts = [term.compute for term in terms]
 
     def compute(event: Any, so_far: SoFar) -> Any:
@@ -171,8 +171,8 @@ def _applied(kind: Kind, function: Callable[..., Any], *terms: _Term) -> _Term:
     return _Term(kind, compute)
 
 
-def _joined(decisive: bool, terms: list[_Term]) -> _Term:
-    """An `or`, which one true part decides, or an `and`, which one false part does."""
+def _logical(decisive: bool, terms: list[_Term]) -> _Term:
+    """Combine terms with `or` if `decisive` is true, and with `and` if it is false."""
 
     def compute(event: Any, so_far: SoFar) -> bool | None:
         values = [term.compute(event, so_far) for term in terms]
@@ -181,7 +181,7 @@ def _joined(decisive: bool, terms: list[_Term]) -> _Term:
     return terms[0] if len(terms) == 1 else _Term("condition", compute)
 
 
-def _summary(function: Callable[[list[float]], float], name: str, field: str) -> _Term:
+def _step_aggregate(function: Callable[[list[float]], float], name: str, field: str) -> _Term:
     def compute(_: Any, so_far: SoFar) -> float | None:
         values = [getattr(event, field) for event in so_far.all(name)]
         return function(values) if values and None not in values else None

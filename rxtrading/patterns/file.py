@@ -1,4 +1,4 @@
-"""A pattern over bars and indicators, read from the text of a TOML file. The file is only data."""
+"""The parser of pattern files: TOML text that describes a pattern over bars and indicators."""
 
 import keyword
 import operator
@@ -47,6 +47,8 @@ _FORMS = ("when", "no", "sequence", "either", "all")
 
 
 class PatternFile(NamedTuple):
+    """The contents of a pattern file."""
+
     name: str
     window: str | None
     hours: str | None
@@ -54,13 +56,13 @@ class PatternFile(NamedTuple):
     pattern: Pattern
     skip: str
     columns: dict[str, Expression]
-    """What is shown of a match's last bar: its close, its indicators and the file's `columns`."""
+    """The columns shown for a match's last bar: its close, its indicators and `[columns]`."""
 
 
 def parse_pattern_file(text: str, source: str, timezone: str | None = None) -> PatternFile:
-    """The pattern in `text`. A mistake is an `InputError` that names `source` and the place."""
+    """Parse `text`. Raise an `InputError` that names `source` and the place of any mistake."""
     try:
-        with _at(source):
+        with _errors_at(source):
             return _parse(text, timezone)
     except ParameterError as error:
         raise InputError(str(error)) from None
@@ -72,7 +74,7 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
-        raise ParameterError(f"this is not valid TOML: {error}{_line_of(error, text)}") from None
+        raise ParameterError(f"this is not valid TOML: {error}{_quote_line(error, text)}") from None
     _check_keys(table, _FILE_KEYS)
     window, skip = table.get("window"), table.get("skip", "none")
     if window is not None:
@@ -80,16 +82,16 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
 
     indicators, outputs = {}, list[str]()
     for name, spec in _entries(table, "indicators"):
-        with _at(f"indicators.{name}"):
+        with _errors_at(f"indicators.{name}"):
             indicators[name] = made = parse_indicator(spec, timezone)[1]
             for output in [f"{name}_{each}" for each in made.output_names] or [name]:
-                outputs.append(_free_name(output, [*BAR_FIELDS, *MATCH_COLUMNS, *outputs]))
+                outputs.append(_check_name(output, [*BAR_FIELDS, *MATCH_COLUMNS, *outputs]))
 
     if "step" not in table:
         raise ParameterError(
             "it has no steps: add a [[step]] with a line such as when = 'close > 9'"
         )
-    steps = _Steps([*BAR_FIELDS, *outputs])
+    steps = _StepParser([*BAR_FIELDS, *outputs])
     pattern = steps.sequence(table["step"], "step", ())
     if "within" in table:
         pattern = pattern.within(table["within"])
@@ -97,14 +99,14 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
 
     columns = {name: steps.column(name) for name in ["close", *outputs]}
     for name, formula in _entries(table, "columns"):
-        with _at(f"columns.{name}"):
-            columns[_free_name(name, [*MATCH_COLUMNS, *columns])] = steps.column(formula)
+        with _errors_at(f"columns.{name}"):
+            columns[_check_name(name, [*MATCH_COLUMNS, *columns])] = steps.column(formula)
     title, hours = table.get("name", ""), table.get("hours")
     return PatternFile(title, window, hours, indicators, pattern, skip, columns)
 
 
-def _line_of(error: Exception, text: str) -> str:
-    """The line that the error points at, since a pasted pattern shows no line numbers."""
+def _quote_line(error: Exception, text: str) -> str:
+    """Quote the line that a TOML error points at, since a pasted pattern shows no line numbers."""
     place = re.search(r"at line (\d+)", str(error))
     if not place:
         return ""
@@ -113,28 +115,30 @@ def _line_of(error: Exception, text: str) -> str:
     return f" in {line[:80]!r}" + (f": {advice}" if advice else "")
 
 
-class _Steps:
-    """Reads steps in order, so that a condition can name only those that may have taken a bar."""
+class _StepParser:
+    """A parser of steps. It reads them in order, so a condition can name only earlier steps."""
 
     def __init__(self, fields: list[str]) -> None:
         self._fields = fields
         self._names: list[str] = []
-        self._rivals: list[str] = []  # in other branches of an `either`: they took nothing
+        self._in_other_branches: list[str] = []  # steps of an `either` that cannot have matched
 
     def column(self, text: str) -> Expression:
         return Expression(text, self._fields, self._names, None)
 
     def sequence(self, tables: list[Any], key: str, path: tuple[int, ...]) -> Pattern:
         pattern = None
-        for here, table in self._each(tables, key, path):
-            with _at(_label(key, here, table)):
+        for here, table in self._numbered(tables, key, path):
+            with _errors_at(_label(key, here, table)):
                 form = _form_of(table)
                 if pattern is None:
-                    pattern = self._opening(table, form, here)
+                    pattern = self._first_step(table, form, here)
                     continue
                 link = table.get("contiguity", "relaxed")
                 if form == "no":
-                    _refuse(table, set(_STEP_KEYS) - {"no", "contiguity", "within"}, "an absence")
+                    _refuse_keys(
+                        table, set(_STEP_KEYS) - {"no", "contiguity", "within"}, "an absence"
+                    )
                     banned = self._condition(table, "no")
                     pattern = pattern.then_no(banned, contiguity=link, within=table.get("within"))
                 else:
@@ -143,7 +147,7 @@ class _Steps:
         assert pattern is not None
         return pattern
 
-    def _each(
+    def _numbered(
         self, tables: list[Any], key: str, path: tuple[int, ...]
     ) -> Iterator[tuple[tuple[int, ...], Any]]:
         if not tables or not all(isinstance(table, dict) for table in tables):
@@ -152,9 +156,9 @@ class _Steps:
             raise ParameterError(f"steps may be nested {MAX_NESTING} deep at most")
         return (((*path, number), table) for number, table in enumerate(tables, 1))
 
-    def _opening(self, table: dict[str, Any], form: str, path: tuple[int, ...]) -> Pattern:
-        """A step with none before it. Its `within` is counted from its own first bar."""
-        _refuse(table, {"no", "contiguity"}, "a step that follows no other")
+    def _first_step(self, table: dict[str, Any], form: str, path: tuple[int, ...]) -> Pattern:
+        """Parse a step that follows no other. Its `within` counts from its own first bar."""
+        _refuse_keys(table, {"no", "contiguity"}, "a step that follows no other")
         if "within" in table and form == "when" and "times" not in table:
             raise ParameterError(
                 "a single bar that follows no other is within any time: "
@@ -168,43 +172,44 @@ class _Steps:
         greedy = table.get("greedy", False)
         if "times" in table:
             until = self._condition(table, "until") if "until" in table else None
-            count, between = _count(table["times"]), table.get("between", "relaxed")
+            count, between = _parse_times(table["times"]), table.get("between", "relaxed")
             if table.get("optional") and count[0] == 1:
                 count = 0, count[1]
             pattern = pattern.times(*count, contiguity=between, greedy=greedy, until=until)
             return pattern.optional() if table.get("optional") and count[0] else pattern
-        _refuse(table, {"between", "until"}, "a step without times")
+        _refuse_keys(table, {"between", "until"}, "a step without times")
         if table.get("optional"):
             return pattern.optional(greedy=greedy)
-        _refuse(table, {"greedy"}, "a step without times or optional")
+        _refuse_keys(table, {"greedy"}, "a step without times or optional")
         return pattern
 
     def _single(self, table: dict[str, Any], form: str, path: tuple[int, ...]) -> Pattern:
         if form == "when":
-            name = _free_name(table.get("name", "step" + "_".join(map(str, path))), self._names)
+            name = _check_name(table.get("name", "step" + "_".join(map(str, path))), self._names)
             where = self._condition(table, "when", *[name] * ("times" in table))
             self._names.append(name)
             return step(name, where)
-        _refuse(table, {"name"}, "a group: name the steps inside it")
+        _refuse_keys(table, {"name"}, "a group: name the steps inside it")
         if form == "sequence":
             return self.sequence(table[form], form, path)
-        parts, rivals, known = [], self._rivals, len(self._names)
-        for here, part in self._each(table[form], form, path):
-            with _at(_label(form, here, part)):
-                parts.append(self._opening(part, _form_of(part), here))
-            self._rivals = rivals + self._names[known:] if form == "either" else rivals
-        self._rivals = rivals
+        parts, excluded, known = [], self._in_other_branches, len(self._names)
+        for here, part in self._numbered(table[form], form, path):
+            with _errors_at(_label(form, here, part)):
+                parts.append(self._first_step(part, _form_of(part), here))
+            if form == "either":
+                self._in_other_branches = excluded + self._names[known:]
+        self._in_other_branches = excluded
         joined: Pattern = reduce(operator.or_ if form == "either" else operator.and_, parts)
         return joined
 
     def _condition(self, table: dict[str, Any], key: str, *own: str) -> Expression:
-        earlier = [name for name in self._names if name not in self._rivals]
-        with _at(key):
+        earlier = [name for name in self._names if name not in self._in_other_branches]
+        with _errors_at(key):
             return Expression(table[key], self._fields, ["previous", *earlier, *own], "condition")
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def _errors_at(place: str) -> Iterator[None]:
     try:
         yield
     except ParameterError as error:
@@ -239,7 +244,7 @@ def _misplaced(key: str) -> ParameterError:
     return ParameterError(f"{key} belongs at the top of the file, above the first [heading]")
 
 
-def _refuse(table: dict[str, Any], keys: set[str], what: str) -> None:
+def _refuse_keys(table: dict[str, Any], keys: set[str], what: str) -> None:
     for key in table:
         if key in keys:
             raise ParameterError(f"{key!r} cannot be used on {what}")
@@ -249,16 +254,16 @@ def _entries(table: dict[str, Any], key: str) -> Iterator[tuple[str, str]]:
     entries: dict[str, str] = table.get(key, {})
     if len(entries) > MAX_ENTRIES:
         raise ParameterError(f"[{key}] may have {MAX_ENTRIES} entries at most")
-    with _at(key):
+    with _errors_at(key):
         for name in entries:
             if name in _FILE_KEYS:
                 raise _misplaced(name)
-            _free_name(name, [])
+            _check_name(name, [])
         _check_keys(entries, dict.fromkeys(entries, (str,)))
     return iter(entries.items())
 
 
-def _free_name(name: str, taken: list[str]) -> str:
+def _check_name(name: str, taken: list[str]) -> str:
     if not re.fullmatch(r"[A-Za-z]\w{0,63}", name, re.ASCII) or keyword.iskeyword(name):
         raise ParameterError(
             f"{name[:70]!r} cannot be a name: use a letter, then up to 63 letters, digits or _, "
@@ -269,7 +274,7 @@ def _free_name(name: str, taken: list[str]) -> str:
     return name
 
 
-def _count(times: int | str) -> tuple[int, int | None]:
+def _parse_times(times: int | str) -> tuple[int, int | None]:
     found = re.fullmatch(r"(\d{1,9})(?:(\+)|-(\d{1,9}))?", str(times).replace(" ", ""))
     if not found:
         raise ParameterError(f'times must be as in 3, "2-4" or "1+", not {times!r:.60}')

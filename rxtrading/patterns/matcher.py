@@ -1,14 +1,15 @@
-"""One key's partial matches: they begin, grow, expire, are evicted, complete and are skipped."""
+"""The matcher, which starts, extends, expires, completes and evicts a key's partial matches."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial as partial_call
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.time import parse_time
 from rxtrading.patterns.automaton import NEVER, Automaton, Cursor
+from rxtrading.patterns.evaluation import Evaluation
 from rxtrading.patterns.matches import Match, Steps
 from rxtrading.patterns.pattern import (
     MAX_MATCH_EVENTS,
@@ -19,43 +20,44 @@ from rxtrading.patterns.pattern import (
     conditions_of,
     may_be_empty,
     nodes_of,
-    waits_for_ever,
+    waits_forever,
 )
-from rxtrading.patterns.trial import Trial
 
 END_OF_TIME = NEVER + 1
-_CROWD = 4  # partial matches, from which on it pays to treat them in common
+_MANY_PARTIALS = 4  # from this many on, it pays to share work between partial matches
 _DUE = attrgetter("due")
 
 
-class Partial(NamedTuple):
+class PartialMatch(NamedTuple):
+    """The events that a pattern has taken so far, and the place that they have led to."""
+
     cursor: Cursor
     due: int
     marks: tuple[tuple[int, str], ...]
-    """Each event taken, as its place among the key's events and the name of its step."""
+    """For each event taken, its index among the key's events and the name of its step."""
     steps: Steps
 
 
-_partial = partial_call(tuple.__new__, Partial)  # quicker than Partial(*values)
-# A cursor, when it is due, and the marks and steps to add. `None` is to stay as it is.
-_Way = tuple[Cursor, int, tuple[tuple[int, str], ...], Steps] | None
-_STAY: list[_Way] = [None]
+_new_partial = functools.partial(tuple.__new__, PartialMatch)  # quicker than PartialMatch(*values)
+# A move is the new cursor, its due time, and the marks and steps to add. `None` means no change.
+_Move = tuple[Cursor, int, tuple[tuple[int, str], ...], Steps] | None
+_STAY: list[_Move] = [None]
 
 
 @dataclass(slots=True)
-class Progress:
-    """The state of one key."""
+class KeyMatches:
+    """The matching state of one key."""
 
-    partials: list[Partial] = field(default_factory=list)  # oldest first
+    partials: list[PartialMatch] = field(default_factory=list)  # oldest first
     seen: int = 0
     previous: Any = None
     due: int = NEVER
-    """No partial match falls due before this."""
+    """No partial match falls due before this time."""
     waits: bytearray = field(default_factory=bytearray)
-    """What each of the first so many partial matches waits for, as its matcher numbers it."""
+    """For each of the oldest partial matches, the code of the conditions that it waits for."""
 
     def save(self) -> Any:
-        """The state with each event in it once, however many partial matches share it."""
+        """Return the state with each event stored once, however many partial matches share it."""
         events = {
             place: event
             for partial in self.partials
@@ -65,21 +67,23 @@ class Progress:
         return partials, events, self.seen, self.previous
 
     @classmethod
-    def restore(cls, state: Any) -> "Progress":
+    def restore(cls, state: Any) -> "KeyMatches":
         partials, events, seen, previous = state
-        progress = cls([], seen, previous)
-        progress.keep(
-            Partial(cursor, cursor.due(), marks, tuple((name, events[at]) for at, name in marks))
+        state = cls([], seen, previous)
+        state.keep(
+            PartialMatch(
+                cursor, cursor.due(), marks, tuple((name, events[at]) for at, name in marks)
+            )
             for cursor, marks in partials
         )
-        return progress
+        return state
 
-    def keep(self, partials: Iterable[Partial]) -> None:
+    def keep(self, partials: Iterable[PartialMatch]) -> None:
         self.partials, self.waits = list(partials), bytearray()
         self.due = min(map(_DUE, self.partials), default=NEVER)
 
-    def replace(self, start: int, stop: int, partials: list[Partial]) -> None:
-        """Put `partials` in place of those from `start` to `stop`, and touch no other."""
+    def replace(self, start: int, stop: int, partials: list[PartialMatch]) -> None:
+        """Replace the partial matches from `start` to `stop`, without visiting the others."""
         if stop - start == len(self.partials):
             self.keep(partials)
             return
@@ -89,21 +93,23 @@ class Progress:
 
 
 class Matcher:
-    """Moves each key's `Progress` on. Its only state is the tally of partial matches `evicted`."""
+    """A pattern applied to each key's `KeyMatches`. Its only state is the count of `evicted`."""
 
     def __init__(self, pattern: Pattern, skip: str, max_partial: int) -> None:
         nodes = list(nodes_of(pattern))
         self._skip, _, self._skip_to = skip.partition(":")
         self._max_partial = max_partial
         self._automaton = Automaton(pattern)
-        self._fresh = [Partial(cursor, NEVER, (), ()) for cursor in self._automaton.beginnings]
+        self._initial = [
+            PartialMatch(cursor, NEVER, (), ()) for cursor in self._automaton.initial_cursors
+        ]
         self.timed = any(getattr(node, "length", None) for node in nodes)
         self.looks_back = any(condition.looks_back for condition in conditions_of(pattern))
         self.evicted = 0
-        self._waits: dict[frozenset[Condition] | None, int] = {None: 0}
+        self._wait_codes: dict[frozenset[Condition] | None, int] = {None: 0}
 
     def time_of(self, event: Any) -> int:
-        """An event's time. A bar counts at its `end`, however much later a tick closed it."""
+        """Return an event's time. A bar counts at its `end`, however late a tick closed it."""
         time = getattr(event, "end", None)
         if time is None:
             time = getattr(event, "time", None)
@@ -113,14 +119,14 @@ class Matcher:
             raise InputError(f"a pattern with a within needs events with a time, not {event!r}")
         return 0 if time is None else parse_time(time)
 
-    def expire(self, progress: Progress, time: int, cause: Any = None) -> list[Match]:
-        """Let the clock run up to `time`. The matches are those that waited only for that."""
-        if progress.due >= time:
+    def expire(self, state: KeyMatches, time: int, cause: Any = None) -> list[Match]:
+        """Advance the clock to `time`, and return the matches that waited only for that."""
+        if state.due >= time:
             return []
-        partials, moved = progress.partials, []
+        partials, moved = state.partials, []
         stop = next((at for at, each in enumerate(partials) if each.due >= time), len(partials))
-        progress.due = min(map(_DUE, partials[stop:]), default=NEVER)
-        if progress.due < time:  # it is not just the oldest
+        state.due = min(map(_DUE, partials[stop:]), default=NEVER)
+        if state.due < time:  # younger partial matches are due as well
             stop = len(partials)
         for partial in partials[:stop]:
             if partial.due >= time:
@@ -130,58 +136,60 @@ class Matcher:
                 if not cursor.todo and cursor.due() < time:
                     held = [g.expiry for g in cursor.guards if g.kind == "no" and g.expiry < NEVER]
                     cursor = Cursor((), (), max(held, default=cursor.since))
-                moved.append(Partial(cursor, cursor.due(), partial.marks, partial.steps))
-        return self._harvest(progress, 0, stop, moved, cause)
+                moved.append(PartialMatch(cursor, cursor.due(), partial.marks, partial.steps))
+        return self._collect(state, 0, stop, moved, cause)
 
-    def advance(self, progress: Progress, event: Any, time: int) -> list[Match]:
-        """Offer `event` to every partial match, and to the pattern's beginning."""
-        partials, feed, place = progress.partials, self._automaton.feed, progress.seen
-        crowd = len(partials) >= _CROWD
-        trial = Trial(event, progress.previous, crowd)
-        holds = trial.holds
-        start = self._first_to_move(progress, trial) if crowd else 0
-        ways_from: dict[int, list[_Way]] = {}  # by the identity of a cursor, which many may share
-        reached: dict[Cursor, Cursor] | None = {} if crowd else None
+    def advance(self, state: KeyMatches, event: Any, time: int) -> list[Match]:
+        """Offer `event` to each partial match and to the pattern's start. Return the matches."""
+        partials, feed, place = state.partials, self._automaton.feed, state.seen
+        are_many = len(partials) >= _MANY_PARTIALS
+        evaluation = Evaluation(event, state.previous, are_many)
+        holds = evaluation.holds
+        start = self._first_to_move(state, evaluation) if are_many else 0
+        moves_from: dict[int, list[_Move]] = {}  # by the identity of a cursor, which many may share
+        reached: dict[Cursor, Cursor] | None = {} if are_many else None
         moved, changed = [], False
-        for partial in partials[start:] + self._fresh:
+        for partial in partials[start:] + self._initial:
             before, _, marks, steps = partial
-            ways = ways_from.get(id(before))
-            if ways is None:
-                trial.steps, trial.used_steps = steps, False
+            moves = moves_from.get(id(before))
+            if moves is None:
+                evaluation.steps, evaluation.used_steps = steps, False
                 fed = feed(before, time, holds)
                 if fed == [(before, ())]:
-                    ways = _STAY
+                    moves = _STAY
                 else:
-                    ways = [_way(each, before, place, event, reached) for each in fed]
-                if not trial.used_steps:
-                    ways_from[id(before)] = ways
-            for way in ways:
-                if way is None:
+                    moves = [_move(each, before, place, event, reached) for each in fed]
+                if not evaluation.used_steps:
+                    moves_from[id(before)] = moves
+            for move in moves:
+                if move is None:
                     if marks:
                         moved.append(partial)
-                elif marks or way[2]:
-                    moved.append(_partial((way[0], way[1], marks + way[2], steps + way[3])))
+                elif marks or move[2]:
+                    moved.append(_new_partial((move[0], move[1], marks + move[2], steps + move[3])))
                     changed = True
-        progress.seen += 1
-        progress.previous = event if self.looks_back else None
+        state.seen += 1
+        state.previous = event if self.looks_back else None
         if changed or start + len(moved) != len(partials):
-            return self._harvest(progress, start, len(partials), moved, event)
+            return self._collect(state, start, len(partials), moved, event)
         return []
 
-    def _first_to_move(self, progress: Progress, trial: Trial) -> int:
-        """The place of the oldest partial match that the event may move."""
+    def _first_to_move(self, state: KeyMatches, evaluation: Evaluation) -> int:
+        """Return the index of the oldest partial match that the event may move."""
 
         def may_move(awaited: frozenset[Condition] | None) -> bool:
-            return awaited is None or any(trial.for_all(each) is not False for each in awaited)
+            return awaited is None or any(
+                evaluation.shared_answer(each) is not False for each in awaited
+            )
 
-        waits, numbers = progress.waits, self._waits
+        waits, numbers = state.waits, self._wait_codes
         places = [
             waits.find(n) for awaited, n in numbers.items() if n in waits and may_move(awaited)
         ]
         if places:
             return min(places)
-        for cursor, due, _, _ in progress.partials[len(waits) :]:
-            awaited = self._automaton.awaited(cursor, due)
+        for cursor, due, _, _ in state.partials[len(waits) :]:
+            awaited = self._automaton.awaited_conditions(cursor, due)
             if awaited not in numbers and len(numbers) == 256:  # a byte holds no more
                 awaited = None
             waits.append(numbers.setdefault(awaited, len(numbers)))
@@ -189,12 +197,12 @@ class Matcher:
                 return len(waits) - 1
         return len(waits)
 
-    def _harvest(
-        self, progress: Progress, start: int, stop: int, moved: list[Partial], cause: Any
+    def _collect(
+        self, state: KeyMatches, start: int, stop: int, moved: list[PartialMatch], cause: Any
     ) -> list[Match]:
-        """Report what is complete, skip what that rules out, and keep the rest within bounds.
+        """Return the complete matches, apply the skip strategy, and evict what is over the limit.
 
-        `moved` is what became of the partial matches from `start` to `stop`.
+        `moved` holds the successors of the partial matches from `start` to `stop`.
         """
         waiting, complete = {}, []
         for partial in moved:
@@ -210,19 +218,19 @@ class Matcher:
                 matches[partial.marks] = self._match(partial, cause)
                 if places := self._skipped_by(partial):
                     skipped.append(places)
-        progress.replace(start, stop, list(waiting.values()))
+        state.replace(start, stop, list(waiting.values()))
         for places in skipped:
-            progress.keep(each for each in progress.partials if each.marks[0][0] not in places)
-        alive = len(progress.partials)
+            state.keep(each for each in state.partials if each.marks[0][0] not in places)
+        alive = len(state.partials)
         if any(len(partial.marks) > MAX_MATCH_EVENTS for partial in waiting.values()):
-            progress.keep(each for each in progress.partials if len(each.marks) <= MAX_MATCH_EVENTS)
-        if (over := len(progress.partials) - self._max_partial) > 0:
-            progress.replace(0, over, [])
-        self.evicted += alive - len(progress.partials)
+            state.keep(each for each in state.partials if len(each.marks) <= MAX_MATCH_EVENTS)
+        if (over := len(state.partials) - self._max_partial) > 0:
+            state.replace(0, over, [])
+        self.evicted += alive - len(state.partials)
         return list(matches.values())
 
-    def _skipped_by(self, complete: Partial) -> range:
-        """The places at which no further match may begin."""
+    def _skipped_by(self, complete: PartialMatch) -> range:
+        """Return the indices of the events at which no further match may begin."""
         first, last = complete.marks[0][0], complete.marks[-1][0]
         if self._skip == "past_last":
             return range(last + 1)
@@ -231,7 +239,7 @@ class Matcher:
         places = [place for place, name in complete.marks if name == self._skip_to]
         return range(places[0 if self._skip == "to_first" else -1] if places else 0)
 
-    def _match(self, complete: Partial, cause: Any) -> Match:
+    def _match(self, complete: PartialMatch, cause: Any) -> Match:
         first, end = complete.steps[0][1], complete.cursor.since or 0
         start, time = getattr(first, "start", None), getattr(cause, "time", None)
         return Match(
@@ -243,27 +251,27 @@ class Matcher:
         )
 
 
-def _way(
+def _move(
     fed: tuple[Cursor, tuple[str, ...]],
     before: Cursor,
     place: int,
     event: Any,
     reached: dict[Cursor, Cursor] | None,
-) -> _Way:
+) -> _Move:
     cursor, took = fed
     if not took and cursor == before:
         return None
-    if reached is not None:  # so that equal cursors are one, and share their next moves
+    if reached is not None:  # equal cursors become one object, and so share their next moves
         cursor = reached.setdefault(cursor, cursor)
     marks = tuple([(place, name) for name in took])
     return cursor, cursor.due(), marks, tuple([(name, event) for name in took])
 
 
 def check_pattern(pattern: Pattern, skip: str, *, flush: bool) -> None:
-    """Refuse a whole pattern that could not be run with these options."""
+    """Refuse a pattern that cannot run with these options."""
     if may_be_empty(as_pattern(pattern)):
         raise ParameterError("every step of this pattern is optional: one must be required")
-    if waits_for_ever(pattern) and not flush:
+    if waits_forever(pattern) and not flush:
         raise ParameterError(
             "this pattern ends in an absence or a greedy step that nothing would ever confirm: "
             "give it a within"
@@ -277,7 +285,7 @@ def check_pattern(pattern: Pattern, skip: str, *, flush: bool) -> None:
         )
 
 
-def _precedence(complete: Partial) -> tuple[Any, ...]:
-    """The first to end comes first, then the first to begin, then the longest."""
+def _precedence(complete: PartialMatch) -> tuple[Any, ...]:
+    """Order matches by the earliest end, then the earliest start, then the greatest length."""
     marks = complete.marks
     return complete.cursor.since, marks[-1][0], marks[0][0], -len(marks), marks

@@ -1,4 +1,4 @@
-"""What a pattern has taken: as a condition sees it on the way, and as a finished match."""
+"""The events that a pattern has taken: `SoFar` while it matches, and `Match` once it has."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from rxtrading.core.state.plain import saved_as
 Steps = tuple[tuple[str, Any], ...]
 
 
-class _Taken:
+class _TakenEvents:
     __slots__ = ()
 
     steps: Steps
-    """Each event taken, oldest first, after the name of the step that took it."""
+    """Pairs of a step's name and the event that it took, oldest first."""
 
     def __getitem__(self, name: str) -> Any:
-        """The latest event that the step of this name took."""
+        """Return the latest event that the step of this name took."""
         for taker, event in reversed(self.steps):
             if taker == name:
                 return event
@@ -27,7 +27,7 @@ class _Taken:
         return any(taker == name for taker, _ in self.steps)
 
     def all(self, name: str) -> list[Any]:
-        """Every event that the step of this name took, oldest first."""
+        """Return every event that the step of this name took, oldest first."""
         return [event for taker, event in self.steps if taker == name]
 
     @property
@@ -36,20 +36,20 @@ class _Taken:
         return [event for _, event in self.steps]
 
 
-class SoFar(_Taken):
-    """A condition's second argument: the match up to, but without, the event in question."""
+class SoFar(_TakenEvents):
+    """A condition's second argument: the match so far, without the event that is being tested."""
 
     __slots__ = ("previous", "steps")
 
     def __init__(self, steps: Steps, previous: Any) -> None:
         self.steps = steps
         self.previous = previous
-        """The key's event just before this one, taken or not. `None` at its first event."""
+        """The key's event just before this one, taken or not. It is `None` at the first event."""
 
 
 @saved_as("Match")
 @dataclass(frozen=True, repr=False)
-class Match(_Taken):
+class Match(_TakenEvents):
     """Events that fit a pattern, from `start` to `end`. `time` is when that became known."""
 
     symbol: Any
@@ -63,7 +63,7 @@ class Match(_Taken):
 
 
 def steps_text(steps: Steps) -> str:
-    """Which steps took events, and how many.
+    """Return the names of the steps that took events, with their counts.
 
     >>> steps_text((("rising", 1), ("rising", 2), ("top", 3)))
     'rising*2 top'
@@ -73,7 +73,7 @@ def steps_text(steps: Steps) -> str:
 
 
 def flat_fields(found: Match) -> dict[str, Any]:
-    """A match as a table's row: its steps as text, then its last event's other fields."""
+    """Return a match as a table's row: its steps as text, then its last event's other fields."""
     row = fields_of(found) | {"steps": steps_text(found.steps)}
     last = found.steps[-1][1]
     if has_fields(last):

@@ -11,11 +11,11 @@ from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.engine.core import Indicator
 from rxtrading.patterns.expression import Expression
+from rxtrading.patterns.fields_read import fields_read
 from rxtrading.patterns.matches import SoFar
-from rxtrading.patterns.reading import fields_read
 
 MAX_STEPS = 64
-MAX_STEPS_AT_ONCE = 8  # the ways on from an And multiply with its steps
+MAX_STEPS_AT_ONCE = 8  # the number of an And's transitions grows exponentially with its steps
 MAX_MATCH_EVENTS = 10_000
 
 Contiguity = Literal["strict", "relaxed", "any"]
@@ -23,7 +23,7 @@ Where = Callable[[Any], object] | Callable[[Any, SoFar], object]
 
 
 class Condition:
-    """A user's test of an event. With two parameters, it is also given the match so far."""
+    """A user's predicate on an event. One with two parameters also gets the match so far."""
 
     def __init__(self, test: Where | None, owner: str) -> None:
         _refuse_indicator(test, "a condition")
@@ -38,7 +38,7 @@ class Condition:
 
 
 def step(name: str, where: Where | None = None) -> "Pattern":
-    """One event for which `where(event)` or `where(event, so_far)` is true; by default, any.
+    """Match one event for which `where(event)` or `where(event, so_far)` is true; by default, any.
 
     >>> step("dip", min).then(step("rise", max), within="5min")
     step('dip', min).then(step('rise', max).within('5min', from_previous=True), 'relaxed')
@@ -49,7 +49,7 @@ def step(name: str, where: Where | None = None) -> "Pattern":
 
 
 class Pattern:
-    """A shape that events may have. Start from `step`; each method returns a new pattern."""
+    """A sequence of events to look for. Start from `step`; each method returns a new pattern."""
 
     _not_an_operator = "a pattern is not an operator: use match(pattern)"
 
@@ -60,7 +60,7 @@ class Pattern:
         contiguity: Contiguity = "relaxed",
         within: Duration | None = None,
     ) -> "Pattern":
-        """This, and then `following`, which must end `within` that time of this one's end.
+        """Match this pattern and then `following`, which must end `within` that time after it.
 
         `strict` looks at the very next event only, `relaxed` takes the first that fits, and
         `any` tries every one that fits.
@@ -77,16 +77,17 @@ class Pattern:
         contiguity: Literal["strict", "relaxed"] = "relaxed",
         within: Duration | None = None,
     ) -> "Pattern":
-        """This, and then no event that meets `where`.
+        """Match this pattern and then the absence of any event that meets `where`.
 
-        With `within`, for that long, after which the pattern goes on. Otherwise up to and
-        including the event that the next step takes or, if `strict`, for the next event only.
+        With `within`, the absence lasts that long, and then the pattern goes on. Otherwise it
+        lasts up to and including the event that the next step takes or, if `strict`, for the
+        next event only.
         """
         if _contiguity(contiguity) == "any" or (contiguity == "strict" and within is not None):
             raise ParameterError("an absence is either relaxed, or strict with no within")
         length = None if within is None else parse_duration(within, "within")
         absence = No(Condition(where, "then_no"), length)
-        return Then(_solid(self, "come before an absence"), absence, contiguity)
+        return Then(_required(self, "come before an absence"), absence, contiguity)
 
     def times(
         self,
@@ -97,7 +98,7 @@ class Pattern:
         greedy: bool = False,
         until: Where | None = None,
     ) -> "Pattern":
-        """This pattern `count` times, or from `count` to `most` times, where `None` is no limit.
+        """Repeat this pattern `count` times, or `count` to `most` times; `None` is no limit.
 
         The two may also be given as a pair. `contiguity` holds between the rounds. A `greedy`
         step does not stop while it could take another event. No round begins on or after an
@@ -115,7 +116,9 @@ class Pattern:
         if greedy and (contiguity == "any" or not isinstance(self, Step)):
             raise ParameterError("greedy is for a single step, with strict or relaxed contiguity")
         stop = None if until is None else Condition(until, "until")
-        return Repeat(_solid(self, "repeat"), fewest, most, _contiguity(contiguity), greedy, stop)
+        return Repeat(
+            _required(self, "repeat"), fewest, most, _contiguity(contiguity), greedy, stop
+        )
 
     def one_or_more(
         self,
@@ -124,24 +127,28 @@ class Pattern:
         greedy: bool = False,
         until: Where | None = None,
     ) -> "Pattern":
-        """Short for `times(1, None)`."""
+        """Repeat this pattern at least once, as `times(1, None)` does."""
         return self.times(1, None, contiguity=contiguity, greedy=greedy, until=until)
 
     def optional(self, *, greedy: bool = False) -> "Pattern":
-        """Short for `times(0, 1)`."""
+        """Match this pattern once or not at all, as `times(0, 1)` does."""
         return self.times(0, 1, greedy=greedy)
 
     def within(self, duration: Duration) -> "Pattern":
-        """This pattern, ending at most `duration` after its first event."""
+        """Require this pattern to end at most `duration` after its first event."""
         return Within(self, parse_duration(duration, "within"), False)
 
     def __or__(self, other: "Pattern") -> "Pattern":
-        """The matches of this pattern, and those of the other."""
-        return Either(_solid(self, "be one side of an Or"), _solid(other, "be one side of an Or"))
+        """Match either this pattern or the other."""
+        return Either(
+            _required(self, "be one side of an Or"), _required(other, "be one side of an Or")
+        )
 
     def __and__(self, other: "Pattern") -> "Pattern":
-        """Both patterns, in any order. They may overlap, and one event may serve both."""
-        both = Both(_solid(self, "be one side of an And"), _solid(other, "be one side of an And"))
+        """Match both patterns, in any order. They may overlap, and one event may serve both."""
+        both = Both(
+            _required(self, "be one side of an And"), _required(other, "be one side of an And")
+        )
         if count_steps(both) > MAX_STEPS_AT_ONCE:
             raise ParameterError(f"an And may hold at most {MAX_STEPS_AT_ONCE} steps")
         return both
@@ -227,7 +234,7 @@ class Within(Pattern):
 
 
 def nodes_of(pattern: Pattern) -> Iterator[Pattern]:
-    """The pattern and all its parts, in an order that never changes."""
+    """Yield the pattern and all its parts. Saved cursors rely on this order."""
     yield pattern
     for part in vars(pattern).values():
         if isinstance(part, Pattern):
@@ -239,15 +246,17 @@ def conditions_of(pattern: Pattern) -> list[Condition]:
     return [part for part in parts if isinstance(part, Condition)]
 
 
-def tests_of(pattern: Pattern) -> list[Any]:
-    """The conditions that the user gave."""
+def predicates_of(pattern: Pattern) -> list[Any]:
+    """Return the functions that the user gave as conditions."""
     return [each.test for each in conditions_of(pattern) if each.test is not _anything]
 
 
-def read_by(pattern: Pattern) -> set[str]:
-    """The fields of the events that its conditions are known to read."""
-    each = (it.reads if isinstance(it, Expression) else fields_read(it) for it in tests_of(pattern))
-    return set().union(*each)
+def fields_read_by_pattern(pattern: Pattern) -> set[str]:
+    """Return the fields that the pattern's conditions are known to read."""
+    fields: set[str] = set()
+    for test in predicates_of(pattern):
+        fields |= test.reads if isinstance(test, Expression) else fields_read(test)
+    return fields
 
 
 def count_steps(pattern: Pattern) -> int:
@@ -255,7 +264,7 @@ def count_steps(pattern: Pattern) -> int:
 
 
 def may_be_empty(pattern: Pattern) -> bool:
-    """Whether the pattern can be passed without taking an event."""
+    """Return whether the pattern can match without taking an event."""
     match pattern:
         case Then():
             return may_be_empty(pattern.first) and may_be_empty(pattern.second)
@@ -266,20 +275,20 @@ def may_be_empty(pattern: Pattern) -> bool:
     return False
 
 
-def waits_for_ever(pattern: Pattern) -> bool:
-    """Whether it ends in an absence or a greedy step that only the input's end could confirm."""
+def waits_forever(pattern: Pattern) -> bool:
+    """Return whether it ends in an absence or greedy step that only the input's end confirms."""
     match pattern:
         case Then(second=No(length=None), contiguity=contiguity):
-            return contiguity == "relaxed" or waits_for_ever(pattern.first)
+            return contiguity == "relaxed" or waits_forever(pattern.first)
         case Then():
-            skipped = may_be_empty(pattern.second) and waits_for_ever(pattern.first)
-            return skipped or waits_for_ever(pattern.second)
+            skipped = may_be_empty(pattern.second) and waits_forever(pattern.first)
+            return skipped or waits_forever(pattern.second)
         case Either() | Both():
-            return waits_for_ever(pattern.first) or waits_for_ever(pattern.second)
+            return waits_forever(pattern.first) or waits_forever(pattern.second)
         case Repeat(greedy=True, most=None, until=None, contiguity="relaxed"):
             return True
         case Repeat():
-            return waits_for_ever(pattern.body)
+            return waits_forever(pattern.body)
     return False
 
 
@@ -290,7 +299,7 @@ def _anything(event: Any) -> bool:
 def _required_arguments(test: Callable[..., object]) -> int:
     try:
         parameters = inspect.signature(test).parameters.values()
-    except ValueError:  # some built-ins do not tell
+    except ValueError:  # some built-ins have no signature
         return 1
     return sum(
         each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
@@ -313,7 +322,7 @@ def as_pattern(value: Pattern) -> Pattern:
     return value
 
 
-def _solid(pattern: Pattern, role: str) -> Pattern:
+def _required(pattern: Pattern, role: str) -> Pattern:
     if may_be_empty(as_pattern(pattern)):
         raise ParameterError(f"a pattern that is wholly optional cannot {role}")
     return pattern

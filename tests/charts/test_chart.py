@@ -63,7 +63,7 @@ def test_a_notebook_gets_the_same_page_in_a_frame(tmp_path):
 
 
 def test_past_its_limit_a_page_has_each_symbols_latest_bars_and_says_so(monkeypatch):
-    monkeypatch.setattr(charting, "MOST_IN_A_PAGE", 600)
+    monkeypatch.setattr(charting, "MAX_PAGE_BARS", 600)
     assert chart(daily())._repr_html_().count("the last 100 of 522 bars") == 6
 
 

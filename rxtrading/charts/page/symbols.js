@@ -7,8 +7,8 @@ const AT_FIRST = 300;
 /** Show the symbol at this place in the list: its latest bars, or those around a span of time. */
 async function showSymbol(place, span) {
   chooser.selectedIndex = place;
-  const sheet = embedded(`sheet-${place}`);
-  const [times, sides, prices, open, high, low, close, ...rest] = await unpack(sheet.data);
+  const series = embedded(`series-${place}`);
+  const [times, sides, prices, open, high, low, close, ...rest] = await unpack(series.data);
   if (chooser.selectedIndex !== place) return;  // another was chosen meanwhile
   const volume = candles.panels[1]?.volume && rest.shift();
   const lines = candles.panels.map(panel => rest.splice(0, panel.lines.length));
@@ -18,7 +18,7 @@ async function showSymbol(place, span) {
     range = [first - room, last + room];
   }
   await candles.show({times, sides, prices, open, high, low, close, volume, lines}, ...range);
-  document.getElementById("caption").textContent = `${sheet.caption}. Drag to zoom.`;
+  document.getElementById("caption").textContent = `${series.caption}. Drag to zoom.`;
 }
 
 if (chooser) {

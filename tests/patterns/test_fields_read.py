@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from rxtrading.patterns import step
-from rxtrading.patterns.pattern import read_by
+from rxtrading.patterns.pattern import fields_read_by_pattern
 
 LIMITS = SimpleNamespace(volume=5)
 
@@ -38,7 +38,7 @@ class Rule:
     ],
 )
 def test_a_condition_is_seen_to_read_volume(where):
-    assert "volume" in read_by(step("a").then_no(where, within="1s"))
+    assert "volume" in fields_read_by_pattern(step("a").then_no(where, within="1s"))
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_a_condition_is_seen_to_read_volume(where):
     ],
 )
 def test_a_setting_or_a_step_of_that_name_is_no_reading(where):
-    assert "volume" not in read_by(step("volume", where))
+    assert "volume" not in fields_read_by_pattern(step("volume", where))

@@ -1,4 +1,4 @@
-"""Many partial matches at once."""
+"""Many partial matches share the evaluation of a condition where they can."""
 
 import random
 from collections import Counter
@@ -48,13 +48,13 @@ def test_a_condition_that_looks_at_the_steps_is_put_to_each_though_it_hides_its_
         assert [found["any"].price for found in feed.push(ticks)[0]] == [6, 5, 4]
 
 
-def test_treating_them_in_common_changes_no_match(monkeypatch):
+def test_sharing_evaluations_changes_no_match(monkeypatch):
     rng, total = random.Random(9), 0
     for _ in range(150):
         tree, skip, flush, _ = random_case(rng)
         events, results = list(random_events(rng, "A", 10)), []
-        for crowd in (0, 10**9):
-            monkeypatch.setattr(matcher, "_CROWD", crowd)
+        for threshold in (0, 10**9):
+            monkeypatch.setattr(matcher, "_MANY_PARTIALS", threshold)
             with Feed(match(build(tree), skip=skip, flush=flush, max_partial=10**6)) as feed:
                 results.append([*(feed.push([event]) for event in events), feed.finish()])
         assert results[0] == results[1], tree

@@ -1,4 +1,4 @@
-"""Which fields of an event a Python condition reads, as far as its code shows."""
+"""The fields of an event that a Python condition reads, as far as its bytecode shows."""
 
 import dis
 import inspect
@@ -11,14 +11,14 @@ from typing import Any
 
 
 def fields_read(test: Any) -> set[str]:
-    """Follows the functions that `test` calls by name. A field chosen at run time is not found.
+    """Return the fields that `test` and the functions it calls read, if their names are constant.
 
     >>> limits = {"volume": 500}
     >>> sorted(fields_read(lambda bar, so_far: so_far["a"].low > bar["high"] > limits["volume"]))
     ['high', 'low']
     """
     fields: set[str] = set()
-    pending, seen, home = [test], set(), None
+    pending, seen, own_package = [test], set(), None
     while pending:
         function = pending.pop()
         if id(function) in seen:
@@ -31,9 +31,11 @@ def fields_read(test: Any) -> set[str]:
         elif isinstance(function, FunctionType):
             # Libraries are not followed, nor anything else outside the condition's own package.
             package = str(function.__module__).partition(".")[0]
-            if (home := home or package) == package:
-                fields.update(_in_code(function.__code__, {*function.__code__.co_freevars, "self"}))
-                pending += filter(callable, _named_by(function))
+            if (own_package := own_package or package) == package:
+                fields.update(
+                    _fields_in_code(function.__code__, {*function.__code__.co_freevars, "self"})
+                )
+                pending += filter(callable, _values_used_by(function))
         elif inspect.ismethod(function):
             pending.append(function.__func__)
         elif not isinstance(function, type):
@@ -41,8 +43,8 @@ def fields_read(test: Any) -> set[str]:
     return fields
 
 
-def _in_code(code: CodeType, not_events: set[str]) -> Iterator[str]:
-    """Attributes and constant subscripts, but not those of settings such as `limits.volume`."""
+def _fields_in_code(code: CodeType, not_events: set[str]) -> Iterator[str]:
+    """Yield attribute names and constant subscripts, except of settings such as `limits.volume`."""
     event = next((name for name in code.co_varnames[: code.co_argcount] if name != "self"), None)
     steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
     of_setting, loaded = False, None
@@ -51,7 +53,7 @@ def _in_code(code: CodeType, not_events: set[str]) -> Iterator[str]:
         if this.opname == "LOAD_ATTR" and not of_setting:
             yield this.argval
         elif this.opname == "LOAD_CONST" and isinstance(this.argval, CodeType):
-            yield from _in_code(this.argval, not_events)
+            yield from _fields_in_code(this.argval, not_events)
         elif this.opname == "LOAD_CONST" and subscript and loaded and loaded == event:
             yield str(this.argval)
         loaded = None
@@ -62,7 +64,7 @@ def _in_code(code: CodeType, not_events: set[str]) -> Iterator[str]:
             of_setting = this.opname == "LOAD_GLOBAL" or loaded in not_events
 
 
-def _named_by(function: FunctionType) -> Iterator[Any]:
+def _values_used_by(function: FunctionType) -> Iterator[Any]:
     yield from map(function.__globals__.get, function.__code__.co_names)
     for cell in function.__closure__ or ():
         try:
