@@ -30,7 +30,7 @@ from .backtesting.performance import performance as performance
 from .backtesting.sweep import sweep as sweep
 from .charts.chart import Chart as Chart
 from .charts.chart import chart as chart
-from .console import live_console as live_console
+from .console.live import live_console as live_console
 from .core.columns import TickBatch as TickBatch
 from .core.errors import InputError as InputError
 from .core.errors import OutputError as OutputError

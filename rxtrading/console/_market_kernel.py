@@ -1,4 +1,4 @@
-"""What the console does for every tick and bar. A place of -1 is a symbol that it leaves out."""
+"""The console's loops over every tick and bar. An index of -1 is a symbol that is left out."""
 
 from functools import partial
 from typing import Any
@@ -7,49 +7,49 @@ from numba import types
 
 from rxtrading.core.system.compiled import kernel
 
-_PLACES = types.Array(types.int32, 1, "C", readonly=True)
+_INDICES = types.Array(types.int32, 1, "C", readonly=True)
 _CODES = types.Array(types.int32, 1, "A", readonly=True)
 _PRICES = types.Array(types.float64, 1, "A", readonly=True)
 _TABLE, _TABLES, _COUNTS = types.float64[:, ::1], types.float64[:, :, ::1], types.int64[::1]
 
 
-@partial(kernel, signature=(_PLACES, _CODES, _PRICES, _TABLE))
-def note_prices(places: Any, codes: Any, prices: Any, quotes: Any) -> None:
-    """`quotes` has each symbol's last price, the price it is compared with, and its trades."""
+@partial(kernel, signature=(_INDICES, _CODES, _PRICES, _TABLE))
+def record_prices(indices: Any, codes: Any, prices: Any, quotes: Any) -> None:
+    """Update each symbol's row of `quotes`: last price, reference price and number of trades."""
     for row in range(len(codes)):
-        place, price = places[codes[row]], prices[row]
-        if place >= 0 and 0 < price < 1e308:
-            if not quotes[place, 2]:
-                quotes[place, 1] = price
-            quotes[place, 0] = price
-            quotes[place, 2] += 1
+        index, price = indices[codes[row]], prices[row]
+        if index >= 0 and 0 < price < 1e308:
+            if not quotes[index, 2]:
+                quotes[index, 1] = price
+            quotes[index, 0] = price
+            quotes[index, 2] += 1
 
 
-@partial(kernel, signature=(_PLACES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS, types.int64))
-def note_bars(
-    places: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any, summed: int
+@partial(kernel, signature=(_INDICES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS, types.int64))
+def record_bars(
+    indices: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any, summed: int
 ) -> None:
-    """Add `bars`, a field a line with the start and the time first, to each symbol's ring.
+    """Add `bars` to each symbol's ring buffer. Each row is a field, start and time first.
 
-    A bar that is seen again replaces itself, and an older one is passed over. The field `summed`,
+    A bar that is seen again replaces itself, and an older one is skipped. The field `summed`,
     unless it is -1, is kept as a running total.
     """
     depth = rings.shape[1]
     for row in range(len(codes)):
-        place = places[codes[row]]
-        if place < 0:
+        index = indices[codes[row]]
+        if index < 0:
             continue
-        count = counts[place]
+        count = counts[index]
         if count:
-            start, time = rings[place, (count - 1) % depth, :2]
+            start, time = rings[index, (count - 1) % depth, :2]
             if bars[0, row] < start:
                 continue
             count -= bars[0, row] == start and bars[1, row] == time
         for field in range(len(bars)):
-            rings[place, count % depth, field] = bars[field, row]
+            rings[index, count % depth, field] = bars[field, row]
         if count and summed >= 0:
-            rings[place, count % depth, summed] += rings[place, (count - 1) % depth, summed]
+            rings[index, count % depth, summed] += rings[index, (count - 1) % depth, summed]
         if not count:
             for field in range(len(bars)):
-                firsts[place, field] = bars[field, row]
-        counts[place] = count + 1
+                firsts[index, field] = bars[field, row]
+        counts[index] = count + 1

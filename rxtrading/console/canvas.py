@@ -33,7 +33,7 @@ class Canvas:
         self._styles = [[""] * width for _ in range(height)]
 
     def area(self, x: int, y: int, width: int | None = None, height: int | None = None) -> "Canvas":
-        """A part of this canvas, by default all that is right of `x` and below `y`."""
+        """Return a view of part of this canvas, by default all right of `x` and below `y`."""
         part = Canvas(0, 0)
         rows = slice(y, None if height is None else y + max(0, height))
         part._cells, part._styles, part._x = self._cells[rows], self._styles[rows], self._x + x
@@ -42,7 +42,7 @@ class Canvas:
         return part
 
     def put(self, x: int, y: int, text: str, style: str = "") -> int:
-        """Write `text`, never as markup or control codes. Returns the column after it."""
+        """Write `text`, never as markup or control codes, and return the column after it."""
         cells = _cells_of(text)
         if 0 <= y < self.height and 0 <= x < self.width:
             room = self.width - x
@@ -55,7 +55,7 @@ class Canvas:
         return x + len(cells)
 
     def dot(self, x: int, y: int, glyph: str, style: str) -> None:
-        """`put`, quicker, for one narrow character of our own."""
+        """Write one narrow, trusted character. This is quicker than `put`."""
         if 0 <= y < self.height and 0 <= x < self.width:
             self._cells[y][self._x + x], self._styles[y][self._x + x] = glyph, style
 
@@ -69,7 +69,7 @@ class Canvas:
         return x
 
     def titled(self, title: str, *notes: Span) -> "Canvas":
-        """Rule off the top line with a title, and return the area below it."""
+        """Draw a title and a rule on the top line, and return the area below it."""
         x = self.write(0, 0, [(title, ACCENT), *notes]) + 1
         self.put(x, 0, "─" * (self.width - x), FAINT)
         return self.area(0, 1)
@@ -103,12 +103,12 @@ class Canvas:
 
 
 def width_of(text: str) -> int:
-    """The columns that `text` takes on a canvas."""
+    """Return the number of columns that `text` takes."""
     return len(_cells_of(text))
 
 
 def shortened(text: str, width: int) -> str:
-    """`text`, or as much of it as fits, with an ellipsis."""
+    """Return `text`, or as much of it as fits, with an ellipsis."""
     cells = _cells_of(text)
     if len(cells) <= width:
         return text
@@ -117,7 +117,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def _cells_of(text: str) -> list[str]:
-    """A string for each column. The second column of a wide character is empty."""
+    """Split text into one string a column. The second column of a wide character is empty."""
     text = printable(text)
     if text.isascii() or all(cell_len(char) == 1 for char in set(text)):
         return list(text)

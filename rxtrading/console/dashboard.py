@@ -1,4 +1,4 @@
-"""All that the console knows and shows, with no terminal, thread or wall clock of its own."""
+"""The console's state and frames, apart from any terminal, thread or wall clock."""
 
 import threading
 import time
@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from rxtrading.apps.sectors.orders import Order, SectorSlice
-from rxtrading.console import across, figures, status
-from rxtrading.console.candles import draw_chart
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
-from rxtrading.console.client_view import ClientView
-from rxtrading.console.heat_map import Sectors, draw_sectors
-from rxtrading.console.intake import Intake
-from rxtrading.console.layout import Layout
-from rxtrading.console.market import MOST_SYMBOLS, Market
+from rxtrading.console.client_timing import ClientTiming
+from rxtrading.console.layout import FieldLayout
+from rxtrading.console.market import MOST_SYMBOLS, MarketState
 from rxtrading.console.selection import Selection
-from rxtrading.console.watch_list import draw_watch_list
+from rxtrading.console.views import figures, overview, status
+from rxtrading.console.views.chart import draw_chart
+from rxtrading.console.views.heat_map import SectorHistory, draw_sectors
+from rxtrading.console.views.watch_list import draw_watch_list
 from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.part import Part
@@ -34,7 +33,10 @@ _MESSAGE_SECONDS = 8.0
 
 
 class Dashboard:
-    """`watch` runs on the pipeline's thread; `draw` and `press` may run on another."""
+    """The state behind the frames.
+
+    `watch` runs on the pipeline's thread, and `draw` and `press` may run on another.
+    """
 
     def __init__(
         self,
@@ -52,9 +54,9 @@ class Dashboard:
         self._symbols, self._lines, self._timezone = symbols, lines, timezone
         self._lay_out(scope.parts)
         self._bars = _with_forming_bars(scope.parts)
-        self._client = next((p for p in reversed(scope.parts) if isinstance(p, ClientView)), None)
+        self._client = next((p for p in reversed(scope.parts) if isinstance(p, ClientTiming)), None)
         self._rate = status.Rate()
-        self._sectors: Sectors | None = None
+        self._sectors: SectorHistory | None = None
         self._title, self._clock = title, clock
         self._message, self._message_until = "", 0.0
         self._view = self._first_panel = self._hidden_panels = 0
@@ -68,8 +70,10 @@ class Dashboard:
         named = filter(None, (getattr(part, "line_names", None) for part in parts))
         stages = [part for part in reversed(parts) if isinstance(part, Stage)]
         schemas = [schema for stage in stages for schema in (stage.given, stage.schema)]
-        self._market = Market(self._timezone, Layout(schemas, self._lines or next(named, ())))
-        self._intake, self._across = Intake(self._market), across.Across(self._market)
+        self._market = MarketState(
+            self._timezone, FieldLayout(schemas, self._lines or next(named, ()))
+        )
+        self._overview = overview.MarketOverview(self._market)
         self._selection = Selection(self._market, self._symbols)
 
     def _greet(self, inner: Scope) -> None:
@@ -80,7 +84,7 @@ class Dashboard:
                 self._lay_out([*self.scope.parts, *inner.parts])
 
     def watch(self, burst: Burst, schema: Schema | None = None) -> None:
-        """Take note of a burst from anywhere in the pipeline."""
+        """Record a burst from anywhere in the pipeline."""
         if burst is self._last_burst or not len(burst):
             return
         kind = kind_of(burst)
@@ -90,10 +94,10 @@ class Dashboard:
         self._last_burst = burst
         with self._lock:
             if kind is SectorSlice or kind is Order:
-                self._sectors = self._sectors or Sectors()
+                self._sectors = self._sectors or SectorHistory()
                 self._sectors.add(list(burst) if kind is SectorSlice else ())
             else:
-                self._intake.add(burst, schema)
+                self._market.add(burst, schema)
 
     def finish(self) -> None:
         with self._lock:
@@ -101,7 +105,7 @@ class Dashboard:
             self.finished = True
 
     def press(self, key: str) -> bool:
-        """Act on a key. False if it ends the console."""
+        """Act on a key, and return `False` if it ends the console."""
         with self._lock:
             selection, pacer, views = self._selection, self.pacer, self._views()
             on_sectors = self._sectors if views[self._view] == "sectors" else None
@@ -132,7 +136,7 @@ class Dashboard:
             return True
 
     def draw(self, width: int, height: int, colour: bool = True, message: str = "") -> Canvas:
-        """One frame. `message` is the latest thing that the program has written elsewhere."""
+        """Return one frame. `message` is the program's latest line of other output."""
         canvas = Canvas(width, height)
         if width < _SMALLEST[0] or height < _SMALLEST[1]:
             canvas.put(0, 0, "Enlarge to {}×{}; q quits.".format(*_SMALLEST))
@@ -151,7 +155,7 @@ class Dashboard:
         return canvas
 
     def _is_replay(self) -> bool:
-        """A feed or a benchmark cannot wait. Input that is paced or of a known size can."""
+        """Return whether the input can be paused: it is paced, or its size is known."""
         return not self.finished and bool(self.pacer or self.scope.health.progress is not None)
 
     def _views(self) -> list[str]:
@@ -178,8 +182,8 @@ class Dashboard:
             draw_watch_list(body, market, selection, zone)
             return
         if view == "overview":
-            self._across.refresh(now, at_once=self.paused or self.finished)
-            body = self._draw_across(body)
+            self._overview.refresh(now, at_once=self.paused or self.finished)
+            body = self._draw_overview(body)
             height = 1 + min(len(selection.symbols), body.height // 3)
             draw_watch_list(body.area(0, 0, height=height), market, selection, zone)
             body = body.area(0, height + (body.height > 24))
@@ -189,12 +193,12 @@ class Dashboard:
             body, market, symbol, forming, self._first_panel, zone, colour
         )
 
-    def _draw_across(self, body: Canvas) -> Canvas:
-        """Beside the rest in a wide window, else below it. Returns the area that is left."""
+    def _draw_overview(self, body: Canvas) -> Canvas:
+        """Draw the market's panels at the side, or below if narrow. Return the area left."""
         if body.width >= _WIDE:
             body = body.area(0, 1, height=body.height - 2) if body.height > 24 else body
             side = body.area(body.width - _SIDE, 0)
-            foot = side.height - 1 - min(max(len(self._across.breadth), 1), side.height // 4)
+            foot = side.height - 1 - min(max(len(self._overview.breadth), 1), side.height // 4)
             half = foot // 2
             newest, nearest = side.area(0, 0, height=half - 1), side.area(0, half, height=half - 1)
             breadth, rest = side.area(0, foot), body.area(0, 0, body.width - _SIDE - 3)
@@ -203,10 +207,14 @@ class Dashboard:
             third = (body.width - 4) // 3
             newest, nearest, breadth = (body.area(at * (third + 2), top, third) for at in range(3))
             rest = body.area(0, 0, height=top)
-        across.draw_newest(newest, self._market, self._timezone)
-        ranking = across.draw_nearest if across.has_crossings(self._market) else across.draw_leaders
-        ranking(nearest, self._market, self._across)
-        across.draw_breadth(breadth, self._across)
+        overview.draw_newest(newest, self._market, self._timezone)
+        ranking = (
+            overview.draw_nearest
+            if overview.has_crossovers(self._market)
+            else overview.draw_leaders
+        )
+        ranking(nearest, self._market, self._overview)
+        overview.draw_breadth(breadth, self._overview)
         return rest
 
     def _draw_status(self, canvas: Canvas, now: float) -> None:
@@ -232,7 +240,7 @@ class Dashboard:
         status.draw_keys(line.area(0, 1), self._keys())
 
     def _input_pacer(self) -> Pacer | None:
-        """The pacer, if it cuts up the source's batches, and so has the truer figures."""
+        """Return the pacer if it splits the source's batches, since its counts are then finer."""
         return self.pacer if self.pacer and self.pacer.kind is self._input else None
 
     def _events(self) -> int:

@@ -16,30 +16,33 @@ _CANDLE = "open", "high", "low", "close"
 _BACKTEST = {"units", "fill_price", "cost", "pnl"}
 
 
-class Series(NamedTuple):
+class ChartLine(NamedTuple):
     """A line on the chart."""
 
     name: str
     slot: int
-    """Its place in a remembered bar."""
+    """Its index in a stored bar."""
     panel: str | None
-    """`None` puts it over the candles."""
+    """The panel that it is drawn in, or `None` for over the candles."""
 
 
-class Layout:
-    """Takes up the bars that are nearest the console, and has a column for every other field."""
+class FieldLayout:
+    """The choice of the stream to chart, and of a column or a line for each further field.
+
+    The chart follows the bars that are nearest to the console in the pipeline.
+    """
 
     def __init__(self, schemas: Iterable[Schema], lines: Sequence[str | None]) -> None:
-        """`schemas` are those known of the pipeline, first operator first."""
+        """Lay out the pipeline's known `schemas`, which start with the first operator's."""
         self.fields: dict[str, Field] = {}
-        """What the pipeline's events have beside a tick's, a quote's or a bar's own fields."""
+        """The pipeline's fields, other than those of a plain tick, quote or bar."""
         self.followed: Hashable = None
         self.sources: list[str | None] = [None] * (SLOW + 1)
-        """The field that fills each slot of a remembered bar."""
-        self.series: list[Series] = []
+        """The field that fills each slot of a stored bar."""
+        self.series: list[ChartLine] = []
         self.has_backtest = self._is_traded = False
         self._crossing = [*lines, None, None][:2]
-        self._met: set[Hashable] = set()
+        self._seen: set[Hashable] = set()
         self._rank, self._planned = (False, 0), False
         for schema in schemas:
             if schema.fields is not None:
@@ -50,7 +53,7 @@ class Layout:
 
     @property
     def lines(self) -> list[str | None]:
-        """The fast and the slow line, where they are prices."""
+        """The names of the fast and the slow line, if they are prices."""
         return self.sources[FAST : SLOW + 1]
 
     @property
@@ -58,17 +61,17 @@ class Layout:
         return {series.name: series.slot for series in self.series}
 
     def columns(self) -> list[str]:
-        """The names of the watch list's figures, in order."""
+        """Return the names of the watch list's further columns, in order."""
         first = [POSITION, PNL] * self.has_backtest + [*filter(None, self.lines)]
         rest = (name for name in self.fields if not (self.has_backtest and name in _BACKTEST))
         return list(dict.fromkeys([*first, *["gap"] * all(self.lines), *rest]))
 
-    def meet(self, schema: Schema) -> bool:
-        """Take note of a stream that has emitted. True if the chart now follows that one."""
-        if key_of(schema) in self._met:
+    def observe(self, schema: Schema) -> bool:
+        """Record a stream that has emitted, and return whether the chart switches to it."""
+        if key_of(schema) in self._seen:
             return False
         self._note(schema)
-        # Behind a stock operator its place is unknown, but each operator adds to what it is given.
+        # Behind a stock operator the order of streams is unknown, but later ones have more fields.
         rank = _rank_of(schema)
         if rank[1] and (rank > self._rank or (rank == self._rank and not self._planned)):
             self._follow(schema)
@@ -76,7 +79,7 @@ class Layout:
         return False
 
     def described(self, rows: Columns, schema: Schema | None) -> Schema:
-        """`schema`, or where a stock operator has hidden the fields, what `rows` show of them."""
+        """Return `schema`. If a stock operator has hidden its fields, infer them from `rows`."""
         if schema and schema.fields is not None:
             return schema
         schema, names = schema or Schema(), rows.arrays.keys()
@@ -89,10 +92,10 @@ class Layout:
         return Schema(schema.events or _events_of(set(names)), tuple(fields), width=schema.width)
 
     def _note(self, schema: Schema) -> None:
-        self._met.add(key_of(schema))
+        self._seen.add(key_of(schema))
         self._is_traded |= isinstance(schema, BacktestSchema)
         if schema.events != "signals" and SYMBOL.name in (schema.names or ()):
-            for field in _further(schema):
+            for field in _extra_fields(schema):
                 self.fields.setdefault(field.name, field)
 
     def _follow(self, schema: Schema) -> None:
@@ -100,7 +103,7 @@ class Layout:
         self.followed, self._rank = key_of(schema), _rank_of(schema)
         self.has_backtest = self._is_traded and _BACKTEST.issubset(names)
         close = "close" if "close" in names else "price"
-        drawn = {f.name: f for f in _further(schema) if f.type in ("float", "int", "any")}
+        drawn = {f.name: f for f in _extra_fields(schema) if f.type in ("float", "int", "any")}
         prices = [name for name, field in drawn.items() if field.role == "price"]
         self.sources = [
             "start" if "start" in names else "time",
@@ -108,7 +111,9 @@ class Layout:
             *(name if name in names else close for name in _CANDLE),
             *(name if name in prices else None for name in self._crossing),
         ]
-        self.series = [Series(name, FAST + at, None) for at, name in enumerate(self.lines) if name]
+        self.series = [
+            ChartLine(name, FAST + at, None) for at, name in enumerate(self.lines) if name
+        ]
         if self.has_backtest:
             self._add(PNL, "pnl", PNL)
             self._add(POSITION, "units", POSITION)
@@ -120,25 +125,25 @@ class Layout:
 
     def _add(self, name: str, source: str, panel: str | None) -> None:
         if len(self.series) < _MOST_SERIES:
-            self.series.append(Series(name, len(self.sources), panel))
+            self.series.append(ChartLine(name, len(self.sources), panel))
             self.sources.append(source)
 
 
 def key_of(schema: Schema) -> Hashable:
-    """What the streams on both sides of a filter share, and bars of two widths do not."""
+    """Return a key for a stream. A filter keeps it, and bars of two widths have different keys."""
     return tuple(schema.names or ()), schema.width
 
 
-def _further(schema: Schema) -> list[Field]:
+def _extra_fields(schema: Schema) -> list[Field]:
     own = _PLAIN - {"bid", "ask"} if schema.events != "quotes" else _PLAIN
     return [f for f in schema.fields or () if f.name not in own and f.type != "time"]
 
 
 def _rank_of(schema: Schema) -> tuple[bool, int]:
-    """Whether it has candles, and its number of fields if it can be charted at all."""
+    """Rank a stream for the chart: by having candles, then by its fields. 0 fields means never."""
     names = set(schema.names or ())
     has_candles = names.issuperset(_CANDLE)
-    has_points = bool(names & {"close", "price"} and _further(schema))
+    has_points = bool(names & {"close", "price"} and _extra_fields(schema))
     fits = {"symbol", "time"} <= names and schema.events != "signals"
     return has_candles, len(names) * (fits and (has_candles or has_points))
 

@@ -20,7 +20,7 @@ from rxtrading.core.time import parse_zone
 if TYPE_CHECKING:
     from rxtrading.console.painter import Painter
 
-_PATIENCE_SECONDS = 2.0
+_STOP_SECONDS = 2.0
 
 
 def live_console(
@@ -75,13 +75,13 @@ def live_console(
 
 
 def can_draw() -> bool:
-    """Whether standard output is a terminal that the console can take over."""
+    """Return whether standard output is a terminal that the console can take over."""
     is_terminal = sys.stdout.isatty() and os.isatty(1)  # in a notebook they can differ
     return is_terminal and os.name == "posix" and os.environ.get("TERM") != "dumb"
 
 
 class _Screen(Part):
-    """Ties the painter's life to the subscription's, and gives the screen back before the end."""
+    """The console of one subscription. It restores the terminal before it passes on the end."""
 
     _painter: "Painter"
 
@@ -95,7 +95,7 @@ class _Screen(Part):
         lines: Sequence[str],
     ) -> None:
         self.lingered = 0.0
-        """Seconds for which the last frame stayed up, which are no part of the run's time."""
+        """The seconds for which the last frame stayed up. They do not count as run time."""
         self._observer, self._settings = observer, (symbols, timezone, title)
         self._schema, self._lines = schema, lines
         self._opened, self._closed = False, threading.Event()
@@ -127,7 +127,7 @@ class _Screen(Part):
             raise
 
     def on_error(self, error: Exception) -> None:
-        if self._opened and self._painter.left and isinstance(error, Stopped):
+        if self._opened and self._painter.has_quit and isinstance(error, Stopped):
             self._end()
         else:
             self.close()
@@ -145,12 +145,12 @@ class _Screen(Part):
             pass
 
     def _stop(self) -> None:
-        """On the painter's thread, once the user has quit or drawing has failed."""
+        """Stop the run, once the user has quit or drawing has failed. The painter calls this."""
         self.scope.stopping.set()
         if any(isinstance(part, Reader) for part in self.scope.parts):
             return
-        # A stock source knows nothing of `stopping`. One of ours behind `concat` soon heeds it.
-        if not self._closed.wait(_PATIENCE_SECONDS if self.scope.health.counts["events"] else 0):
+        # A stock source ignores `stopping`. One of ours behind `concat` will soon see it.
+        if not self._closed.wait(_STOP_SECONDS if self.scope.health.counts["events"] else 0):
             self._end()
 
     def _end(self) -> None:

@@ -1,4 +1,4 @@
-"""The thread that paints frames and reads keys, apart from the pipeline's."""
+"""The thread that paints frames and reads keys."""
 
 import atexit
 import termios
@@ -17,13 +17,13 @@ _PACED_SHARE = 0.15
 
 
 class Painter:
-    """Keeps `dashboard` on the terminal from `start` to `stop`."""
+    """A thread that keeps `dashboard` on the terminal from `start` to `stop`."""
 
-    def __init__(self, dashboard: Dashboard, on_leave: Callable[[], None]) -> None:
-        self.left = False
+    def __init__(self, dashboard: Dashboard, on_quit: Callable[[], None]) -> None:
+        self.has_quit = False
         """Whether the console has ended by itself: the user quit, or there is a `failure`."""
         self.failure: Exception | None = None
-        self._dashboard, self._on_leave = dashboard, on_leave
+        self._dashboard, self._on_quit = dashboard, on_quit
         self._taken, self._stopping, self._restored = (threading.Event() for _ in range(3))
 
     def start(self) -> None:
@@ -33,13 +33,13 @@ class Painter:
         self._taken.wait()  # so that nothing is printed across the first frame
 
     def linger(self) -> None:
-        """Leave the last frame up until the user has seen enough."""
+        """Keep the last frame on the screen until the user quits."""
         self._dashboard.finish()
         while not self._dashboard.scope.stopping.is_set() and not self._restored.wait(0.1):
             pass
 
     def stop(self) -> None:
-        """Return once the terminal is as it was."""
+        """Stop painting, and wait until the terminal is restored."""
         self._stopping.set()
         self._restored.wait()
         atexit.unregister(self.stop)
@@ -48,18 +48,18 @@ class Painter:
         try:
             with self._terminal:
                 self._taken.set()
-                self._paint_until_told()
+                self._paint_until_stopped()
         except (OSError, termios.error) as error:
-            self.left, self.failure = True, OutputError(f"cannot use the terminal: {error}")
+            self.has_quit, self.failure = True, OutputError(f"cannot use the terminal: {error}")
         except Exception as error:
-            self.left, self.failure = True, error
+            self.has_quit, self.failure = True, error
         finally:
             self._restored.set()
             self._taken.set()
-        if self.left and not self._dashboard.finished:
-            self._on_leave()
+        if self.has_quit and not self._dashboard.finished:
+            self._on_quit()
 
-    def _paint_until_told(self) -> None:
+    def _paint_until_stopped(self) -> None:
         dashboard, terminal = self._dashboard, self._terminal
         due, shown = 0.0, None
         while not self._stopping.is_set():
@@ -72,10 +72,10 @@ class Painter:
             for key in terminal.keys(_FRAME_SECONDS / 2):
                 due = 0.0
                 if not dashboard.press(key):
-                    self.left = True
+                    self.has_quit = True
                     return
 
 
 def rest_after(seconds: float, paced: bool) -> float:
-    """How long to leave the pipeline alone after a frame that took `seconds` of the processor."""
+    """Return how long to wait after a frame that took `seconds` of CPU time."""
     return max(_FRAME_SECONDS, seconds / (_PACED_SHARE if paced else _BUSY_SHARE))

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from rxtrading.console.market import Market, numbers
+from rxtrading.console.market import MarketState, as_floats
 
 _HOLD_SECONDS, _SORTED_HOLD_SECONDS = 10.0, 1.0
 _BUSIEST, _BUSIEST_BESIDE_SUBSCRIPTION = 40, 3
@@ -12,9 +12,9 @@ _LONGEST_SEARCH = 40
 
 
 class Selection:
-    """The user's own symbols, then a part that follows the market slowly enough to be read."""
+    """The watch list: the user's symbols, then the busiest, which change slowly enough to read."""
 
-    def __init__(self, market: Market, symbols: list[str]) -> None:
+    def __init__(self, market: MarketState, symbols: list[str]) -> None:
         self.search: str | None = None
         """What has been typed, while the user is looking for a symbol."""
         self.choice = 0
@@ -42,7 +42,7 @@ class Selection:
         return self._chosen or next(iter(self.symbols), None)
 
     def refresh(self, now: float) -> None:
-        """Follow the market, once the list has stood long enough or was drawn up on too little."""
+        """Choose the busiest symbols again, after a while or after ten times as many trades."""
         market, trades = self._market, self._market.trades()
         if self._follows_market and (now >= self._held_until or trades > 10 * self._trades_then):
             self.subscribed = [symbol for symbol, *_ in market.subscription]
@@ -57,8 +57,8 @@ class Selection:
             self._sort(now)
 
     def sort_by_next(self, now: float) -> None:
-        """By each column in turn, and then by none."""
-        names = [None, *self._market.figures(), None]
+        """Sort by the next column, or by none after the last."""
+        names = [None, *self._market.column_names(), None]
         self.order = names[names.index(self.order) + 1] if self.order in names else None
         self.descending, self._chosen = True, None
         self._sort(now)
@@ -68,19 +68,19 @@ class Selection:
         self._sort(now)
 
     def _sort(self, now: float) -> None:
-        """The user's symbols, or else the first of the whole market. Empty cells go last."""
+        """Sort the user's symbols, or else the whole market. Empty cells go last."""
         market, self._sorted_until = self._market, now + _SORTED_HOLD_SECONDS
         if self.order is None:
             self._sorted = []
             return
         names = market.names if self._follows_market else self._own
-        places = np.array([market.places[name] for name in names if name in market.places], int)
-        values = market.figure(self.order, places)
-        keys = numbers(values)
+        indices = np.array([market.indices[name] for name in names if name in market.indices], int)
+        values = market.column(self.order, indices)
+        keys = as_floats(values)
         if values.dtype == object and (texts := [isinstance(each, str) for each in values]):
             keys[texts] = np.unique(values[texts], return_inverse=True)[1]
         order = np.argsort(-keys if self.descending else keys, kind="stable")
-        ranked = (market.names[place] for place in places[order].tolist())
+        ranked = (market.names[index] for index in indices[order].tolist())
         kept = {*self._own, self._chosen}
         self._sorted = [name for at, name in enumerate(ranked) if at < _BUSIEST or name in kept]
 
@@ -91,14 +91,14 @@ class Selection:
             self._held_until = now + _HOLD_SECONDS
 
     def matches(self) -> list[str]:
-        """The symbols that contain the search, those that begin with it first."""
+        """Return the symbols that contain the search, first those that begin with it."""
         wanted = (self.search or "").casefold()
         found = ((name.casefold().find(wanted), name) for name in self._market.names)
-        ranked = ((place > 0, len(name), name) for place, name in found if place >= 0)
+        ranked = ((index > 0, len(name), name) for index, name in found if index >= 0)
         return [name for *_, name in heapq.nsmallest(12, ranked)]
 
     def type(self, key: str) -> None:
-        """A key pressed during a search."""
+        """Act on a key pressed during a search."""
         text, matches = self.search or "", self.matches()
         if key in ("down", "tab", "up"):
             self.choice = (self.choice + (-1 if key == "up" else 1)) % max(1, len(matches))

@@ -1,4 +1,4 @@
-"""The terminal, borrowed whole and given back as it was."""
+"""Taking over the terminal, and restoring it afterwards."""
 
 import os
 import re
@@ -30,13 +30,13 @@ _KEY_NAMES = {
     "\x7f": "backspace",
     "\b": "backspace",
 }
-_LOCAL_MODES, _CONTROL_KEYS = 3, 6  # places in what `tcgetattr` returns
+_LOCAL_MODES, _CONTROL_KEYS = 3, 6  # indices in what `tcgetattr` returns
 
-_borrowed: list["Terminal"] = []
+_active: list["Terminal"] = []
 
 
 class Terminal:
-    """Within `with`, frames go to the alternate screen and keys come one by one.
+    """A context in which frames go to the alternate screen, and keys are read one by one.
 
     Whatever else the process writes to the terminal meanwhile, be it a log, `print` or a C
     library, is held in a file and written out afterwards.
@@ -45,14 +45,14 @@ class Terminal:
     def __init__(self) -> None:
         self._undo = ExitStack()
         self._shown: Canvas | None = None
-        self._giving_back = threading.RLock()
+        self._lock = threading.RLock()
         # SIGTERM would by default end the process with no clean-up at all.
         on_main_thread = threading.current_thread() is threading.main_thread()
         if on_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, _terminate)
 
     def __enter__(self) -> Self:
-        with self._giving_back, ExitStack() as undo:
+        with self._lock, ExitStack() as undo:
             self._fd = os.dup(1)
             screen = undo.enter_context(open(self._fd, "w", encoding="utf-8", errors="replace"))
             self._hold_other_output(undo)
@@ -64,30 +64,30 @@ class Terminal:
             undo.callback(self._console.clear)  # or tmux keeps parts of a resized frame in history
             self._console.show_cursor(False)
             undo.callback(self._console.show_cursor, True)
-            _borrowed.append(self)
-            undo.callback(_borrowed.remove, self)
+            _active.append(self)
+            undo.callback(_active.remove, self)
             self._undo = undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._giving_back, suppress(OSError, termios.error):  # it may have hung up
+        with self._lock, suppress(OSError, termios.error):  # it may have hung up
             self._undo.close()
 
     def size(self) -> tuple[int, int]:
-        """Columns and lines."""
+        """Return the numbers of columns and lines."""
         columns, lines = os.get_terminal_size(self._fd)
         return columns or 80, lines or 24
 
     def show(self, canvas: Canvas) -> None:
         """Write the lines that differ from the frame before."""
-        with self._giving_back, self._console as console:
+        with self._lock, self._console as console:
             for y in canvas.lines_unlike(self._shown):
                 console.update_screen_lines([canvas.segments(y)], 0, y)
             console.control(Control.home())  # a window that shrinks then scrolls nothing away
         self._shown = canvas
 
     def keys(self, timeout: float) -> list[str]:
-        """The keys pressed within `timeout` seconds: characters, or names such as `up`."""
+        """Return the keys pressed within `timeout` seconds: characters, or names such as `up`."""
         if not select.select([self._fd], [], [], timeout)[0]:
             return []
         typed = os.read(self._fd, 1024)
@@ -96,7 +96,7 @@ class Terminal:
         return split_keys(typed.decode(errors="ignore"))
 
     def last_message(self) -> str:
-        """The latest line of the output that is being held."""
+        """Return the last line of the output that is being held back."""
         held = self._held.fileno()
         tail = os.pread(held, 1024, max(0, os.fstat(held).st_size - 1024))
         return "".join(tail.decode(errors="replace").strip().splitlines()[-1:])
@@ -105,7 +105,7 @@ class Terminal:
         before, modes = termios.tcgetattr(self._fd), termios.tcgetattr(self._fd)
         modes[_LOCAL_MODES] &= ~(termios.ECHO | termios.ICANON)
         modes[_CONTROL_KEYS][termios.VMIN] = 1
-        for key in termios.VSUSP, termios.VQUIT, termios.VSTOP:  # they would strand the screen
+        for key in termios.VSUSP, termios.VQUIT, termios.VSTOP:  # they would skip the clean-up
             modes[_CONTROL_KEYS][key] = os.fpathconf(self._fd, "PC_VDISABLE")
         termios.tcsetattr(self._fd, termios.TCSANOW, modes)
         undo.callback(termios.tcsetattr, self._fd, termios.TCSAFLUSH, before)
@@ -127,14 +127,14 @@ class Terminal:
 
 
 def _terminate(*_: object) -> None:
-    for terminal in list(_borrowed):
+    for terminal in list(_active):
         terminal.__exit__()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.raise_signal(signal.SIGTERM)
 
 
 def split_keys(typed: str) -> list[str]:
-    r"""What a terminal sent, as keys.
+    r"""Split what a terminal sent into keys.
 
     >>> split_keys("a\x1b[B\r")
     ['a', 'down', 'enter']

@@ -1,4 +1,4 @@
-"""The events of files as rows of a DataFrame, and back again on their shard."""
+"""Conversion of a file's events to the rows of a Spark DataFrame, and back."""
 
 import json
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _TIMES = ("start", "end", "time")
 
 
 def arrow_schema(schema: Schema) -> pa.Schema:
-    """Fields go by number, since Spark takes no notice of letter case and much of dots."""
+    """Return the rows' schema. Fields are numbered, since Spark ignores case and parses dots."""
     fields = [(f"f{at}", _type_of(field)) for at, field in enumerate(_fields(schema))]
     return pa.schema(
         [("symbol", pa.string()), *fields, ("arrival", pa.int64()), (NOTE, pa.string())]
@@ -33,7 +33,10 @@ def arrow_schema(schema: Schema) -> pa.Schema:
 
 
 def rows_of(events: Columns, schema: Schema, first: int, lacking: dict[str, str]) -> pa.RecordBatch:
-    """`first` is the first event's arrival. Each symbol's first row tells what its file lacks."""
+    """Return events as rows, with arrival numbers from `first` on.
+
+    Each symbol's first row carries a note of the fields that its file lacks.
+    """
     columns = []
     for field in _fields(schema):
         values: Any = events.arrays[field.name]
@@ -48,7 +51,7 @@ def rows_of(events: Columns, schema: Schema, first: int, lacking: dict[str, str]
 
 
 def notice_rows(schema: Schema, first: int, notice: Notice) -> pa.RecordBatch:
-    """A row with no symbol for each shard."""
+    """Return a row with no symbol for each shard, which carries the notice."""
     types = arrow_schema(schema)
     columns = {
         field.name: [None if field.type == pa.string() else 0] * SHARDS for field in types
@@ -58,6 +61,7 @@ def notice_rows(schema: Schema, first: int, notice: Notice) -> pa.RecordBatch:
 
 
 def events_of(schema: Schema, rows: pa.Table, scope: Scope) -> Columns:
+    """Return the events in a shard's rows."""
     for note in rows[NOTE].drop_null().unique().to_pylist():
         scope.lacking.update(json.loads(note))
     named, symbols = rows["symbol"].combine_chunks().dictionary_encode(), Symbols()
@@ -70,12 +74,17 @@ def events_of(schema: Schema, rows: pa.Table, scope: Scope) -> Columns:
 
 
 class AcrossFiles(Stage):
-    """Each task saw one file. Times must also rise, and quotes stand, from one file to the next."""
+    """A stage that checks times and carries quotes over from file to file.
+
+    The tasks that read the files cannot do this, since each sees only one.
+    """
 
     signature = "across_files()"
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = replace(plan, options={**plan.options, "width": plan.width})  # no more guess
+        self._plan = replace(
+            plan, options={**plan.options, "width": plan.width}
+        )  # not guessed again
         self._state: Any = None
 
     def process(self, burst: Any) -> Iterator[Burst]:
@@ -102,7 +111,7 @@ def _fields(schema: Schema) -> tuple[Field, ...]:
 
 
 def _type_of(field: Field) -> pa.DataType:
-    """A kept column that is no float goes as JSON: pandas makes floats of integers with nulls."""
+    """Return a field's Arrow type. Most go as JSON, or pandas would turn integers to floats."""
     if field.type == "float":
         return pa.float64()
     return pa.int64() if field.type == "time" and field.name in _TIMES else pa.string()

@@ -1,4 +1,4 @@
-"""Market files as a streaming source of Spark's. Executors read them, one file to a task."""
+"""Market files as a Spark streaming source. Executors read them, one file in each task."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,13 +19,13 @@ from rxtrading.spark.reports import reporting
 from rxtrading.spark.shards import IS_NOTICE, SHARDS, Notice, shard_of
 
 Step = Sequence[Sequence[str]]
-"""The files of each task of one micro-batch. No task at all stands for the end of the input."""
+"""The files of each task of one micro-batch. A step with no task marks the end of the input."""
 
-_ROW_BITS = 40  # an arrival is the task's place in its step, and then the event's in the task
+_ROW_BITS = 40  # an arrival number is the task's index, and below it the event's index
 
 
 def file_stream(session: Any, steps: Sequence[Step], plan: Plan, reports: Any) -> Any:
-    """A streaming DataFrame for `by_shard`, whose micro-batch number n holds `steps[n]`."""
+    """Return a streaming DataFrame for `by_shard`, whose micro-batch n holds `steps[n]`."""
 
     class TickFiles(DataSource):  # type: ignore[misc]
         def schema(self) -> Any:
@@ -52,7 +52,7 @@ class _StepReader(DataSourceStreamReader, SupportsTriggerAvailableNow):  # type:
         return ReadMaxFiles(1)
 
     def prepareForTriggerAvailableNow(self) -> None:
-        """The steps are known from the start."""
+        """Do nothing, since the steps are known from the start."""
 
     def latestOffset(self, start: dict[str, int], limit: Any) -> dict[str, int]:
         return {"step": start["step"] + (start["step"] < len(self._steps))}

@@ -1,4 +1,4 @@
-"""`run --spark`: a query over files on Spark, as a source of its results.
+"""A query over files on Spark, as a source of its results.
 
 There are two checkpoints: Spark's, of the shards' state, and ours, of the output. Spark may
 commit a micro-batch only once ours has it, so after a crash Spark is level or one behind, and
@@ -32,15 +32,15 @@ from rxtrading.io.market.plan import Plan
 from rxtrading.io.tables.paths import size_of
 from rxtrading.io.user_code import UserCode
 from rxtrading.spark.file_rows import AcrossFiles, events_of
-from rxtrading.spark.order import merged, packed
 from rxtrading.spark.reports import reports_to
-from rxtrading.spark.session import explained, session_on
+from rxtrading.spark.result_order import merged, packed
+from rxtrading.spark.session import session_on, translate_error
 from rxtrading.spark.shards import by_shard, shardable
 from rxtrading.spark.shipping import shipped
 
-_WAIT = 0.2  # seconds
+_POLL_SECONDS = 0.2
 
-_File = tuple[str, int | None]  # its path and size
+_File = tuple[str, int | None]  # files path and size
 
 
 def files_on_spark(
@@ -50,7 +50,7 @@ def files_on_spark(
     code: UserCode | None,
     folder: Path | None,
 ) -> Observable[Any]:
-    """The results of `query`, in one process's order.
+    """Return the results of `query`, in the order that a single process gives them.
 
     Args:
         code: The user's files that the query is from, if any.
@@ -60,13 +60,13 @@ def files_on_spark(
         raise ParameterError(f"Spark's executors read the files, but {plan.unsavable}")
     query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), query)
     parts = shardable(query, plan.schema)
-    job = _Job(master, plan, query, shipped(query, code), parts, folder)
+    job = _SparkJob(master, plan, query, shipped(query, code), parts, folder)
     schema = schema_of(query(Stream(never(), plan.schema)))
     return source(lambda: _SparkReader(job), replace(schema, watermarked=False))
 
 
 @dataclass(frozen=True)
-class _Job:
+class _SparkJob:
     master: str
     plan: Plan
     query: Operator[Any]
@@ -76,31 +76,36 @@ class _Job:
 
 
 class _SparkReader(Reader):
+    """The source that runs the job, and emits each micro-batch's results."""
+
     version = 2
 
-    def __init__(self, job: _Job) -> None:
+    def __init__(self, job: _SparkJob) -> None:
         self.signature, self.paths = describe_call("spark", job.plan.signature), job.plan.paths
         self._job, self._merges = job, "merge" in job.plan.options
         self.query_parts = job.parts
-        self._blank: Any = None  # the query's state before any input, which identifies it
+        self._initial: Any = None  # the query's state before any input, which identifies it
         self._done: list[list[_File]] = []  # the micro-batches whose results have been passed on
         self._traded = Symbols()
         self._arrived: queue.Queue[tuple[int, list[bytes], Future[None]]] = queue.Queue()
         self._abandoned: Future[None] = Future()
 
     def save(self) -> Any:
-        return {"done": self._done, "traded": self._traded.names, "query": self._blank_state()}
+        return {"done": self._done, "traded": self._traded.names, "query": self._initial_state()}
 
     def restore(self, state: Any) -> None:
-        self._blank_state(state["query"])
+        self._initial_state(state["query"])
         self._done, self._traded = state["done"], Symbols(state["traded"])
 
-    def _blank_state(self, saved: Any = None) -> Any:
-        """Refuses what another query has `saved`, which executors would do only with new input."""
-        if self._blank is None:
+    def _initial_state(self, saved: Any = None) -> Any:
+        """Return the query's state before any input. Refuse what another query has `saved`.
+
+        The executors would notice another query only once they had new input.
+        """
+        if self._initial is None:
             with Feed(self._job.query, saved, self._job.plan.schema) as feed:
-                self._blank = feed.save()
-        return self._blank
+                self._initial = feed.save()
+        return self._initial
 
     def open(self) -> None:
         files = [(os.path.abspath(path), size_of(path)) for path in self.paths]
@@ -114,7 +119,7 @@ class _SparkReader(Reader):
         self._unread = files[len(read) :]
 
     def note(self, burst: Burst, seconds: float) -> None:
-        """These are results. The executors count the ticks."""
+        """Count nothing: these are results, and the executors count the ticks."""
 
     def read(self) -> Generator[Burst, None, None]:
         with ExitStack() as stack:
@@ -126,9 +131,9 @@ class _SparkReader(Reader):
             stream = self._start(session, steps, os.path.abspath(folder))
             stack.callback(self._stop, stream)
             while stream.isActive:
-                yield from self._hand_on(steps)
+                yield from self._emit_next_batch(steps)
             if failure := stream.exception():
-                raise explained(failure, f"the job on {self._job.master} failed")
+                raise translate_error(failure, f"the job on {self._job.master} failed")
             if len(self._done) < len(steps):
                 raise self._out_of_step()
 
@@ -137,7 +142,9 @@ class _SparkReader(Reader):
 
         reports = reports_to(session, self.scope.health)
         plan, paths = self._job.plan, [[path for path, _ in step] for step in steps]
-        tasks = [[its] if its and self._merges else [[it] for it in its] for its in paths]
+        tasks = [
+            [files] if files and self._merges else [[path] for path in files] for files in paths
+        ]
         try:
             shares = by_shard(
                 file_stream(session, tasks, plan, reports),
@@ -153,19 +160,19 @@ class _SparkReader(Reader):
             writer = shares.writeStream.foreachBatch(self._receive).trigger(availableNow=True)
             return writer.option("checkpointLocation", folder).start()
         except Exception as error:
-            raise explained(error, f"cannot start the job on {self._job.master}") from error
+            raise translate_error(error, f"cannot start the job on {self._job.master}") from error
 
     def _receive(self, shares: Any, number: int) -> None:
-        """On Spark's thread. Returning lets it commit the micro-batch."""
+        """On Spark's thread, wait until a micro-batch is saved. Spark commits it on return."""
         saved: Future[None] = Future()
         self._arrived.put((number, [row.share for row in shares.collect()], saved))
         wait([saved, self._abandoned], return_when=FIRST_COMPLETED)
         if not saved.done():
             raise Stopped("the run has ended")
 
-    def _hand_on(self, steps: list[list[_File]]) -> Generator[Burst, None, None]:
+    def _emit_next_batch(self, steps: list[list[_File]]) -> Generator[Burst, None, None]:
         try:
-            number, shares, saved = self._arrived.get(timeout=_WAIT)
+            number, shares, saved = self._arrived.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             yield ()
             return
@@ -181,7 +188,7 @@ class _SparkReader(Reader):
 
     def _stop(self, stream: Any) -> None:
         self._abandoned.set_result(None)
-        with suppress(Exception):  # Spark may be gone, and the first error is the one to tell
+        with suppress(Exception):  # Spark may be gone, and the first error is the one to report
             stream.stop()
 
     def _out_of_step(self) -> StateError:

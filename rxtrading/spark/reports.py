@@ -1,19 +1,21 @@
 """The counts, drops and warnings of executors, carried to the driver in a Spark accumulator."""
 
 import logging
+import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from typing import Any, NamedTuple, Self
 
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import log
 
 
-class _Report(NamedTuple):
+class _TaskReport(NamedTuple):
     sender: Hashable
     number: int
-    """Rises with each report of a sender. Work that Spark does twice has the same number."""
+    """A sequence number for each sender. A task that Spark runs twice repeats its number."""
     counts: Counter[str]
     drops: Counter[str]
     left_open: Counter[str]
@@ -22,49 +24,44 @@ class _Report(NamedTuple):
 
 
 def reports_to(session: Any, health: Health | None) -> Any:
-    """An accumulator that adds to `health`. With none, drops are logged as they come."""
-    return session.sparkContext.accumulator(_Inbox(health), _Joining())
+    """Return an accumulator that adds to `health`. Without one, drops are logged as they come."""
+    return session.sparkContext.accumulator(_DriverTotals(health), _ReportAccumulator())
 
 
 @contextmanager
 def reporting(reports: Any, sender: Hashable, number: int = 0) -> Iterator[Health]:
-    """On an executor: send what this block counts and logs."""
-    health, warnings = Health(), _Warnings()
+    """On an executor, send the driver what this block counts and logs."""
+    health, warnings = Health(), BufferingHandler(sys.maxsize)
+    warnings.setLevel(logging.WARNING)
     log.addHandler(warnings)
     try:
         yield health
     finally:
         log.removeHandler(warnings)
     figures = health.counts, health.drops, health.left_open, health.market_time
-    reports.add([_Report(sender, number, *figures, warnings.messages)])
+    messages = [record.getMessage() for record in warnings.buffer]
+    reports.add([_TaskReport(sender, number, *figures, messages)])
 
 
-class _Warnings(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
+class _ReportAccumulator:
+    """The rule by which Spark adds reports: to a list on an executor, to totals on the driver."""
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
-class _Joining:
-    """How Spark adds reports: to a list on an executor, and to the inbox on the driver."""
-
-    def zero(self, _: Any) -> list[_Report]:
+    def zero(self, _: Any) -> list[_TaskReport]:
         return []
 
-    def addInPlace(self, total: Any, reports: list[_Report]) -> Any:
+    def addInPlace(self, total: Any, reports: list[_TaskReport]) -> Any:
         total += reports
         return total
 
 
-class _Inbox:
+class _DriverTotals:
+    """The accumulator's value on the driver. It counts each report once."""
+
     def __init__(self, health: Health | None) -> None:
         self._health, self._monitored = health or Health(), health is not None
         self._latest: dict[Hashable, int] = {}
 
-    def __iadd__(self, reports: list[_Report]) -> Self:
+    def __iadd__(self, reports: list[_TaskReport]) -> Self:
         health = self._health
         dropped = health.drops.total()
         for report in reports:

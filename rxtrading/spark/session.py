@@ -20,7 +20,7 @@ from rxtrading.core.streams.scope import log
 
 @contextmanager
 def session_on(master: str) -> Iterator[Any]:
-    """This process's session if it has one on that master, or else one for this block."""
+    """Yield this process's session on that master, or else start one for the block."""
     from pyspark.sql import SparkSession
 
     active = SparkSession.getActiveSession()
@@ -32,7 +32,7 @@ def session_on(master: str) -> Iterator[Any]:
 
 
 def start_session(master: str) -> Any:
-    """A session that is quiet unless we log at `info`. A local one stays on loopback."""
+    """Start a session that is quiet unless we log at `info`. A local one stays on loopback."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
@@ -55,7 +55,7 @@ def start_session(master: str) -> Any:
     on_interrupt = signal.getsignal(signal.SIGINT)
     with tempfile.TemporaryFile("a+", errors="replace") as java_output:
         try:
-            # Standard output is for rows, and Java greets even when its log is off.
+            # Standard output is for rows, and Java prints a banner even when its log is off.
             streams = dict.fromkeys(("stdout", "stderr"), 2 if verbose else java_output)
             gateway = launch_gateway(SparkConf(False).setAll(settings.items()), streams)
             context = SparkContext(gateway=gateway)
@@ -64,10 +64,10 @@ def start_session(master: str) -> Any:
             java_output.seek(0)
             java_exited = "JAVA_GATEWAY_EXITED" in str(error)
             cause = (java_exited and java_output.read()) or error
-            raise explained(cause, f"cannot start Spark on {master}") from error
+            raise translate_error(cause, f"cannot start Spark on {master}") from error
         finally:
             if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGINT, on_interrupt)  # pyspark puts its own in
+                signal.signal(signal.SIGINT, on_interrupt)  # pyspark installs its own
     # Each partition has a state store to load and commit, so Spark's 200 are too many for one
     # machine. A cluster's size is not known yet: its executors are still to register.
     if local and not context.getConf().contains("spark.sql.shuffle.partitions"):
@@ -75,11 +75,11 @@ def start_session(master: str) -> Any:
     return session
 
 
-def explained(error: Exception | str, what: str) -> RxTradingError:
-    """Our own error, if an executor raised one, or else the innermost cause."""
+def translate_error(error: Exception | str, what: str) -> RxTradingError:
+    """Return our own error if an executor raised one, or else one for the innermost cause."""
     text = str(error)
     log.info("%s", text)
-    if ours := re.findall(r"^rxtrading\.system\.errors\.(\w+): (.*)", text, re.MULTILINE):
+    if ours := re.findall(rf"^{re.escape(errors.__name__)}\.(\w+): (.*)", text, re.MULTILINE):
         kind, message = ours[-1]
         found: RxTradingError = getattr(errors, kind)(message)
         return found

@@ -1,4 +1,4 @@
-"""A query on its way to the executors, with the user's files that it comes from."""
+"""Sending a query to the executors, with the user's source files."""
 
 import linecache
 import pickle
@@ -13,7 +13,7 @@ from rxtrading.io.user_code import UserCode, blaming
 
 
 def shipped(query: Operator[Any], code: UserCode | None = None) -> bytes:
-    """The user's functions go by value, so that executors need neither their files nor data."""
+    """Pickle a query. The user's modules go by value, so executors do not need their files."""
     from pyspark import cloudpickle
 
     sources = {file: linecache.getlines(file) for file in (code.files if code else ())}
@@ -31,7 +31,7 @@ def shipped(query: Operator[Any], code: UserCode | None = None) -> bytes:
 
 @contextmanager
 def received(shipment: bytes) -> Iterator[Operator[Any]]:
-    """On an executor: the query. An error within the block names the user's line."""
+    """On an executor, yield the query. An error within the block names the user's line."""
     query, sources = _unpacked(shipment)
     for file, lines in sources.items():  # for that message, and to compile their steps
         linecache.cache[file] = 0, None, lines, file
@@ -41,5 +41,5 @@ def received(shipment: bytes) -> Iterator[Operator[Any]]:
 
 @lru_cache(maxsize=8)
 def _unpacked(shipment: bytes) -> Any:
-    """An executor keeps the query from task to task, and with it any steps that it has compiled."""
+    """Unpickle a query once for each executor, which thus keeps the steps it has compiled."""
     return pickle.loads(shipment)

@@ -43,7 +43,7 @@ def on_spark(
     health: Health | None = None,
     width: Duration | None = None,
 ) -> Any:
-    """Run `query` over a streaming DataFrame of ticks or bars, and give a DataFrame of its results.
+    """Run `query` over a streaming DataFrame of ticks or bars, and return one of its results.
 
     The query's state is kept in Spark's state store. One that looks across symbols is refused.
 
@@ -66,7 +66,7 @@ def on_spark(
     from pyspark.sql.pandas.types import to_arrow_schema
 
     if not getattr(ticks, "isStreaming", False):
-        raise ParameterError("ticks must be a streaming DataFrame, as spark.readStream gives")
+        raise ParameterError("ticks must be a streaming DataFrame, as spark.readStream output")
     order = [order] if isinstance(order, str) else list(order)
     if not order:
         raise ParameterError("order must name at least one column")
@@ -87,7 +87,7 @@ def on_spark(
             )
     if kinds[times[0]] == "timestamp_ntz" and not timezone:
         given = replace(given, read_in="")
-    gives = schema_of(query(Stream(never(), given)))
+    output = schema_of(query(Stream(never(), given)))
 
     symbol = sql.trim(sql.col("symbol").cast("string"))
     rows = ticks.select(
@@ -113,7 +113,7 @@ def on_spark(
         decode=partial(_decoded, decode, lacking, None if timezone else times[0]),
         reports=reports_to(ticks.sparkSession, health),
         schema=schema,
-        present=partial(_frames, to_arrow_schema(schema, timezone="UTC"), gives),
+        present=partial(_frames, to_arrow_schema(schema, timezone="UTC"), output),
     )
 
 
@@ -127,7 +127,7 @@ def _time(name: str, kind: str) -> Any:
         return time.cast("string")
     if kind == "timestamp":
         time = sql.try_multiply(sql.unix_micros(time), sql.lit(1000))
-    # pandas makes floats of a column with nulls. This is no time, and is dropped.
+    # pandas turns a column with nulls to floats, so use an invalid time, which is dropped later.
     return sql.coalesce(time, sql.lit(-(2**63) + 1))
 
 
@@ -157,8 +157,8 @@ def _bars(options: dict[str, Any], rows: pa.Table, scope: Scope) -> Columns:
     return Columns(Bar, bars.symbols, bars.codes, bars.arrays)
 
 
-def _frames(schema: pa.Schema, gives: Schema, outcome: Outcome) -> Iterator[Any]:
-    timezone = zone_written(None, gives, outcome.lacking)
+def _frames(schema: pa.Schema, output: Schema, outcome: Outcome) -> Iterator[Any]:
+    timezone = zone_written(None, output, outcome.lacking)
     for burst in outcome.results:
         table, columns = arrow_table(burst, timezone), {}
         for field in schema:

@@ -27,7 +27,7 @@ from rxtrading import (
     tick_bars,
     with_indicators,
 )
-from rxtrading.console.client_view import ClientView
+from rxtrading.console.client_timing import ClientTiming
 from rxtrading.core.streams.stream import operator
 from rxtrading.indicators import close, ema, macd, rsi, sma
 from tests.console.frames import MINUTE, OPENING, Watched, below, line_with, ticks
@@ -282,7 +282,7 @@ def test_with_no_lines_to_cross_the_largest_changes_are_listed():
 
 def test_a_benchmark_ends_with_the_clients_own_throughput_and_latency():
     moments = iter([10.000, 10.002, 10.400, 10.404, 10.994, 11.000])  # 2, 4 and 6 ms
-    view = ClientView(clock=lambda: next(moments))
+    view = ClientTiming(clock=lambda: next(moments))
     batch = TickBatch.of(["A"] * 100, [OPENING] * 100, [1.0] * 100)
     requests = reactivex.concat(*(from_iterable([Request(batch, ["A"])]) for _ in range(3)))
     watched = Watched(requests.pipe(answers(breakouts()), operator(lambda: view)))

@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from rxtrading.challenger import challenge  # loads gRPC and numba, which --help does not need
-    from rxtrading.console.client_view import ClientView
+    from rxtrading.console.client_timing import ClientTiming
 
     token = os.environ.get("RXTRADING_TOKEN") if args.token is None else args.token
     if token is None:
@@ -78,13 +78,13 @@ def main(args: argparse.Namespace) -> None:
         prefetch=args.prefetch,
         timeout=args.timeout,
     )
-    view = ClientView()
+    timing = ClientTiming()
     try:
-        _write(answered.pipe(operator(lambda: view)), args)
+        _write(answered.pipe(operator(lambda: timing)), args)
     except SystemExit:  # a run that a signal has stopped has its figures too
-        _print_timing(view.summary())
+        _print_timing(timing.summary())
         raise
-    _print_timing(view.summary())
+    _print_timing(timing.summary())
 
 
 def _print_timing(summary: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Sectors by slice, against what is normal for each."""
+"""The heat map of sectors by slice, which shows how far each is from normal."""
 
 import math
 from bisect import bisect_left
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rxtrading.apps.sectors.orders import SectorSlice
-from rxtrading.console import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
+from rxtrading.console.views import figures
 
 _SLICES = 400
 _BOUNDS = (-1.0, -0.25, 0.25, 1.0, 2.0)  # deviations from normal, between one shade and the next
@@ -20,7 +20,7 @@ _FIGURES = 24  # columns for the latest slice's shares, normal and deviation
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-class Sectors:
+class SectorHistory:
     """The latest slices of each sector, and the latest alerts."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class Sectors:
 
     @property
     def selected(self) -> int:
-        """The row of the user's sector, or until there is one, that of the latest alert."""
+        """The row of the sector that the user chose, or else of the latest alert."""
         name = self._chosen or (self.alerts[-1].sector if self.alerts else None)
         return 0 if name is None else sorted(self.slices).index(name)
 
@@ -47,8 +47,10 @@ class Sectors:
             self._chosen = names[max(0, min(self.selected + steps, len(names) - 1))]
 
 
-def draw_sectors(canvas: Canvas, sectors: Sectors, timezone: str | None, colour: bool) -> None:
-    """The heat map, then the selected sector's totals if there is room, then the alerts."""
+def draw_sectors(
+    canvas: Canvas, sectors: SectorHistory, timezone: str | None, colour: bool
+) -> None:
+    """Draw the heat map, the selected sector's totals if there is room, and the alerts."""
     if not sectors.slices:
         canvas.titled("Sectors").put(1, 1, "No slice has closed yet.", FAINT)
         return
@@ -121,7 +123,7 @@ def _figures(piece: SectorSlice) -> tuple[str, str, str]:
 def _draw_totals(
     canvas: Canvas, pieces: list[SectorSlice], columns: dict[int, int], step: int
 ) -> None:
-    """Each slice's shares as a column under its cell of the map, with a dash at normal."""
+    """Draw each slice's shares as a column under its cell of the map, with a dash at normal."""
     body = canvas.titled(shortened(pieces[0].sector, 40), ("  shares a slice, ─ normal", FAINT))
     most = max(max(piece.shares, piece.mean or 0) for piece in pieces) or 1.0
     axis = min(columns.values()) - 1

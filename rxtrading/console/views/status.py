@@ -1,19 +1,19 @@
-"""The lines around the panels: where the run is, how it is going, and which keys there are."""
+"""The header and the footer: the run's state, its health, and the keys."""
 
 from collections import deque
 
 import numpy as np
 
-from rxtrading.console import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
 from rxtrading.console.selection import Selection
+from rxtrading.console.views import figures
 from rxtrading.core.health import Health
 
 _RATE_SECONDS = 3.0
 
 
 class Rate:
-    """Events a second, over the last few seconds."""
+    """A meter of events a second, over the last few seconds."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque(maxlen=100)
@@ -43,7 +43,7 @@ def draw_header(
 def draw_health(
     canvas: Canvas, rate: float, latencies: deque[float], health: Health, totals: str
 ) -> None:
-    """The drops come before the totals, which are the first to go in a narrow window."""
+    """Draw the rate, latency and drops, and then the totals if there is room."""
     spans = [("Health ", ACCENT), (figures.amount(rate), "bold"), (" events/s", FAINT)]
     if latencies:
         p50, p90 = np.percentile(latencies.copy(), [50, 90]) * 1000
@@ -61,7 +61,7 @@ def draw_health(
 
 
 def draw_keys(canvas: Canvas, keys: list[tuple[str, str]]) -> None:
-    """In a narrow window the first ones go."""
+    """Draw the list of keys. A narrow window loses the first ones."""
     while sum(len(key) + len(meaning) + 3 for key, meaning in keys) - 2 > canvas.width:
         keys = keys[1:]
     x = 0

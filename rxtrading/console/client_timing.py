@@ -1,4 +1,4 @@
-"""A benchmark's throughput and latency, as far as its client can know them."""
+"""A benchmark's throughput and latency, as measured by its client."""
 
 import time
 from array import array
@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from rxtrading.apps.challenge.records import Request
-from rxtrading.console import figures
+from rxtrading.charts import figures
 from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Stage
 
 
-class ClientView(Stage):
-    """Goes after `challenge`. A batch is timed from being decoded until its results are sent."""
+class ClientTiming(Stage):
+    """A stage after `challenge` that times each batch, from decoded to answered."""
 
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self._clock = clock
@@ -32,7 +32,7 @@ class ClientView(Stage):
         return (burst,)
 
     def summary(self) -> str | None:
-        """One line of 80 columns, once a batch has been answered."""
+        """Return one line of 80 columns, or `None` before the first answer."""
         if not self._latencies:
             return None
         p50, p90, p99 = np.percentile(self._latencies, [50, 90, 99]) * 1000

@@ -11,7 +11,7 @@ from rxtrading.core.time import HOUR
 
 
 def percent(share: float, decimals: int = 2) -> Span:
-    """A share with its sign, in the colour of its direction."""
+    """Format a share as a signed percentage, in the colour of its direction."""
     if not math.isfinite(share):
         return NOTHING, FAINT
     text = f"{share:+.{decimals}%}" if abs(share) < 1 else f"{share * 100:+.3g}%"
@@ -19,7 +19,7 @@ def percent(share: float, decimals: int = 2) -> Span:
 
 
 def signed(money: float) -> Span:
-    """A gain or a loss, in its colour."""
+    """Format a gain or a loss, in its colour."""
     if not money or math.isnan(money):
         return price(money), ""
     size = f"{abs(money):.2f}" if abs(money) < 10 else price(abs(money))
@@ -27,7 +27,7 @@ def signed(money: float) -> Span:
 
 
 def recent(time: float, now: float | None, timezone: str | None) -> str:
-    """The time of day, or the date where a time alone would be taken for today's.
+    """Format the time of day, or the date if a time alone would be mistaken for today's.
 
     >>> recent(9 * HOUR, 23 * HOUR, None), recent(9 * HOUR, 34 * HOUR, None)
     ('09:00', '01Jan')

@@ -19,21 +19,21 @@ from rxtrading.core.symbols import Codes, Symbols
 from rxtrading.spark.shards import Outcome
 
 
-class _Share(NamedTuple):
+class _ShardResults(NamedTuple):
     """What one shard sends the driver for one micro-batch."""
 
     results: list[Burst]
     arrivals: NDArray[np.int64] | None
-    """Of the event behind each result, or -1. `None` at the end of the input."""
+    """The arrival number of each result's event, or -1. It is `None` at the end of the input."""
     first_trades: list[tuple[int, str]]
 
 
 def packed(outcome: Outcome) -> Iterator[Any]:
-    """On an executor: a frame of one cell, for the schema `share binary`."""
+    """On an executor, yield a shard's results as one cell, for the schema `share binary`."""
     import pandas
     from pyspark import cloudpickle  # results may be of a class of the user's
 
-    events, share = outcome.events, _Share(outcome.results, None, [])
+    events, share = outcome.events, _ShardResults(outcome.results, None, [])
     if events is not None:
         arrivals = outcome.rows["arrival"].to_numpy()
         prices = events.arrays.get("price", np.ones(len(events)))
@@ -45,13 +45,13 @@ def packed(outcome: Outcome) -> Iterator[Any]:
         names = [events.symbols.names[code] for code in codes[traded]]
         first_trades = list(zip(arrivals[firsts[traded]].tolist(), names, strict=True))
         causes = np.append(arrivals, -1)[_causes(outcome.results, events, rows)]
-        share = _Share(outcome.results, causes, first_trades)
+        share = _ShardResults(outcome.results, causes, first_trades)
     yield pandas.DataFrame({"share": [cloudpickle.dumps(share)]})
 
 
 def merged(cells: Iterable[bytes], traded: Symbols, by_time: bool) -> Burst:
-    """On the driver: all shards' results. `traded` learns the order of first trades."""
-    shares: list[_Share] = list(map(pickle.loads, cells))
+    """On the driver, merge all shards' results. `traded` records the order of first trades."""
+    shares: list[_ShardResults] = list(map(pickle.loads, cells))
     traded.encode(name for _, name in sorted(chain(*(share.first_trades for share in shares))))
     shares = [share for share in shares if share.results]
     if not shares:
@@ -73,7 +73,7 @@ def merged(cells: Iterable[bytes], traded: Symbols, by_time: bool) -> Burst:
 
 
 def _causes(results: list[Burst], events: Columns, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """For each result, the position of the first of `rows` with its symbol and time, or -1."""
+    """Return, for each result, the first of `rows` that has its symbol and time, or -1."""
     if not results:
         return np.empty(0, np.intp)
     burst, known = _joined(results), events.arrays["time"]
@@ -92,7 +92,7 @@ def _ranks(results: Burst, traded: Symbols) -> Codes:
 
 
 def _values(burst: Burst, name: str) -> list[Any]:
-    """`None` for each result that has no such field."""
+    """Return a field of each result, or `None` where a result has no such field."""
     if isinstance(burst, Columns):
         return burst.values(name) if name in ("symbol", *burst.arrays) else [None] * len(burst)
     return [it.get(name) if isinstance(it, dict) else getattr(it, name, None) for it in burst]

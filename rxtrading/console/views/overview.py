@@ -1,47 +1,47 @@
-"""What matters across the whole market: new signals, signals to come or leaders, and breadth."""
+"""The overview's panels: new signals, coming crossovers or largest moves, and market breadth."""
 
 import math
 from itertools import islice
 
 import numpy as np
 
-from rxtrading.console import figures
 from rxtrading.console.canvas import FAINT, FALLING, RISING, SIDES, Canvas, shortened
 from rxtrading.console.layout import PNL
-from rxtrading.console.market import Market, gaps
+from rxtrading.console.market import MarketState, gaps
+from rxtrading.console.views import figures
 
-_STANDS_SECONDS = 1.0  # a ranking that changed with every frame could not be read
+_REFRESH_SECONDS = 1.0  # a ranking that changed with every frame could not be read
 _MOST_NEAR = 100
 _ROOM_FOR_PRICES = 32
 
 
-class Across:
-    """The figures that take a pass over every symbol, worked out once a second."""
+class MarketOverview:
+    """The figures that need a pass over every symbol. They are computed once a second."""
 
-    def __init__(self, market: Market) -> None:
+    def __init__(self, market: MarketState) -> None:
         self.nearest: list[tuple[str, float]] = []
         """Symbols whose lines are closing in on each other, with their gaps, smallest first."""
         self.leaders: list[tuple[str, float]] = []
-        """With no lines to cross: the symbols with the largest pnl, or else change, either way."""
+        """The symbols with the largest pnl or change, up or down, if no lines can cross."""
         self.pnl = 0.0
         self.breadth: list[tuple[str, int, int]] = []
         """Each exchange with its rising and falling symbols, largest first."""
         self._market = market
         self._exchanges: dict[str, int] = {}
         self._exchange_of = np.empty(0, int)
-        self._stands_until = 0.0
+        self._next_refresh = 0.0
 
     def refresh(self, now: float, at_once: bool) -> None:
         market = self._market
-        if now < self._stands_until and not at_once:
+        if now < self._next_refresh and not at_once:
             return
-        self._stands_until = now + _STANDS_SECONDS * bool(self.nearest or self.leaders)
+        self._next_refresh = now + _REFRESH_SECONDS * bool(self.nearest or self.leaders)
 
-        places = np.flatnonzero(market.bar_counts[: len(market.names)] > 1)
-        gap = gaps(market.latest(places))
-        closing = np.flatnonzero(abs(gap) < abs(gaps(market.latest(places, back=1))))
+        indices = np.flatnonzero(market.bar_counts[: len(market.names)] > 1)
+        gap = gaps(market.latest(indices))
+        closing = np.flatnonzero(abs(gap) < abs(gaps(market.latest(indices, back=1))))
         closest = closing[np.argsort(abs(gap[closing]))[:_MOST_NEAR]]
-        names = (market.names[place] for place in places[closest].tolist())
+        names = (market.names[index] for index in indices[closest].tolist())
         self.nearest = list(zip(names, gap[closest].tolist(), strict=True))
 
         added = [self._exchange(name) for name in market.names[len(self._exchange_of) :]]
@@ -49,12 +49,12 @@ class Across:
         changes = market.changes(np.arange(len(market.names)))
         moves = changes
         if market.layout.has_backtest:
-            moves = market.figure(PNL, np.arange(len(market.names)))
+            moves = market.column(PNL, np.arange(len(market.names)))
             self.pnl = float(np.nansum(moves))
-        if not has_crossings(market):
+        if not has_crossovers(market):
             moved = np.flatnonzero(abs(moves) > 0)
             most = moved[np.argsort(-abs(moves[moved]), kind="stable")[:_MOST_NEAR]].tolist()
-            self.leaders = [(market.names[place], float(moves[place])) for place in most]
+            self.leaders = [(market.names[index], float(moves[index])) for index in most]
         listed, rising, falling = (
             np.bincount(self._exchange_of[chosen], minlength=len(self._exchanges)).tolist()
             for chosen in (slice(None), changes > 0, changes < 0)
@@ -63,17 +63,17 @@ class Across:
         self.breadth = [(name, rising[at], falling[at]) for name, at in largest]
 
     def _exchange(self, symbol: str) -> int:
-        """What follows the last dot, as in RDSA.NL. The B of BRK.B is a class of shares."""
+        """Return the number of a symbol's exchange, as in RDSA.NL. BRK.B names a share class."""
         stem, _, suffix = symbol.rpartition(".")
         name = suffix if stem and suffix not in ("", "A", "B", "C") else ""
         return self._exchanges.setdefault(name, len(self._exchanges))
 
 
-def has_crossings(market: Market) -> bool:
+def has_crossovers(market: MarketState) -> bool:
     return all(market.layout.lines) and not market.layout.has_backtest
 
 
-def draw_newest(canvas: Canvas, market: Market, timezone: str | None) -> None:
+def draw_newest(canvas: Canvas, market: MarketState, timezone: str | None) -> None:
     body = canvas.titled("Newest signals")
     signals = list(islice(reversed(market.newest), body.height))
     if not signals:
@@ -90,11 +90,11 @@ def draw_newest(canvas: Canvas, market: Market, timezone: str | None) -> None:
             body.put_right(body.width, y, figures.price(close), FAINT)
 
 
-def draw_nearest(canvas: Canvas, market: Market, across: Across) -> None:
+def draw_nearest(canvas: Canvas, market: MarketState, overview: MarketOverview) -> None:
     body = canvas.titled("Closest to a crossover")
-    if not across.nearest:
+    if not overview.nearest:
         body.put(0, 0, "No lines are closing in.", FAINT)
-    shown = across.nearest[: body.height]
+    shown = overview.nearest[: body.height]
     warming = market.warming([symbol for symbol, _ in shown])
     for y, (symbol, gap) in enumerate(shown):
         side, style = ("sell", FALLING) if gap > 0 else ("buy", RISING)
@@ -104,22 +104,24 @@ def draw_nearest(canvas: Canvas, market: Market, across: Across) -> None:
         body.put(body.width - 6, y, f"→ {side}", FAINT if warming[y] else style)
 
 
-def draw_leaders(canvas: Canvas, market: Market, across: Across) -> None:
+def draw_leaders(canvas: Canvas, market: MarketState, overview: MarketOverview) -> None:
     traded = market.layout.has_backtest
     if traded:
-        body = canvas.titled("Total pnl ", figures.signed(across.pnl))
+        body = canvas.titled("Total pnl ", figures.signed(overview.pnl))
     else:
         body = canvas.titled("Largest changes")
-    if not across.leaders:
+    if not overview.leaders:
         body.put(0, 0, "None yet.", FAINT)
-    for y, (symbol, move) in enumerate(sorted(across.leaders[: body.height], key=lambda e: -e[1])):
+    for y, (symbol, move) in enumerate(
+        sorted(overview.leaders[: body.height], key=lambda e: -e[1])
+    ):
         body.put(0, y, shortened(symbol, body.width - 12))
         body.put_right(body.width, y, *(figures.signed(move) if traded else figures.percent(move)))
 
 
-def draw_breadth(canvas: Canvas, across: Across) -> None:
+def draw_breadth(canvas: Canvas, overview: MarketOverview) -> None:
     body = canvas.titled("Rising / falling")
-    shown = across.breadth[: body.height]
+    shown = overview.breadth[: body.height]
     digits = max((len(str(count)) for _, *counts in shown for count in counts), default=1)
     room = max(0, body.width - 10 - 2 * digits)
     for y, (exchange, rising, falling) in enumerate(shown):

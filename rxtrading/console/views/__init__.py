@@ -1,0 +1,1 @@
+"""The parts of a frame. Each draws on a canvas."""
