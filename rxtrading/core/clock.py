@@ -1,6 +1,6 @@
-"""Tumbling windows on a time zone's clock."""
+"""A time zone's offsets from UTC, and tumbling windows on its local time."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,22 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.limits import MAX_TIME
-from rxtrading.core.time import DAY, SECOND, parse_zone
+from rxtrading.core.time import DAY, EPOCH, SECOND, parse_zone
 
 _FIRST_CHANGE = -3_944_592_000  # 1845, before any zone's first change of offset
 _PROBE = 4 * DAY // SECOND  # no zone changes its offset and back within this
 _BEGINNING = np.iinfo(np.int64).min
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Clock(NamedTuple):
-    """A zone as arrays that compiled code can read: `offsets[i]` holds from `changes[i]` on."""
+    """A zone as arrays that compiled code can read. `offsets[i]` applies from `changes[i]` on."""
 
     changes: NDArray[np.int64]
     offsets: NDArray[np.int64]
 
     def window(self, time: int, width: int) -> tuple[int, int]:
-        """The start and end of the window that holds `time`."""
+        """Return the start and end of the window that contains `time`."""
         if len(self.offsets) == 1 and not self.offsets[0]:
             start = time - time % width
             return start, start + width
@@ -31,25 +30,25 @@ class Clock(NamedTuple):
         return int(start), int(end)
 
     def offsets_at(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        """What to add to each time to read it on this clock."""
+        """Return the offset from UTC at each of these times."""
         return self.offsets[np.searchsorted(self.changes, times, side="right") - 1]
 
-    def instants(self, readings: NDArray[np.int64]) -> NDArray[np.int64]:
-        """When the clock first shows each of these readings, or jumps past it."""
-        period = np.searchsorted(self.changes[1:] + self.offsets[:-1], readings, side="right")
-        return np.asarray(np.maximum(readings - self.offsets[period], self.changes[period]))
+    def instants(self, local: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return when the clock first shows each of these local times, or jumps past it."""
+        period = np.searchsorted(self.changes[1:] + self.offsets[:-1], local, side="right")
+        return np.asarray(np.maximum(local - self.offsets[period], self.changes[period]))
 
 
 @lru_cache(maxsize=16)
 def clock_of(timezone: str | None) -> Clock:
-    """The clock of an IANA zone, or of UTC for `None`."""
+    """Return the clock of an IANA zone, or of UTC for `None`."""
     zone = parse_zone(timezone)
     if zone is None or timezone == "UTC":
         return Clock(np.array([_BEGINNING]), np.zeros(1, np.int64))
 
     def offset(second: int) -> int:
         # Not `fromtimestamp`, which on Windows refuses times before 1970.
-        shift = (_EPOCH + timedelta(0, second)).astimezone(zone).utcoffset()
+        shift = (EPOCH + timedelta(0, second)).astimezone(zone).utcoffset()
         return int(shift.total_seconds()) * SECOND if shift else 0
 
     # zoneinfo does not list a zone's changes, so probe for them and bisect.
@@ -69,7 +68,7 @@ def clock_of(timezone: str | None) -> Clock:
 
 
 def window_bounds(time: Any, width: int, changes: Any, offsets: Any) -> tuple[Any, Any]:
-    """`Clock.window`, written so that the bars kernel can compile it as it stands.
+    """Return the start and end of a window. The bars kernel compiles this function too.
 
     A window lasts while floor(local time / width) stays the same, so a day may have 23 or 25
     hours. When the clock is put back by a whole window or more, the repeat is a new window.

@@ -22,32 +22,33 @@ class Sessions(NamedTuple):
     opens: NDArray[np.int64]
     closes: NDArray[np.int64]
     days: NDArray[np.int64]
-    """The day that each belongs to, counted from 1970."""
+    """The trading day of each span, counted from 1970."""
     known: tuple[int, int] = (MIN_TIME, MAX_TIME)
-    """The times that the calendar covers."""
+    """The first and last time that the calendar covers."""
 
 
 def is_exchange(hours: str | None) -> bool:
+    """Return whether `hours` is an exchange's code rather than clock times."""
     return hours is not None and ":" not in hours
 
 
 def zone_of(hours: str | None) -> str | None:
-    """The zone that an exchange's code brings. Clock times bring none; wrong hours are refused."""
+    """Return an exchange's zone, or `None` for clock times. Refuse hours that are neither."""
     if hours is None:
         return None
     if not isinstance(hours, str) or not re.search("[:/A-Za-z]", hours):
         raise _not_hours(hours)
     if is_exchange(hours):
         return _exchange(hours)[1]
-    _clock_spans(hours)
+    parse_hours(hours)
     return None
 
 
 def sessions_of(hours: str, timezone: str | None) -> Sessions:
-    """All sessions of an exchange, or those of clock times in `timezone` on every day."""
+    """Return an exchange's sessions, or a session at these clock times on every day."""
     if is_exchange(hours):
         return _exchange(hours)[0]
-    days, spans = all_days(), np.array(_clock_spans(hours))
+    days, spans = all_days(), np.array(parse_hours(hours))
     opens, closes = (
         clock_of(timezone).instants((days[:, None] * DAY + side).ravel()) for side in spans.T
     )
@@ -56,18 +57,19 @@ def sessions_of(hours: str, timezone: str | None) -> Sessions:
 
 
 def all_days() -> NDArray[np.int64]:
+    """Return the number of every day on which a time can fall."""
     return np.arange(MIN_TIME // DAY - 2, MAX_TIME // DAY + 2)
 
 
-def _clock_spans(hours: str) -> list[tuple[int, int]]:
-    """Each open and close, from the midnight that begins the day of the last close.
+def parse_hours(hours: str) -> list[tuple[int, int]]:
+    """Return each open and close, counted from the midnight before the last close.
 
-    >>> [(start // HOUR, end // HOUR) for start, end in _clock_spans("18:00-17:00")]
+    >>> [(start // HOUR, end // HOUR) for start, end in parse_hours("18:00-17:00")]
     [(-6, 17)]
     """
     edges: list[int] = []
     for span in hours.split(","):
-        found = re.fullmatch(f"{_CLOCK_TIME}-{_CLOCK_TIME}", span)
+        found = re.fullmatch(f"{_CLOCK_TIME}[-–]{_CLOCK_TIME}", span)
         if not found:
             raise _not_hours(hours)
         for hour, minute in (found.group(1, 2), found.group(3, 4)):
@@ -83,10 +85,11 @@ def _clock_spans(hours: str) -> list[tuple[int, int]]:
 
 @lru_cache(maxsize=16)
 def _exchange(code: str) -> tuple[Sessions, str]:
+    """Return an exchange's sessions and the name of its zone."""
     library = require_extra("exchange_calendars", "calendars")
     if code.upper() not in (codes := {name.upper(): name for name in library.get_calendar_names()}):
         raise unknown("exchange", code, library.get_calendar_names(include_aliases=False))
-    # Its default years move with today's date, and a result must not.
+    # The library's default years depend on today's date, and a result must not.
     kind = type(library.get_calendar(codes[code.upper()]))
     first, last = _CALENDAR_YEARS
     first, last = max(kind.bound_min() or first, first), min(kind.bound_max() or last, last)

@@ -16,11 +16,15 @@ SECOND = 10**9
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Duration = str | timedelta
 
 # Fields with these names hold times in any record, and are written as such.
 TIME_FIELDS = frozenset({"time", "start", "end"})
+
+# A count since 1970 has the unit that puts it between the starts of 1990 and 2100.
+PLAUSIBLE_TIMES = range(7305 * DAY, 47482 * DAY)
 
 _UNITS = {
     "d": DAY,
@@ -31,21 +35,20 @@ _UNITS = {
     "us": MICROSECOND,
     "ns": 1,
 }
-_OFFSET = re.compile(r"([-+])([01]\d):([0-5]\d)")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EPOCH_DAY = _EPOCH.toordinal()
-_YEAR_1990, _YEAR_2100 = 7305 * DAY, 47482 * DAY
+_FIXED_ZONE = re.compile(r"[-+][01]\d:[0-5]\d")
+_MICROSECOND_DELTA = timedelta(microseconds=1)
+_EPOCH_DAY = EPOCH.toordinal()
 
 
 def parse_duration(value: Duration, name: str = "window", *, allow_zero: bool = False) -> int:
-    """Nanoseconds in `value`. `name` is the parameter that an error blames.
+    """Return a duration in nanoseconds. An error calls the parameter `name`.
 
     >>> parse_duration("700ms"), parse_duration(timedelta(seconds=2))
     (700000000, 2000000000)
     """
     match = re.fullmatch(r"(\d+\.?\d*) ?([a-z]+)", value) if isinstance(value, str) else None
     if isinstance(value, timedelta):
-        length = value // timedelta(microseconds=1) * MICROSECOND
+        length = value // _MICROSECOND_DELTA * MICROSECOND
     elif match and match[2] in _UNITS:
         length = int(Decimal(match[1]) * _UNITS[match[2]])
     else:
@@ -60,21 +63,20 @@ def parse_duration(value: Duration, name: str = "window", *, allow_zero: bool = 
 
 
 def format_duration(length: int) -> str:
-    """The shortest text that `parse_duration` reads back as `length`."""
+    """Return the shortest text that `parse_duration` reads back as `length`."""
     unit = next(unit for unit, size in _UNITS.items() if length % size == 0)
     return f"{length // _UNITS[unit]}{unit}"
 
 
 def parse_zone(name: str | None) -> tzinfo | None:
-    """The IANA zone of that name, or a fixed offset such as `+05:30`, as frames may have.
+    """Return the zone with this IANA name, or with a fixed offset such as `+05:30`.
 
-    `None` stays `None`: UTC, written with no offset.
+    `None` stays `None`, which means UTC, written with no offset.
     """
     if name is None:
         return None
-    if isinstance(name, str) and (offset := _OFFSET.fullmatch(name)):
-        length = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
-        return fixed_offset(-length if offset[1] == "-" else length)
+    if isinstance(name, str) and _FIXED_ZONE.fullmatch(name):
+        return fixed_offset(timedelta(seconds=parse_offset(name) // SECOND))
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
@@ -83,8 +85,19 @@ def parse_zone(name: str | None) -> tzinfo | None:
         ) from None
 
 
+def parse_offset(text: str) -> int:
+    """Return the nanoseconds by which a well-formed offset is ahead of UTC.
+
+    >>> [parse_offset(text) // MINUTE for text in ("Z", "+01", "-0330", "+05:45")]
+    [0, 60, -210, 345]
+    """
+    digits = text[1:].replace(":", "")
+    length = int(digits[:2] or 0) * HOUR + int(digits[2:] or 0) * MINUTE
+    return -length if text.startswith("-") else length
+
+
 def format_offset(offset: int) -> str:
-    """The name of the zone that is always so far ahead of UTC.
+    """Return an offset from UTC as text, which is also the name of a fixed zone.
 
     >>> format_offset(-210 * MINUTE)
     '-03:30'
@@ -94,7 +107,7 @@ def format_offset(offset: int) -> str:
 
 
 def parse_time(value: int | str | datetime, timezone: str | None = None) -> int:
-    """A time in nanoseconds. One with no zone of its own is read in `timezone`, or else UTC.
+    """Return a time in nanoseconds. One with no zone is read in `timezone`, or else in UTC.
 
     >>> parse_time("1970-01-01T00:00:01.000000002")
     1000000002
@@ -102,47 +115,65 @@ def parse_time(value: int | str | datetime, timezone: str | None = None) -> int:
     if isinstance(value, Integral):
         time = int(value)
     else:
-        try:
-            moment = datetime.fromisoformat(value) if isinstance(value, str) else value
-            if not isinstance(moment, datetime):
-                raise TypeError
-            aware = moment if moment.tzinfo else moment.replace(tzinfo=parse_zone(timezone) or UTC)
-            time = (aware - _EPOCH) // timedelta(microseconds=1) * MICROSECOND
-        except ParameterError:
-            raise
-        except (ValueError, TypeError):
-            raise InputError(
-                f"{value!r} is not a time: give whole nanoseconds, a datetime or ISO 8601 text"
-            ) from None
-        time += _nanoseconds(value)
+        moment = _as_datetime(value)
+        aware = moment if moment.tzinfo else moment.replace(tzinfo=parse_zone(timezone) or UTC)
+        time = (aware - EPOCH) // _MICROSECOND_DELTA * MICROSECOND + _below_a_microsecond(value)
     if not MIN_TIME <= time < MAX_TIME:
         raise _out_of_range(value)
     return time
+
+
+def written_offset(value: object) -> int:
+    """Return the offset from UTC that a datetime or ISO 8601 text has, or 0 if it has none."""
+    offset = _as_datetime(value).utcoffset() if isinstance(value, str | datetime) else None
+    return int(offset.total_seconds()) * SECOND if offset else 0
+
+
+def parse_fraction(digits: str) -> int:
+    """Return the nanoseconds that the decimals of a second stand for.
+
+    >>> parse_fraction("25"), parse_fraction("")
+    (250000000, 0)
+    """
+    return int(digits[:9].ljust(9, "0"))
+
+
+def _as_datetime(value: object) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        moment = None
+    if not isinstance(moment, datetime) or moment != moment:  # pandas' NaT is a datetime
+        raise InputError(
+            f"{value!r} is not a time: give whole nanoseconds, a datetime or ISO 8601 text"
+        )
+    return moment
+
+
+def _below_a_microsecond(value: object) -> int:
+    """Return the nanoseconds that a `datetime` is too coarse to hold."""
+    if isinstance(value, str):
+        digits = re.search(r"[.,](\d{7,})", value)
+        return parse_fraction(digits[1]) % MICROSECOND if digits else 0
+    return getattr(value, "nanosecond", 0)
 
 
 def _out_of_range(value: object) -> InputError:
     return InputError(f"the time {value!r} is outside the years 1700 to 2249")
 
 
-def _nanoseconds(value: object) -> int:
-    """The part of a time that is too fine for `datetime`."""
-    if isinstance(value, str):
-        digits = re.search(r"[.,]\d{6}(\d{1,3})", value)
-        return int(digits[1].ljust(3, "0")) if digits else 0
-    return getattr(value, "nanosecond", 0)
-
-
 def day_number(day: date) -> int:
-    """Days since 1970. Times `DAY`, it is the date's midnight."""
+    """Return the days from 1970 to a date. Multiplied by `DAY`, they are its midnight."""
     return day.toordinal() - _EPOCH_DAY
 
 
 def date_of(time: int) -> date:
+    """Return the date of a time, in UTC."""
     return date.fromordinal(_EPOCH_DAY + time // DAY)
 
 
 def format_time(time: int, timezone: str | None = None) -> str:
-    """ISO 8601 with 3, 6 or 9 decimals, and an offset when there is a `timezone`.
+    """Return ISO 8601 text with 3, 6 or 9 decimals, and an offset if there is a `timezone`.
 
     >>> format_time(1_500_000_000), format_time(0, "America/New_York")
     ('1970-01-01T00:00:01.500', '1969-12-31T19:00:00.000-05:00')
@@ -150,7 +181,7 @@ def format_time(time: int, timezone: str | None = None) -> str:
     seconds, fraction = divmod(int(time), SECOND)
     zone = parse_zone(timezone)
     try:
-        moment = _EPOCH + timedelta(seconds=seconds)
+        moment = EPOCH + timedelta(seconds=seconds)
         text = moment.astimezone(zone).isoformat() if zone else moment.isoformat()[:19]
     except OverflowError:
         raise _out_of_range(time) from None
@@ -159,9 +190,9 @@ def format_time(time: int, timezone: str | None = None) -> str:
 
 
 def mistaken_unit(time: int) -> str | None:
-    """The unit in which a time in early 1970 would be one of 1990 to 2099.
+    """Return the unit in which a time in early 1970 would be one of 1990 to 2099, if any.
 
-    Whole seconds, and whole milliseconds near zero, are taken as meant: examples count from zero.
+    Whole seconds, and whole milliseconds near zero, are accepted, since examples count from zero.
 
     >>> mistaken_unit(1616578200250), mistaken_unit(20 * MINUTE)
     ('milliseconds', None)
@@ -171,6 +202,6 @@ def mistaken_unit(time: int) -> str | None:
         ("milliseconds", MILLISECOND, SECOND),
         ("microseconds", MICROSECOND, SECOND),
     ):
-        if time % round_step and _YEAR_1990 <= time * size < _YEAR_2100:
+        if time % round_step and PLAUSIBLE_TIMES.start <= time * size < PLAUSIBLE_TIMES.stop:
             return name
     return None

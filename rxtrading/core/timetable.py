@@ -1,4 +1,4 @@
-"""Which window a time is in: for any width, on a zone's clock, within trading hours."""
+"""The window that a time falls in, given a width, a time zone and trading hours."""
 
 import re
 from functools import lru_cache
@@ -14,7 +14,7 @@ from rxtrading.core.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY, HOUR, Duration, format_duration, parse_duration
 
 Width = int | str
-"""Nanoseconds, or weeks or months, as in `1w` and `3mo`."""
+"""A window's width: nanoseconds, or a number of weeks or months such as `1w` or `3mo`."""
 
 Times = NDArray[np.int64]
 
@@ -25,7 +25,7 @@ _NEVER = 92 * 10**17
 
 
 def parse_width(window: Duration, name: str = "window") -> Width:
-    """The width of a window. `name` is the parameter that an error blames.
+    """Return the width of a window. An error calls the parameter `name`.
 
     >>> parse_width("2s"), parse_width("1mo")
     (2000000000, '1mo')
@@ -43,7 +43,7 @@ def format_width(width: Width) -> str:
 
 
 def count_and_unit(width: Width) -> tuple[int, str]:
-    """A width as so many `w`, `mo` or `ns`."""
+    """Split a width into a count and its unit, which is `w`, `mo` or `ns`."""
     if isinstance(width, int):
         return width, "ns"
     unit = width.lstrip("0123456789")
@@ -51,12 +51,12 @@ def count_and_unit(width: Width) -> tuple[int, str]:
 
 
 def needs_zone(width: Width) -> bool:
-    """Whether windows of this width fall otherwise on clocks that are whole hours apart."""
+    """Return whether these windows differ between zones that are whole hours apart."""
     return isinstance(width, str) or HOUR % width != 0
 
 
 def check_hours(hours: str | None, width: Width) -> None:
-    """Refuse hours that are wrong, or that windows of this width cannot follow."""
+    """Refuse hours that are malformed, or that windows of this width cannot follow."""
     zone_of(hours)
     if hours and isinstance(width, int) and width > DAY and width % DAY:
         raise ParameterError(
@@ -68,7 +68,7 @@ def check_hours(hours: str | None, width: Width) -> None:
 def timetable(
     window: Duration | int, timezone: str | None = None, hours: str | None = None
 ) -> "Timetable":
-    """The windows of a width, which may be given in nanoseconds.
+    """Return the timetable of a width, which may also be given in nanoseconds.
 
     >>> timetable("1w").window(0) == (-3 * DAY, 4 * DAY)  # 1970 began on a Thursday
     True
@@ -79,19 +79,21 @@ def timetable(
 
 
 class Timetable:
-    """Windows that follow one another, with gaps where the market is closed."""
+    """Consecutive windows, with gaps where the market is closed.
+
+    A week begins when an exchange's trading week does, unless `from_monday` is set.
+    """
 
     def __init__(
         self, width: Width, timezone: str | None, hours: str | None, *, from_monday: bool = False
     ) -> None:
-        """A week begins with an exchange's trading week, unless it is to be `from_monday`."""
         self.width, self.timezone, self.hours = width, timezone, hours
         self._may_begin_on_sunday = is_exchange(hours) and not from_monday
         self.clock = clock_of(timezone)
         self.step = width if isinstance(width, int) and (width < DAY or not hours) else 0
         """The length of a window, or 0 where it is made of whole spans."""
         self.spans: Times = np.empty((5, 0), np.int64)
-        """Empty where the clock alone cuts the windows."""
+        """A column for each span of trading. There are none if the clock alone cuts windows."""
         self.known = MIN_TIME, MAX_TIME
         if hours or not self.step:
             sessions = sessions_of(hours, timezone) if hours else self._periods()
@@ -99,11 +101,11 @@ class Timetable:
             self.spans = self._spans(sessions)
 
     def window(self, time: int) -> tuple[int, int]:
-        """The start and end of the window that holds `time` or, between two, of the next."""
+        """Return the start and end of the window that contains `time`, or else of the next."""
         return self.place(time)[:2]
 
     def place(self, time: int) -> tuple[int, int, int, int]:
-        """`window`, and the part of it with no break that holds `time` or comes next."""
+        """Return the bounds of `window(time)`, then those of its current or next unbroken part."""
         if not self.spans.size:
             start, end = self.clock.window(time, self.step)
             return start, end, start, end
@@ -111,14 +113,14 @@ class Timetable:
         return int(start), int(end), int(since), int(until)
 
     def before(self, start: int) -> int:
-        """The start of the window before the one that begins at `start`."""
+        """Return the start of the window before the one that begins at `start`."""
         if not self.spans.size:
             return self.window(start - 1)[0]
         span = max(int(np.searchsorted(self.spans[OPEN], start)) - 1, 0)
         return self.window(min(start, int(self.spans[CLOSE, span])) - 1)[0]
 
     def labels(self, times: Times) -> Times:
-        """A number for each time, which changes from one `window` to the next."""
+        """Return a number for each time, which changes from one window to the next."""
         if not self.spans.size:
             return (times + self.clock.offsets_at(times)) // self.step
         span = np.searchsorted(self.spans[CLOSE], times, side="right")
@@ -128,12 +130,15 @@ class Timetable:
         return np.asarray(opens + (np.maximum(times, opens) - opens) // self.step * self.step)
 
     def sessions_on(self, first_days: Times, end_days: Times) -> tuple[Times, Times]:
-        """The first open and the last close of these days. With no session, they are reversed."""
+        """Return the first open and last close of each range of days.
+
+        For a range with no session, the open comes after the close.
+        """
         first, end = np.searchsorted(self._days, (first_days, end_days))
         return self.spans[OPEN].take(first), self.spans[CLOSE].take(np.maximum(end - 1, 0))
 
     def _periods(self) -> Sessions:
-        """Each week or month as one long session."""
+        """Return each week or month as one long session."""
         days = all_days()
         days = np.arange(days[0] - MAX_DURATION_DAYS, days[-1] + MAX_DURATION_DAYS)
         firsts = days[1:][np.diff(self._numbers(days)) > 0]
@@ -141,13 +146,13 @@ class Timetable:
         return Sessions(edges[:-1], edges[1:], firsts[:-1])
 
     def _numbers(self, days: Times) -> Times:
-        """The number of the window that each day is in."""
+        """Return the number of the window that each day is in."""
         count, unit = count_and_unit(self.width)
         if unit == "mo":
             return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) // count
         if unit != "w":
             return days // max(count // DAY, 1)
-        if self._may_begin_on_sunday:  # as it does after a Friday and a Saturday of rest
+        if self._may_begin_on_sunday:  # a Sunday begins a week if Friday and Saturday are closed
             rested = ~np.isin(days - 1, days) & ~np.isin(days - 2, days)
             days = days + (rested & ((days + 3) % 7 == 6))
         return (days + 3) // (7 * count)
@@ -161,13 +166,13 @@ class Timetable:
 
 
 def _runs(numbers: Times) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each of some sorted numbers, the places of the first and the last that equal it."""
+    """Return, for each of these sorted numbers, the first and last index that has its value."""
     _, firsts, counts = np.unique(numbers, return_index=True, return_counts=True)
     return firsts.repeat(counts), (firsts + counts - 1).repeat(counts)
 
 
 def locate(time: Any, step: int, changes: Any, offsets: Any, spans: Any) -> tuple[Any, ...]:
-    """`Timetable.place`, written so that the bars kernel can compile it as it stands."""
+    """Do the work of `Timetable.place`. The bars kernel compiles this function too."""
     if not spans.size:
         start, end = window_bounds(time, step, changes, offsets)
         return start, end, start, end

@@ -1,7 +1,6 @@
 """The day, week or other period that a time falls in, on the stream's clock."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
-from rxtrading.core.time import DAY, SECOND, parse_time
+from rxtrading.core.time import DAY, parse_time, written_offset
 from rxtrading.core.timetable import needs_zone, timetable
 from rxtrading.engine.graph import Node, in_order
 
@@ -32,7 +31,7 @@ class Period:
             return 0
         if type(time) is not int:
             has_own_days = self.timezone is None and needs_zone(self.width)
-            time = nanoseconds(time) + (_written_offset(time) if has_own_days else 0)
+            time = nanoseconds(time) + (written_offset(time) if has_own_days else 0)
         start, end = self._latest[0]
         if not start <= time < end:
             table = timetable(self.width, self.timezone, self.hours)
@@ -55,13 +54,6 @@ class Period:
         by_days = needs_zone(self.width)
         zone = schema.zone_for_days("vwap or restart") if by_days else schema.timezone
         return replace(self, timezone=zone, hours=schema.hours)
-
-
-def _written_offset(time: Any) -> int:
-    """How far a datetime's or a text's own clock is ahead of UTC, in nanoseconds."""
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
-    offset = moment.utcoffset() if isinstance(moment, datetime) else None
-    return int(offset.total_seconds()) * SECOND if offset else 0
 
 
 def nanoseconds(time: Any) -> int:

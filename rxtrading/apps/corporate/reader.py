@@ -218,7 +218,7 @@ class _CorporateReader(Reader):
                 raise InputError(f"column {self._names[field]!r}: {error}") from None
         day, clock = values.pop("date"), values.pop("time", "")
         if clock in ("", None):
-            clock = _clock(_split(row.cells["date"])[1] or "00:00")
+            clock = _clock(cells.split_date_and_clock(row.cells["date"])[1] or "00:00")
         time = parse_time(day_number(day) * DAY + clock)
         given = {field: value for field, value in values.items() if value != ""}
         record = CorporateRecord(time=time, line=row.line, **given)
@@ -278,8 +278,8 @@ def _parse(field: str, text: str, decimal: str | None, date_order: str | None) -
     if field == "time":
         return _clock(text)
     if field in ("date", "ex_date", "eps_end"):
-        return cells.parse_date(_split(text)[0], date_order)
-    number = cells.parse_decimal(_with_plain_sign(text), decimal) or Decimal(0)
+        return cells.parse_date(cells.split_date_and_clock(text)[0], date_order)
+    number = cells.parse_amount(text, decimal) or Decimal(0)
     if number and abs(number.adjusted()) > _MAX_SCALE:
         raise InputError(f"{quoted(text)} is beyond 1e-{_MAX_SCALE} to 1e{_MAX_SCALE}, the limit")
     if field in ("price", "amount", "eps"):
@@ -290,17 +290,6 @@ def _parse(field: str, text: str, decimal: str | None, date_order: str | None) -
     return int(number)
 
 
-def _with_plain_sign(text: str) -> str:
-    """Accounts show a loss as (0.75), 0.75- or with a typeset minus."""
-    return re.sub(r"^\((.+)\)$|^(.+)-$|^\u2212(.+)", r"-\1\2\3", text)
-
-
-def _split(text: str) -> tuple[str, str]:
-    """The date in a cell, and the time of day that a spreadsheet may have put after it."""
-    found = re.search(r"[T ](?=\d\d?:)", text)
-    return (text[: found.start()].strip(), text[found.end() :]) if found else (text, "")
-
-
 def _clock(text: str) -> int:
-    """A time as the exchange's clock shows it: an offset must not move a record to another day."""
-    return cells.parse_time_of_day(re.sub(r"[-+]\d\d(:?\d\d)?$", "", text).strip())[0]
+    """Return the local time of day. An offset must not move a record to another day."""
+    return cells.parse_time_of_day(text)[0]

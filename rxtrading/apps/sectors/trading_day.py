@@ -1,11 +1,18 @@
 """An exchange's trading day, cut into numbered slices."""
 
-import re
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.core.time import SECOND, Duration, format_duration, parse_duration, parse_zone
+from rxtrading.core.hours import parse_hours
+from rxtrading.core.time import (
+    MINUTE,
+    SECOND,
+    Duration,
+    format_duration,
+    parse_duration,
+    parse_zone,
+)
 
 
 class TradingDay(NamedTuple):
@@ -26,21 +33,23 @@ class TradingHours:
     """
 
     def __init__(self, hours: str, timezone: str | None, slice: Duration) -> None:
-        found = re.fullmatch(r"(\d\d?):([0-5]\d) ?[-–] ?(\d\d?):([0-5]\d)", str(hours))
-        numbers = [int(part) for part in found.groups()] if found else [0] * 4
-        self._open = timedelta(hours=numbers[0], minutes=numbers[1])
-        self._close = timedelta(hours=numbers[2], minutes=numbers[3])
-        if not self._open < self._close <= timedelta(days=1):
+        try:
+            (span,) = parse_hours(str(hours))
+        except (ParameterError, ValueError):
+            span = -1, -1
+        if span[0] < 0:
             raise ParameterError(
                 "hours must be an opening and a later closing time of one day, "
                 f"such as 09:30-16:00, not {hours!r}"
             )
+        opens, closes = (edge // MINUTE for edge in span)
+        self._open, self._close = timedelta(minutes=opens), timedelta(minutes=closes)
         self._zone = parse_zone(timezone) or UTC
         self.width = parse_duration(slice, "slice")
         if self.width < SECOND:
             raise ParameterError(f"slice must be at least 1s, not {slice!r}")
         self.settings = {
-            "hours": "{:02}:{:02}-{:02}:{:02}".format(*numbers),
+            "hours": "{:02}:{:02}-{:02}:{:02}".format(*divmod(opens, 60), *divmod(closes, 60)),
             "timezone": timezone or "UTC",
             "slice": format_duration(self.width),
         }

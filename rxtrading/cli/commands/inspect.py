@@ -9,8 +9,8 @@ from rxtrading.cli.options.readers import add_reader_options, reader_options
 from rxtrading.core.errors import InputError
 from rxtrading.core.text import printable
 from rxtrading.core.time import TIME_FIELDS, format_time
+from rxtrading.core.timetable import format_width
 from rxtrading.io.market.preview import Preview, preview
-from rxtrading.io.market.widths import format_width
 from rxtrading.io.sinks.formats import zone_written
 from rxtrading.io.tables.paths import name_of
 

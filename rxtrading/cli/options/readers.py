@@ -11,11 +11,11 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.health import Health
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
+from rxtrading.core.timetable import format_width
 from rxtrading.io.market.converter import NO_PRICES, UNREADABLE
 from rxtrading.io.market.fields import FIELDS
 from rxtrading.io.market.options import CHOICES, THREE_WAY, MarketOptions
 from rxtrading.io.market.read import read_market
-from rxtrading.io.market.widths import format_width
 from rxtrading.operators.base.trades import BAD_PRICE
 
 

@@ -1,7 +1,6 @@
 """Ticks from messages, a batch at a time. A bad one is set aside, and the rest go on."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_SYMBOL_LENGTH
 from rxtrading.core.symbols import Symbols
 from rxtrading.io.tables.arrays import nulls, plain, to_numpy
+from rxtrading.io.tables.cells import is_zoneless
 from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.time_columns import TimeParser
 from rxtrading.io.tables.typed_columns import numbers
@@ -25,7 +25,6 @@ Faults = dict[int, InputError]
 """What is wrong, by a message's position in its batch."""
 
 _FIELDS = ("symbol", "time", "price", "volume")
-_ZONELESS = re.compile(r"([T ]\d\d?:\d\d(:\d\d([.,]\d+)?)?|\d{4}-\d\d-\d\d)$")
 _TYPES = (pa.string(), pa.string(), pa.float64(), pa.float64())
 
 
@@ -51,7 +50,7 @@ def decode_ticks(
 def note_zoneless(times: Any, lacking: dict[str, str]) -> None:
     """Record it if the first of these times is written with no zone. No schema could say so."""
     first = next((time.as_py() for time in times if time.is_valid), None)
-    if isinstance(first, str) and _ZONELESS.search(first):
+    if isinstance(first, str) and is_zoneless(first):
         lacking["zone"] = "the times are written with no zone: say theirs with timezone="
 
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
 from rxtrading.core.symbols import Codes
+from rxtrading.core.timetable import Times
 from rxtrading.io.market.order import by_symbol
-from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.rows import Rows
 
 Floats = NDArray[np.float64]

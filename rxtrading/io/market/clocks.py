@@ -8,26 +8,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rxtrading.core.time import DAY
+from rxtrading.core.timetable import Times
 from rxtrading.io.market.fields import DATES, Kind
 from rxtrading.io.market.layouts import Layout
 from rxtrading.io.market.options import Options
-from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.arrays import Mask, to_numpy
-from rxtrading.io.tables.cells import Ambiguous, are_clock_times, quoted
+from rxtrading.io.tables.cells import BARE_CLOCK, Ambiguous, are_clock_times, quoted
 from rxtrading.io.tables.header import Header
 from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.time_columns import InferredFormat, TimeParser, clock_digits, spelled_out
 
 _DATE = r"^(\d{1,4}[-/. ]\w+[-/., ]+\d{1,4}|\w+ \d\d?, \d{4}|(19|20)\d{6})([T ]00:00[:.0]*)?$"
 _STAMP = r"\d:\d\d|^\d{10,19}(\.\d+)?$"
-_BARE = r"^\d{1,9}(\.\d+)?$"
 _TIME_WORD = re.compile(r".*(time|stamp|zeit)|time.*|ts|tm|tod|clock|hour|minute|hhmm(ss)?")
 
 
 def are_times_of_day(column: pa.Array) -> bool:
     """Whether they need a date: 09:30, 093000, or a small count."""
     column = spelled_out(column)
-    return _are_clocks(column) or (_all_match(column, _BARE) and not _all_match(column, _DATE))
+    return _are_clocks(column) or (_all_match(column, BARE_CLOCK) and not _all_match(column, _DATE))
 
 
 class Clocks:
@@ -89,7 +88,7 @@ class Clocks:
     ) -> bool | None:
         """Whether the column surely holds these days' times, or `None` if it does not."""
         column = spelled_out(column)
-        if _all_match(column, _BARE):  # figures alone might as well be ids or sizes
+        if _all_match(column, BARE_CLOCK):  # figures alone might as well be ids or sizes
             words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
             is_called_so = any(_TIME_WORD.fullmatch(word.lower()) for word in words)
             counts = to_numpy(column.cast(pa.float64()), np.float64)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rxtrading.core.timetable import Times
 from rxtrading.io.market.symbol_column import symbol_columns
-from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.arrays import nulls, to_numpy
 from rxtrading.io.tables.cells import Ambiguous, quoted
 from rxtrading.io.tables.header import WATCHED

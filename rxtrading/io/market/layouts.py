@@ -11,7 +11,7 @@ from rxtrading.core.errors import ParameterError, check_choice, check_positive, 
 from rxtrading.core.text import printable
 from rxtrading.core.time import parse_zone
 from rxtrading.io.market.fields import FIELDS, SCHEMAS, Kind
-from rxtrading.io.market.widths import parse_width
+from rxtrading.io.market.widths import bar_width
 from rxtrading.io.tables.cells import DATE_ORDERS
 from rxtrading.io.tables.time_columns import EPOCH_UNITS
 
@@ -95,7 +95,7 @@ def _check(key: str, value: Any) -> None:
     elif key == "timezone":
         parse_zone(value)
     elif key == "width":
-        parse_width(value)
+        bar_width(value)
     else:
         fits, what = isinstance(value, str), "text"
         if key in ("sort", "whole_quotes"):

@@ -10,7 +10,7 @@ from rxtrading.core.limits import MAX_SYMBOL_LENGTH
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.io.market import layouts
 from rxtrading.io.market.fields import FIELDS, SCHEMAS, Kind
-from rxtrading.io.market.widths import parse_width
+from rxtrading.io.market.widths import bar_width
 from rxtrading.io.tables.cells import DECIMAL_MARKS
 from rxtrading.io.tables.decoding import check_encoding
 
@@ -111,7 +111,7 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
     _check_symbols(given.get("symbol_name"), given.get("symbol_pattern"))
     _check_lists(given.get("columns", ()), given.get("keep", ()), kind)
     if "width" in given:
-        parse_width(given["width"])
+        bar_width(given["width"])
     parse_zone(given.get("timezone"))
     check_encoding(given.get("encoding"))
     given |= {name: False for name in THREE_WAY if options.get(name) is False}

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
-from rxtrading.io.market.widths import Times
+from rxtrading.core.timetable import Times
 from rxtrading.io.tables.arrays import Mask, texts, to_numpy
 from rxtrading.io.tables.cells import quoted
 from rxtrading.io.tables.header import key_of

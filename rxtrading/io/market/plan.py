@@ -10,18 +10,12 @@ from typing import Any
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.text import describe_call, printable
+from rxtrading.core.timetable import Times, Width
 from rxtrading.io.market.fields import SCHEMAS, Kind
 from rxtrading.io.market.headers import Recogniser
 from rxtrading.io.market.layouts import LAYOUTS, Layout, find_layout
 from rxtrading.io.market.options import Options, check_options
-from rxtrading.io.market.widths import (
-    Stamping,
-    Times,
-    Width,
-    bounds,
-    parse_width,
-    seem_last_days,
-)
+from rxtrading.io.market.widths import Stamping, bar_width, bounds, seem_last_days
 from rxtrading.io.tables.file_table import FileTable
 from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
 from rxtrading.io.tables.input_file import Pipe
@@ -67,9 +61,7 @@ class Plan:
         layout = find_layout(options["layout"]) if "layout" in options else None
         width = options.get("width") or (layout and layout.width)
         kept = tuple(Field(name, "any") for name in options.get("keep", ()))
-        plan = Plan(
-            kind, [], options, layout, width=parse_width(width) if width else None, kept=kept
-        )
+        plan = Plan(kind, [], options, layout, width=bar_width(width) if width else None, kept=kept)
         plan = replace(
             plan,
             read_in=(layout and layout.timezone) or options.get("timezone"),

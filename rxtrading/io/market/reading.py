@@ -13,6 +13,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.health import Health
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.time import HOUR
+from rxtrading.core.timetable import format_width
 from rxtrading.io.market.converter import Converted, Converter
 from rxtrading.io.market.order import gaps_between, runs_backwards
 from rxtrading.io.market.plan import Plan
@@ -20,7 +21,7 @@ from rxtrading.io.market.series import Series
 from rxtrading.io.market.short_bars import looking_ahead
 from rxtrading.io.market.sorter import Sorter, Step
 from rxtrading.io.market.survey import survey
-from rxtrading.io.market.widths import format_width, is_of_days
+from rxtrading.io.market.widths import is_of_days
 from rxtrading.io.tables.file_table import Block
 from rxtrading.io.tables.input_file import Fingerprint
 from rxtrading.io.tables.paths import size_of

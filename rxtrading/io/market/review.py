@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rxtrading.core.timetable import Times
 from rxtrading.io.market import order_books
 from rxtrading.io.market.clocks import Clocks, are_times_of_day
 from rxtrading.io.market.fields import MAIN_PRICE, Kind
@@ -15,7 +16,6 @@ from rxtrading.io.market.labels import could_change_symbol, labels_of, question
 from rxtrading.io.market.layouts import Layout
 from rxtrading.io.market.options import NAMING, Options
 from rxtrading.io.market.symbol_column import symbol_columns
-from rxtrading.io.market.widths import Times
 from rxtrading.io.tables.header import VERBATIM, WATCHED, Header, Sampler, key_of
 from rxtrading.io.tables.paths import date_in_name, partitions_of
 from rxtrading.io.tables.rows import Rows

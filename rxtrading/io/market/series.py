@@ -11,11 +11,12 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import DAY, format_duration, format_time
+from rxtrading.core.timetable import Times, format_width
 from rxtrading.io.market.converter import Converter
 from rxtrading.io.market.order import NEVER, Places, TickOrder, by_symbol, last_rows
 from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.short_bars import cut_short
-from rxtrading.io.market.widths import Times, format_width, least_gap, periods_of
+from rxtrading.io.market.widths import least_gap, periods_of
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.cells import Ambiguous, quoted
 

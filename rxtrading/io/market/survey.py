@@ -13,6 +13,7 @@ from rxtrading.core.health import Health
 from rxtrading.core.schema import Field
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import HOUR
+from rxtrading.core.timetable import Times, Width
 from rxtrading.io.market import debs
 from rxtrading.io.market.converter import Converter
 from rxtrading.io.market.fields import Kind
@@ -22,12 +23,10 @@ from rxtrading.io.market.order import gaps_between
 from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.widths import (
     Stamping,
-    Times,
-    Width,
     are_dates,
+    bar_width,
     is_of_days,
     least_gap,
-    parse_width,
     seem_last_days,
     tell_width,
     usual_weekday,
@@ -180,7 +179,7 @@ class _Seen:
         if layout is debs.LAYOUT:
             self._plan = replace(self._plan, challenge=self._plan.options.get("challenge", True))
         if self._plan.width is None and layout.width and not self._bars:
-            self._plan = replace(self._plan, width=parse_width(layout.width))
+            self._plan = replace(self._plan, width=bar_width(layout.width))
         return True
 
     def _take(self, rows: Any, decimal: str | None) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.timetable import Times
 from rxtrading.io.market import debs
 from rxtrading.io.market.adjusting import adjust, factors_of
 from rxtrading.io.market.fields import MAIN_PRICE, PRICES, SIZES
@@ -18,7 +19,7 @@ from rxtrading.io.market.headers import ADJUSTED, Recognised
 from rxtrading.io.market.kept import kept_values
 from rxtrading.io.market.labels import Watch
 from rxtrading.io.market.plan import Plan
-from rxtrading.io.market.widths import Times, are_dates
+from rxtrading.io.market.widths import are_dates
 from rxtrading.io.market.zones import OwnZone
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.cells import Ambiguous

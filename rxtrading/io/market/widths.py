@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.clock import clock_of
+from rxtrading.core.errors import ParameterError
 from rxtrading.core.symbols import Codes
-from rxtrading.core.time import DAY, HOUR, Duration, format_duration, parse_duration
-
-Times = NDArray[np.int64]
-Width = int | str
-"""Nanoseconds, or `1w` or `1mo`."""
+from rxtrading.core.time import DAY, HOUR, Duration
+from rxtrading.core.timetable import Times, Width, parse_width
 
 _CALENDAR = {"1w": (4, 6, 8), "1mo": (25, 27, 34)}  # days between stamps: least, and the usual
 
@@ -25,12 +23,12 @@ class Stamping(NamedTuple):
     """It holds where none is given."""
 
 
-def parse_width(width: Duration) -> Width:
-    return str(width) if width in ("1w", "1mo") else parse_duration(width, "width")
-
-
-def format_width(width: Width) -> str:
-    return width if isinstance(width, str) else format_duration(width)
+def bar_width(text: Duration) -> Width:
+    """Return the width of a file's bars, which cannot be several weeks or months."""
+    width = parse_width(text, "width")
+    if isinstance(width, str) and width not in _CALENDAR:
+        raise ParameterError(f"width must be a duration such as 5min, or 1w or 1mo, not {text!r}")
+    return width
 
 
 def is_of_days(width: Width | None) -> bool:

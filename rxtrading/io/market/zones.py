@@ -1,22 +1,22 @@
 """The zone that a table's times show: that of its timestamps, or one with the written offsets."""
 
-import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 from zoneinfo import available_timezones
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rxtrading.core.clock import clock_of
-from rxtrading.core.time import HOUR, MINUTE, SECOND, format_offset, parse_zone
+from rxtrading.core.time import EPOCH, HOUR, SECOND, format_offset, parse_offset, parse_zone
+from rxtrading.core.timetable import Times
 from rxtrading.io.market.plan import Plan
-from rxtrading.io.market.widths import Times, is_of_days
-from rxtrading.io.tables.arrays import Mask, nulls, to_numpy
+from rxtrading.io.market.widths import is_of_days
+from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.cells import Ambiguous
 from rxtrading.io.tables.rows import Rows
+from rxtrading.io.tables.time_columns import NO_OFFSET, written_offsets
 
 # Of the zones that fit the first rows, a market's is the likeliest to fit the rest as well.
 _MARKETS = (
@@ -24,9 +24,6 @@ _MARKETS = (
     *("Europe/London", "Europe/Berlin", "Europe/Moscow", "Europe/Athens", "America/Sao_Paulo"),
     *("Asia/Tokyo", "Asia/Shanghai", "Asia/Kolkata", "Australia/Sydney", "Pacific/Auckland"),
 )
-_OFFSET = r"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]m)? ?(?:utc|gmt)? ?(?P<offset>z|[-+]\d\d(?::?\d\d)?)$"
-_NONE = np.iinfo(np.int64).min
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Offsets(NamedTuple):
@@ -62,10 +59,10 @@ class OwnZone:
             return str(named)
         if plan.given_zone and plan.kind != "bars":
             return None
-        offsets = _offsets_in(named, stamps) if named else _written(column)
+        offsets = _offsets_in(named, stamps) if named else written_offsets(column)
         if offsets is None:
             return None
-        known = offsets != _NONE  # which some cells may lack
+        known = offsets != NO_OFFSET  # which some cells may lack
         if rows.faults:
             known &= rows.sound()
         found = Offsets(stamps, offsets) if known.all() else Offsets(stamps[known], offsets[known])
@@ -95,9 +92,9 @@ def zones_of(column: pa.Array, stamps: Times) -> tuple[str, ...]:
     """The zone of a whole column whose times are `stamps`, or its several offsets as zones."""
     if named := getattr(column.type, "tz", None):
         return (named,)
-    if (offsets := _written(column)) is None:
+    if (offsets := written_offsets(column)) is None:
         return ()
-    return zones_with([Offsets(stamps[offsets != _NONE], offsets[offsets != _NONE])])
+    return zones_with([Offsets(stamps[offsets != NO_OFFSET], offsets[offsets != NO_OFFSET])])
 
 
 def zones_with(seen: Sequence[Offsets]) -> tuple[str, ...]:
@@ -110,7 +107,7 @@ def zones_with(seen: Sequence[Offsets]) -> tuple[str, ...]:
     changes = np.flatnonzero(np.diff(found.offsets))[:32]
     some = np.unique([0, len(found.times) - 1, *changes, *(changes + 1)])
     samples = [
-        (_EPOCH + timedelta(0, time // SECOND), timedelta(0, offset // SECOND))
+        (EPOCH + timedelta(0, time // SECOND), timedelta(0, offset // SECOND))
         for time, offset in zip(*(it[some].tolist() for it in found), strict=True)
     ]
     for name in _candidates(distinct, int(np.ptp(found.offsets)) <= 2 * HOUR):
@@ -128,28 +125,9 @@ def _candidates(offsets: Sequence[str], are_near: bool) -> Iterator[str]:
 
 def _offsets_in(zone: str | None, times: Times) -> Times:
     if zone is None or zone[0] in "+-":
-        return np.broadcast_to(_parsed(zone or "Z"), len(times))
+        return np.broadcast_to(parse_offset(zone or "Z"), len(times))
     clock = clock_of(zone)
     first, last = clock.changes.searchsorted([times.min(), times.max()], side="right")
     if first == last:
         return np.broadcast_to(clock.offsets[first - 1], len(times))
     return clock.offsets_at(times)
-
-
-def _written(column: pa.Array) -> Times | None:
-    """The offset at the end of each cell, if the first has one."""
-    first = re.search(_OFFSET, column[0].as_py() or "") if column.type == pa.string() else None
-    if first is None:
-        return None
-    if not (column.null_count or pc.ends_with(column, first["offset"]).false_count):
-        return np.broadcast_to(_parsed(first["offset"]), len(column))
-    found = pc.extract_regex(column, _OFFSET)
-    encoded = found.field(0).dictionary_encode()
-    offsets = np.array([*map(_parsed, encoded.dictionary.to_pylist()), _NONE])
-    return np.where(nulls(found), _NONE, offsets[to_numpy(encoded.indices, np.int32, -1)])
-
-
-def _parsed(offset: str) -> int:
-    digits = offset[1:].replace(":", "")
-    length = int(digits[:2] or 0) * HOUR + int(digits[2:] or 0) * MINUTE
-    return -length if offset.startswith("-") else length

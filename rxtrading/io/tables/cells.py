@@ -1,4 +1,7 @@
-"""One number, date or time of day, as people write them. What could mean two things is refused."""
+"""The grammar of a cell: numbers, dates and times of day, as people write them.
+
+A value that could mean two things is refused. This module does not load pyarrow.
+"""
 
 import math
 import re
@@ -8,7 +11,7 @@ from datetime import date
 from decimal import Decimal
 
 from rxtrading.core.errors import InputError
-from rxtrading.core.time import HOUR, MINUTE, SECOND
+from rxtrading.core.time import HOUR, MINUTE, SECOND, parse_fraction, parse_offset
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = (".", ",")
@@ -30,10 +33,17 @@ _DATE = re.compile(
     r"(\d{1,4}|[a-z]+)[-/., ]+(\d\d?|[a-z]+)[-/., ]+(\d{1,4})"
     r"|(\d{4})(\d\d)(\d\d)|(\d\d)([a-z]{3})(\d{4})"
 )
-_CLOCK = re.compile(
-    r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?([ap]m)?"
-    r" ?(z|utc|gmt)?(?: ?([-+])([01]\d)(?::?([0-5]\d))?)?"
-)
+
+# Arrow runs the public patterns on whole columns, so they must suit RE2 as well as `re`.
+DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)[-T_, ]*(?P<clock>\d\d?:\d.*)?$"
+_OFFSET = r"[-+][01]\d(?::?[0-5]\d)?"
+OFFSET_AT_END = rf"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]m)? ?(?:utc|gmt)? ?(?P<offset>z|{_OFFSET})$"
+BARE_CLOCK = r"^\d{1,9}(\.\d+)?$"
+"""A time of day with no colons, such as 153000, or a count since midnight."""
+_CLOCK = r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?"
+_TIME_OF_DAY = re.compile(rf"{_CLOCK} ?([ap]m)? ?(z|utc|gmt)?(?: ?({_OFFSET}))?")
+_CLOCK_IN_ANY_ZONE = re.compile(rf"{_CLOCK}( ?[A-Za-z+-][\w/:+-]*)?")
+_ZONELESS = re.compile(rf"([T ]{_CLOCK}|\d{{4}}-\d\d-\d\d)$")
 
 
 class Ambiguous(InputError):
@@ -41,18 +51,27 @@ class Ambiguous(InputError):
 
 
 def quoted(value: object) -> str:
-    """A cell as an error shows it: short, and with no control characters."""
+    """Return a cell as an error shows it: short, and with no control characters."""
     text = str(value)
     return repr(text) if len(text) <= 60 else f"{text[:60]!r}..."
 
 
+def loosely(name: str) -> str:
+    """Return a name without its letter case, spacing, letter width or final period.
+
+    >>> loosely("Health  Care.") == loosely("ｈｅａｌｔｈ care")
+    True
+    """
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 def is_missing(text: str) -> bool:
-    """Whether a cell that should hold a number or a date says that it has none."""
+    """Return whether a cell stands for a missing number or date, as `n/a` does."""
     return text.lower() in _MISSING
 
 
 def parse_decimal(text: str, decimal: str | None = ".") -> Decimal | None:
-    """A finite number, or `None` for an empty cell or one such as `n/a`.
+    """Return a finite number, or `None` for an empty cell or one such as `n/a`.
 
     `decimal` is the decimal mark, or `None` where the file does not show which it is.
 
@@ -84,7 +103,7 @@ def parse_decimal(text: str, decimal: str | None = ".") -> Decimal | None:
 
 
 def parse_number(text: str, decimal: str | None = ".") -> float:
-    """`parse_decimal` as a float: NaN for a missing value, and infinity as written."""
+    """Return a cell as a float, which is NaN if it is missing, and may be infinite."""
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return float(text)
     number = parse_decimal(text, decimal)
@@ -92,7 +111,7 @@ def parse_number(text: str, decimal: str | None = ".") -> float:
 
 
 def parse_size(text: str, decimal: str | None = ".") -> float:
-    """`parse_number` for a count, which may be given in thousands, millions or billions.
+    """Return a volume as a float. It may be given in thousands, millions or billions.
 
     >>> parse_size("935.17K"), parse_size("1,43M", ",")
     (935170.0, 1430000.0)
@@ -104,8 +123,17 @@ def parse_size(text: str, decimal: str | None = ".") -> float:
     return float(number.scaleb(_POWERS[match[2]]))
 
 
+def parse_amount(text: str, decimal: str | None = ".") -> Decimal | None:
+    """Return a number from accounts, where a loss may be in brackets or end with its sign.
+
+    >>> {parse_amount(text) for text in ("(0.75)", "0.75-", "\\N{MINUS SIGN}0.75")}
+    {Decimal('-0.75')}
+    """
+    return parse_decimal(re.sub(r"^\((.+)\)$|^(.+)-$|^\u2212(.+)", r"-\1\2\3", text), decimal)
+
+
 def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
-    """The decimal mark that a table's first cells show, or `None` if they leave it open."""
+    """Return the decimal mark that a table's first cells show, or `None` if they leave it open."""
     marked = {cell.strip("$€£¥₹ KkMB") for cell in cells if "." in cell or "," in cell}
     point, comma = ({cell for cell in marked if _NUMBER[mark].fullmatch(cell)} for mark in ".,")
     if point != comma:
@@ -114,7 +142,7 @@ def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
 
 
 def parse_date(text: str, date_order: str | None = None) -> date:
-    """A date. `date_order` (`dmy`, `mdy` or `ymd`) settles one that has two readings.
+    """Return a date. `date_order` (`dmy`, `mdy` or `ymd`) settles one that has two readings.
 
     >>> {parse_date(text) for text in ("13-MAY-2012", "20120513", "2012-05-13", "5/13/2012")}
     {datetime.date(2012, 5, 13)}
@@ -136,7 +164,7 @@ def parse_date(text: str, date_order: str | None = None) -> date:
 
 
 def find_date_order(dates: Iterable[str]) -> str | None:
-    """The order of the first date in figures that can be in only one, such as 24/03/2021."""
+    """Return the order of the first numeric date that has only one, such as 24/03/2021."""
     for parts, readings in map(_readings, dates):
         if len(readings) == 1 and len(parts[0]) < 4 and all(map(str.isdigit, parts)):
             return next(iter(readings))
@@ -144,6 +172,7 @@ def find_date_order(dates: Iterable[str]) -> str | None:
 
 
 def _readings(text: str) -> tuple[list[str], dict[str, date]]:
+    """Return a date's three parts, and what it means in each order that is possible."""
     match = _DATE.fullmatch(text.lower())
     parts = [part for part in match.groups() if part] if match else []
     return parts, {order: day for order in DATE_ORDERS if parts and (day := _date(parts, order))}
@@ -160,41 +189,43 @@ def _date(parts: list[str], order: str) -> date | None:
         return None
 
 
-def parse_time_of_day(text: str) -> tuple[int, bool]:
-    """Nanoseconds since midnight, and whether the text had an offset, which is taken off.
+def parse_time_of_day(text: str) -> tuple[int, int | None]:
+    """Return the nanoseconds since local midnight, and the offset from UTC if the text has one.
 
-    >>> parse_time_of_day("12:00:01.5 AM"), parse_time_of_day("01:00+01:00")
-    ((1500000000, False), (0, True))
+    >>> parse_time_of_day("12:00:01.5 AM"), parse_time_of_day("01:00+01:00") == (HOUR, HOUR)
+    ((1500000000, None), True)
     """
-    match = _CLOCK.fullmatch(text.lower())
-    if not match and (zone := re.search(r"\d(?: [AP]M)? ([A-Z]{3,4})$", text)):
-        raise Ambiguous(f"has the zone {zone[1]!r}: give its full name with timezone=")
-    if not match or int(match[1]) > (12 if match[5] else 23):
+    match = _TIME_OF_DAY.fullmatch(text.lower())
+    if not match and (zone := re.fullmatch(_CLOCK + r"(?: [AP]M)? (?P<name>[A-Z]{3,4})", text)):
+        raise Ambiguous(f"has the zone {zone['name']!r}: give its full name with timezone=")
+    if not match or (match[5] and int(match[1]) > 12):
         raise InputError(f"{quoted(text)} is not a time of day")
-    hour, minute, second, fraction, half, utc, sign, hours, minutes = match.groups("")
+    hour, minute, second, fraction, half, utc, offset = match.groups("")
     time = (int(hour) % 12 + 12 * (half == "pm") if half else int(hour)) * HOUR
-    time += int(minute) * MINUTE + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
-    offset = int(hours or 0) * HOUR + int(minutes or 0) * MINUTE
-    return time + (offset if sign == "-" else -offset), bool(utc or sign)
+    time += int(minute) * MINUTE + int(second or 0) * SECOND + parse_fraction(fraction)
+    return time, parse_offset(offset or "Z") if utc or offset else None
 
 
-def loosely(name: str) -> str:
-    """What is left of a name without its letter case, spacing, letter width or final period.
+def split_date_and_clock(text: str) -> tuple[str, str]:
+    """Return the date in a cell, and the time of day after it, which may be empty.
 
-    >>> loosely("Health  Care.") == loosely("ｈｅａｌｔｈ care")
-    True
+    >>> split_date_and_clock("13 May 2012, 9:30"), split_date_and_clock("2012-05-13")
+    (('13 May 2012', '9:30'), ('2012-05-13', ''))
     """
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    found = re.match(DATE_AND_CLOCK, text)
+    return (found["date"], found["clock"]) if found and all(found.groups()) else (text, "")
 
 
-_ANY_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[A-Za-z+-][\w/:+-]*)?")
+def is_zoneless(text: str) -> bool:
+    """Return whether a text is an ISO date, or ends with a time of day that has no zone."""
+    return bool(_ZONELESS.search(text))
 
 
 def are_clock_times(values: Iterable[object]) -> bool:
-    """Whether there are values, and each is a time of day, as text or as a `datetime.time`.
+    """Return whether there are values, and each is a time of day, as text or `datetime.time`.
 
     >>> are_clock_times(["9:30", None, "4:00:00 PM"]), are_clock_times(["2:1", "3:2"])
     (True, False)
     """
     cells = [str(value) for value in values if value is not None]
-    return bool(cells) and all(map(_ANY_CLOCK.fullmatch, cells))
+    return bool(cells) and all(map(_CLOCK_IN_ANY_ZONE.fullmatch, cells))

@@ -1,6 +1,7 @@
-"""Whole columns as numbers and times: by Arrow's casts where they fit, else cell by cell.
+"""Whole columns as times: timestamps, counts since 1970, and dates and times written as text.
 
-What cannot be read goes into the rows' `faults`.
+Arrow casts ISO 8601 text. Other text is parsed by `cells`, and what cannot be read goes into the
+rows' `faults`.
 """
 
 import re
@@ -13,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rxtrading.core.clock import clock_of
 from rxtrading.core.errors import InputError, ParameterError
@@ -23,12 +23,18 @@ from rxtrading.core.time import (
     MICROSECOND,
     MILLISECOND,
     MINUTE,
+    PLAUSIBLE_TIMES,
     SECOND,
     day_number,
+    parse_offset,
     parse_zone,
 )
+from rxtrading.core.timetable import Times
 from rxtrading.io.tables.arrays import Mask, nulls, to_numpy, trimmed
 from rxtrading.io.tables.cells import (
+    BARE_CLOCK,
+    DATE_AND_CLOCK,
+    OFFSET_AT_END,
     Ambiguous,
     find_date_order,
     parse_date,
@@ -40,9 +46,8 @@ from rxtrading.io.tables.typed_columns import as_text, by_cell, try_cast
 
 EPOCH_UNITS = {"s": SECOND, "ms": MILLISECOND, "us": MICROSECOND, "ns": 1}
 
-Times = NDArray[np.int64]
-
-_PLAUSIBLE = (631_152_000 * SECOND, 4_102_444_800 * SECOND)  # 1990 to 2100
+NO_OFFSET = np.iinfo(np.int64).min
+"""What `written_offsets` gives for a cell that has none."""
 OUT_OF_RANGE = InputError("the time is outside the years 1700 to 2249")
 _ROUNDED = Ambiguous("the time is a 32-bit float, which has rounded it: load it with 64 bits")
 _PAST_MIDNIGHT = (
@@ -55,9 +60,7 @@ _EXPONENT = r"^\d[.,]\d{1,30}[eE]\+?\d\d?$"
 _COMPACT = r"^(19|20)\d{6}(\d{6}(\.?\d{3}|\.\d+)?)?$"
 _COMPACT_TIME = r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)[. ]?(\d*)(Z?)$"
 _SPELLED_OUT = r"\1 \2:\3:\4.\50\6"
-_DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)[-T_, ]*(?P<clock>\d\d?:\d.*)?$"
 _MIDNIGHT = r"[T ]00?:00(:00(\.0+)?)?$"
-_BARE_CLOCK = r"^\d{1,9}(\.\d+)?$"
 _CLOCK_PARTS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)\.?(\d*)$"
 _ZONE_NAME = r" +([A-Z][a-z]{2,}|MET|[A-Z]\w+(?:/[A-Z][\w+-]+)+)$"
 _SHORT_FORMS = {  # months, and the French clock
@@ -65,25 +68,27 @@ _SHORT_FORMS = {  # months, and the French clock
     r"(^| )(\d\d?)h(\d\d)$": r"\1\2:\3",
     r"(^| )(\d\d?)h(\d\d)[m:]?(\d\d)s?$": r"\1\2:\3:\4",
 }
-_LAG = 5 * MINUTE  # how far back a tick may be from the one before, and not be an hour later
+# In an hour that comes twice, a tick that steps back further than this is in the second one.
+_MAX_STEP_BACK = 5 * MINUTE
 
 
 @dataclass
 class InferredFormat:
-    """What a table's first rows showed of its times, which then holds for the rest."""
+    """What has been inferred about a table's times. It applies to the rows that follow."""
 
     date_order: str | None = None
     clock_digits: int | None = None
-    """6 where a time of day is written as 153000, and 9 where as 153000250."""
+    """The digits in a time of day with no colons: 6 for 153000, 9 for 153000250, 0 if none."""
     has_local_times: bool = False
+    """Whether any time was written with no zone."""
     timezone: str | None = None
-    """That of a column of timestamps, as frames and Parquet files have them."""
+    """The zone that the times themselves name."""
     stamps: dict[str | None, int] | None = None
-    """Where a symbol has one row for a time: each one's latest in an hour that comes twice."""
+    """For bars, each symbol's latest time within an hour that comes twice. `None` for ticks."""
 
 
 class TimeParser(NamedTuple):
-    """Reads the field `time`, with `date` where there is one, as instants."""
+    """The parser of a table's field `time`, together with its field `date` if it has one."""
 
     timezone: str | None
     date_order: str | None
@@ -91,10 +96,10 @@ class TimeParser(NamedTuple):
     dashed_order: str | None = None
     """The order of dates such as 08-11-2021, where the file's format fixes it."""
     inferred: InferredFormat | None = None
-    """Without them, each row is judged by itself."""
+    """Filled in as rows are parsed. With `None`, each row is read without regard to the others."""
 
     def times(self, rows: Rows, previous: int | None) -> Times:
-        """`previous` is the time of the row before these."""
+        """Return the rows' times in UTC. `previous` is the time of the row before these."""
         column = rows.columns["time"]
         if column.null_count:
             rows.blame(nulls(column), InputError("the row has no time"))
@@ -112,10 +117,10 @@ class TimeParser(NamedTuple):
             rows.blame((times < MIN_TIME) | (times >= MAX_TIME), OUT_OF_RANGE)
         if self.timezone is None or np.all(zoned):
             return times
-        return self._instants(rows, times, ~np.broadcast_to(zoned, times.shape), previous)
+        return self._to_utc(rows, times, ~np.broadcast_to(zoned, times.shape), previous)
 
     def _in_named_zones(self, rows: Rows, previous: int | None) -> Times:
-        """Times such as `09:30:00 US/Eastern`, each on the clock that it names."""
+        """Parse times such as `09:30:00 US/Eastern`, each in the zone that it names."""
         column, inferred = rows.columns["time"], self.inferred or InferredFormat()
         zones = by_cell(rows, pc.replace_substring_regex(column, ".* ", " "), _zone_named_in, "")
         bare = pc.replace_substring_regex(column, _ZONE_NAME, "")
@@ -130,7 +135,7 @@ class TimeParser(NamedTuple):
         return times
 
     def _without_abbreviations(self, column: pa.Array) -> pa.Array:
-        """Those of the zone that was given, such as EST and EDT, say nothing more."""
+        """Strip the abbreviations of the given zone, such as EST and EDT for New York."""
         is_text = column.type == pa.string()
         if not (self.timezone and is_text and (column[0].as_py() or "")[-3:].isalpha()):
             return column
@@ -140,7 +145,7 @@ class TimeParser(NamedTuple):
         return pc.replace_substring_regex(column, f" ({own})$", "") if own else column
 
     def _with_colons(self, rows: Rows, column: pa.Array) -> pa.Array:
-        """Times of day such as 153000, spelled out."""
+        """Rewrite times of day such as 153000 as 15:30:00."""
         inferred = self.inferred
         if (
             not inferred
@@ -156,11 +161,11 @@ class TimeParser(NamedTuple):
             inferred.clock_digits = clock_digits(text)
         if not inferred.clock_digits:
             return column
-        bare = pc.match_substring_regex(text, _BARE_CLOCK)
-        return pc.if_else(bare, _spelled_clocks(text, inferred.clock_digits), text)
+        bare = pc.match_substring_regex(text, BARE_CLOCK)
+        return pc.if_else(bare, _insert_colons(text, inferred.clock_digits), text)
 
     def _read(self, rows: Rows, column: pa.Array) -> tuple[Times, Mask | bool]:
-        """The times, and which of them are instants already."""
+        """Return the times, and which of them are in UTC already rather than local."""
         kind = column.type
         if pa.types.is_timestamp(kind):
             return _scaled(to_numpy(column, np.int64), EPOCH_UNITS[kind.unit]), bool(kind.tz)
@@ -177,9 +182,9 @@ class TimeParser(NamedTuple):
             return self._epochs(rows, np.floor(values).astype(np.int64), micros * 1000)
         if not pa.types.is_integer(kind):
             column = as_text(column, "time")
-            if iso := _iso(column):
+            if iso := _cast_iso(column):
                 return iso
-            if "date" in rows.columns and (clock := _iso(_on_first_day(column))):
+            if "date" in rows.columns and (clock := _cast_iso(_on_first_day(column))):
                 return self._days(rows, rows.columns["date"]) + clock[0], clock[1]
         if (integers := try_cast(column, pa.int64())) is not None:
             whole = to_numpy(integers, np.int64)
@@ -188,7 +193,7 @@ class TimeParser(NamedTuple):
         return self._any_text(rows, column.cast(pa.string()))
 
     def _any_text(self, rows: Rows, text: pa.Array) -> tuple[Times, Mask]:
-        """Each row is read by itself, so the result does not depend on its neighbours."""
+        """Parse a column whose cells may each have another form."""
         epoch = to_numpy(pc.match_substring_regex(text, _EPOCH), bool)
         if not self.epoch_unit:
             epoch &= ~to_numpy(pc.match_substring_regex(text, _COMPACT), bool)
@@ -215,15 +220,17 @@ class TimeParser(NamedTuple):
 
     def _written_dates(self, rows: Rows) -> tuple[Times, Mask | bool]:
         text = pc.replace_substring_regex(rows.columns["time"], _COMPACT_TIME, _SPELLED_OUT)
-        day, clock = map(trimmed, pc.extract_regex(text, _DATE_AND_CLOCK).flatten())
+        day, clock = map(trimmed, pc.extract_regex(text, DATE_AND_CLOCK).flatten())
         if "date" in rows.columns:
             day = pc.coalesce(day, as_dates(rows.columns["date"]))
-        if iso := _iso(_on_first_day(clock)):
+        if iso := _cast_iso(_on_first_day(clock)):
             return self._days(rows, day) + iso[0], iso[1]
-        clocks = by_cell(rows, clock, parse_time_of_day, (0, 0), "the time ")
+        clocks = by_cell(rows, clock, _utc_time_of_day, (0, 0), "the time ")
         return self._days(rows, day) + clocks[:, 0], clocks[:, 1].astype(bool)
 
     def _days(self, rows: Rows, column: pa.Array) -> Times:
+        """Return the midnight of each date in a column."""
+
         def day(text: str) -> int:
             text = re.sub(_MIDNIGHT, "", text)
             usual = self.dashed_order if re.fullmatch(r"\d\d-\d\d-\d{4}", text) else None
@@ -238,7 +245,7 @@ class TimeParser(NamedTuple):
         return _scaled(by_cell(rows, column, day, 0), DAY)
 
     def _epochs(self, rows: Rows, whole: Times, billionths: Any = 0) -> tuple[Times, Mask | bool]:
-        """Counts of a unit since 1970; or, beside a date, small counts since its midnight."""
+        """Convert counts since 1970. Beside a date, a small count is one since its midnight."""
         units: Any = EPOCH_UNITS[self.epoch_unit] if self.epoch_unit else _plausible_units(whole)
         for row in np.flatnonzero(units == 0).tolist():
             serial = "date" not in rows.columns and 25_000 < whole[row] < 75_000
@@ -260,8 +267,8 @@ class TimeParser(NamedTuple):
             times[of_day] += self._days(dated, dated.columns["date"])
         return times, ~of_day
 
-    def _instants(self, rows: Rows, times: Times, local: Mask, previous: int | None) -> Times:
-        """The `local` times moved off the zone's clock."""
+    def _to_utc(self, rows: Rows, times: Times, local: Mask, previous: int | None) -> Times:
+        """Convert the times that are marked `local` from the parser's zone to UTC."""
         changes, offsets = clock_of(self.timezone)
         period, after = np.searchsorted(changes, [times.min() - DAY, times.max() + DAY])
         if period == after:  # the clocks do not change anywhere near
@@ -287,23 +294,43 @@ class TimeParser(NamedTuple):
             elif (
                 before := instants[neighbour] if 0 <= neighbour < len(times) else previous
             ) is not None:
-                instants[row] = later if instants[row] < before - _LAG else instants[row]
+                instants[row] = later if instants[row] < before - _MAX_STEP_BACK else instants[row]
         return instants
 
 
 def as_dates(column: pa.Array) -> pa.Array:
+    """Return a column of dates as text."""
     return as_text(
         column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column, "date"
     )
 
 
 def spelled_out(column: pa.Array) -> pa.Array:
-    """Times such as 2024-03 and 9h30 in their usual form, if the first is written so."""
+    """Rewrite times such as 2024-03 and 9h30 in full, if the first cell has such a form."""
     first = column[0].as_py() if column.type == pa.string() and len(column) else None
     if first and any(re.search(pattern, first) for pattern in _SHORT_FORMS):
         for pattern, usual in _SHORT_FORMS.items():
             column = pc.replace_substring_regex(column, pattern, usual)
     return column
+
+
+def written_offsets(column: pa.Array) -> Times | None:
+    """Return the offset from UTC at the end of each cell, or `None` if the first cell has none."""
+    is_text = column.type == pa.string()
+    if not (is_text and (first := re.search(OFFSET_AT_END, column[0].as_py() or ""))):
+        return None
+    if not (column.null_count or pc.ends_with(column, first["offset"]).false_count):
+        return np.broadcast_to(parse_offset(first["offset"]), len(column))
+    found = pc.extract_regex(column, OFFSET_AT_END)
+    encoded = found.field(0).dictionary_encode()
+    offsets = np.array([*map(parse_offset, encoded.dictionary.to_pylist()), NO_OFFSET])
+    return np.where(nulls(found), NO_OFFSET, offsets[to_numpy(encoded.indices, np.int32, -1)])
+
+
+def _utc_time_of_day(text: str) -> tuple[int, bool]:
+    """Return a time of day with any offset taken off, and whether it had one."""
+    time, offset = parse_time_of_day(text)
+    return time - (offset or 0), offset is not None
 
 
 def _zone_named_in(text: str | None) -> str:
@@ -314,29 +341,38 @@ def _zone_named_in(text: str | None) -> str:
     return ""
 
 
-def _iso(text: pa.Array) -> tuple[Times, bool] | None:
+def _cast_iso(text: pa.Array) -> tuple[Times, bool] | None:
+    """Return ISO 8601 times and whether they have offsets, or `None` if Arrow cannot cast them."""
     for zone in (None, "UTC"):
-        if (times := try_cast(text, pa.timestamp("ns", zone))) is not None:
-            # pyarrow 16 lets a year that nanoseconds cannot hold wrap round.
-            bounds = filter(None, pc.min_max(text).as_py().values())
-            if all("1678" < bound < "2262" for bound in bounds):
-                return to_numpy(times, np.int64), bool(zone)
+        times = try_cast(text, pa.timestamp("ns", zone))
+        if times is not None and _has_safe_years(text):  # pyarrow 16 lets other years wrap round
+            return to_numpy(times, np.int64), bool(zone)
     return None
 
 
+def _has_safe_years(text: pa.Array) -> bool:
+    """Return whether the years of these ISO 8601 times all fit in 64 bits of nanoseconds."""
+    if not pc.starts_with(text, "20").false_count:  # the usual case, and ten times as quick
+        return True
+    return all("1678" < bound < "2262" for bound in pc.min_max(text).as_py().values())
+
+
 def _on_first_day(clock: pa.Array) -> pa.Array:
-    """Arrow parses no bare time of day. A cell with no colon, such as `12`, is made unreadable."""
+    """Put a date before times of day, so that Arrow can cast them.
+
+    If a cell has no colon, such as `12`, the column is made unreadable instead.
+    """
     if pc.match_substring(clock, ":").false_count:
         return pc.binary_replace_slice(clock, 0, 0, "?")
     return pc.binary_replace_slice(clock, 0, 0, "1970-01-01T")
 
 
 def clock_digits(text: pa.Array) -> int:
-    """The figures in times of day that have no colons, or 0 if they may count from midnight."""
+    """Return the digits in times of day that have no colons, or 0 if they may be counts."""
     cells = text.drop_null()
-    if not pc.match_substring_regex(cells[:100], _BARE_CLOCK).true_count:
+    if not pc.match_substring_regex(cells[:100], BARE_CLOCK).true_count:
         return 0
-    bare = cells.filter(pc.match_substring_regex(cells, _BARE_CLOCK))
+    bare = cells.filter(pc.match_substring_regex(cells, BARE_CLOCK))
     whole = pc.replace_substring_regex(bare, r"\..*", "")
     digits, largest = (
         pc.max(pc.binary_length(whole)).as_py(),
@@ -347,11 +383,11 @@ def clock_digits(text: pa.Array) -> int:
         return 0
     if digits not in (4, 6, 9):
         return 0
-    valid = pc.match_substring(_spelled_clocks(bare, digits), ":").true_count
+    valid = pc.match_substring(_insert_colons(bare, digits), ":").true_count
     return int(digits) if valid >= 0.9 * len(bare) else 0
 
 
-def _spelled_clocks(text: pa.Array, digits: int) -> pa.Array:
+def _insert_colons(text: pa.Array, digits: int) -> pa.Array:
     padded = pc.binary_replace_slice(text, 0, 0, "0" * digits)
     padded = pc.replace_substring_regex(padded, rf"^0*(\d{{{digits}}}(\.\d+)?)$", r"\1")
     return pc.replace_substring_regex(pc.utf8_rpad(padded, 6, "0"), _CLOCK_PARTS, r"\1:\2:\3.\40")
@@ -365,14 +401,14 @@ def _whole_and_billionths(text: str) -> tuple[int, int]:
 
 
 def _scaled(counts: Times, unit: Any) -> Times:
-    """`counts * unit`, held just outside the allowed years where it would overflow."""
+    """Return `counts * unit`, clipped to just outside the allowed years so as not to overflow."""
     scaled: Times = counts.clip(MIN_TIME // unit - 1, MAX_TIME // unit + 1)
     scaled *= unit
     return scaled
 
 
 def _plausible_units(counts: Times) -> Times:
-    """For each count, the one unit that makes it a recent time, or 0."""
-    low, high = _PLAUSIBLE
+    """Return, for each count, the one unit that makes it a recent time, or 0."""
+    low, high = PLAUSIBLE_TIMES.start, PLAUSIBLE_TIMES.stop
     units = list(EPOCH_UNITS.values())
     return np.select([(counts >= low // unit) & (counts < high // unit) for unit in units], units)

@@ -1,4 +1,8 @@
-"""Whole columns as text and as numbers."""
+"""Whole columns as text and as numbers.
+
+Arrow casts a column where it can. Otherwise each distinct cell is parsed by `cells`, and what
+cannot be read goes into the rows' `faults`.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,18 +24,19 @@ _SIZES = ("volume", "bid_size", "ask_size")
 
 
 def numbers(rows: Rows, field: str, decimal: str | None) -> NDArray[np.float64]:
-    """A column as floats, with NaN where a value is missing."""
+    """Return a column as floats, with NaN where a value is missing."""
     column = rows.columns[field]
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return to_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
     if pa.types.is_decimal(column.type):
         decimal = "."  # by way of text, which rounds as a CSV file's numbers do
-    text = pointed = as_text(column, field)
-    if decimal == "," and not pc.match_substring(text, ".").true_count:
-        pointed, usual = pc.replace_substring(text, ",", "."), True
-    else:
-        usual = decimal == "."
-    if usual and (values := try_cast(pointed, pa.float64())) is not None:
+    text = as_text(column, field)
+    values = None
+    if decimal == ".":
+        values = try_cast(text, pa.float64())
+    elif decimal == "," and not pc.match_substring(text, ".").true_count:
+        values = try_cast(pc.replace_substring(text, ",", "."), pa.float64())
+    if values is not None:
         return to_numpy(values, np.float64, np.nan)
     parse = parse_size if field in _SIZES else parse_number
     return by_cell(rows, text, lambda cell: parse(cell, decimal), np.nan, f"the {field} ")
@@ -45,6 +50,7 @@ def as_text(column: pa.Array, field: str) -> pa.Array:
 
 
 def try_cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """Return the column as another type, or `None` if any value does not fit it."""
     try:
         column[:1].cast(kind)  # a cast that fails on every row is slow
         return column.cast(kind)
@@ -55,7 +61,10 @@ def try_cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
 def by_cell(
     rows: Rows, text: pa.Array, parse: Callable[[str], Any], missing: Any, subject: str = ""
 ) -> NDArray[Any]:
-    """`parse` applied once to each distinct cell."""
+    """Apply `parse` once to each distinct cell, and return a value for each row.
+
+    A null or unreadable cell gives `missing`. `subject` begins the message of a fault.
+    """
     encoded = text.dictionary_encode()
     codes = to_numpy(encoded.indices, np.int32, -1)
     values, errors = [], {}

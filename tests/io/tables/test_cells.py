@@ -110,18 +110,19 @@ def test_an_impossible_date_is_never_turned_round(text, order):
 
 
 @pytest.mark.parametrize(
-    ("text", "seconds", "zoned"),
+    ("text", "seconds", "offset_minutes"),
     [
-        ("9:30", 34200, False),
-        ("12:15 AM", 900, False),
-        ("12:15:00 pm", 44100, False),
-        ("09:30:00,25", 34200.25, False),
-        ("09:30:00 UTC", 34200, True),
-        ("09:30:00 -0530", 54000, True),
+        ("9:30", 34200, None),
+        ("12:15 AM", 900, None),
+        ("12:15:00 pm", 44100, None),
+        ("09:30:00,25", 34200.25, None),
+        ("09:30:00 UTC", 34200, 0),
+        ("09:30:00 -0530", 34200, -330),
     ],
 )
-def test_a_time_of_day_counts_from_midnight(text, seconds, zoned):
-    assert parse_time_of_day(text) == (seconds * 10**9, zoned)
+def test_a_time_of_day_counts_from_local_midnight(text, seconds, offset_minutes):
+    offset = offset_minutes and offset_minutes * 60 * 10**9
+    assert parse_time_of_day(text) == (seconds * 10**9, offset)
 
 
 @pytest.mark.parametrize("text", ["24:00:00", "30:25.3", "13:00 PM", "09:30 EST", "09:61"])

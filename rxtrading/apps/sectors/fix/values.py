@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
 from functools import lru_cache
 from itertools import repeat
 
 from rxtrading.apps.sectors.orders import Order, SenderFor
 from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_SYMBOL_LENGTH
-from rxtrading.core.time import DAY, HOUR, MINUTE, SECOND, day_number, parse_time
+from rxtrading.core.time import SECOND, parse_fraction, parse_time
 
 MAX_SHARES = 10**15
 TAGS = ("55", "60", "38", "49", "115", "11", "43", "167", "461")
@@ -22,7 +21,7 @@ A tuple for each order would keep the garbage collector as busy as the decoder.
 # The standard's types that trade in shares or say nothing, then what brokers write for them.
 _SHARE_TYPES = {"CS", "PS", "DR", "ETF", "MF", "NONE", "?", "ADR", "EQ", "EQUITY", "STK"}
 _SHARE_CATEGORIES = ("", "E", "C", "X")  # a CFI code's first letter: equity, fund or unknown
-_MINUTE = re.compile(r"(\d{8})-([01]\d|2[0-3]):([0-5]\d):")
+_MINUTE = re.compile(r"\d{8}-([01]\d|2[0-3]):\d\d:")
 # A leap second stays in its minute.
 _SECONDS = {f"{second:02}": min(second, 59) * SECOND for second in range(61)}
 _DECIMAL = re.compile(r"\d+\.?\d*|\.\d+")
@@ -78,18 +77,16 @@ def _instants(times: Sequence[str]) -> list[int]:
 
 @lru_cache(maxsize=4096)
 def _minute(text: str) -> int:
-    parts = _MINUTE.fullmatch(text)
-    if parts is None:
+    if not _MINUTE.fullmatch(text):
         raise ValueError(text)
-    midnight = parse_time(day_number(date.fromisoformat(parts[1])) * DAY)
-    return midnight + int(parts[2]) * HOUR + int(parts[3]) * MINUTE
+    return parse_time(f"{text[:8]}T{text[9:14]}")
 
 
 @lru_cache(maxsize=1024)
 def _fraction(text: str) -> int:
     if text and not (text[0] == "." and text[1:].isdecimal()):
         raise ValueError(text)
-    return int(text[1:10].ljust(9, "0"))
+    return parse_fraction(text[1:])
 
 
 def _all_whole(texts: Sequence[str]) -> bool:
