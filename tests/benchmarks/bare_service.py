@@ -16,8 +16,8 @@ import numpy as np
 
 from rxtrading.apps.challenge import challenger_pb2 as pb
 from rxtrading.apps.challenge.connection import CALLS, SERVICE
-from rxtrading.apps.challenge.encoder import Encoder
-from rxtrading.apps.challenge.schedule import deliveries
+from rxtrading.apps.challenge.replay import cut_into_messages
+from rxtrading.apps.challenge.wire import BatchEncoder
 from rxtrading.io.synthetic import synthetic_batches
 
 BATCH = 10_000
@@ -25,7 +25,9 @@ BATCH = 10_000
 
 class Bare:
     def __init__(self, events):
-        self.batches = list(map(Encoder().encode, deliveries(synthetic_batches(events), BATCH)))
+        self.batches = list(
+            map(BatchEncoder().encode, cut_into_messages(synthetic_batches(events), BATCH))
+        )
 
     def create(self, request, context):
         self.seq_ids, self.handed_out, self.results = count(), {}, {"Q1": [], "Q2": []}

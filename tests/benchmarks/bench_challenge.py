@@ -13,10 +13,8 @@ from reactivex import Subject, compose
 from rxtrading import answers, bars, breakouts, crossovers, with_indicators
 from rxtrading.apps.challenge import _decode_kernel
 from rxtrading.apps.challenge.answers import _Board
-from rxtrading.apps.challenge.decoder import Decoder
-from rxtrading.apps.challenge.encoder import Encoder
-from rxtrading.apps.challenge.results import result_q1, result_q2
-from rxtrading.apps.challenge.schedule import deliveries
+from rxtrading.apps.challenge.replay import cut_into_messages
+from rxtrading.apps.challenge.wire import BatchDecoder, BatchEncoder, result_q1, result_q2
 from rxtrading.core.streams.scope import Scope
 from rxtrading.engine.runner import Runner
 from rxtrading.indicators import indicator
@@ -32,7 +30,7 @@ PROFILED = {
     "decode kernel": (_decode_kernel, "read_events"),
     "bars kernel": (_compiled_kernel, "fold_ticks"),
     "indicators": (Runner, "run"),
-    "naming new symbols": (Decoder, "_name_new_symbols"),
+    "naming new symbols": (BatchDecoder, "_name_new_symbols"),
     "answering": (_Board, "answer"),
 }
 
@@ -54,12 +52,12 @@ def own_query():
 
 def messages_of(events, symbols=5183):
     batches = synthetic_batches(events, symbols=symbols)
-    return list(map(Encoder().encode, deliveries(batches, 10_000)))
+    return list(map(BatchEncoder().encode, cut_into_messages(batches, 10_000)))
 
 
 def by_rxtrading(query):
     """What `challenge` does between its calls: the same decoder, operators and messages."""
-    decoder, requests, answered, seq_ids = Decoder(), Subject(), [], count()
+    decoder, requests, answered, seq_ids = BatchDecoder(), Subject(), [], count()
     with Scope().subscribing() as scope:
         scope.eager = True
         requests.pipe(answers(query)).subscribe(answered.append)

@@ -1,4 +1,4 @@
-"""The events of a `Batch` message, as protobuf libraries write them, read into columns.
+"""Kernels that read the events of a `Batch` message into columns.
 
 `data` has `PADDING` spare bytes after `size`, so that whole words can be loaded near its end.
 Positions are unsigned, which spares numba its check for negative indices.
@@ -29,7 +29,7 @@ _SECOND = 10**9
 
 @kernel
 def _word(data: Any, at: Any) -> Any:
-    """Eight bytes, lowest first. The compiler makes one load of this."""
+    """Return eight bytes as a little-endian word. The compiler makes one load of this."""
     word = _u(0)
     for byte in range(8):
         word |= _u(data[at + _u(byte)]) << _u(8 * byte)
@@ -38,7 +38,7 @@ def _word(data: Any, at: Any) -> Any:
 
 @kernel
 def _varint(data: Any, at: Any) -> tuple[Any, Any]:
-    """A varint and the position after it, which is past all data if the varint has no end."""
+    """Return a varint and the position after it, which is past all data if it has no end."""
     word = _word(data, at)
     stops = ~word & _TOP_BITS
     used = stops ^ (stops - _u(1))
@@ -57,7 +57,7 @@ def _varint(data: Any, at: Any) -> tuple[Any, Any]:
 
 @kernel
 def _span(data: Any, tag: Any) -> tuple[Any, Any]:
-    """The start and end of the field that has its tag at `tag` and a length below 16,384."""
+    """Return the start and end of the field whose tag is at `tag`. Its length is below 16,384."""
     low = _u(data[tag + _u(1)])
     if low < 0x80:
         return tag + _u(2), tag + _u(2) + low
@@ -86,7 +86,7 @@ def rehash(old: Any, new: Any) -> None:
 
 @kernel
 def header_size(data: Any, size: int) -> int:
-    """The bytes before the first event, or `IRREGULAR`."""
+    """Return the number of bytes before the first event, or `IRREGULAR`."""
     at = _u(0)
     while at < _u(size) and data[at] != 0x22:
         if data[at] == 0x08 or data[at] == 0x10:
@@ -112,7 +112,7 @@ def read_events(
     times: Any,
     prices: Any,
 ) -> tuple[int, int]:
-    """Fill the three columns. Gives the number of events or a fault, and that of symbols known.
+    """Fill the three columns. Return the number of events or a fault, and that of symbols.
 
     Symbol `code` is spelt in `spellings[ends[code]:ends[code + 1]]`.
     """

@@ -1,4 +1,4 @@
-"""Columns written as the events of a `Batch` message, byte for byte as protobuf writes them.
+"""Kernels that write columns as the events of a `Batch` message, exactly as protobuf does.
 
 Positions are unsigned, which spares numba its check for negative indices.
 """
@@ -17,7 +17,7 @@ _u = np.uint64
 
 @kernel
 def _size(value: Any) -> Any:
-    """The bytes of a varint field with its tag. A zero is left out."""
+    """Return the size of a varint field with its tag. A zero takes no bytes."""
     size = _u(value != 0)
     for shift in range(0, 64, 7):
         size += _u(value >> _u(shift) != 0)
@@ -37,7 +37,7 @@ def _put(out: Any, at: Any, tag: int, value: Any) -> Any:
 
 @kernel
 def write_events(codes: Any, times: Any, price_bits: Any, heads: Any, ends: Any, out: Any) -> Any:
-    """The number of bytes written. Symbol `code` starts its events with its stretch of `heads`."""
+    """Write the events, and return their size. Each begins with its symbol's part of `heads`."""
     at = _u(0)
     for row in range(len(codes)):
         start, end, price = _u(ends[codes[row]]), _u(ends[codes[row] + 1]), price_bits[row]

@@ -27,7 +27,7 @@ def emas(
     challenge: bool = True,
     **bar_options: Any,
 ) -> Operator[Row]:
-    """Query 1: bars with the fields `ema_38` and `ema_100`. The input and options go to `bars`.
+    """Query 1: make bars with the fields `ema_38` and `ema_100`. Other options go to `bars`.
 
     Under the `challenge`'s rules the EMAs start at zero, and otherwise from the mean.
 
@@ -49,7 +49,7 @@ def breakouts(
     challenge: bool = True,
     **bar_options: Any,
 ) -> Operator[Signal]:
-    """Query 2: signals where the fast EMA crosses the slow one.
+    """Query 2: emit a signal where the fast EMA crosses the slow one.
 
     Under the challenge's rules each symbol's first bar is a Buy. A trader will want
     `challenge=False`.

@@ -1,7 +1,7 @@
-"""A client's results held against those of a reference query.
+"""Comparison of a client's results with those of a reference query.
 
-The protocol fixes each symbol's EMAs and the sides of its last crossovers. Right clients differ
-in the rest, so that is reported apart.
+The protocol fixes each symbol's EMAs and the sides of its last crossovers. Correct clients may
+differ in the rest, so such differences are reported separately.
 """
 
 import math
@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from rxtrading.apps.challenge.challenger_pb2 import ResultQ1, ResultQ2
-from rxtrading.apps.challenge.decoder import Delivery
 from rxtrading.apps.challenge.records import Answer, Request
-from rxtrading.apps.challenge.results import result_q1, result_q2
+from rxtrading.apps.challenge.wire import BatchMessage, result_q1, result_q2
 from rxtrading.core.columns import TickBatch
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import Operator
@@ -27,29 +26,29 @@ _EMA_TOLERANCE = 1e-5  # a client may compute in float32, as the wire does
 
 
 def differences(
-    deliveries: Iterable[Delivery],
+    batches: Iterable[BatchMessage],
     results: dict[tuple[str, int], bytes],
     reference: Operator[Answer],
 ) -> Iterator[list[tuple[str, str]]]:
-    """For each batch, each query with each way in which its result is not that of `reference`."""
+    """Yield, for each batch, the pairs of a query and a way in which its result differs."""
     with Feed(reference) as feed:
-        for seq_id, _, (ticks, subscription) in deliveries:
+        for seq_id, _, (ticks, subscription) in batches:
             on_the_wire = ticks.price.astype(np.float32).astype(np.float64)
             sent = TickBatch(ticks.symbols, ticks.codes, ticks.time, on_the_wire, ticks.volume)
             ((answer,),) = feed.push([Request(sent, subscription)])
             found = []
             if (q1 := results.get(("Q1", seq_id))) is not None:
                 expected = result_q1(0, 0, answer).indicators
-                ways = _of_emas(ResultQ1.FromString(q1).indicators, expected, subscription)
+                ways = _ema_differences(ResultQ1.FromString(q1).indicators, expected, subscription)
                 found += [("Q1", way) for way in ways]
             if (q2 := results.get(("Q2", seq_id))) is not None:
                 events = result_q2(0, 0, answer, ticks.symbols).crossover_events
-                ways = _of_crossovers(ResultQ2.FromString(q2).crossover_events, events)
+                ways = _crossover_differences(ResultQ2.FromString(q2).crossover_events, events)
                 found += [("Q2", way) for way in ways]
             yield found
 
 
-def _of_emas(result: Any, expected: Any, subscription: Iterable[str]) -> list[str]:
+def _ema_differences(result: Any, expected: Any, subscription: Iterable[str]) -> list[str]:
     these, those = (
         {it.symbol: (it.ema_38, it.ema_100) for it in each} for each in (result, expected)
     )
@@ -64,7 +63,7 @@ def _of_emas(result: Any, expected: Any, subscription: Iterable[str]) -> list[st
     return [_ZEROS] * (these.keys() != those.keys()) + [_ORDER] * (not in_order)
 
 
-def _of_crossovers(result: Any, expected: Any) -> list[str]:
+def _crossover_differences(result: Any, expected: Any) -> list[str]:
     these, those = _by_symbol(result), _by_symbol(expected)
     if these.keys() != those.keys():
         return [WRONG]

@@ -11,10 +11,9 @@ from google.protobuf.message import DecodeError
 from reactivex import Observable, abc
 
 from rxtrading.apps.challenge.challenger_pb2 import Q1, Q2, Benchmark, BenchmarkConfiguration
-from rxtrading.apps.challenge.connection import Call, Connection
-from rxtrading.apps.challenge.decoder import Decoder, Delivery
+from rxtrading.apps.challenge.connection import Call, ServiceChannel
 from rxtrading.apps.challenge.records import Answer
-from rxtrading.apps.challenge.results import result_q1, result_q2
+from rxtrading.apps.challenge.wire import BatchDecoder, BatchMessage, result_q1, result_q2
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, check_choice, check_count
 from rxtrading.core.streams.scope import Scope
@@ -31,8 +30,8 @@ from rxtrading.core.streams.stream import (
 from rxtrading.core.time import SECOND, Duration, parse_duration
 
 MAX_PREFETCH = 16
-_MOST_UNCONFIRMED = 2  # results on their way, beyond which no batch is computed
-_QUICK_SUBSCRIBER = 0.005  # seconds
+_MOST_UNCONFIRMED = 2  # with more results in flight, the next batch waits
+_QUICK_SUBSCRIBER_SECONDS = 0.005
 
 
 def challenge(
@@ -49,7 +48,7 @@ def challenge(
 
     Args:
         address: `HOST:PORT`.
-        answering: Gives each request its answer at once, such as `answers(breakouts())`.
+        answering: An operator that answers each request at once, such as `answers(breakouts())`.
         prefetch: Batches to ask for while one is computed. It buys throughput with latency.
         timeout: How long the service may take to come up, and to reply to any call.
     """
@@ -67,15 +66,15 @@ def challenge(
         scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
     ) -> abc.DisposableBase:
         scope.eager = True  # so that compiling is over before the clock starts
-        run = _Run(address, configuration, prefetch, seconds)
+        run = _BenchmarkRun(address, configuration, prefetch, seconds)
         sent = source(lambda: run).pipe(answering, operator(lambda: _Sender(run)))
         return bursts_of(sent).subscribe(observer, scheduler=scheduler)
 
     return Stream(scoped(subscribe))
 
 
-class _Run(Reader):
-    """A benchmark from its creation to its end. It yields the requests in order."""
+class _BenchmarkRun(Reader):
+    """A benchmark from its creation to its end, as a source of requests in order."""
 
     unsavable = "a Challenger service hands out each batch only once"
 
@@ -85,16 +84,16 @@ class _Run(Reader):
         self._address, self._configuration = address, configuration
         self._prefetch, self._timeout = prefetch, timeout
         self._fetches: deque[Call] = deque()
-        self._arrived: dict[int, Delivery] = {}
+        self._arrived: dict[int, BatchMessage] = {}
         self._unconfirmed: deque[tuple[Call, str]] = deque()
         self._unanswered: int | None = None
         self._asked, self._sent_at = 0, 0.0
         self._running = self._ask_early = False
 
     def open(self) -> None:
-        self._decoder = Decoder()
+        self._decoder = BatchDecoder()
         self._decoder.decode(b"")  # loads the kernel
-        self._service = Connection(self._address, self._timeout, self._is_wanted)
+        self._service = ServiceChannel(self._address, self._timeout, self._is_wanted)
 
     def _is_wanted(self) -> bool:
         return not (self.scope.stopping.is_set() or self.scope.lifetime.over)
@@ -102,8 +101,8 @@ class _Run(Reader):
     def close(self) -> None:
         # A run that was asked to stop is scored as far as it got. One that failed is left open.
         if self._running and self.scope.stopping.is_set():
-            self._service.settle(call for call, _ in self._unconfirmed)
-            self._service.settle([self._service.begin("endBenchmark", self._benchmark)])
+            self._service.drain(call for call, _ in self._unconfirmed)
+            self._service.drain([self._service.begin("endBenchmark", self._benchmark)])
         self._service.close()
 
     def read(self) -> Generator[Burst, None, None]:
@@ -111,13 +110,13 @@ class _Run(Reader):
         yield from self._start()
         self._running, seq_id, last = True, 0, False
         while not last:
-            delivery = yield from self._fetch(seq_id)
-            if delivery is None:
+            batch = yield from self._fetch(seq_id)
+            if batch is None:
                 break
-            self._unanswered, last = seq_id, delivery.last
+            self._unanswered, last = seq_id, batch.last
             self._ask_early &= not last
-            yield [delivery.request]
-            self._ask_early = time.perf_counter() - self._sent_at < _QUICK_SUBSCRIBER
+            yield [batch.request]
+            self._ask_early = time.perf_counter() - self._sent_at < _QUICK_SUBSCRIBER_SECONDS
             if self._unanswered is not None:
                 raise ParameterError(f"the query gave no answer to batch {seq_id}: use answers()")
             yield from self._confirm(_MOST_UNCONFIRMED)
@@ -157,7 +156,7 @@ class _Run(Reader):
         try:
             self._benchmark = Benchmark.FromString(reply)
         except DecodeError:
-            raise service.fault("its reply is not a valid Benchmark message") from None
+            raise service.error("its reply is not a valid Benchmark message") from None
         starting = service.begin("startBenchmark", self._benchmark)
         yield from service.reply(starting, "the benchmark did not start")
 
@@ -166,10 +165,10 @@ class _Run(Reader):
             self._fetches.append(self._service.begin("nextBatch", self._benchmark))
             self._asked += 1
 
-    def _fetch(self, seq_id: int) -> Generator[Burst, None, Delivery | None]:
-        """That batch, or `None` if the service has no batches at all.
+    def _fetch(self, seq_id: int) -> Generator[Burst, None, BatchMessage | None]:
+        """Return batch `seq_id`, or `None` if the service has no batches at all.
 
-        More than `seq_id` batches have been asked for, so it is lost if all come without it.
+        More than `seq_id` batches have been asked for, so it is lost if no reply holds it.
         """
         service, fetches, arrived = self._service, self._fetches, self._arrived
         self._ask_for(seq_id)
@@ -178,28 +177,30 @@ class _Run(Reader):
                 if not seq_id and not arrived:
                     return None
                 instead = f"batch {min(arrived)}" if arrived else "the end of the data"
-                raise service.fault(f"batch {seq_id} is lost: {instead} came in its place")
+                raise service.error(f"batch {seq_id} is lost: {instead} came in its place")
             message = yield from service.reply(fetches.popleft(), f"batch {seq_id} is lost")
             try:
-                delivery = self._decoder.decode(message)
+                batch = self._decoder.decode(message)
             except InputError as error:
-                raise service.fault(f"batch {seq_id} is refused: {error}") from None
-            if delivery.last and not delivery.seq_id and not len(delivery.request.ticks):
+                raise service.error(f"batch {seq_id} is refused: {error}") from None
+            if batch.last and not batch.seq_id and not len(batch.request.ticks):
                 continue  # what a call past the last batch gets
-            if delivery.seq_id < seq_id or delivery.seq_id in arrived:
-                raise service.fault(f"batch {delivery.seq_id} came again, in place of {seq_id}")
-            arrived[delivery.seq_id] = delivery
+            if batch.seq_id < seq_id or batch.seq_id in arrived:
+                raise service.error(f"batch {batch.seq_id} came again, in place of {seq_id}")
+            arrived[batch.seq_id] = batch
         return arrived.pop(seq_id)
 
     def _confirm(self, allowed: int) -> Generator[Burst, None, None]:
-        """Wait until few enough results are on their way, and raise the failure of any other."""
+        """Wait until at most `allowed` results are in flight. Raise if one was refused."""
         waiting = self._unconfirmed
         while len(waiting) > allowed:
             yield from self._service.reply(*waiting.popleft())
 
 
 class _Sender(Stage):
-    def __init__(self, run: _Run) -> None:
+    """The stage that sends each answer to the service."""
+
+    def __init__(self, run: _BenchmarkRun) -> None:
         self._run = run
 
     def process(self, burst: Burst) -> Iterable[Burst]:

@@ -1,4 +1,4 @@
-"""The calls to a Challenger service: each with a deadline, and each failure as one message."""
+"""The calls to a Challenger service. Each has a deadline, and each failure is one message."""
 
 import json
 import math
@@ -26,7 +26,7 @@ CALLS = (
 )
 
 _POLL_SECONDS = 0.1
-_PARTING_SECONDS = 0.5
+_CLOSING_SECONDS = 0.5
 
 # A result names its batch, so sending it twice does no harm. No other call is ever repeated.
 _RETRIES = {
@@ -53,7 +53,7 @@ _OPTIONS = [
 Call = Any  # gRPC's iterator over a call's replies
 
 
-class Connection:
+class ServiceChannel:
     """A plaintext channel whose replies are raw bytes.
 
     Handing a call to another thread costs more than answering a batch does. So each is made as a
@@ -70,7 +70,7 @@ class Connection:
             for call in CALLS
         }
         self._awaited: tuple[Call, float] = None, math.inf  # and until when
-        self._parting, self._closed = False, threading.Event()
+        self._closing, self._closed = False, threading.Event()
         self._watchdog = threading.Thread(
             target=self._watch, name="rxtrading-challenger", daemon=True
         )
@@ -78,12 +78,12 @@ class Connection:
 
     def begin(self, call: str, message: Any, *, wait_for_service: bool = False) -> Call:
         """Make a call, and do not wait for its reply."""
-        timeout = self._timeout if wait_for_service else None  # so that gRPC says what it met
+        timeout = self._timeout if wait_for_service else None  # so that gRPC reports the cause
         request = message.SerializeToString()
         return self._methods[call](request, timeout, wait_for_ready=wait_for_service)
 
     def reply(self, call: Call, doing: str) -> Generator[tuple[()], None, bytes]:
-        """For `yield from` in a reader, which is thus ended if the reply is no longer wanted."""
+        """Wait for a call's reply. A reader uses `yield from`, so that a stop can end it."""
         deadline = time.monotonic() + self._timeout
         try:
             return self._wait(call, deadline)
@@ -96,16 +96,16 @@ class Connection:
         if not self._wanted():
             yield ()
             raise Stopped("the run was stopped")
-        raise self.fault(f"{doing}: {cause}")
+        raise self.error(f"{doing}: {cause}")
 
-    def settle(self, calls: Iterable[Call]) -> None:
-        """On the way out: give these calls a moment to arrive, whatever comes of them."""
-        self._parting, deadline = True, time.monotonic() + _PARTING_SECONDS
+    def drain(self, calls: Iterable[Call]) -> None:
+        """Give these calls a moment to complete before closing, and ignore their errors."""
+        self._closing, deadline = True, time.monotonic() + _CLOSING_SECONDS
         for call in calls:
             with suppress(grpc.RpcError):
                 self._wait(call, deadline)
 
-    def fault(self, what: str) -> ServiceError:
+    def error(self, what: str) -> ServiceError:
         return ServiceError(printable(f"the Challenger service at {self._address}: {what}"[:600]))
 
     def close(self) -> None:
@@ -123,7 +123,7 @@ class Connection:
     def _watch(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):
             call, deadline = self._awaited
-            # A poll's grace, for gRPC's own deadline and its reason to come first.
+            # Wait one poll longer, so that gRPC's own deadline, with its reason, comes first.
             late = time.monotonic() >= deadline + _POLL_SECONDS
-            if call is not None and (late or not (self._parting or self._wanted())):
+            if call is not None and (late or not (self._closing or self._wanted())):
                 call.cancel()

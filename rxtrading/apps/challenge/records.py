@@ -1,4 +1,4 @@
-"""A batch that wants an answer, and the answer: the two ends of the challenge's query."""
+"""The input and the output of the challenge's query."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

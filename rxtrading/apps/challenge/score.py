@@ -1,4 +1,4 @@
-"""What the service notes during a benchmark, and the score that it comes to."""
+"""What the service records during a benchmark, and the resulting score."""
 
 import math
 import time
@@ -18,7 +18,7 @@ class Score(NamedTuple):
     query: str
     batches: int
     events: int
-    """Those of the batches that got a result."""
+    """The events in the batches that got a result."""
     seconds: float
     events_per_second: float
     p50_ms: float | None
@@ -44,8 +44,8 @@ SCORES = Schema(
 )
 
 
-class Ledger:
-    """When each batch left and each result came. It keeps the results only if asked to."""
+class Scorecard:
+    """The times at which each batch left and each result came, and optionally the results."""
 
     def __init__(self, queries: list[str], keep_results: bool) -> None:
         self.began = self.ended = 0.0
@@ -65,7 +65,7 @@ class Ledger:
         self._handed_out.append(time.perf_counter())
 
     def receive(self, query: str, result: Any) -> None:
-        """A batch's first result counts. One for a batch that was never handed out does not."""
+        """Record a batch's first result. Ignore one for a batch that was never handed out."""
         seq_id, latencies = result.batch_seq_id, self._latencies.get(query)
         if latencies and 0 <= seq_id < len(self) and math.isnan(latencies[seq_id]):
             latencies[seq_id] = time.perf_counter() - self._handed_out[seq_id]

@@ -1,4 +1,4 @@
-"""A Challenger service of one's own, which replays any ticks and scores each benchmark."""
+"""A local Challenger service, which replays any ticks and scores each benchmark."""
 
 import threading
 import time
@@ -13,12 +13,11 @@ import grpc
 from reactivex import Observable
 
 from rxtrading.apps.challenge.check import WRONG, differences
-from rxtrading.apps.challenge.decoder import Delivery
-from rxtrading.apps.challenge.encoder import Encoder
 from rxtrading.apps.challenge.records import Answer, Request
-from rxtrading.apps.challenge.schedule import deliveries, pulled
+from rxtrading.apps.challenge.replay import cut_into_messages, read_ahead
 from rxtrading.apps.challenge.score import SCORES, Score
-from rxtrading.apps.challenge.servicer import Benchmark, Messages, Servicer
+from rxtrading.apps.challenge.servicer import BenchmarkState, Messages, Servicer
+from rxtrading.apps.challenge.wire import BatchEncoder, BatchMessage
 from rxtrading.core.columns import Burst, TickBatch
 from rxtrading.core.errors import InputError, ServiceError, check_count
 from rxtrading.core.limits import MAX_MESSAGE_BYTES
@@ -38,13 +37,13 @@ _OPTIONS = [
 
 
 class LocalService:
-    """Serves `ticks` within a `with` block. Each benchmark replays them from the start.
+    """A service that serves `ticks` in a `with` block. Each benchmark replays them all.
 
     Args:
         port: 0 takes any free port; `address` says which.
         batch_size: Events a batch. By default 10,000 for an `evaluation`, and 1,000 otherwise.
         token: The token that a client must give. By default any will do.
-        check: A reference to hold the results against, such as `literal_answers()`.
+        check: A reference to compare the results with, such as `literal_answers()`.
         preload: Encode all batches beforehand, in memory, so that a score is the client's alone.
 
     >>> from rxtrading import answers, breakouts, synthetic_market
@@ -74,7 +73,7 @@ class LocalService:
         if batch_size is not None:
             check_count("batch_size", batch_size, maximum=MAX_BATCH_SIZE)
         self._batch_size = batch_size or (_EVALUATION_BATCH if preload else None)
-        self._ended: deque[Benchmark | Exception] = deque(maxlen=_MOST_UNREAD_SCORES)
+        self._ended: deque[BenchmarkState | Exception] = deque(maxlen=_MOST_UNREAD_SCORES)
         self._servicer = Servicer(self._messages, self._ended.append, token, check is not None)
         self._preloaded: list[tuple[bytes, int]] = []
 
@@ -82,12 +81,14 @@ class LocalService:
         self._stopping = threading.Event()
         with ExitStack() as stack:
             # Reading begins now, so that bad input stops the service and not its first client.
-            batches = stack.enter_context(closing(pulled(self._ticks, self._stopping)))
+            batches = stack.enter_context(closing(read_ahead(self._ticks, self._stopping)))
             first = next(filter(len, batches), None)
             if first is None:
                 raise InputError("there is nothing to serve: the input has no prices")
             self._begun = [(first, batches)]
-            Encoder().encode(Delivery(0, False, Request(first.take(slice(1)))))  # loads the kernel
+            BatchEncoder().encode(
+                BatchMessage(0, False, Request(first.take(slice(1))))
+            )  # loads the kernel
             if self._preload:
                 self._preloaded = list(self._messages("evaluation"))
 
@@ -112,7 +113,7 @@ class LocalService:
         self._resources.close()
 
     def scores(self, *, wait: bool = False) -> Observable[Score]:
-        """A score for each query of each benchmark that has ended. Each is given once.
+        """Return a score for each query of each ended benchmark. Each is emitted only once.
 
         With `wait` it never completes, and waits for further benchmarks.
         """
@@ -127,20 +128,20 @@ class LocalService:
             benchmark = self._ended.popleft()
             if isinstance(benchmark, Exception):
                 raise benchmark
-            scores = benchmark.ledger.scores(benchmark.name)
+            scores = benchmark.scorecard.scores(benchmark.name)
             if self._check is not None:
                 wrong = yield from self._count_wrong(benchmark, self._check)
                 scores = [score._replace(wrong=wrong[score.query]) for score in scores]
             yield scores
 
     def _count_wrong(
-        self, benchmark: Benchmark, reference: Operator[Answer]
+        self, benchmark: BenchmarkState, reference: Operator[Answer]
     ) -> Generator[Burst, None, Counter[str]]:
-        """Done after the benchmark, so that the reference's time is no part of the score."""
+        """Count wrong results. This runs after the benchmark, so it costs the client no time."""
         tally: Counter[tuple[str, str]] = Counter()
-        with closing(self._deliveries(benchmark.type)) as replay:
-            handed_out = islice(replay, len(benchmark.ledger))
-            verdicts = differences(handed_out, benchmark.ledger.results, reference)
+        with closing(self._batch_messages(benchmark.type)) as replay:
+            handed_out = islice(replay, len(benchmark.scorecard))
+            verdicts = differences(handed_out, benchmark.scorecard.results, reference)
             for seq_id, found in enumerate(verdicts):
                 for query, way in found:
                     if way == WRONG and not tally[query, way]:
@@ -156,20 +157,20 @@ class LocalService:
         if self._preloaded:
             yield from self._preloaded
             return
-        encoder = Encoder()
-        with closing(self._deliveries(kind)) as replay:
-            for delivery in replay:
-                yield encoder.encode(delivery), len(delivery.request.ticks)
+        encoder = BatchEncoder()
+        with closing(self._batch_messages(kind)) as replay:
+            for batch in replay:
+                yield encoder.encode(batch), len(batch.request.ticks)
 
-    def _deliveries(self, kind: str) -> Generator[Delivery, None, None]:
+    def _batch_messages(self, kind: str) -> Generator[BatchMessage, None, None]:
         size = self._batch_size or (_EVALUATION_BATCH if kind == "evaluation" else _TEST_BATCH)
         try:
             first, rest = self._begun.pop()
             batches: Iterator[TickBatch] = chain([first], rest)
         except IndexError:
-            batches = rest = pulled(self._ticks, self._stopping)
+            batches = rest = read_ahead(self._ticks, self._stopping)
         with closing(rest):
-            yield from deliveries(batches, size)
+            yield from cut_into_messages(batches, size)
 
 
 class _Scores(Reader):

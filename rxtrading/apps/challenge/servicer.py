@@ -13,7 +13,7 @@ import grpc
 
 from rxtrading.apps.challenge import challenger_pb2 as pb
 from rxtrading.apps.challenge.connection import SERVICE
-from rxtrading.apps.challenge.score import Ledger
+from rxtrading.apps.challenge.score import Scorecard
 from rxtrading.core.errors import RxTradingError
 
 MAX_OPEN_BENCHMARKS = 16
@@ -26,11 +26,13 @@ _EMPTY = b""
 
 
 @dataclass
-class Benchmark:
+class BenchmarkState:
+    """The service's side of one benchmark."""
+
     name: str
     type: str
     messages: Messages
-    ledger: Ledger
+    scorecard: Scorecard
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def close(self) -> None:
@@ -39,18 +41,22 @@ class Benchmark:
 
 
 class Servicer:
-    """`messages(type)` gives a benchmark its batches. `report` gets it when it ends, or a fault."""
+    """The handlers of the calls.
+
+    `messages(type)` makes a benchmark's batches. `report` is given each benchmark when it ends, and
+    each error in making a batch.
+    """
 
     def __init__(
         self,
         messages: Callable[[str], Messages],
-        report: Callable[[Benchmark | Exception], None],
+        report: Callable[[BenchmarkState | Exception], None],
         token: str | None,
         keep_results: bool,
     ) -> None:
         self._messages, self._report = messages, report
         self._token, self._keep_results = token, keep_results
-        self._open: dict[int, Benchmark] = {}
+        self._open: dict[int, BenchmarkState] = {}
         self._creating = threading.Lock()
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -82,15 +88,15 @@ class Servicer:
         name, kind = request.benchmark_name, request.benchmark_type.lower()
         id = secrets.randbelow(2**63 - 1) + 1  # only this call has a token, so ids are secret
         with self._creating:
-            ledger = Ledger(queries, self._keep_results)
-            self._open[id] = Benchmark(name, kind, self._messages(kind), ledger)
+            scorecard = Scorecard(queries, self._keep_results)
+            self._open[id] = BenchmarkState(name, kind, self._messages(kind), scorecard)
             if len(self._open) > MAX_OPEN_BENCHMARKS:
                 self._open.pop(next(iter(self._open))).close()
         return bytes(pb.Benchmark(id=id).SerializeToString())
 
     def _start(self, request: pb.Benchmark, context: Any) -> bytes:
-        ledger = self._find(request.id, context, started=False).ledger
-        ledger.began = ledger.began or time.perf_counter()
+        scorecard = self._find(request.id, context, started=False).scorecard
+        scorecard.began = scorecard.began or time.perf_counter()
         return _EMPTY
 
     def _next_batch(self, request: pb.Benchmark, context: Any) -> bytes:
@@ -103,27 +109,27 @@ class Servicer:
                 known = isinstance(error, RxTradingError)
                 context.abort(grpc.StatusCode.INTERNAL, str(error) if known else repr(error))
             if events:
-                benchmark.ledger.hand_out(events)
+                benchmark.scorecard.hand_out(events)
         return message
 
     def _result(self, query: str, result: Any, context: Any) -> bytes:
-        self._find(result.benchmark_id, context).ledger.receive(query, result)
+        self._find(result.benchmark_id, context).scorecard.receive(query, result)
         return _EMPTY
 
     def _end(self, request: pb.Benchmark, context: Any) -> bytes:
         with self._creating:
             benchmark = self._find(request.id, context)
-            benchmark.ledger.ended = time.perf_counter()
+            benchmark.scorecard.ended = time.perf_counter()
             del self._open[request.id]
         benchmark.close()
         self._report(benchmark)
         return _EMPTY
 
-    def _find(self, id: int, context: Any, *, started: bool = True) -> Benchmark:
+    def _find(self, id: int, context: Any, *, started: bool = True) -> BenchmarkState:
         benchmark = self._open.get(id)
         if benchmark is None:
             _refuse(context, "the benchmark is unknown, or has ended")
-        if started and not benchmark.ledger.began:
+        if started and not benchmark.scorecard.began:
             _refuse(context, "the benchmark has not been started")
         return benchmark
 

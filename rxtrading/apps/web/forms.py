@@ -1,4 +1,4 @@
-"""What a request may hold and a response does. The OpenAPI description is made from these."""
+"""The models of requests and responses, from which the OpenAPI description is made."""
 
 from typing import Annotated, Any, Literal
 
@@ -20,18 +20,18 @@ _Level = Literal["sector", "industry-group", "industry", "sub-industry"]
 
 
 class _Form(BaseModel):
-    """Fields mean what the command line's options of their names do."""
+    """A request. Each field means the same as the command line's option of that name."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class _Run(_Form):
+class _RunForm(_Form):
     format: Literal["json", "csv", "preview"] = Field(
         "json", description=f"preview is JSON with the first {PREVIEW_ROWS} rows, and all as CSV"
     )
 
 
-class _Table(_Form):
+class _TableForm(_Form):
     file: UploadFile = Field(description="CSV, compressed CSV, Excel, JSON lines or Parquet")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         None, description="How to read dates such as 03/04/2021"
@@ -42,7 +42,7 @@ class _Table(_Form):
     symbol_name: _Name | None = Field(None, description="For a file with no symbol column")
 
 
-class _Market(_Table):
+class _MarketForm(_TableForm):
     read_as: Literal["ticks", "bars", "quotes"] | None = Field(
         None, description="The default is what the header shows"
     )
@@ -65,12 +65,12 @@ class _Market(_Table):
     skip_bad_rows: bool = Field(False, description="Count unreadable rows and go on")
 
 
-class _Mapped(_Form):
+class _MapForm(_Form):
     map_encoding: _Name | None = Field(None, description="The default is that of the file")
     map_column: _Columns = Field([], description="FIELD=NAME, for symbol, code or a level")
 
 
-class _NumberedRules(_Run, _Table):
+class _RulesForm(_RunForm, _TableForm):
     rules: list[int] | None = Field(None, description="The rules to apply. The default is all")
 
     @field_validator("rules", mode="before")
@@ -79,25 +79,25 @@ class _NumberedRules(_Run, _Table):
         return rules and [number for text in rules for number in str(text).split(",")]
 
 
-class DividendsForm(_NumberedRules):
+class DividendsForm(_RulesForm):
     emit: Literal["findings", "cleaned"] = Field(
         "findings", description="cleaned gives the records that rules 1 and 3 leave"
     )
 
 
-class EarningsForm(_NumberedRules, _Mapped):
+class EarningsForm(_RulesForm, _MapForm):
     map: UploadFile | None = Field(None, description="A GICS map, to compare within industries")
     level: _Level | None = Field(
         None, description="What counts as the industry. The default is the map's finest level"
     )
 
 
-class PatternForm(_Run, _Market):
+class PatternForm(_RunForm, _MarketForm):
     pattern: UploadFile | str = Field(description="A pattern in TOML, as text or as a file")
     flush: bool | None = Field(None, description="false leaves the last bars open")
 
 
-class SectorsForm(_Run, _Mapped):
+class SectorsForm(_RunForm, _MapForm):
     file: list[UploadFile] = Field(description="FIX logs, oldest first", max_length=MAX_LOGS)
     map: UploadFile = Field(description="A GICS map")
     renames: UploadFile | None = Field(None, description="A table of date,old,new")
@@ -113,7 +113,7 @@ class SectorsForm(_Run, _Mapped):
     emit: Literal["alerts", "slices"] = "alerts"
 
 
-class InspectForm(_Market):
+class InspectForm(_MarketForm):
     task: Literal["dividends", "earnings", "pattern", "sectors", "map"] = Field(
         description="What the file is meant for"
     )

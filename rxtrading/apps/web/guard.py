@@ -1,4 +1,4 @@
-"""What every request passes first: where it comes from, and how large it is."""
+"""The checks on every request: where it comes from, and how large it is."""
 
 import asyncio
 import ipaddress
@@ -25,7 +25,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Guard:
+class RequestGuard:
     """ASGI middleware. With `local`, the service answers only to loopback's names."""
 
     def __init__(self, app: ASGIApp, limits: Limits, local: bool) -> None:
@@ -54,7 +54,7 @@ class Guard:
         return None
 
     def _limited(self, receive: Receive) -> Receive:
-        """Counts the body as it comes, since a request need not state its length."""
+        """Wrap `receive` to count the body's bytes, since a request need not state its length."""
         size, ended = 0, False
 
         async def limited() -> Message:

@@ -1,4 +1,4 @@
-"""A first look at an upload: what it seems to be, its first rows, and which column is what."""
+"""Inspection of an upload: what it seems to hold, its first rows, and its columns' fields."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _SHOWN_ROWS, _SAMPLED_ROWS, _SAMPLED_BYTES = 5, 200, 1 << 16
 _WIDEST_CELL, _MOST_COLUMNS = 80, 200
 _NEEDED = {**PRICES, "bars": ("close",)}
 _MARKET = "the Pattern task takes", ("pattern",)
-# What a file may seem to be: where it belongs in words, and as the roles of an upload.
+# For each kind of file: the words for a message, and the roles in which it can be uploaded.
 _TAKEN_BY = {
     ACTIONS: ("the Dividends and Earnings tasks take", ("dividends", "earnings")),
     MAP: ("the Earnings and Sectors tasks take as their map", ("map",)),
@@ -29,13 +29,13 @@ _TAKEN_BY = {
 }
 
 
-def inspected(job: Job) -> dict[str, Any]:
-    """An `Inspection` of the job's file, for the role that its `task` names."""
+def inspect_upload(job: Job) -> dict[str, Any]:
+    """Return the `Inspection` of the job's file, for the task that the job names."""
     (path,), role = job.paths("file"), job.options["task"]
     options = market_options(job) if role == "pattern" else job.given("encoding")
-    seems, seen = _look(path, options)
+    seems, seen = _identify(path, options)
     found: dict[str, Any] = {"header": [], "rows": [], "fields": [], "layout": None, "symbol": None}
-    problem = _misplaced(path, seems, role)
+    problem = _wrong_task_message(path, seems, role)
     if seen is not None:
         found["header"] = seen.header[:_MOST_COLUMNS]
         found["rows"] = [
@@ -51,36 +51,39 @@ def inspected(job: Job) -> dict[str, Any]:
         if role == "pattern" and all(it["column"] for it in found["fields"] if it["required"]):
             found["layout"], problem = seen.layout.name or None, problem or seen.problem
             found["symbol"] = seen.symbol
-    return found | {"seems": seems, "problem": problem and job.for_the_user(problem)}
+    return found | {"seems": seems, "problem": problem and job.reworded(problem)}
 
 
-def misplaced(job: Job) -> tuple[str | None, str | None]:
-    """What the first upload that belongs to another task seems to be, and that as a sentence."""
+def find_misplaced_upload(job: Job) -> tuple[str | None, str | None]:
+    """Find an upload meant for another task. Return what it seems to hold, and a message."""
     for field, role, encoding in ("file", job.kind, "encoding"), ("map", "map", "map_encoding"):
         for path in job.paths(field):
             try:
-                seems, _ = _look(path, {"encoding": job.options.get(encoding)})
+                seems, _ = _identify(path, {"encoding": job.options.get(encoding)})
             except InputError:
                 continue  # reading it says why
-            if sentence := _misplaced(path, seems, role):
-                return seems, sentence
+            if message := _wrong_task_message(path, seems, role):
+                return seems, message
     return None, None
 
 
-def _misplaced(path: str, seems: str | None, role: str) -> str | None:
+def _wrong_task_message(path: str, seems: str | None, role: str) -> str | None:
     if seems is None or role in _TAKEN_BY[seems][1]:
         return None
     return f"{path} seems to hold {seems}, which {_TAKEN_BY[seems][0]}"
 
 
-def _look(path: str, options: dict[str, Any]) -> tuple[str | None, Preview | None]:
+def _identify(path: str, options: dict[str, Any]) -> tuple[str | None, Preview | None]:
     if _is_fix(path):
         return ORDERS, None
     seen = preview(path, _SAMPLED_ROWS, **options)
-    of_actions = _places(corporate.COLUMNS, seen).keys() - {*corporate.NEEDED[None], "price"}
+    of_actions = _matched_columns(corporate.COLUMNS, seen).keys() - {
+        *corporate.NEEDED[None],
+        "price",
+    }
     if len(of_actions) > 1 or _has_record_types(seen):
         return ACTIONS, seen
-    classes = _places(gics_reader.COLUMNS, seen)
+    classes = _matched_columns(gics_reader.COLUMNS, seen)
     return seen.kind or (MAP if "symbol" in classes and len(classes) > 1 else None), seen
 
 
@@ -97,12 +100,12 @@ def _is_fix(path: str) -> bool:
 
 
 def _has_record_types(seen: Preview) -> bool:
-    """Whatever the columns are called. Daily prices may all be of the type End Of Day."""
+    """Return whether any column holds several record types. Daily prices may have just one."""
     kinds = (set(map(corporate.type_named, column)) for column in zip(*seen.rows, strict=True))
     return any(len(each - {None}) > 1 for each in kinds)
 
 
-def _places(names: Names, seen: Preview) -> dict[str, str]:
+def _matched_columns(names: Names, seen: Preview) -> dict[str, str]:
     header = Wanted({}, names).match(seen.header)
     return {field: header.name(field) for field in header.places}
 
@@ -114,7 +117,7 @@ def _fields(role: str, seen: Preview, kind: Any) -> list[dict[str, Any]]:
         names, columns, required = fields_of(kind), seen.columns, ("time", *_NEEDED[kind])
     else:
         usual: Names = gics_reader.COLUMNS if role == "map" else corporate.COLUMNS
-        names, columns = tuple(usual), _places(usual, seen)
+        names, columns = tuple(usual), _matched_columns(usual, seen)
         required = ("symbol",) if role == "map" else corporate.NEEDED[role]
     corporate_role = role in corporate.NEEDED
     return [

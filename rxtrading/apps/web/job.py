@@ -1,4 +1,4 @@
-"""What the service hands to a worker."""
+"""The description of a run, which the service hands to a worker."""
 
 from typing import Any, NamedTuple
 
@@ -11,14 +11,14 @@ _RENAMED = {"width": "bar_width", "kind": "read_as", "columns": "column"}
 class Upload(NamedTuple):
     path: str
     name: str
-    """What the user knows it by."""
+    """The file's name as it was uploaded."""
 
 
 class Job(NamedTuple):
     kind: str
     folder: str
     uploads: dict[str, list[Upload]]
-    """By form field."""
+    """The uploads of each form field."""
     options: dict[str, Any]
 
     def paths(self, field: str) -> list[str]:
@@ -28,15 +28,15 @@ class Job(NamedTuple):
         return next(iter(self.paths(field)), None)
 
     def given(self, *names: str) -> dict[str, Any]:
-        """Those of these options that the request has."""
+        """Return those of the named options that the request has set."""
         return {name: self.options[name] for name in names if self.options.get(name) is not None}
 
     def columns(self, option: str = "column") -> dict[str, str]:
         pairs = (column.partition("=") for column in self.options.get(option, ()))
         return {field.strip().replace("-", "_"): name.strip() for field, _, name in pairs}
 
-    def for_the_user(self, message: str) -> str:
-        """The library's message, with the uploads' own names and the request's fields."""
+    def reworded(self, message: str) -> str:
+        """Reword a message of the library with the uploads' own names and the form's fields."""
         message = reworded(message, self._field_for)
         for uploads in self.uploads.values():
             for path, name in uploads:
@@ -44,7 +44,7 @@ class Job(NamedTuple):
         return message
 
     def _field_for(self, name: str, value: Any) -> str | None:
-        """A field and its value stand in backticks, which is how the page finds them."""
+        """Spell an argument as a form field. The page finds it by the backticks around it."""
         if name.endswith("_column"):
             name, value = "column", {name.removesuffix("_column"): value}
         elif name not in self.options or isinstance(value, dict):

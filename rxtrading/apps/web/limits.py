@@ -1,4 +1,4 @@
-"""What the rule service takes on."""
+"""The limits of the rule service."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,11 @@ class Limits(NamedTuple):
 
     upload_bytes: int
     seconds: float
-    """For one run, and for one silence in an upload."""
+    """The longest run, and the longest silence in an upload."""
     memory_bytes: int
-    """For one run."""
+    """The most memory of one run."""
+
+
+def past_limit(what: str) -> str:
+    """Return the message for a run that has passed a limit."""
+    return f"{what}, which is the service's limit: split the file, or use the command line"

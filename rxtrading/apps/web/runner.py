@@ -1,4 +1,4 @@
-"""Hands each request's uploads to a worker process, a few at a time and for a limited time."""
+"""Running each request in a worker process, a few at a time and within the limits."""
 
 import asyncio
 import json
@@ -17,21 +17,21 @@ from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
 from rxtrading.apps.web.job import Job, Upload
-from rxtrading.apps.web.limits import MAX_RUNS_AT_ONCE, MAX_RUNS_WAITING, MIB, Limits
+from rxtrading.apps.web.limits import MAX_RUNS_AT_ONCE, MAX_RUNS_WAITING, MIB, Limits, past_limit
 from rxtrading.core.text import printable
 
 _UPLOADS = ("file", "map", "pattern", "renames", "baseline")
 _POLL_SECONDS = 0.05
 
 
-class Runner:
+class JobRunner:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._turn = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
         self._runs: set[asyncio.Task[Response]] = set()
 
     async def run(self, kind: str, form: BaseModel, request: Request) -> Response:
-        """The response to a form. The run is given up if its client leaves."""
+        """Run a form's task and return the response. Cancel the run if its client disconnects."""
         if len(self._runs) >= MAX_RUNS_AT_ONCE + MAX_RUNS_WAITING:
             raise HTTPException(503, "the service is busy: try again", {"Retry-After": "5"})
         run = asyncio.create_task(self._respond(kind, form))
@@ -52,7 +52,7 @@ class Runner:
             run.cancel()
 
     async def _respond(self, kind: str, form: BaseModel) -> Response:
-        async with self._turn:
+        async with self._slots:
             with tempfile.TemporaryDirectory(prefix="rxtrading-") as folder:
                 uploads = await asyncio.to_thread(_save_uploads, form, Path(folder))
                 options = form.model_dump(exclude=set(_UPLOADS))
@@ -84,11 +84,8 @@ class Runner:
                 printed = await worker.stdout.read()
                 await worker.wait()
         except TimeoutError:
-            raise HTTPException(
-                422,
-                f"the run took over {self._limits.seconds:g} s, which is the service's limit: "
-                "split the file, or use the command line",
-            ) from None
+            message = past_limit(f"the run took over {self._limits.seconds:g} s")
+            raise HTTPException(422, message) from None
         finally:
             too_large = watch.done() and watch.result()
             watch.cancel()
@@ -96,18 +93,15 @@ class Runner:
                 worker.kill()
             await worker.wait()
         if too_large:
-            raise HTTPException(
-                422,
-                f"the run took over {self._limits.memory_bytes // MIB:,} MiB of memory, which is "
-                "the service's limit: split the file, or use the command line",
-            )
+            most = self._limits.memory_bytes // MIB
+            raise HTTPException(422, past_limit(f"the run took over {most:,} MiB of memory"))
         if worker.returncode:
             raise HTTPException(500, f"the run ended with status {worker.returncode}")
         outcome: dict[str, Any] = json.loads(printed)
         return outcome
 
     async def _end_if_too_large(self, worker: asyncio.subprocess.Process) -> bool:
-        """Watched from here: a limit on address space would trip on what libraries only reserve."""
+        """Kill a worker that uses too much memory. An rlimit would count reserved pages too."""
         with suppress(psutil.NoSuchProcess, ProcessLookupError):
             process = psutil.Process(worker.pid)
             while process.memory_info().rss <= self._limits.memory_bytes:
@@ -127,16 +121,16 @@ def _save_uploads(form: BaseModel, folder: Path) -> dict[str, list[Upload]]:
                 saved[field] = [Upload(str(folder / field), field)]
             elif isinstance(upload, UploadFile) and (upload.filename or upload.size):
                 name = printable((upload.filename or field)[-100:])
-                path = folder / f"{field}-{number}" / _harmless(name)
+                path = folder / f"{field}-{number}" / _safe_name(name)
                 path.parent.mkdir()
                 with open(path, "wb") as file:
                     shutil.copyfileobj(upload.file, file)
                 saved.setdefault(field, []).append(Upload(str(path), name))
             elif upload is not None and type(form).model_fields[field].is_required():
-                raise HTTPException(422, f"{field}: choose a file")  # a browser's, left empty
+                raise HTTPException(422, f"{field}: choose a file")  # a browser's empty input
     return saved
 
 
-def _harmless(name: str) -> str:
-    """A file's own name may give its symbol, but it must be no path and no pattern of names."""
+def _safe_name(name: str) -> str:
+    """Return a file's name without folders or wildcards. It is kept, since it may be a symbol."""
     return re.sub(r"[^\w .=^&+()-]", "_", re.split(r"[/\\]", name)[-1][-60:]).strip(". ") or "_"

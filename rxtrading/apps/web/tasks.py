@@ -27,7 +27,7 @@ _RULE = ("level", "hours", "timezone", "slice", "days", "min_days", "deviations"
 
 
 def market_options(job: Job) -> dict[str, Any]:
-    """The keywords of `read_market`."""
+    """Return the keyword arguments for `read_market`."""
     options = job.given(*_TEXT, *_MARKET, "adjusted", "merge", "keep", "ignore", "symbol_from_file")
     if options.get("layout", "") not in ("", *LAYOUTS):  # the library would take it for a path
         raise unknown("layout", options["layout"], LAYOUTS)

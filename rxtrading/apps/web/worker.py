@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rxtrading.apps.web.inspection import ACTIONS, inspected, misplaced
+from rxtrading.apps.web.inspection import ACTIONS, find_misplaced_upload, inspect_upload
 from rxtrading.apps.web.job import Job
-from rxtrading.apps.web.limits import MAX_RESULT_BYTES, MAX_WARNINGS, MIB, PREVIEW_ROWS
+from rxtrading.apps.web.limits import MAX_RESULT_BYTES, MAX_WARNINGS, MIB, PREVIEW_ROWS, past_limit
 from rxtrading.apps.web.tasks import TASKS
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, RxTradingError
@@ -26,8 +26,8 @@ from rxtrading.core.streams.stream import bursts_of, schema_of
 from rxtrading.io.sinks.formats import cells_of, csv_text, zone_written
 
 
-class _Table:
-    """Gathers all the rows as CSV, and as many as the format needs as values."""
+class _ResultRows:
+    """A run's rows: all of them as CSV, and as dicts as many as the format needs."""
 
     def __init__(self, columns: Sequence[str], format: str, timezone: str | None) -> None:
         self.columns, self.total = columns, 0
@@ -40,16 +40,13 @@ class _Table:
         cells = cells_of(burst, self.columns, self._timezone)
         self.csv += csv_text(cells).encode()
         if len(self.csv) > MAX_RESULT_BYTES:
-            raise InputError(
-                f"the result is over {MAX_RESULT_BYTES // MIB} MiB, which is the service's limit: "
-                "split the file, or use the command line"
-            )
+            raise InputError(past_limit(f"the result is over {MAX_RESULT_BYTES // MIB} MiB"))
         self.total += len(burst)
         wanted = list(zip(*cells, strict=True))[: self._most - len(self.rows)]
         self.rows += (dict(zip(self.columns, row, strict=True)) for row in wanted)
 
 
-class _Warnings(logging.Handler):
+class _WarningList(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.messages: list[str] = []
@@ -60,18 +57,18 @@ class _Warnings(logging.Handler):
 
 
 def _run(job: Job) -> dict[str, Any]:
-    """Write the body, and give what the service needs for the response's head."""
+    """Write the response's body, and return the summary for its headers."""
     body = Path(job.folder, "body")
-    log.addHandler(logging.NullHandler())  # a look at a file warns of what its run may not meet
+    log.addHandler(logging.NullHandler())  # a preview's warnings may not apply to the run
     if job.kind == "inspect":
-        body.write_text(json.dumps(inspected(job)))
+        body.write_text(json.dumps(inspect_upload(job)))
         return {}
-    health, warnings, format = Health(), _Warnings(), job.options["format"]
-    # They have a symbol, a time and a last price, so nothing else would refuse them.
+    health, warnings, format = Health(), _WarningList(), job.options["format"]
+    # Corporate actions have a symbol, a time and a price, so the reader would take them as ticks.
     if job.kind == "pattern" and "price" not in job.columns():
-        seems, sentence = misplaced(job)
+        seems, message = find_misplaced_upload(job)
         if seems == ACTIONS:
-            raise InputError(sentence)
+            raise InputError(message)
     log.addHandler(warnings)
     try:
         results = TASKS[job.kind](job)
@@ -79,32 +76,32 @@ def _run(job: Job) -> dict[str, Any]:
         columns = schema.names or []
         if job.options.get("emit") == "alerts":
             columns.remove("alert")
-        table = _Table(columns, format, zone_written(job.options.get("timezone"), schema, ()))
-        bursts_of(results.pipe(monitor(health))).subscribe(table.add)
+        result = _ResultRows(columns, format, zone_written(job.options.get("timezone"), schema, ()))
+        bursts_of(results.pipe(monitor(health))).subscribe(result.add)
     except InputError as error:
-        _, sentence = misplaced(job)
-        raise InputError(f"{error}; {sentence}" if sentence else str(error)) from None
+        _, message = find_misplaced_upload(job)
+        raise InputError(f"{error}; {message}" if message else str(error)) from None
     finally:
         log.removeHandler(warnings)
-    if not health.counts["events"] and (sentence := misplaced(job)[1]):
-        raise InputError(sentence)
+    if not health.counts["events"] and (message := find_misplaced_upload(job)[1]):
+        raise InputError(message)
 
     summary = {
-        "total": table.total,
+        "total": result.total,
         "counts": {"events": 0} | +health.counts,
         "dropped": +health.drops,
         "left_open": +health.left_open,
-        "warnings": list(map(job.for_the_user, warnings.messages)),
+        "warnings": list(map(job.reworded, warnings.messages)),
     }
     if format == "csv":
-        body.write_bytes(table.csv)
+        body.write_bytes(result.csv)
     else:
-        csv = {"csv": table.csv.decode()} if format == "preview" else {}
-        body.write_text(json.dumps({"columns": columns, "rows": table.rows} | summary | csv))
+        csv = {"csv": result.csv.decode()} if format == "preview" else {}
+        body.write_text(json.dumps({"columns": columns, "rows": result.rows} | summary | csv))
     return summary
 
 
-def _end_with_the_service(job: Job) -> None:
+def _exit_with_the_service(job: Job) -> None:
     os.read(sys.stdin.fileno(), 1)  # returns when the service's end of the pipe closes
     shutil.rmtree(job.folder, ignore_errors=True)
     os._exit(1)
@@ -112,11 +109,11 @@ def _end_with_the_service(job: Job) -> None:
 
 def main() -> None:
     job = Job(*json.loads(sys.stdin.readline()))
-    threading.Thread(target=_end_with_the_service, args=[job], daemon=True).start()
+    threading.Thread(target=_exit_with_the_service, args=[job], daemon=True).start()
     try:
         outcome = _run(job)
     except RxTradingError as error:
-        outcome = {"error": job.for_the_user(str(error))}
+        outcome = {"error": job.reworded(str(error))}
     print(json.dumps(outcome))
 
 

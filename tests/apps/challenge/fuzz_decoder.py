@@ -123,10 +123,10 @@ def by_protobuf(message):
 
 def by_decoder(message):
     from rxtrading import InputError
-    from rxtrading.apps.challenge.decoder import Decoder
+    from rxtrading.apps.challenge.wire import BatchDecoder
 
     try:
-        seq_id, last, (ticks, lookup) = Decoder().decode(message)
+        seq_id, last, (ticks, lookup) = BatchDecoder().decode(message)
     except InputError:
         return None
     return seq_id, last, lookup, list(ticks), ticks.symbols.indices

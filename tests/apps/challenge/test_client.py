@@ -308,16 +308,16 @@ def test_a_reply_that_came_while_the_subscriber_was_busy_is_in_time(serve):
 WATCHED = """
 import sys
 from numba.core.dispatcher import Dispatcher
-from rxtrading.apps.challenge.connection import Connection
+from rxtrading.apps.challenge.connection import ServiceChannel
 from rxtrading.cli.main import main
 
-begin, compile, kernels, loaded = Connection.begin, Dispatcher.compile, set(), {}
+begin, compile, kernels, loaded = ServiceChannel.begin, Dispatcher.compile, set(), {}
 
 def watched(self, call, *args, **options):
     loaded[call] = {*sys.modules, *kernels}
     return begin(self, call, *args, **options)
 
-Connection.begin = watched
+ServiceChannel.begin = watched
 Dispatcher.compile = lambda self, types: kernels.add((self, types)) or compile(self, types)
 main(["challenger", "--token", "t", "--timeout", "60s", *sys.argv[1:]])
 print("late:", loaded["endBenchmark"] - loaded["startBenchmark"], "kernels:", bool(kernels))

@@ -12,9 +12,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from rxtrading import InputError, Request, TickBatch
 from rxtrading.apps.challenge import challenger_pb2 as pb
-from rxtrading.apps.challenge import decoder
-from rxtrading.apps.challenge.decoder import Decoder, Delivery
-from rxtrading.apps.challenge.encoder import Encoder
+from rxtrading.apps.challenge.wire import BatchDecoder, BatchEncoder, BatchMessage
 from rxtrading.io.synthetic import synthetic_batches
 from tests.support import ROOT, doc_blocks, environment
 
@@ -88,8 +86,8 @@ def test_on_any_bytes_the_decoder_agrees_with_protobuf_or_refuses_within_bounds(
 
 
 def test_the_usual_encoding_is_read_by_the_kernel_alone(monkeypatch):
-    monkeypatch.delattr(decoder, "_rewritten")
-    reader = Decoder()
+    monkeypatch.delattr(wire, "_canonical")
+    reader = BatchDecoder()
     for seq_id, ticks in enumerate(synthetic_batches(30_000)):
         message = by_protobuf(seq_id, seq_id == 2, ["A", "É"], ticks, ticks.symbols.indices)
         got = reader.decode(message)
@@ -101,7 +99,7 @@ def test_the_usual_encoding_is_read_by_the_kernel_alone(monkeypatch):
 
 
 def test_a_decoded_batch_is_not_changed_by_the_next():
-    reader = Decoder()
+    reader = BatchDecoder()
     first = reader.decode(by_protobuf(0, False, [], [("A", 1, 2.0)]))
     reader.decode(by_protobuf(1, False, [], [("B", 3, 4.0)]))
     assert list(first.request.ticks) == [("A", 1, 2.0, None)]
@@ -110,7 +108,7 @@ def test_a_decoded_batch_is_not_changed_by_the_next():
 def test_many_symbols_that_differ_in_one_place_keep_their_own_codes():
     shapes = ["{}", "{}.ETR", "OPTION ON SPY {} PUT 2024-12-20", "{}" + "é" * 200]
     symbols = [shape.format(number) for number in range(8000) for shape in shapes]
-    reader = Decoder()
+    reader = BatchDecoder()
     for part in (symbols[:100], symbols, symbols[::-1]):
         assert reader.decode(with_symbols(part)).request.ticks.values("symbol") == part
     assert reader.symbols.names == symbols
@@ -130,7 +128,7 @@ def test_many_symbols_that_differ_in_one_place_keep_their_own_codes():
 )
 def test_a_message_that_is_damaged_or_past_a_limit_is_refused(message, cause):
     with pytest.raises(InputError, match=cause):
-        Decoder().decode(message)
+        BatchDecoder().decode(message)
 
 
 def test_the_encoder_writes_what_protobuf_writes():
@@ -139,13 +137,13 @@ def test_the_encoder_writes_what_protobuf_writes():
     times = draw.choice([0, 1, -1, 10**9, 1636358400123 * 10**6, -8 * 10**18], 500)
     ticks = TickBatch.of(symbols, times, draw.choice([0.0, -0.0, 1.1, -3.0, np.inf], 500))
     ticks.symbols.indices.add("IDX.FR")
-    encoder = Encoder()
+    encoder = BatchEncoder()
     for part in (ticks.take(slice(2)), ticks, ticks.take(slice(0))):
-        written = encoder.encode(Delivery(7, True, Request(part, ["A"])))
+        written = encoder.encode(BatchMessage(7, True, Request(part, ["A"])))
         assert written == by_protobuf(7, True, ["A"], part, {"IDX.FR"})
 
 
 def test_a_batch_too_large_for_the_wire_is_refused():
     ticks = TickBatch.of(["A" * 250] * 50_000, np.arange(50_000), np.ones(50_000))
     with pytest.raises(InputError, match="smaller batch size"):
-        Encoder().encode(Delivery(0, True, Request(ticks)))
+        BatchEncoder().encode(BatchMessage(0, True, Request(ticks)))

@@ -1,4 +1,4 @@
-"""An observable of ticks as the numbered batches of a benchmark, made as they are asked for."""
+"""An observable of ticks as the numbered batches of a benchmark, made on demand."""
 
 import queue
 import random
@@ -10,8 +10,8 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.apps.challenge.decoder import Delivery
 from rxtrading.apps.challenge.records import Request
+from rxtrading.apps.challenge.wire import BatchMessage
 from rxtrading.core.columns import Burst, TickBatch, as_ticks, recut
 from rxtrading.core.streams.scope import Stopped
 from rxtrading.core.streams.stream import bursts_of
@@ -20,8 +20,8 @@ from rxtrading.core.symbols import Symbols
 _READ_AHEAD = 2
 
 
-def deliveries(batches: Iterable[TickBatch], size: int) -> Iterator[Delivery]:
-    """Batches of `size`, each with up to 19 different symbols to look up, the same on every run."""
+def cut_into_messages(batches: Iterable[TickBatch], size: int) -> Iterator[BatchMessage]:
+    """Yield batches of `size`, each with up to 19 symbols to look up, the same on every run."""
     draw, known = random.Random(0), 0
     for seq_id, (ticks, following) in enumerate(pairwise(chain(recut(batches, size), [None]))):
         assert ticks is not None
@@ -32,11 +32,13 @@ def deliveries(batches: Iterable[TickBatch], size: int) -> Iterator[Delivery]:
         codes += draw.sample(range(known), min(count, known))
         codes = list(dict.fromkeys(codes))[:count]
         lookup = [ticks.symbols.names[code] for code in codes]
-        yield Delivery(seq_id, following is None, Request(ticks, lookup))
+        yield BatchMessage(seq_id, following is None, Request(ticks, lookup))
 
 
-def pulled(ticks: Observable[Any], stopping: threading.Event) -> Generator[TickBatch, None, None]:
-    """The ticks on one table of symbols. They are read on a thread, which keeps a little ahead."""
+def read_ahead(
+    ticks: Observable[Any], stopping: threading.Event
+) -> Generator[TickBatch, None, None]:
+    """Yield the ticks on one table of symbols. A thread reads them, a little ahead."""
     ready: queue.Queue[TickBatch | Exception | None] = queue.Queue(_READ_AHEAD)
     closed, symbols = threading.Event(), Symbols()
 
