@@ -1,4 +1,4 @@
-"""Bars by tick count or by volume, in one compiled pass."""
+"""The compiled kernel of `tick_bars` and `volume_bars`."""
 
 from typing import Any
 
@@ -11,9 +11,10 @@ from rxtrading.core.system.compiled import kernel
 def fold(
     slots: Any, moments: Any, values: Any, by_volume: bool, size: float, forming: Any, finished: Any
 ) -> int:
-    """Add bars to each symbol's `forming` one, copy full ones to `finished`, and count those.
+    """Add bars to each symbol's `forming` bar, copy full ones to `finished`, and count those.
 
-    `moments` are their starts, ends and times, and `values` their OHLCV. A tick is such a bar.
+    `moments` are the columns of their starts, ends and times, and `values` those of their OHLCV. A
+    tick is passed as a bar with a single price.
     """
     starts, ends, times = moments
     opens, highs, lows, closes, volumes = values

@@ -1,4 +1,4 @@
-"""The functions of `_bars_kernel`, compiled. Importing it loads numba."""
+"""The functions of `_bars_kernel`, compiled. Importing this module loads numba."""
 
 from types import FunctionType
 from typing import Any

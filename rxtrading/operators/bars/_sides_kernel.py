@@ -1,4 +1,4 @@
-"""The price of each quote, where a quote that gives one side keeps the other."""
+"""The compiled kernel that turns quotes into prices. A one-sided quote keeps the other side."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def price_quotes(
     book: Any,
     prices: Any,
 ) -> None:
-    """Fill `prices` with bids, asks or mids, for a `side` of 0, 1 or 2. NaN is no price."""
+    """Fill `prices` with bids, asks or mids, for a `side` of 0, 1 or 2. NaN means no price."""
     for row in range(len(slots)):
         slot = slots[row]
         if not (carries and np.isnan(bids[row])):

@@ -1,5 +1,6 @@
-"""Every symbol's open bar, in the arrays that the kernel works on."""
+"""The open bar of every symbol, in the arrays that the kernel works on."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,22 @@ _SAVED = ("status", "start", "end", "opened", "known", "outside", "latest", *_VA
 _BARS_PER_BURST = 1 << 15
 _LONGEST_DAY = 26 * HOUR
 _CACHE_LINE = 64
-
-rows_left_for_python = 5_000
-"""Of this process. Loading numba takes about as long as Python takes over so many."""
+_STRUCTURES: dict[Any, Any] = {
+    dtype: np.ctypeslib.as_ctypes_type(dtype) for dtype in (kernel.BAR, kernel.WINDOW)
+}
+_COMPILED = "rxtrading.operators.bars._compiled_kernel"
+_MAX_PYTHON_ROWS = 5_000
 
 
 class OpenBars:
-    """A `fold` gives the row to go on from, and how many bars it `made` and events it dropped."""
+    """The state of `bars`, and the calls of its kernel.
+
+    `fold_ticks` and `fold_bars` return the next row, the number of bars made and the number of
+    events dropped. `made` then returns those bars, and `take_drops` the reasons.
+
+    A run's first `_MAX_PYTHON_ROWS` rows are folded in Python, so that a short one does not wait
+    for numba, unless the compiled kernel is loaded already. Both give the same results.
+    """
 
     def __init__(
         self,
@@ -63,19 +73,20 @@ class OpenBars:
         )
         self._bars, self._windows = np.zeros(0, kernel.BAR), np.zeros(0, kernel.WINDOW)
         self._queue, self._book = np.zeros((0, 2), np.int64), np.zeros((0, 2))
-        self._market = np.zeros(kernel.STRADDLES + 1, np.int64)
+        self._shared = np.zeros(kernel.STRADDLES + 1, np.int64)
         times = [kernel.NEWEST, kernel.CLOSED_BEFORE, kernel.NEXT_BOUNDARY, kernel.REPORTED]
-        self._market[times] = kernel.NO_TIME
+        self._shared[times] = kernel.NO_TIME
         self._late = np.empty((0, 4), np.int64)
         self._kernel: Any = kernel
+        self._python_rows = 0
         self._grow()
 
     @property
     def watermark(self) -> int:
-        return int(self._market.item(kernel.REPORTED))
+        return int(self._shared.item(kernel.REPORTED))
 
-    def go_stepwise(self, stepwise: bool) -> None:
-        """Have each `fold` stop when the watermark moves."""
+    def stop_at_watermarks(self, stepwise: bool) -> None:
+        """Make each fold return as soon as the watermark moves."""
         self._rules = self._rules._replace(stepwise=int(stepwise))
         self._bind()
 
@@ -88,7 +99,7 @@ class OpenBars:
     def fold_ticks(self, ticks: TickBatch, first: int) -> Any:
         self._prepare(len(ticks.codes), first)
         return self._kernel.fold_ticks(
-            first, ticks.codes, *ticks.arrays.values(), *self._shared, self._late
+            first, ticks.codes, *ticks.arrays.values(), *self._arguments, self._late
         )
 
     def fold_bars(self, bars: Columns, first: int, in_order: bool) -> Any:
@@ -96,11 +107,11 @@ class OpenBars:
         moments = tuple(bars.arrays[name] for name in ("start", "end", "time"))
         values = tuple(bars.arrays[name] for name in _VALUES)
         return self._kernel.fold_bars(
-            first, bars.codes, moments, values, in_order, *self._shared, self._late
+            first, bars.codes, moments, values, in_order, *self._arguments, self._late
         )
 
-    def priced(self, quotes: Columns, price: str, carries: bool) -> TickBatch:
-        """Each quote as a tick of volume 1. If it `carries`, a missing side is the last one."""
+    def price_quotes(self, quotes: Columns, price: str, carries: bool) -> TickBatch:
+        """Turn each quote into a tick of volume 1. With `carries`, a missing side is the last."""
         from rxtrading.operators.bars._sides_kernel import price_quotes  # loads numba
 
         self._prepare(0, 0)
@@ -113,20 +124,20 @@ class OpenBars:
         )
 
     def close_due(self, time: int) -> int:
-        """Close the windows that end by `time`, and count them."""
+        """Close the windows that end by `time`, and return their number."""
         mark = min(time, self._table.window(time)[0])
-        arrays = *self._shared[:4], self._whole, self._real
+        arrays = *self._arguments[:4], self._out_ints, self._out_floats
         return int(self._kernel.close_due(mark, True, *arrays, 0))
 
     def made(self, count: int) -> Columns:
-        """The bars of the last call. One that is still forming has a negative code."""
-        whole, real = self._whole[:, :count], self._real[:, :count]
+        """Return the bars of the last call. One that is still forming has a negative code."""
+        ints, floats = self._out_ints[:, :count], self._out_floats[:, :count]
         if self.watermark != kernel.NO_TIME and count > 1:
-            order = whole[4].argsort()
+            order = ints[4].argsort()
             return self._columns(
-                whole[0].take(order), whole[1:4].take(order, 1), real.take(order, 1)
+                ints[0].take(order), ints[1:4].take(order, 1), floats.take(order, 1)
             )
-        return self._columns(whole[0], whole[1:4].copy(), real.copy())
+        return self._columns(ints[0], ints[1:4].copy(), floats.copy())
 
     def close_all(self) -> Columns:
         slots = self._by_rank()
@@ -146,8 +157,8 @@ class OpenBars:
         return int(self._windows["end"][traded].max(initial=kernel.NO_TIME))
 
     def take_drops(self) -> tuple[dict[str, int], NDArray[np.int64]]:
-        """The counts by reason since the last call, and the kernel's notes on the late ones."""
-        counts = self._market[kernel.BAD_PRICE :]
+        """Return the drops by reason since the last call, and the kernel's `late` records."""
+        counts = self._shared[kernel.BAD_PRICE :]
         drops = {why: count for why, count in zip(_REASONS, counts.tolist(), strict=True) if count}
         counts[:] = 0
         return drops, self._late[: drops.get(trades.LATE, 0)]
@@ -158,7 +169,9 @@ class OpenBars:
 
     def forming_bar(self, symbol: str) -> Bar | None:
         slot, windows, bars = self.symbols.codes.get(symbol), self._windows, self._bars
-        if slot is None or slot >= min(len(windows), len(bars)):  # it may be on another thread
+        if slot is None or slot >= min(
+            len(windows), len(bars)
+        ):  # another thread may be growing them
             return None
         window, bar = windows[slot], bars[slot]
         fields = window["start"], *(bar[name] for name in _VALUES), window["end"], bar["latest"]
@@ -171,7 +184,7 @@ class OpenBars:
             "symbols": self.symbols.names,
             "windows": {name: self._column(name)[:count] for name in _SAVED},
             "order": self._by_rank().astype(np.int32),
-            "market": self._market[: kernel.REPORTED],
+            "market": self._shared[: kernel.REPORTED],
         }
         return state if np.isnan(self._book).all() else state | {"book": self._book[:count]}
 
@@ -181,40 +194,39 @@ class OpenBars:
         for name, column in state["windows"].items():
             self._column(name)[:count] = column
         self._windows["rank"][state["order"]] = np.arange(len(state["order"]))
-        self._market[: kernel.REPORTED] = state["market"]
+        self._shared[: kernel.REPORTED] = state["market"]
         self._book[:count] = state.get("book", np.nan)
 
         slots = np.flatnonzero(self._status == kernel.OPEN)
-        slots = slots[self._windows["end"][slots].argsort()]  # what is sorted is a heap
+        slots = slots[self._windows["end"][slots].argsort()]  # a sorted array is a heap
         self._queue[: len(slots)] = np.c_[self._windows["end"][slots], slots]
-        self._windows["queued"][slots], self._market[kernel.QUEUED] = True, len(slots)
+        self._windows["queued"][slots], self._shared[kernel.QUEUED] = True, len(slots)
 
     def _column(self, name: str) -> NDArray[Any]:
         return (self._bars if name in (kernel.BAR.names or ()) else self._windows)[name]
 
     def _by_rank(self) -> NDArray[np.intp]:
-        """The slots of the symbols that have traded, in the order that they first did."""
+        """Return the slots of the symbols that have traded, in the order of their first trades."""
         slots = np.flatnonzero(self._status != kernel.NEVER_TRADED)
         return slots[self._windows["rank"][slots].argsort()]
 
-    def _columns(self, slots: NDArray[Any], moments: NDArray[Any], real: NDArray[Any]) -> Columns:
+    def _columns(self, slots: NDArray[Any], times: NDArray[Any], values: NDArray[Any]) -> Columns:
         arrays = {
-            "start": moments[0],
-            "open": real[0],
-            "high": real[1],
-            "low": real[2],
-            "close": real[3],
-            "volume": real[4],
-            "end": moments[1],
-            "time": moments[2],
+            "start": times[0],
+            "open": values[0],
+            "high": values[1],
+            "low": values[2],
+            "close": values[3],
+            "volume": values[4],
+            "end": times[1],
+            "time": times[2],
         }
         return Columns(Bar, self.symbols, slots.astype(np.int32), arrays)
 
     def _prepare(self, rows: int, first: int) -> None:
-        global rows_left_for_python
         if self._kernel is kernel and not first:
-            rows_left_for_python -= rows
-            if rows_left_for_python < 0:
+            self._python_rows += rows
+            if self._python_rows > _MAX_PYTHON_ROWS or _COMPILED in sys.modules:
                 self.compile()
         if len(self.symbols.names) > len(self._windows):
             self._grow()
@@ -226,29 +238,34 @@ class OpenBars:
         self._bars, self._windows = _grown(self._bars, size), _grown(self._windows, size)
         self._queue, self._book = _grown(self._queue, size), _grown(self._book, size, np.nan)
         self._status = self._windows["status"]
-        # The kernel does not check bounds. One tick can close every window and carry a whole day.
+        # The kernel does not check bounds. One tick can close every window and carry a ints day.
         step = self._table.step
         carried = _LONGEST_DAY // step + 24 * 60 if self._rules.carry and step else 0
         room = _BARS_PER_BURST + size + carried + 4
-        self._whole, self._real = np.empty((5, room), np.int64), np.empty((5, room))
+        self._out_ints, self._out_floats = np.empty((5, room), np.int64), np.empty((5, room))
         self._bind()
 
     def _bind(self) -> None:
-        state: Any = self._bars, self._windows, self._queue, self._market
-        if self._kernel is kernel:  # where a record's fields are attributes
-            state = *(records.view(np.recarray) for records in state[:2]), *state[2:]
+        state: Any = self._bars, self._windows, self._queue, self._shared
+        if self._kernel is kernel:
+            state = _as_structures(self._bars), _as_structures(self._windows), *state[2:]
         table = *self._table.clock, self._table.spans
-        self._shared = *state, tuple(self._rules), *table, self._whole, self._real
+        self._arguments = *state, tuple(self._rules), *table, self._out_ints, self._out_floats
 
 
 def saved_starts(state: Any) -> list[int]:
-    """Where the windows start that were open when `state` was saved."""
+    """Return the starts of the windows that were open when `state` was saved."""
     windows = state["windows"]
     return list(set(windows["start"][windows["status"] == kernel.OPEN].tolist()))
 
 
+def _as_structures(records: NDArray[Any]) -> Any:
+    """Return a view whose fields are attributes. It is ten times as quick as `np.recarray`."""
+    return (_STRUCTURES[records.dtype] * len(records)).from_buffer(records)
+
+
 def _grown(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:
-    """A longer copy, which begins on a cache line."""
+    """Return a longer copy of `array` that begins on a cache line."""
     shape = (size, *array.shape[1:])
     memory = np.zeros(int(np.prod(shape)) * array.itemsize + _CACHE_LINE, np.uint8)
     skipped = -memory.ctypes.data % _CACHE_LINE

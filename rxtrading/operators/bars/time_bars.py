@@ -177,7 +177,7 @@ class _Bars(Holding):
             self._open.restore(self._saved)
         # An operator that closes on our watermark must get it at the same place in every run.
         later = self.scope.parts[: self.scope.parts.index(self)]
-        self._open.go_stepwise(any(isinstance(part, Holding) for part in later))
+        self._open.stop_at_watermarks(any(isinstance(part, Holding) for part in later))
         self.reads = zone_needed(self.given, schema)
         self._ticks = Batcher(self._open.symbols)
         self._far_behind = trades.JumpWarnings(schema.timezone)
@@ -243,7 +243,7 @@ class _Bars(Holding):
                 quotes = as_quotes(events, self._open.symbols)
                 # A reader has carried the sides already, so one that it leaves out is empty.
                 carries = self.given.events != "quotes"
-                priced = self._open.priced(quotes, self._options.price or "mid", carries)
+                priced = self._open.price_quotes(quotes, self._options.price or "mid", carries)
                 yield from self._run(self._open.fold_ticks, priced, events)
             else:
                 batch = self._ticks.of(events)

@@ -77,14 +77,21 @@ class FarAhead:
 
     def _is_usual(self, burst: Burst) -> bool:
         """A short cut for ticks of which none is ahead, while none is held."""
-        newest = None
+        if self.suspects:
+            return False
         if not isinstance(burst, Columns):
-            if len(burst) == 1 and type(burst[0]) is Tick:
-                newest = burst[0].time
+            newest = burst[0].time if len(burst) == 1 and type(burst[0]) is Tick else None
+            if type(newest) is not int or newest > self._newest + HOUR:
+                return False
         elif len(burst) and "price" in burst.arrays and "time" in burst.arrays:
             times = burst.arrays["time"]
-            newest = int(times.max() if len(times) > 1 else times[0])
-        if self.suspects or type(newest) is not int or newest > self._newest + HOUR:
+            is_sorted = len(times) == 1 or (times[1:] >= times[:-1]).all()
+            newest = int(times[-1] if is_sorted else times.max())
+            # In sorted ticks, each confirms the one before it, so only the last is in doubt.
+            before = int(times[-2]) if is_sorted and len(times) > 1 else self._newest
+            if newest > max(before, self._newest) + HOUR:
+                return False
+        else:
             return False
         self._newest = max(self._newest, newest)
         return True

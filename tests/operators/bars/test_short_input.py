@@ -43,16 +43,26 @@ def outcome(seed):
 
 @pytest.mark.filterwarnings("error")
 def test_where_the_compiled_kernel_takes_over_changes_nothing(monkeypatch):
+    monkeypatch.setattr(open_bars, "_COMPILED", "a module that is never loaded")
     made = 0
-    for seed in range(40):
+    for seed in range(60):
         outcomes = []
         for rows in (-1, 90, 10**6):
-            monkeypatch.setattr(open_bars, "rows_left_for_python", rows)
+            monkeypatch.setattr(open_bars, "_MAX_PYTHON_ROWS", rows)
             outcomes.append(outcome(seed))
-        assert open_bars.rows_left_for_python > 0
         assert repr(outcomes[0]) == repr(outcomes[1]) == repr(outcomes[2]), seed
         made += len(outcomes[0][0])
-    assert made > 1000
+    assert made > 1500
+
+
+def test_a_short_run_does_not_load_numba_however_many_came_before():
+    script = (
+        "import sys; from rxtrading import Tick, bars, from_iterable\n"
+        "ticks = from_iterable([Tick('A', n, 1.0) for n in range(4000)])\n"
+        "print(*(ticks.pipe(bars()).run().close for _ in range(3)), 'numba' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment(), text=True)
+    assert printed == "1.0 1.0 1.0 False\n"
 
 
 def test_a_small_file_is_run_without_numba():
