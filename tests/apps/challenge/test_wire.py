@@ -12,6 +12,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from rxtrading import InputError, Request, TickBatch
 from rxtrading.apps.challenge import challenger_pb2 as pb
+from rxtrading.apps.challenge import wire
 from rxtrading.apps.challenge.wire import BatchDecoder, BatchEncoder, BatchMessage
 from rxtrading.io.synthetic import synthetic_batches
 from tests.support import ROOT, doc_blocks, environment
