@@ -1,20 +1,23 @@
 """The single events that a subscriber sees. All are immutable, and print their times readably."""
 
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from rxtrading.core.errors import InputError, StepError
+from rxtrading.core.errors import InputError, StepError, unknown
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.time import TIME_FIELDS, format_time
 
+_IMMUTABLE = "a Row cannot be changed: make another with row._replace(...) or Row(**row, ...)"
+
 
 def has_fields(event: Any) -> bool:
+    """Return whether it is a named tuple, `Row`, dataclass or dict."""
     return hasattr(event, "_asdict") or isinstance(event, dict) or is_dataclass(event)
 
 
 def fields_of(record: Any) -> dict[str, Any]:
-    """The fields of a named tuple, `Row`, dataclass or mapping, by name."""
+    """Return the fields of a named tuple, `Row`, dataclass or mapping, by name."""
     if hasattr(record, "_asdict"):
         return dict(record._asdict())
     if is_dataclass(record):
@@ -25,7 +28,7 @@ def fields_of(record: Any) -> dict[str, Any]:
 
 
 def readable(record: Any) -> str:
-    """A record's `repr`, with its times in ISO 8601."""
+    """Return a record's `repr`, with its times in ISO 8601."""
     shown = (
         f"{name}={format_time(value) if name in TIME_FIELDS and type(value) is int else value!r}"
         for name, value in fields_of(record).items()
@@ -34,7 +37,7 @@ def readable(record: Any) -> str:
 
 
 def step_error(step: str, event: Any, cause: Exception, hint: str = "") -> StepError:
-    """The error to raise when a user's `step` raised `cause` on `event`."""
+    """Return the error to raise when a user's `step` raised `cause` on `event`."""
     symbol, time = getattr(event, "symbol", None), getattr(event, "time", None)
     where = repr(event)
     if symbol is not None and isinstance(time, int):
@@ -117,13 +120,41 @@ class Signal(NamedTuple):
 
 @saved_as("Row")
 class Row:
-    """An event with further fields, such as a bar and its indicators: `row.rsi` or `row["rsi"]`."""
+    """An event with further fields, such as a bar and its indicators: `row.rsi` or `row["rsi"]`.
 
-    def __init__(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+    >>> row = Row(symbol="A", rsi=71.5)
+    >>> dict(row), row._replace(rsi=None), Row(**row, hot=True).hot
+    ({'symbol': 'A', 'rsi': 71.5}, Row(symbol='A', rsi=None), True)
+    """
+
+    # Its users could expect names, as from a dict, or values, as from a `Bar`. It gives neither.
+    __iter__ = None
+
+    def __init__(self, values: "Mapping[str, Any] | Row | None" = None, /, **named: Any) -> None:
         self.__dict__.update(values or (), **named)
+
+    def keys(self) -> KeysView[str]:
+        """Return the fields' names, for `dict(row)` and `**row`. A field named `keys` hides it."""
+        return self.__dict__.keys()
+
+    @property
+    def _fields(self) -> tuple[str, ...]:
+        return tuple(self.__dict__)
 
     def _asdict(self) -> dict[str, Any]:
         return dict(self.__dict__)
+
+    def _replace(self, /, **changes: Any) -> Self:
+        """Return a copy with new values for some of its fields."""
+        for name in changes:
+            if name not in self.__dict__:
+                raise unknown("field to replace named", name, self._fields)
+        return type(self)(self.__dict__, **changes)
+
+    __replace__ = _replace  # for `copy.replace`
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.__dict__
 
     def __getitem__(self, name: str) -> Any:
         return self.__dict__[name]
@@ -132,7 +163,10 @@ class Row:
         raise AttributeError(f"this row has no field {name!r}; it has {', '.join(self.__dict__)}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError("a Row cannot be changed")
+        raise AttributeError(_IMMUTABLE)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(_IMMUTABLE)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Row) and self.__dict__ == other.__dict__
