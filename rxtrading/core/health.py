@@ -1,19 +1,22 @@
-"""How a run is going: what the closing counts, the console and the metrics all read."""
+"""The figures of a run, which the closing counts, the console and the metrics all read."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from rxtrading.core.state.plain import saved_as
 
+
+@saved_as("Health")
 @dataclass
 class Health:
     """Live figures of one run. Hand one to `monitor()` and read it from any thread."""
 
     counts: Counter[str] = field(default_factory=Counter)
-    """What has passed, by kind: `events` read, `bars`, `signals` and so on."""
+    """The counts of what has passed, by kind: `events` read, `bars`, `signals` and so on."""
     drops: Counter[str] = field(default_factory=Counter)
-    """What was left out, by reason: `late`, `bad price` and so on."""
+    """The counts of what was dropped, by reason: `late`, `bad price` and so on."""
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
-    """Seconds that each of the latest batches took."""
+    """The seconds that each of the latest batches took."""
     market_time: int | None = None
     """The time of the latest tick."""
     progress: float | None = None
@@ -26,6 +29,6 @@ class Health:
     """What was still held when the input ended with no flush, by kind: `windows`, `events`..."""
 
     def describe_drops(self) -> str:
-        """The drops as text, such as `1 bad price, 3 late`."""
+        """Return the drops as text, such as `1 bad price, 3 late`."""
         drops = sorted(dict(self.drops).items())
         return ", ".join(f"{count:,} {reason}" for reason, count in drops if count)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from rxtrading.core.columns import TickBatch
 from rxtrading.core.records import Signal, readable
+from rxtrading.core.state.plain import saved_as
 
 
+@saved_as("Request")
 class Request(NamedTuple):
     """A batch and the symbols to answer for. An empty subscription keeps the previous one."""
 
@@ -14,6 +16,7 @@ class Request(NamedTuple):
     subscription: Sequence[str] = ()
 
 
+@saved_as("Answer")
 class Answer(NamedTuple):
     """What is known once a batch has been applied."""
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from rxtrading.core.records import readable
 from rxtrading.core.schema import Field, Schema
+from rxtrading.core.state.plain import saved_as
 
 
+@saved_as("Score")
 class Score(NamedTuple):
     """One query's figures. Latency runs from handing out a batch to receiving its result."""
 

@@ -1,1 +1,1 @@
-"""Saved state: plain data, what it belongs to, and the migrations of older layouts."""
+"""Saved state: its form as plain data, the fingerprints of parameters, and migrations."""

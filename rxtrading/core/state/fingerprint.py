@@ -1,4 +1,7 @@
-"""A parameter's content as a short digest, which is the same in every process."""
+"""A parameter's content as a short digest, which is the same in every process.
+
+No private name or attribute of ours goes into a digest, so our code is free to change.
+"""
 
 import dis
 import hashlib
@@ -12,6 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rxtrading.core.state.plain import has_saved_name
+from rxtrading.core.state.public_names import is_our_module, is_ours, is_public
 from rxtrading.core.text import describe
 
 _PYTHON = sys.implementation.cache_tag
@@ -23,30 +28,34 @@ _TOO_LONG_TO_WRITE = 10**sys.int_info.default_max_str_digits
 
 
 class Fingerprint(NamedTuple):
+    """What a checkpoint keeps of a parameter, to tell later whether it has changed."""
+
     shown: str
     digest: str
     python: str
     """The version of Python whose bytecode went into the digest, if any did."""
     unknown: str
     """The type of something in it whose content is hidden, if any."""
+    our_class: str | None = None
+    """The class of an object of ours in it, other than a record. `None` if that was not noted."""
 
     def differs_from(self, other: "Fingerprint") -> bool:
         return self.digest != other.digest and not self._has_other_bytecode(other)
 
     def doubt_beside(self, other: "Fingerprint") -> str | None:
-        """Why the two may be of different values, though they do not differ."""
+        """Return why the two may be of different values, though they do not differ."""
         if self._has_other_bytecode(other):
             return "its code was compiled by another version of Python"
-        return f"a {self.unknown} cannot be compared" if self.unknown else None
+        return f"its {self.unknown} cannot be compared" if self.unknown else None
 
     def _has_other_bytecode(self, other: "Fingerprint") -> bool:
         return bool(self.python and other.python) and self.python != other.python
 
 
 def fingerprint(value: Any) -> Fingerprint:
-    """Of data by its content, and of a function by its code and the values that it refers to.
+    """Return the fingerprint of data's content, or of a function's code and what it refers to.
 
-    An object may name what counts in it by a method, `compared_by`.
+    An object with a method `compared_by` is taken by the values that the method returns.
 
     >>> fingerprint(np.arange(5000)).differs_from(fingerprint(np.arange(5000).clip(0, 4998)))
     True
@@ -55,20 +64,22 @@ def fingerprint(value: Any) -> Fingerprint:
     try:
         digest = walk.digest(value)
     except RecursionError:
-        digest, walk.unknown = "", "structure that is so deep"
+        digest, walk.unknown = "", "very deep structure"
     try:
         shown = " ".join(describe(value).split())
     except (RecursionError, ValueError):  # too deep, or an integer of too many digits
         shown = type(value).__name__
     shown = shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}..."
-    return Fingerprint(shown, digest, walk.python, walk.unknown)
+    return Fingerprint(shown, digest, walk.python, walk.unknown, walk.our_class)
 
 
 class _Walk:
+    """One pass over a value and all that it refers to."""
+
     def __init__(self) -> None:
-        self.python = self.unknown = ""
+        self.python = self.unknown = self.our_class = ""
         self._users_package: str | None = None
-        self._met: dict[int, tuple[Any, str]] = {}  # with the value, so that no id is used again
+        self._visited: dict[int, tuple[Any, str]] = {}  # a value is kept, so its id is unique
 
     def digest(self, value: Any) -> str:
         if isinstance(value, np.generic) and type(value.item()) in _SCALARS:
@@ -77,23 +88,23 @@ class _Walk:
             return _hashed(hex(value).encode())
         if type(value) in _SCALARS:
             return _hashed(value if type(value) is bytes else ascii(value).encode())
-        if id(value) not in self._met:
-            self._met[id(value)] = value, "itself"
+        if id(value) not in self._visited:
+            self._visited[id(value)] = value, "itself"
             try:
                 parts = self._parts(value)
             except RecursionError:
                 raise
             except Exception:  # as a lock, a socket or an open file
                 parts, self.unknown = [], self.unknown or type(value).__name__
-            self._met[id(value)] = value, _hashed(" ".join(map(self.digest, parts)).encode())
-        return self._met[id(value)][1]
+            self._visited[id(value)] = value, _hashed(" ".join(map(self.digest, parts)).encode())
+        return self._visited[id(value)][1]
 
     def _parts(self, value: Any) -> list[Any]:
         kind = type(value)
+        if is_ours(kind) and not has_saved_name(kind):
+            return self._parts_of_ours(value)
         if hasattr(kind, "compared_by"):
             return list(value.compared_by())
-        if _is_our_own(kind):
-            return []
         if kind in (list, tuple):
             return list(value)
         if isinstance(value, set | frozenset):
@@ -111,9 +122,9 @@ class _Walk:
         if isinstance(value, FunctionType | type):
             return self._definition(value)
         if isinstance(value, MethodType):
-            return [] if _is_our_own(value.__func__) else [value.__func__, value.__self__]
+            return [] if _is_private(value.__func__) else [value.__func__, value.__self__]
         if isinstance(value, partial):
-            return [] if _is_our_own(value.func) else [value.func, value.args, value.keywords]
+            return [] if _is_private(value.func) else [value.func, value.args, value.keywords]
         if isinstance(value, property):
             return [value.fget]
         for inner in ("py_func", "__wrapped__"):  # numba's functions, and functools'
@@ -121,17 +132,28 @@ class _Walk:
                 return [getattr(value, inner)]
         return _content(value)
 
+    def _parts_of_ours(self, value: Any) -> list[Any]:
+        public = [base for base in type(value).__mro__ if is_ours(base) and is_public(base)]
+        self.our_class = self.our_class or (public or [type(value)])[0].__name__
+        if hasattr(type(value), "compared_by"):
+            return list(value.compared_by())
+        if public:
+            self.unknown = self.unknown or public[0].__name__
+        return list(value) if isinstance(value, tuple) else []
+
     def _definition(self, value: FunctionType | type) -> list[Any]:
-        """Code of ours and of libraries is known by name, so that an upgrade strands nothing."""
-        if _is_our_own(value):
+        """Take code of ours and of libraries by its name, so that an upgrade changes nothing."""
+        if _is_private(value):
             return []
         if isinstance(value, type):
             if self._is_library(value.__module__):
                 return [value.__qualname__]
-            members = {name: each for name, each in vars(value).items() if _is_written(name, each)}
+            members = {
+                name: each for name, each in vars(value).items() if _is_users_member(name, each)
+            }
             return [value.__name__, value.__bases__, members]
         home = value.__globals__.get("__name__", "")
-        if _is_ours(home):
+        if is_our_module(home):
             return [value.__name__, getattr(value, "__wrapped__", None)]
         closure = [cell.cell_contents for cell in value.__closure__ or ()]
         if self._is_library(home):
@@ -148,18 +170,18 @@ class _Walk:
             steps = dis.get_instructions(code)
             names |= {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
             attributes.update(code.co_names)
-        found = _picked(function.__globals__, names)
+        found = _subset(function.__globals__, names)
         for name, module in list(found.items()):
             if isinstance(module, ModuleType) and not self._is_library(module.__name__):
-                found[name] = _picked(vars(module), attributes)  # as in `settings.LIMIT`
+                found[name] = _subset(vars(module), attributes)  # as in `settings.LIMIT`
         return found
 
     def _is_library(self, module: str) -> bool:
-        """The first package that is met is the user's, even where it has been installed."""
+        """Return whether it is a library's. The first other package to be met is the user's."""
         package = module.partition(".")[0]
         file = getattr(sys.modules.get(package), "__file__", None) or ""
         standard = package in sys.stdlib_module_names and (not file or file.startswith(_INSTALLED))
-        if standard or _is_ours(module) or package in _NUMERICAL:
+        if standard or is_our_module(module) or package in _NUMERICAL:
             return True
         if self._users_package is None:
             self._users_package = package
@@ -183,7 +205,7 @@ def _content(value: Any) -> list[Any]:
 
 
 def _instructions(code: CodeType) -> Iterator[Any]:
-    """What it does, without its name, its comments, its docstring or its place in a file."""
+    """Yield what the code does, without its name, comments, docstring or place in a file."""
     yield code.co_argcount, code.co_kwonlyargcount, code.co_exceptiontable
     for step in dis.get_instructions(code):
         if step.opname != "NOP":
@@ -194,12 +216,12 @@ def _instructions(code: CodeType) -> Iterator[Any]:
                 yield step.argval if step.opcode in dis.hasname else step.arg
 
 
-def _picked(namespace: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
+def _subset(namespace: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
     return {name: namespace[name] for name in names if name in namespace}
 
 
-def _is_written(name: str, member: Any) -> bool:
-    """Whether a class's member is its author's, and not one that Python keeps for it."""
+def _is_users_member(name: str, member: Any) -> bool:
+    """Return whether a class's member is its author's, and not one that Python keeps for it."""
     if isinstance(member, FunctionType):
         home = member.__globals__.get("__name__", "").partition(".")[0]
         made = member.__code__.co_filename == "<string>" and name.startswith("__")
@@ -208,15 +230,9 @@ def _is_written(name: str, member: Any) -> bool:
     return isinstance(member, property) or not kept
 
 
-def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] == "rxtrading"
-
-
-def _is_our_own(definition: Any) -> bool:
-    """Whether it is private to us. The signature of the part that uses it says what it does."""
-    name = getattr(definition, "__qualname__", "")
-    private = name.startswith("_") or "." in name
-    return private and _is_ours(getattr(definition, "__module__", None) or "")
+def _is_private(definition: Any) -> bool:
+    """Return whether it is private to us. The signature of its part then says what it does."""
+    return is_ours(definition) and not is_public(definition)
 
 
 def _hashed(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""State as plain data: what JSON can hold, with tags for the types that it lacks. No pickle."""
+"""State as plain data: what JSON can hold, with tags for the types that JSON lacks."""
 
 import base64
 import dataclasses
@@ -14,6 +14,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from rxtrading.core.errors import StateError
+from rxtrading.core.state.migrations.classes import RENAMED, RETIRED
+from rxtrading.core.state.public_names import is_our_module, is_ours, load_public_classes
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -21,13 +23,16 @@ _SCALARS = frozenset({type(None), bool, int, float, str})
 _ALWAYS_PLAIN = _SCALARS - {int}
 _DEEPEST = 100  # so that JSON and the decoder stay within Python's limit on recursion
 _LONGEST_INTEGER = 2000  # bits. Python may be set to refuse an integer of 641 decimal digits
-_UNCHANGING = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
-_classes_by_name: dict[str, type] = {}
+_IMMUTABLE = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
+_classes_by_name: dict[str, type] = {name: type(name, (), {}) for name in RETIRED}
 _names_by_class: dict[type, str] = {}
 
 
 def saved_as(name: str) -> Callable[[_Class], _Class]:
-    """Give a record class of ours a name in saved state that outlives a move between modules."""
+    """Name a class of ours in saved state. Without a name it cannot be saved.
+
+    The name and the class's attributes are then stored data: to change them takes a migration.
+    """
 
     def register(cls: _Class) -> _Class:
         _classes_by_name[name] = cls
@@ -37,13 +42,29 @@ def saved_as(name: str) -> Callable[[_Class], _Class]:
     return register
 
 
-def class_saved_as(name: str) -> type:
-    """Return the class that has this name in saved state."""
-    return _classes_by_name[name]
+def has_saved_name(cls: type) -> bool:
+    return cls in _names_by_class
+
+
+def class_saved_as(name: str) -> Any:
+    """Return the class that has this name in saved state, or `None`.
+
+    A user's class is named `module:Class`. Saved state never makes us import the user's module.
+    """
+    name = RENAMED.get(name, name)
+    module, _, path = name.partition(":")
+    if not path:
+        if name not in _classes_by_name:
+            load_public_classes()
+        return _classes_by_name.get(name)
+    found: Any = None if is_our_module(module) else sys.modules.get(module)
+    for part in path.split("."):
+        found = getattr(found, "__dict__", {}).get(part)
+    return found
 
 
 def to_plain(value: Any) -> Any:
-    """A deep copy of `value` made of lists, scalars and one-key dicts that name a type.
+    """Return a deep copy of `value` made of lists, scalars and one-key dicts that name a type.
 
     >>> to_plain((1.5, deque([2], maxlen=3)))
     {'tuple': [1.5, {'deque': [[2], 3]}]}
@@ -54,12 +75,12 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(plain: Any) -> Any:
-    """The value that `to_plain` was given."""
+    """Return the value that `to_plain` was given."""
     return Decoder().decode(plain)
 
 
 class Encoder:
-    """Numbers each object that can change as it completes it, and then refers to it by that."""
+    """A writer of plain data. It numbers mutable objects, and writes a repeat as its number."""
 
     def __init__(self) -> None:
         self._numbers: dict[int, int | None] = {}
@@ -104,7 +125,7 @@ class Encoder:
             and value.dtype.kind not in "mM"
         ):
             return value.item()
-        if isinstance(value, _UNCHANGING):
+        if isinstance(value, _IMMUTABLE):
             return self._tagged(value)
         if id(value) in self._numbers:
             if (number := self._numbers[id(value)]) is None:
@@ -122,7 +143,7 @@ class Encoder:
             tag, encode, _ = _CODECS[kind]
             return {tag: encode(self, value)}
         name = _names_by_class.get(kind, f"{kind.__module__}:{kind.__qualname__}")
-        if "<locals>" not in name:
+        if kind in _names_by_class or not ("<locals>" in name or is_ours(kind)):
             if isinstance(value, Enum):
                 return {"record": [name, value.name]}
             if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -143,7 +164,7 @@ class Encoder:
 
 
 class Decoder:
-    """Give it what one `Encoder` made, in the same order."""
+    """A reader of what one `Encoder` wrote, which it must be given in the same order."""
 
     def __init__(self) -> None:
         self._numbered: list[Any] = []
@@ -164,7 +185,7 @@ class Decoder:
             value = self._record(*body) if tag == "record" else _DECODERS[tag](self, body)
         else:
             return plain
-        if not isinstance(value, _UNCHANGING):
+        if not isinstance(value, _IMMUTABLE):
             self._numbered.append(value)
         return value
 
@@ -175,13 +196,8 @@ class Decoder:
         return dict(zip(*map(self.each, body), strict=True))
 
     def _record(self, name: str, body: Any) -> Any:
-        """Saved state never makes us import a module or run a user's constructor."""
-        cls: Any = _classes_by_name.get(name)
-        if cls is None:
-            module, _, path = name.partition(":")
-            cls = sys.modules.get(module)
-            for part in path.split("."):
-                cls = getattr(cls, "__dict__", {}).get(part)
+        """Return a record of the class `name`. A user's constructor is never run."""
+        cls = class_saved_as(name)
         if isinstance(cls, type):
             changed = StateError(f"the saved state holds a {name}, which has changed since")
             if issubclass(cls, Enum):
@@ -194,12 +210,18 @@ class Decoder:
                 return tuple.__new__(cls, self.each(body))
             if issubclass(cls, str) and cls in _names_by_class:
                 return cls(*self.each(body))
-            if dataclasses.is_dataclass(cls) or cls in _names_by_class:
+            if dataclasses.is_dataclass(cls) or name in _classes_by_name:
                 record: Any = object.__new__(cls)
-                for field, value in self.mapping(body).items():
+                for field, value in (_defaults(cls) | self.mapping(body)).items():
                     object.__setattr__(record, field, value)
                 return record
         raise StateError(f"the saved state holds a {name}, which this program has not defined")
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    """Return values for the fields that a dataclass of ours may have gained since it was saved."""
+    fields = dataclasses.fields(cls) if is_ours(cls) and dataclasses.is_dataclass(cls) else ()
+    return {it.name: it.default_factory() for it in fields if callable(it.default_factory)}
 
 
 def _encode_array(_: Encoder, array: Any) -> list[Any]:
@@ -214,7 +236,7 @@ def _decode_array(_: Decoder, body: list[Any]) -> Any:
 
 
 def _write_datetime(moment: datetime) -> str:
-    """With the zone's name, since an offset alone would not follow summer time."""
+    """Write the zone's name too, since an offset alone would not follow summer time."""
     zone = moment.tzinfo.key if isinstance(moment.tzinfo, ZoneInfo) else None
     return f"{moment.isoformat()} {zone}" if zone else moment.isoformat()
 

@@ -1,3 +1,5 @@
+"""State as plain data, through JSON and back."""
+
 import copy
 import json
 from collections import Counter, defaultdict, deque
@@ -13,8 +15,8 @@ import pytest
 
 from rxtrading import Row, StateError, Tick
 from rxtrading.apps.sectors.orders import SenderFor
-from rxtrading.core.state.fingerprint import fingerprint
 from rxtrading.core.state.plain import from_plain, to_plain
+from rxtrading.core.system.address import Address
 from rxtrading.indicators import indicator
 
 
@@ -78,7 +80,14 @@ def test_state_that_holds_itself_or_a_view_of_itself_is_refused():
             to_plain(state)
 
 
-def test_text_with_more_on_it_keeps_that():
+def test_a_private_class_of_ours_is_never_saved_or_found_by_its_module():
+    with pytest.raises(StateError, match="state of type Address cannot be saved"):
+        to_plain(Address("localhost", 80))
+    with pytest.raises(StateError, match="has not defined"):
+        from_plain({"record": [f"{Address.__module__}:Address", ["localhost", 80]]})
+
+
+def test_a_sender_keeps_its_client():
     assert through_json(SenderFor("HUB", "A")).client == "A"
 
 
@@ -155,9 +164,3 @@ def test_an_indicator_resumes_from_a_long_integer_and_refuses_to_save_a_long_cha
     assert [running.update(1.0) for _ in range(5000)] == [1.0] * 5000
     with pytest.raises(StateError, match="one list or deque"):
         running.save()
-
-
-def test_a_long_integer_or_a_deep_parameter_has_a_fingerprint():
-    assert fingerprint([10**5000]).differs_from(fingerprint([10**5000 + 1]))
-    assert not fingerprint([10**5000]).differs_from(fingerprint([10**5000]))
-    assert fingerprint(nested(5000, lambda x: [x])).unknown

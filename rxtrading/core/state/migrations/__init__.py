@@ -6,6 +6,7 @@ Sources, operators and indicators know only their newest state. The first releas
 | Module       | Migrates                                                              |
 |--------------|-----------------------------------------------------------------------|
 | `calls`      | The text of the call that saved state belongs to                      |
+| `classes`    | The names of our classes                                              |
 | `parts`      | The state of sources and operators, by the public name of the call    |
 | `indicators` | The order in which the steps of an indicator's graph are saved        |
 | `steps`      | The state of single steps of the built-in indicators                  |

@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 from rxtrading.core.errors import StateError
-from rxtrading.core.state.migrations.steps import is_built_in, step_from_version_1
+from rxtrading.core.state.migrations.steps import step_from_version_1
+from rxtrading.core.state.public_names import is_ours
 from rxtrading.core.traversal import depth_first
 
 _Node = Any
@@ -85,7 +86,7 @@ def _is_source(node: _Node) -> bool:
 
 
 def _calls(node: _Node, *functions: str) -> bool:
-    return is_built_in(node) and getattr(node.function, "__name__", None) in functions
+    return is_ours(node.function) and getattr(node.function, "__name__", None) in functions
 
 
 def _ungated_inputs(node: _Node) -> list[_Node]:

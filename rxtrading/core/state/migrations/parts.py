@@ -11,7 +11,7 @@ from rxtrading.core.state.fingerprint import Fingerprint
 from rxtrading.core.state.migrations.calls import is_same_call, public_name, signature_in_version
 from rxtrading.core.state.migrations.indicators import migrate_graph, migrate_one_symbol
 from rxtrading.core.state.migrations.steps import step_from_version_1
-from rxtrading.core.state.plain import class_saved_as, saved_as
+from rxtrading.core.state.plain import class_saved_as
 from rxtrading.core.time import HOUR
 
 Entry = dict[str, Any]
@@ -24,8 +24,6 @@ _MIGRATIONS: dict[tuple[str, int], tuple[_Migration, int]] = {}
 
 _ACROSS_FILES = "across_files()"
 _ONCE_FILLED = ("open", "high", "low", "volume", "bid", "ask", "bid_size", "ask_size")
-
-saved_as("WindowContents")(type("WindowContents", (), {}))  # a window's contents in version 1
 
 
 def migrate_entries(saved: list[Entry], signatures: list[Any]) -> list[Entry]:
@@ -50,10 +48,18 @@ def comparable_parameters(
     if "parameters" not in entry:  # the first release saved none
         return [], []
     saved = [Fingerprint(*each) for each in entry["parameters"]]
-    if entry["part"] == part.signature:
-        return saved, current
-    # A reworded call has other parameters, but it must still have the user's code.
-    return [it for it in saved if it.python], [it for it in current if it.python]
+    if entry["part"] != part.signature:
+        # A reworded call has other parameters, but it must still have the user's code.
+        saved, current = ([it for it in each if it.python] for each in (saved, current))
+    saved[: len(current)] = map(_comparable, saved, current)
+    return saved, current
+
+
+def _comparable(saved: Fingerprint, current: Fingerprint) -> Fingerprint:
+    """The second release took an object of ours by its private attributes, which have changed."""
+    if saved.our_class is None and current.our_class and saved.differs_from(current):
+        return current._replace(unknown=current.our_class)
+    return saved
 
 
 def migrate_state(part: Any, state: Any, version: int) -> Any:

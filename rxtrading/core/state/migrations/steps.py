@@ -5,17 +5,12 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from rxtrading.core.state.plain import saved_as
-
-# Version 1 kept its statistics in records of these names. Its sums are exact integers, in units
-# of 2 ** -bits.
-for _name in ("Sum", "Moments", "Covariance", "Ramp", "Extreme", "Ranks"):
-    saved_as(_name)(type(_name, (), {}))
+from rxtrading.core.state.public_names import is_ours
 
 
 def step_from_version_1(node: Any, old: Any) -> Any:
     """Return the current state of the step `node`, from its state of version 1."""
-    if not is_built_in(node):
+    if not is_ours(node.function):
         return old
     fresh = node.fresh()
     if _is_ring(fresh):
@@ -26,10 +21,6 @@ def step_from_version_1(node: Any, old: Any) -> Any:
         return _replayed(node, fresh, old[0])
     name = (node.was or node.name).partition("(")[0].removesuffix("_of_population")
     return _BY_NAME[name](old) if name in _BY_NAME else old
-
-
-def is_built_in(node: Any) -> bool:
-    return str(getattr(node.function, "__module__", "")).startswith("rxtrading.")
 
 
 def _is_ring(state: Any) -> bool:
@@ -54,6 +45,7 @@ def _two_floats(exact: Fraction) -> tuple[float, float]:
 
 
 def _total(old: Any) -> Fraction:
+    """Version 1 kept each sum as an exact integer, in units of 2 ** -bits."""
     return Fraction(old.units, 1 << old.bits)
 
 
