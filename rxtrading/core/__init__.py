@@ -1,1 +1,1 @@
-"""What every room builds on: records, columns, time, the plan and saved state."""
+"""What the rest of the package builds on: records, columns, time, the plan and saved state."""

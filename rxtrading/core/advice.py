@@ -1,6 +1,7 @@
-"""The arguments that a message names, for a front end to put in its own terms.
+"""Rewording of the arguments that an error message names, such as `merge=True` as `--merge`.
 
-The library's advice has the forms `merge=True`, `label="end"` and `timezone=`.
+The library writes them as `merge=True`, `label="end"` or `timezone=`. The command line and the
+rule service each replace them with their own spelling.
 """
 
 import ast
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 Spelling = Callable[[str, Any], str | None]
-"""From an argument's name and value to a front end's words for it, or `None` if it has none.
+"""A function that gives a front end's words for an argument's name and value, or else `None`.
 
 The value is `...` where the message leaves it to the user.
 """

@@ -1,4 +1,4 @@
-"""Many events as NumPy columns: what sources yield and compiled operators pass on."""
+"""Events as NumPy columns, which is how sources and operators pass many at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -19,8 +19,8 @@ _TICK_TYPES = {"time": np.int64, "price": np.float64, "volume": np.float64}
 class Columns:
     """Records of one type, whose first field is the symbol. Iterating makes the records.
 
-    `arrays` has the other fields in order. NaN in a float column stands for `None`. Arrays may
-    be shared and read-only: nobody writes to them.
+    `arrays` has the other fields in order. NaN in a float column stands for `None`. The arrays
+    may be shared or read-only, so never write to them.
     """
 
     __slots__ = ("arrays", "codes", "record", "symbols")
@@ -47,13 +47,13 @@ class Columns:
         return f"<{type(self).__name__} of {len(self):,} {self.record.__name__}s>"
 
     def values(self, name: str) -> list[Any]:
-        """One field of every record, as Python values."""
+        """Return one field of every record, as Python values."""
         if name == "symbol":
             return list(map(self.symbols.names.__getitem__, self.codes.tolist()))
         return python_values(self.arrays[name])
 
     def take(self, rows: slice | NDArray[Any]) -> Self:
-        """Some of the records: a slice, a mask or their positions."""
+        """Return the records that a slice, a mask or an array of positions selects."""
         part = object.__new__(type(self))
         arrays = {name: array[rows] for name, array in self.arrays.items()}
         Columns.__init__(part, self.record, self.symbols, self.codes[rows], arrays)
@@ -65,10 +65,10 @@ Burst = Columns | Sequence[Any]
 
 
 class Watermark(tuple[()]):
-    """An empty burst that says: all that happened before `time` has been reported.
+    """An empty burst, which promises that everything before `time` has been reported.
 
     No tick or quote from before `time` will follow, and no bar that ends by it.
-    One for `MIN_TIME`, before any event, says that bars will come in the order of their starts.
+    A watermark of `MIN_TIME`, before any event, promises that bars come in order of their starts.
     """
 
     time: int
@@ -96,7 +96,7 @@ class TickBatch(Columns):
         price: NDArray[np.float64],
         volume: NDArray[np.float64],
     ) -> None:
-        """For sources, which have checked their columns. Users call `of`."""
+        """Wrap columns that a source has already checked. Users call `of`."""
         super().__init__(Tick, symbols, codes, {"time": time, "price": price, "volume": volume})
 
     @classmethod
@@ -107,7 +107,7 @@ class TickBatch(Columns):
         price: ArrayLike,
         volume: ArrayLike | None = None,
     ) -> "TickBatch":
-        """A batch from columns of equal length. Times are nanoseconds, datetimes or ISO text."""
+        """Make a batch of columns of equal length. Times are nanoseconds, datetimes or ISO text."""
         return _checked_batch(Symbols(), symbol, time, price, volume)
 
     @property
@@ -124,27 +124,27 @@ class TickBatch(Columns):
 
 
 def kind_of(burst: Burst) -> type:
-    """The type of the events in a burst that is not empty."""
+    """Return the type of the events in a burst that is not empty."""
     return burst.record if isinstance(burst, Columns) else type(burst[0])
 
 
 def recut(batches: Iterable[TickBatch], size: int) -> Iterator[TickBatch]:
-    """The same ticks in batches of `size`, but for the last. All share one table of symbols."""
+    """Yield the ticks in batches of `size`, and then the rest. All must share their symbols."""
     held: list[TickBatch] = []
     room = size
     for batch in batches:
         taken = 0
         while len(batch) - taken >= room:
-            yield _joined([*held, batch.take(slice(taken, taken + room))])
+            yield _concatenated([*held, batch.take(slice(taken, taken + room))])
             held, taken, room = [], taken + room, size
         if taken < len(batch):
             held.append(batch.take(slice(taken, None)))
             room -= len(batch) - taken
     if held:
-        yield _joined(held)
+        yield _concatenated(held)
 
 
-def _joined(parts: list[TickBatch]) -> TickBatch:
+def _concatenated(parts: list[TickBatch]) -> TickBatch:
     if len(parts) == 1:
         return parts[0]
     columns = zip(*((part.codes, *part.arrays.values()) for part in parts), strict=True)
@@ -152,11 +152,12 @@ def _joined(parts: list[TickBatch]) -> TickBatch:
 
 
 def part_of(burst: Burst, rows: slice) -> Burst:
+    """Return a slice of a burst of either form."""
     return burst.take(rows) if isinstance(burst, Columns) else burst[rows]
 
 
 def python_values(array: NDArray[Any]) -> list[Any]:
-    """An array as a list, with `None` for NaN."""
+    """Return an array as a list, with `None` for NaN."""
     values: list[Any] = array.tolist()
     if array.dtype.kind == "f":
         for row in np.isnan(array).nonzero()[0].tolist():
@@ -165,7 +166,7 @@ def python_values(array: NDArray[Any]) -> list[Any]:
 
 
 def as_ticks(burst: Burst, symbols: Symbols) -> TickBatch:
-    """Any burst of ticks as a batch. Single ticks get their codes from `symbols`."""
+    """Return any burst of ticks as a batch. Single ticks get their codes from `symbols`."""
     if isinstance(burst, TickBatch):
         return burst
     if isinstance(burst, Columns) and _has_tick_columns(burst.arrays):  # ticks with further fields
@@ -187,7 +188,7 @@ def _has_tick_columns(arrays: dict[str, NDArray[Any]]) -> bool:
 
 
 def codes_of(burst: Burst, symbols: Symbols) -> Codes:
-    """The code in `symbols` of each event's symbol."""
+    """Return the code in `symbols` of each event's symbol."""
     if isinstance(burst, Columns):
         return symbols.translate(burst.symbols, burst.codes)
     try:
@@ -212,6 +213,7 @@ def _checked_batch(
 
 
 def checked_times(time: Any) -> NDArray[np.int64]:
+    """Return a column of nanoseconds, datetimes or ISO text as nanoseconds."""
     array = np.asarray(time)
     if array.dtype.kind == "M":
         seconds = array.astype("datetime64[s]").astype(np.int64)  # nanoseconds would wrap around

@@ -1,4 +1,7 @@
-"""The errors that a user can cause, each saying what was wrong, where, and what to do."""
+"""The errors that a user can cause, and the checks of arguments that raise them.
+
+A message says what was wrong, where, and what to do.
+"""
 
 import difflib
 import importlib
@@ -9,7 +12,7 @@ from types import ModuleType
 
 _LARGEST = sys.float_info.max
 
-# As in setup.cfg. They are named one by one, since pip cannot find rxtrading by its name.
+# The extras of setup.cfg. A message lists their packages, since pip cannot find rxtrading by name.
 EXTRAS = {
     "calendars": ["exchange_calendars>=4.5"],
     "chart": ["matplotlib>=3.9", "plotly>=6.0", "jinja2>=3.1"],
@@ -50,7 +53,7 @@ class StepError(RxTradingError):
 
 
 def check_count(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
-    """`value` as an int, or a `ParameterError` that names the parameter and its range."""
+    """Return `value` as an int, or raise an error that names it and its range."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         count = int(value)
         if count >= minimum and (maximum is None or count <= maximum):
@@ -62,7 +65,7 @@ def check_count(name: str, value: object, minimum: int = 1, maximum: int | None 
 def check_number(
     name: str, value: float, least: float = -_LARGEST, most: float = _LARGEST
 ) -> float:
-    """`value` as a finite float, or a `ParameterError` that names the parameter and its range."""
+    """Return `value` as a finite float, or raise an error that names it and its range."""
     given: object = value
     if isinstance(given, Real) and not isinstance(given, bool) and least <= value <= most:
         return float(value)
@@ -73,7 +76,7 @@ def check_number(
 
 
 def check_positive(name: str, value: float) -> float:
-    """`value` as a finite float above zero."""
+    """Return `value` as a finite float above zero, or raise an error that names the parameter."""
     given: object = value
     if isinstance(given, Real) and not isinstance(given, bool) and 0 < value <= _LARGEST:
         return float(value)
@@ -88,7 +91,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> ParameterError:
-    """The error for a misspelt name."""
+    """Return the error for a misspelt name, which suggests the closest one that is known."""
     close = difflib.get_close_matches(str(name)[:100], known, n=1)
     guess = f"did you mean {close[0]}? Choose" if close else "choose"
     return ParameterError(

@@ -1,4 +1,4 @@
-"""Bursts of either form as one set of columns, for work that needs many rows at once."""
+"""Bursts joined into one set of columns, for work that needs many rows at once."""
 
 from collections.abc import Collection, Iterable
 from itertools import chain, groupby
@@ -17,7 +17,7 @@ from rxtrading.core.symbols import Symbols
 def joined(
     bursts: Iterable[Burst], symbols: Symbols, only: Collection[str] | None = None
 ) -> Columns:
-    """All the events as rows, numbered by `symbols`, with `only` these of their fields.
+    """Return all the events as columns of rows, with codes from `symbols` and `only` these fields.
 
     >>> list(joined([[Row(symbol="A", close=1.5)], [Row(symbol="B", close=None)]], Symbols()))
     [Row(symbol='A', close=1.5), Row(symbol='B', close=None)]
@@ -27,18 +27,18 @@ def joined(
         for burst in run if columnar else [list(chain.from_iterable(run))]:
             if len(burst):
                 codes.append(codes_of(burst, symbols))
-                parts.append(burst.arrays if isinstance(burst, Columns) else _arrays(burst))
+                parts.append(burst.arrays if isinstance(burst, Columns) else _arrays_of(burst))
     if not parts:
         return Columns(Row, symbols, np.empty(0, np.int32), {})
     names = [name for name in parts[0] if only is None or name in only]
     if any(part.keys() != parts[0].keys() for part in parts):
-        raise _unlike(set().union(*(part.keys() ^ parts[0].keys() for part in parts)))
-    arrays = {name: _end_to_end([part[name] for part in parts]) for name in names}
-    return Columns(Row, symbols, _end_to_end(codes), arrays)
+        raise _different_fields(set().union(*(part.keys() ^ parts[0].keys() for part in parts)))
+    arrays = {name: _concatenated([part[name] for part in parts]) for name in names}
+    return Columns(Row, symbols, _concatenated(codes), arrays)
 
 
 def floats_of(rows: Columns, name: str) -> NDArray[np.float64]:
-    """A field that must hold numbers, with NaN for `None`."""
+    """Return a field that must hold numbers, with NaN for `None`."""
     array = field_of(rows, name)
     if array.dtype.kind not in "biuf":
         for value in array.tolist():
@@ -48,6 +48,7 @@ def floats_of(rows: Columns, name: str) -> NDArray[np.float64]:
 
 
 def times_of(rows: Columns, name: str) -> NDArray[np.int64]:
+    """Return a field that must hold whole nanoseconds."""
     array = field_of(rows, name)
     if len(array) and array.dtype.kind != "i":
         raise InputError(f"the field {name!r} must hold whole nanoseconds, not {array[0]!r:.60}")
@@ -55,22 +56,23 @@ def times_of(rows: Columns, name: str) -> NDArray[np.int64]:
 
 
 def field_of(rows: Columns, name: str) -> NDArray[Any]:
+    """Return a field, or raise an error that lists those that the events have."""
     if name in rows.arrays or not len(rows):
         return rows.arrays.get(name, np.empty(0))
     present = ", ".join(["symbol", *rows.arrays])
     raise InputError(f"there is no field {name!r} to read: the events have {present}")
 
 
-def _arrays(events: Any) -> dict[str, NDArray[Any]]:
+def _arrays_of(events: Any) -> dict[str, NDArray[Any]]:
     records = list(map(fields_of, events))
     for record in records:
         if record.keys() != records[0].keys():
-            raise _unlike(record.keys() ^ records[0].keys())
+            raise _different_fields(record.keys() ^ records[0].keys())
     names = (name for name in records[0] if name != "symbol")
-    return {name: _array([record[name] for record in records]) for name in names}
+    return {name: _array_of([record[name] for record in records]) for name in names}
 
 
-def _array(values: list[Any]) -> NDArray[Any]:
+def _array_of(values: list[Any]) -> NDArray[Any]:
     types = set(map(type, values))
     if types <= {float, np.float64, type(None)}:
         return np.array(values, np.float64)
@@ -79,11 +81,11 @@ def _array(values: list[Any]) -> NDArray[Any]:
     return np.fromiter(values, object, len(values))
 
 
-def _end_to_end(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    if len({array.dtype for array in arrays}) > 1:  # or NaN, and not None, would join the objects
-        return _array([None if v != v else v for array in arrays for v in array.tolist()])
+def _concatenated(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    if len({array.dtype for array in arrays}) > 1:  # NumPy would leave NaN among objects
+        return _array_of([None if v != v else v for array in arrays for v in array.tolist()])
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _unlike(names: Iterable[str]) -> InputError:
+def _different_fields(names: Iterable[str]) -> InputError:
     return InputError(f"the events must all have the same fields: only some have {min(names)!r}")

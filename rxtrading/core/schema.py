@@ -1,4 +1,4 @@
-"""What a stream's events are, known when the pipeline is built, so that nobody has to guess."""
+"""The description of a stream's events, which is known when the pipeline is built."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,18 +10,18 @@ from rxtrading.core.time import TIME_FIELDS
 Events = Literal["ticks", "quotes", "bars", "signals", "matches", "other"]
 Type = Literal["text", "time", "float", "int", "bool", "any"]
 Role = Literal["price", "size", "oscillator", "other"]
-_OF_A_MATCH = ("symbol", "time", "start", "end", "steps", "events")
+_MATCH_FIELDS = ("symbol", "time", "start", "end", "steps", "events")
 
 
 class Field(NamedTuple):
-    """One column. The type `any` is that of whatever values come."""
+    """One column. The type `any` allows values of every type."""
 
     name: str
     type: Type = "float"
     role: Role = "other"
     """How to draw it: a `price` shares the candles' axis, and an `oscillator` needs its own."""
     group: str | None = None
-    """The outputs of one indicator share it, and one panel."""
+    """The name that the outputs of one indicator share. A chart draws them in one panel."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,20 @@ class Schema:
     """
 
     events: Events | None = None
-    """What the events are, whatever further fields they have."""
+    """The kind of the events, whatever further fields they have."""
     fields: tuple[Field, ...] | None = None
     timezone: str | None = None
     """The zone whose days the stream goes by: its source's, unless `bars` has set another."""
     hours: str | None = None
     """The trading hours that cut its bars."""
     width: int | str | None = None
-    """Of its bars: nanoseconds, or `1w` or `1mo`."""
+    """The width of its bars: nanoseconds, or `1w` or `1mo`."""
     read_in: str | None = None
     """The zone in which a reader took times that have none, or `""` if it was given no zone."""
     watermarked: bool = False
     """Whether a `Watermark` travels with its bursts."""
     zones: tuple[str, ...] = ()
-    """Where sources of several zones have met: those zones. It then has no `timezone`."""
+    """The zones of its sources, if those differ. It then has no `timezone`."""
     nonpositive: bool = False
     """Whether zero and negative prices have been accepted, so that no later operator drops them."""
     challenge: bool = False
@@ -58,39 +58,39 @@ class Schema:
 
     @property
     def readable(self) -> list[str] | None:
-        """What an operator can read of an event. In a table, a match has further columns."""
-        return list(_OF_A_MATCH) if self.events == "matches" else self.names
+        """The names that an operator can read. In a table, a match has further columns."""
+        return list(_MATCH_FIELDS) if self.events == "matches" else self.names
 
     def types(self, names: Iterable[str]) -> dict[str, Type]:
-        """The type of each field. Of one that is not described, only our names for times tell."""
+        """Return each field's type. One that is not described is a time or `any`, by its name."""
         known = {field.name: field.type for field in self.fields or ()}
         return {name: known.get(name, "time" if name in TIME_FIELDS else "any") for name in names}
 
-    def zone_for_days(self, taker: str) -> str | None:
-        """The zone for a `taker` that goes by days and has none of its own."""
+    def zone_for_days(self, operator: str) -> str | None:
+        """Return the zone for an operator that goes by days and was given no zone."""
         if self.timezone is None and self.zones:
             raise ParameterError(
-                f"{taker} goes by days, and its input comes from the zones "
+                f"{operator} goes by days, and its input comes from the zones "
                 f"{' and '.join(self.zones)}: give it timezone= to say whose days"
             )
         return self.timezone
 
     def unchanged(self) -> "Schema":
-        """For an operator that passes on its events, or some of them, and holds none back."""
+        """Return the schema after an operator that only passes on or drops events."""
         return self
 
     def unordered(self) -> "Schema":
-        """The same events, where nothing is known of what may follow."""
+        """Return the schema of the same events without watermarks."""
         return replace(self, watermarked=False)
 
     def adding(self, *fields: Field) -> "Schema":
-        """The same events with further fields."""
+        """Return the schema of the same events with further fields."""
         if self.fields is None:
             return replace(self, events=None) if self.events == "matches" else self
         return replace(self, fields=self.fields + fields)
 
     def becoming(self, other: "Schema | None" = None) -> "Schema":
-        """Events of an `other` schema, or of an unknown one, on the same clock."""
+        """Return the `other` schema, or an unknown one, with this one's zones and hours."""
         return replace(
             other or Schema(),
             timezone=self.timezone,

@@ -31,7 +31,7 @@ class Symbols:
         return len(self.names)
 
     def code(self, symbol: str) -> int:
-        """The code of `symbol`, which is added if it is new."""
+        """Return the code of `symbol`, which is added if it is new."""
         code = self.codes.get(symbol)
         if code is None:
             self._check_new(symbol)
@@ -40,21 +40,21 @@ class Symbols:
         return code
 
     def encode(self, symbols: Iterable[str]) -> Codes:
-        """The codes of many symbols."""
+        """Return the codes of many symbols, adding those that are new."""
         return np.fromiter(map(self.code, symbols), np.int32)
 
     def extend(self, names: list[str]) -> Codes:
-        """`encode` for distinct names. It is several times as quick where all are new."""
+        """Encode distinct names. Where all are new, this is several times as quick as `encode`."""
         first, end = len(self.names), len(self.names) + len(names)
-        fit = end <= MAX_SYMBOLS and max(map(len, names), default=0) <= MAX_SYMBOL_LENGTH
-        if not (fit and self.codes.keys().isdisjoint(names)):
+        are_valid = end <= MAX_SYMBOLS and max(map(len, names), default=0) <= MAX_SYMBOL_LENGTH
+        if not (are_valid and self.codes.keys().isdisjoint(names)):
             return self.encode(names)
         self.codes.update(zip(names, range(first, end), strict=True))
         self.names += names
         return np.arange(first, end, dtype=np.int32)
 
     def translate(self, foreign: "Symbols", codes: Codes) -> Codes:
-        """Another table's `codes` in this table's numbering."""
+        """Return another table's `codes` in this table's numbering."""
         if foreign is self:  # or it would forget the other table, and learn it anew for each burst
             return codes
         if foreign is not self._foreign:

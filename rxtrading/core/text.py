@@ -1,7 +1,7 @@
-"""Users' text, made safe to show."""
+"""Text for messages and signatures: users' text made safe, and values and calls described."""
 
 GUARDED = "'*(?: *[-=+@＝＋－＠]|#(?:[^A-Za-z0-9]|$))"
-"""How text begins that gets a `'` in front in CSV, or it would pass for a formula or a comment."""
+"""A pattern for the start of a CSV cell that needs a `'` in front, lest it pass for a formula."""
 
 
 def printable(text: str) -> str:
@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def describe(value: object) -> str:
-    """A parameter's value as text that is the same in every process: no memory addresses."""
+    """Return a value as text that is the same in every process, with no memory addresses."""
     if isinstance(value, list | tuple):
         return f"({', '.join(map(describe, value))})"
     if isinstance(value, set | frozenset):
@@ -33,7 +33,7 @@ def describe(value: object) -> str:
 
 
 def describe_call(name: str, /, *args: object, **options: object) -> str:
-    """A call as text. Options that are off are left out, so a new option changes no old text.
+    """Return a call as text. Options that are off are left out, so a new one changes no old text.
 
     >>> describe_call("bars", "5min", carry=True, timezone=None)
     "bars('5min', carry=True)"

@@ -1,1 +1,1 @@
-"""What knows nothing of markets or Rx: paths, atomic files, addresses, forks and numba."""
+"""The operating system and the process: paths, atomic files, addresses, forks and numba."""

@@ -1,4 +1,4 @@
-"""A host and a port: checked, shown and listened on in one way."""
+"""Network addresses, as users give them."""
 
 import re
 import socket
@@ -10,7 +10,7 @@ _MAX_PORT = 65535
 
 
 class Address(NamedTuple):
-    """What `socket` takes as an address.
+    """A host and a port, in the form that `socket` takes.
 
     >>> str(Address.parse(9878)), Address.parse("[::1]:80"), str(Address("::1", 80))
     ('127.0.0.1:9878', Address(host='::1', port=80), '[::1]:80')
@@ -21,7 +21,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, address: str | int) -> "Address":
-        """`HOST:PORT`, or a port on loopback."""
+        """Read `HOST:PORT`, or a bare port, which is on loopback."""
         found = re.fullmatch(r"(?:\[([^\]]+)\]:|([\w.-]*):)?(\d{1,5})", str(address), re.ASCII)
         if not found or int(found[3]) > _MAX_PORT:
             raise ParameterError(f"an address is PORT or HOST:PORT, such as 9878, not {address!r}")
@@ -29,7 +29,7 @@ class Address(NamedTuple):
 
     @classmethod
     def checked(cls, host: str, port: int, prefix: str = "") -> "Address":
-        """A host and a port given apart. An error calls them `{prefix}host` and `{prefix}port`."""
+        """Check a host and a port. An error calls them `{prefix}host` and `{prefix}port`."""
         if not isinstance(host, str):
             raise ParameterError(f"{prefix}host must be a name or an address, not {host!r}")
         host = host.strip().strip("[]")

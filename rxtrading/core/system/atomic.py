@@ -7,15 +7,15 @@ from pathlib import Path
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace `path` with `data`. After a crash or a full disk it has the old or the new bytes."""
     target = Path(path)
-    draft = target.with_name(f"{target.name}.draft")
+    temporary = target.with_name(f"{target.name}.draft")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise
     if os.name == "posix":  # there the new name is durable only once its folder is synced
         folder = os.open(target.parent, os.O_RDONLY)

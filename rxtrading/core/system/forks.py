@@ -14,14 +14,14 @@ _forking = threading.local()
 
 
 def hold_across_forks(lock: _Lock) -> _Lock:
-    """Have a fork take this reentrant lock. Whoever holds it must not wait for another such."""
+    """Have a fork take this reentrant lock. Its holder must not wait for another of these."""
     _locks.append(lock)
     return lock
 
 
-def _before() -> None:
+def _acquire_locks() -> None:
     _forking.held = []
-    # The compiler and the kernels load on first use. To import a module again waits for its end.
+    # The compiler and the kernels load on first use. A second import waits for one under way.
     for name in list(sys.modules):
         if name.startswith("rxtrading."):
             importlib.import_module(name)
@@ -32,11 +32,13 @@ def _before() -> None:
         _forking.held.append(lock)
 
 
-def _after() -> None:
+def _release_locks() -> None:
     for lock in _forking.held:
         lock.release()
 
 
 # Hooks run latest first. `logging` is imported above, so its lock is still free while ours waits.
 if sys.platform != "win32":
-    os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
+    os.register_at_fork(
+        before=_acquire_locks, after_in_parent=_release_locks, after_in_child=_release_locks
+    )

@@ -1,4 +1,4 @@
-"""Whether another user could change what a folder holds. Machine code is read only where not."""
+"""A check that no other user can change a folder, since cached machine code is run from it."""
 
 import logging
 import os
@@ -10,14 +10,14 @@ from pathlib import Path
 
 
 def is_private(folder: Path, names: Iterable[str] = ()) -> bool:
-    """Whether only this user and root can change `folder`, the way to it, and these files in it.
+    """Return whether only this user and root can change `folder`, its parents, and these files.
 
     It raises `OSError` if one is missing. Windows has no owners and modes to go by.
     """
     if sys.platform == "win32":
         return True
     folder = folder.absolute()
-    return _is_safe(folder) and all(_is_safe_itself(folder / name) for name in names)
+    return _is_path_safe(folder) and all(_is_entry_safe(folder / name) for name in names)
 
 
 @cache
@@ -29,20 +29,20 @@ def warn_of_shared_cache(folder: Path) -> None:
     )
 
 
-def _is_safe(path: Path, *, above: bool = False) -> bool:
-    parents = (_is_safe_itself(each, above=True) for each in reversed(path.parents))
-    return all(parents) and _is_safe_itself(path, above=above)
+def _is_path_safe(path: Path, *, is_parent: bool = False) -> bool:
+    parents = (_is_entry_safe(each, is_parent=True) for each in reversed(path.parents))
+    return all(parents) and _is_entry_safe(path, is_parent=is_parent)
 
 
-def _is_safe_itself(path: Path, *, above: bool = False) -> bool:
+def _is_entry_safe(path: Path, *, is_parent: bool = False) -> bool:
     status = path.lstat()
     mode = status.st_mode
     if status.st_uid not in (0, os.geteuid()):
         return False
     if stat.S_ISLNK(mode):
         path.stat()  # which refuses a loop of links
-        return _is_safe(path.parent / path.readlink(), above=above)
-    if above and mode & stat.S_ISVTX:  # as in /tmp, others can add to it, but replace nothing
+        return _is_path_safe(path.parent / path.readlink(), is_parent=is_parent)
+    if is_parent and mode & stat.S_ISVTX:  # as in /tmp, others can add to it, but replace nothing
         return True
     if mode & stat.S_IWGRP and (status.st_gid != _own_group() or _has_access_list(path)):
         return False
@@ -50,7 +50,7 @@ def _is_safe_itself(path: Path, *, above: bool = False) -> bool:
 
 
 def _own_group() -> int | None:
-    """The group of this user alone. Where there is one, new files tend to be writable by it."""
+    """Return the user's private group, if any. New files tend to be writable by it."""
     import grp
     import pwd
 
@@ -64,5 +64,5 @@ def _own_group() -> int | None:
 
 
 def _has_access_list(path: Path) -> bool:
-    """With one, the group's bits also stand for the users that it names."""
+    """Return whether it has an access list, whose users the group's bits then cover too."""
     return sys.platform == "linux" and "system.posix_acl_access" in os.listxattr(path)

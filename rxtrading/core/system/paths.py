@@ -7,7 +7,7 @@ from rxtrading.core.errors import ParameterError
 
 
 def checked_path(path: object, of: str = "file") -> str:
-    """A local path as text, with `~` as the home folder."""
+    """Return a local path as text, with `~` as the home folder."""
     if not isinstance(path, str | os.PathLike):
         raise ParameterError(f"expected a {of}'s path, not {type(path).__name__}")
     text: str = os.path.expanduser(path)
