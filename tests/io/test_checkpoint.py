@@ -1,4 +1,3 @@
-import io
 import itertools
 import random
 import resource
@@ -8,10 +7,8 @@ import subprocess
 import time
 from collections import deque
 from concurrent.futures import Future
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pytest
 import reactivex as rx
@@ -267,27 +264,6 @@ def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
     ]:
         with pytest.raises((StateError, ParameterError), match=cause):
             collect(pipeline)
-
-
-def test_a_checkpoint_of_format_version_1_goes_on(days, tmp_path):
-    """The fixture is the first day of the sample, saved by release 0.1. Never make it again."""
-    shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path, dirs_exist_ok=True)
-    options = (tmp_path / "options.txt").read_text().split()
-    saving = ["--checkpoint", tmp_path / "saved", "--output", tmp_path / "out.csv"]
-    assert "give --ema-start zero" in cli("run", *days, *options, *saving).stderr
-    options += ["--ema-start", "zero", "--no-flush"]
-    resumed = cli("run", *days, *options, *saving)
-    assert resumed.returncode == 0, resumed.stderr
-    got, whole = (
-        pd.read_csv(io.StringIO(text), dtype=str)
-        for text in ((tmp_path / "out.csv").read_text(), cli("run", *days, *options).stdout)
-    )
-    assert got.loc[:, :"ema_100"].equals(whole.loc[:, :"ema_100"])
-    # Other state was kept in another form then, and may round differently in its last digits.
-    got, whole = (frame.loc[:, "close":].astype(float) for frame in (got, whole))
-    pd.testing.assert_frame_equal(got, whole, rtol=0, atol=1e-12 * whole.close.min())
-    new_ticks = sum(len(day.read_text().splitlines()) - 1 for day in days[1:])
-    assert resumed.stderr.startswith(f"{new_ticks:,} events")
 
 
 @pytest.mark.parametrize("short_by", [1, 2, 3, 4])

@@ -1,23 +1,50 @@
 """Checkpoints of backtests and joins that daeaf1d saved go on, or say what lets them."""
 
-import json
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 import rxtrading as rt
-from rxtrading.indicators import close, field, sma
-from tests.released.backtests import COUNT, CUT, PIPELINES, events
+from rxtrading.indicators import close, field, roc, sma
+from tests.released import put_checkpoint, stored
 
-SAVED = json.loads(Path(__file__).with_name("daeaf1d_backtests.json").read_text())
+CUT, COUNT = 23, 40
+
+
+def write_bars(step, count):
+    """`want` has a value on every fifth bar."""
+    rows = ["symbol,time,open,high,low,close,volume,want\n"]
+    for at in range(count):
+        time = (datetime(2024, 1, 8) + at * step).isoformat()
+        for symbol, price in ("A", 100 + at * 7 % 11), ("B", 100 + at * 5 % 13):
+            want = "" if at % 5 else [1, 0, -1, 0][at // 5 % 4]
+            rows.append(f"{symbol},{time},{price},{price},{price},{price},1,{want}\n")
+    Path("bars.csv").write_text("".join(rows), newline="\n")
+
+
+def events(step, count, *operators):
+    write_bars(step, count)
+    seen, bars = [], rt.read_bars("bars.csv", keep=["want"], timezone="America/New_York")
+    bars.pipe(*operators).subscribe(seen.append)
+    return seen
+
+
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
+PIPELINES = {
+    "field": (DAY, [rt.backtest("want")]),
+    "expression": (DAY, [rt.backtest(field("want") * (close > sma(1) - 1))]),
+    "ranks": (DAY, [rt.across_symbols(roc(3), place="rank"), rt.backtest(field("place") <= 1)]),
+    "pairs": (DAY, [rt.paired_with("B")]),
+    "days": (HOUR, [rt.with_timeframe("1d", day=close)]),
+    "months": (DAY, [rt.with_timeframe("1mo", month=close)]),
+}
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name, text in SAVED.items():
-        Path(name).mkdir()
-        Path(name, "checkpoint.jsonl").write_text(text, newline="\n")
+def checkpoints(in_a_new_folder):
+    for name, text in stored("daeaf1d", "backtests").items():
+        put_checkpoint(name, text)
 
 
 def resumed(name, *operators):

@@ -4,7 +4,6 @@ import shutil
 import statistics
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -29,11 +28,11 @@ from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.scope import Scope
 from tests.apps.sectors.fix_messages import DAYS
 from tests.apps.sectors.fix_messages import order as fix_order
-from tests.support import collect
+from tests.support import ROOT, collect
 
 SECTORS = {"IBM": "Technology", "SUNW": "Technology", "XOM": "Energy"}
 GICS = GicsMap({"sector": SECTORS, "industry": {"IBM": "Services", "XOM": "Oil"}})
-VERSION_1 = Path(__file__).with_name("sector-baseline-v1.json")
+VERSION_1 = ROOT / "tests/released/3ee00f2/sector-baseline.json"
 NEW_YORK = ZoneInfo("America/New_York")
 
 

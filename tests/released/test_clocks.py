@@ -1,21 +1,37 @@
 """Windows that were saved on another clock go on as they were saved, or the message says how."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 import rxtrading as rt
-from tests.released.stored_clocks import queries, ticks
+from rxtrading.indicators import moving, volume
+from tests.released import put_checkpoint, stored
 from tests.support import collect
 
-SAVED = json.loads(Path(__file__).with_name("clocks-daeaf1d.json").read_text())
+ZONE = "Asia/Riyadh"
+
+
+def ticks(days):
+    """Return one share at noon on each of so many days, from Monday 2025-01-06."""
+    rows = [f"A,2025-01-{6 + day:02} 12:00:00,10,1\n" for day in range(days)]
+    Path("ticks.csv").write_text("".join(["symbol,time,price,volume\n", *rows]), newline="\n")
+    return rt.read_ticks("ticks.csv", timezone=ZONE)
+
+
+def queries(**zone):
+    total = moving("sum").of(volume)
+    return {
+        "days": rt.bars("1d", **zone),
+        "windows of days": rt.windows(rt.tumbling("1d", **zone), volume=total),
+        "weeks": rt.bars("1w", hours="XSAU"),
+        "windows of weeks": rt.windows(rt.tumbling("1w", hours="XSAU"), volume=total),
+    }
 
 
 @pytest.fixture
-def resumed(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("checkpoint.jsonl").write_text(SAVED[name], newline="\n")
+def resumed(name):
+    put_checkpoint(".", stored("daeaf1d", "clocks")[name])
     return lambda days, **zone: collect(ticks(days).pipe(queries(**zone)[name], rt.checkpoint(".")))
 
 

@@ -1,6 +1,6 @@
 """What users of a release store, from synthetic data, by the public names of that release alone.
 
-`python stored.py FILE`, with a release on the path, writes that release's fixture. A fixture is
+`python programs.py FILE`, with a release on the path, writes that release's fixture. A fixture is
 never made again: a later release gets a further one.
 """
 
@@ -36,7 +36,7 @@ def synthetic_bars():
 
 
 def write_ticks(folder):
-    """Two files of three symbols' ticks, cut in the middle of every window."""
+    """Write two files of three symbols' ticks, cut in the middle of every window."""
     rows = [
         f"{'ABC'[at % 3]},{rt.format_time(OPENING + at * 7 * SECOND)},{price(at)},{at % 9 + 1}\n"
         for at in range(2400)
@@ -122,7 +122,7 @@ def events(files, operators, *saving):
 
 
 def write_orders(folder):
-    """One order at each opening: four days of 100, 200, 100 and 200 shares, then one of 500."""
+    """Write one order at each opening: of 100, 200, 100 and 200 shares, and then of 500."""
     lines = [
         f"8=FIX.4.2|9=0|35=D|49=DESK|11={day}|55=ACME|38={shares}|"
         f"60=202403{day:02}-14:30:05|10=000|\n"

@@ -1,8 +1,6 @@
 """Output files and Spark's shards that release daeaf1d began, from synthetic ticks, go on."""
 
-import json
 from functools import partial
-from pathlib import Path
 
 import pytest
 from reactivex import compose
@@ -13,9 +11,10 @@ from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import operator
 from rxtrading.io.market.survey import plan_reading
 from rxtrading.spark.file_rows import AcrossFiles
+from tests.released import put_checkpoint, stored
 from tests.support import collect
 
-STORED = json.loads(Path(__file__).with_name("daeaf1d-output.json").read_text())
+STORED = stored("daeaf1d", "output")
 OPEN = 1772461800
 
 
@@ -33,7 +32,7 @@ def files(tmp_path):
 def test_a_checkpoints_output_goes_on_and_reads_back(name, time, files, tmp_path):
     path, then = tmp_path / "o.csv", STORED[name]
     path.write_text(then["output"], newline="\n")
-    (tmp_path / "checkpoint.jsonl").write_text(then["checkpoint"], newline="\n")
+    put_checkpoint(tmp_path, then["checkpoint"])
     ticks = read_ticks(files, timezone="America/New_York")
     collect(ticks.pipe(write_rows(path, append=name == "appended"), checkpoint(tmp_path)))
     assert path.read_text() == f"{then['output']}A,{time},2.5,20.0\n"
