@@ -10,7 +10,7 @@ import typing
 import pytest
 
 from rxtrading.cli.main import COMMANDS
-from rxtrading.io.market.fields import FIELDS
+from rxtrading.io.market.formats.fields import FIELDS
 from tests.support import ROOT, environment
 
 MODULES = ["rxtrading", "rxtrading.indicators", "rxtrading.patterns", "rxtrading.challenger"]

@@ -24,8 +24,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import printable
 from rxtrading.core.time import parse_zone
 from rxtrading.engine.core import Indicator
-from rxtrading.io.market.plan import Plan
 from rxtrading.io.market.read import read_bars
+from rxtrading.io.market.spec import ReadSpec
 from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
 from rxtrading.operators.bar_values import check_bars
@@ -87,7 +87,7 @@ def _from_frame(frame: Any) -> Observable[Any]:
         raise ParameterError(
             f"chart takes a pipeline or a frame of bars, not {type(frame).__name__}"
         )
-    match = Plan.given([frame], "bars", {}).recogniser()
+    match = ReadSpec.from_arguments([frame], "bars", {}).matcher()
     unused = FrameTable(FrameColumns(frame), match, None).header.unused()
     return read_bars(frame, keep=[name for name in unused if name not in (BARS.names or ())])
 

@@ -14,9 +14,10 @@ from rxtrading.core.schema import BARS, QUOTES, TICKS, Field, Schema
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stage
 from rxtrading.core.symbols import Symbols
-from rxtrading.io.market.converter import Converter
-from rxtrading.io.market.plan import Plan
-from rxtrading.io.market.series import Series
+from rxtrading.io.market.events.converter import Reporter
+from rxtrading.io.market.order.check import OrderCheck
+from rxtrading.io.market.scan import ORDER_CHECKS
+from rxtrading.io.market.spec import ReadSpec
 from rxtrading.spark.shards import NOTE, SHARDS, Notice
 
 _PLAIN = {TICKS.fields: TickBatch, BARS.fields: Bar, QUOTES.fields: Quote}
@@ -81,23 +82,25 @@ class AcrossFiles(Stage):
 
     signature = "across_files()"
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = replace(
-            plan, options={**plan.options, "width": plan.width}
-        )  # not guessed again
+    def __init__(self, spec: ReadSpec) -> None:
+        options = {**spec.options, "width": spec.width}  # so that it is not guessed again
+        self._spec = replace(spec, options=options)
         self._state: Any = None
 
     def process(self, burst: Any) -> Iterator[Burst]:
-        converter = Converter(self._plan, self.scope.health)
-        series, symbols = Series(self._plan, converter, self._state), converter.symbols
+        order = self._order_check(symbols := Symbols())
         events = Columns(burst.record, symbols, codes_of(burst, symbols), burst.arrays)
-        ((events, _),) = series.follow(events, lambda _: _LATER, whole=True)
-        self._state = series.save()
-        yield burst if self._plan.kind == "ticks" else events
+        events = order.check_all(events, lambda _: _LATER)
+        self._state = order.save()
+        yield burst if self._spec.kind == "ticks" else events
 
     def finish(self) -> Iterator[Burst]:
-        Series(self._plan, Converter(self._plan, self.scope.health), self._state).end(_LATER)
+        self._order_check(Symbols()).finish(_LATER)
         yield from ()
+
+    def _order_check(self, symbols: Symbols) -> OrderCheck:
+        reporter = Reporter(self._spec, self.scope.health)
+        return ORDER_CHECKS[self._spec.kind](self._spec, symbols, reporter, self._state)
 
     def save(self) -> Any:
         return self._state

@@ -12,8 +12,8 @@ from pyspark.sql.streaming.datasource import ReadMaxFiles, SupportsTriggerAvaila
 
 from rxtrading.core.columns import Columns, Watermark
 from rxtrading.core.limits import MIN_TIME
-from rxtrading.io.market.plan import Plan
-from rxtrading.io.market.reading import Reading, tasks_of
+from rxtrading.io.market.scan import Scan
+from rxtrading.io.market.spec import ReadSpec
 from rxtrading.spark.file_rows import arrow_schema, notice_rows, rows_of
 from rxtrading.spark.reports import reporting
 from rxtrading.spark.shards import IS_NOTICE, SHARDS, Notice, shard_of
@@ -24,15 +24,15 @@ Step = Sequence[Sequence[str]]
 _ROW_BITS = 40  # an arrival number is the task's index, and below it the event's index
 
 
-def file_stream(session: Any, steps: Sequence[Step], plan: Plan, reports: Any) -> Any:
+def file_stream(session: Any, steps: Sequence[Step], spec: ReadSpec, reports: Any) -> Any:
     """Return a streaming DataFrame for `by_shard`, whose micro-batch n holds `steps[n]`."""
 
     class TickFiles(DataSource):  # type: ignore[misc]
         def schema(self) -> Any:
-            return from_arrow_schema(arrow_schema(plan.schema))
+            return from_arrow_schema(arrow_schema(spec.schema))
 
         def streamReader(self, schema: Any) -> "_StepReader":
-            return _StepReader(steps, plan, reports)
+            return _StepReader(steps, spec, reports)
 
     session.dataSource.register(TickFiles)
     rows = session.readStream.format(TickFiles.name()).load()
@@ -42,8 +42,8 @@ def file_stream(session: Any, steps: Sequence[Step], plan: Plan, reports: Any) -
 
 
 class _StepReader(DataSourceStreamReader, SupportsTriggerAvailableNow):  # type: ignore[misc]
-    def __init__(self, steps: Sequence[Step], plan: Plan, reports: Any) -> None:
-        self._steps, self._plan, self._reports = steps, plan, reports
+    def __init__(self, steps: Sequence[Step], spec: ReadSpec, reports: Any) -> None:
+        self._steps, self._spec, self._reports = steps, spec, reports
 
     def initialOffset(self) -> dict[str, int]:
         return {"step": 0}
@@ -66,20 +66,20 @@ class _StepReader(DataSourceStreamReader, SupportsTriggerAvailableNow):  # type:
 
     def read(self, partition: Any) -> Iterator[pa.RecordBatch]:
         step, place = partition.value
-        schema = self._plan.schema
+        schema = self._spec.schema
         if not self._steps[step]:
             yield notice_rows(schema, 0, Notice(ends=True))
             return
-        plan, arrival = self._plan.of(self._steps[step][place]), place << _ROW_BITS
+        spec, arrival = self._spec.for_paths(self._steps[step][place]), place << _ROW_BITS
         with reporting(self._reports, partition.value) as health:
-            reading = Reading(plan, health)
+            scan = Scan(spec, health)
             marks: list[int] = []  # the first, if it comes before any event, and the last
             newest = np.empty(0, np.int64)  # two times, since the newest alone may be a wrong one
-            for events in reading.bursts(tasks_of(plan)):
+            for events in scan.bursts():
                 if isinstance(events, Columns) and len(events):
-                    yield rows_of(events, schema, arrival, reading.lacking)
+                    yield rows_of(events, schema, arrival, scan.lacking)
                     arrival += len(events)
-                    if plan.kind != "bars" and not plan.challenge:
+                    if spec.kind != "bars" and not spec.challenge:
                         newest = np.sort(np.append(newest, events.arrays["time"]))[-2:]
                 elif isinstance(events, Watermark):
                     marks = [*(mark for mark in marks[:1] if mark == MIN_TIME), events.time]

@@ -28,7 +28,7 @@ from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.streams.stream import Operator, Stream, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
-from rxtrading.io.market.plan import Plan
+from rxtrading.io.market.spec import ReadSpec
 from rxtrading.io.tables.paths import size_of
 from rxtrading.io.user_code import UserCode
 from rxtrading.spark.file_rows import AcrossFiles, events_of
@@ -45,7 +45,7 @@ _File = tuple[str, int | None]  # files path and size
 
 def files_on_spark(
     master: str,
-    plan: Plan,
+    spec: ReadSpec,
     query: Operator[Any],
     code: UserCode | None,
     folder: Path | None,
@@ -56,19 +56,19 @@ def files_on_spark(
         code: The user's files that the query is from, if any.
         folder: Spark's checkpoint.
     """
-    if plan.unsavable:
-        raise ParameterError(f"Spark's executors read the files, but {plan.unsavable}")
-    query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), query)
-    parts = shardable(query, plan.schema)
-    job = _SparkJob(master, plan, query, shipped(query, code), parts, folder)
-    schema = schema_of(query(Stream(never(), plan.schema)))
+    if spec.unsavable:
+        raise ParameterError(f"Spark's executors read the files, but {spec.unsavable}")
+    query = compose(operator(partial(AcrossFiles, spec), Schema.unchanged), query)
+    parts = shardable(query, spec.schema)
+    job = _SparkJob(master, spec, query, shipped(query, code), parts, folder)
+    schema = schema_of(query(Stream(never(), spec.schema)))
     return source(lambda: _SparkReader(job), replace(schema, watermarked=False))
 
 
 @dataclass(frozen=True)
 class _SparkJob:
     master: str
-    plan: Plan
+    spec: ReadSpec
     query: Operator[Any]
     shipment: bytes
     parts: list[Part]
@@ -81,8 +81,8 @@ class _SparkReader(Reader):
     version = 2
 
     def __init__(self, job: _SparkJob) -> None:
-        self.signature, self.paths = describe_call("spark", job.plan.signature), job.plan.paths
-        self._job, self._merges = job, "merge" in job.plan.options
+        self.signature, self.paths = describe_call("spark", job.spec.signature), job.spec.paths
+        self._job, self._merges = job, job.spec.merges
         self.query_parts = job.parts
         self._initial: Any = None  # the query's state before any input, which identifies it
         self._done: list[list[_File]] = []  # the micro-batches whose results have been passed on
@@ -103,7 +103,7 @@ class _SparkReader(Reader):
         The executors would notice another query only once they had new input.
         """
         if self._initial is None:
-            with Feed(self._job.query, saved, self._job.plan.schema) as feed:
+            with Feed(self._job.query, saved, self._job.spec.schema) as feed:
                 self._initial = feed.save()
         return self._initial
 
@@ -141,17 +141,17 @@ class _SparkReader(Reader):
         from rxtrading.spark.file_source import file_stream
 
         reports = reports_to(session, self.scope.health)
-        plan, paths = self._job.plan, [[path for path, _ in step] for step in steps]
+        spec, paths = self._job.spec, [[path for path, _ in step] for step in steps]
         tasks = [
             [files] if files and self._merges else [[path] for path in files] for files in paths
         ]
         try:
             shares = by_shard(
-                file_stream(session, tasks, plan, reports),
+                file_stream(session, tasks, spec, reports),
                 self._job.shipment,
-                replace(plan.schema, watermarked=self._merges),
+                replace(spec.schema, watermarked=self._merges),
                 order=["arrival"],
-                decode=partial(events_of, plan.schema),
+                decode=partial(events_of, spec.schema),
                 reports=reports,
                 schema="share binary",
                 present=packed,

@@ -20,8 +20,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import parse_width
 from rxtrading.io.kafka.messages import MALFORMED, note_zoneless, sound_ticks
-from rxtrading.io.market.reading import batches
-from rxtrading.io.market.survey import plan_reading
+from rxtrading.io.market.inference import infer_spec
+from rxtrading.io.market.scan import read_batches
 from rxtrading.io.sinks.formats import cells_of, zone_written
 from rxtrading.io.sinks.frames import arrow_table
 from rxtrading.io.tables.time_columns import TimeParser
@@ -153,7 +153,7 @@ def _ticks(times: TimeParser, rows: pa.Table, scope: Scope) -> Columns:
 def _bars(options: dict[str, Any], rows: pa.Table, scope: Scope) -> Columns:
     given: Any = {name: value for name, value in options.items() if value}
     table = rows.select([name for name in BARS.names or () if name in rows.column_names])
-    bars = joined(batches(plan_reading([table], "bars", given), scope.health), Symbols())
+    bars = joined(read_batches(infer_spec([table], "bars", given), scope.health), Symbols())
     return Columns(Bar, bars.symbols, bars.codes, bars.arrays)
 
 

@@ -9,7 +9,7 @@ from rxtrading import Tick, bars, checkpoint, read_ticks, write_rows
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import operator
-from rxtrading.io.market.survey import plan_reading
+from rxtrading.io.market.inference import infer_spec
 from rxtrading.spark.file_rows import AcrossFiles
 from tests.released import put_checkpoint, stored
 from tests.support import collect
@@ -43,7 +43,7 @@ def test_a_checkpoints_output_goes_on_and_reads_back(name, time, files, tmp_path
 
 
 def test_a_shard_of_ticks_goes_on(files):
-    plan = plan_reading(files, "ticks", {})
+    plan = infer_spec(files, "ticks", {})
     query = compose(operator(partial(AcrossFiles, plan), Schema.unchanged), bars("1min"))
     with Feed(query, STORED["shard"], plan.schema) as feed:
         ((bar,),) = feed.finish()

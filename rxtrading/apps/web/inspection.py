@@ -8,7 +8,7 @@ from rxtrading.apps.sectors.fix.framing import BEGIN
 from rxtrading.apps.web.job import Job
 from rxtrading.apps.web.tasks import market_options
 from rxtrading.core.errors import InputError
-from rxtrading.io.market.fields import PRICES, fields_of
+from rxtrading.io.market.formats.fields import NAMES, PRICES
 from rxtrading.io.market.preview import Preview, preview
 from rxtrading.io.tables.decoding import decode
 from rxtrading.io.tables.header import Names, Wanted
@@ -114,7 +114,7 @@ def _fields(role: str, seen: Preview, kind: Any) -> list[dict[str, Any]]:
     required: tuple[str, ...]
     if role == "pattern":
         kind = kind or seen.kind or "ticks"
-        names, columns, required = fields_of(kind), seen.columns, ("time", *_NEEDED[kind])
+        names, columns, required = tuple(NAMES[kind]), seen.columns, ("time", *_NEEDED[kind])
     else:
         usual: Names = gics_reader.COLUMNS if role == "map" else corporate.COLUMNS
         names, columns = tuple(usual), _matched_columns(usual, seen)

@@ -23,7 +23,7 @@ from rxtrading.apps.web.runner import JobRunner
 from rxtrading.core.streams.scope import log
 from rxtrading.core.system.address import Address
 from rxtrading.indicators.catalog import entries
-from rxtrading.io.market.layouts import LAYOUTS
+from rxtrading.io.market.formats.layouts import LAYOUTS
 
 _SHUTDOWN_SECONDS = 3
 

@@ -15,8 +15,8 @@ from rxtrading.apps.sectors.gics_reader import read_gics
 from rxtrading.apps.web.job import Job
 from rxtrading.core.errors import unknown
 from rxtrading.core.time import parse_zone
-from rxtrading.io.market.fields import FIELDS
-from rxtrading.io.market.layouts import LAYOUTS
+from rxtrading.io.market.formats.fields import FIELDS
+from rxtrading.io.market.formats.layouts import LAYOUTS
 from rxtrading.io.market.read import read_market
 from rxtrading.io.pattern_text import read_pattern_text
 from rxtrading.operators.pattern_query import pattern_query

@@ -123,10 +123,10 @@ def _spark_results(
     args: argparse.Namespace, query: Operator[Any], code: UserCode | None
 ) -> Observable[Any]:
     """Run `query` over the files on Spark. `code` is the user's, if the query comes from it."""
-    from rxtrading.io.market.survey import plan_reading
+    from rxtrading.io.market.inference import infer_spec
     from rxtrading.spark.files import files_on_spark
 
-    plan = plan_reading(args.files, args.read_as, readers.reader_options(args))
+    plan = infer_spec(args.files, args.read_as, readers.reader_options(args))
     folder = Path(args.checkpoint, "spark") if args.checkpoint else None
     return files_on_spark(args.spark, plan, query, code, folder=folder)
 

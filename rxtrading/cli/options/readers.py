@@ -12,8 +12,9 @@ from rxtrading.core.health import Health
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.timetable import format_width
-from rxtrading.io.market.converter import NO_PRICES, UNREADABLE
-from rxtrading.io.market.fields import FIELDS
+from rxtrading.io.market.events.converter import UNREADABLE
+from rxtrading.io.market.events.row_parser import NO_PRICES
+from rxtrading.io.market.formats.fields import FIELDS
 from rxtrading.io.market.options import CHOICES, THREE_WAY, MarketOptions
 from rxtrading.io.market.read import read_market
 from rxtrading.operators.base.trades import BAD_PRICE

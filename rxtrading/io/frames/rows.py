@@ -15,9 +15,9 @@ from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.events import AMOUNTS
 from rxtrading.engine.frames import Frame, Placing, is_frame, library_of
 from rxtrading.io.frames.times import FrameTimes
-from rxtrading.io.market.headers import Recogniser
-from rxtrading.io.market.order import Places
-from rxtrading.io.market.symbol_column import symbol_columns
+from rxtrading.io.market.columns.by_name import ColumnMatcher
+from rxtrading.io.market.columns.symbols import find_symbol_columns
+from rxtrading.io.market.events.grouping import Indices
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.header import key_of
 
@@ -61,7 +61,7 @@ def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
     """The label of each field that a reader of ticks or of bars would find."""
     found: dict[str, str] = {}
     for kind in "ticks", "bars":
-        header = Recogniser(kind, None, {}).recognise(labels).header
+        header = ColumnMatcher(kind, None, {}).match(labels).header
         found |= {field: header.name(field) for field in header.places}
     if found.get("price") == found.get("close"):  # which must not stand in for a high or a low
         found.pop("price", None)
@@ -121,7 +121,7 @@ def _symbol_by_values(
         return None
     whole = {label: frame.column(label) for label in unused}
     columns = {label: _at(it, rows) for label, it in whole.items() if len(it) == len(prices)}
-    names, sure = symbol_columns(
+    names, sure = find_symbol_columns(
         columns, None if times is None else times[rows], prices[rows], bars=are_bars
     )
     if not (sure or repeat):  # a number or a row's label that never comes again is no symbol
@@ -161,7 +161,7 @@ def _leap(prices: Any) -> bool:
     return bool((np.abs(np.diff(prices)) > 0.2 * np.abs(prices[1:])).any())
 
 
-def _sample(times: Any, length: int) -> Places:
+def _sample(times: Any, length: int) -> Indices:
     """Enough rows to show symbols: the latest, or with no times some from all through."""
     if length <= _FEW_ROWS:
         return np.arange(length)
@@ -176,7 +176,7 @@ def _sample(times: Any, length: int) -> Places:
     return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
 
 
-def _at(column: Any, rows: Places) -> Any:
+def _at(column: Any, rows: Indices) -> Any:
     library = library_of(column)
     if library in ("pandas", "pyarrow"):
         return np.asarray(column.take(rows))

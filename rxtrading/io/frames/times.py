@@ -11,10 +11,11 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import mistaken_unit
+from rxtrading.core.timetable import Times
 from rxtrading.engine.frames import Frame, library_of
-from rxtrading.io.market.fields import DATES
-from rxtrading.io.market.order import Places, Times, gaps_between, runs_backwards
-from rxtrading.io.market.zones import zones_of
+from rxtrading.io.market.events.grouping import Indices, gaps_between, is_newest_first
+from rxtrading.io.market.events.zones import zones_of
+from rxtrading.io.market.formats.fields import DATES
 from rxtrading.io.tables.arrays import Mask, nulls, plain, to_numpy
 from rxtrading.io.tables.cells import Ambiguous, are_clock_times
 from rxtrading.io.tables.header import key_of
@@ -73,7 +74,7 @@ class FrameTimes:
         schema = Schema(timezone=zones[0]) if len(zones) == 1 else Schema(zones=zones)
         return times if self.gaps is None else np.ma.array(times, mask=self.gaps), schema
 
-    def order(self, codes: Codes | None) -> Places | None:
+    def order(self, codes: Codes | None) -> Indices | None:
         """The rows in time order, or `None` if each symbol's already are."""
         if self.keys is None:
             return None
@@ -163,7 +164,7 @@ class FrameTimes:
         return isinstance(first, date) or is_period or bool(_DATE.match(str(first)))
 
 
-def _order(codes: Codes | None, times: Any) -> Places | None:
+def _order(codes: Codes | None, times: Any) -> Indices | None:
     falls = times[1:] < times[:-1]
     if not falls.any():
         return None
@@ -173,7 +174,7 @@ def _order(codes: Codes | None, times: Any) -> Places | None:
         return None  # one symbol after another
     elif (gaps_between(codes, times) >= 0).all():
         return None
-    if (gaps_between(codes, times) <= 0).all() or runs_backwards(codes, times, bars=False):
+    if (gaps_between(codes, times) <= 0).all() or is_newest_first(codes, times, bars=False):
         return len(times) - 1 - np.argsort(times[::-1], kind="stable")  # ties are turned too
     return np.argsort(times, kind="stable")
 

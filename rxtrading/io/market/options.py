@@ -8,11 +8,11 @@ from typing import Any, TypedDict
 from rxtrading.core.errors import ParameterError, check_choice, unknown
 from rxtrading.core.limits import MAX_SYMBOL_LENGTH
 from rxtrading.core.time import Duration, parse_zone
-from rxtrading.io.market import layouts
-from rxtrading.io.market.fields import FIELDS, SCHEMAS, Kind
-from rxtrading.io.market.widths import bar_width
+from rxtrading.io.market.formats import layouts
+from rxtrading.io.market.formats.fields import FIELDS, SCHEMAS, Kind, bar_width
 from rxtrading.io.tables.cells import DECIMAL_MARKS
 from rxtrading.io.tables.decoding import check_encoding
+from rxtrading.io.tables.header import key_of
 
 
 class _Options(TypedDict, total=False):
@@ -74,7 +74,7 @@ class MarketOptions(TickOptions, BarOptions, QuoteOptions, total=False):
 
 Options = Mapping[str, Any]
 
-NAMING = {"symbol_name", "symbol_from_file", "symbol_pattern"}
+ONE_SYMBOL = {"symbol_name", "symbol_from_file", "symbol_pattern"}
 """The options that give all rows of a table one symbol."""
 CHOICES = {**layouts.CHOICES, "decimal": DECIMAL_MARKS}
 _OF_KIND: dict[Kind, list[str]] = {
@@ -87,11 +87,12 @@ _EXCLUSIVE = [
     ("symbol_column", "symbol_name", "symbol_pattern"),
     ("merge", "follow"),
 ]
-THREE_WAY = ("adjusted", "challenge")  # `False` says more than leaving them out
+THREE_WAY = ("adjusted", "challenge")
+"""The options for which `False` differs from leaving them out."""
 
 
 def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, Any]:
-    """The options that are given. One that is unknown or has a wrong value is refused."""
+    """Return the options that are given, and refuse one that is unknown or has a wrong value."""
     for name in options:
         if name not in MarketOptions.__annotations__:
             raise unknown("option", name, _OF_KIND[kind] if kind else MarketOptions.__annotations__)
@@ -118,12 +119,17 @@ def check_options(options: Options, kind: Kind | None = "ticks") -> dict[str, An
     return {name: value for name, value in given.items() if value != () and value != ""}
 
 
-def kind_asked_for(options: Options) -> Kind | None:
-    """The kind that alone takes one of these options."""
+def implied_kind(options: Options) -> Kind | None:
+    """Return the kind of event that these options imply, as `bid_column` implies quotes."""
     for name in filter(options.get, options):
         if len(kinds := [kind for kind in _OF_KIND if name in _OF_KIND[kind]]) == 1:
             return kinds[0]
     return None
+
+
+def ignored_keys(options: Options) -> set[str]:
+    """Return the names in `ignore=`, in the form in which headers are compared."""
+    return set(map(key_of, options.get("ignore", ())))
 
 
 def _names(option: str, value: Any) -> tuple[str, ...]:

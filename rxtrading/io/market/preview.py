@@ -1,4 +1,4 @@
-"""How a file will be read, as far as that can be told, without failing where it cannot."""
+"""How a file would be read. A fault in it is reported with the rest, and not raised."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,13 +11,13 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
 from rxtrading.core.health import Health
 from rxtrading.core.schema import Schema
-from rxtrading.io.market.converter import Converter
-from rxtrading.io.market.fields import PRICES, Kind
-from rxtrading.io.market.headers import layouts_that_fit
-from rxtrading.io.market.layouts import Layout
-from rxtrading.io.market.plan import Plan
-from rxtrading.io.market.survey import surveyed
-from rxtrading.io.market.values import EMPTY_SIDE
+from rxtrading.io.market.columns.by_name import layouts_that_fit
+from rxtrading.io.market.events.converter import Converter, Reporter
+from rxtrading.io.market.events.row_parser import EMPTY_SIDE
+from rxtrading.io.market.formats.fields import PRICES, Kind
+from rxtrading.io.market.formats.layouts import Layout
+from rxtrading.io.market.inference import complete
+from rxtrading.io.market.spec import ReadSpec
 from rxtrading.io.tables.file_table import FileTable
 from rxtrading.io.tables.header import VERBATIM, WATCHED
 from rxtrading.io.tables.input_file import Pipe
@@ -27,12 +27,12 @@ from rxtrading.io.tables.text_rows import cells_as_text
 
 @dataclass(frozen=True)
 class Preview:
-    """Of the first file, where a path stands for several."""
+    """The header, first rows and first events of a file, or of the first of several."""
 
     files: list[str]
     header: list[str]
     rows: list[list[str]]
-    """The first ones, as text."""
+    """The first rows, as text."""
     columns: dict[str, str]
     """By field, the name of the column that would be read."""
     unused: list[str]
@@ -44,21 +44,21 @@ class Preview:
     """For a file with no header, the layouts that it may have."""
     schema: Schema = field(default_factory=Schema)
     symbol: str | None = None
-    """That of every row, if no column gives it."""
+    """The symbol of every row, if no column gives it."""
     label: str = "start"
     events: Columns | None = None
-    """What the first rows give, in the order of the file."""
+    """The events of the first rows, in the order of the file."""
     problem: str | None = None
-    """Why they cannot be read with these options."""
+    """Why the rows cannot be read with these options."""
 
 
 def preview(
     path: Path | Sequence[Path], rows: int = 5, *, kind: Kind | None = None, **options: Any
 ) -> Preview:
-    """Look at a file. Only one that holds no table at all is an error."""
-    plan = Plan.given([path], kind, {**options, "follow": False})
-    first, match = plan.paths[0], plan.recogniser()
-    table = plan.table(first, match, whole=True)
+    """Return how a file would be read. Raise only if it holds no table at all."""
+    spec = ReadSpec.from_arguments([path], kind, {**options, "follow": False})
+    first, matcher = spec.paths[0], spec.matcher()
+    table = spec.table(first, matcher, whole=True)
     assert isinstance(table, FileTable)
     if isinstance(first, Pipe):
         first.looking = True
@@ -71,25 +71,26 @@ def preview(
     cells = (top[name][:rows] for name in top if name in numbered)
     texts = [list(row) for row in zip(*(_shown(column) for column in cells), strict=True)]
     columns = {name.lstrip(VERBATIM).strip(): header.name(name) for name in header.places}
-    seen = Preview(plan.paths, list(header.names), texts, columns, header.unused())
+    seen = Preview(spec.paths, list(header.names), texts, columns, header.unused())
     if not header.missing():
-        found = match.recognise(header.names)
+        found = matcher.match(header.names)
         seen = replace(seen, kind=found.kind, layout=found.layout)
     elif header.is_a_row():
         seen = replace(seen, has_header=False, candidates=layouts_that_fit(header.names))
     try:
-        return _with_events(seen, surveyed(plan), rows)
+        return _with_events(seen, complete(spec), rows)
     except InputError as error:
         return replace(seen, problem=str(error))
 
 
-def _with_events(seen: Preview, plan: Plan, count: int) -> Preview:
-    converter = Converter(plan, Health())
-    table = plan.table(plan.paths[0], converter.match)
+def _with_events(seen: Preview, spec: ReadSpec, count: int) -> Preview:
+    converter = Converter(spec, Reporter(spec, Health()))
+    table = spec.table(spec.paths[0], converter.matcher)
     with closing(table.read()) as blocks:
         rows = next((it for it, *_ in blocks if len(it.lines) or it.faults), None)
-    converter.begin(plan.paths[0], table)
-    seen = replace(seen, schema=plan.schema, symbol=converter.symbol, label=converter.values.label)
+    converter.begin(spec.paths[0], table)
+    parser = converter.parser
+    seen = replace(seen, schema=spec.schema, symbol=parser.naming.symbol, label=parser.label)
     try:
         for events, *_ in converter.convert(rows) if rows else ():
             seen = replace(seen, events=_first(events, count) if len(events) else None)

@@ -1,4 +1,4 @@
-"""Ticks, bars and quotes from files, pipes and frames."""
+"""The public functions that read ticks, bars and quotes from files, pipes and frames."""
 
 from collections.abc import Iterable
 from typing import Any, Unpack
@@ -9,16 +9,16 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Quote, Tick
 from rxtrading.core.streams.source import source
 from rxtrading.core.time import Duration
-from rxtrading.io.market.fields import Kind
+from rxtrading.io.market.formats.fields import Kind
+from rxtrading.io.market.inference import infer_spec
 from rxtrading.io.market.options import BarOptions, MarketOptions, QuoteOptions, TickOptions
-from rxtrading.io.market.readers import FileReader, FrameReader
-from rxtrading.io.market.survey import plan_reading
+from rxtrading.io.market.sources import FileReader, FrameReader
 from rxtrading.io.tables.frame_table import is_frame
 from rxtrading.io.tables.paths import Path
 
 
 def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) -> Observable[Tick]:
-    """The ticks in these files, in the order given. `-` is standard input.
+    """Read the ticks in these files, in the order given. `-` is standard input.
 
     A file is any table with a time and a price: CSV or JSON lines, compressed or not, Parquet or
     Excel. A folder, a zip archive or a path with `*` stands for its files.
@@ -48,7 +48,7 @@ def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) ->
 
 
 def from_frame(frame: Any, **options: Unpack[TickOptions]) -> Observable[Tick]:
-    """The ticks in a pandas or polars DataFrame or an Arrow table, in the order of its rows.
+    """Read the ticks in a pandas or polars DataFrame or an Arrow table, in its rows' order.
 
     Columns and times are read as `read_ticks` reads them, with the same options. A pandas index
     counts as columns.
@@ -71,7 +71,7 @@ def read_bars(
     label: str | None = None,
     **options: Unpack[BarOptions],
 ) -> Observable[Bar]:
-    """The bars in these files, or in a frame. The options are those of `read_ticks`, and:
+    """Read the bars in these files, or in a frame. The options are those of `read_ticks`, and:
 
     Args:
         width: How long a bar is, such as `1min`, `1d`, `1w` or `1mo`. By default the stamps tell.
@@ -91,7 +91,7 @@ def read_bars(
 
 
 def read_quotes(*paths: Any, **options: Unpack[QuoteOptions]) -> Observable[Quote]:
-    """The quotes in these files, or in a frame. A row that gives one side keeps the other.
+    """Read the quotes in these files, or in a frame. A row that gives one side keeps the other.
 
     The options are those of `read_ticks`, with `bid_column`, `ask_column`, `bid_size_column` and
     `ask_size_column` for unusual names.
@@ -109,7 +109,7 @@ def read_quotes(*paths: Any, **options: Unpack[QuoteOptions]) -> Observable[Quot
 def read_market(
     *paths: Any, kind: Kind | None = None, **options: Unpack[MarketOptions]
 ) -> Observable[Any]:
-    """Events of that `kind`, or else of the kind that the first table's header shows."""
-    plan = plan_reading(paths, kind, options)
-    reader = FileReader if plan.frame is None else FrameReader
-    return source(lambda: reader(plan), plan.schema)
+    """Read events of that `kind`, or else of the kind that the first table's header shows."""
+    spec = infer_spec(paths, kind, options)
+    reader = FileReader if spec.frame is None else FrameReader
+    return source(lambda: reader(spec), spec.schema)

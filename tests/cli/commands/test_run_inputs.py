@@ -6,7 +6,7 @@ import pytest
 import talib
 
 from tests.cli.commands.test_run import frame
-from tests.io.market.test_layouts import NO_HEADER, SAMPLES
+from tests.io.market.formats.test_layouts import NO_HEADER, SAMPLES
 from tests.support import SAMPLE, assert_refused, cli, real_data
 
 CANDLE = ["open", "high", "low", "close"]

@@ -11,7 +11,7 @@ import pytest
 from rxtrading import InputError, OutputError, Tick, read_bars, read_ticks, write_rows
 from rxtrading.core.columns import Watermark
 from rxtrading.core.streams.stream import bursts_of
-from rxtrading.io.market import sorter
+from rxtrading.io.market.order import external_sort
 from tests.io.resuming import last_state, refusal, run
 from tests.support import collect
 
@@ -22,7 +22,7 @@ SECOND, EPOCH = 10**9, 1_700_000_000
 def small_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, rows in {"RUN_ROWS": 20, "_PAGE_ROWS": 4, "STEP_ROWS": 12}.items():
-        monkeypatch.setattr(sorter, name, rows)
+        monkeypatch.setattr(external_sort, name, rows)
 
 
 def write(name, seconds, mode="w"):

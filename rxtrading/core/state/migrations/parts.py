@@ -87,11 +87,11 @@ def _migrates(*names: str, versions: tuple[int, ...], to: int) -> Callable[[_Mig
 @_migrates("read_ticks", "read_bars", "read_quotes", versions=(1, 2), to=3)
 def _files(state: Any, _: int, reader: Any) -> Any:
     """Rows were given as they stood, and a bar's stamp was its start unless the user said not."""
-    plan = reader.plan
-    _check_nothing_is_inferred(plan)
+    spec = reader.spec
+    _check_nothing_is_inferred(spec)
     return {"passes": [], "width": None, **state} | {
         "series": _series(state.get("series")),
-        "stamping": plan.stamping._replace(label=plan.given_label or "start"),
+        "stamping": spec.stamps._replace(label=spec.given_label or "start"),
         "challenge": True,
     }
 
@@ -99,15 +99,15 @@ def _files(state: Any, _: int, reader: Any) -> Any:
 @_migrates("from_frame", versions=(1, 2), to=3)
 def _frame(state: Any, version: int, reader: Any) -> Any:
     """Rows were given as they stood, with 0 for what they lacked. Version 1 counted rows."""
-    _check_nothing_is_inferred(reader.plan)
+    _check_nothing_is_inferred(reader.spec)
     events = reader.count_events(state["rows"]) if version == 1 else state["events"]
-    crcs = zip(["symbol", *(reader.plan.schema.names or ())], state["crcs"], strict=False)
+    crcs = zip(["symbol", *(reader.spec.schema.names or ())], state["crcs"], strict=False)
     comparable = [None if name in _ONCE_FILLED else crc for name, crc in crcs]
     return {"events": events, "crcs": comparable, "challenge": True}
 
 
-def _check_nothing_is_inferred(plan: Any) -> None:
-    if names := ",".join(plan.inferred):
+def _check_nothing_is_inferred(spec: Any) -> None:
+    if names := ",".join(spec.inferred_columns):
         raise StateError(
             f"the saved run did not read {names!r}, which gives the rows their symbols or "
             f"times: start afresh, or go on as it was with ignore={names!r}"

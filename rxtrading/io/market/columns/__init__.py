@@ -1,0 +1,1 @@
+"""Finding which column of a table holds which field."""

@@ -1,0 +1,1 @@
+"""Converting blocks of rows to batches of ticks, bars or quotes."""
