@@ -19,7 +19,7 @@ from rxtrading.core.streams.stream import Operator, Stream, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import parse_width
-from rxtrading.io.kafka.messages import MALFORMED, note_zoneless, sound_ticks
+from rxtrading.io.kafka.messages import MALFORMED, note_zoneless, valid_ticks
 from rxtrading.io.market.inference import infer_spec
 from rxtrading.io.market.scan import read_batches
 from rxtrading.io.sinks.formats import cells_of, zone_written
@@ -141,7 +141,7 @@ def _decoded(
 
 
 def _ticks(times: TimeParser, rows: pa.Table, scope: Scope) -> Columns:
-    ticks, faults = sound_ticks(rows, Symbols(), times)
+    ticks, faults = valid_ticks(rows, Symbols(), times)
     if faults:
         scope.health.drops[MALFORMED] += len(faults)
         log.warning(

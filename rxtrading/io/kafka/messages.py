@@ -1,4 +1,4 @@
-"""Ticks from messages, a batch at a time. A bad one is set aside, and the rest go on."""
+"""Decoding batches of JSON messages as ticks. A malformed message is reported and skipped."""
 
 import json
 from collections.abc import Sequence
@@ -34,16 +34,16 @@ def decode_ticks(
     timezone: str | None,
     lacking: dict[str, str] | None = None,
 ) -> tuple[TickBatch, Faults]:
-    """The ticks in these JSON objects. There must be at least one message."""
+    """Return the ticks in these messages, and the others' faults. There must be at least one."""
     faults: Faults = {}
     columns = (
-        _all_at_once(values, pa.string())
-        or _all_at_once(values, pa.int64())
-        or _one_by_one(values, faults)
+        _parse_batch(values, pa.string())
+        or _parse_batch(values, pa.int64())
+        or _parse_each(values, faults)
     )
     if lacking is not None and not timezone:
         note_zoneless(columns["time"], lacking)
-    ticks, more = sound_ticks(columns, symbols, TimeParser(timezone, None, None))
+    ticks, more = valid_ticks(columns, symbols, TimeParser(timezone, None, None))
     return ticks, more | faults
 
 
@@ -54,10 +54,10 @@ def note_zoneless(times: Any, lacking: dict[str, str]) -> None:
         lacking["zone"] = "the times are written with no zone: say theirs with timezone="
 
 
-def sound_ticks(
+def valid_ticks(
     columns: dict[str, Any], symbols: Symbols, times: TimeParser
 ) -> tuple[TickBatch, Faults]:
-    """The rows of these Arrow columns that are ticks, and what is wrong with the others."""
+    """Return the rows of these Arrow columns that are ticks, and the faults of the others."""
     count = len(columns["symbol"])
     rows = Rows({name: plain(columns[name]) for name in _FIELDS}, np.arange(count), {}, count)
     symbol = rows.columns["symbol"]
@@ -78,8 +78,8 @@ def sound_ticks(
     return ticks, rows.faults
 
 
-def _all_at_once(values: Sequence[Any], time: pa.DataType) -> dict[str, Any] | None:
-    """The columns, if every message is an object with this type of time."""
+def _parse_batch(values: Sequence[Any], time: pa.DataType) -> dict[str, Any] | None:
+    """Return the columns, or `None` unless every message is an object with this type of time."""
     if not all(values):
         return None
     # Wrapped, so that a message that is cut off cannot borrow from the next.
@@ -101,7 +101,7 @@ def _all_at_once(values: Sequence[Any], time: pa.DataType) -> dict[str, Any] | N
     )
 
 
-def _one_by_one(values: Sequence[bytes | None], faults: Faults) -> dict[str, Any]:
+def _parse_each(values: Sequence[bytes | None], faults: Faults) -> dict[str, Any]:
     rows: list[tuple[Any, ...]] = []
     for position, value in enumerate(values):
         try:
