@@ -19,7 +19,7 @@ from tests.support import ROOT, SAMPLE, cli, environment
             "operators/bars/_bars_kernel.py",
             (*map(inspect.getsource, (window_bounds, locate)), DAY, CLOSE, SESSION_END),
         ),
-        ("challenger/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
+        ("apps/challenge/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
     ],
     ids=["bars", "decode"],
 )
