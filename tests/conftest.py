@@ -2,40 +2,58 @@ import csv
 import importlib.util
 import shutil
 import uuid
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from rxtrading.operators.bars import open_bars
 from tests.services import Broker
-from tests.support import cli, need, real_data, us_trades
+from tests.support import ROOT, cli, need, real_data, us_trades
 
 HEAVY = {"spark", "kafka", "browser", "slow"}
 MARKS = {"broker": "kafka", "with_spark": "spark", "browser": "browser"}  # by fixture
+SERVICES = ("spark", "broker")  # fixtures that are slow to start, and serve several files
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+# A dependency that is too old fails on the code that a test reaches, whatever the test's values.
+# So the oldest versions get a sample of each quick test's cases, and all tests of the edge to RxPY.
+CASES_PER_OLDEST = 10
+EDGE_TO_RXPY = ROOT / "tests" / "core" / "streams"
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
+    cases_seen = Counter()
     for item in items:
+        fixtures = getattr(item, "fixturenames", ())
         for fixture, mark in MARKS.items():
-            if fixture in getattr(item, "fixturenames", ()):
+            if fixture in fixtures:
                 item.add_marker(mark)
         if HEAVY.isdisjoint(mark.name for mark in item.iter_markers()):
             item.add_marker("quick")
+            function = item.nodeid.partition("[")[0]
+            if cases_seen[function] % CASES_PER_OLDEST == 0:
+                item.add_marker("oldest")
+            cases_seen[function] += 1
+        if item.path.is_relative_to(EDGE_TO_RXPY):
+            item.add_marker("oldest")
+        # With `--dist loadgroup`, one worker runs a whole group and starts its fixtures once.
+        group = next((name for name in SERVICES if name in fixtures), item.path.stem)
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def short_lived_java():
-    """These JVMs end before their optimising compiler has paid for itself."""
+    """Make Java start quickly, since these JVMs end before it has warmed up."""
+    options = [
+        "-XX:TieredStopAtLevel=1",
+        "-XX:+UseSerialGC",
+        "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:-BytecodeVerificationRemote",
+    ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1", prepend=" ")
+        patch.setenv("JAVA_TOOL_OPTIONS", " ".join(options), prepend=" ")
         yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def compiled_bars():
-    """Or which tests run the kernel in Python would depend on their order."""
-    open_bars.rows_left_for_python = -1
 
 
 @pytest.fixture(scope="session")
@@ -46,8 +64,19 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def with_spark():
-    need(shutil.which("java") and importlib.util.find_spec("pyspark"), "Java and the spark extra")
+def with_spark(tmp_path_factory):
+    """Give Spark a home without `pyspark.zip`, which each Python worker would compile afresh.
+
+    The workers then import the installed pyspark, whose bytecode is cached.
+    """
+    pyspark = importlib.util.find_spec("pyspark")
+    need(shutil.which("java") and pyspark, "Java and the spark extra")
+    home = tmp_path_factory.mktemp("spark-home")
+    for name in "bin", "jars":
+        (home / name).symlink_to(Path(pyspark.origin).with_name(name))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_HOME", str(home))
+        yield
 
 
 @pytest.fixture(scope="module")  # Playwright's event loop must not outlast the tests that use it
