@@ -6,7 +6,7 @@ import pytest
 
 import rxtrading as rt
 from rxtrading.core.records import fields_of, has_fields
-from tests.released import RELEASES, programs, put_checkpoint, stored
+from tests.released import RELEASES, first_release, programs, put_checkpoint, stored
 
 SAVED = {release: stored(release, "state") for release in RELEASES}
 BARS = list(programs.synthetic_bars())
@@ -82,3 +82,11 @@ def test_a_checkpoint_of_sector_alerts_goes_on(commit, tmp_path):
     put_checkpoint(tmp_path, SAVED[commit]["sector_checkpoint"])
     found = programs.alerts(logs, rt.checkpoint(tmp_path))
     assert [(alert.shares, alert.mean, alert.stdev) for alert in found] == SURGE
+
+
+@pytest.mark.parametrize("name", first_release.queries())
+def test_statistics_of_a_frame_go_on_to_the_rows_that_the_first_release_gave(name):
+    then = stored("3ee00f2", "statistics")[name]
+    put_checkpoint(name, then["text"])
+    rows = first_release.rows(name, first_release.ROWS, name)
+    assert flat(rows) == close_to(then["after"]) != []
