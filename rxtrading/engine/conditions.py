@@ -2,7 +2,8 @@
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.engine.arithmetic import choose
-from rxtrading.engine.core import (
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import (
     Indicator,
     Operand,
     argument_of,
@@ -10,7 +11,6 @@ from rxtrading.engine.core import (
     condition_of,
     scale_of,
 )
-from rxtrading.engine.define import built_in
 from rxtrading.engine.graph import Node
 
 Lines = tuple[bool, float, float]

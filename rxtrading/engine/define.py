@@ -14,7 +14,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine import arithmetic
-from rxtrading.engine.core import (
+from rxtrading.engine.expression import (
     Indicator,
     Operand,
     argument_of,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rxtrading.core.text import describe, printable
 from rxtrading.engine.arithmetic import gate
-from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.merging import Graph
 from rxtrading.engine.planning import Planner

@@ -1,20 +1,43 @@
-"""The types and roles of the fields that indicators add to an event."""
+"""The names, types and roles of the fields that indicators add to an event."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import BARS, TICKS, Field, Role, Schema
 from rxtrading.engine.compiler.shapes import BOOL, INT, Number, without
-from rxtrading.engine.core import Indicator, graph_of
-from rxtrading.engine.naming import column_names
-from rxtrading.engine.planning import Planner
-from rxtrading.engine.runner import columns_graph
+from rxtrading.engine.expression import Indicator, graph_of, output_nodes
+from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.signs import Crossing, is_crossing
 
 
-def fields_for(named: dict[str, Indicator], given: Schema) -> list[Field]:
-    """The fields that these indicators add to events of the `given` schema."""
+def column_names(named: dict[str, Indicator]) -> list[str]:
+    """Return the names of the fields that these indicators add. Refuse two of one name."""
+    if not named:
+        raise ParameterError("give at least one indicator, by name, as in rsi=rsi(14)")
+    names: list[str] = []
+    for name, indicator in named.items():
+        graph_of(indicator)
+        names += [f"{name}_{output}" for output in indicator.output_names] or [name]
+    check_free(names, ["symbol", "time"])
+    return names
+
+
+def check_free(names: Iterable[str], taken: Iterable[str]) -> None:
+    """Refuse a new column whose name is in use."""
+    seen = set(taken)
+    for name in names:
+        if name in seen:
+            raise ParameterError(f"the column name {name!r} is already taken: choose another")
+        seen.add(name)
+
+
+def added_fields(named: dict[str, Indicator], given: Schema) -> list[Field]:
+    """Return the fields that these indicators add to events of the `given` schema."""
+    from rxtrading.engine.planning import Planner  # it loads the compiler
+
     known = {f.name: f for schema in (TICKS, BARS, given) for f in schema.fields or ()}
-    graph = columns_graph(named.values(), given)
+    graph = columns_graph(map(output_nodes, named.values()), given)
     planner = Planner(graph, given)
     planner.translate(graph.steps)
     # The type of what Python makes is not known until it runs, nor that of what follows from it.
@@ -55,7 +78,7 @@ def _copied_field(indicator: Indicator) -> str | None:
 
 
 def _role(scale: dict[str, float], known: dict[str, Field]) -> Role:
-    """A price is near one whole of the prices that it is made of; a difference is near none."""
+    """Return the role whose fields weigh about 1 in `scale`. A difference of prices weighs 0."""
     roles: tuple[Role, ...] = ("price", "size")
     for role in roles:
         share = sum(

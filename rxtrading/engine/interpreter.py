@@ -62,7 +62,7 @@ def advance_function(graph: Graph) -> Advance:
     return source.define("advance")
 
 
-class Recipe:
+class Evaluator:
     """What all running copies of one indicator share."""
 
     def __init__(self, text: str, root: Node, schema: Schema | None = None) -> None:

@@ -1,12 +1,13 @@
 """Several indicators as one graph, in which equal parts are one node."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from rxtrading.core.errors import StateError
 from rxtrading.core.schema import Schema
 from rxtrading.core.traversal import depth_first
+from rxtrading.engine.arithmetic import unsigned_float, unsigned_zero
 from rxtrading.engine.graph import Node, check_bound
 from rxtrading.engine.periods import Period, nanoseconds
 
@@ -74,6 +75,15 @@ class Graph:
             self._by_key[key] = node
             (self.sources if is_source(node) else self.steps).append(node)
         return self._by_key[key]
+
+
+def columns_graph(
+    groups: Iterable[Sequence[Node]], schema: Schema | None = None, *, floats: bool = False
+) -> Graph:
+    """Return the graph whose roots are these outputs as columns, which have no negative zero."""
+    tidy = unsigned_float if floats else unsigned_zero
+    columns = [[Node("column", tidy, (each,), finite=True) for each in group] for group in groups]
+    return Graph(columns, schema)
 
 
 def is_source(node: Node) -> bool:

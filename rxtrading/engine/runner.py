@@ -1,13 +1,13 @@
 """Indicators run over bursts as one graph, with state for each symbol."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes
-from rxtrading.engine import arithmetic, tiers
+from rxtrading.engine import tiers
 from rxtrading.engine.columnar import Cells, Column, as_list, read_column, type_of_column
 from rxtrading.engine.compiler.shapes import CONFLICT, INT, Unsupported, join
 from rxtrading.engine.graph import Node
@@ -17,36 +17,14 @@ from rxtrading.engine.periods import Period
 from rxtrading.engine.pieces import Compiled, Running, States, Unfit
 from rxtrading.engine.planning import Piece, Planner, in_python
 
-if TYPE_CHECKING:
-    from rxtrading.engine.core import Indicator
-
 _MOST_CHANGES = 16  # of the types that one step reads from outside
 
 
-def columns_graph(
-    indicators: Iterable["Indicator"], schema: Schema | None = None, *, floats: bool = False
-) -> Graph:
-    """The graph with a root for each output. A column has no negative zero."""
-    tidy = arithmetic.unsigned_float if floats else arithmetic.unsigned_zero
-    groups = [
-        [
-            Node("column", tidy, (output._node,), finite=True)
-            for output in [each[name] for name in each.output_names] or [each]
-        ]
-        for each in indicators
-    ]
-    return Graph(groups, schema)
-
-
-class Runner:
+class GraphRunner:
     """It runs in Python until compiling pays, which is at once if the code is in the cache."""
 
-    def __init__(
-        self, indicators: "Iterable[Indicator] | Graph", schema: Schema | None = None
-    ) -> None:
-        self.graph = (
-            indicators if isinstance(indicators, Graph) else columns_graph(indicators, schema)
-        )
+    def __init__(self, graph: Graph, schema: Schema | None = None) -> None:
+        self.graph = graph
         self.planner = Planner(self.graph, schema)
         self._texts: tuple[str, ...] | None = None
         self.pieces: list[Running] = []

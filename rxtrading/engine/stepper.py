@@ -24,7 +24,7 @@ from rxtrading.engine.compiler.shapes import (
     Type,
 )
 from rxtrading.engine.events import OneSymbol, is_no_trade
-from rxtrading.engine.interpreter import Recipe, Source
+from rxtrading.engine.interpreter import Evaluator, Source
 from rxtrading.engine.merging import STATE_VERSION
 from rxtrading.engine.pieces import Compiled, Unfit
 from rxtrading.engine.planning import Piece, Planner
@@ -47,7 +47,7 @@ class Stepper:
     All ticks and bars must be of one symbol.
     """
 
-    def __init__(self, recipe: Recipe, saved: dict[str, Any] | None, lowest: float) -> None:
+    def __init__(self, recipe: Evaluator, saved: dict[str, Any] | None, lowest: float) -> None:
         """A tick's price must be above `lowest`."""
         self._recipe, self._lowest = recipe, lowest
         self._states = recipe.graph.fresh() if saved is None else _restored(recipe, saved)
@@ -190,7 +190,7 @@ def _decoding(source: Source, whole: Type, output: Any) -> str:
     return f"{source.name(codec(whole).decode)}({source.name(codec(whole).layout.unpack)}({data}))"
 
 
-def _restored(recipe: Recipe, saved: dict[str, Any]) -> list[Any]:
+def _restored(recipe: Evaluator, saved: dict[str, Any]) -> list[Any]:
     then, version = saved["indicator"], saved["version"]
     if version > STATE_VERSION:
         raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from rxtrading import indicators
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.time import TIME_FIELDS
-from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import field_names, in_order
 
 Maker = Callable[..., Indicator]
@@ -43,9 +44,8 @@ class Entry(NamedTuple):
 @cache
 def built_ins() -> dict[str, Maker]:
     """Each built-in indicator's maker, in the order of their names."""
-    from rxtrading.indicators.library import built_in  # late, to keep `import rxtrading` quick
-
-    return {name: getattr(built_in, name) for name in sorted(built_in.__all__)}
+    public = {name: getattr(indicators, name) for name in dir(indicators)}
+    return {name: make for name, make in public.items() if _group(make)}
 
 
 def entries(*words: str) -> list[Entry]:
@@ -96,7 +96,7 @@ def _description(make: Maker) -> str:
 
 def _group(make: Maker) -> str:
     family = make.__module__.partition(".library.")[2].partition(".")[0]
-    return next(group for group, families in GROUPS.items() if family in families)
+    return next((group for group, families in GROUPS.items() if family in families), "")
 
 
 def _inputs(made: Indicator) -> list[str]:

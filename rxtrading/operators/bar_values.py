@@ -13,7 +13,7 @@ from rxtrading.core.joining import field_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import format_time
 from rxtrading.engine.columnar import as_floats, as_list
-from rxtrading.engine.core import Indicator, node_of
+from rxtrading.engine.expression import Indicator, node_of
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
 
 Value = Indicator | str | float

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_args
 
 from rxtrading.core.errors import InputError, ParameterError, check_choice, unknown
 from rxtrading.core.timetable import parse_width
-from rxtrading.engine.core import Indicator
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.catalog import parse_indicator
 from rxtrading.patterns.expression import Expression, stray_character
 from rxtrading.patterns.matcher import check_pattern

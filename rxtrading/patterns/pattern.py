@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from rxtrading.core.errors import ParameterError, check_choice, check_count
 from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.engine.core import Indicator
+from rxtrading.engine.expression import Indicator
 from rxtrading.patterns.expression import Expression
 from rxtrading.patterns.fields_read import fields_read
 from rxtrading.patterns.matches import SoFar

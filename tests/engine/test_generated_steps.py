@@ -9,9 +9,9 @@ import pytest
 from rxtrading import StepError
 from rxtrading.engine import pieces, tiers
 from rxtrading.engine.columnar import as_list, column_of
-from rxtrading.engine.core import graph_of
+from rxtrading.engine.expression import graph_of
 from rxtrading.engine.merging import Graph
-from rxtrading.engine.runner import Runner
+from rxtrading.engine.runner import GraphRunner
 from rxtrading.indicators import indicator
 from tests.engine.programs import MARKETS, Program, rows
 
@@ -57,7 +57,7 @@ def made_from(program):
 
 
 def in_bursts(program, given):
-    runner, results = Runner(Graph([[graph_of(made_from(program))]])), []
+    runner, results = GraphRunner(Graph([[graph_of(made_from(program))]])), []
     while (at := len(results)) < len(given):
         program.scope["LIMIT"] = 2.5 + at // BURST
         markets, *columns = zip(*given[at : at - at % BURST + BURST], strict=True)

@@ -7,8 +7,9 @@ import pytest
 
 from rxtrading import compute
 from rxtrading.engine import tiers
+from rxtrading.engine.expression import output_nodes
+from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.planning import Planner
-from rxtrading.engine.runner import columns_graph
 from rxtrading.indicators import close, combine, ema, indicator, sma, stoch, where
 from rxtrading.indicators.catalog import built_ins
 
@@ -21,7 +22,7 @@ def halvings(value):
 
 
 def loops_of(indicators):
-    return Planner(columns_graph(indicators)).whole()
+    return Planner(columns_graph(map(output_nodes, indicators))).whole()
 
 
 @pytest.mark.parametrize("run", [1, 7, 400])

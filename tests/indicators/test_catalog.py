@@ -40,7 +40,7 @@ def test_each_docstring_names_the_inputs_and_outputs():
 def test_the_built_ins_are_public_and_are_loaded_only_when_asked_for():
     script = """
 import sys, rxtrading, rxtrading.cli.commands.run
-assert "rxtrading.indicators.library.built_in" not in sys.modules
+assert "rxtrading.indicators.library.candles" not in sys.modules
 from rxtrading.indicators import cdldoji
 print(*rxtrading.indicators.__all__)
 """

@@ -10,7 +10,9 @@ from rxtrading import compute, explain
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.engine import pieces, tiers
 from rxtrading.engine.columnar import as_list
-from rxtrading.engine.runner import Runner
+from rxtrading.engine.expression import output_nodes
+from rxtrading.engine.merging import columns_graph
+from rxtrading.engine.runner import GraphRunner
 from tests.indicators.samples import (
     BUILT_IN,
     CANDLES,
@@ -67,7 +69,8 @@ def run(indicator, burst, tier, cuts=()):
     values, saved, length = [], None, len(burst)
     for first, last in zip([0, *cuts], [*cuts, length], strict=True):
         with tiers.forced(tier):
-            runner, part = Runner([indicator]), burst.take(slice(first, last))
+            runner = GraphRunner(columns_graph([output_nodes(indicator)]))
+            part = burst.take(slice(first, last))
             if saved is not None:
                 runner.restore(from_plain(saved))
             columns, fault = runner.run(part, part.codes, len(burst.symbols))

@@ -5,6 +5,7 @@ import pytest
 from rxtrading import indicators
 from rxtrading.indicators.catalog import GROUPS, entries
 from tests.indicators.samples import (
+    BUILT_IN,
     SYMBOLS,
     assert_agree,
     make,
@@ -31,7 +32,7 @@ def test_a_tutorial_indicator_takes_five_lines_at_most_and_agrees_with_talib(
         block.code for block in doc_blocks("docs/tutorial.md") if f"def {name}" in block.code
     )
     assert len(list(filter(None, code.splitlines()))) <= 5
-    imported = [*indicators.engine.__all__, "sma"]
+    imported = {*dir(indicators)} - {*BUILT_IN} | {"sma"}
     namespace = {each: getattr(indicators, each) for each in imported}
     exec(code, namespace)
     for symbol in SYMBOLS:

@@ -6,7 +6,7 @@ from rxtrading.cli.drive import drive, metrics_of
 from rxtrading.cli.options import common, readers
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams.stream import schema_of
-from rxtrading.engine.core import close
+from rxtrading.engine.expression import close
 from rxtrading.operators.rolling import rolling
 from rxtrading.operators.with_indicators import with_indicators
 

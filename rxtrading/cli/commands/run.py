@@ -17,7 +17,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Signal
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Operator, schema_of
-from rxtrading.engine.naming import column_names
+from rxtrading.engine.fields import column_names
 from rxtrading.io.user_code import UserCode, user_code
 from rxtrading.operators.crossovers import crossovers
 from rxtrading.operators.pace import paced

@@ -12,8 +12,8 @@ from rxtrading.core.hours import zone_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.timetable import format_width
-from rxtrading.engine.core import Indicator
-from rxtrading.engine.naming import check_free, column_names
+from rxtrading.engine.expression import Indicator
+from rxtrading.engine.fields import check_free, column_names
 from rxtrading.indicators.catalog import parse_indicator
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.event_time.zones import default_window

@@ -1,10 +1,9 @@
 """Moving averages whose speed follows the market."""
 
-from rxtrading.engine.core import Indicator, close, combine
-from rxtrading.engine.define import built_in, indicator
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import mom, ratio
 from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import Indicator, built_in, close, combine, indicator
 
 
 @built_in(price=True)

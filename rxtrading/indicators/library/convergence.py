@@ -1,12 +1,11 @@
 """Oscillators of the distance between two averages, or between the price and one."""
 
-from rxtrading.engine import Indicator, close, high, low, outputs
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import _ema, ema, sma
 from rxtrading.indicators.library.least_squares import tsf
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, medprice, ratio, typprice
+from rxtrading.indicators.primitives import Indicator, built_in, close, high, low, outputs
 
 
 @built_in()

@@ -3,18 +3,18 @@
 import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import (
+from rxtrading.indicators.library.math_operators import bar_number
+from rxtrading.indicators.library.math_transforms import sin
+from rxtrading.indicators.primitives import (
     Indicator,
     Ring,
+    built_in,
     close,
     combine,
     indicator,
     outputs,
     where,
 )
-from rxtrading.engine.define import built_in
-from rxtrading.indicators.library.math_operators import bar_number
-from rxtrading.indicators.library.math_transforms import sin
 
 _LONGEST = 50
 _ROUNDING = 1e-14  # of the price: a swing as small as this has no direction

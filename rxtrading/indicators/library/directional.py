@@ -1,7 +1,5 @@
 """Wilder's directional movement, and what is made of it."""
 
-from rxtrading.engine import Indicator, combine, high, indicator, low
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.trend import (
     _movement,
@@ -11,6 +9,7 @@ from rxtrading.indicators.library.trend import (
     moves,
     plus_di,
 )
+from rxtrading.indicators.primitives import Indicator, built_in, combine, high, indicator, low
 
 _Running = tuple[int, float]
 

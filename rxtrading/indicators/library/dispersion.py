@@ -3,8 +3,6 @@
 import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, close, high, low, open, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import ema, rma, sma
 from rxtrading.indicators.library.descriptive import stddev
 from rxtrading.indicators.library.math_transforms import ln, sqrt
@@ -13,6 +11,7 @@ from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import mom, ratio, roc
 from rxtrading.indicators.library.volatility import bbands
 from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import Indicator, built_in, close, high, low, open, where
 
 
 @built_in()

@@ -3,9 +3,8 @@
 import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, indicator
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.primitives import Indicator, built_in, indicator
 
 _Memory = tuple[bool, float, float, float, float]
 

@@ -2,13 +2,22 @@
 
 from rxtrading.core.text import describe
 from rxtrading.core.time import parse_zone
-from rxtrading.engine.core import Indicator, close, combine, high, low, volume
-from rxtrading.engine.define import built_in, formerly, indicator
+from rxtrading.engine.define import formerly
 from rxtrading.engine.periods import own_day
 from rxtrading.indicators.library.averages import _ema
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import gap, ratio, typprice
 from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import (
+    Indicator,
+    built_in,
+    close,
+    combine,
+    high,
+    indicator,
+    low,
+    volume,
+)
 
 _Balance = tuple[bool, float, float]
 _Day = tuple[int, float, float]

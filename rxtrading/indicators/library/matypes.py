@@ -5,8 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.engine.core import Indicator, close
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.adaptive import kama, vidya
 from rxtrading.indicators.library.averages import (
     alma,
@@ -23,6 +21,7 @@ from rxtrading.indicators.library.averages import (
 )
 from rxtrading.indicators.library.cycles import mama
 from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.primitives import Indicator, built_in, close
 
 MaType = int | str
 _Average = Callable[[int], Indicator]

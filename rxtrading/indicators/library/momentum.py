@@ -1,14 +1,22 @@
 """Oscillators: how hard, and which way, the price has been moving."""
 
-from rxtrading.engine.core import Indicator, close, combine, high, low
-from rxtrading.engine.define import built_in, indicator, outputs
-from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.averages import ema
 from rxtrading.indicators.library.matypes import MaType, average
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import gap, ratio, roc, typprice
 from rxtrading.indicators.library.volatility import trange
 from rxtrading.indicators.library.windows import highest, lowest, mean, total
+from rxtrading.indicators.primitives import (
+    Indicator,
+    Ring,
+    built_in,
+    close,
+    combine,
+    high,
+    indicator,
+    low,
+    outputs,
+)
 
 _Moves = tuple[int, float, float, float]
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from rxtrading.core.errors import ParameterError, check_choice, check_count, check_number
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.engine.core import Indicator, close, field, graph_of, node_of
-from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import graph_of, node_of
 from rxtrading.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.cumulative import SO_FAR
 from rxtrading.indicators.library.windows import clock, pairs, timed, windowed
 from rxtrading.indicators.library.windows import latest_of as latest_of
+from rxtrading.indicators.primitives import Indicator, built_in, close, field
 
 Statistic = Literal[
     "count", "sum", "mean", "variance", "stddev", "min", "max", "median", "quantile", "covariance"

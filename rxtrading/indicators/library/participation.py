@@ -1,8 +1,16 @@
 """How much is traded, and how far it moves the price."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import (
+from rxtrading.indicators.library.averages import ema, sma
+from rxtrading.indicators.library.math_operators import accumulated, after_the_first
+from rxtrading.indicators.library.matypes import MaType
+from rxtrading.indicators.library.momentum import ppo
+from rxtrading.indicators.library.parameters import check_period, check_periods
+from rxtrading.indicators.library.prices import growth, medprice, mom, ratio
+from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import (
     Indicator,
+    built_in,
     close,
     high,
     indicator,
@@ -11,14 +19,6 @@ from rxtrading.engine import (
     volume,
     where,
 )
-from rxtrading.engine.define import built_in
-from rxtrading.indicators.library.averages import ema, sma
-from rxtrading.indicators.library.math_operators import accumulated, after_the_first
-from rxtrading.indicators.library.matypes import MaType
-from rxtrading.indicators.library.momentum import ppo
-from rxtrading.indicators.library.parameters import check_period, check_periods
-from rxtrading.indicators.library.prices import growth, medprice, mom, ratio
-from rxtrading.indicators.library.windows import total
 
 _Run = tuple[int, float]
 

@@ -1,7 +1,8 @@
 """Other prices made of a bar's four."""
 
-from rxtrading.engine import (
+from rxtrading.indicators.primitives import (
     Indicator,
+    built_in,
     close,
     combine,
     high,
@@ -10,7 +11,6 @@ from rxtrading.engine import (
     open,
     outputs,
 )
-from rxtrading.engine.define import built_in
 
 
 @built_in(price=True)

@@ -1,8 +1,7 @@
 """A bar's representative prices, and changes in price."""
 
-from rxtrading.engine.core import Indicator, close, combine, high, low
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.primitives import Indicator, built_in, close, combine, high, low
 
 _ROUNDING = 1e-14
 

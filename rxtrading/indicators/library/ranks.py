@@ -3,9 +3,8 @@
 import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, Ring, indicator
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.primitives import Indicator, Ring, built_in, indicator
 
 _Sorted = tuple[Ring, list[float]]
 

@@ -1,11 +1,10 @@
 """Rates of change, and the oscillators that are built on them."""
 
-from rxtrading.engine import Indicator, close, outputs
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import wma
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, ratio, roc
+from rxtrading.indicators.primitives import Indicator, built_in, close, outputs
 
 
 @built_in()

@@ -3,9 +3,16 @@
 import math
 
 from rxtrading.core.errors import ParameterError, check_count
-from rxtrading.engine import (
+from rxtrading.indicators.library.adaptive import _follow
+from rxtrading.indicators.library.cycles import mean_of_newest
+from rxtrading.indicators.library.matypes import MaType, average, kind_of, together, warmup
+from rxtrading.indicators.library.parameters import check_period
+from rxtrading.indicators.library.prices import medprice
+from rxtrading.indicators.library.windows import highest, lowest, total
+from rxtrading.indicators.primitives import (
     Indicator,
     Ring,
+    built_in,
     close,
     combine,
     field,
@@ -15,13 +22,6 @@ from rxtrading.engine import (
     volume,
     where,
 )
-from rxtrading.engine.define import built_in
-from rxtrading.indicators.library.adaptive import _follow
-from rxtrading.indicators.library.cycles import mean_of_newest
-from rxtrading.indicators.library.matypes import MaType, average, kind_of, together, warmup
-from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.library.prices import medprice
-from rxtrading.indicators.library.windows import highest, lowest, total
 
 _MOST_AVERAGES = 200
 

@@ -1,8 +1,6 @@
 """Oscillators that weigh rises against falls."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, close, combine, high, indicator, low, open, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.averages import ema, sma
 from rxtrading.indicators.library.math_operators import accumulated
 from rxtrading.indicators.library.momentum import rsi
@@ -10,6 +8,17 @@ from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, mom, ratio
 from rxtrading.indicators.library.ranks import percentrank
 from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import (
+    Indicator,
+    built_in,
+    close,
+    combine,
+    high,
+    indicator,
+    low,
+    open,
+    where,
+)
 
 
 @built_in()

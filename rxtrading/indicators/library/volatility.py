@@ -1,14 +1,21 @@
 """How far the price ranges, and bands drawn at such a distance."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine.core import Indicator, close, high, low
-from rxtrading.engine.define import built_in, indicator, outputs
 from rxtrading.indicators.library.averages import ema, rma
 from rxtrading.indicators.library.descriptive import stddev
 from rxtrading.indicators.library.matypes import MaType, average, kind_of
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import ratio, typprice
 from rxtrading.indicators.library.windows import highest, lowest, mean_and_deviation
+from rxtrading.indicators.primitives import (
+    Indicator,
+    built_in,
+    close,
+    high,
+    indicator,
+    low,
+    outputs,
+)
 
 _Ranges = tuple[int, float, float]
 

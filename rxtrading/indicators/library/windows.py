@@ -6,12 +6,12 @@ from typing import Any
 
 from rxtrading.core.time import format_time
 from rxtrading.engine.arithmetic import picker
-from rxtrading.engine.core import Indicator, close, node_of
+from rxtrading.engine.expression import node_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.periods import nanoseconds
-from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.sliding import Statistic
+from rxtrading.indicators.primitives import Indicator, Ring, close
 
 
 def windowed(

@@ -1,19 +1,14 @@
 """`compute`: indicators as further columns of a frame."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.engine.arithmetic import record_type
-from rxtrading.engine.columnar import Column, as_list
-from rxtrading.engine.core import Indicator, graph_of
-from rxtrading.engine.frames import Frame, is_frame, values_of
-from rxtrading.engine.graph import field_names
-from rxtrading.engine.merging import Graph
-from rxtrading.engine.naming import check_free, column_names
-from rxtrading.engine.runner import columns_graph
-from rxtrading.io.frames.rows import place_rows
+from rxtrading.engine.expression import Indicator, output_nodes
+from rxtrading.engine.fields import check_free, column_names
+from rxtrading.io.frames.evaluate import columns_over
+from rxtrading.io.frames.input_frame import InputFrame, is_frame, values_of
 from rxtrading.io.frames.wide import WideFrame, is_wide
 
 _Frame = TypeVar("_Frame")
@@ -40,9 +35,10 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
         wide = WideFrame(frame)
         rows = compute(wide.rows, **named)
         return wide.with_columns({name: rows[name] for name in names})  # type: ignore[no-any-return]
-    source = Frame(frame)
+    source = InputFrame(frame)
     check_free(names, source.named)
-    added = dict(zip(names, _columns(source, list(named.values())), strict=True))
+    columns = columns_over(source, list(map(output_nodes, named.values())))
+    added = dict(zip(names, columns, strict=True))
     result: Any
     data: Any = frame
     if isinstance(frame, Mapping):
@@ -58,25 +54,3 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
         for name, column in added.items():
             result = result.append_column(name, sys.modules["pyarrow"].array(values_of(column)))
     return result  # type: ignore[no-any-return]
-
-
-def values_over(indicator: Indicator, data: Any) -> Any:
-    wide = WideFrame(data) if is_wide(data) else None
-    frame, names = Frame(wide.rows if wide else data), indicator.output_names
-    series = list(map(frame.series, _columns(frame, [indicator]), names or [None]))
-    outputs = list(map(wide.by_symbol, series)) if wide else series
-    return record_type(names)._make(outputs) if names else outputs[0]
-
-
-def list_over(indicator: Indicator, data: Any) -> list[Any]:
-    wide = WideFrame(data) if is_wide(data) else None
-    frame, root = Frame(wide.rows if wide else data), graph_of(indicator)
-    placing, schema = place_rows(frame, field_names(root))
-    values = as_list(frame.run(Graph([[root]], schema), placing)[0])
-    return wide.by_row(values) if wide else values
-
-
-def _columns(frame: Frame, indicators: Sequence[Indicator]) -> list[Column]:
-    fields = {name for each in indicators for name in field_names(graph_of(each))}
-    placing, schema = place_rows(frame, fields)
-    return frame.run(columns_graph(indicators, schema, floats=True), placing)

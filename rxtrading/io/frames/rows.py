@@ -13,7 +13,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.events import AMOUNTS
-from rxtrading.engine.frames import Frame, Placing, is_frame, library_of
+from rxtrading.io.frames.input_frame import InputFrame, RowLayout, is_frame, library_of
 from rxtrading.io.frames.times import FrameTimes
 from rxtrading.io.market.columns.by_name import ColumnMatcher
 from rxtrading.io.market.columns.symbols import find_symbol_columns
@@ -24,7 +24,7 @@ from rxtrading.io.tables.header import key_of
 _FEW_ROWS, _MANY_ROWS = 2000, 50_000
 
 
-def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
+def place_rows(frame: InputFrame, fields: Collection[str]) -> tuple[RowLayout, Schema]:
     """Each row's symbol, the order in which to take the rows, and the zone of their days.
 
     `fields` are those that the indicators read.
@@ -53,7 +53,7 @@ def place_rows(frame: Frame, fields: Collection[str]) -> tuple[Placing, Schema]:
             f"several bars have the same time in {stamps.label!r}: add a column 'symbol' that "
             "says whose each is, even if all are of one"
         )
-    return Placing(codes, names, order, _trades(frame, found), columns), schema
+    return RowLayout(codes, names, order, _trades(frame, found), columns), schema
 
 
 @lru_cache(maxsize=64)
@@ -70,7 +70,7 @@ def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
     return found
 
 
-def _trades(frame: Frame, found: dict[str, str]) -> Mask | None:
+def _trades(frame: InputFrame, found: dict[str, str]) -> Mask | None:
     """Which rows of a frame of ticks are trades, as a stream judges them, unless all are."""
     if "price" not in found or "close" in found or frame.kind_of(found["price"]) not in "iuf":
         return None
@@ -90,7 +90,7 @@ def _trades(frame: Frame, found: dict[str, str]) -> Mask | None:
     return trades
 
 
-def _known_volumes(frame: Frame, label: str) -> dict[str, Any]:
+def _known_volumes(frame: InputFrame, label: str) -> dict[str, Any]:
     """Vendors mark a bar's missing volume with -1."""
     if frame.kind_of(label) not in "if":
         return {}
@@ -99,7 +99,7 @@ def _known_volumes(frame: Frame, label: str) -> dict[str, Any]:
 
 
 def _symbol_by_values(
-    frame: Frame, found: dict[str, str], fields: Collection[str], stamps: FrameTimes
+    frame: InputFrame, found: dict[str, str], fields: Collection[str], stamps: FrameTimes
 ) -> str | None:
     used = {*found.values(), stamps.label, stamps.date}
     unused = [it for it in frame.labels if it not in used and it.lower() not in fields]
@@ -135,7 +135,7 @@ def _symbol_by_values(
     )
 
 
-def _prices(frame: Frame, found: dict[str, str], fields: Collection[str]) -> Any:
+def _prices(frame: InputFrame, found: dict[str, str], fields: Collection[str]) -> Any:
     """Those by whose levels symbols are told apart: the closes, or else what is read."""
     if not is_frame(frame.data):
         column = frame.data

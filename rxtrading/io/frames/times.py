@@ -12,7 +12,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import mistaken_unit
 from rxtrading.core.timetable import Times
-from rxtrading.engine.frames import Frame, library_of
+from rxtrading.io.frames.input_frame import InputFrame, library_of
 from rxtrading.io.market.events.grouping import Indices, gaps_between, is_newest_first
 from rxtrading.io.market.events.zones import zones_of
 from rxtrading.io.market.formats.fields import DATES
@@ -31,7 +31,7 @@ _ADVICE = "convert the times to datetimes, or drop them to take the rows as they
 class FrameTimes:
     """A frame's times. Its `keys` put them in order, and may be in any unit."""
 
-    def __init__(self, frame: Frame, found: dict[str, str]) -> None:
+    def __init__(self, frame: InputFrame, found: dict[str, str]) -> None:
         self.label, self.date = found.get("time"), found.get("date")
         self.column: Any = None
         self.keys: Any = None

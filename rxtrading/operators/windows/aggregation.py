@@ -5,11 +5,11 @@ from typing import Any
 
 from rxtrading.core.schema import Schema
 from rxtrading.engine.arithmetic import unsigned_zero
-from rxtrading.engine.core import Indicator, graph_of
 from rxtrading.engine.events import STAND_INS, plain
+from rxtrading.engine.expression import Indicator, graph_of
+from rxtrading.engine.fields import column_names
 from rxtrading.engine.graph import field_names
-from rxtrading.engine.interpreter import Recipe
-from rxtrading.operators.added_fields import column_names
+from rxtrading.engine.interpreter import Evaluator
 
 
 class Aggregation:
@@ -17,7 +17,7 @@ class Aggregation:
 
     def __init__(self, named: dict[str, Indicator], schema: Schema | None = None) -> None:
         self.names = column_names(named) if named else []
-        self._recipes = [Recipe(repr(each), graph_of(each), schema) for each in named.values()]
+        self._recipes = [Evaluator(repr(each), graph_of(each), schema) for each in named.values()]
         self.graphs = [recipe.graph for recipe in self._recipes]
         self._widths = [len(indicator.output_names) for indicator in named.values()]
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from rxtrading.core.schema import Schema
 from rxtrading.core.traversal import depth_first
 from rxtrading.engine import arithmetic
-from rxtrading.engine.core import Indicator, graph_of
 from rxtrading.engine.events import plain
 from rxtrading.engine.graph import Node, in_order, rebuild
 from rxtrading.indicators.library.cumulative import MERGING

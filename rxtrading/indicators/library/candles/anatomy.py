@@ -3,8 +3,8 @@
 from functools import cache, reduce
 from operator import and_
 
-from rxtrading.engine import Indicator, close, combine, high, low, open, where
 from rxtrading.indicators.library.windows import total
+from rxtrading.indicators.primitives import Indicator, close, combine, high, low, open, where
 
 
 class Candle:

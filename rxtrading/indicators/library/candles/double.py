@@ -1,8 +1,6 @@
 """Patterns of two candles."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -11,6 +9,7 @@ from rxtrading.indicators.library.candles.anatomy import (
     rising,
     within,
 )
+from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()

@@ -1,8 +1,6 @@
 """Patterns of four candles or more."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine import Indicator, close, high, indicator, low, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -11,6 +9,7 @@ from rxtrading.indicators.library.candles.anatomy import (
     pattern,
     rising,
 )
+from rxtrading.indicators.primitives import Indicator, built_in, close, high, indicator, low, where
 
 _Trap = tuple[int, int, float]
 

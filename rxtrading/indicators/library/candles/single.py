@@ -1,8 +1,7 @@
 """Patterns of one candle."""
 
-from rxtrading.engine import Indicator, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import Candle, candle_at, pattern
+from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()

@@ -1,7 +1,5 @@
 """Patterns of three candles that march one way, or gap and go on."""
 
-from rxtrading.engine import Indicator, where
-from rxtrading.engine.define import built_in
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -11,6 +9,7 @@ from rxtrading.indicators.library.candles.anatomy import (
     rising,
     within,
 )
+from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()

@@ -1,21 +1,10 @@
-"""How an expression is written, and on what scale its values lie."""
+"""The scale of an expression's values, which decides whether a chart draws it with the price."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 Scale = dict[str, float]
-"""How much of each field's level a value has: all of the close for an average, none for an RSI."""
-
-_INNERMOST = re.compile(r"\([^()]*\)")
-
-
-def enclosed(text: str) -> str:
-    """The text in parentheses, unless it is one term."""
-    outer = text
-    while (shorter := _INNERMOST.sub("", outer)) != outer:
-        outer = shorter
-    return f"({text})" if " " in outer or outer[:1] in ("-", "~") else text
+"""The weight of each field in a value's level: `{"close": 1}` for an average, `{}` for an RSI."""
 
 
 def scaled(scale: Scale, factor: float) -> Scale:
@@ -27,7 +16,7 @@ def added(a: Scale, b: Scale) -> Scale:
 
 
 def combined(symbol: str, left: Scale | float, right: Scale | float) -> Scale:
-    """The scale of arithmetic on two indicators, or on one and a number."""
+    """Return the scale of arithmetic on two indicators, or on one and a number."""
     a, b = (side if isinstance(side, dict) else {} for side in (left, right))
     if symbol in ("+", "-"):
         return added(a, scaled(b, 1 if symbol == "+" else -1))
@@ -38,6 +27,7 @@ def combined(symbol: str, left: Scale | float, right: Scale | float) -> Scale:
 
 
 def substituted(scale: Scale, others: Mapping[Any, Scale]) -> Scale:
+    """Return the scale after `of` has replaced some fields by `others`."""
     total: Scale = {}
     for name, share in scale.items():
         total = added(total, scaled(others.get(name, {name: 1.0}), share))

@@ -1,6 +1,7 @@
 """An indicator as a value: it composes by arithmetic and chaining, and holds no state itself."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import TIME_FIELDS, Duration, parse_zone
 from rxtrading.core.timetable import parse_width
-from rxtrading.engine import arithmetic, hints, notation
+from rxtrading.engine import arithmetic, hints
 from rxtrading.engine.events import OneSymbol, is_no_trade
 from rxtrading.engine.graph import (
     Node,
@@ -22,14 +23,17 @@ from rxtrading.engine.graph import (
     rebuild,
     shortened,
 )
-from rxtrading.engine.interpreter import Recipe
-from rxtrading.engine.notation import Scale
+from rxtrading.engine.interpreter import Evaluator
 from rxtrading.engine.periods import endless, own_zone, period_start
 from rxtrading.engine.ring import Ring
+from rxtrading.engine.scales import Scale, combined, scaled, substituted
 from rxtrading.engine.signs import check_condition
 
 if TYPE_CHECKING:
     from rxtrading.engine.stepper import Stepper
+
+
+_INNERMOST = re.compile(r"\([^()]*\)")
 
 
 class Reading(NamedTuple):
@@ -96,7 +100,7 @@ class Indicator:
         )
         text = describe_call(f"{self._operand}.of", *given.values(), **named)
         others = {key: each._scales[0] for key, each in (given | named).items()}
-        scales = [notation.substituted(scale, others) for scale in self._scales]
+        scales = [substituted(scale, others) for scale in self._scales]
         return Indicator(node, self.output_names, text, scales)
 
     def lag(self, count: int = 1) -> "Indicator":
@@ -191,9 +195,9 @@ class Indicator:
         A pandas or polars series or frame gives a series, and anything else an array. Several
         outputs come as a named tuple of those. A frame is read as by `rxtrading.compute`.
         """
-        from rxtrading.io.frames.compute import values_over
+        from rxtrading.io.frames.evaluate import values_over
 
-        return values_over(self, data)
+        return values_over(output_nodes(self), self.output_names, data)
 
     def start(
         self, saved: dict[str, Any] | None = None, *, allow_nonpositive: bool = False
@@ -211,9 +215,9 @@ class Indicator:
         """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
         is_series = hasattr(events, "iloc") and getattr(events, "dtype", None) != "object"
         if is_series or hasattr(events, "columns"):  # its rows may be in any order
-            from rxtrading.io.frames.compute import list_over
+            from rxtrading.io.frames.evaluate import list_over
 
-            return list_over(self, events)
+            return list_over(self._node, events)
         if not isinstance(events, Iterable):
             raise ParameterError(
                 f"over takes numbers, ticks or bars, not {type(events).__name__}: "
@@ -231,15 +235,15 @@ class Indicator:
         return Reading(None if is_no_trade(event, 0.0) else recipe.advance(state, event), state)
 
     @cached_property
-    def _recipe(self) -> Recipe:
-        return Recipe(self._text, self._node)
+    def _recipe(self) -> Evaluator:
+        return Evaluator(self._text, self._node)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_recipe"}
 
     @property
     def _operand(self) -> str:
-        return notation.enclosed(self._text)
+        return enclosed(self._text)
 
     def _then(self, node: Node, call: str) -> "Indicator":
         return Indicator(node, self.output_names, f"{self._operand}.{call}", self._scales)
@@ -306,7 +310,7 @@ class Indicator:
         return _infix("**", arithmetic.power, other, self)
 
     def __neg__(self) -> "Indicator":
-        scale = notation.scaled(self._scales[0], -1)
+        scale = scaled(self._scales[0], -1)
         return Indicator(_applied(arithmetic.negate, [self]), (), f"-{self._operand}", [scale])
 
     def __abs__(self) -> "Indicator":
@@ -372,11 +376,11 @@ def _applied(function: Callable[..., Any], inputs: Sequence[Operand]) -> Node:
 
 def _infix(symbol: str, function: Callable[..., Any], left: Operand, right: Operand) -> Indicator:
     node = _applied(function, (left, right))
-    texts = [notation.enclosed(repr(_plain(each))) for each in (left, right)]
+    texts = [enclosed(repr(_plain(each))) for each in (left, right)]
     sides = [
         each._scales[0] if isinstance(each, Indicator) else _plain(each) for each in (left, right)
     ]
-    return Indicator(node, (), f" {symbol} ".join(texts), [notation.combined(symbol, *sides)])
+    return Indicator(node, (), f" {symbol} ".join(texts), [combined(symbol, *sides)])
 
 
 def _logical(symbol: str, function: Callable[..., Any], *sides: Operand) -> Indicator:
@@ -393,6 +397,19 @@ def _plain(operand: Operand) -> Any:
 
 def _nothing() -> None:
     return None
+
+
+def enclosed(text: str) -> str:
+    """Return the text in parentheses, unless it is one term."""
+    outer = text
+    while (shorter := _INNERMOST.sub("", outer)) != outer:
+        outer = shorter
+    return f"({text})" if " " in outer or outer[:1] in ("-", "~") else text
+
+
+def output_nodes(indicator: Indicator) -> list[Node]:
+    """Return a node for each of the indicator's outputs."""
+    return [indicator[name]._node for name in indicator.output_names] or [indicator._node]
 
 
 def scale_of(operand: Operand | None) -> Scale:

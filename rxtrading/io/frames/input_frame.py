@@ -27,10 +27,10 @@ from rxtrading.engine.compiler.shapes import INT
 from rxtrading.engine.events import AMOUNTS, STAND_INS, check_unit, no_such_field, plain
 from rxtrading.engine.graph import PRICE_FIELDS
 from rxtrading.engine.merging import Graph
-from rxtrading.engine.runner import Runner
+from rxtrading.engine.runner import GraphRunner
 
 
-class Placing(NamedTuple):
+class RowLayout(NamedTuple):
     """Where a frame's rows belong."""
 
     codes: Codes | None
@@ -54,7 +54,7 @@ def is_frame(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(type(data), "columns") or hasattr(data, "columns")
 
 
-class Frame:
+class InputFrame:
     """The columns of a frame or, in place of one, a single series of prices."""
 
     def __init__(self, data: Any) -> None:
@@ -117,9 +117,9 @@ class Frame:
             self._kinds[label] = "O" if kind in "UST" else kind
         return self._kinds[label]
 
-    def run(self, graph: Graph, placing: Placing) -> list[Column]:
+    def run(self, graph: Graph, layout: RowLayout) -> list[Column]:
         """The graph's outputs, in the order of the frame's rows."""
-        codes, names, order, trades, found = placing
+        codes, names, order, trades, found = layout
         fields = {name: _read(self._field(name, found), name) for name in graph.fields}
         lengths = set(
             map(len, [*fields.values(), *(it for it in (codes, order, trades) if it is not None)])
@@ -135,7 +135,7 @@ class Frame:
             order = np.flatnonzero(trades) if order is None else order[trades[order]]
         if order is not None:
             slots, fields = slots[order], {name: _taken(it, order) for name, it in fields.items()}
-        columns, fault = Runner(graph).run_columns(fields, slots, max(1, len(names)))
+        columns, fault = GraphRunner(graph).run_columns(fields, slots, max(1, len(names)))
         if fault:
             row = len(columns[0])
             where = {"row": row if order is None else int(order[row])}
