@@ -1,15 +1,14 @@
-"""A node's values over a burst, in the form that whoever made them had at hand."""
+"""Columns: a node's values over a burst, as floats, as cells or as a list."""
 
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst, Columns
-from rxtrading.engine.compiler.cells import Misfit, codec
+from rxtrading.engine.compiler.cells import PackError, codec
 from rxtrading.engine.compiler.shapes import (
     BOOL,
     BOOLS,
@@ -36,13 +35,11 @@ from rxtrading.engine.events import (
 
 _INTS = optional(INT)
 _NUMBERS = frozenset({float, int, bool, type(None)})
-# Large arrays start at one place in a page, and so would compete for one line of the cache.
-_STAGGER = cycle(range(0, 64 * 72, 72))
 
 
 @dataclass(frozen=True, slots=True)
 class Cells:
-    """Values of another type than floats, as a compiled loop reads and writes them."""
+    """A column of a type other than floats, as a compiled loop reads and writes it."""
 
     type: Type
     array: NDArray[Any]
@@ -60,7 +57,7 @@ Column = NDArray[np.float64] | Cells | list[Any]
 
 def read_column(burst: Burst, name: str) -> Column:
     if not isinstance(burst, Columns):
-        return _tidied([read_field(event, name) for event in burst], name)
+        return _normalized([read_field(event, name) for event in burst], name)
     array = burst.arrays.get(name if name in burst.arrays else STAND_INS.get(name, name))
     if array is not None:
         return array if array.dtype == np.float64 else column_of(array, name)
@@ -89,15 +86,15 @@ def column_of(array: NDArray[Any], name: str) -> Column:
         with suppress(OverflowError):
             gaps = np.equal(array, None)  # type: ignore[call-overload]
             return Cells(_INTS, np.column_stack([gaps, np.where(gaps, 0, array).astype(np.int64)]))
-    return _tidied(values, name)
+    return _normalized(values, name)
 
 
-def _tidied(values: list[Any], name: str) -> list[Any]:
+def _normalized(values: list[Any], name: str) -> list[Any]:
     return list(map(amount if name in AMOUNTS else plain, values))
 
 
 def as_list(column: Column) -> list[Any]:
-    """The very values, with `None` where there is none."""
+    """Return the column as Python values, with `None` where there is none."""
     if isinstance(column, list):
         return column
     if isinstance(column, Cells):
@@ -111,34 +108,34 @@ def as_list(column: Column) -> list[Any]:
 
 
 def as_floats(column: Column) -> NDArray[np.float64] | None:
-    """Numbers and booleans as floats, with NaN for `None`. `None` if it holds anything else."""
+    """Return numbers and booleans as floats with NaN for `None`, or `None` for other values."""
     if isinstance(column, np.ndarray):
         return column
     if isinstance(column, Cells):
-        whole, array = column.type, column.array
-        if whole in (BOOLS, INT):
+        type_, array = column.type, column.array
+        if type_ in (BOOLS, INT):
             return array.astype(np.float64, copy=False)
-        if isinstance(whole, Maybe) and isinstance(whole.inner, Number):
-            numbers = array[:, 1].view(np.float64) if "double" in whole.slots else array[:, 1]
+        if isinstance(type_, Maybe) and isinstance(type_.inner, Number):
+            numbers = array[:, 1].view(np.float64) if "double" in type_.slots else array[:, 1]
             return np.where(array[:, 0], np.nan, numbers)
     values = as_list(column)
     return np.array(values, np.float64) if set(map(type, values)) <= _NUMBERS else None
 
 
 def as_array(column: Column) -> NDArray[Any]:
-    """As a burst holds it: of floats, integers or booleans if it can be, and else of objects."""
+    """Return the column for a burst: of floats, integers or booleans, or else of objects."""
     if isinstance(column, np.ndarray):
         return column
     if isinstance(column, Cells):
-        whole, array = column.type, column.array
-        if whole == INT:
+        type_, array = column.type, column.array
+        if type_ == INT:
             return array
-        if whole == BOOLS:
+        if type_ == BOOLS:
             return _with_gaps(array > 0, np.isnan(array))
-        if whole == _INTS:
+        if type_ == _INTS:
             return _with_gaps(array[:, 1].copy(), array[:, 0] != 0)
-        is_mixed = isinstance(whole, Maybe) and isinstance(whole.inner, Number)
-        is_mixed = is_mixed and whole.slots[1:] == ("double", "i64")
+        is_mixed = isinstance(type_, Maybe) and isinstance(type_.inner, Number)
+        is_mixed = is_mixed and type_.slots[1:] == ("double", "i64")
         if is_mixed and ((array[:, 2] == KINDS.index(float)) | (array[:, 0] != 0)).all():
             return np.where(array[:, 0], np.nan, array[:, 1].view(np.float64))
     values = as_list(column)
@@ -164,29 +161,31 @@ def type_of_column(column: Column) -> Type:
     return FLOATS if found in (NOTHING, NONE) else found if found == INT else optional(found)
 
 
-def blank(whole: Type, length: int) -> NDArray[Any]:
-    if whole in (FLOATS, BOOLS):
-        skipped = next(_STAGGER) if length > 2**16 else 0
+def empty_column(type_: Type, length: int, place: int = 0) -> NDArray[Any]:
+    """Return the array for a loop's output. `place` counts the loop's outputs."""
+    if type_ in (FLOATS, BOOLS):
+        # Large arrays all start at one offset in a page, and would compete for one cache line.
+        skipped = 72 * ((place + 1) % 64) if length > 2**16 else 0
         return np.empty(skipped + length)[skipped:]
-    return np.empty((length, len(whole.slots)), np.int64)
+    return np.empty((length, len(type_.slots)), np.int64)
 
 
-def wrapped(whole: Type, array: NDArray[Any]) -> Column:
-    return array if whole == FLOATS else Cells(whole, array)
+def as_column(type_: Type, array: NDArray[Any]) -> Column:
+    return array if type_ == FLOATS else Cells(type_, array)
 
 
-def fitted(column: Column, whole: Type) -> NDArray[Any]:
-    """The array from which a loop reads `column` as of this type, or a `Misfit`."""
+def as_loop_input(column: Column, type_: Type) -> NDArray[Any]:
+    """Return the array from which a loop reads `column` as this type, or raise `PackError`."""
     if isinstance(column, Cells):
-        if column.type is whole:
+        if column.type is type_:
             return np.ascontiguousarray(column.array)
-        if column.type is INT and whole is _INTS:
+        if column.type is INT and type_ is _INTS:
             return np.column_stack([np.zeros_like(column.array), column.array])
-    elif whole is FLOATS and isinstance(column, np.ndarray):
+    elif type_ is FLOATS and isinstance(column, np.ndarray):
         return np.ascontiguousarray(column)
     values = as_list(column)
-    if whole not in (FLOATS, BOOLS):
-        return codec(whole).pack(values)
-    if not set(map(type, values)) <= {*(BOOL.kinds if whole == BOOLS else [float]), type(None)}:
-        raise Misfit
+    if type_ not in (FLOATS, BOOLS):
+        return codec(type_).pack(values)
+    if not set(map(type, values)) <= {*(BOOL.kinds if type_ == BOOLS else [float]), type(None)}:
+        raise PackError
     return np.array(values, np.float64)

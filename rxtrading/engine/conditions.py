@@ -19,7 +19,7 @@ Lines = tuple[bool, float, float]
 
 @built_in()
 def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicator:
-    """`a` where the condition holds, else `b`. It is `None` where the condition or that branch is.
+    """Return `a` where the condition holds, else `b`, and `None` where the condition is `None`.
 
     >>> from rxtrading.indicators import close
     >>> where(close > 2, close, None).over([1, 3])
@@ -32,9 +32,9 @@ def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicat
 
 @built_in()
 def crosses(a: Operand, b: Operand) -> Indicator:
-    """1 on the bar where `a` rises above `b`, -1 where it falls below, else 0.
+    """Return 1 on the bar where `a` rises above `b`, -1 where it falls below, else 0.
 
-    It is no condition: for that, use `crosses_above` or `crosses_below`.
+    It is not a condition: for that, use `crosses_above` or `crosses_below`.
 
     >>> from rxtrading.indicators import close
     >>> crosses(close, 2).over([1, 3, 4, 1])
@@ -47,7 +47,7 @@ def crosses(a: Operand, b: Operand) -> Indicator:
 
 @built_in()
 def crosses_above(a: Operand, b: Operand) -> Indicator:
-    """True on the bar where `a` rises above `b`.
+    """Return true on the bar where `a` rises above `b`.
 
     >>> from rxtrading.indicators import close
     >>> crosses_above(close, 2).over([1, 3, 1])
@@ -58,7 +58,7 @@ def crosses_above(a: Operand, b: Operand) -> Indicator:
 
 @built_in()
 def crosses_below(a: Operand, b: Operand) -> Indicator:
-    """True on the bar where `a` falls below `b`.
+    """Return true on the bar where `a` falls below `b`.
 
     >>> from rxtrading.indicators import close
     >>> crosses_below(close, 2).over([1, 3, 1])
@@ -90,9 +90,10 @@ def cross(previous: Lines, a: float, b: float) -> tuple[Lines, int]:
 
 @built_in()
 def hold(enter: Indicator, exit: Indicator) -> Indicator:
-    """1 from a bar where `enter` holds until one where `exit` does, else 0. `exit` wins a tie.
+    """Return 1 from a bar where `enter` holds until one where `exit` does, else 0.
 
-    A condition with no value does not hold. It is `None` until `enter` has first had a value.
+    `exit` wins a tie, and a condition with no value does not hold. The value is `None` until
+    `enter` has first had a value.
 
     >>> from rxtrading.indicators import close
     >>> hold(close > 2, close < 2).over([None, 1, 3, None, 2, 1])

@@ -1,4 +1,4 @@
-"""The edge at which an event's fields become Python's own numbers, or `None`."""
+"""The reading of an event's fields, as Python's own numbers or `None`."""
 
 import re
 from collections.abc import Mapping
@@ -21,14 +21,14 @@ STAND_INS = dict.fromkeys(PRICE_FIELDS, "price") | {"start": "time", "end": "tim
 AMOUNTS = frozenset({*PRICE_FIELDS, "price", "volume"})
 """The fields that are floats, whatever type of number they came as."""
 OF_QUOTES = {"mid": lambda bid, ask: (bid + ask) / 2, "spread": lambda bid, ask: ask - bid}
-"""What a quote has beside its fields."""
+"""The fields that are computed from a quote's bid and ask."""
 _ROW_LABELS = dict.fromkeys(TIME_FIELDS, "Index")  # of pandas' itertuples
 _DATE_AS_A_NUMBER = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _AS_THEY_ARE = frozenset({type(None), bool, int, str, tuple})
 
 
 def read_field(event: Any, name: str) -> Any:
-    """A field of a record or mapping. A bare number is a price."""
+    """Return a field of a record or mapping. A bare number is a price."""
     if type(event) is dict and name in event:
         return event[name]
     if isinstance(event, Real) or event is None or _is_pandas_gap(event):
@@ -75,7 +75,7 @@ class OneSymbol:
 
 
 def is_no_trade(event: Any, lowest: float) -> bool:
-    """Whether it is a tick whose price is missing or not above `lowest`, or of negative size."""
+    """Return whether it is a tick with a negative size, or with no price above `lowest`."""
     if type(event) is not Tick:
         return False
     price, size = event[2:]
@@ -94,7 +94,7 @@ def no_such_field(name: str, present: list[str]) -> InputError:
 
 
 def plain(value: Any) -> Any:
-    """A NumPy scalar as Python's own number, and NaN or an infinity as `None`."""
+    """Return a NumPy scalar as Python's own number, and NaN or an infinity as `None`."""
     if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, float | np.floating):
@@ -106,6 +106,7 @@ def plain(value: Any) -> Any:
 
 
 def amount(value: Any) -> Any:
+    """Return a price or a volume as a float, or as `None` if it is not finite."""
     return plain(float(value) if type(value) is int or isinstance(value, Real) else value)
 
 

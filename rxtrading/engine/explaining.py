@@ -10,17 +10,19 @@ from rxtrading.engine.merging import Graph
 from rxtrading.engine.planning import Planner
 
 
-class Part(NamedTuple):
+class ExplainedStep(NamedTuple):
+    """One step of an indicator, and whether it compiles."""
+
     name: str
     reason: str | None
     """Why it runs in Python, or `None` if it compiles."""
 
 
 class Explanation(NamedTuple):
-    """It prints as an indicator's parts, each compiled or not."""
+    """An indicator's parts, each compiled or not. It prints as a table."""
 
     indicator: str
-    parts: list[Part]
+    parts: list[ExplainedStep]
 
     @property
     def compiled(self) -> bool:
@@ -36,7 +38,9 @@ class Explanation(NamedTuple):
 
 
 def explain(indicator: Indicator) -> Explanation:
-    """Its parts, each compiled or not, with the line and the reason if not. Nothing is run.
+    """Return which parts of an indicator compile, with the line and reason if one does not.
+
+    Nothing is run.
 
     >>> import math
     >>> from rxtrading.indicators import close, combine
@@ -56,7 +60,7 @@ def explain(indicator: Indicator) -> Explanation:
                 "{}, at {}:{}".format(refusal, *refusal.place) if refusal.place else str(refusal)
             )
         if reason or node.function is not gate:
-            parts.append(Part(_call(node), reason))
+            parts.append(ExplainedStep(_call(node), reason))
     return Explanation(repr(indicator), parts)
 
 

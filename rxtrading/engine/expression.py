@@ -209,7 +209,7 @@ class Indicator:
         """
         from rxtrading.engine.stepper import Stepper
 
-        return Stepper(self._recipe, saved, -inf if allow_nonpositive else 0.0)
+        return Stepper(self._evaluator, saved, -inf if allow_nonpositive else 0.0)
 
     def over(self, events: Iterable[Any], *, allow_nonpositive: bool = False) -> list[Any]:
         """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
@@ -227,19 +227,19 @@ class Indicator:
 
     def accumulator(self, reading: Reading, event: Any) -> Reading:
         """For stock Rx: `scan(rsi.accumulator, rsi.seed)` emits readings that have a `value`."""
-        recipe, state = self._recipe, reading.state
+        evaluator, state = self._evaluator, reading.state
         if state is None:
-            recipe.check_times(event)
-            state = [*recipe.graph.fresh(), OneSymbol()]
+            evaluator.check_times(event)
+            state = [*evaluator.graph.fresh(), OneSymbol()]
         state[-1].check(event)
-        return Reading(None if is_no_trade(event, 0.0) else recipe.advance(state, event), state)
+        return Reading(None if is_no_trade(event, 0.0) else evaluator.advance(state, event), state)
 
     @cached_property
-    def _recipe(self) -> Evaluator:
+    def _evaluator(self) -> Evaluator:
         return Evaluator(self._text, self._node)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_recipe"}
+        return {name: value for name, value in vars(self).items() if name != "_evaluator"}
 
     @property
     def _operand(self) -> str:

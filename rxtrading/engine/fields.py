@@ -51,9 +51,9 @@ def added_fields(named: dict[str, Indicator], given: Schema) -> list[Field]:
     for name, root, (group, indicator, scale) in zip(
         column_names(named), graph.roots, outputs, strict=True
     ):
-        whole = without(planner.types[root])
-        kind: Any = "bool" if whole == BOOL else "int" if whole == INT else "float"
-        if root in unknown or not isinstance(whole, Number):
+        type_ = without(planner.types[root])
+        kind: Any = "bool" if type_ == BOOL else "int" if type_ == INT else "float"
+        if root in unknown or not isinstance(type_, Number):
             kind = "any"
         copied = known.get(_copied_field(indicator) or "")
         if copied and copied.type in ("time", "text"):

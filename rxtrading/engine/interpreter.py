@@ -28,12 +28,12 @@ Advance = Callable[[list[Any], Any], Any]
 
 
 class Fault(Exception):
-    """A step raised `error`."""
+    """An `error` that the step at `node` raised."""
 
     def __init__(self, node: Node, error: Exception) -> None:
         self.node, self.error = node, error
         traceback = error.__traceback__
-        # Where no frame lies below ours, the step returned, and unpacking its result failed.
+        # If no frame lies below ours, the step returned, and its result was not a pair.
         self._no_pair = bool(node.fresh and traceback and traceback.tb_next is None)
 
     def on(self, event: Any) -> StepError:
@@ -44,26 +44,26 @@ class Fault(Exception):
 def row_function(
     inputs: Sequence[Node], steps: Sequence[Node], outputs: Sequence[Node]
 ) -> Callable[..., tuple[Any, ...]]:
-    """`row(states, *inputs) -> outputs`, which raises a `Fault`."""
-    source = Source(inputs)
-    source.add(f"def row(states, {', '.join(source.values.values())}):")
-    source.run(steps, "raise fault from None")
-    source.add(f"  return {''.join(f'{source.values[node]}, ' for node in outputs) or '()'}")
-    return source.define("row")
+    """Return `row(states, *inputs) -> outputs`, which raises a `Fault` if a step raises."""
+    builder = FunctionBuilder(inputs)
+    builder.add(f"def row(states, {', '.join(builder.values.values())}):")
+    builder.run(steps, "raise fault from None")
+    builder.add(f"  return {''.join(f'{builder.values[node]}, ' for node in outputs) or '()'}")
+    return builder.define("row")
 
 
 def advance_function(graph: Graph) -> Advance:
-    """`advance(states, event) -> output`, for a graph of one root."""
-    source = Source(graph.sources)
-    source.add("def advance(states, event):")
-    source.read()
-    source.run(graph.steps, "raise fault.on(event) from error")
-    source.add(f"  return {source.values[graph.roots[0]]}")
-    return source.define("advance")
+    """Return `advance(states, event) -> output`, for a graph of one root."""
+    builder = FunctionBuilder(graph.sources)
+    builder.add("def advance(states, event):")
+    builder.read()
+    builder.run(graph.steps, "raise fault.on(event) from error")
+    builder.add(f"  return {builder.values[graph.roots[0]]}")
+    return builder.define("advance")
 
 
 class Evaluator:
-    """What all running copies of one indicator share."""
+    """One indicator's graph as a Python function, which all its running copies share."""
 
     def __init__(self, text: str, root: Node, schema: Schema | None = None) -> None:
         self.text, self.root, self.graph = text, root, Graph([[root]], schema)
@@ -74,14 +74,14 @@ class Evaluator:
             check_unit(name, read_field(event, name))
 
 
-class Source:
-    """Lines that we wrote. Users' names and values stay in `names`, and never enter the text."""
+class FunctionBuilder:
+    """The source of one function. Users' names and values stay in `names`, out of the text."""
 
     def __init__(self, inputs: Sequence[Node]) -> None:
         self.values = {node: f"value{at}" for at, node in enumerate(inputs)}
-        self._blamed: dict[int, Node] = {}
+        self._nodes_by_line: dict[int, Node] = {}
         self._lines: list[str] = []
-        self.names: dict[str, Any] = {"Fault": Fault, "blamed": self._blamed}
+        self.names: dict[str, Any] = {"Fault": Fault, "nodes_by_line": self._nodes_by_line}
         self.names |= {each.__name__: each for each in (amount, plain, read_field)}
 
     def add(self, *lines: str) -> None:
@@ -94,9 +94,10 @@ class Source:
     def read(
         self, *, finite: bool = True, checks: Callable[[type | None], list[str]] = lambda _: []
     ) -> None:
-        """Take a graph's sources from `event`. Unless `finite`, a price may be NaN for `None`.
+        """Add lines that read the graph's sources from `event`.
 
-        The lines of `checks` run first: those for `Tick`, for `Bar`, or for any other record.
+        Unless `finite`, a missing price may stay NaN. The lines of `checks` run first: those for
+        `Tick`, for `Bar`, or for any other record.
         """
         fields = {node.name: value for node, value in self.values.items() if not node.function}
         prices = " = ".join(fields.values()) if fields.keys() <= set(PRICE_FIELDS) else None
@@ -120,26 +121,27 @@ class Source:
                     f"  {value} = None if {time} is None else {self.name(node.function)}({time})"
                 )
             elif node.name in AMOUNTS:
-                self._tidy(value, "amount", "  ", finite)
+                self._normalize(value, "amount", "  ", finite)
             else:
-                self._tidy(value, "plain", "  ")
+                self._normalize(value, "plain", "  ")
 
     def run(self, steps: Sequence[Node], on_fault: str) -> None:
+        """Add lines that run the steps, and that run `on_fault` if one raises."""
         self.add("  try:", "    pass")
         places = {node: at for at, node in enumerate(each for each in steps if each.fresh)}
         for node in steps:
             self.values[node] = f"value{len(self.values)}"
             first = len(self._lines) + 1
             self._step(node, f"states[{places.get(node)}]")
-            self._blamed |= dict.fromkeys(range(first, len(self._lines) + 1), node)
+            self._nodes_by_line |= dict.fromkeys(range(first, len(self._lines) + 1), node)
         self.add(
             "  except Exception as error:",
-            "    fault = Fault(blamed[error.__traceback__.tb_lineno], error)",
+            "    fault = Fault(nodes_by_line[error.__traceback__.tb_lineno], error)",
             f"    {on_fault}",
         )
 
     def code(self) -> CodeType:
-        """Of the one function that the lines define."""
+        """Return the code of the function that the lines define."""
         return _compiled("\n".join(self._lines))
 
     def define(self, name: str) -> FunctionType:
@@ -163,14 +165,14 @@ class Source:
         else:
             self.add(f"      {value} = {call}({', '.join(arguments)})")
         if not node.finite:
-            self._tidy(value, "plain", "      ")
+            self._normalize(value, "plain", "      ")
 
-    def _tidy(self, value: str, how: str, indent: str, finite: bool = True) -> None:
-        unfit = f"type({value}) is not float" + f" or {value} - {value}" * finite
-        self.add(f"{indent}if {unfit}: {value} = {how}({value})")
+    def _normalize(self, value: str, how: str, indent: str, finite: bool = True) -> None:
+        is_unusual = f"type({value}) is not float" + f" or {value} - {value}" * finite
+        self.add(f"{indent}if {is_unusual}: {value} = {how}({value})")
 
     def _attribute(self, name: str) -> str:
-        """A dot is quicker than `getattr`, but only a plain name may be written into code."""
+        """Return an expression for a field: with a dot, which is quick, if its name is plain."""
         is_plain = name.isascii() and name.isidentifier() and not iskeyword(name)
         return f"event.{name}" if is_plain else f"getattr(event, {self.name(name)})"
 

@@ -1,4 +1,4 @@
-"""A piece of a graph at work, with its steps' states for every symbol."""
+"""The running pieces of a graph, in Python or compiled, with their states for every symbol."""
 
 import struct
 from collections import Counter
@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.symbols import Codes
-from rxtrading.engine.columnar import Column, as_list, blank, fitted, wrapped
+from rxtrading.engine.columnar import Column, as_column, as_list, as_loop_input, empty_column
 from rxtrading.engine.compiler import machine
-from rxtrading.engine.compiler.cells import Misfit, Table
+from rxtrading.engine.compiler.cells import CellTable, PackError
 from rxtrading.engine.compiler.loop import FUEL, HEADER
 from rxtrading.engine.compiler.shapes import Unsupported, stores_in
-from rxtrading.engine.compiler.steps import Step
+from rxtrading.engine.compiler.steps import StepCode
 from rxtrading.engine.graph import Node
 from rxtrading.engine.interpreter import Fault, row_function
 from rxtrading.engine.planning import Piece
@@ -24,35 +24,35 @@ from rxtrading.engine.planning import Piece
 States = Mapping[Node, list[Any]]
 """Each step's state for each symbol, as Python values."""
 
-# A row that the loop leaves to Python costs as much as a few hundred that Python had anyway.
+# A row that the loop leaves to Python costs as much as a few hundred rows of a Python piece.
 _ROWS_LEFT_FREELY, _ROWS_FOR_EACH_MORE = 64, 300
 _FUEL, _CULPRIT, _FIRST = map(HEADER.index, ("fuel", "culprit", "first"))
 
 
-class Outcome(NamedTuple):
-    """The outputs for the first `done` rows. Too few with no fault call for a new plan."""
+class PieceResult(NamedTuple):
+    """The outputs for the first `done` rows. Too few rows and no fault call for a new plan."""
 
     columns: list[Column]
     done: int
     fault: Fault | None = None
 
 
-class Unfit(Exception):
-    """The loop cannot go on with this node: for good if there is a `refusal`."""
+class Deoptimize(Exception):
+    """The loop cannot go on with this node. With a `refusal`, the node must stay in Python."""
 
     def __init__(self, node: Node, refusal: str | None = None) -> None:
         self.node, self.refusal = node, Unsupported(refusal) if refusal else None
 
 
-class Running:
-    """A piece in Python."""
+class PythonPiece:
+    """A piece that runs in Python."""
 
     def __init__(self, piece: Piece, states: States) -> None:
         self.piece, self.stateful = piece, [node for node in piece.nodes if node.fresh]
         self._row_function: Callable[..., tuple[Any, ...]] | None = None
-        self._take(states)
+        self._load_states(states)
 
-    def _take(self, states: States) -> None:
+    def _load_states(self, states: States) -> None:
         self._rows = list(map(list, zip(*(states[node] for node in self.stateful), strict=True)))
 
     @property
@@ -71,7 +71,7 @@ class Running:
     def states(self) -> States:
         return {node: self.states_of(node) for node in self.stateful}
 
-    def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> Outcome:
+    def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> PieceResult:
         for _ in range(symbol_count - len(self._rows)):
             self._rows.append([node.fresh() for node in self.stateful if node.fresh])
         results: list[tuple[Any, ...]] = []
@@ -82,53 +82,55 @@ class Running:
         except Fault as raised:
             fault = raised
         columns = zip(*results, strict=True) if results else [()] * len(self.piece.outputs)
-        return Outcome(list(map(list, columns)), len(results), fault)
+        return PieceResult(list(map(list, columns)), len(results), fault)
 
 
-class Compiled(Running):
-    """A piece as one compiled loop. Python does each row that the loop cannot vouch for."""
+class CompiledPiece(PythonPiece):
+    """A piece that runs as one compiled loop. Python does each row where a guard fails."""
 
-    unfit: Unfit | None = None
-    """Why `run` stopped short."""
+    deoptimized: Deoptimize | None = None
+    """The reason why `run` stopped early."""
 
-    def _take(self, states: States) -> None:
-        self._tables: dict[Node, Table] = {}
+    def _load_states(self, states: States) -> None:
+        self._tables: dict[Node, CellTable] = {}
         self._constants: list[_Constants] = []
-        self._arguments: list[Callable[[], list[int]]] = []
+        self._table_arguments: list[Callable[[], list[int]]] = []
         for node, step in zip(self.piece.nodes, self.piece.steps, strict=True):
             if step.outside or step.constants.type.slots or step.constants.items:
                 self._constants.append(constants := _Constants(node, step))
                 if step.constants.type.slots or step.constants.items:
-                    self._arguments.append(constants.table.arguments)
+                    self._table_arguments.append(constants.table.arguments)
             if node.fresh and step.state:
                 table = self._tables[node] = _table_of(node, step, states[node])
-                self._arguments.append(table.arguments)
+                self._table_arguments.append(table.arguments)
                 if node.restart is not None:
-                    self._arguments.append(lambda table=table: [id(table.first.cells)])  # type: ignore[misc]
-        self.changing = [each for each in self._constants if each.may_change]
+                    self._table_arguments.append(lambda table=table: [id(table.first.cells)])  # type: ignore[misc]
+        self.variable_constants = [each for each in self._constants if each.may_change]
         self._symbol_count = self._rows_done = 0
-        self._left: Counter[Node] = Counter()
+        self._rows_left: Counter[Node] = Counter()
         self._head = len(HEADER) + len(self.piece.inputs) + len(self.piece.outputs)
-        # `run` has its own arguments, so that however it ends, those of `aim` stay as they are.
-        width = self._head + sum(len(tell()) for tell in self._arguments)
-        self.told, self._told = self._both_told = np.zeros((2, width), np.int64)
+        # `run` has its own arguments, so that however it ends, those of `bind` stay as they are.
+        width = self._head + sum(len(arguments()) for arguments in self._table_arguments)
+        self.bound_arguments, self._run_arguments = self._all_arguments = np.zeros(
+            (2, width), np.int64
+        )
         head = struct.Struct(f"{self._head - _FIRST}q")
-        self._write_head = partial(head.pack_into, self._told.data, 8 * _FIRST)
-        self._address = self._told.ctypes.data
-        self._notes = np.empty(0, np.int64)
+        self._write_head = partial(head.pack_into, self._run_arguments.data, 8 * _FIRST)
+        self._address = self._run_arguments.ctypes.data
+        self._undo_log = np.empty(0, np.int64)
         self._scratch = np.empty(max(step.scratch for step in self.piece.steps), np.int64)
         self._rows_at_once = 1 + FUEL // sum(1 + step.work for step in self.piece.steps)
         self.kernel = machine.compiled(self.piece.text)
-        self._tell()
+        self._update_arguments()
 
     def states_of(self, node: Node, slots: Sequence[int] | None = None) -> list[Any]:
         table = self._tables[node]
         return table.read(range(table.length) if slots is None else slots)
 
-    def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> Outcome:
+    def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> PieceResult:
         assert slots.itemsize == 4
         piece, length, done, fault = self.piece, len(slots), 0, None
-        outputs = [blank(whole, length) for whole in piece.output_types]
+        outputs = [empty_column(type_, length, at) for at, type_ in enumerate(piece.output_types)]
         try:
             arrays = self._prepare(symbol_count, inputs)
             self._rows_done += length
@@ -138,57 +140,61 @@ class Compiled(Running):
                 self._write_head(first, last, *columns)
                 done = self.kernel(self._address)
                 # A row that had only the rest of the fuel gets another try.
-                if done < last and (done == first or self._told[_FUEL] >= 0):
+                if done < last and (done == first or self._run_arguments[_FUEL] >= 0):
                     fault = self._in_python(int(slots[done]), done, inputs, outputs)
                     done += fault is None
-        except Unfit as unfit:
-            self.unfit = unfit
-        return Outcome(list(map(wrapped, piece.output_types, outputs)), done, fault)
+        except Deoptimize as reason:
+            self.deoptimized = reason
+        return PieceResult(list(map(as_column, piece.output_types, outputs)), done, fault)
 
-    def aim(self, slots: Codes, first: int, columns: list[NDArray[Any]]) -> None:
-        """Put these rows in `told`, for one who calls the loop and holds on to the arrays."""
+    def bind(self, slots: Codes, first: int, columns: list[NDArray[Any]]) -> None:
+        """Point `bound_arguments` at these rows, for a caller that keeps the arrays alive."""
         rows = (first, len(slots), id(slots), slots.strides[0] // 4)
-        self.told[_FIRST : self._head] = (*rows, *map(id, columns))
+        self.bound_arguments[_FIRST : self._head] = (*rows, *map(id, columns))
 
     def _prepare(self, symbol_count: int, inputs: list[Column]) -> list[NDArray[Any]]:
         node, changed, arrays = self.piece.nodes[0], False, []
         try:
             for at, column in enumerate(inputs):
                 node = self.piece.inputs[at]
-                arrays.append(fitted(column, self.piece.input_types[at]))
-            for constants in self.changing:
+                arrays.append(as_loop_input(column, self.piece.input_types[at]))
+            for constants in self.variable_constants:
                 node = constants.node
                 changed |= constants.refresh()
-        except Misfit:
-            raise Unfit(node) from None
+        except PackError:
+            raise Deoptimize(node) from None
         finally:
             if changed:
-                self._tell()
+                self._update_arguments()
         if symbol_count > self._symbol_count:
             for node, table in self._tables.items():
                 try:
                     table.extend(symbol_count)
-                except Misfit:
-                    raise Unfit(node, _TOO_LARGE) from None
+                except PackError:
+                    raise Deoptimize(node, _TOO_LARGE) from None
             self._symbol_count = symbol_count
-            self._tell()
+            self._update_arguments()
         return arrays
 
-    def _tell(self) -> None:
-        self._both_told[:, self._head :] = [each for tell in self._arguments for each in tell()]
+    def _update_arguments(self) -> None:
+        """Write the tables' present addresses and sizes into the loop's arguments."""
+        self._all_arguments[:, self._head :] = [
+            each for arguments in self._table_arguments for each in arguments()
+        ]
         room = 256 + 8 * sum(table.room for table in self._tables.values())
-        if room > len(self._notes):
-            notes = np.empty(room, np.int64)
-            self._both_told[:, :_FUEL] = id(notes), room, self._scratch.ctypes.data
-            self._notes = notes
+        if room > len(self._undo_log):
+            log = np.empty(room, np.int64)
+            self._all_arguments[:, :_FUEL] = id(log), room, self._scratch.ctypes.data
+            self._undo_log = log
 
     def _in_python(
         self, slot: int, row: int, inputs: list[Column], outputs: list[NDArray[Any]]
     ) -> Fault | None:
-        culprit = self.piece.nodes[self._told[_CULPRIT]]
-        self._left[culprit] += 1
-        if self._left[culprit] > _ROWS_LEFT_FREELY + self._rows_done // _ROWS_FOR_EACH_MORE:
-            raise Unfit(culprit, "too many of its rows need Python")
+        """Do one row in Python, and write its outputs and states back."""
+        culprit = self.piece.nodes[self._run_arguments[_CULPRIT]]
+        self._rows_left[culprit] += 1
+        if self._rows_left[culprit] > _ROWS_LEFT_FREELY + self._rows_done // _ROWS_FOR_EACH_MORE:
+            raise Deoptimize(culprit, "too many of its rows need Python")
         states = [table.read([slot])[0] for table in self._tables.values()]
         results: tuple[Any, ...] = ()
         fault = None
@@ -197,17 +203,17 @@ class Compiled(Running):
         except Fault as raised:
             fault = raised
         try:
-            for result, whole, output in zip(
+            for result, type_, output in zip(
                 results, self.piece.output_types, outputs, strict=False
             ):
-                output[row : row + 1] = fitted([result], whole)
-            packed = list(map(Table.pack, self._tables.values(), states))
+                output[row : row + 1] = as_loop_input([result], type_)
+            packed = list(map(CellTable.pack, self._tables.values(), states))
             for table, state in zip(self._tables.values(), packed, strict=True):
                 table.make_room(state)
-        except Misfit:
-            raise Unfit(culprit, "it gave a value of a type that it had not before") from None
+        except PackError:
+            raise Deoptimize(culprit, "it gave a value of a type that it had not before") from None
         finally:
-            self._tell()
+            self._update_arguments()
         for table, state in zip(self._tables.values(), packed, strict=True):
             table.write(slot, state)
         return fault
@@ -216,40 +222,40 @@ class Compiled(Running):
 _TOO_LARGE = "its state for all symbols is too large for one table"
 
 
-def _table_of(node: Node, step: Step, states: list[Any]) -> Table:
+def _table_of(node: Node, step: StepCode, states: list[Any]) -> CellTable:
     assert node.fresh and step.state
     try:
-        table = Table(step.state, node.fresh())
+        table = CellTable(step.state, node.fresh())
         table.extend(len(states))
         for slot, state in enumerate(map(table.pack, states)):
             table.make_room(state)
             table.write(slot, state)
-    except Misfit:
-        raise Unfit(node) from None
+    except PackError:
+        raise Deoptimize(node) from None
     return table
 
 
 class _Constants:
-    """A step's parameters, and what it reads from outside."""
+    """A step's parameters, and the globals and closure variables that it reads."""
 
-    def __init__(self, node: Node, step: Step) -> None:
+    def __init__(self, node: Node, step: StepCode) -> None:
         self.node, self._parameters, self._readers = node, node.parameters, step.outside
         self.mutable = any(store.cls is not tuple for store in stores_in(step.constants.type))
         self.may_change = self.mutable or bool(step.outside)
         self._seen = [read() for read in self._readers]
         try:
-            self.table = Table(step.constants, (*self._parameters, *self._seen))
+            self.table = CellTable(step.constants, (*self._parameters, *self._seen))
             self.table.extend(1)
-        except Misfit:
-            raise Unfit(node, "it reads a number of more than 64 bits") from None
+        except PackError:
+            raise Deoptimize(node, "it reads a number of more than 64 bits") from None
 
     def tests(self, name: Callable[[Any], str]) -> list[str]:
-        """Expressions that all hold while there is nothing to `refresh`, unless it is `mutable`."""
+        """Return expressions that hold while there is nothing to `refresh`, unless `mutable`."""
         seen = name(self._seen)
         return [f"{name(read)}() is {seen}[{at}]" for at, read in enumerate(self._readers)]
 
     def refresh(self) -> bool:
-        """Read them anew, and say whether they may have changed."""
+        """Read the values again, and return whether they may have changed."""
         seen = [read() for read in self._readers]
         if not self.mutable and all(map(is_, seen, self._seen)):
             return False

@@ -1,4 +1,4 @@
-"""Which steps of a graph compile, and how they are grouped into loops."""
+"""The planner, which finds the steps that compile and groups them into loops."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.arithmetic import gate
-from rxtrading.engine.compiler.loop import Member, loop_text
+from rxtrading.engine.compiler.loop import LoopStep, loop_text
 from rxtrading.engine.compiler.shapes import (
     BOOLS,
     FLOATS,
     INT,
-    Fixed,
     Shape,
+    Static,
     Type,
     Unsupported,
     check_plain,
@@ -25,8 +25,8 @@ from rxtrading.engine.compiler.shapes import (
 )
 from rxtrading.engine.compiler.steps import (
     MOST_VARIABLES,
-    Request,
-    Step,
+    Specialization,
+    StepCode,
     constants_shape,
     translate,
 )
@@ -46,14 +46,14 @@ class Piece(NamedTuple):
     inputs: list[Node]
     nodes: list[Node]
     outputs: list[Node]
-    steps: Sequence[Step] = ()
+    steps: Sequence[StepCode] = ()
     input_types: tuple[Type, ...] = ()
     output_types: tuple[Type, ...] = ()
     text: str = ""
 
 
 class Planner:
-    """What has been learnt of a graph's types, and of the steps that must stay in Python."""
+    """What is known so far of a graph's types, and of the steps that must stay in Python."""
 
     def __init__(self, graph: Graph, schema: Schema | None = None) -> None:
         self._graph = graph
@@ -64,22 +64,22 @@ class Planner:
             else _DECLARED.get(declared.get(node.name, ""), FLOATS)
             for node in graph.sources
         }
-        """Of each column. What Python makes is taken for floats until it proves otherwise."""
+        """The type of each column. A Python step is assumed to give floats until it does not."""
         self.refused: dict[Node, Unsupported] = {}
         self._shapes: dict[Node, Shape] = {}
 
-    def whole(self) -> list[Piece]:
+    def plan_all(self) -> list[Piece]:
         return self.plan(self._graph.steps, self._graph.roots)
 
-    def translate(self, nodes: Sequence[Node]) -> dict[Node, Step | None]:
+    def translate(self, nodes: Sequence[Node]) -> dict[Node, StepCode | None]:
         return {node: self._step(node) for node in nodes}
 
     def plan(
         self, nodes: Sequence[Node], wanted: Collection[Node], longest: int | None = None
     ) -> list[Piece]:
-        """Given the `longest` that a loop may be, it is cut there and not between indicators."""
+        """Cut `nodes` into pieces: between indicators, or if `longest` is given, at that length."""
         steps = self.translate(nodes)
-        cuts = set() if longest else _seams(nodes, self._graph.firsts)
+        cuts = set() if longest else _cut_points(nodes, self._graph.firsts)
         runs: list[list[Node]] = []
         stores = variables = 0
         for node in nodes:
@@ -99,13 +99,13 @@ class Planner:
             variables += more
         pieces, needed = [], set(wanted)
         for run in reversed(runs):
-            piece = in_python(run, needed)
+            piece = python_piece(run, needed)
             needed.update(piece.inputs)
             pieces.append(self._compiled(piece, steps) if steps[run[0]] else piece)
         return pieces[::-1]
 
     def widen(self, node: Node, states: list[Any]) -> None:
-        """These states of `node` did not fit. If they do not the next time, it stays in Python."""
+        """Widen the type of a state that did not fit. The second time, keep `node` in Python."""
         assert node.fresh
         try:
             if node in self._shapes:
@@ -114,10 +114,10 @@ class Planner:
         except Unsupported as refusal:
             self.refused[node] = refusal
 
-    def _step(self, node: Node) -> Step | None:
+    def _step(self, node: Node) -> StepCode | None:
         if node not in self.refused:
             try:
-                step = translate(self._request(node), node.parameters)
+                step = translate(self._specialization(node), node.parameters)
             except Unsupported as refusal:
                 self.refused[node] = refusal
             else:
@@ -126,12 +126,12 @@ class Planner:
         self.types.setdefault(node, FLOATS)
         return None
 
-    def _request(self, node: Node) -> Request:
+    def _specialization(self, node: Node) -> Specialization:
         for source in node.inputs:
             check_plain(self.types[source], "its input")
         inputs = (optional(self.types[a]) if isinstance(a, Node) else None for a in node.arguments)
-        return Request(
-            Fixed(node.function),
+        return Specialization(
+            Static(node.function),
             (self._shapes.get(node) or shape_of(node.fresh())) if node.fresh else None,
             tuple(inputs),
             constants_shape(node.parameters, []),
@@ -140,11 +140,11 @@ class Planner:
             node.finite,
         )
 
-    def _compiled(self, piece: Piece, found: Mapping[Node, Step | None]) -> Piece:
+    def _compiled(self, piece: Piece, found: Mapping[Node, StepCode | None]) -> Piece:
         numbers = {node: at for at, node in enumerate([*piece.inputs, *piece.nodes])}
         steps = [step for node in piece.nodes if (step := found[node])]
         members = tuple(
-            Member(
+            LoopStep(
                 step,
                 tuple(numbers[a] if isinstance(a, Node) else None for a in node.arguments),
                 None if node.restart is None else numbers[node.restart],
@@ -159,27 +159,27 @@ class Planner:
         return piece._replace(steps=steps, input_types=inputs, output_types=outputs, text=text)
 
 
-def in_python(nodes: list[Node], wanted: Collection[Node]) -> Piece:
+def python_piece(nodes: list[Node], wanted: Collection[Node]) -> Piece:
     own = set(nodes)
     inputs = dict.fromkeys(each for node in nodes for each in node.inputs if each not in own)
     return Piece(list(inputs), nodes, [node for node in nodes if node in wanted])
 
 
-def _seams(nodes: Sequence[Node], firsts: Collection[Node]) -> set[Node]:
-    """Where indicators start, but for those between one that borrows much and its lenders."""
+def _cut_points(nodes: Sequence[Node], firsts: Collection[Node]) -> set[Node]:
+    """Return the steps that start an indicator, unless it shares many steps with earlier ones."""
     places = {node: at for at, node in enumerate(nodes) if node.function is not gate}
     starts = [at for at, node in enumerate(nodes) if node in firsts]
-    seams: list[int] = []
+    cuts: list[int] = []
     for start, end in pairwise([*starts, len(nodes)]):
         read = {places.get(each, end) for node in nodes[start:end] for each in node.inputs}
         borrowed = [at for at in read if at < start]
-        seams.append(start)
+        cuts.append(start)
         if len(borrowed) > _MOST_BORROWED:
-            del seams[bisect_right(seams, min(borrowed)) :]
-    return {nodes[at] for at in seams}
+            del cuts[bisect_right(cuts, min(borrowed)) :]
+    return {nodes[at] for at in cuts}
 
 
-def _has_stores(step: Step | None) -> bool:
+def _has_stores(step: StepCode | None) -> bool:
     return bool(step and (step.scratch or (step.state and step.state.items)))
 
 

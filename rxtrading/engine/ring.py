@@ -1,4 +1,4 @@
-"""The last so many values, as a step's state."""
+"""A ring buffer of the latest values, for a step's state."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -31,6 +31,7 @@ class Ring:
 
     @property
     def full(self) -> bool:
+        """Whether it holds `size` values."""
         return len(self._values) == self._values.maxlen
 
     def push(self, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""Indicators run over bursts as one graph, with state for each symbol."""
+"""The runner of a graph over bursts, with state for each symbol."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,35 +7,33 @@ from typing import Any
 from rxtrading.core.columns import Burst
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes
-from rxtrading.engine import tiers
 from rxtrading.engine.columnar import Cells, Column, as_list, read_column, type_of_column
+from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.shapes import CONFLICT, INT, Unsupported, join
 from rxtrading.engine.graph import Node
 from rxtrading.engine.interpreter import Fault
 from rxtrading.engine.merging import Graph
 from rxtrading.engine.periods import Period
-from rxtrading.engine.pieces import Compiled, Running, States, Unfit
-from rxtrading.engine.planning import Piece, Planner, in_python
+from rxtrading.engine.pieces import CompiledPiece, Deoptimize, PythonPiece, States
+from rxtrading.engine.planning import Piece, Planner, python_piece
 
 _MOST_CHANGES = 16  # of the types that one step reads from outside
 
 
 class GraphRunner:
-    """It runs in Python until compiling pays, which is at once if the code is in the cache."""
+    """A graph that runs in Python until compiling pays, which is at once for cached code."""
 
     def __init__(self, graph: Graph, schema: Schema | None = None) -> None:
         self.graph = graph
         self.planner = Planner(self.graph, schema)
-        self._texts: tuple[str, ...] | None = None
-        self.pieces: list[Running] = []
-        self._waiting = True
+        self.pieces: list[PythonPiece] = []
         self._changes: Counter[Node] = Counter()
         self.restore([[] for _ in self.graph.stateful])
 
     @property
     def compiled(self) -> bool:
         """Whether every step now runs compiled."""
-        return all(isinstance(each, Compiled) for each in self.pieces)
+        return all(isinstance(each, CompiledPiece) for each in self.pieces)
 
     def compile(self, planned: list[Piece] | None = None) -> None:
         """Compile every step that can be, now."""
@@ -45,7 +43,7 @@ class GraphRunner:
     def run(
         self, burst: Burst, slots: Codes, symbol_count: int
     ) -> tuple[list[Column], Fault | None]:
-        """Each output's column, up to the event of a fault. `slots` numbers the symbols."""
+        """Return each output's column, up to the event of any fault. `slots` numbers the symbols."""
         fields = {name: read_column(burst, name) for name in self.graph.fields}
         return self.run_columns(fields, slots, symbol_count)
 
@@ -58,42 +56,43 @@ class GraphRunner:
                 columns[node] = _periods(node.function, columns[node.arguments[0]])
             else:
                 columns[node] = fields[node.name]
-        if self._waiting and tiers.chosen != "python":
+        if self._waiting:
             self._compile_if_due(columns, len(slots))
         done, fault = self._run(self.pieces, columns, slots, symbol_count, self.graph.roots)
         outputs = [columns[root] for root in self.graph.roots]
         return [column[:done] for column in outputs] if fault else outputs, fault
 
     def states_of(self, node: Node, slots: Sequence[int]) -> list[Any]:
-        """The state of one of the graph's steps, for some of the symbols that it has met."""
+        """Return the state of one of the graph's steps, for some of the symbols it has met."""
         return next(each for each in self.pieces if node in each.stateful).states_of(node, slots)
 
     def save(self) -> list[list[Any]]:
-        """Each step's state for each symbol: the same values, compiled or not."""
+        """Return each step's state for each symbol. The values are the same, compiled or not."""
         return [states for each in self.pieces for states in each.states().values()]
 
     def restore(self, saved: list[list[Any]]) -> None:
         self.graph.check(saved)
         states = dict(zip(self.graph.stateful, saved, strict=True))
-        self.pieces = [Running(in_python(self.graph.steps, set(self.graph.roots)), states)]
+        self.pieces = [PythonPiece(python_piece(self.graph.steps, set(self.graph.roots)), states)]
         self._waiting = True
+        self._rows_until_due: float | None = None
 
     def _compile_if_due(self, columns: dict[Node, Column], rows: int) -> None:
         planned = None
-        if self._texts is None:
+        if self._rows_until_due is None:
             for node, each in columns.items():
                 # A column of None alone, as in a warm-up, tells less than the schema did.
                 if not isinstance(each, list) or any(value is not None for value in each):
                     self.planner.types[node] = type_of_column(each)
-            planned = self.planner.whole()
-            self._texts = tuple(piece.text for piece in planned if piece.text)
-        is_cached = planned is not None and tiers.is_cached(self._texts)
-        if is_cached or tiers.chosen == "compiled" or tiers.is_due(self._texts, rows):
+            planned = self.planner.plan_all()
+            self._rows_until_due = _rows_before_compiling(planned)
+        self._rows_until_due -= rows
+        if self._rows_until_due <= 0:
             self.compile(planned)
 
     def _run(
         self,
-        pieces: list[Running],
+        pieces: list[PythonPiece],
         columns: dict[Node, Column],
         slots: Codes,
         symbol_count: int,
@@ -109,9 +108,9 @@ class GraphRunner:
             inputs = [columns[node] for node in piece.inputs]
             outputs, done, raised = running.run(slots, symbol_count, inputs)
             if done < len(slots) and raised is None:
-                assert isinstance(running, Compiled) and running.unfit
+                assert isinstance(running, CompiledPiece) and running.deoptimized
                 rest = {node: columns[node][done : len(slots)] for node in piece.inputs}
-                self._learn(running.unfit, rest)
+                self._record_failure(running.deoptimized, rest)
                 others = self._replace(running)
                 more, raised = self._run(others, rest, slots[done:], symbol_count, piece.outputs)
                 outputs = [
@@ -130,14 +129,15 @@ class GraphRunner:
                     del columns[node]
         return len(slots), fault
 
-    def _learn(self, unfit: Unfit, inputs: dict[Node, Column]) -> None:
-        node, types = unfit.node, self.planner.types
+    def _record_failure(self, reason: Deoptimize, inputs: dict[Node, Column]) -> None:
+        """Tell the planner why a loop gave up, so that the next plan differs."""
+        node, types = reason.node, self.planner.types
         self._changes[node] += 1
-        if unfit.refusal:
-            self.planner.refused[node] = unfit.refusal
+        if reason.refusal:
+            self.planner.refused[node] = reason.refusal
         elif node in inputs:
             found = type_of_column(inputs[node])
-            # What Python makes was only guessed to be floats.
+            # The output of a Python step was only assumed to be floats.
             wider = (
                 found if self._changes[node] == 1 and node.function else join(types[node], found)
             )
@@ -145,22 +145,33 @@ class GraphRunner:
         elif self._changes[node] > _MOST_CHANGES:
             self.planner.refused[node] = Unsupported("what it reads keeps changing its type")
 
-    def _replace(self, running: Running, planned: list[Piece] | None = None) -> list[Running]:
+    def _replace(
+        self, running: PythonPiece, planned: list[Piece] | None = None
+    ) -> list[PythonPiece]:
+        """Plan a piece's steps again, and return the new pieces with its states."""
         states = running.states()
         while True:
             pieces = planned or self.planner.plan(running.piece.nodes, running.piece.outputs)
             planned = None
             try:
-                return [start(piece, states) for piece in pieces]
-            except Unfit as unfit:
-                if unfit.refusal:
-                    self.planner.refused[unfit.node] = unfit.refusal
+                return [_start(piece, states) for piece in pieces]
+            except Deoptimize as reason:
+                if reason.refusal:
+                    self.planner.refused[reason.node] = reason.refusal
                 else:
-                    self.planner.widen(unfit.node, states[unfit.node])
+                    self.planner.widen(reason.node, states[reason.node])
 
 
-def start(piece: Piece, states: States) -> Running:
-    return (Compiled if piece.text else Running)(piece, states)
+def _rows_before_compiling(pieces: list[Piece]) -> float:
+    """Return how many rows Python does first. Loops that share their code pay off sooner."""
+    texts = [piece.text for piece in pieces if piece.text]
+    if all(map(machine.cached, texts)):
+        return 0
+    return machine.COMPILE_AFTER * len(set(texts)) / len(texts)
+
+
+def _start(piece: Piece, states: States) -> PythonPiece:
+    return (CompiledPiece if piece.text else PythonPiece)(piece, states)
 
 
 def _periods(period: Period, times: Column) -> Column:

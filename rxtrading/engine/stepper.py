@@ -13,61 +13,55 @@ from rxtrading.core.records import Tick
 from rxtrading.core.state.migrations.calls import is_same_call
 from rxtrading.core.state.migrations.indicators import migrate_one_symbol
 from rxtrading.core.state.plain import from_plain, to_plain
-from rxtrading.engine import tiers
-from rxtrading.engine.columnar import as_list, blank, read_column, type_of_column
-from rxtrading.engine.compiler import entry
+from rxtrading.engine.columnar import as_list, empty_column, read_column, type_of_column
+from rxtrading.engine.compiler import entry, machine
 from rxtrading.engine.compiler.cells import codec
-from rxtrading.engine.compiler.shapes import (
-    BOOLS,
-    FLOATS,
-    INT,
-    Type,
-)
+from rxtrading.engine.compiler.shapes import BOOLS, FLOATS, INT, Type
 from rxtrading.engine.events import OneSymbol, is_no_trade
-from rxtrading.engine.interpreter import Evaluator, Source
+from rxtrading.engine.interpreter import Evaluator, FunctionBuilder
 from rxtrading.engine.merging import STATE_VERSION
-from rxtrading.engine.pieces import Compiled, Unfit
+from rxtrading.engine.pieces import CompiledPiece, Deoptimize
 from rxtrading.engine.planning import Piece, Planner
 
-_LOOK_EVERY = 500  # values. Even a loop from the cache takes as long as so many to set up
+_CACHE_PAYS_AFTER = 500  # values. Even a loop from the cache takes about that long to set up
 _LONGEST_LOOP = 400
 _ONLY_SLOT = np.zeros(1, np.int32)
 
 
 def _update(event: Any) -> Any:
-    return take(event)  # type: ignore[name-defined]  # noqa: F821
+    return fallback(event)  # type: ignore[name-defined]  # noqa: F821
 
 
 class Stepper:
     """One running copy of an indicator, with no Rx. `Indicator.start` makes it."""
 
     update: Callable[[Any], Any]
-    """Take a number, tick or bar, and give the indicator's value, or `None` while it warms up.
+    """Take a number, tick or bar, and return the indicator's value, or `None` while it warms up.
 
     All ticks and bars must be of one symbol.
     """
 
-    def __init__(self, recipe: Evaluator, saved: dict[str, Any] | None, lowest: float) -> None:
+    def __init__(self, evaluator: Evaluator, saved: dict[str, Any] | None, lowest: float) -> None:
         """A tick's price must be above `lowest`."""
-        self._recipe, self._lowest = recipe, lowest
-        self._states = recipe.graph.fresh() if saved is None else _restored(recipe, saved)
+        self._evaluator, self._lowest = evaluator, lowest
+        self._states = evaluator.graph.fresh() if saved is None else _restored(evaluator, saved)
         self._symbol = OneSymbol(saved and saved.get("symbol"))
-        self._compiled: Compiled | None = None
+        self._compiled: CompiledPiece | None = None
         self._piece: Piece | None = None
-        self._until_look = 1 if tiers.chosen == "compiled" else _LOOK_EVERY
+        self._until_compiling = min(_CACHE_PAYS_AFTER, machine.COMPILE_AFTER) or 1
         # Callers hold on to `update`, so it stays one function, whose code is swapped.
-        self._names: dict[str, Any] = {"take": self._first}
+        self._names: dict[str, Any] = {"fallback": self._first}
         self._function = self.update = FunctionType(_update.__code__, self._names, "update")
 
     def save(self) -> dict[str, Any]:
-        """The state as plain data, fit for `json.dumps`. `Indicator.start` takes it back."""
+        """Return the state as plain data, fit for `json.dumps`. `Indicator.start` takes it back."""
         state = to_plain(self._current_states())
-        saved = {"indicator": self._recipe.text, "version": STATE_VERSION, "state": state}
+        saved = {"indicator": self._evaluator.text, "version": STATE_VERSION, "state": state}
         symbol = self._symbol.name
         return saved | {"symbol": symbol} if isinstance(symbol, str | int) else saved
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Stepper":
-        twin = Stepper(self._recipe, None, self._lowest)
+        twin = Stepper(self._evaluator, None, self._lowest)
         twin._states = copy.deepcopy(self._current_states(), memo)
         twin._symbol.name = self._symbol.name
         return twin
@@ -78,8 +72,8 @@ class Stepper:
         return [state for (state,) in self._compiled.states().values()]
 
     def _first(self, event: Any) -> Any:
-        self._recipe.check_times(event)
-        self._names["take"] = self._in_python
+        self._evaluator.check_times(event)
+        self._names["fallback"] = self._in_python
         return self._in_python(event)
 
     def _in_python(self, event: Any) -> Any:
@@ -87,14 +81,15 @@ class Stepper:
             self._symbol.check(event)
             if is_no_trade(event, self._lowest):
                 return None
-        self._until_look -= 1
-        if not self._until_look and tiers.chosen != "python":
-            self._consider(event)
+        self._until_compiling -= 1
+        if not self._until_compiling:
+            self._compile_if_due(event)
             return self.update(event)
-        return self._recipe.advance(self._states, event)
+        return self._evaluator.advance(self._states, event)
 
-    def _consider(self, event: Any) -> None:
-        graph, looked = self._recipe.graph, self._piece is not None
+    def _compile_if_due(self, event: Any) -> None:
+        """Switch to one compiled loop, if it is in the cache or this copy has done enough values."""
+        graph = self._evaluator.graph
         if self._piece is None:
             planner = Planner(graph)
             for node in graph.sources:
@@ -104,67 +99,73 @@ class Stepper:
             if len(pieces) != 1 or not {*pieces[0].input_types} <= {FLOATS, INT} or planner.refused:
                 return
             (self._piece,) = pieces
-        texts = (self._piece.text,)
-        is_cached = not looked and tiers.is_cached(texts)
-        if not (tiers.chosen or is_cached or tiers.is_due(texts, _LOOK_EVERY)):
-            self._until_look = _LOOK_EVERY
-            return
+            remaining = machine.COMPILE_AFTER - _CACHE_PAYS_AFTER
+            if remaining > 0 and not machine.cached(self._piece.text):
+                self._until_compiling = remaining
+                return
         states = {node: [state] for node, state in zip(graph.stateful, self._states, strict=True)}
         try:
-            compiled = Compiled(self._piece, states)
-        except Unfit:
+            compiled = CompiledPiece(self._piece, states)
+        except Deoptimize:
             return
         # To copy a list anew for each value would cost more than compiling gains.
-        if not any(each.mutable for each in compiled.changing):
-            self._go_native(compiled)
+        if not any(each.mutable for each in compiled.variable_constants):
+            self._install(compiled)
 
-    def _go_native(self, compiled: Compiled) -> None:
-        piece, source = compiled.piece, Source(self._recipe.graph.sources)
+    def _install(self, compiled: CompiledPiece) -> None:
+        """Give `update` code that calls the loop, and falls back to `_slow_path`."""
+        piece, builder = compiled.piece, FunctionBuilder(self._evaluator.graph.sources)
         inputs = [
-            np.zeros(1, np.int64 if whole == INT else np.float64) for whole in piece.input_types
+            np.zeros(1, np.int64 if type_ == INT else np.float64) for type_ in piece.input_types
         ]
-        (gives,) = piece.output_types
-        output = blank(gives, 1)
+        (output_type,) = piece.output_types
+        output = empty_column(output_type, 1)
         self._arrays = [*inputs, output]
-        compiled.aim(_ONLY_SLOT, 0, self._arrays)
+        compiled.bind(_ONLY_SLOT, 0, self._arrays)
 
-        source.add("def update(event):")
-        source.read(finite=False, checks=partial(self._checks, source))
-        tests = [test for each in compiled.changing for test in each.tests(source.name)]
+        builder.add("def update(event):")
+        builder.read(finite=False, checks=partial(self._checks, builder))
+        tests = [test for each in compiled.variable_constants for test in each.tests(builder.name)]
         floats = {}
-        for node, whole, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
-            value = source.values[node]
-            if whole == FLOATS:
+        for node, type_, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
+            value = builder.values[node]
+            if type_ == FLOATS:
                 floats[value] = array
             else:
-                source.add(
+                builder.add(
                     f"  if type({value}) is not int or not {-(2**63)} <= {value} < {2**63}:",
-                    "    return take(event)",
-                    f"  {source.name(array.data)}[0] = {value}",
+                    "    return fallback(event)",
+                    f"  {builder.name(array.data)}[0] = {value}",
                 )
-        row = entry.bound(compiled.kernel, compiled.told, [*floats.values()], output, gives)
-        tests.append(f"(value := {source.name(row)}({', '.join(floats)})) is not NotImplemented")
-        result = "value" if entry.makes(gives) else _decoding(source, gives, output)
-        source.add(f"  if {' and '.join(tests)}: return {result}", "  return take(event)")
-        self._names |= source.names | {"take": self._with_care}
-        self._compiled, self._function.__code__ = compiled, source.code()
+        row = entry.row_function(
+            compiled.kernel, compiled.bound_arguments, [*floats.values()], output, output_type
+        )
+        tests.append(f"(value := {builder.name(row)}({', '.join(floats)})) is not NotImplemented")
+        result = (
+            "value"
+            if entry.returns_output(output_type)
+            else _decoding(builder, output_type, output)
+        )
+        builder.add(f"  if {' and '.join(tests)}: return {result}", "  return fallback(event)")
+        self._names |= builder.names | {"fallback": self._slow_path}
+        self._compiled, self._function.__code__ = compiled, builder.code()
 
-    def _checks(self, source: Source, record: type | None) -> list[str]:
-        """The checks of `_in_python` as lines, which make no call for an ordinary event."""
-        one, lowest = source.name(self._symbol), source.name(self._lowest)
+    def _checks(self, builder: FunctionBuilder, record: type | None) -> list[str]:
+        """Return the checks of `_in_python` as lines, which make no call for an ordinary event."""
+        one, lowest = builder.name(self._symbol), builder.name(self._lowest)
         symbol = "event.symbol" if record else "getattr(event, 'symbol', None)"
         other = f"(s := {symbol}) is not {one}.name and (type(s) is not str or s != {one}.name)"
         priced = f"type(p := event.price) is float and {lowest} < p < 1e999"
         sized = "((v := event.volume) is None or (type(v) is float or type(v) is int) and v >= 0.0)"
-        no_trade = f"not ({priced} and {sized}) and {source.name(is_no_trade)}(event, {lowest})"
+        no_trade = f"not ({priced} and {sized}) and {builder.name(is_no_trade)}(event, {lowest})"
         lines = [f"if {other}: {one}.check(event)"]
         return [*lines, f"if {no_trade}: return None"] if record is Tick else lines
 
-    def _with_care(self, event: Any) -> Any:
-        """A value that the quick way did not take."""
+    def _slow_path(self, event: Any) -> Any:
+        """Take an event that failed a guard of the compiled `update`."""
         compiled, values = self._compiled, {}
         assert compiled is not None
-        for node in self._recipe.graph.sources:
+        for node in self._evaluator.graph.sources:
             if node.function is None:
                 values[node] = as_list(read_column([event], node.name))
             else:
@@ -179,27 +180,30 @@ class Stepper:
         if done:
             return as_list(columns[0])[0]
         self._states, self._compiled = self._current_states(), None
-        self._names["take"], self._function.__code__ = self._in_python, _update.__code__
+        self._names["fallback"], self._function.__code__ = self._in_python, _update.__code__
         return self._in_python(event)
 
 
-def _decoding(source: Source, whole: Type, output: Any) -> str:
-    data = source.name(output.data)
-    if whole == BOOLS:
+def _decoding(builder: FunctionBuilder, type_: Type, output: Any) -> str:
+    """Return an expression that reads the loop's output as a Python value."""
+    data = builder.name(output.data)
+    if type_ == BOOLS:
         return f"value > 0 if (value := {data}[0]) == value else None"
-    return f"{source.name(codec(whole).decode)}({source.name(codec(whole).layout.unpack)}({data}))"
+    return (
+        f"{builder.name(codec(type_).decode)}({builder.name(codec(type_).layout.unpack)}({data}))"
+    )
 
 
-def _restored(recipe: Evaluator, saved: dict[str, Any]) -> list[Any]:
+def _restored(evaluator: Evaluator, saved: dict[str, Any]) -> list[Any]:
     then, version = saved["indicator"], saved["version"]
     if version > STATE_VERSION:
-        raise StateError(f"the state of {recipe.text} was saved by a later rxtrading")
+        raise StateError(f"the state of {evaluator.text} was saved by a later rxtrading")
     is_earlier = version < STATE_VERSION
-    text = recipe.root.formula if version == 1 else recipe.text
+    text = evaluator.root.formula if version == 1 else evaluator.text
     if not (is_same_call(then, text) if is_earlier else then == text):
-        raise StateError(f"the saved state is of {then}, not {recipe.text}")
+        raise StateError(f"the saved state is of {then}, not {evaluator.text}")
     states: list[Any] = from_plain(saved["state"])
     if is_earlier:
-        return migrate_one_symbol(recipe.graph, states, version)
-    recipe.graph.check(states)
+        return migrate_one_symbol(evaluator.graph, states, version)
+    evaluator.graph.check(states)
     return states

@@ -165,6 +165,7 @@ from .library.momentum import stochrsi as stochrsi
 from .library.momentum import trix as trix
 from .library.momentum import ultosc as ultosc
 from .library.momentum import willr as willr
+from .library.moving_statistics import moving as moving
 from .library.participation import cmf as cmf
 from .library.participation import efi as efi
 from .library.participation import emv as emv
@@ -192,6 +193,7 @@ from .library.rates import kstext as kstext
 from .library.rates import rocp as rocp
 from .library.rates import rocr as rocr
 from .library.rates import rocr100 as rocr100
+from .library.regression import regression as regression
 from .library.responsive import frama as frama
 from .library.responsive import mavp as mavp
 from .library.responsive import mcgd as mcgd
@@ -236,8 +238,6 @@ from .library.volatility import donchian as donchian
 from .library.volatility import kc as kc
 from .library.volatility import natr as natr
 from .library.volatility import trange as trange
-from .library.moving_statistics import moving as moving
-from .library.regression import regression as regression
 from .primitives import Indicator as Indicator
 from .primitives import Ring as Ring
 from .primitives import close as close

@@ -17,10 +17,10 @@ from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.joining import joined
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import parse_time
-from rxtrading.engine import tiers
 from rxtrading.engine.compiler import machine
 from rxtrading.indicators import close, combine, ema, field
 from tests.backtesting.plain_backtest import bar, plain_rows, plain_stats, random_bars, source
+from tests.engine import tiers
 
 
 def crossover(fast, slow):

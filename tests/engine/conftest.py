@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from rxtrading.engine import pieces, tiers
+from rxtrading.engine import pieces
 from rxtrading.engine.compiler import machine
+from tests.engine import tiers
 
 
 @pytest.fixture(params=["compiled", "python"])
@@ -17,7 +18,6 @@ def own_cache(tmp_path, monkeypatch):
     """An empty cache, on disk and in this process."""
     monkeypatch.setattr(machine, "_folder", lambda: tmp_path / "cache")
     monkeypatch.setattr(machine, "_loaded", {})
-    monkeypatch.setattr(tiers, "_rows_in_python", Counter())
     return tmp_path / "cache"
 
 
@@ -36,7 +36,9 @@ def rows_by(monkeypatch):
 
         monkeypatch.setattr(owner, name, call)
 
-    counting(pieces.Compiled, "run", lambda outcome: {"loops": outcome.done})
-    counting(pieces.Compiled, "_in_python", lambda fault: {"python": 1, "loops": -(fault is None)})
-    counting(pieces.Running, "run", lambda outcome: {"python": outcome.done})
+    counting(pieces.CompiledPiece, "run", lambda outcome: {"loops": outcome.done})
+    counting(
+        pieces.CompiledPiece, "_in_python", lambda fault: {"python": 1, "loops": -(fault is None)}
+    )
+    counting(pieces.PythonPiece, "run", lambda outcome: {"python": outcome.done})
     return counts

@@ -7,12 +7,13 @@ import sys
 import numpy as np
 import pytest
 
-from rxtrading.engine import tiers
+from tests.engine import tiers
 from rxtrading.engine.compiler import machine, steps
+from rxtrading import compute
 from rxtrading.indicators import sma
 from tests.support import environment
 
-LONG = np.arange(tiers.COMPILE_AFTER, dtype=float)
+LONG = np.arange(machine.COMPILE_AFTER, dtype=float)
 
 
 @pytest.fixture
@@ -24,7 +25,6 @@ def compilations(own_cache, monkeypatch):
 
 def as_a_new_process():
     machine._loaded.clear()
-    tiers._rows_in_python.clear()
 
 
 def check_mean(prices, period=3):
@@ -39,6 +39,29 @@ def test_a_short_run_waits_for_no_compiler_but_takes_what_is_cached(compilations
     rows_by.clear()
     check_mean(LONG[:100])
     assert (len(compilations), rows_by["loops"], rows_by["python"]) == (1, 100, 0)
+
+
+def test_earlier_short_runs_do_not_make_a_later_one_compile(compilations):
+    mean, short = sma(3), LONG[:2000]
+    for _ in range(11):
+        check_mean(short)
+        assert mean.over(short.tolist())[-1] == 1998
+    assert compilations == []
+
+
+def test_a_running_copy_compiles_after_enough_values_of_its_own(compilations):
+    running = sma(3).start()
+    assert list(map(running.update, LONG[:-10].tolist()))[-1] == LONG[-12]
+    assert compilations == []
+    assert list(map(running.update, LONG[-10:].tolist()))[-1] == LONG[-2]
+    assert compilations
+
+
+def test_indicators_that_share_their_code_count_their_rows_together(compilations):
+    periods = range(3, 43, 2)
+    means = compute({"close": LONG[:2000]}, **{f"m{n}": sma(n) for n in periods})
+    assert [means[f"m{n}"][-1] for n in periods] == [1999 - n // 2 for n in periods]
+    assert len(compilations) == 1
 
 
 def test_a_sweep_of_periods_compiles_once(compilations):
@@ -148,7 +171,8 @@ def test_a_kernel_is_not_loaded_from_a_shared_folder_and_the_advice_works(tmp_pa
 
 
 def test_two_processes_can_fill_one_cache_at_once(tmp_path):
-    program = "from rxtrading.indicators import sma; print(sma(3).compute(range(30_000))[-1])"
+    program = "from rxtrading import compute
+from rxtrading.indicators import sma; print(sma(3).compute(range(30_000))[-1])"
     options = {"env": environment(NUMBA_CACHE_DIR=str(tmp_path)), "stdout": subprocess.PIPE}
     both = [subprocess.Popen([sys.executable, "-c", program], text=True, **options) for _ in "ab"]
     assert [each.communicate()[0] for each in both] == ["29998.0\n"] * 2
@@ -159,7 +183,7 @@ def test_a_python_that_the_compiler_does_not_know_runs_all_and_warns_once(
     monkeypatch, caplog, rows_by
 ):
     monkeypatch.setattr(steps, "_NEWEST_PYTHON", (3, 10))
-    monkeypatch.setattr(steps, "_known", {})
+    monkeypatch.setattr(steps, "_translated", {})
     steps._warn_of_newer_python.cache_clear()
     check_mean(LONG)
     assert (rows_by["python"], caplog.text.count("far slower")) == (len(LONG), 1)

@@ -8,7 +8,6 @@ import pytest
 
 from rxtrading import ParameterError, Tick, explain, from_iterable, with_indicators
 from rxtrading.core.time import parse_time
-from rxtrading.engine import tiers
 from rxtrading.indicators import (
     close,
     crosses,
@@ -21,6 +20,7 @@ from rxtrading.indicators import (
     sma,
     where,
 )
+from tests.engine import tiers
 from tests.support import collect
 
 

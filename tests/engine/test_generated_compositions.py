@@ -11,7 +11,6 @@ from reactivex import compose
 from rxtrading import Bar, Tick, explain, only_trades, with_indicators
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.time import HOUR
-from rxtrading.engine import tiers
 from rxtrading.indicators import (
     close,
     combine,
@@ -27,6 +26,7 @@ from rxtrading.indicators import (
     volume,
     where,
 )
+from tests.engine import tiers
 from tests.engine.programs import rows
 from tests.plain_loop import cut
 

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from rxtrading import StepError
-from rxtrading.engine import pieces, tiers
+from rxtrading.engine import pieces
 from rxtrading.engine.columnar import as_list, column_of
 from rxtrading.engine.expression import graph_of
 from rxtrading.engine.merging import Graph
 from rxtrading.engine.runner import GraphRunner
 from rxtrading.indicators import indicator
+from tests.engine import tiers
 from tests.engine.programs import MARKETS, Program, rows
 
 FIELDS = ("x", "y", "n")

@@ -1,4 +1,4 @@
-"""Where the loop changes from steady to careful, and how a graph is cut into loops."""
+"""Where the loop changes from its fast form to its general one, and how a graph is cut into loops."""
 
 import math
 
@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from rxtrading import compute
-from rxtrading.engine import tiers
 from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.planning import Planner
 from rxtrading.indicators import close, combine, ema, indicator, sma, stoch, where
 from rxtrading.indicators.catalog import built_ins
+from tests.engine import tiers
 
 
 def halvings(value):
@@ -22,7 +22,7 @@ def halvings(value):
 
 
 def loops_of(indicators):
-    return Planner(columns_graph(map(output_nodes, indicators))).whole()
+    return Planner(columns_graph(map(output_nodes, indicators))).plan_all()
 
 
 @pytest.mark.parametrize("run", [1, 7, 400])

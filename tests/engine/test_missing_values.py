@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from rxtrading import compute, explain
-from rxtrading.engine import tiers
 from rxtrading.indicators import (
     atr,
     beta,
@@ -32,6 +31,7 @@ from rxtrading.indicators import (
     vwma,
     where,
 )
+from tests.engine import tiers
 from tests.indicators.samples import wandering_bars
 
 NAN = np.nan

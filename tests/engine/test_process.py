@@ -10,9 +10,10 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rxtrading import Tick, explain, from_iterable, with_indicators
-from rxtrading.engine import pieces, tiers
+from rxtrading.engine import pieces
 from rxtrading.engine.compiler import loop
 from rxtrading.indicators import close, combine, indicator, moving, sma
+from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect, environment
 
@@ -132,7 +133,7 @@ def steps_to_one(price):
 
 def test_a_run_in_many_short_calls_has_the_same_values(monkeypatch, rows_by):
     monkeypatch.setattr(pieces, "FUEL", 20_000)
-    monkeypatch.setattr(loop, "_IN_TURNS", loop._IN_TURNS.replace(str(loop.FUEL), "3000"))
+    monkeypatch.setattr(loop, "_DRIVER", loop._DRIVER.replace(str(loop.FUEL), "3000"))
     monkeypatch.setattr("rxtrading.engine.planning.loop_text", loop.loop_text.__wrapped__)
     prices = np.random.default_rng(0).integers(1, 28, 600).astype(float)
     with tiers.forced("compiled"):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from rxtrading import StepError, Tick, explain, from_iterable, only_trades, with_indicators
-from rxtrading.engine import tiers
 from rxtrading.indicators import Ring, close, combine, ema, indicator
+from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect
 

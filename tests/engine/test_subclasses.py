@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from rxtrading import Tick, explain, from_iterable, with_indicators
-from rxtrading.engine import tiers
 from rxtrading.indicators import Ring, close, combine, indicator
+from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect
 

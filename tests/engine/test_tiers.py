@@ -10,8 +10,9 @@ import reactivex as rx
 
 from rxtrading import ParameterError, StepError, Tick, explain, with_indicators
 from rxtrading.core.streams.feed import Feed
-from rxtrading.engine import tiers
+from rxtrading.engine.compiler import machine
 from rxtrading.indicators import close, combine, ema, indicator, outputs, volume
+from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect
 
@@ -58,8 +59,8 @@ def per_rise(before, price):
 
 @pytest.fixture(params=["compiled", "switching", "python"])
 def tier(request, own_cache, monkeypatch):
-    monkeypatch.setattr(tiers, "COMPILE_AFTER", 500)
-    with tiers.forced(None if request.param == "switching" else request.param):
+    monkeypatch.setattr(machine, "COMPILE_AFTER", 500)
+    with tiers.forced(request.param):
         yield request.param
 
 

@@ -8,11 +8,12 @@ import pytest
 
 from rxtrading import compute, explain
 from rxtrading.core.state.plain import from_plain, to_plain
-from rxtrading.engine import pieces, tiers
+from rxtrading.engine import pieces
 from rxtrading.engine.columnar import as_list
 from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.runner import GraphRunner
+from tests.engine import tiers
 from tests.indicators.samples import (
     BUILT_IN,
     CANDLES,
@@ -83,9 +84,9 @@ def run(indicator, burst, tier, cuts=()):
 @pytest.fixture
 def rows_left(monkeypatch):
     """The rows that a compiled loop hands to Python."""
-    rows, original = [], pieces.Compiled._in_python
+    rows, original = [], pieces.CompiledPiece._in_python
     monkeypatch.setattr(
-        pieces.Compiled, "_in_python", lambda *args: rows.append(args[2]) or original(*args)
+        pieces.CompiledPiece, "_in_python", lambda *args: rows.append(args[2]) or original(*args)
     )
     return rows
 
@@ -108,7 +109,7 @@ def test_compiled_equals_python_and_resumes_from_saved_state(name, rows_left):
 
 @pytest.mark.slow
 def test_all_candle_patterns_in_one_compiled_loop_equal_talibs(rows_left, monkeypatch):
-    monkeypatch.setattr(pieces.Running, "run", None)  # so that a run in Python fails
+    monkeypatch.setattr(pieces.PythonPiece, "run", None)  # so that a run in Python fails
     bars = [each for name in CANDLES for each in candle_bars(name, 3, 4)]
     bars = [each._replace(**{p: round(getattr(each, p) * 100, 0) for p in PRICES}) for each in bars]
     frame = {field: np.array([getattr(each, field) for each in bars]) for field in PRICES}

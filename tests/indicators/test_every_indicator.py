@@ -14,10 +14,10 @@ from talib import abstract
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Tick
 from rxtrading.core.streams.feed import Feed
-from rxtrading.engine import tiers
 from rxtrading.engine.fields import column_names
 from rxtrading.indicators.catalog import entries
 from rxtrading.operators.with_indicators import with_indicators
+from tests.engine import tiers
 from tests.indicators.samples import (
     BUILT_IN,
     IN_TALIB,

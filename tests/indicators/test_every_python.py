@@ -5,7 +5,7 @@ import math
 from functools import reduce
 from operator import add
 
-from rxtrading.engine import tiers
+from tests.engine import tiers
 from tests.indicators.samples import BUILT_IN, CANDLES, make, wandering_bars
 
 

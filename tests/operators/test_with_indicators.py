@@ -17,8 +17,8 @@ from rxtrading import (
 )
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import bursts_of, schema_of
-from rxtrading.engine import tiers
 from rxtrading.indicators import close, ema, field, macd, moving, sma, volume
+from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect
 

@@ -1,1 +1,1 @@
-"""Steps as machine code that does just what Python does, or else hands the row back to Python."""
+"""The compiler of steps. Its code gives Python's exact results, or leaves the row to Python."""

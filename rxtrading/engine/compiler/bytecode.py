@@ -1,4 +1,4 @@
-"""Follows a function's bytecode with types in place of values, and emits what each step does.
+"""An abstract interpreter of bytecode, which runs on types and emits each instruction's code.
 
 Bytecode, unlike source, is there for lambdas and in a REPL, and is always what really runs.
 Handlers of exceptions are never reached: a row that would raise is left to Python.
@@ -13,24 +13,24 @@ from typing import Any, Protocol
 
 from rxtrading.engine.compiler import calls, models, numbers, sequences
 from rxtrading.engine.compiler.emitter import (
+    AlwaysRaises,
     Emitter,
-    Raises,
     Value,
     constant,
-    noun,
+    described,
     record,
 )
 from rxtrading.engine.compiler.shapes import (
     NONE,
     UNBOUND,
-    Fixed,
+    Static,
     Unsupported,
     parts,
 )
 
-_NULL = Value(Fixed(object()))
+_NULL = Value(Static(object()))
 # Python 3.14 asks if `any` is the built-in, so as to take a shortcut. The ordinary way is taken.
-_COMMON = Value(Fixed(object()))
+_COMMON = Value(Static(object()))
 _LITERALS = {repr(each): each for each in (None, True, False, -1, "")}
 _BESIDE_ITERATOR = [_NULL] * (sys.version_info >= (3, 15))  # where Python keeps an index
 _POPS = {
@@ -47,32 +47,32 @@ class Context(Protocol):
 
     code: Emitter
 
-    def outside(self, frame: "Frame", name: str) -> Value: ...
-    def attribute(self, owner: Value, name: str, frame: "Frame") -> Value: ...
+    def outside(self, frame: "CallFrame", name: str) -> Value: ...
+    def attribute(self, owner: Value, name: str, frame: "CallFrame") -> Value: ...
     def entry(self, table: Any, key: Any) -> Value: ...
-    def call(self, frame: "Frame", callee: Value, values: list[Value], names: Any) -> Value: ...
+    def call(self, frame: "CallFrame", callee: Value, values: list[Value], names: Any) -> Value: ...
 
 
-class Inner:
+class InnerFunction:
     """A comprehension, lambda or function that is defined within a frame."""
 
     def __init__(self, body: CodeType, path: Hashable) -> None:
         self.body, self.path = body, path
 
 
-_inner = lru_cache(maxsize=4096)(Inner)  # so that each attempt meets the same object
+_inner = lru_cache(maxsize=4096)(InnerFunction)  # so that each attempt meets the same object
 
 
 @lru_cache(maxsize=1024)
 def _instructions(body: CodeType) -> dict[int, tuple[dis.Instruction, int]]:
-    """Each instruction by its offset, with the offset of the next."""
+    """Return each instruction by its offset, with the offset of the next."""
     listed = list(dis.get_instructions(body))
     following = [each.offset for each in listed[1:]] + [-1]
     return {each.offset: (each, after) for each, after in zip(listed, following, strict=True)}
 
 
-class Frame:
-    """One call of one function, compiled in place."""
+class CallFrame:
+    """One call of one function, which is inlined."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class Frame:
         function: Any,
         body: CodeType,
         names: dict[str, Value],
-        caller: "Frame | None",
+        caller: "CallFrame | None",
     ) -> None:
         self.context, self.code, self.function, self.body = context, context.code, function, body
         self.caller = caller
@@ -96,7 +96,7 @@ class Frame:
         self._exit, self._returns = self.code.label(), False
 
     def site(self) -> Hashable:
-        """Names the present instruction's next call, the same in every attempt."""
+        """Return a key for the present instruction's next call, the same in every attempt."""
         self._calls += 1
         return self.body, self._offset, self._calls
 
@@ -117,7 +117,7 @@ class Frame:
             self._block(offset)
         self.code.begin(self._exit)
         if not self._returns:
-            raise Raises
+            raise AlwaysRaises
         return self.code.fetch((self.path, self.body))
 
     def _block(self, offset: int) -> None:
@@ -126,15 +126,15 @@ class Frame:
             instruction, following = listed[offset]
             self._offset, self._calls = offset, 0
             try:
-                if self._do(instruction) is False:
+                if self._emit(instruction) is False:
                     return
                 if listed[following][0].is_jump_target:
-                    return self._go(following)
-            except Raises:
-                return self.code.jump("$leave")
+                    return self._jump(following)
+            except AlwaysRaises:
+                return self.code.jump("$deopt")
             except Unsupported as refusal:
                 if self._leads_to_raise(offset):  # such as the making of its message
-                    return self.code.jump("$leave")
+                    return self.code.jump("$deopt")
                 line = instruction.positions and instruction.positions.lineno
                 if line and not refusal.place and self.function.__module__ != models.__name__:
                     refusal.place = self.body.co_filename, line
@@ -147,32 +147,32 @@ class Frame:
             offset = listed[offset][1]
         return listed[offset][0].opname == "RAISE_VARARGS"
 
-    def _go(self, offset: int, *more: Value) -> None:
+    def _jump(self, offset: int, *more: Value) -> None:
         everything = record([record(self.names.values()), record([*self.stack, *more])])
         self.code.carry((self.path, self.body, offset), everything)
         if offset not in self._labels:
             self._labels[offset] = self.code.label()
             self._waiting.add(offset)
-        self.code.spend(self._labels[offset])
+        self.code.spend_fuel(self._labels[offset])
         self.code.jump(self._labels[offset])
 
-    def _go_if(self, condition: str, offset: int, *more: Value) -> bool:
-        """Jump on `condition`, with `more` on the stack. False if there is no other way on."""
+    def _jump_if(self, condition: str, offset: int, *more: Value) -> bool:
+        """Jump on `condition`, with `more` on the stack. Return false if it always jumps."""
         if condition == "true":
-            self._go(offset, *more)
+            self._jump(offset, *more)
         elif condition != "false":
             taken, onward = self.code.label(), self.code.label()
             self.code.branch(condition, taken, onward)
             self.code.begin(taken)
-            self._go(offset, *more)
+            self._jump(offset, *more)
             self.code.begin(onward)
         return condition != "true"
 
     def _pop(self, count: int) -> list[Value]:
         return [self.stack.pop() for _ in range(count)][::-1]
 
-    def _do(self, instruction: dis.Instruction) -> bool | None:
-        """Emit one instruction. False if the block ends with it."""
+    def _emit(self, instruction: dis.Instruction) -> bool | None:
+        """Emit one instruction. Return false if the block ends with it."""
         name, value, count = instruction.opname, instruction.argval, instruction.arg or 0
         if name in _IGNORED.split():
             return None
@@ -186,12 +186,12 @@ class Frame:
             if result is not None:
                 self.stack += result
                 return None
-        raise Unsupported(f"it uses {_SPELT.get(name, name.lower().replace('_', ' '))}")
+        raise Unsupported(f"it uses {_FEATURE_NAMES.get(name, name.lower().replace('_', ' '))}")
 
     def _control(self, name: str, value: Any) -> bool:
         code = self.code
         if name.startswith("RAISE"):
-            raise Raises
+            raise AlwaysRaises
         if name.startswith("RETURN"):
             result = constant(value) if name == "RETURN_CONST" else self.stack.pop()
             if self._yielded:
@@ -201,21 +201,21 @@ class Frame:
             self._returns = True
             return False
         if name == "FOR_ITER":
-            walking, *beside = self._pop(1 + len(_BESIDE_ITERATOR))
-            if not sequences.is_a(walking, *sequences.WALKS):
-                walking = sequences.walk(code, walking)
+            iterator, *beside = self._pop(1 + len(_BESIDE_ITERATOR))
+            if not sequences.is_a(iterator, *sequences.ITERATORS):
+                iterator = sequences.iterator_over(code, iterator)
             left = [_NULL, *beside, _NULL] if sys.version_info >= (3, 12) else []
-            self._go_if(code.no(sequences.has_next(code, walking)), value, *left)
-            walking, item = sequences.advance(code, walking)
-            self.stack += [walking, *beside, item]
+            self._jump_if(code.negate(sequences.has_next(code, iterator)), value, *left)
+            iterator, item = sequences.advance(code, iterator)
+            self.stack += [iterator, *beside, item]
             return True
         if "_IF_" not in name:
-            return self._go_if("true", value)
+            return self._jump_if("true", value)
         tested = self.stack.pop()
         holds = code.is_none(tested) if name.endswith("NONE") else sequences.truth(code, tested)
         if "FALSE" in name or "NOT_NONE" in name:
-            holds = code.no(holds)
-        return self._go_if(holds, value, *[tested] * name.endswith("OR_POP"))
+            holds = code.negate(holds)
+        return self._jump_if(holds, value, *[tested] * name.endswith("OR_POP"))
 
     def _variable(self, name: str, value: Any) -> None:
         if isinstance(value, tuple):  # two instructions in one
@@ -228,7 +228,7 @@ class Frame:
         elif name.startswith("STORE"):
             if value in self.body.co_freevars:
                 raise Unsupported(f"it changes {value}, which is not its state")
-            self.names[value] = named(self.stack.pop())
+            self.names[value] = storable(self.stack.pop())
         elif not name.startswith("LOAD"):
             raise Unsupported("it deletes a name")
         elif name != "LOAD_DEREF" and value in (*self.body.co_cellvars, *self.body.co_freevars):
@@ -271,10 +271,10 @@ class Frame:
             return [numbers.compare(code, value, *self._pop(2))]
         if name in ("IS_OP", "CONTAINS_OP"):
             holds = (_identical if name == "IS_OP" else _contained)(code, *self._pop(2))
-            return [code.boolean(code.no(holds) if count else holds)]
+            return [code.boolean(code.negate(holds) if count else holds)]
         if name in ("UNARY_NOT", "TO_BOOL"):
             holds = sequences.truth(code, self.stack.pop())
-            return [code.boolean(code.no(holds) if name == "UNARY_NOT" else holds)]
+            return [code.boolean(code.negate(holds) if name == "UNARY_NOT" else holds)]
         if name in ("UNARY_NEGATIVE", "UNARY_POSITIVE") or text == "INTRINSIC_UNARY_POSITIVE":
             return [numbers.unary(code, "-" if "NEGATIVE" in name else "+", self.stack.pop())]
         return None
@@ -282,22 +282,22 @@ class Frame:
     def _collection(self, name: str, _: Any, count: int, text: str) -> list[Value] | None:
         code = self.code
         if name == "BUILD_TUPLE":
-            return [record(map(named, self._pop(count)))]
+            return [record(map(storable, self._pop(count)))]
         if name == "UNPACK_SEQUENCE":
             return sequences.unpack(code, self.stack.pop(), count)[::-1]
         if name in ("BUILD_SLICE", "BINARY_SLICE"):
             ends = self._pop(count or 2)
-            if any(end.known is None and end.type != NONE for end in ends):
+            if any(end.literal is None and end.type != NONE for end in ends):
                 raise Unsupported("it takes a slice whose ends vary")
-            cut = constant(slice(*(end.known for end in ends)))
+            cut = constant(slice(*(end.literal for end in ends)))
             return [cut if count else sequences.item(code, self.stack.pop(), cut)]
         if name in ("BINARY_SUBSCR", "BINARY_OP"):
             source, key = self._pop(2)
-            if isinstance(source.type, Fixed) and type(source.type.value) is dict:
+            if isinstance(source.type, Static) and type(source.type.value) is dict:
                 return [self.context.entry(source.type.value, key)]
             return [sequences.item(code, source, key)]
         if name == "GET_ITER":
-            return [sequences.walk(code, self.stack.pop()), *_BESIDE_ITERATOR]
+            return [sequences.iterator_over(code, self.stack.pop()), *_BESIDE_ITERATOR]
         if name == "BUILD_LIST":
             items, made = self._pop(count), self._new_list()
             for each in items:
@@ -323,11 +323,11 @@ class Frame:
         if name in ("CALL", "CALL_KW"):
             keywords, self._keywords = self._keywords, ()
             if name == "CALL_KW":
-                keywords = tuple(map(_fixed, self.stack.pop().items))
+                keywords = tuple(map(_static_value, self.stack.pop().items))
             callee, *values = (each for each in self._pop(count + 2) if each.type != _NULL.type)
             return [self.context.call(self, callee, values, keywords)]
         if name == "MAKE_FUNCTION" and count in (0, 8):  # 8: it has a closure
-            made = _inner(_fixed(self.stack.pop()), self.path)
+            made = _inner(_static_value(self.stack.pop()), self.path)
             self._pop(count // 8)
             return [constant(made)]
         if name == "SET_FUNCTION_ATTRIBUTE" and count == 8:
@@ -346,7 +346,7 @@ class Frame:
         made = sequences.new_list(self.code, (self.path, self.site()))
         if self.code.writable is not None:
             self.code.writable.add(made.type)
-        frame: Frame | None = self
+        frame: CallFrame | None = self
         while frame:
             if any(made.type in parts(v.type) for v in (*frame.names.values(), *frame.stack)):
                 raise Unsupported("it makes a list anew in a loop, while it has the last one")
@@ -354,7 +354,7 @@ class Frame:
         return made
 
 
-_SPELT = {
+_FEATURE_NAMES = {
     "STORE_GLOBAL": "global",
     "STORE_ATTR": "an object's attribute as state",
     "BUILD_MAP": "a dict",
@@ -368,13 +368,13 @@ _SPELT = {
 }
 
 
-def _fixed(value: Any) -> Any:
+def _static_value(value: Any) -> Any:
     return value.type.value
 
 
-def named(value: Value) -> Value:
-    """Refuse to keep what is used up as it is read."""
-    if sequences.is_a(value, "generator", *sequences.WALKS):
+def storable(value: Value) -> Value:
+    """Return `value`, unless it is an iterator, which compiled code cannot keep."""
+    if sequences.is_a(value, "generator", *sequences.ITERATORS):
         raise Unsupported("it keeps an iterator")
     return value
 
@@ -384,15 +384,15 @@ def _identical(code: Emitter, a: Value, b: Value) -> str:
         return "false"
     if NONE in (a.type, b.type):
         return code.both(code.is_none(a), code.is_none(b))
-    if type(b.known) is bool:
+    if type(b.literal) is bool:
         is_bool = sequences.truth(code, calls.is_instance(code, a, constant(bool)))
         return code.both(is_bool, numbers.equal(code, a, b))
-    raise Unsupported(f"it uses `is` on {noun(b)}")
+    raise Unsupported(f"it uses `is` on {described(b)}")
 
 
 def _contained(code: Emitter, value: Value, among: Value) -> str:
     if not sequences.is_tuple(among):
-        raise Unsupported(f"it uses `in` on {noun(among)}")
+        raise Unsupported(f"it uses `in` on {described(among)}")
     found = "false"
     for each in among.items:
         found = code.either(found, numbers.same_item(code, value, each))

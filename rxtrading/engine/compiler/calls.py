@@ -1,4 +1,4 @@
-"""The functions and methods that compiled code knows without seeing their Python."""
+"""The built-in functions and methods that compiled code can call."""
 
 import bisect
 import math
@@ -16,8 +16,8 @@ from rxtrading.engine.compiler.emitter import (
     Emitter,
     Value,
     constant,
+    described,
     integer,
-    noun,
     real,
     record,
 )
@@ -26,9 +26,9 @@ from rxtrading.engine.compiler.shapes import (
     INT,
     KINDS,
     NONE,
-    Fixed,
     Maybe,
     Number,
+    Static,
     Store,
     Type,
     Unsupported,
@@ -38,7 +38,7 @@ from rxtrading.engine.compiler.shapes import (
 from rxtrading.engine.ring import Ring
 
 Inline = Callable[..., Value]
-"""Compiles a call of a Python function in place: `inline(function, *values)`."""
+"""A function that inlines a call of a Python function: `inline(function, *values)`."""
 
 # Python passes these straight to the C library. It has its own hypot, gamma and fsum.
 _FROM_C = """exp expm1 log10 log2 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
@@ -50,11 +50,11 @@ def _float(code: Emitter, value: Value) -> str:
 
 
 def _of_one(name: str, code: Emitter, x: Value) -> Value:
-    return real(numbers.library(code, name, _float(code, x)))
+    return real(numbers.library_call(code, name, _float(code, x)))
 
 
 def _of_two(name: str, code: Emitter, x: Value, y: Value) -> Value:
-    return real(numbers.library(code, name, _float(code, x), _float(code, y)))
+    return real(numbers.library_call(code, name, _float(code, x), _float(code, y)))
 
 
 def _log(code: Emitter, x: Value, base: Value | None = None) -> Value:
@@ -105,7 +105,7 @@ def _zip(code: Emitter, first: Value, *others: Value, strict: Value | None = Non
         for other in others:
             lengths = sequences.length(code, first), sequences.length(code, other)
             code.guard(numbers.equal(code, *lengths))
-    return record([sequences.walk(code, each) for each in (first, *others)], "zip")
+    return record([sequences.iterator_over(code, each) for each in (first, *others)], "zip")
 
 
 def _enumerate(code: Emitter, values: Value, start: Value | None = None) -> Value:
@@ -115,8 +115,8 @@ def _enumerate(code: Emitter, values: Value, start: Value | None = None) -> Valu
 def is_instance(code: Emitter, value: Value, cls: Value) -> Value:
     if isinstance(value.type, Maybe):
         inner = sequences.truth(code, is_instance(code, value.inner, cls))
-        return code.boolean(code.both(code.no(value.cells[0]), inner))
-    if not isinstance(cls.type, Fixed) or cls.type.value not in (bool, int, float):
+        return code.boolean(code.both(code.negate(value.cells[0]), inner))
+    if not isinstance(cls.type, Static) or cls.type.value not in (bool, int, float):
         raise Unsupported("it asks isinstance about other than bool, int or float")
     if value.type == NONE or sequences.is_tuple(value):
         return constant(False)
@@ -129,14 +129,14 @@ def is_instance(code: Emitter, value: Value, cls: Value) -> Value:
 
 
 def _new_record(code: Emitter, cls: Value, values: Value) -> Value:
-    if not (isinstance(cls.type, Fixed) and is_record(cls.type.value)):
-        raise Unsupported(f"it makes a {noun(cls)}")
+    if not (isinstance(cls.type, Static) and is_record(cls.type.value)):
+        raise Unsupported(f"it makes a {described(cls)}")
     if not sequences.is_tuple(values):
-        raise Unsupported(f"it makes a tuple of {noun(values)}")
+        raise Unsupported(f"it makes a tuple of {described(values)}")
     return record(values.items, cls.type.value)
 
 
-def _nothing(action: Callable[..., None]) -> Callable[..., Value]:
+def _returning_none(action: Callable[..., None]) -> Callable[..., Value]:
     def call(code: Emitter, target: Value, value: Value) -> Value:
         action(code, target, value)
         return constant(None)
@@ -170,10 +170,10 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     ),
     math.degrees: partial(_scaled, 180 / math.pi),
     math.radians: partial(_scaled, math.pi / 180),
-    math.isfinite: lambda code, x: code.boolean(numbers.below(code, _float(code, x))),
+    math.isfinite: lambda code, x: code.boolean(numbers.magnitude_below(code, _float(code, x))),
     math.isnan: _is_nan,
     math.isinf: _is_infinite,
-    operator.not_: lambda code, x: code.boolean(code.no(sequences.truth(code, x))),
+    operator.not_: lambda code, x: code.boolean(code.negate(sequences.truth(code, x))),
     operator.neg: lambda code, x: numbers.unary(code, "-", x),
     abs: lambda code, x: numbers.unary(code, "abs", x),
     bool: lambda code, x: code.boolean(sequences.truth(code, x)),
@@ -181,7 +181,7 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     enumerate: _enumerate,
     float: lambda code, x: (
         constant(float(x.type.value))
-        if x.type in (Fixed("inf"), Fixed("-inf"), Fixed("nan"))
+        if x.type in (Static("inf"), Static("-inf"), Static("nan"))
         else real(_float(code, x))
     ),
     int: partial(_to_integer, "trunc"),
@@ -189,17 +189,17 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     len: sequences.length,
     pow: partial(_arithmetic, "**"),
     range: _range,
-    reversed: lambda code, values: sequences.walk(code, values, backward=True),
+    reversed: lambda code, values: sequences.iterator_over(code, values, backward=True),
     round: _round,
     tuple.__new__: _new_record,
     zip: _zip,
-    models.shorten: _nothing(sequences.shorten),
+    models.shorten: _returning_none(sequences.shorten),
 }
-KEYWORDS: dict[Any, set[str]] = {zip: {"strict"}, enumerate: {"start"}}
+ALLOWED_KEYWORDS: dict[Any, set[str]] = {zip: {"strict"}, enumerate: {"start"}}
 
 
 def _items_of(value: Value) -> Value:
-    """What a function loops over. A generator has been run into a list by then."""
+    """Return what a function loops over. A generator has already been run into a list."""
     return value.items[0] if sequences.is_a(value, "generator") else value
 
 
@@ -229,9 +229,9 @@ def _sum(code: Emitter, inline: Inline, values: Value, start: Value | None = Non
     return start
 
 
-def _kinds_in(code: Emitter, whole: Type) -> set[type]:
+def _kinds_in(code: Emitter, type_: Type) -> set[type]:
     kinds: set[type] = set()
-    for part in parts(whole):
+    for part in parts(type_):
         if isinstance(part, Store):
             kinds |= _kinds_in(code, code.type_at(part))
         elif isinstance(part, Number):
@@ -239,7 +239,7 @@ def _kinds_in(code: Emitter, whole: Type) -> set[type]:
     return kinds
 
 
-def _modelled(model: Callable[..., Any]) -> Callable[..., Value]:
+def _inlined(model: Callable[..., Any]) -> Callable[..., Value]:
     return lambda _, inline, first, *others: inline(model, _items_of(first), *others)
 
 
@@ -247,14 +247,14 @@ LOOPING: dict[Any, Callable[..., Value]] = {
     max: partial(_extreme, ">"),
     min: partial(_extreme, "<"),
     sum: _sum,
-    any: _modelled(models.any_of),
-    all: _modelled(models.all_of),
-    bisect.bisect_left: _modelled(models.bisect_left),
-    bisect.bisect_right: _modelled(models.bisect_right),
-    bisect.insort: _modelled(models.insort),
+    any: _inlined(models.any_of),
+    all: _inlined(models.all_of),
+    bisect.bisect_left: _inlined(models.bisect_left),
+    bisect.bisect_right: _inlined(models.bisect_right),
+    bisect.insort: _inlined(models.insort),
 }
 
-_APPEND = _nothing(sequences.append)
+_APPEND = _returning_none(sequences.append)
 METHODS: dict[tuple[type, str], Callable[..., Value]] = {
     **dict.fromkeys(
         [(Ring, "push"), (deque, "append"), (list, "append")],
@@ -264,9 +264,9 @@ METHODS: dict[tuple[type, str], Callable[..., Value]] = {
         [(deque, "clear"), (list, "clear")],
         lambda _, inline, target: inline(models.shorten, target, constant(0)),
     ),
-    (Ring, "keep"): _modelled(models.shorten),
-    (deque, "popleft"): _modelled(models.popleft),
-    (list, "pop"): _modelled(models.pop),
+    (Ring, "keep"): _inlined(models.shorten),
+    (deque, "popleft"): _inlined(models.popleft),
+    (list, "pop"): _inlined(models.pop),
 }
 
 

@@ -1,4 +1,4 @@
-"""Python values to cells and back, and the table that holds a step's state for every symbol."""
+"""The packing of Python values into 64-bit cells, and the table of a step's states."""
 
 import struct
 from collections import deque
@@ -14,11 +14,11 @@ from rxtrading.engine.compiler.shapes import (
     EXACT,
     FLOAT,
     KINDS,
-    Fixed,
     Maybe,
     Number,
     Record,
     Shape,
+    Static,
     Store,
     Type,
     stores_in,
@@ -26,28 +26,28 @@ from rxtrading.engine.compiler.shapes import (
 from rxtrading.engine.ring import Ring
 
 UNLIMITED = 2**62
-_ROOM_AT_ONCE = 512  # a longer ring gets its room as it fills
+_ROOM_AT_ONCE = 512  # items. A longer ring is allocated as it fills
 _LARGEST_TABLE = 2**27  # cells. Python gives each symbol only the room that it needs
 
 
-class Misfit(Exception):
-    """A value that the compiled code has no cells for."""
+class PackError(Exception):
+    """A value does not fit the cells that the compiled code has for it."""
 
 
 class Codec:
-    """Packs and unpacks the values of one type."""
+    """The conversion between the values of one type and their cells."""
 
-    def __init__(self, whole: Type) -> None:
-        self.type, self.width = whole, len(whole.slots)
-        self.layout = struct.Struct("".join("d" if s == "double" else "q" for s in whole.slots))
+    def __init__(self, type_: Type) -> None:
+        self.type, self.width = type_, len(type_.slots)
+        self.layout = struct.Struct("".join("d" if s == "double" else "q" for s in type_.slots))
         names: dict[str, Any] = {"new": tuple.__new__, "KINDS": KINDS}
         cells = (f"cells[{at}]" for at in count())
         self.decode: Callable[..., Any] = eval(
-            f"lambda cells, stores=(): {_expression(whole, cells.__next__, names)}", names
+            f"lambda cells, stores=(): {_expression(type_, cells.__next__, names)}", names
         )
 
     def pack(self, values: Iterable[Any], stores: list[Any] | None = None) -> NDArray[np.int64]:
-        """The cells of all `values`, end to end. Their rings and lists join `stores`."""
+        """Return the cells of all `values`, end to end. Append their stores to `stores`."""
         if self.type == FLOAT and set(map(type, values := list(values))) <= {float}:
             return np.array(values, np.float64).view(np.int64)
         packed = []
@@ -67,68 +67,70 @@ class Codec:
 codec = lru_cache(maxsize=1024)(Codec)
 
 
-def _expression(whole: Type, cell: Callable[[], str], names: dict[str, Any]) -> str:
+def _expression(type_: Type, cell: Callable[[], str], names: dict[str, Any]) -> str:
+    """Return a Python expression that builds a value of this type from its cells."""
+
     def named(value: Any) -> str:
         names[name := f"name{len(names)}"] = value
         return name
 
-    if isinstance(whole, Maybe):
-        return f"(None if {cell()} else {_expression(whole.inner, cell, names)})"
-    if isinstance(whole, Record):
-        items = "".join(f"{_expression(item, cell, names)}, " for item in whole.items)
-        return f"({items})" if whole.cls is tuple else f"new({named(whole.cls)}, ({items}))"
-    if isinstance(whole, Store):
-        return f"stores[{whole.number}]"
-    if isinstance(whole, Fixed):
-        return named(whole.value)
-    value, (kind, *others) = cell(), whole.kinds
+    if isinstance(type_, Maybe):
+        return f"(None if {cell()} else {_expression(type_.inner, cell, names)})"
+    if isinstance(type_, Record):
+        items = "".join(f"{_expression(item, cell, names)}, " for item in type_.items)
+        return f"({items})" if type_.cls is tuple else f"new({named(type_.cls)}, ({items}))"
+    if isinstance(type_, Store):
+        return f"stores[{type_.number}]"
+    if isinstance(type_, Static):
+        return named(type_.value)
+    value, (kind, *others) = cell(), type_.kinds
     if others:
         return f"KINDS[{cell()}]({value})"
     return value if kind in (int, float) else f"{named(kind)}({value})"
 
 
-def _flatten(whole: Type, value: Any, cells: list[Any], stores: list[Any]) -> None:
+def _flatten(type_: Type, value: Any, cells: list[Any], stores: list[Any]) -> None:
     kind = type(value)
-    if isinstance(whole, Number):
-        is_float = whole.slots[0] == "double"
-        if kind not in whole.kinds or (
+    if isinstance(type_, Number):
+        is_float = type_.slots[0] == "double"
+        if kind not in type_.kinds or (
             kind is int and abs(value) >= (EXACT if is_float else 2**63)
         ):
-            raise Misfit
+            raise PackError
         cells.append(float(value) if is_float else int(value))
-        if len(whole.kinds) > 1:
+        if len(type_.kinds) > 1:
             cells.append(KINDS.index(kind))
-    elif isinstance(whole, Maybe):
+    elif isinstance(type_, Maybe):
         cells.append(value is None)
         if value is None:
-            cells += [0] * len(whole.inner.slots)
+            cells += [0] * len(type_.inner.slots)
         else:
-            _flatten(whole.inner, value, cells, stores)
-    elif isinstance(whole, Record):
-        if kind is not whole.cls or len(value) != len(whole.items):
-            raise Misfit
-        for item, part in zip(whole.items, value, strict=True):
+            _flatten(type_.inner, value, cells, stores)
+    elif isinstance(type_, Record):
+        if kind is not type_.cls or len(value) != len(type_.items):
+            raise PackError
+        for item, part in zip(type_.items, value, strict=True):
             _flatten(item, part, cells, stores)
-    elif isinstance(whole, Store):
-        if kind is not whole.cls or (whole.area == "state" and any(value is s for s in stores)):
-            raise Misfit
+    elif isinstance(type_, Store):
+        if kind is not type_.cls or (type_.area == "state" and any(value is s for s in stores)):
+            raise PackError
         stores.append(value)
-    elif whole != Fixed(value):
-        raise Misfit
+    elif type_ != Static(value):
+        raise PackError
 
 
-class Packed(NamedTuple):
+class PackedValue(NamedTuple):
     """One value: its cells, and the length and cells of each of its stores."""
 
     cells: NDArray[np.int64]
     stores: list[tuple[int, NDArray[np.int64]]]
 
 
-class Table:
-    """Values of one shape, a row for each symbol.
+class CellTable:
+    """Values of one shape, with a row for each symbol.
 
-    A row of `cells` has the value's own, then for each store where its next item goes, and how
-    many it has. The items are in an array of their own, with `room` for so many in each row.
+    A row of `cells` has the value's own cells and then, for each store, the place of its next item
+    and the number of its items. The items are in an array of their own, which grows as needed.
     """
 
     def __init__(self, shape: Shape, first: Any) -> None:
@@ -148,27 +150,27 @@ class Table:
         ]
 
     def arguments(self) -> list[int]:
-        """What the loop is told of it. They change when it grows."""
-        told = [id(self.cells)]
+        """Return the loop's arguments for this table. They change when it grows."""
+        arguments = [id(self.cells)]
         for data, size in zip(self._data, self._sizes, strict=True):
-            told += [id(data), data.shape[1], size]
-        return told
+            arguments += [id(data), data.shape[1], size]
+        return arguments
 
     @property
     def room(self) -> int:
-        """How many cells one row's stores can hold."""
+        """The number of cells that one row's stores can hold."""
         return sum(data.shape[1] * data.shape[2] for data in self._data)
 
-    def pack(self, value: Any) -> Packed:
+    def pack(self, value: Any) -> PackedValue:
         found: list[Any] = []
         cells = self._codec.pack([value], found)
         if list(map(_size_of, found)) != self._sizes:
-            raise Misfit
+            raise PackError
         pairs = zip(self._items, found, strict=True)
-        return Packed(cells, [(len(store), item.pack(store)) for item, store in pairs])
+        return PackedValue(cells, [(len(store), item.pack(store)) for item, store in pairs])
 
     def extend(self, length: int) -> None:
-        """Give new symbols the first value."""
+        """Add rows with the initial value, up to `length`."""
         if length > len(self.cells):
             rows = max(length, len(self.cells) * 3 // 2)
             self._check(rows * self.room)
@@ -178,8 +180,8 @@ class Table:
             self.write(slice(self.length, length), self.first)
             self.length = length
 
-    def make_room(self, packed: Packed) -> None:
-        """See that `packed` fits, and that a ring which can grow has room for one more."""
+    def make_room(self, packed: PackedValue) -> None:
+        """Widen the stores until `packed` fits, with a spare place in each ring that can grow."""
         for at, (length, _) in enumerate(packed.stores):
             rows, room, width = self._data[at].shape
             if room < min(length + self._stores[at].wraps, self._sizes[at]):
@@ -192,7 +194,7 @@ class Table:
                 header = self.cells[:, self._codec.width + 2 * at :]
                 self._data[at], header[:, 0] = data, header[:, 1]
 
-    def write(self, rows: int | slice, packed: Packed) -> None:
+    def write(self, rows: int | slice, packed: PackedValue) -> None:
         width = self._codec.width
         self.cells[rows, :width] = packed.cells
         for at, (length, items) in enumerate(packed.stores):
@@ -233,7 +235,7 @@ class Table:
     @staticmethod
     def _check(cells: int) -> None:
         if cells > _LARGEST_TABLE:
-            raise Misfit
+            raise PackError
 
 
 def _taller(array: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
@@ -247,9 +249,9 @@ def _size_of(store: Any) -> int:
         return store.size
     if isinstance(store, np.ndarray):
         if store.ndim != 1 or store.dtype != np.float64:
-            raise Misfit
+            raise PackError
         return len(store)
     size = getattr(store, "maxlen", None)
     if size == 0:
-        raise Misfit
+        raise PackError
     return size or UNLIMITED

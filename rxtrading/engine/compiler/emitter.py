@@ -17,10 +17,10 @@ from rxtrading.engine.compiler.shapes import (
     KINDS,
     NONE,
     NOTHING,
-    Fixed,
     Maybe,
     Number,
     Record,
+    Static,
     Store,
     Type,
     Unsupported,
@@ -33,15 +33,17 @@ ZERO = {"i1": "false", "i64": "0", "double": "0.0"}
 _WORK_OF_A_CALL, _WORK_OF_FMOD = 50, 3000
 
 
-class Raises(Exception):
+class AlwaysRaises(Exception):
     """Python would raise here whatever the values, so the rest of the block is not needed."""
 
 
 class Value(NamedTuple):
+    """A value in the emitted code: its type, and the LLVM operand of each of its cells."""
+
     type: Type
     cells: tuple[str, ...] = ()
-    known: Any = None
-    """The number itself, where it is a constant."""
+    literal: Any = None
+    """The number itself, if it is a constant."""
 
     @property
     def items(self) -> list["Value"]:
@@ -78,7 +80,7 @@ def constant(value: Any) -> Value:
         return Value(BOOL if kind is bool else INT, (str(int(value)),), value)
     if is_record(kind):
         return record(map(constant, value), kind)
-    return Value(NONE if value is None else Fixed(value))
+    return Value(NONE if value is None else Static(value))
 
 
 def integer(cell: str) -> Value:
@@ -89,27 +91,27 @@ def real(cell: str) -> Value:
     return Value(FLOAT, (cell,))
 
 
-def noun(value: Value) -> str:
-    """What a value is, for a message."""
-    whole = value.type
-    if whole is CONFLICT:
+def described(value: Value) -> str:
+    """Return a phrase for a value, to use in a message."""
+    type_ = value.type
+    if type_ is CONFLICT:
         return "a value whose type varies"
-    if isinstance(whole, Fixed):
-        return getattr(whole.value, "__name__", None) or f"a {type(whole.value).__name__}"
-    if isinstance(whole, Record | Store):
-        return f"a {getattr(whole.cls, '__name__', whole.cls)}"
+    if isinstance(type_, Static):
+        return getattr(type_.value, "__name__", None) or f"a {type(type_.value).__name__}"
+    if isinstance(type_, Record | Store):
+        return f"a {getattr(type_.cls, '__name__', type_.cls)}"
     return "a number"
 
 
 class Emitter:
-    """One attempt at a translation. It is `settled` if no type had to be widened on the way."""
+    """One attempt at a translation. It has `converged` if no type had to be widened in it."""
 
     def __init__(self, earlier: "Emitter | None" = None) -> None:
         self.types: dict[Hashable, Type] = earlier.types if earlier else {}
-        """Of each meeting of paths, and of each store's items. They outlast the attempt."""
-        self.settled = True
-        self.undoes = True
-        """Whether writes to the state's stores are noted, so that a row can be taken back."""
+        """The types at each merge of branches, and of each store's items. Attempts share them."""
+        self.converged = True
+        self.logs_writes = True
+        """Whether writes to the state's stores are logged, so that a row can be undone."""
         self.writable: set[Type] | None = None
         """Within a generator: the only stores that may change."""
         self.lines: list[str] = []
@@ -120,11 +122,11 @@ class Emitter:
         self._names = 0
         self.work = 0
         """Roughly how many machine instructions the lines come to."""
-        self._begun: dict[str, int] = {}  # with the work before each
+        self._begun: dict[str, int] = {}  # each label, with the work before it
         self.loops = False
-        """Whether a jump has gone back."""
+        """Whether the lines have a backward jump."""
         self.scratch = 0
-        """How many cells its own lists take."""
+        """The number of cells that the step's local lists take."""
 
     def op(self, text: str, work: int = 1) -> str:
         self.work += work
@@ -143,8 +145,8 @@ class Emitter:
     def jump(self, label: str) -> None:
         self.lines.append(f"br label %{label}")
 
-    def spend(self, label: str) -> None:
-        """Before a jump back to `label`, pay for the turn in fuel, so that every loop ends."""
+    def spend_fuel(self, label: str) -> None:
+        """Charge one iteration's fuel before a jump back to `label`, so that every loop ends."""
         if label in self._begun:
             self.loops = True
             # In a register, LLVM would take minutes to relate it to the counters of many loops.
@@ -159,9 +161,9 @@ class Emitter:
     def guard(self, condition: str) -> None:
         """Leave the row to Python unless `condition` holds."""
         if condition == "false":
-            raise Raises
+            raise AlwaysRaises
         if condition != "true":
-            self.branch(condition, onward := self.label(), "$leave", likely=True)
+            self.branch(condition, onward := self.label(), "$deopt", likely=True)
             self.begin(onward)
 
     def load(self, name: str, slot: str = "i64") -> str:
@@ -172,9 +174,9 @@ class Emitter:
         self.variables.setdefault(name, slot)
         self.lines.append(f"store {slot} {cell}, {slot}* %{name}")
 
-    def get(self, name: str, whole: Type, first: int = 0) -> Value:
-        cells = (self.load(f"{name}.{at}.{s}", s) for at, s in enumerate(whole.slots, first))
-        return Value(whole, tuple(cells))
+    def get(self, name: str, type_: Type, first: int = 0) -> Value:
+        cells = (self.load(f"{name}.{at}.{s}", s) for at, s in enumerate(type_.slots, first))
+        return Value(type_, tuple(cells))
 
     def put(self, name: str, value: Value) -> None:
         for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
@@ -183,15 +185,15 @@ class Emitter:
     def address(self, base: str, index: str | int) -> str:
         return self.op(f"getelementptr i64, i64* {base}, i64 {index}")
 
-    def read(self, base: str, whole: Type) -> Value:
-        """The value whose cells are in memory from `base` on."""
+    def read(self, base: str, type_: Type) -> Value:
+        """Load the value whose cells are in memory from `base` on."""
         cells = []
-        for at, slot in enumerate(whole.slots):
+        for at, slot in enumerate(type_.slots):
             cell = self.op(f"load i64, i64* {self.address(base, at)}")
             if slot == "double":
                 cell = self.op(f"bitcast i64 {cell} to double")
             cells.append(self.op(f"icmp ne i64 {cell}, 0") if slot == "i1" else cell)
-        return Value(whole, tuple(cells))
+        return Value(type_, tuple(cells))
 
     def write(self, base: str, value: Value) -> None:
         for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
@@ -200,7 +202,7 @@ class Emitter:
             self.lines.append(f"store i64 {cell}, i64* {self.address(base, at)}")
 
     def call(self, name: str, *cells: str) -> str:
-        """A function of floats: LLVM's own, or else the very one that Python's `math` calls."""
+        """Call a function of floats: an LLVM intrinsic, or the C function that `math` calls."""
         name = f"{name}.f64" if name.startswith("llvm.") else name
         plain = "" if name.startswith("llvm.") else " nobuiltin nounwind readnone"
         if plain:
@@ -218,15 +220,15 @@ class Emitter:
         return self.types.get(key, NOTHING)
 
     def widened(self, key: Hashable, value: Value) -> Value:
-        """`value` in the type of all that ever arrives at `key`."""
+        """Return `value`, converted to the type of everything that arrives at `key`."""
         before = self.types.get(key, NOTHING)
         after = self.types[key] = join(before, value.type)
         if after != before and key in self._relied_on:
-            self.settled = False
+            self.converged = False
         return self.convert(value, self.type_at(key))
 
     def carry(self, key: Hashable, value: Value) -> None:
-        """Take `value` to where paths meet. There, `fetch` gives whichever came."""
+        """Store `value` for the place where branches merge. There, `fetch` loads it."""
         self.put(f"met{self.number(key)}", self.widened(key, value))
 
     def fetch(self, key: Hashable) -> Value:
@@ -261,30 +263,30 @@ class Emitter:
 
     def exact_double(self, value: Value) -> str:
         if value.type.slots[0] == "i64" and value.type != BOOL:
-            if value.known is None:
+            if value.literal is None:
                 shifted = self.op(f"add i64 {value.cells[0]}, {EXACT - 1}")
                 self.guard(self.op(f"icmp ult i64 {shifted}, {2 * EXACT - 1}"))
-            elif abs(value.known) >= EXACT:
+            elif abs(value.literal) >= EXACT:
                 raise Unsupported("it mixes floats with an integer that a float cannot hold")
         return self.as_double(value)
 
-    def present(self, value: Value, other: Fixed = NONE) -> Value:
-        """`value` where Python raises on `None`, or on an unbound name."""
+    def present(self, value: Value, other: Static = NONE) -> Value:
+        """Return `value`, and deoptimise if it is `other`: `None`, or an unbound name."""
         if value.type == other or value.type is NOTHING:
-            raise Raises
+            raise AlwaysRaises
         if isinstance(value.type, Maybe) and value.type.other == other:
-            self.guard(self.no(value.cells[0]))
+            self.guard(self.negate(value.cells[0]))
             return value.inner
         return value
 
     def is_none(self, value: Value) -> str:
         if value.type is CONFLICT:
-            raise Unsupported(f"it tests {noun(value)}")
+            raise Unsupported(f"it tests {described(value)}")
         if isinstance(value.type, Maybe):
             return value.cells[0]
         return "true" if value.type == NONE else "false"
 
-    def no(self, a: str) -> str:
+    def negate(self, a: str) -> str:
         return {"true": "false", "false": "true"}.get(a) or self.op(f"xor i1 {a}, true")
 
     def both(self, a: str, b: str) -> str:

@@ -1,4 +1,4 @@
-"""A loop as a built-in function of one row's values. Through ctypes, a call would cost the most."""
+"""A loop wrapped as a built-in function of one row, since a call through ctypes is too slow."""
 
 import ctypes
 import math
@@ -13,43 +13,55 @@ from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.emitter import Emitter, double, integer, real
 from rxtrading.engine.compiler.shapes import FLOAT, FLOATS, INT, Record, Type, without
 
-_OF_PYTHON = ("Py_NewRef", "PyFloat_FromDouble", "PyType_GenericAlloc", "PyTuple_SetItem")
+_PYTHON_API = ("Py_NewRef", "PyFloat_FromDouble", "PyType_GenericAlloc", "PyTuple_SetItem")
 # The function's `self` is the bytes of these addresses, and then that of each input.
-_GIVEN = ("loop", "told", "output", "record", "float", "None", "NotImplemented", *_OF_PYTHON)
+_ADDRESSES = (
+    "loop",
+    "arguments",
+    "output",
+    "record",
+    "float",
+    "None",
+    "NotImplemented",
+    *_PYTHON_API,
+)
 _METH_FASTCALL = 0x80
 _BODY = object.__basicsize__  # an object has its type just before, and a float its value here
 _TUPLES_KEEP_A_HASH = tuple.__basicsize__ > _BODY + 8  # from Python 3.14
 
 
-def makes(output: Type) -> bool:
-    """Whether the function gives an output of this type. For any other, it gives `None`."""
+def returns_output(output: Type) -> bool:
+    """Return whether the function returns an output of this type itself, and not `None`."""
     record = without(output)
     return output == FLOATS or (isinstance(record, Record) and set(record.items) == {FLOAT})
 
 
-def bound(
+def row_function(
     kernel: machine.Kernel,
-    told: NDArray[Any],
+    arguments: NDArray[Any],
     inputs: Sequence[NDArray[Any]],
     output: NDArray[Any],
-    whole: Type,
+    type_: Type,
 ) -> Callable[..., Any]:
-    """It takes a float or `None` for each of `inputs`, and must be given just so many.
+    """Return a function that runs the loop on one row: a float or `None` for each of `inputs`.
 
-    It gives `NotImplemented` for a row that it leaves. The caller holds on to the arrays.
+    It does not check the number of its arguments, and returns `NotImplemented` if the loop
+    deoptimises. The caller must keep the arrays alive.
     """
-    record = without(whole)
+    record = without(type_)
     objects = (getattr(record, "cls", None), float, None, NotImplemented)
     addresses = [
-        *(_address(kernel), told.ctypes.data, output.ctypes.data, *map(id, objects)),
-        *(_address(getattr(ctypes.pythonapi, name)) for name in _OF_PYTHON),
+        *(_address(kernel), arguments.ctypes.data, output.ctypes.data, *map(id, objects)),
+        *(_address(getattr(ctypes.pythonapi, name)) for name in _PYTHON_API),
         *(each.ctypes.data for each in inputs),
     ]
-    width = None if not makes(whole) else len(getattr(record, "items", ()))
-    pointer, thing = ctypes.c_void_p, ctypes.py_object
-    new = ctypes.PYFUNCTYPE(thing, pointer, thing, pointer)(("PyCFunction_NewEx", ctypes.pythonapi))
-    given = struct.pack(f"{len(addresses)}P", *addresses)
-    return new(_definition(len(inputs), width), given, None)  # type: ignore[no-any-return]
+    width = None if not returns_output(type_) else len(getattr(record, "items", ()))
+    pointer, any_object = ctypes.c_void_p, ctypes.py_object
+    new = ctypes.PYFUNCTYPE(any_object, pointer, any_object, pointer)(
+        ("PyCFunction_NewEx", ctypes.pythonapi)
+    )
+    packed = struct.pack(f"{len(addresses)}P", *addresses)
+    return new(_definition(len(inputs), width), packed, None)  # type: ignore[no-any-return]
 
 
 def _address(function: Any) -> int | None:
@@ -58,23 +70,23 @@ def _address(function: Any) -> int | None:
 
 @cache
 def _definition(input_count: int, width: int | None) -> Any:
-    """A `PyMethodDef`. It must outlive the functions that are made from it."""
-    function = machine.compiled(_Entry(input_count, width).text())
+    """Return a `PyMethodDef`. It is cached, since it must outlive the functions made from it."""
+    function = machine.compiled(_Wrapper(input_count, width).text())
     return (ctypes.c_void_p * 4)(_address(_NAME), _address(function), _METH_FASTCALL, None)
 
 
 _NAME = ctypes.c_char_p(b"row")
 
 
-class _Entry:
-    """`width` is the number of floats in the output's tuple, 0 for a float, or `None`."""
+class _Wrapper:
+    """The function's text. `width` counts the output tuple's floats, and is 0 for one float."""
 
     def __init__(self, input_count: int, width: int | None) -> None:
         self._code = code = Emitter()
-        self._given = self._at("%self", bytes.__basicsize__ - 1)
+        self._addresses = self._at("%self", bytes.__basicsize__ - 1)
         for at in range(input_count):
-            self._take(at)
-        code.guard(code.op(f"icmp ne i64 {self._call('loop', self._get('told'))}, 0"))
+            self._unbox(at)
+        code.guard(code.op(f"icmp ne i64 {self._call('loop', self._get('arguments'))}, 0"))
         output = self._at(self._get("output"))
         if width == 0:
             (cell,) = code.read(output, FLOAT).cells
@@ -84,16 +96,16 @@ class _Entry:
         elif width:
             code.branch(code.op(f"icmp eq i64 {self._word(output)}, 0"), "$some", "$none")
             code.begin("$some")
-            self._give_tuple(output, width)
+            self._return_tuple(output, width)
         else:
             code.jump("$none")
-        for label, name in (("$none", "None"), ("$leave", "NotImplemented")):
+        for label, name in (("$none", "None"), ("$deopt", "NotImplemented")):
             code.begin(label)
             code.lines.append(f"ret i64 {self._call('Py_NewRef', self._get(name))}")
 
     def text(self) -> str:
         body = "\n".join(self._code.lines).replace("$", "entry.")
-        head = "define i64 @LOOP(i64 %self, i64* %arguments, i64 %count) nounwind"
+        head = "define i64 @LOOP(i64 %self, i64* %values, i64 %count) nounwind"
         return f'{head} {{\n{body}\n}}\n!0 = !{{!"branch_weights", i32 2000, i32 1}}'
 
     def _at(self, address: str, offset: int = 0) -> str:
@@ -104,7 +116,7 @@ class _Entry:
         return self._code.read(self._code.address(base, index), INT).cells[0]
 
     def _get(self, name: str) -> str:
-        return self._word(self._given, _GIVEN.index(name))
+        return self._word(self._addresses, _ADDRESSES.index(name))
 
     def _call(self, name: str, *cells: str, slot: str = "i64") -> str:
         kind = f"i64({', '.join([slot] * len(cells))})*"
@@ -114,9 +126,9 @@ class _Entry:
     def _boxed(self, cell: str) -> str:
         return self._call("PyFloat_FromDouble", cell, slot="double")
 
-    def _take(self, at: int) -> None:
-        code, value = self._code, self._word("%arguments", at)
-        cell = self._at(self._word(self._given, len(_GIVEN) + at))
+    def _unbox(self, at: int) -> None:
+        code, value = self._code, self._word("%values", at)
+        cell = self._at(self._word(self._addresses, len(_ADDRESSES) + at))
         code.write(cell, real(double(math.nan)))
         present, onward = code.label(), code.label()
         code.branch(code.op(f"icmp ne i64 {value}, {self._get('None')}"), present, onward)
@@ -127,7 +139,7 @@ class _Entry:
         code.jump(onward)
         code.begin(onward)
 
-    def _give_tuple(self, output: str, width: int) -> None:
+    def _return_tuple(self, output: str, width: int) -> None:
         code, made = self._code, self._call("PyType_GenericAlloc", self._get("record"), str(width))
         code.branch(code.op(f"icmp ne i64 {made}, 0"), "$fill", "$filled")
         code.begin("$fill")

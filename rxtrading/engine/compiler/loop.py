@@ -1,14 +1,16 @@
 """Several steps as one loop over rows. A symbol's state stays in registers along its rows.
 
-The loop takes one array of integers: `HEADER`, the array of each column, and each member's
-tables. Periods and other numbers are in those tables, so they do not change its text. A row is
-done whole or not at all: the loop returns the first row that it left to Python.
+The loop's one argument is an array of integers: `HEADER`, the array of each column, and each
+step's tables. Periods and other numbers are in those tables, so they do not change its text.
 
-Python sees a signal, such as Ctrl-C, only between two calls. So a call has only so much `FUEL` for
-its steps' own loops, and leaves the row on which that runs out.
+When a guard fails, the loop deoptimises: it undoes the row's writes and returns the row's number,
+so that Python can do that row.
 
-It is written twice. The steady form takes it that every value is there and finite, which after
-the warm-up is nearly always so. Where that fails, the careful form does the next few rows.
+Python sees a signal, such as Ctrl-C, only between two calls. So a call has limited `FUEL` for the
+loops within its steps, and deoptimises on the row where that runs out.
+
+The loop is emitted twice. The fast form assumes that every value is present and finite, which is
+nearly always so after the warm-up. Where that fails, the general form does the next few rows.
 """
 
 from collections.abc import Sequence
@@ -29,11 +31,11 @@ from rxtrading.engine.compiler.shapes import (
     optional,
     stores_in,
 )
-from rxtrading.engine.compiler.steps import Step
+from rxtrading.engine.compiler.steps import StepCode
 
 HEADER = (
-    "notes",
-    "notes.room",
+    "undo",
+    "undo.room",
     "scratch",
     "fuel",
     "culprit",
@@ -43,79 +45,80 @@ HEADER = (
     "slots.step",
 )
 FUEL = 2**28  # instructions, which take about a tenth of a second
-_DATA = object.__basicsize__  # where a NumPy array has the address of its data
-_MOST_UNCHECKED = 8  # floats whose sum vouches for them all
-_MOST_POLISHED = 200  # steps. A longer careful form would take seconds to optimise
+_DATA = object.__basicsize__  # the offset at which a NumPy array has the address of its data
+_MOST_UNCHECKED = 8  # floats that are tested at once for being finite, by their sum
+_MOST_OPTIMISED = 200  # steps. A longer general form would take seconds to optimise
 
-_IN_TURNS = f"""define i64 @LOOP(i64* %told) nounwind {{
+_DRIVER = f"""define i64 @LOOP(i64* %arguments) nounwind {{
 start:
-%first.at = getelementptr i64, i64* %told, i64 {HEADER.index("first")}
+%first.at = getelementptr i64, i64* %arguments, i64 {HEADER.index("first")}
 %first = load i64, i64* %first.at
-%last.at = getelementptr i64, i64* %told, i64 {HEADER.index("last")}
+%last.at = getelementptr i64, i64* %arguments, i64 {HEADER.index("last")}
 %last = load i64, i64* %last.at
-%scratch.at = getelementptr i64, i64* %told, i64 {HEADER.index("scratch")}
+%scratch.at = getelementptr i64, i64* %arguments, i64 {HEADER.index("scratch")}
 %scratch.address = load i64, i64* %scratch.at
 %scratch = inttoptr i64 %scratch.address to i64*
-%fuel = getelementptr i64, i64* %told, i64 {HEADER.index("fuel")}
+%fuel = getelementptr i64, i64* %arguments, i64 {HEADER.index("fuel")}
 store i64 {FUEL}, i64* %fuel
-br label %steady
-steady:
-%from = phi i64 [%first, %start], [%reached, %careful]
-%stuck = call i64 @steady(i64* %told, i64* %fuel, i64* %scratch, i64 %from, i64 %last)
+br label %fast
+fast:
+%from = phi i64 [%first, %start], [%reached, %general]
+%stuck = call i64 @fast(i64* %arguments, i64* %fuel, i64* %scratch, i64 %from, i64 %last)
 %finished = icmp sge i64 %stuck, %last
-br i1 %finished, label %end, label %careful
-careful:
+br i1 %finished, label %end, label %general
+general:
 %further = add i64 %stuck, 16
 %within = icmp slt i64 %further, %last
 %until = select i1 %within, i64 %further, i64 %last
-%reached = call i64 @careful(i64* %told, i64* %fuel, i64* %scratch, i64 %stuck, i64 %until)
+%reached = call i64 @general(i64* %arguments, i64* %fuel, i64* %scratch, i64 %stuck, i64 %until)
 %onward = icmp eq i64 %reached, %further
-br i1 %onward, label %steady, label %end
+br i1 %onward, label %fast, label %end
 end:
-%row = phi i64 [%stuck, %steady], [%reached, %careful]
+%row = phi i64 [%stuck, %fast], [%reached, %general]
 ret i64 %row
 }}
 !0 = !{{!"branch_weights", i32 2000, i32 1}}"""
 
 
-class Member(NamedTuple):
-    """A step in the loop. Values are numbered: first the input columns, then each member's."""
+class LoopStep(NamedTuple):
+    """A step in the loop. Values are numbered: first the input columns, then each step's output."""
 
-    step: Step
+    step: StepCode
     inputs: tuple[int | None, ...]
     restart: int | None = None
-    """The value that, where it is true, takes the state back to the first."""
+    """The number of the value that resets the state where it is true."""
     starts_empty: bool = True
-    """Whether the first state's stores are empty. If not, Python does the restart."""
+    """Whether the initial state's stores are empty. If not, Python does the restart."""
 
 
-def is_flat(whole: Type) -> bool:
-    """Whether a column of this type is plain floats with NaN for `None`, and not rows of cells."""
-    return whole in (FLOATS, BOOLS)
+def is_flat(type_: Type) -> bool:
+    """Return whether such a column holds floats with NaN for `None`, and not rows of cells."""
+    return type_ in (FLOATS, BOOLS)
 
 
 @lru_cache(maxsize=256)
 def loop_text(
-    inputs: tuple[Type, ...], members: tuple[Member, ...], outputs: tuple[int, ...]
+    inputs: tuple[Type, ...], steps: tuple[LoopStep, ...], outputs: tuple[int, ...]
 ) -> str:
-    steady, careful = (_Loop(inputs, members, outputs, steady) for steady in (True, False))
-    externals = steady.externals | careful.externals
-    return "\n".join(
-        [*externals.values(), steady.text("steady"), careful.text("careful"), _IN_TURNS]
-    )
+    """Return the LLVM text of a loop that reads columns of `inputs` and writes the `outputs`."""
+    fast, general = (_Loop(inputs, steps, outputs, fast) for fast in (True, False))
+    externals = fast.externals | general.externals
+    return "\n".join([*externals.values(), fast.text("fast"), general.text("general"), _DRIVER])
 
 
 class _Loop:
+    """The emitter of one form of the loop: the fast one, or the general one."""
+
     def __init__(
         self,
         inputs: Sequence[Type],
-        members: Sequence[Member],
+        steps: Sequence[LoopStep],
         outputs: Sequence[int],
-        steady: bool,
+        fast: bool,
     ) -> None:
         self._code = code = Emitter()
         self.externals = code.externals
-        self._members, self._told, self._steady = members, len(HEADER), steady
+        self._steps, self._next_argument, self._fast = steps, len(HEADER), fast
         self._unchecked: list[str] = []
         code.begin("$start")
         self._enter(len(inputs) + len(outputs))
@@ -123,34 +126,37 @@ class _Loop:
 
         code.begin("$row")
         row, before = code.load("row"), self._states()
-        code.store("noted", "0")
+        code.store("undo.used", "0")
         columns = iter(self._columns)
-        values = [self._read(next(columns), row, whole) for whole in inputs]
-        for at, member in enumerate(members):
+        values = [self._read(next(columns), row, type_) for type_ in inputs]
+        for at, member in enumerate(steps):
             values.append(self._step(at, member, values))
-        self._check()
+        self._check_finite()
         for number in outputs:
             self._write(next(columns), row, values[number])
         code.store("row", following := code.op(f"add i64 {row}, 1"))
         code.branch(code.op(f"icmp slt i64 {following}, {until}"), "$row", "$done")
         code.begin("$done")
-        self._keep(self._states())
+        self._store_states(self._states())
         code.jump("$symbol")
-        self._leave(before)
+        self._deoptimize(before)
 
     def text(self, name: str) -> str:
         code = self._code
         variables = [f"%{name} = alloca {slot}" for name, slot in code.variables.items()]
         body = "\n".join([*variables, "br label %$start", *code.lines]).replace("$", "loop.")
-        arguments = "i64* %told, i64* noalias %fuel, i64* noalias %scratch, i64 %first, i64 %last"
+        arguments = (
+            "i64* %arguments, i64* noalias %fuel, i64* noalias %scratch, i64 %first, i64 %last"
+        )
         head = f"define internal i64 @{name}({arguments}) noinline nounwind"
-        is_rough = not self._steady and len(self._members) > _MOST_POLISHED
-        return f"{head}{' optnone' * is_rough} {{\n{body}\n}}"
+        is_too_long = not self._fast and len(self._steps) > _MOST_OPTIMISED
+        return f"{head}{' optnone' * is_too_long} {{\n{body}\n}}"
 
     def _argument(self, name: str | None = None) -> str:
-        at = HEADER.index(name) if name else self._told
-        self._told += not name
-        return self._code.read(self._code.address("%told", at), INT).cells[0]
+        """Read a field of `HEADER`, or with no name the next argument after it."""
+        at = HEADER.index(name) if name else self._next_argument
+        self._next_argument += not name
+        return self._code.read(self._code.address("%arguments", at), INT).cells[0]
 
     def _array(self, name: str | None = None) -> str:
         code = self._code
@@ -161,14 +167,14 @@ class _Loop:
         code = self._code
         code.store("row", "%first")
         code.store("culprit", "0")
-        code.store("notes", self._array("notes"), "i64*")
-        code.store("notes.room", self._argument("notes.room"))
+        code.store("undo", self._array("undo"), "i64*")
+        code.store("undo.room", self._argument("undo.room"))
         self._slot_step = self._argument("slots.step")
         self._slots = code.op(f"bitcast i64* {self._array('slots')} to i32*")
         self._columns = [self._array() for _ in range(column_count)]
         self._tables: dict[int, tuple[str, list[str]]] = {}
         self._first: dict[int, Value] = {}
-        for at, member in enumerate(self._members):
+        for at, member in enumerate(self._steps):
             step = member.step
             if step.constants.type.slots or step.constants.items:
                 self._load(at, "constant", step.constants, self._table(at, step.constants), "0")
@@ -215,15 +221,15 @@ class _Loop:
         return record(cells)
 
     def _states(self) -> dict[int, Value]:
-        shapes = enumerate(member.step.state for member in self._members)
+        shapes = enumerate(member.step.state for member in self._steps)
         return {at: self._state(at, shape) for at, shape in shapes if shape is not None}
 
-    def _keep(self, states: dict[int, Value]) -> None:
+    def _store_states(self, states: dict[int, Value]) -> None:
         for at, state in states.items():
             self._code.write(self._code.load(f"n{at}.row", "i64*"), state)
 
     def _next_symbol(self) -> str:
-        """Load the state of the next row's symbol, and give the row at which its run ends."""
+        """Load the state of the next row's symbol, and return the row at which its run ends."""
         code = self._code
         code.begin("$symbol")
         row = code.load("row")
@@ -240,7 +246,7 @@ class _Loop:
         code.branch(code.op(f"icmp eq i64 {self._slot(until)}, {slot}"), "$scan", "$run")
         code.begin("$run")
         for at, table in self._tables.items():
-            self._load(at, "state", self._members[at].step.state or Shape(INT), table, slot)
+            self._load(at, "state", self._steps[at].step.state or Shape(INT), table, slot)
         until = code.load("until")
         code.jump("$row")
         return until
@@ -251,39 +257,39 @@ class _Loop:
         address = code.op(f"getelementptr i32, i32* {self._slots}, i64 {place}")
         return code.op(f"sext i32 {code.op(f'load i32, i32* {address}')} to i64")
 
-    def _read(self, column: str, row: str, whole: Type) -> Value:
+    def _read(self, column: str, row: str, type_: Type) -> Value:
         code = self._code
-        if not is_flat(whole):
-            start = code.address(column, code.op(f"mul i64 {row}, {len(whole.slots)}"))
-            return self._passed_on(code.convert(code.read(start, whole), optional(whole)), True)
+        if not is_flat(type_):
+            start = code.address(column, code.op(f"mul i64 {row}, {len(type_.slots)}"))
+            return self._normalized(code.convert(code.read(start, type_), optional(type_)), True)
         (cell,) = code.read(code.address(column, row), FLOAT).cells
-        if whole == FLOATS:
-            return self._passed_on(Value(whole, ("false", cell)), False)
-        absent = code.no(numbers.below(code, cell))
+        if type_ == FLOATS:
+            return self._normalized(Value(type_, ("false", cell)), False)
+        absent = code.negate(numbers.magnitude_below(code, cell))
         cell = code.op(f"fptosi double {code.pick(absent, '0.0', cell, 'double')} to i64")
-        return self._passed_on(Value(whole, (absent, cell)), True)
+        return self._normalized(Value(type_, (absent, cell)), True)
 
-    def _passed_on(self, value: Value, finite: bool) -> Value:
-        """A float that is not finite counts as `None`."""
+    def _normalized(self, value: Value, finite: bool) -> Value:
+        """Return `value`, with a float that is not finite counted as `None`."""
         code = self._code
         if not isinstance(value.type, Maybe):
             return value
         absent, *cells = value.cells
-        doubtful = not finite and isinstance(value.type.inner, Number)
-        doubtful = doubtful and value.type.slots[1] == "double"
-        if not self._steady:
-            if doubtful:
-                absent = code.either(absent, code.no(numbers.below(code, cells[0])))
+        may_be_nan = not finite and isinstance(value.type.inner, Number)
+        may_be_nan = may_be_nan and value.type.slots[1] == "double"
+        if not self._fast:
+            if may_be_nan:
+                absent = code.either(absent, code.negate(numbers.magnitude_below(code, cells[0])))
             return Value(value.type, (absent, *cells))
-        code.guard(code.no(absent))
-        if doubtful:
+        code.guard(code.negate(absent))
+        if may_be_nan:
             self._unchecked.append(cells[0])
             if len(self._unchecked) == _MOST_UNCHECKED:
-                self._check()
+                self._check_finite()
         return Value(value.type, ("false", *cells))
 
-    def _check(self) -> None:
-        """Leave the row unless the floats so far are finite, as they are if their sum is."""
+    def _check_finite(self) -> None:
+        """Deoptimise unless the floats so far are finite, which they are if their sum is."""
         code = self._code
         if self._unchecked:
             total = reduce(lambda a, b: code.op(f"fadd double {a}, {b}"), self._unchecked)
@@ -297,26 +303,26 @@ class _Loop:
             value = Value(FLOAT, (code.pick(value.cells[0], double(float("nan")), cell, "double"),))
         code.write(code.address(column, code.op(f"mul i64 {row}, {len(value.cells)}")), value)
 
-    def _step(self, at: int, member: Member, values: list[Value]) -> Value:
+    def _step(self, at: int, member: LoopStep, values: list[Value]) -> Value:
         code, step, prefix = self._code, member.step, f"n{at}."
-        if not self._steady:
+        if not self._fast:
             code.store("culprit", str(at))
         if step.loops or (step.state and step.state.items):
-            self._check()  # with an infinity, it might never end, or spoil its ring
+            self._check_finite()  # with an infinity, it might never end, or spoil its ring
         if member.restart is not None:
             self._restart(at, member, sequences.truth(code, values[member.restart]))
         for place, number in enumerate(member.inputs):
             if number is not None:
                 code.put(f"{prefix}input{place}", values[number])
-        code.lines.append(step.text.replace("$leave", "loop.leave").replace("$", prefix))
+        code.lines.append(step.text.replace("$deopt", "loop.deopt").replace("$", prefix))
         code.variables |= {name.replace("$", prefix): s for name, s in step.variables.items()}
         code.externals |= step.externals
-        return self._passed_on(code.get(f"{prefix}output", step.output), step.finite)
+        return self._normalized(code.get(f"{prefix}output", step.output), step.finite)
 
-    def _restart(self, at: int, member: Member, due: str) -> None:
+    def _restart(self, at: int, member: LoopStep, due: str) -> None:
         code = self._code
         anew, onward = code.label(), code.label()
-        code.branch(due, anew if member.starts_empty else "$leave", onward)
+        code.branch(due, anew if member.starts_empty else "$deopt", onward)
         code.begin(anew)
         code.put(f"n{at}.state", self._first[at])
         for store in stores_in(self._first[at].type):
@@ -324,21 +330,23 @@ class _Loop:
         code.jump(onward)
         code.begin(onward)
 
-    def _leave(self, before: dict[int, Value]) -> None:
-        """Take back the row's writes to stores, latest first, and say whose row it was."""
+    def _deoptimize(self, before: dict[int, Value]) -> None:
+        """Undo the row's writes to stores, latest first, and record which step gave up."""
         code = self._code
-        code.begin("$leave")
-        self._keep(before)
-        code.jump("$noted")
-        code.begin("$noted")
-        noted = code.load("noted")
-        code.branch(code.op(f"icmp sgt i64 {noted}, 0"), "$undo", "$end")
+        code.begin("$deopt")
+        self._store_states(before)
+        code.jump("$undoing")
+        code.begin("$undoing")
+        used = code.load("undo.used")
+        code.branch(code.op(f"icmp sgt i64 {used}, 0"), "$undo", "$end")
         code.begin("$undo")
-        code.store("noted", noted := code.op(f"sub i64 {noted}, 2"))
-        note = code.address(code.load("notes", "i64*"), noted)
-        address, content = code.read(note, record([integer("0")] * 2).type).items
+        code.store("undo.used", used := code.op(f"sub i64 {used}, 2"))
+        entry = code.address(code.load("undo", "i64*"), used)
+        address, content = code.read(entry, record([integer("0")] * 2).type).items
         code.write(code.op(f"inttoptr i64 {address.cells[0]} to i64*"), content)
-        code.jump("$noted")
+        code.jump("$undoing")
         code.begin("$end")
-        code.write(code.address("%told", HEADER.index("culprit")), integer(code.load("culprit")))
+        code.write(
+            code.address("%arguments", HEADER.index("culprit")), integer(code.load("culprit"))
+        )
         code.lines.append(f"ret i64 {code.load('row')}")

@@ -1,4 +1,4 @@
-"""A loop's text to machine code, through numba's LLVM, and the cache of that code on disk."""
+"""The compiling of LLVM text to machine code, and the cache of that code on disk."""
 
 import ctypes
 import hashlib
@@ -16,6 +16,9 @@ from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
 
 Kernel = Callable[[Any], int]
 
+# Compiling takes about as long as Python takes over this many rows, so a short run never waits.
+COMPILE_AFTER = 20_000
+
 _MOST_FILES = 4000
 _CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
@@ -29,19 +32,20 @@ def name_of(text: str) -> str:
 
 
 def cached(text: str) -> Kernel | None:
-    """The loop, if that takes no compiling."""
+    """Return the loop if it is already loaded or on disk, or else `None`."""
     name = name_of(text)
     with _lock:
         if name not in _loaded:
             with suppress(OSError, RuntimeError):  # the latter if there is no home folder
                 if is_private(_folder(), [name]):
                     saved = (_folder() / name).read_bytes()
-                    if saved[:32] == _seal(name, saved[32:]):
+                    if saved[:32] == _checksum(name, saved[32:]):
                         _load(name, saved[32:])
         return _loaded.get(name)
 
 
 def compiled(text: str) -> Kernel:
+    """Return the loop, and compile it first unless it is in the cache."""
     name = name_of(text)
     cached(text)
     with _lock:
@@ -49,7 +53,7 @@ def compiled(text: str) -> Kernel:
             code = _compile(text.replace("@LOOP", f"@{name}"))
             _load(name, code)
             with suppress(OSError, RuntimeError):
-                _keep(name, code)
+                _save(name, code)
         return _loaded[name]
 
 
@@ -58,14 +62,14 @@ def _folder() -> Path:
     return Path(given or Path.home() / ".cache") / "rxtrading"
 
 
-def _seal(name: str, code: bytes) -> bytes:
-    """What only whole code, made for this processor by this LLVM, comes with."""
+def _checksum(name: str, code: bytes) -> bytes:
+    """Return a checksum that holds only for undamaged code, made for this processor and LLVM."""
     llvm = _llvm()
     made_for = (name, llvm.llvm_version_info, llvm.get_process_triple(), *_processor())
     return hashlib.sha256(repr(made_for).encode() + code).digest()
 
 
-def _keep(name: str, code: bytes) -> None:
+def _save(name: str, code: bytes) -> None:
     folder = _folder()
     for each in (folder.parent, folder):
         each.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -75,7 +79,7 @@ def _keep(name: str, code: bytes) -> None:
         files = [folder / each for each in names if each.startswith("loop_")]
         for file in sorted(files, key=os.path.getmtime)[: _MOST_FILES // 2]:
             file.unlink()
-    write_atomically(folder / name, _seal(name, code) + code)
+    write_atomically(folder / name, _checksum(name, code) + code)
     (folder / name).chmod(0o600)
 
 

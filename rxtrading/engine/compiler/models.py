@@ -1,4 +1,4 @@
-"""Python's own functions that loop, written out so that they compile like any helper."""
+"""Python's built-in functions that loop, written in Python so that they can be inlined."""
 
 import math
 import sys
@@ -8,7 +8,7 @@ _COMPENSATES_INTEGERS = sys.version_info >= (3, 14)
 
 
 def shorten(values: list[Any], most: int) -> None:
-    """The compiler knows this one by itself."""
+    """Keep at most `most` items. The compiler emits this one directly."""
     del values[most:]
 
 
@@ -19,7 +19,7 @@ def plain_sum(values: Any, start: Any = 0) -> Any:
 
 
 def compensated_sum(values: Any, start: Any = 0) -> Any:
-    """As `sum` adds floats from Python 3.12 on."""
+    """Add floats as `sum` does from Python 3.12 on."""
     total, lost = start, 0.0
     for value in values:
         after = total + value

@@ -13,7 +13,7 @@ import numpy as np
 from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.engine.ring import Ring
 
-# A number of several possible kinds carries its place here. Arithmetic gives the later kind.
+# A number whose kind varies is tagged with its index here. Arithmetic gives the later kind.
 KINDS: tuple[type, ...] = (np.bool_, bool, int, float, np.float64)
 EXACT = 2**53  # below this, a float holds every integer
 _LONGEST_RECORD, _DEEPEST_RECORD = 256, 32
@@ -21,14 +21,14 @@ _LONGEST_CONSTANT_RECORD = 8
 
 
 class Unsupported(Exception):
-    """Why a step stays in Python."""
+    """The reason why a step stays in Python."""
 
     place: tuple[str, int] | None = None
-    """The file and line, where one is to blame."""
+    """The file and line that could not be compiled, if known."""
 
 
 class _Interned:
-    """Equal ones are one object, since types are compared and hashed for every burst."""
+    """A base whose equal instances are one object, since types are compared for every burst."""
 
     _made: ClassVar[WeakValueDictionary[tuple[Any, ...], Any]] = WeakValueDictionary()
     _lock = hold_across_forks(threading.RLock())
@@ -52,6 +52,8 @@ class _Interned:
 
 @dataclass(frozen=True, eq=False)
 class Number(_Interned):
+    """A number of one of these `kinds`. If there are several, a second cell says which."""
+
     kinds: frozenset[type]
 
     @staticmethod
@@ -62,14 +64,14 @@ class Number(_Interned):
 
 
 @dataclass(frozen=True, eq=False)
-class Fixed:
-    """One object, known while compiling: `None`, a text, a function, a module."""
+class Static:
+    """One object that is known at compile time: `None`, a text, a function or a module."""
 
     value: Any
     slots = ()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Fixed) and (
+        return isinstance(other, Static) and (
             self.value is other.value
             or (type(self.value) is type(other.value) is str and self.value == other.value)
         )
@@ -83,7 +85,7 @@ class Maybe(_Interned):
     """An `inner` value or, where the first cell is set, the `other`: `NONE` or `UNBOUND`."""
 
     inner: "Type"
-    other: Fixed
+    other: Static
 
     @staticmethod
     def _slots(*parts: Any) -> tuple[str, ...]:
@@ -92,7 +94,7 @@ class Maybe(_Interned):
 
 @dataclass(frozen=True, eq=False)
 class Record(_Interned):
-    """A tuple or named tuple. With a text for `cls`, a thing of the compiler's own."""
+    """A tuple or named tuple. If `cls` is a string, it is internal, such as a range or a zip."""
 
     items: tuple["Type", ...]
     cls: Any = tuple
@@ -104,7 +106,7 @@ class Record(_Interned):
 
 @dataclass(frozen=True, eq=False)
 class Store(_Interned):
-    """A ring, deque, list or array. It can change, so it is known by where it is kept."""
+    """A ring, deque, list or array. It is mutable, so its type says where it is kept."""
 
     cls: type
     area: str  # "state", "constant" or "local"
@@ -119,14 +121,14 @@ class Store(_Interned):
         return self.cls in (Ring, deque)
 
 
-Type = Number | Fixed | Maybe | Record | Store
+Type = Number | Static | Maybe | Record | Store
 
-NONE = Fixed(None)
-UNBOUND = Fixed(object())
-CONFLICT = Fixed(object())
-"""Of a value whose type depends on the path taken, in a way that cells cannot hold."""
-NOTHING = Fixed(object())
-"""Of the items of a store that has had none."""
+NONE = Static(None)
+UNBOUND = Static(object())
+CONFLICT = Static(object())
+"""The type of a value that differs between branches in a way that cells cannot hold."""
+NOTHING = Static(object())
+"""The type of no value at all, such as the items of a store that has always been empty."""
 _NUMBERS = {kind: Number(frozenset({kind})) for kind in KINDS}
 BOOL, INT, FLOAT = _NUMBERS[bool], _NUMBERS[int], _NUMBERS[float]
 FLOATS, BOOLS = Maybe(FLOAT, NONE), Maybe(BOOL, NONE)
@@ -141,7 +143,7 @@ class Shape(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def join(a: Type, b: Type) -> Type:
-    """The type that holds the values of both."""
+    """Return the narrowest type that holds the values of both."""
     if a is b or b is NOTHING or a == b:
         return a
     if a is NOTHING:
@@ -161,38 +163,39 @@ def join(a: Type, b: Type) -> Type:
     return CONFLICT
 
 
-def without(whole: Type, other: Fixed = NONE) -> Type:
-    if isinstance(whole, Maybe) and whole.other == other:
-        return whole.inner
-    return NOTHING if whole == other else whole
+def without(type_: Type, other: Static = NONE) -> Type:
+    """Return the type with `other`, by default `None`, taken out of it."""
+    if isinstance(type_, Maybe) and type_.other == other:
+        return type_.inner
+    return NOTHING if type_ == other else type_
 
 
 def optional(inner: Type) -> Type:
     return join(inner, NONE)
 
 
-def parts(whole: Type) -> Iterator[Type]:
-    """The numbers, fixed objects and stores in a type."""
-    if isinstance(whole, Maybe):
-        yield from parts(whole.inner)
-    elif isinstance(whole, Record):
-        if isinstance(whole.cls, str):
+def parts(type_: Type) -> Iterator[Type]:
+    """Yield the numbers, static objects and stores in a type."""
+    if isinstance(type_, Maybe):
+        yield from parts(type_.inner)
+    elif isinstance(type_, Record):
+        if isinstance(type_.cls, str):
             yield CONFLICT
-        for item in whole.items:
+        for item in type_.items:
             yield from parts(item)
     else:
-        yield whole
+        yield type_
 
 
 @lru_cache(maxsize=4096)
-def stores_in(whole: Type) -> tuple[Store, ...]:
-    return tuple(part for part in parts(whole) if isinstance(part, Store))
+def stores_in(type_: Type) -> tuple[Store, ...]:
+    return tuple(part for part in parts(type_) if isinstance(part, Store))
 
 
 def type_of(
     value: Any, stores: list[Any] | None = None, area: str = "state", depth: int = 0
 ) -> Type:
-    """The type of a Python value. Its rings and lists are numbered as they join `stores`."""
+    """Return the type of a Python value. Append its rings and lists to `stores`."""
     kind = type(value)
     if kind in _NUMBERS:
         return _NUMBERS[kind]
@@ -205,11 +208,11 @@ def type_of(
         return Store(kind, area, len(stores) - 1)
     if is_record(kind) and len(value) <= _LONGEST_RECORD and depth < _DEEPEST_RECORD:
         return Record(tuple(type_of(item, stores, area, depth + 1) for item in value), kind)
-    return NONE if value is None else Fixed(value)
+    return NONE if value is None else Static(value)
 
 
 def is_record(kind: Any) -> bool:
-    """Whether it is `tuple`, or a named tuple that behaves as one. Others are left to Python."""
+    """Return whether `kind` is `tuple`, or a named tuple that behaves just as one."""
     return kind is tuple or (type(kind) is type and _is_plain_named_tuple(kind))
 
 
@@ -239,7 +242,7 @@ def _is_plain_named_tuple(kind: Any) -> bool:
 
 
 def common_type(values: Iterable[Any]) -> Type:
-    """The type that holds all of these values."""
+    """Return the type that holds all of these values."""
     values = list(values)
     samples = dict(zip(map(type, values), values, strict=True))
     if samples.keys() <= {*KINDS, type(None)}:
@@ -264,14 +267,14 @@ def common_shape(states: Iterable[Any]) -> Shape:
 
 
 @lru_cache(maxsize=4096)
-def check_plain(whole: Type, what: str, *, stores: bool = False) -> None:
-    """Refuse a type that cells cannot hold. `what` starts the sentence."""
-    for part in parts(whole):
+def check_plain(type_: Type, what: str, *, stores: bool = False) -> None:
+    """Refuse a type that cells cannot hold. `what` is the subject of the message."""
+    for part in parts(type_):
         if part is CONFLICT:
             raise Unsupported(f"{what} is not always a number, None, or a tuple of one length")
         if isinstance(part, Store) and not stores:
             raise Unsupported(f"{what} holds a {part.cls.__name__}")
-        if isinstance(part, Fixed) and part not in (NONE, NOTHING):
+        if isinstance(part, Static) and part not in (NONE, NOTHING):
             kind = type(part.value)
             is_special = issubclass(kind, tuple) and not is_record(kind)
             why = ", which is no plain tuple or named tuple" * is_special

@@ -1,4 +1,4 @@
-"""One node's step as lines for the loop, for given types of its state, inputs and parameters."""
+"""The translation of one step to LLVM text, for given types of its state and arguments."""
 
 import builtins
 import inspect
@@ -13,23 +13,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rxtrading.engine.compiler import calls, models, sequences
-from rxtrading.engine.compiler.bytecode import Frame, Inner, named
+from rxtrading.engine.compiler.bytecode import CallFrame, InnerFunction, storable
 from rxtrading.engine.compiler.emitter import (
+    AlwaysRaises,
     Emitter,
-    Raises,
     Value,
     constant,
-    noun,
+    described,
     record,
 )
 from rxtrading.engine.compiler.shapes import (
     KINDS,
     NONE,
-    Fixed,
     Maybe,
     Number,
     Record,
     Shape,
+    Static,
     Store,
     Type,
     Unsupported,
@@ -49,10 +49,10 @@ _MISSING = object()
 _PLAIN_KINDS = {np.float64: float, np.bool_: bool}
 
 
-class Request(NamedTuple):
-    """All that a translation depends on, but for what the step reads from outside."""
+class Specialization(NamedTuple):
+    """Everything that a translation depends on, except the step's globals and closure."""
 
-    function: Fixed
+    function: Static
     state: Shape | None
     inputs: tuple[Type | None, ...]
     """For each argument after the state: its type, or `None` for a parameter."""
@@ -63,16 +63,17 @@ class Request(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """It reads `$state`, `$constant` and `$input`, and sets `$state` and `$output`."""
+class StepCode:
+    """A translated step. It reads `$state`, `$constant`, `$input`, and sets `$state`, `$output`."""
 
     text: str
     variables: dict[str, str]
     externals: dict[str, str]
     state: Shape | None
     constants: Shape
-    """Of the pair of its parameters and what it reads from outside."""
+    """The shape of its parameters, followed by the values that `outside` reads."""
     outside: tuple[Callable[[], Any], ...]
+    """A function for each global or closure variable, which reads its present value."""
     output: Type
     finite: bool
     """Whether its output needs no check."""
@@ -81,19 +82,19 @@ class Step:
     scratch: int
 
 
-_known: dict[Request, Step] = {}
+_translated: dict[Specialization, StepCode] = {}
 
 
-def translate(request: Request, parameters: tuple[Any, ...]) -> Step:
-    """The step for `request`, or `Unsupported`."""
-    step = _known.get(request)
+def translate(specialization: Specialization, parameters: tuple[Any, ...]) -> StepCode:
+    """Return the step's code, from the cache if possible, or raise `Unsupported`."""
+    step = _translated.get(specialization)
     if step is None or (step.outside and _constants_now(step, parameters) != step.constants):
         if sys.version_info[:2] > _NEWEST_PYTHON:
             _warn_of_newer_python()
             raise Unsupported("this Python is newer than the compiler")
-        if len(_known) >= _REMEMBERED:
-            _known.clear()
-        step = _known[request] = _settle(request, parameters)
+        if len(_translated) >= _REMEMBERED:
+            _translated.clear()
+        step = _translated[specialization] = _translate_to_fixpoint(specialization, parameters)
     return step
 
 
@@ -104,7 +105,7 @@ def _warn_of_newer_python() -> None:
     )
 
 
-def _constants_now(step: Step, parameters: tuple[Any, ...]) -> Shape:
+def _constants_now(step: StepCode, parameters: tuple[Any, ...]) -> Shape:
     return constants_shape(parameters, [read() for read in step.outside])
 
 
@@ -114,19 +115,22 @@ def constants_shape(parameters: tuple[Any, ...], outside: list[Any]) -> Shape:
     return Shape(Record(tuple(types)), tuple(map(common_type, stores)))
 
 
-def _settle(request: Request, parameters: tuple[Any, ...]) -> Step:
+def _translate_to_fixpoint(specialization: Specialization, parameters: tuple[Any, ...]) -> StepCode:
+    """Translate the step again and again, until none of its types has to be widened."""
     earlier = Emitter()
     types = earlier.types
-    if request.state is not None:
-        check_plain(request.state.type, "its state", stores=True)
-        types["state"] = request.state.type
-        for store, items in zip(stores_in(request.state.type), request.state.items, strict=True):
+    if specialization.state is not None:
+        check_plain(specialization.state.type, "its state", stores=True)
+        types["state"] = specialization.state.type
+        for store, items in zip(
+            stores_in(specialization.state.type), specialization.state.items, strict=True
+        ):
             check_plain(items, f"an item of its {store.cls.__name__}")
             types[store] = items
     for _ in range(_ATTEMPTS):
-        attempt = _Translation(request, parameters, earlier)
+        attempt = _Translation(specialization, parameters, earlier)
         step = attempt.run()
-        if attempt.code.settled:
+        if attempt.code.converged:
             if step is None:
                 raise Unsupported("it raises whatever it is given")
             if len(step.variables) > MOST_VARIABLES:
@@ -136,35 +140,35 @@ def _settle(request: Request, parameters: tuple[Any, ...]) -> Step:
 
 
 class _Translation:
-    def __init__(self, request: Request, parameters: Any, earlier: Emitter) -> None:
-        self.code, self._request, self._parameters = Emitter(earlier), request, parameters
-        self.code.undoes = not request.repeatable
+    def __init__(self, specialization: Specialization, parameters: Any, earlier: Emitter) -> None:
+        self.code, self._request, self._parameters = Emitter(earlier), specialization, parameters
+        self.code.logs_writes = not specialization.repeatable
         self._outside: list[Callable[[], Any]] = []
         self._constants: dict[Hashable, tuple[Type, int]] = {}
         self._stores: list[Any] = []
         self._cells = 0
 
-    def run(self) -> Step | None:
-        code, request = self.code, self._request
+    def run(self) -> StepCode | None:
+        code, specialization = self.code, self._request
         parameters = iter([self._constant(at, each) for at, each in enumerate(self._parameters)])
         values = [
             next(parameters) if given is None else code.get(f"$input{at}", given)
-            for at, given in enumerate(request.inputs)
+            for at, given in enumerate(specialization.inputs)
         ]
-        places = [at for at, given in enumerate(request.inputs) if given is not None]
-        if not request.lenient:
+        places = [at for at, given in enumerate(specialization.inputs) if given is not None]
+        if not specialization.lenient:
             missing = "false"
             for at in places:
                 missing = code.either(missing, code.is_none(values[at]))
                 values[at] = values[at].inner if isinstance(values[at].type, Maybe) else values[at]
-            code.branch(code.no(missing), "$called", "$passed", likely=True)
+            code.branch(code.negate(missing), "$called", "$passed", likely=True)
             code.begin("$passed")
             code.carry("output", constant(None))
             code.jump("$ended")
             code.begin("$called")
         try:
             code.carry("output", self._plain(self._output_of(values)))
-        except Raises:
+        except AlwaysRaises:
             return None
         code.jump("$ended")
         code.begin("$ended")
@@ -174,13 +178,13 @@ class _Translation:
         code.put("$output", output)
 
         state = None
-        if request.state is not None:
-            whole = code.types["state"]
-            state = Shape(whole, tuple(code.types[store] for store in stores_in(whole)))
+        if specialization.state is not None:
+            type_ = code.types["state"]
+            state = Shape(type_, tuple(code.types[store] for store in stores_in(type_)))
         constants = constants_shape(self._parameters, [read() for read in self._outside])
         parts = (code.variables, code.externals, state, constants, tuple(self._outside))
         needs = (code.loops, code.work, code.scratch)
-        return Step("\n".join(code.lines), *parts, output.type, request.finite, *needs)
+        return StepCode("\n".join(code.lines), *parts, output.type, specialization.finite, *needs)
 
     def _output_of(self, values: list[Value]) -> Value:
         code, function = self.code, Value(self._request.function)
@@ -192,7 +196,7 @@ class _Translation:
             raise Unsupported("it does not always return (state, output) of the same types")
         after, output = returned.items
         is_local = isinstance(after.type, Store) and after.type.area == "local"
-        if is_local and before.type == Store(list, "state", 0):  # a new list for the old
+        if is_local and before.type == Store(list, "state", 0):  # copy it over the old one
             sequences.shorten(code, before, constant(0))
             self.call(None, constant(models.extend), [before, after], ())
             after = before
@@ -206,32 +210,32 @@ class _Translation:
         return output
 
     def _plain(self, value: Value) -> Value:
-        """An output as the graph passes it on: Python's own number."""
+        """Return an output with NumPy's numbers turned into Python's own."""
         code, absent = self.code, self.code.is_none(value)
         inner = value.inner if isinstance(value.type, Maybe) else value
         if not isinstance(inner.type, Number):
             return value
-        whole = Number(frozenset(_PLAIN_KINDS.get(kind, kind) for kind in inner.type.kinds))
+        type_ = Number(frozenset(_PLAIN_KINDS.get(kind, kind) for kind in inner.type.kinds))
         kind = code.kind(inner)
         for numpy, python in _PLAIN_KINDS.items():
             if numpy in inner.type.kinds:
                 is_numpy = code.op(f"icmp eq i64 {kind}, {KINDS.index(numpy)}")
                 kind = code.pick(is_numpy, str(KINDS.index(python)), kind)
-        return Value(Maybe(whole, NONE), (absent, *(inner.cells[0], kind)[: len(whole.slots)]))
+        return Value(Maybe(type_, NONE), (absent, *(inner.cells[0], kind)[: len(type_.slots)]))
 
     def _constant(self, key: Hashable, value: Any) -> Value:
         if key not in self._constants:
-            known = len(self._stores)
-            whole = type_of(value, self._stores, "constant")
-            for store, found in zip(stores_in(whole), self._stores[known:], strict=True):
+            earlier = len(self._stores)
+            type_ = type_of(value, self._stores, "constant")
+            for store, found in zip(stores_in(type_), self._stores[earlier:], strict=True):
                 check_plain(items := common_type(found), "an item of a list that it reads")
                 self.code.types[store] = items
-            self._constants[key] = whole, self._cells
-            self._cells += len(whole.slots)
+            self._constants[key] = type_, self._cells
+            self._cells += len(type_.slots)
         return self.code.get("$constant", *self._constants[key])
 
-    def _read(self, key: Hashable, read: Callable[[], Any], frame: Frame | None) -> Value:
-        """A value from outside the step. Users' are read anew for each burst; ours never change."""
+    def _read(self, key: Hashable, read: Callable[[], Any], frame: CallFrame | None) -> Value:
+        """Return a global or closure variable. Users' are read for each burst; ours are constants."""
         if (value := read()) is _MISSING:
             raise Unsupported(f"{key[-1]} is not defined")  # type: ignore[index]
         if frame is not None and _is_ours(frame.function) and type(value) is not list:
@@ -240,7 +244,7 @@ class _Translation:
             self._outside.append(read)
         return self._constant(key, value)
 
-    def outside(self, frame: Frame, name: str) -> Value:
+    def outside(self, frame: CallFrame, name: str) -> Value:
         function = frame.function
         if name in frame.body.co_freevars:
             cell = function.__closure__[function.__code__.co_freevars.index(name)]
@@ -250,24 +254,26 @@ class _Translation:
         return self._read((id(names), name), read, frame)
 
     def entry(self, table: Any, key: Value) -> Value:
-        name = key.type.value if isinstance(key.type, Fixed) else None
+        name = key.type.value if isinstance(key.type, Static) else None
         if type(name) is not str:
             raise Unsupported("it looks something up in a dict")
         return self._read((id(table), "entry", name), partial(table.get, name, _MISSING), None)
 
-    def attribute(self, owner: Value, name: str, frame: Frame) -> Value:
+    def attribute(self, owner: Value, name: str, frame: CallFrame) -> Value:
         owner = self.code.present(owner)
-        whole = owner.type
-        if isinstance(whole, Store):
-            return calls.store_attribute(self.code, whole, name)
-        if isinstance(whole, Record) and name in getattr(whole.cls, "_fields", ()):
-            return sequences.item(self.code, owner, constant(whole.cls._fields.index(name)))
-        if isinstance(whole, Fixed) and _holds_plainly(whole.value, name):
-            read = partial(getattr, whole.value, name, _MISSING)
-            return self._read((id(whole.value), "attribute", name), read, frame)
-        raise Unsupported(f"it uses .{name} of {noun(owner)}")
+        type_ = owner.type
+        if isinstance(type_, Store):
+            return calls.store_attribute(self.code, type_, name)
+        if isinstance(type_, Record) and name in getattr(type_.cls, "_fields", ()):
+            return sequences.item(self.code, owner, constant(type_.cls._fields.index(name)))
+        if isinstance(type_, Static) and _is_plain_attribute(type_.value, name):
+            read = partial(getattr, type_.value, name, _MISSING)
+            return self._read((id(type_.value), "attribute", name), read, frame)
+        raise Unsupported(f"it uses .{name} of {described(owner)}")
 
-    def call(self, frame: Frame | None, callee: Value, values: list[Value], names: Any) -> Value:
+    def call(
+        self, frame: CallFrame | None, callee: Value, values: list[Value], names: Any
+    ) -> Value:
         def inline(function: Any, *given: Value) -> Value:
             return self.call(frame, constant(function), list(given), ())
 
@@ -276,36 +282,38 @@ class _Translation:
         if sequences.is_a(callee, "method"):
             method, owner = callee.items
             handler = partial(method.type.value, self.code, inline, owner)  # type: ignore[union-attr]
-            return _handled(handler, values, keywords, (), "a method")
-        function = callee.type.value if isinstance(callee.type, Fixed) else None
+            return _call_handler(handler, values, keywords, (), "a method")
+        function = callee.type.value if isinstance(callee.type, Static) else None
         if isinstance(function, Hashable) and function in calls.DIRECT:
             handler = partial(calls.DIRECT[function], self.code)
-            return _handled(handler, values, keywords, calls.KEYWORDS.get(function), noun(callee))
+            return _call_handler(
+                handler, values, keywords, calls.ALLOWED_KEYWORDS.get(function), described(callee)
+            )
         if isinstance(function, Hashable) and function in calls.LOOPING:
             handler = partial(calls.LOOPING[function], self.code, inline)
-            return _handled(handler, values, keywords, (), noun(callee))
+            return _call_handler(handler, values, keywords, (), described(callee))
         if is_record(function) and function is not tuple:
-            given = _bound(function.__new__, [callee, *values], keywords, constant)
+            given = _bind_arguments(function.__new__, [callee, *values], keywords, constant)
             return record(list(given.values())[1:], function)
         if frame and len(frame.path) > _DEEPEST_CALL:
             raise Unsupported("its calls go too deep, as in recursion")
-        if isinstance(function, Inner) and frame and function.path == frame.path:
+        if isinstance(function, InnerFunction) and frame and function.path == frame.path:
             body = function.body
             if keywords or len(values) != body.co_argcount or body.co_flags & inspect.CO_VARARGS:
                 raise Unsupported("it calls an inner function other than plainly")
             given = {name: frame.names[name] for name in body.co_freevars if name in frame.names}
-            values = values if body.co_varnames[:1] == (".0",) else list(map(named, values))
+            values = values if body.co_varnames[:1] == (".0",) else list(map(storable, values))
             given |= zip(body.co_varnames, values, strict=False)
-            return Frame(self, frame.function, body, given, frame).run()
+            return CallFrame(self, frame.function, body, given, frame).run()
         if type(function) is not FunctionType:
-            raise Unsupported(f"it calls {noun(callee)}")
+            raise Unsupported(f"it calls {described(callee)}")
         return self._inline(frame, function, values, keywords)
 
-    def _inline(self, frame: Frame | None, function: Any, values: Any, keywords: Any) -> Value:
+    def _inline(self, frame: CallFrame | None, function: Any, values: Any, keywords: Any) -> Value:
         if function.__module__ != models.__name__:
-            values = list(map(named, values))
+            values = list(map(storable, values))
         if _is_ours(function):
-            given = _bound(function, values, keywords, constant)
+            given = _bind_arguments(function, values, keywords, constant)
         else:
             if str(function.__module__).partition(".")[0] in ("numpy", *sys.stdlib_module_names):
                 raise Unsupported(f"it calls {function.__name__}")
@@ -316,11 +324,11 @@ class _Translation:
                 self._read((id(function), "defaults"), partial(_defaults, function), None)
                 return _immutable(value)
 
-            given = _bound(function, values, keywords, default)
-        return Frame(self, function, function.__code__, given, frame).run()
+            given = _bind_arguments(function, values, keywords, default)
+        return CallFrame(self, function, function.__code__, given, frame).run()
 
 
-def _handled(handler: Any, values: Any, keywords: Any, allowed: Any, name: str) -> Value:
+def _call_handler(handler: Any, values: Any, keywords: Any, allowed: Any, name: str) -> Value:
     try:
         inspect.signature(handler).bind(*values, **keywords)
     except TypeError:
@@ -331,7 +339,7 @@ def _handled(handler: Any, values: Any, keywords: Any, allowed: Any, name: str) 
     return result
 
 
-def _bound(function: Any, values: Any, keywords: Any, default: Any) -> dict[str, Value]:
+def _bind_arguments(function: Any, values: Any, keywords: Any, default: Any) -> dict[str, Value]:
     signature = inspect.Signature.from_callable(function, follow_wrapped=False)
     try:
         given = signature.bind(*values, **keywords).arguments
@@ -354,19 +362,19 @@ def _immutable(default: Any) -> Value:
     return constant(default)
 
 
-def _fixed_stores(whole: Type) -> tuple[Store, ...]:
-    """The stores that are there whatever the values."""
-    if isinstance(whole, Record):
-        return tuple(store for item in whole.items for store in _fixed_stores(item))
-    return (whole,) if isinstance(whole, Store) else ()
+def _fixed_stores(type_: Type) -> tuple[Store, ...]:
+    """Return the stores that a value of this type always has."""
+    if isinstance(type_, Record):
+        return tuple(store for item in type_.items for store in _fixed_stores(item))
+    return (type_,) if isinstance(type_, Store) else ()
 
 
 def _is_ours(function: Any) -> bool:
     return str(function.__globals__.get("__name__")).startswith("rxtrading.")
 
 
-def _holds_plainly(owner: Any, name: str) -> bool:
-    """Whether reading the attribute runs no code."""
+def _is_plain_attribute(owner: Any, name: str) -> bool:
+    """Return whether reading the attribute runs no code."""
     if type(owner) in (ModuleType, SimpleNamespace):
         return True
     if not isinstance(type(owner).__getattribute__, WrapperDescriptorType):

@@ -8,6 +8,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.traversal import depth_first
 from rxtrading.engine import arithmetic
 from rxtrading.engine.events import plain
+from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import Node, in_order, rebuild
 from rxtrading.indicators.library.cumulative import MERGING
 from rxtrading.operators.windows.aggregation import Aggregation
