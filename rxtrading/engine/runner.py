@@ -43,7 +43,7 @@ class GraphRunner:
     def run(
         self, burst: Burst, slots: Codes, symbol_count: int
     ) -> tuple[list[Column], Fault | None]:
-        """Return each output's column, up to the event of any fault. `slots` numbers the symbols."""
+        """Return each output's column, up to any fault. `slots` numbers the events' symbols."""
         fields = {name: read_column(burst, name) for name in self.graph.fields}
         return self.run_columns(fields, slots, symbol_count)
 

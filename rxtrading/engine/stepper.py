@@ -88,7 +88,7 @@ class Stepper:
         return self._evaluator.advance(self._states, event)
 
     def _compile_if_due(self, event: Any) -> None:
-        """Switch to one compiled loop, if it is in the cache or this copy has done enough values."""
+        """Switch to one compiled loop, if it is cached or this copy has taken enough values."""
         graph = self._evaluator.graph
         if self._piece is None:
             planner = Planner(graph)

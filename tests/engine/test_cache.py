@@ -7,9 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from tests.engine import tiers
-from rxtrading.engine.compiler import machine, steps
 from rxtrading import compute
+from rxtrading.engine.compiler import machine, steps
 from rxtrading.indicators import sma
 from tests.support import environment
 
@@ -171,8 +170,7 @@ def test_a_kernel_is_not_loaded_from_a_shared_folder_and_the_advice_works(tmp_pa
 
 
 def test_two_processes_can_fill_one_cache_at_once(tmp_path):
-    program = "from rxtrading import compute
-from rxtrading.indicators import sma; print(sma(3).compute(range(30_000))[-1])"
+    program = "from rxtrading.indicators import sma; print(sma(3).compute(range(30_000))[-1])"
     options = {"env": environment(NUMBA_CACHE_DIR=str(tmp_path)), "stdout": subprocess.PIPE}
     both = [subprocess.Popen([sys.executable, "-c", program], text=True, **options) for _ in "ab"]
     assert [each.communicate()[0] for each in both] == ["29998.0\n"] * 2

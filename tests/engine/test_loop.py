@@ -1,4 +1,4 @@
-"""Where the loop changes from its fast form to its general one, and how a graph is cut into loops."""
+"""The loop's change from its fast form to its general one, and how a graph is cut into loops."""
 
 import math
 

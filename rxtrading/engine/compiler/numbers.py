@@ -183,7 +183,7 @@ def library_call(code: Emitter, name: str, *cells: str) -> str:
 
 
 def _square(code: Emitter, x: str) -> str:
-    """Emit `pow(x, 2)` as the quicker `x * x`, unless the square is nearly midway between floats."""
+    """Emit `pow(x, 2)` as the quicker `x * x`, unless that is nearly midway between floats."""
     square = code.op(f"fmul double {x}, {x}")
     lost = code.call("llvm.fma", x, x, code.op(f"fneg double {square}"))
     nudged = code.op(f"fadd double {square}, {code.op(f'fmul double {lost}, {double(1.05)}')}")

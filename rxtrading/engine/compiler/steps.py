@@ -235,7 +235,7 @@ class _Translation:
         return self.code.get("$constant", *self._constants[key])
 
     def _read(self, key: Hashable, read: Callable[[], Any], frame: CallFrame | None) -> Value:
-        """Return a global or closure variable. Users' are read for each burst; ours are constants."""
+        """Return a global or closure variable. Users' are read for each burst; ours are fixed."""
         if (value := read()) is _MISSING:
             raise Unsupported(f"{key[-1]} is not defined")  # type: ignore[index]
         if frame is not None and _is_ours(frame.function) and type(value) is not list:
