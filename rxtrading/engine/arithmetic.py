@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from rxtrading.core.errors import ParameterError
+from rxtrading.engine.pickling import function_factory
 from rxtrading.engine.ring import Ring
 
 
@@ -43,7 +44,7 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 def square(base: Any) -> Any:
-    """Apart from `power`, since a constant exponent compiles to far quicker code."""
+    """Return `base ** 2`. With a constant exponent it compiles to far quicker code than `power`."""
     try:
         return base**2
     except OverflowError:
@@ -59,7 +60,7 @@ def absolute(value: Any) -> Any:
 
 
 def both(left: Any, right: Any) -> bool | None:
-    """As in SQL: one side that is false settles it, though the other has no value."""
+    """Return `left and right` as SQL does: false if one side is, though the other has no value."""
     if left is None:
         return None if right is None or right else False
     if right is None:
@@ -80,7 +81,7 @@ def choose(condition: Any, a: Any, b: Any) -> Any:
 
 
 def gate(value: Any, *others: Any) -> Any:
-    """One input of a built-in. Like any step, it has no value where one of the others has none."""
+    """Return `value`. Like any step, it is not called where one of the `others` has no value."""
     return value
 
 
@@ -124,26 +125,37 @@ def unsigned_float(value: Any) -> Any:
     return value + 0.0 if isinstance(value, int) or isinstance(value, float) else value  # noqa: SIM101
 
 
-@cache
+def no_state() -> None:
+    """Return the initial state of a step that has not had a value yet."""
+
+
+@function_factory
 def picker(place: int) -> Callable[[Any], Any]:
     return lambda values: values[place]
 
 
 @cache
 def record_type(names: tuple[str, ...]) -> Any:
+    """Return the named tuple for an indicator's several outputs."""
     try:
-        return namedtuple("Outputs", names)
+        record: Any = namedtuple("Outputs", names)
     except ValueError as error:
         raise ParameterError(f"bad name for an output: {error}") from None
+    record.__reduce__ = lambda self: (_record, (names, tuple(self)))
+    return record
 
 
-@cache
+def _record(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return record_type(names)._make(values)
+
+
+@function_factory
 def gatherer(names: tuple[str, ...]) -> Callable[..., Any]:
     record, new = record_type(names), tuple.__new__
     return lambda *values: new(record, values)
 
 
-@cache
+@function_factory
 def namer(names: tuple[str, ...]) -> Callable[[Any], Any]:
     record, new, count = record_type(names), tuple.__new__, len(names)
 

@@ -1,7 +1,7 @@
 """Indicators that choose, cross and hold."""
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.engine.arithmetic import choose
+from rxtrading.engine.arithmetic import choose, no_state
 from rxtrading.engine.define import built_in
 from rxtrading.engine.expression import (
     Indicator,
@@ -17,7 +17,7 @@ Lines = tuple[bool, float, float]
 """Whether two lines have had a value, and their latest ones."""
 
 
-@built_in()
+@built_in(takes_inputs=True)
 def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicator:
     """Return `a` where the condition holds, else `b`, and `None` where the condition is `None`.
 
@@ -30,7 +30,7 @@ def where(condition: Indicator, a: Operand | None, b: Operand | None) -> Indicat
     return Indicator(node, (), "where", [scale_of(a) or scale_of(b)])
 
 
-@built_in()
+@built_in(takes_inputs=True)
 def crosses(a: Operand, b: Operand) -> Indicator:
     """Return 1 on the bar where `a` rises above `b`, -1 where it falls below, else 0.
 
@@ -40,12 +40,14 @@ def crosses(a: Operand, b: Operand) -> Indicator:
     >>> crosses(close, 2).over([1, 3, 4, 1])
     [0, 1, 0, -1]
     """
-    return Indicator(
-        Node("crosses", cross, lines_of(a, b), lambda: (False, 0.0, 0.0)), (), "crosses"
-    )
+    return Indicator(Node("crosses", cross, lines_of(a, b), _no_lines), (), "crosses")
 
 
-@built_in()
+def _no_lines() -> Lines:
+    return False, 0.0, 0.0
+
+
+@built_in(takes_inputs=True)
 def crosses_above(a: Operand, b: Operand) -> Indicator:
     """Return true on the bar where `a` rises above `b`.
 
@@ -56,7 +58,7 @@ def crosses_above(a: Operand, b: Operand) -> Indicator:
     return combine(_rose, crosses(a, b))
 
 
-@built_in()
+@built_in(takes_inputs=True)
 def crosses_below(a: Operand, b: Operand) -> Indicator:
     """Return true on the bar where `a` falls below `b`.
 
@@ -88,7 +90,7 @@ def cross(previous: Lines, a: float, b: float) -> tuple[Lines, int]:
     return (True, a, b), rose - fell
 
 
-@built_in()
+@built_in(takes_inputs=True)
 def hold(enter: Indicator, exit: Indicator) -> Indicator:
     """Return 1 from a bar where `enter` holds until one where `exit` does, else 0.
 
@@ -100,7 +102,7 @@ def hold(enter: Indicator, exit: Indicator) -> Indicator:
     [None, 0, 1, 1, 1, 0]
     """
     conditions = condition_of(enter), condition_of(exit)
-    return Indicator(Node("hold", _hold, conditions, lambda: None, lenient=True), (), "hold")
+    return Indicator(Node("hold", _hold, conditions, no_state, lenient=True), (), "hold")
 
 
 def _hold(held: int | None, enter: object, exit: object) -> tuple[int | None, int | None]:

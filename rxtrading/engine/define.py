@@ -1,19 +1,21 @@
-"""Making indicators: from a step, or from several others under their names."""
+"""The making of indicators: from a step, or from several others under their names."""
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import TIME_FIELDS
-from rxtrading.engine import arithmetic
+from rxtrading.engine import arithmetic, hints
+from rxtrading.engine.events import AMOUNTS, PRICE_FIELDS
 from rxtrading.engine.expression import (
     Indicator,
     Operand,
@@ -21,26 +23,74 @@ from rxtrading.engine.expression import (
     as_indicator,
     close,
     graph_of,
+    how_to_apply,
     node_of,
     scale_of,
 )
-from rxtrading.engine.graph import PRICE_FIELDS, Node, field_names, in_order, rebuild
+from rxtrading.engine.graph import Node, field_names, in_order, rebuild
+from rxtrading.engine.pickling import PickledAsCall
 
 Step = Callable[..., tuple[Any, Any]]
+Input = Indicator | str
+
+_P = ParamSpec("_P")
 _Maker = TypeVar("_Maker", bound=Callable[..., Indicator])
+# A maker has the parameters that its step takes after the state and the inputs.
+_Result = tuple[Any, Any]
+_Makes = Callable[_P, Indicator]
+_StepOf1 = Callable[Concatenate[Any, Any, _P], _Result]
+_StepOf2 = Callable[Concatenate[Any, Any, Any, _P], _Result]
+_StepOf3 = Callable[Concatenate[Any, Any, Any, Any, _P], _Result]
+_StepOf4 = Callable[Concatenate[Any, Any, Any, Any, Any, _P], _Result]
+_StepOf5 = Callable[Concatenate[Any, Any, Any, Any, Any, Any, _P], _Result]
 
 _OTHER_FIELDS = ("open", "high", "low", "volume")
 
 
+class _Options(TypedDict, total=False):
+    start: Any
+    warmup: int | Callable[..., int]
+    outputs: Sequence[str]
+    price: bool | Sequence[str]
+
+
+@overload
+def indicator(step: _StepOf1[_P], /) -> _Makes[_P]: ...
+@overload
 def indicator(
+    *, inputs: Input | tuple[Input] | None = None, **options: Unpack[_Options]
+) -> Callable[[_StepOf1[_P]], _Makes[_P]]: ...
+@overload
+def indicator(
+    *, inputs: tuple[Input, Input], **options: Unpack[_Options]
+) -> Callable[[_StepOf2[_P]], _Makes[_P]]: ...
+@overload
+def indicator(
+    *, inputs: tuple[Input, Input, Input], **options: Unpack[_Options]
+) -> Callable[[_StepOf3[_P]], _Makes[_P]]: ...
+@overload
+def indicator(
+    *, inputs: tuple[Input, Input, Input, Input], **options: Unpack[_Options]
+) -> Callable[[_StepOf4[_P]], _Makes[_P]]: ...
+@overload
+def indicator(
+    *, inputs: tuple[Input, Input, Input, Input, Input], **options: Unpack[_Options]
+) -> Callable[[_StepOf5[_P]], _Makes[_P]]: ...
+@overload
+def indicator(
+    *, inputs: Sequence[Input], **options: Unpack[_Options]
+) -> Callable[[Step], Callable[..., Indicator]]: ...
+def indicator(
+    step: Step | None = None,
+    /,
     *,
     start: Any = None,
-    inputs: Indicator | str | Sequence[Indicator | str] | None = None,
+    inputs: Input | Sequence[Input] | None = None,
     warmup: int | Callable[..., int] = 0,
     outputs: Sequence[str] = (),
     price: bool | Sequence[str] = False,
-) -> Callable[[Step], Callable[..., Indicator]]:
-    """Turn `step(state, *inputs, *parameters) -> (state, output)` into an indicator's maker.
+) -> Any:
+    """Turn `step(state, *inputs, *parameters) -> (state, output)` into a maker of indicators.
 
     >>> @indicator(start=0.0)
     ... def peak(highest, price):
@@ -61,72 +111,142 @@ def indicator(
         outputs: Names for the parts of an output that is a tuple.
         price: Whether charts draw it on its input's axis, as an average; or which outputs.
     """
-    read = close if inputs is None else inputs
-    sources = [read] if isinstance(read, Indicator | str) else read
-    inputs_read = list(map(as_indicator, sources))
-    input_nodes = _with_ports(list(map(node_of, inputs_read)))
-    names = tuple(outputs)
-    if not input_nodes:
+    if isinstance(inputs, Indicator | str):
+        inputs = [inputs]
+    sources = None if inputs is None else list(map(as_indicator, inputs))
+    if sources is not None and not sources:
         raise ParameterError("an indicator needs at least one input")
 
     def decorate(step: Step) -> Callable[..., Indicator]:
-        signature = _parameters_of(step, len(input_nodes))
-        if inputs is None:
-            _check_reads_the_close(step)
-        positional, name = _all_positional(step), _name_with_closure(step)
-        origin = object()
+        definition = _Definition(step, start, sources, warmup, tuple(outputs), price)
 
         @wraps(step)
         def make(*args: Any, **kwargs: Any) -> Indicator:
-            try:
-                bound = signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise ParameterError(f"{step.__name__}{signature}: {error}") from None
-            bound.apply_defaults()
-            parameters = {key: _plain(value) for key, value in bound.arguments.items()}
-            if any(isinstance(value, Indicator) for value in parameters.values()):
-                raise ParameterError(f"give an indicator its input with {step.__name__}().of(...)")
-            fresh = _given(start, parameters)
-            try:
-                fresh()
-                held_back = _given(warmup, parameters)()
-            except (TypeError, ValueError) as error:
-                raise ParameterError(f"{step.__name__}{bound.args}: {error}") from error
-            node = Node(name, positional, (*input_nodes, *parameters.values()), fresh, origin)
-            if names:
-                node = Node("named", arithmetic.namer(names), (node,))
-            text = describe_call(name.lstrip("_"), *parameters.values())
-            if inputs is not None:
-                text = describe_call(f"{text}.of", *inputs_read)
-            scales = _scales(price, names, scale_of(inputs_read[0]))
-            return Indicator(node, names, text, scales).skip(held_back)
+            return definition.make(args, kwargs)
 
-        make.__signature__ = signature  # type: ignore[attr-defined]
-        make._not_an_operator = Indicator._not_an_operator  # type: ignore[attr-defined]
+        vars(make).update(
+            __signature__=definition.signature,
+            _definition=definition,
+            _not_an_operator=hints.NOT_AN_OPERATOR,
+        )
         return make
 
-    return decorate
+    return decorate if step is None else decorate(step)
 
 
-def built_in(*, price: bool | Sequence[str] = False) -> Callable[[_Maker], _Maker]:
-    """Mark a maker of ours, so that saved state and messages know its indicators by the call.
+@dataclass(eq=False)
+class _Definition:
+    """A step with the options of its `@indicator`. It is the `origin` of the step's nodes."""
+
+    step: Step
+    start: Any
+    inputs: list[Indicator] | None
+    warmup: int | Callable[..., int]
+    outputs: tuple[str, ...]
+    price: bool | Sequence[str]
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.step, "__code__"):
+            raise ParameterError(
+                f"@indicator goes on a function, not on {describe(self.step)}: "
+                "give its options by name, as in @indicator(start=0.0)"
+            )
+        self._sources = self.inputs or [close]
+        self._input_nodes = _with_ports(list(map(node_of, self._sources)))
+        self.signature = _parameters_of(self.step, len(self._sources))
+        if self.inputs is None:
+            _check_reads_the_close(self.step)
+        self._name, self.function = _name_with_closure(self.step), _all_positional(self.step)
+
+    def make(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Indicator:
+        """Return the indicator for one call of the maker."""
+        name = self.step.__name__
+        _refuse_inputs(name, args, kwargs, data=False)  # an array may be a step's weights
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            _refuse_inputs(name, args, kwargs, data=True)
+            raise ParameterError(f"{name}{self.signature}: {error}") from None
+        bound.apply_defaults()
+        parameters = tuple(map(_plain, bound.arguments.values()))
+        _refuse_inputs(name, parameters, {}, data=False)  # among the defaults
+        fresh = self.supplier(self.start, parameters)
+        try:
+            fresh()
+            warmup = self.supplier(self.warmup, parameters)()
+        except (TypeError, ValueError) as error:
+            raise ParameterError(f"{name}{bound.args}: {error}") from error
+        node = Node(self._name, self.function, (*self._input_nodes, *parameters), fresh, self)
+        if self.outputs:
+            node = Node("named", arithmetic.namer(self.outputs), (node,))
+        text = describe_call(self._name.lstrip("_"), *parameters)
+        if self.inputs is not None:
+            text = describe_call(f"{text}.of", *self.inputs)
+        scales = _scales(self.price, self.outputs, scale_of(self._sources[0]))
+        return Indicator(node, self.outputs, text, scales).skip(warmup)
+
+    def supplier(self, option: Any, parameters: tuple[Any, ...]) -> Callable[[], Any]:
+        """Return a function that copies `option`, or calls it with the parameters that it names."""
+        if not callable(option):
+            if isinstance(option, int | float | None) or (
+                type(option) is tuple and all(isinstance(part, int | float) for part in option)
+            ):
+                return partial(copy.copy, option)
+            return partial(copy.deepcopy, option)
+        try:
+            wanted = list(inspect.signature(option).parameters)
+        except ValueError:  # built-in types such as dict have no signature
+            wanted = []
+        named = dict(zip(self.signature.parameters, parameters, strict=True))
+        return partial(option, **{name: named[name] for name in wanted if name in named})
+
+    def stand_ins(self, node: Node) -> dict[str, Any]:
+        """Return what to pickle for the fields of `node` that came from this definition.
+
+        The maker has taken the step's name in its module, so `pickle` finds the step through it.
+        """
+        maker: Any = sys.modules.get(self.step.__module__)
+        for name in self.step.__qualname__.split("."):
+            maker = getattr(maker, name, None)
+        is_found = getattr(maker, "_definition", None) is self
+        origin = PickledAsCall(getattr, maker, "_definition") if is_found else self
+        start = PickledAsCall(getattr, origin, "start")
+        return {
+            "origin": origin,
+            "function": PickledAsCall(getattr, origin, "function"),
+            "fresh": PickledAsCall(_Definition.supplier, origin, start, node.parameters),
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = self.start, self.inputs, self.warmup, self.outputs, self.price
+        return _Definition, (self.step, *options)
+
+
+def built_in(
+    *, price: bool | Sequence[str] = False, takes_inputs: bool = False
+) -> Callable[[_Maker], _Maker]:
+    """Mark a maker of ours, so that saved state and messages name its indicators by the call.
 
     Args:
         price: Whether it is on the scale of its input, as an average is; or which outputs are.
+        takes_inputs: Whether its inputs are arguments, as those of `where` are, and not for `of`.
     """
 
     def decorate(make: _Maker) -> _Maker:
+        signature, defaults = inspect.signature(make), make.__kwdefaults__ or {}
+
         @wraps(make)
         def named(*args: Any, **kwargs: Any) -> Indicator:
+            if not takes_inputs:
+                _refuse_inputs(make.__name__, args, kwargs, data=True)
             made = make(*args, **kwargs)
-            bound = inspect.signature(make).bind(*args, **kwargs)
+            bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
             # Options at their default are left out, so that a new one changes no old text.
-            usual = make.__kwdefaults__ or {}
             options = {
                 key: _plain(value)
                 for key, value in bound.kwargs.items()
-                if key not in usual or repr(value) != repr(usual[key])
+                if key not in defaults or repr(value) != repr(defaults[key])
             }
             text = describe_call(make.__name__, *map(_plain, bound.args), **options)
             node, scales = graph_of(made), made._scales
@@ -137,14 +257,28 @@ def built_in(*, price: bool | Sequence[str] = False) -> Callable[[_Maker], _Make
                 scales = _scales(price, made.output_names, {read[-1]: 1.0})
             return Indicator(node, made.output_names, text, scales)
 
-        named._not_an_operator = Indicator._not_an_operator  # type: ignore[attr-defined]
+        vars(named).update(_not_an_operator=hints.NOT_AN_OPERATOR)
         return named  # type: ignore[return-value]
 
     return decorate
 
 
+def _refuse_inputs(name: str, args: Sequence[Any], kwargs: dict[str, Any], *, data: bool) -> None:
+    """Refuse a stream or an indicator among a maker's parameters, and with `data` a series too."""
+
+    def is_input(value: Any) -> bool:
+        is_data = hints.is_data(value) or (type(value) is str and value in AMOUNTS)
+        return isinstance(value, Indicator) or hints.is_stream(value) or (data and is_data)
+
+    options = {key: value for key, value in kwargs.items() if not is_input(value)}
+    inputs = [*filter(is_input, args), *(kwargs[key] for key in kwargs if key not in options)]
+    if inputs:
+        call = describe_call(name, *(each for each in args if not is_input(each)), **options)
+        raise ParameterError(f"{name} takes only its parameters: {how_to_apply(call, inputs)}")
+
+
 def _as_one_step(root: Node) -> Node:
-    """A built-in that behaves as one step would, however many it is made of.
+    """Return a built-in's graph, changed to behave as one step, however many it is made of.
 
     It passes over an event that lacks any of its inputs, so that its parts stay in phase, and its
     conditions wait for both their sides, so that it has no value before its warm-up is over.
@@ -172,7 +306,7 @@ def _as_one_step(root: Node) -> Node:
 
 
 def in_phase(*fields: Indicator) -> list[Indicator]:
-    """Each of these fields, with no value where any of them has none."""
+    """Return each of these fields, with no value where any of them has none."""
     gates = _gates({node.name: node for node in map(node_of, fields)})
     return [Indicator(node) for node in gates.values()]
 
@@ -194,7 +328,7 @@ def formerly(made: Indicator, was: str) -> Indicator:
 
 
 def outputs(**named: Operand) -> Indicator:
-    """Several indicators as one, whose output is a named tuple once all of them exist.
+    """Join several indicators into one, whose output is a named tuple once all of them exist.
 
     >>> outputs(now=close, before=close.lag()).over([1, 2])
     [None, Outputs(now=2.0, before=1.0)]
@@ -253,13 +387,13 @@ def _check_reads_the_close(step: Step) -> None:
         fields += [name for name in names[1:] if name in (*_OTHER_FIELDS, "close")]
         raise ParameterError(
             f"{step.__name__} has an argument named {misleading[0]}, but a step reads only the "
-            f"close unless it is told: write @indicator(inputs={fields}), "
+            f"close by default: write @indicator(inputs={tuple(fields)}), "
             'or inputs="close" if that is meant'
         )
 
 
 def _all_positional(step: Step) -> Step:
-    """`step`, taking even its keyword-only parameters by position, as the runners pass them."""
+    """Return `step`, taking even its keyword-only parameters by position."""
     code = step.__code__
     if not code.co_kwonlyargcount:
         return step
@@ -268,22 +402,7 @@ def _all_positional(step: Step) -> Step:
 
 
 def _name_with_closure(step: Step) -> str:
-    """Numbers that a step has captured are parameters too, as far as saved state goes."""
+    """Return the step's name with the numbers in its closure, which saved state must match."""
     captured = [cell.cell_contents for cell in step.__closure__ or ()]
     numbers = [describe(value) for value in captured if isinstance(value, int | float)]
     return f"{step.__name__}[{', '.join(numbers)}]" if numbers else step.__name__
-
-
-def _given(recipe: Any, parameters: dict[str, Any]) -> Callable[[], Any]:
-    """A function that gives a fresh copy of `recipe`, or calls it with the parameters it names."""
-    if not callable(recipe):
-        if isinstance(recipe, int | float | None) or (
-            type(recipe) is tuple and all(isinstance(part, int | float) for part in recipe)
-        ):
-            return partial(copy.copy, recipe)
-        return partial(copy.deepcopy, recipe)
-    try:
-        wanted = list(inspect.signature(recipe).parameters)
-    except ValueError:  # built-in types such as dict have no signature
-        wanted = []
-    return partial(recipe, **{name: parameters[name] for name in wanted if name in parameters})

@@ -1,4 +1,4 @@
-"""An indicator as a value: it composes by arithmetic and chaining, and holds no state itself."""
+"""`Indicator`: an expression that composes by arithmetic and chaining, and holds no state."""
 
 import operator
 import re
@@ -44,18 +44,16 @@ class Reading(NamedTuple):
 
 
 class Indicator:
-    """A recipe for a running value. Its output is `None` until all of its inputs exist.
+    """The definition of a running value. Its output is `None` until all of its inputs exist.
 
     >>> (close - close.lag(1)).over([10, 12, 11])
     [None, 2.0, -1.0]
     """
 
     seed = Reading(None, None)
-    """With `accumulator`, for stock `scan`. It holds no state, so groups can share it."""
+    """The seed for stock `scan` with `accumulator`. It holds no state, so groups can share it."""
 
-    _not_an_operator = (
-        "an indicator is not an operator: use with_indicators, as in with_indicators(rsi=rsi(14))"
-    )
+    _not_an_operator = hints.NOT_AN_OPERATOR
     __array_priority__ = 1000  # so that a NumPy number on the left leaves the arithmetic to us
 
     def __init__(
@@ -74,7 +72,7 @@ class Indicator:
             node.shown[:] = self._text, self._scales
 
     def of(self, *inputs: "Indicator | str", **by_field: "Indicator | str") -> "Indicator":
-        """The same indicator on other inputs: `ema(9).of(rsi(14))`, `sma(20).of("volume")`.
+        """Return the indicator on other inputs: `ema(9).of(rsi(14))`, `sma(20).of("volume")`.
 
         Inputs stand in for the fields that it reads, in the order open, high, low, close, then
         the rest but for times. Or name those to replace: `mfi(14).of(volume="turnover")`. A step
@@ -104,22 +102,22 @@ class Indicator:
         return Indicator(node, self.output_names, text, scales)
 
     def lag(self, count: int = 1) -> "Indicator":
-        """The value that it had `count` values ago."""
+        """Return the value that it had `count` values ago."""
         count = check_count("lag", count, 0, MAX_WINDOW_VALUES)
         ring = partial(Ring, count + 1)
         node = Node("lag", arithmetic.lag, (node_of(self), count), ring)
         if count == 1:
-            node = Node("previous", arithmetic.previous, (self._node,), _nothing)
+            node = Node("previous", arithmetic.previous, (self._node,), arithmetic.no_state)
         return self._then(replace(node, repeatable=True, finite=True), f"lag({count})")
 
     def skip(self, count: int) -> "Indicator":
-        """`None` in place of its first `count` values: a longer warm-up, or a late start."""
+        """Return it with `None` in place of its first `count` values, for a longer warm-up."""
         count = check_count("skip", count, 0)
         node = Node("skip", arithmetic.skip, (self._node, count), int, finite=True)
         return self._then(node, f"skip({count})") if count else self
 
     def fill(self, other: "Operand") -> "Indicator":
-        """Its value, or `other` where it has none.
+        """Return its value, or `other` where it has none.
 
         >>> close.lag().fill(0).over([5, 6])
         [0, 5.0]
@@ -128,18 +126,23 @@ class Indicator:
         return self._then(node, describe_call("fill", _plain(other)))
 
     def ffill(self) -> "Indicator":
-        """Its value, or its latest one where it has none.
+        """Return its value, or its latest one where it has none.
 
         >>> close.ffill().over([None, 5, None, 6])
         [None, 5.0, 5.0, 6.0]
         """
         node = Node(
-            "ffill", arithmetic.ffill, (node_of(self),), _nothing, lenient=True, finite=True
+            "ffill",
+            arithmetic.ffill,
+            (node_of(self),),
+            arithmetic.no_state,
+            lenient=True,
+            finite=True,
         )
         return self._then(node, "ffill()")
 
     def restart(self, when: "Duration | Indicator", *, timezone: str | None = None) -> "Indicator":
-        """The same indicator, started anew in each period, or on each bar where a condition holds.
+        """Return it started anew in each period, or on each bar where a condition holds.
 
         >>> close.lag().restart(close == 3).over([1, 2, 3, 4])
         [None, 1.0, None, 3.0]
@@ -155,7 +158,7 @@ class Indicator:
         else:
             parse_zone(timezone)
             start = period_start(parse_width(when), timezone or own_zone(self._node))
-            due = Node("new_period", arithmetic.changed, (start,), _nothing)
+            due = Node("new_period", arithmetic.changed, (start,), arithmetic.no_state)
 
         def restarted(node: Node) -> Node:
             if node.restart is None:
@@ -167,10 +170,14 @@ class Indicator:
         return self._then(rebuild(self._node, restarted), call)
 
     def __getitem__(self, name: str) -> "Indicator":
-        """One named output: `macd()["signal"]`, or `macd().signal`."""
+        """Return one named output: `macd()["signal"]`, or `macd().signal`."""
+        if not isinstance(name, str) and not self.output_names:
+            hint = hints.for_index(self._operand, name)
+            raise ParameterError(f"an indicator cannot be indexed: {hint}")
         if name not in self.output_names:
             known = ", ".join(self.output_names) or "just one, with no name"
-            raise ParameterError(f"there is no output {name!r}: this indicator has {known}")
+            hint = "".join(f", as in {self._operand}.{each}" for each in self.output_names[:1])
+            raise ParameterError(f"there is no output {name!r}: this indicator has {known}{hint}")
         place = self.output_names.index(name)
         node = Node(
             "output", arithmetic.picker(place), (self._node,), was=f"output({{0}}, {place})"
@@ -187,7 +194,7 @@ class Indicator:
         return self[name]
 
     def compute(self, data: Any) -> Any:
-        """Its values over an array, a series or a frame, as floats with NaN for no value.
+        """Return its values over an array, a series or a frame, as floats with NaN for no value.
 
         >>> close.lag().compute([10, 12, 11])
         array([nan, 10., 12.])
@@ -202,7 +209,7 @@ class Indicator:
     def start(
         self, saved: dict[str, Any] | None = None, *, allow_nonpositive: bool = False
     ) -> "Stepper":
-        """A running copy to `update` one value at a time: fresh, or from what one has saved.
+        """Return a running copy to `update` one value at a time: fresh, or from a saved state.
 
         A tick that is not a trade gives `None`, and changes nothing. `allow_nonpositive` accepts
         zero and negative prices.
@@ -212,7 +219,7 @@ class Indicator:
         return Stepper(self._evaluator, saved, -inf if allow_nonpositive else 0.0)
 
     def over(self, events: Iterable[Any], *, allow_nonpositive: bool = False) -> list[Any]:
-        """Its value at each of one symbol's numbers, ticks or bars, or at each row of a frame."""
+        """Return its value at each of one symbol's numbers, ticks or bars, or rows of a frame."""
         is_series = hasattr(events, "iloc") and getattr(events, "dtype", None) != "object"
         if is_series or hasattr(events, "columns"):  # its rows may be in any order
             from rxtrading.io.frames.evaluate import list_over
@@ -226,7 +233,7 @@ class Indicator:
         return list(map(self.start(allow_nonpositive=allow_nonpositive).update, events))
 
     def accumulator(self, reading: Reading, event: Any) -> Reading:
-        """For stock Rx: `scan(rsi.accumulator, rsi.seed)` emits readings that have a `value`."""
+        """Take one event, for stock Rx: `scan(rsi.accumulator, rsi.seed)` emits `Reading`s."""
         evaluator, state = self._evaluator, reading.state
         if state is None:
             evaluator.check_times(event)
@@ -238,8 +245,15 @@ class Indicator:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self._text, self._node)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_evaluator"}
+    def __reduce__(self) -> tuple[Any, ...]:
+        # With each node after its inputs, a graph of any depth is pickled without recursion.
+        return _unpickled, (in_order(self._node), self.output_names, self._text, self._scales)
+
+    if not TYPE_CHECKING:  # so that a type checker still refuses the call
+
+        def __call__(self, *inputs, **named):
+            hint = how_to_apply(self._operand, [*inputs, *named.values()])
+            raise ParameterError(f"{self!r} is an indicator, and cannot be called: {hint}")
 
     @property
     def _operand(self) -> str:
@@ -351,14 +365,14 @@ Operand = Indicator | float
 
 
 def field(name: str) -> Indicator:
-    """A field of the event, such as a column that an earlier `with_indicators` added."""
+    """Return a field of the event, such as a column that an earlier `with_indicators` added."""
     if not isinstance(name, str):
         raise ParameterError(f"a field's name must be text, not {name!r}")
     return Indicator(Node(name), (), name, [{name: 1.0}])
 
 
 def combine(function: Callable[..., Any], *inputs: Operand) -> Indicator:
-    """A function with no state, of indicators and numbers: `combine(math.log, close)`."""
+    """Apply a function with no state to indicators and numbers: `combine(math.log, close)`."""
     node = _applied(function, inputs)
     scales = [scale_of(each) for each in inputs if isinstance(each, Indicator)]
     kept = scales[:1] if function is min or function is max else ()
@@ -366,7 +380,8 @@ def combine(function: Callable[..., Any], *inputs: Operand) -> Indicator:
 
 
 def _applied(function: Callable[..., Any], inputs: Sequence[Operand]) -> Node:
-    arguments = tuple(map(argument_of, inputs)) if callable(function) else ()
+    is_function = callable(function) and not isinstance(function, Indicator)
+    arguments = tuple(map(argument_of, inputs)) if is_function else ()
     if not any(isinstance(each, Node) for each in arguments):
         raise ParameterError(
             "combine takes a function, then at least one indicator, as in combine(math.log, close)"
@@ -395,8 +410,21 @@ def _plain(operand: Operand) -> Any:
     return operand if isinstance(operand, Indicator) else argument_of(operand)
 
 
-def _nothing() -> None:
-    return None
+def _unpickled(nodes: list[Node], *others: Any) -> Indicator:
+    return Indicator(nodes[-1], *others)
+
+
+def how_to_apply(text: str, inputs: Sequence[Any]) -> str:
+    """Return what to write, for the indicator `text` that was given `inputs` in a wrong way."""
+    if not inputs:
+        return "leave out the parentheses"
+    if all(isinstance(each, Indicator | str) for each in inputs):
+        return f"write {describe_call(f'{text}.of', *inputs)}"
+    if any(map(hints.is_stream, inputs)):
+        return f"write pipe(with_indicators(name={text}))"
+    if any(map(hints.is_data, inputs)):
+        return f"write {text}.compute({'frame' if inputs[1:] else 'data'})"
+    return "use with_indicators or only_where in a pipeline, or .start() for one value at a time"
 
 
 def enclosed(text: str) -> str:
@@ -417,13 +445,13 @@ def scale_of(operand: Operand | None) -> Scale:
 
 
 def as_indicator(source: Indicator | str) -> Indicator:
-    """An indicator with one output, or a field given by name."""
+    """Return an indicator with one output, or the field of that name."""
     node_of(source)
     return field(source) if isinstance(source, str) else source
 
 
 def graph_of(indicator: Indicator) -> Node:
-    """The graph of an indicator, which may have several outputs."""
+    """Return the graph of an indicator, which may have several outputs."""
     if not isinstance(indicator, Indicator):
         hint = ""
         if isinstance(indicator, str):
@@ -436,7 +464,7 @@ def graph_of(indicator: Indicator) -> Node:
 
 
 def ingredients(indicator: Indicator) -> list[Any]:
-    """The users' functions and the parameters that it is made of, for comparing by content."""
+    """Return the users' functions and their parameters in it, which a checkpoint compares."""
     found: list[Any] = []
     for node in in_order(graph_of(indicator)):
         if _is_users(node.function):
@@ -451,7 +479,7 @@ def _is_users(value: Any) -> bool:
 
 
 def node_of(source: Indicator | str) -> Node:
-    """The graph of an indicator with one output, or of a field given by name."""
+    """Return the graph of an indicator with one output, or of a field given by name."""
     if isinstance(source, str):
         return Node(source)
     node = graph_of(source)
@@ -462,19 +490,19 @@ def node_of(source: Indicator | str) -> Node:
 
 
 def condition_of(condition: Indicator | str) -> Node:
-    """The graph of an indicator that is to be read as true or false."""
+    """Return the graph of an indicator that is to be read as true or false."""
     check_condition(root := node_of(condition))
     return root
 
 
 def within_one_period(indicator: Indicator) -> Indicator:
-    """For a caller that starts it anew itself, in place of the daily restart of `vwap`."""
+    """Return it without the daily restart of `vwap`, for a caller that restarts it itself."""
     node = rebuild(indicator._node, endless)
     return Indicator(node, indicator.output_names, indicator._text, indicator._scales)
 
 
 def argument_of(operand: Any) -> Node | float:
-    """A number as it is, and an indicator as its graph."""
+    """Return a number as it is, and an indicator as its graph."""
     if isinstance(operand, Real):
         number: Any = operand
         return number if type(number) in (int, float) else float(number)

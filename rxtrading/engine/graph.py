@@ -8,8 +8,8 @@ from typing import Any
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.text import describe
 from rxtrading.core.traversal import depth_first
-from rxtrading.engine.events import PRICE_FIELDS as PRICE_FIELDS
-from rxtrading.engine.events import read_field as read_field
+from rxtrading.engine.events import PRICE_FIELDS
+from rxtrading.engine.pickling import picklable
 
 _LONGEST_TEXT = 400
 
@@ -24,25 +24,25 @@ class Node:
     arguments: tuple[Any, ...] = ()
     """Nodes and parameters, in the order that `function` takes them."""
     fresh: Callable[[], Any] | None = None
-    """Makes one key's first state."""
+    """A function that makes one symbol's initial state."""
     origin: Hashable = None
-    """Tells apart steps that have one function and equal arguments, yet start differently."""
+    """A key that tells apart steps with one function and equal arguments, but other `fresh`."""
     restart: "Node | None" = None
-    """Where this is true, the state is made fresh before the step runs."""
+    """A condition. Where it is true, the state is made fresh before the step runs."""
     lenient: bool = False
     """Whether `function` is called even while an input is `None`."""
     repeatable: bool = False
-    """Whether it overwrites only what it will not read again, so a row needs no taking back."""
+    """Whether it overwrites only what it will not read again, so its writes need no undo log."""
     finite: bool = False
     """Whether its output is finite whenever its inputs are, so that it needs no check."""
     port: int | None = None
-    """For a field that one step reads twice: which of the step's inputs this is."""
+    """The place of this field among the inputs of a step that reads one field twice."""
     unbound: str | None = None
-    """For a field that only holds a place for `of` to fill: the error if it is left there."""
+    """The error to raise if this field is a placeholder, and `of` has not replaced it."""
     was: str | None = None
     """Its text in `formula`, as a format of its arguments, if that is not a plain call."""
     shown: list[Any] = field(default_factory=list, init=False)
-    """The text and scales of the indicator that it is the whole of. A changed copy has none."""
+    """The text and scales of the indicator whose root it is. A changed copy has none."""
 
     @property
     def inputs(self) -> list["Node"]:
@@ -68,17 +68,24 @@ class Node:
         return texts[self]
 
     def on(self, others: Callable[["Node"], "Node"]) -> "Node":
-        """The same step, reading other nodes."""
+        """Return the same step, with each input replaced by `others(input)`."""
         arguments = tuple(others(a) if isinstance(a, Node) else a for a in self.arguments)
         return replace(self, arguments=arguments, restart=self.restart and others(self.restart))
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"function": picklable(self.function)}
+        if hasattr(self.origin, "stand_ins"):  # it was made by `@indicator`
+            state |= self.origin.stand_ins(self)
+        return state
+
 
 def in_order(root: Node) -> list[Node]:
+    """Return every node under `root` once, each after its inputs."""
     return depth_first(root, lambda node: node.inputs)
 
 
 def field_names(root: Node) -> list[str]:
-    """The fields that `root` reads: open, high, low and close first, in that order."""
+    """Return the fields that `root` reads: open, high, low and close first, in that order."""
     names = dict.fromkeys(node.name for node in in_order(root) if node.function is None)
     return [name for name in PRICE_FIELDS if name in names] + [
         name for name in names if name not in PRICE_FIELDS
@@ -91,7 +98,7 @@ def check_bound(node: Node) -> None:
 
 
 def rebuild(root: Node, change: Callable[[Node], Node]) -> Node:
-    """`root`, with each node changed once its inputs have been."""
+    """Return a copy of the graph, with `change` applied to each node after its inputs."""
     rebuilt: dict[Node, Node] = {}
     for node in in_order(root):
         rebuilt[node] = change(node.on(rebuilt.__getitem__) if node.function else node)

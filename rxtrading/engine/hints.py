@@ -1,11 +1,15 @@
-"""What to write in place of something that was taken for an indicator, or for its method."""
+"""The words of errors that say what to write in place of a common mistake."""
 
 import builtins
 import inspect
 import re
+from numbers import Integral
 from typing import Any
 
 SPEC = re.compile(r"(\w+):([\d.,]+)")
+NOT_AN_OPERATOR = (
+    "an indicator is not an operator: use with_indicators, as in with_indicators(rsi=rsi(14))"
+)
 _SHADOWED = ("open", "sum", "min", "max")
 
 # For those who think in pandas.
@@ -21,7 +25,7 @@ METHODS = {
 
 
 def for_text(text: str) -> str:
-    """For a field's name, or an indicator as the command line has it.
+    """Return the hint for a field's name, or for an indicator in the command line's form.
 
     >>> for_text("macd:12,26,9"), for_text("vwap")
     ('in Python, write macd(12, 26, 9)', "write field('vwap')")
@@ -32,7 +36,7 @@ def for_text(text: str) -> str:
 
 
 def for_function(function: Any, makes_one: bool) -> str:
-    """For anything callable. `makes_one` if it is known to return an indicator."""
+    """Return the hint for a callable. `makes_one` says that it returns an indicator."""
     name = getattr(function, "__name__", "")
     if name in _SHADOWED and function is getattr(builtins, name):
         return f"that is Python's own, so write from rxtrading.indicators import {name}"
@@ -42,6 +46,23 @@ def for_function(function: Any, makes_one: bool) -> str:
         "make a function of values into one with combine(function, close), "
         "or a step with state with @indicator"
     )
+
+
+def for_index(text: str, index: object) -> str:
+    """Return the hint for `text[index]`. Other tools count bars back with either sign."""
+    count = abs(int(index)) if isinstance(index, Integral) and index else 1
+    bars = f"{count} bars" if count > 1 else "1 bar"
+    return f"write {text}.lag({count}) for its value {bars} ago, or {text} for its latest"
+
+
+def is_stream(value: object) -> bool:
+    return hasattr(type(value), "subscribe") and hasattr(type(value), "pipe")
+
+
+def is_data(value: object) -> bool:
+    """Return whether it is a list, an array, a series or a frame."""
+    kind = type(value)
+    return kind in (list, dict) or (hasattr(kind, "__array__") and hasattr(kind, "__len__"))
 
 
 def _needs_no_arguments(function: Any) -> bool:

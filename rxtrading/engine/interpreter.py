@@ -14,13 +14,14 @@ from rxtrading.core.schema import Schema
 from rxtrading.engine.arithmetic import gate
 from rxtrading.engine.events import (
     AMOUNTS,
+    PRICE_FIELDS,
     STAND_INS,
     amount,
     check_unit,
     plain,
     read_field,
 )
-from rxtrading.engine.graph import PRICE_FIELDS, Node
+from rxtrading.engine.graph import Node
 from rxtrading.engine.merging import Graph
 
 _NUMBERS = frozenset({int, np.float64, np.float32, np.int64})

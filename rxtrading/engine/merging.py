@@ -16,7 +16,7 @@ STATE_VERSION = 3
 
 
 class Graph:
-    """`sources` come straight from the event. `steps` are in the order in which they run."""
+    """A merged graph. Its `sources` come straight from the event, and its `steps` run in order."""
 
     def __init__(self, groups: Sequence[Sequence[Node]], schema: Schema | None = None) -> None:
         """Each of the `groups` has the roots of one indicator."""
@@ -93,7 +93,7 @@ def is_source(node: Node) -> bool:
 
 
 def _argument_key(argument: Any) -> Hashable:
-    """Equal for equal parameters. 1, 1.0 and True are not, nor are 0.0 and -0.0."""
+    """Return a key that is equal for equal parameters, but not for 1 and 1.0, or 0.0 and -0.0."""
     if type(argument) is tuple:
         return tuple(map(_argument_key, argument))
     return repr(argument) if type(argument) in (int, float, bool, str) else id(argument)

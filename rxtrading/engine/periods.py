@@ -39,6 +39,7 @@ class Period:
         return start
 
     def of_all(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the start of the period of each time."""
         if self.endless or not len(times):
             return np.zeros_like(times)
         labels = timetable(self.width, self.timezone, self.hours).labels(times)
@@ -48,7 +49,7 @@ class Period:
         return np.repeat(starts[which], np.diff(firsts, append=len(times)))
 
     def within(self, schema: Schema) -> "Period":
-        """On the stream's clock, unless it was given another."""
+        """Return the period on the stream's clock, unless it was given another."""
         if self.endless or self.timezone not in (None, schema.timezone):
             return self
         by_days = needs_zone(self.width)
@@ -61,28 +62,28 @@ def nanoseconds(time: Any) -> int:
 
 
 def period_start(width: int | str, timezone: str | None) -> Node:
-    """Of the period in which a bar starts, or a tick falls."""
+    """Return the node for the start of the period in which a bar starts, or a tick falls."""
     return Node("period", Period(width, timezone), (Node("start"),), was="{0}")
 
 
 def own_day(timezone: str | None) -> Node:
-    """The start of the day, for a step that starts anew on each until `restart` says otherwise."""
+    """Return the node for the start of the day, for a step that restarts daily by default."""
     return replace(period_start(DAY, timezone), name="day")
 
 
 def endless(node: Node) -> Node:
-    """`node`, or if `own_day` made it, one whose day never ends."""
+    """Return `node`, or if `own_day` made it, one whose day never ends."""
     period = _own_period(node)
     return replace(node, function=replace(period, endless=True)) if period else node
 
 
 def _own_period(node: Node) -> Period | None:
-    """The period of a node that `own_day` made."""
+    """Return the period of a node that `own_day` made."""
     return node.function if node.name == "day" and isinstance(node.function, Period) else None
 
 
 def own_zone(root: Node) -> str | None:
-    """The zone that the built-ins under `root` were given for their days."""
+    """Return the zone that the built-ins under `root` were given for their days."""
     periods = filter(None, map(_own_period, in_order(root)))
     zones = sorted({period.timezone for period in periods if period.timezone})
     if len(zones) > 1:

@@ -1,4 +1,4 @@
-"""`crosses` is -1 for a fall, which would be true. So it is followed to where it is a condition."""
+"""The check that `crosses`, whose -1 for a fall would count as true, is never a condition."""
 
 import operator
 
@@ -28,11 +28,11 @@ class Crossing(Field):
 
 
 def is_crossing(root: Node, given: Schema = _UNKNOWN) -> bool:
-    """Whether the -1 of `crosses` can come out of `root`, as it is or turned over."""
+    """Return whether the -1 of `crosses` can come out of `root`, as it is or negated."""
     stored = {field.name for field in given.fields or () if isinstance(field, Crossing)}
     return any(
         (node.name == "crosses" and node.fresh) or (node.name in stored and not node.function)
-        for node in depth_first(root, _sign_givers)
+        for node in depth_first(root, _inputs_that_keep_sign)
     )
 
 
@@ -45,14 +45,14 @@ def check_condition(root: Node, given: Schema = _UNKNOWN) -> None:
 
 
 def conditions_read_by(node: Node) -> list[Node]:
-    """The inputs that `node` reads as true or false."""
+    """Return the inputs that `node` reads as true or false."""
     if (node.name == "hold" and node.lenient) or any(node.function is each for each in _LOGIC):
         return node.inputs
     first = node.inputs[:1] if node.function is arithmetic.choose else []
     return [*first, node.restart] if node.restart else first
 
 
-def _sign_givers(node: Node) -> list[Node]:
+def _inputs_that_keep_sign(node: Node) -> list[Node]:
     arguments = node.arguments[1:] if node.function is arithmetic.choose else node.arguments
     keeps_sign = any(node.function is each for each in _KEEP_SIGN)
     return [each for each in arguments if keeps_sign and isinstance(each, Node)]

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rxtrading.indicators.library.sliding import beyond
+from rxtrading.engine.pickling import function_factory
+from rxtrading.indicators.library.sliding import offset_from
 
-_Sum = tuple[float, float]  # and what its rounding has lost
+_Sum = tuple[float, float]  # the total, and what its rounding has lost
 _Mean = tuple[int, float, _Sum]
 _Pairs = tuple[int, _Mean, _Mean, _Sum]
 
@@ -15,8 +16,10 @@ _NO_MEAN: _Mean = (0, 0.0, _NO_SUM)
 
 
 class Cumulative(NamedTuple):
+    """A statistic's step, and its initial state."""
+
     step: Callable[..., tuple[Any, Any]]
-    """It takes the state, a value and `ddof`."""
+    """A function of the state, a value and `ddof`."""
     start: Any
 
 
@@ -33,11 +36,11 @@ def _sum(state: _Sum, value: float, _: int) -> tuple[_Sum, float]:
 
 
 def _mean(state: _Mean, value: float, _: int) -> tuple[_Mean, float]:
-    """Of distances from the first value, so that the mean of equal values is that value."""
+    """Sum the distances from the first value, so that the mean of equal values is that value."""
     count, anchor, running = state
     anchor = anchor if count else float(value)
     running = _plus(running, value - anchor)
-    return (count + 1, anchor, running), beyond(anchor, running[0] + running[1], count + 1.0)
+    return (count + 1, anchor, running), offset_from(anchor, running[0] + running[1], count + 1.0)
 
 
 def _from_mean(state: _Mean, value: float) -> float:
@@ -46,7 +49,7 @@ def _from_mean(state: _Mean, value: float) -> float:
 
 
 def _covariance(state: _Pairs, pair: tuple[float, float], ddof: int) -> tuple[_Pairs, float | None]:
-    """Welford's update."""
+    """Take one pair, by Welford's update."""
     (count, xs, ys, joint), (x, y) = state, pair
     joint = _plus(joint, _from_mean(xs, x) * _from_mean(ys, y) * count / (count + 1))
     state = count + 1, _mean(xs, x, 0)[0], _mean(ys, y, 0)[0], joint
@@ -62,35 +65,40 @@ def _deviation(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | 
     return state, None if variance is None else math.sqrt(variance)
 
 
-def _best(choose: Callable[..., Any]) -> Cumulative:
+def _count(count: int, *_: Any) -> tuple[int, int]:
+    return count + 1, count + 1
+
+
+@function_factory
+def _best(choose: Callable[..., Any]) -> Callable[..., tuple[Any, Any]]:
     def step(best: Any, value: float, _: int) -> tuple[Any, Any]:
         best = value if best is None else choose(best, value)
         return best, best
 
-    return Cumulative(step, None)
+    return step
 
 
 _NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
 
 SO_FAR = {
-    "count": Cumulative(lambda count, *_: (count + 1, count + 1), 0),
+    "count": Cumulative(_count, 0),
     "sum": Cumulative(_sum, _NO_SUM),
     "mean": Cumulative(_mean, _NO_MEAN),
     "variance": Cumulative(_variance, _NO_PAIRS),
     "stddev": Cumulative(_deviation, _NO_PAIRS),
     "covariance": Cumulative(_covariance, _NO_PAIRS),
-    "min": _best(min),
-    "max": _best(max),
+    "min": Cumulative(_best(min), None),
+    "max": Cumulative(_best(max), None),
 }
 
 
 class Merging(NamedTuple):
-    """For windows that share their values. Each state has taken at least one."""
+    """The way to join a statistic's states, for windows that share values. No state is empty."""
 
     merge: Callable[[Any, Any], Any]
-    """The state that has taken the values of both."""
+    """A function of two states, which returns the state that has taken the values of both."""
     value: Callable[[Any, int], Any]
-    """It takes the state and `ddof`, and gives what the last step would have."""
+    """A function of the state and `ddof`, which returns the statistic's value."""
 
 
 def _both_sums(one: _Sum, other: _Sum) -> _Sum:
@@ -99,7 +107,7 @@ def _both_sums(one: _Sum, other: _Sum) -> _Sum:
 
 
 def _both_means(one: _Mean, other: _Mean) -> _Mean:
-    """The fewer values move to the anchor of the others, so that rounding does not build up."""
+    """Move the fewer values to the anchor of the others, so that rounding does not build up."""
     many, few = (one, other) if one[0] >= other[0] else (other, one)
     moved = _plus(few[2], few[0] * (few[1] - many[1]))
     return many[0] + few[0], many[1], _both_sums(many[2], moved)
@@ -110,7 +118,7 @@ def _apart(one: _Mean, other: _Mean) -> float:
 
 
 def _both_pairs(one: _Pairs, other: _Pairs) -> _Pairs:
-    """Chan's formula."""
+    """Join two covariances, by Chan's formula."""
     (count, xs, ys, joint), (more, more_xs, more_ys, more_joint) = one, other
     between = _apart(xs, more_xs) * _apart(ys, more_ys) * count * more / (count + more)
     joint = _plus(_both_sums(joint, more_joint), between)
@@ -136,7 +144,7 @@ MERGING = {
     for name, merging in {
         "count": Merging(lambda one, other: one + other, _as_it_is),
         "sum": Merging(_both_sums, lambda state, _: state[0] + state[1]),
-        "mean": Merging(_both_means, lambda of, _: beyond(of[1], sum(of[2]), float(of[0]))),
+        "mean": Merging(_both_means, lambda of, _: offset_from(of[1], sum(of[2]), float(of[0]))),
         "variance": Merging(_both_pairs, _covariance_of),
         "stddev": Merging(_both_pairs, _deviation_of),
         "covariance": Merging(_both_pairs, _covariance_of),
@@ -144,4 +152,4 @@ MERGING = {
         "max": Merging(max, _as_it_is),
     }.items()
 }
-"""By the statistic's step."""
+"""Each statistic's `Merging`, by its step."""

@@ -1,5 +1,7 @@
 """Statistics over a window that slides by count or by time."""
 
+import copy
+import functools
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,7 +17,6 @@ from rxtrading.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.cumulative import SO_FAR
 from rxtrading.indicators.library.windows import clock, pairs, timed, windowed
-from rxtrading.indicators.library.windows import latest_of as latest_of
 from rxtrading.indicators.primitives import Indicator, built_in, close, field
 
 Statistic = Literal[
@@ -49,7 +50,7 @@ def moving(
     time: str | None = None,
     q: float | None = None,
 ) -> Indicator:
-    """A statistic of the last `over` prices, or of those less than the duration `over` old.
+    """Return a statistic of the last `over` prices, or of those within the duration `over`.
 
     >>> moving("max", 2).over([1, 5, 2, 1])
     [None, 5.0, 5.0, 2.0]
@@ -78,7 +79,8 @@ def moving(
     if over is None and isinstance(statistic, str) and statistic in SO_FAR:
         step, start = SO_FAR[statistic]
         arguments, was = (node_of(source), option), f"{name}({{0}})"
-        made = Indicator(Node(name, step, arguments, lambda: start, was=was))
+        fresh = functools.partial(copy.copy, start)
+        made = Indicator(Node(name, step, arguments, fresh, was=was))
     elif over is None or isinstance(over, str | timedelta):
         length = None if over is None else parse_duration(over, "over")
         name += f"[{format_duration(length)}]" if length else ""

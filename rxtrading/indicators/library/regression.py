@@ -8,6 +8,7 @@ half the digits of a price, therefore lose none. It runs in Python.
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from math import inf
 from operator import mul
 from typing import Any
@@ -32,7 +33,7 @@ _SIZE_OVER_NOISE = 10**28
 _SPREAD_OVER_NOISE = 10**18
 
 
-@built_in()
+@built_in(takes_inputs=True)
 def regression(
     over: Extent,
     target: Indicator | str,
@@ -57,10 +58,7 @@ def regression(
     names = ("intercept", *regressors, "residual", "r_squared")
     inputs = tuple(map(node_of, [*regressors.values(), target]))
 
-    def fresh() -> Any:
-        products = _Products.of(len(inputs) + 1)
-        return products if over is None else (deque(), products)
-
+    fresh = partial(_Products.of if over is None else _empty_window, len(inputs) + 1)
     listed = ", ".join(f"{{{place + 1}}}" for place in range(len(inputs)))
     if over is None:
         fitted = Node("regression", _so_far, inputs, fresh)
@@ -74,6 +72,10 @@ def regression(
         was = f"regression[{size}]({listed})"
         fitted = Node("regression", _by_count, (size, *inputs), fresh, was=was)
     return Indicator(Node("named", namer(names), (fitted,)), names)
+
+
+def _empty_window(columns: int) -> tuple[deque[Any], "_Products"]:
+    return deque(), _Products.of(columns)
 
 
 def _so_far(products: "_Products", *values: float) -> tuple[Any, Any]:
@@ -105,7 +107,7 @@ def _by_time(state: Any, length: int, *values_and_time: Any) -> tuple[Any, Any]:
 
 
 def _divide(numerator: int, denominator: int) -> float:
-    """The ratio to a positive denominator, rounded once, and infinite if it is too large."""
+    """Return the ratio to a positive denominator, rounded once, and infinite if too large."""
     try:
         return numerator / denominator
     except OverflowError:
@@ -133,7 +135,7 @@ class _Products:
         self._change(values, -1)
 
     def fit(self) -> tuple[float | None, ...] | None:
-        """Gauss-Jordan elimination without fractions (Bareiss): every entry is over `scale`."""
+        """Solve by Gauss-Jordan elimination without fractions (Bareiss), over one `scale`."""
         target = len(self.sums) - 1
         if self.count < target:
             return None
@@ -165,7 +167,7 @@ class _Products:
         )
 
     def _scatter(self, column: int) -> int:
-        """A column's sum of squared distances from its mean, times `sums[0][0]`."""
+        """Return a column's sum of squared distances from its mean, times `sums[0][0]`."""
         return self.sums[0][0] * self.sums[column][column] - self.sums[0][column] ** 2
 
     def _change(self, values: tuple[float, ...], sign: int) -> list[int]:

@@ -20,13 +20,13 @@ from rxtrading.indicators.primitives import Ring
 
 _TINY, _HUGE, _SHIFT = 1e-280, 1e280, 2.0**600
 
-# The running totals of what is left from the turn, the anchor, and the total of what came since.
+# The running totals left from the last turn, the anchor, and the total of the values since.
 _Kept = tuple[list[Any], Any, Any]
 _Read = Callable[[Ring, Any, Any], Any]
 
 
 class Statistic(NamedTuple):
-    """What is kept beside a window, and how it is read."""
+    """The functions that keep a statistic's state beside a window, and read it."""
 
     start: Callable[[], Any]
     add: Callable[[Ring, Any, Any, bool], Any]
@@ -39,6 +39,10 @@ class Statistic(NamedTuple):
     repeatable: bool = True
     """Whether a row overwrites only what it would not read again."""
 
+    def __reduce__(self) -> str:
+        """Pickle it by its name in this module, since its functions have none."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 def _folded(
     read: Callable[..., Any],
@@ -47,7 +51,7 @@ def _folded(
     empty: Callable[[Any], Any],
     anchor: Any = 0.0,
 ) -> Statistic:
-    """`lift` makes one value's total, and `merge` joins an older total to a newer."""
+    """Return a statistic of totals. `lift` makes one value's; `merge` joins an older to a newer."""
 
     def add(window: Ring, kept: _Kept, value: Any, filled: bool) -> _Kept:
         older, anchor, newer = kept
@@ -80,8 +84,8 @@ def _total(window: Ring, anchor: Any, total: Any, _: Any) -> Any:
     return total
 
 
-def beyond(anchor: float, rest: float, divisor: float) -> float:
-    """`anchor + rest / divisor`, in whichever form loses less."""
+def offset_from(anchor: float, rest: float, divisor: float) -> float:
+    """Return `anchor + rest / divisor`, in whichever form rounds less."""
     if 64 * abs(rest) <= abs(anchor) * divisor:
         return anchor + rest / divisor
     return (anchor * divisor + rest) / divisor
@@ -89,7 +93,7 @@ def beyond(anchor: float, rest: float, divisor: float) -> float:
 
 SUM = _folded(_total, _itself, lambda a, b: a + b, lambda _: 0.0)
 MEAN = _folded(
-    lambda window, anchor, total, _: beyond(anchor, total, float(len(window))),
+    lambda window, anchor, total, _: offset_from(anchor, total, float(len(window))),
     lambda value, anchor: value - anchor,
     lambda a, b: a + b,
     lambda _: 0.0,
@@ -105,7 +109,7 @@ MIN, MAX, MAX_OF_PAIRS = _extreme(min), _extreme(max), _extreme(max, (0.0, 0))
 
 
 def _ramp(read: Callable[[float, float, float, float], float]) -> Statistic:
-    """Of the count, the sum, and the sum weighted by place, which is 1 for the oldest."""
+    """Return a statistic of the count, the sum, and the sum weighted by place from 1."""
     return _folded(
         lambda _, anchor, total, __: read(anchor, total[0], total[1], total[2]),
         lambda value, anchor: (1.0, value - anchor, value - anchor),
@@ -114,29 +118,31 @@ def _ramp(read: Callable[[float, float, float, float], float]) -> Statistic:
     )
 
 
-WEIGHTED_MEAN = _ramp(lambda anchor, n, _, weighted: beyond(anchor, 2 * weighted, n * (n + 1)))
+WEIGHTED_MEAN = _ramp(lambda anchor, n, _, weighted: offset_from(anchor, 2 * weighted, n * (n + 1)))
 LINE_END = _ramp(
-    lambda anchor, n, total, weighted: beyond(
+    lambda anchor, n, total, weighted: offset_from(
         anchor, 6 * weighted - 2 * (n + 1) * total, n * (n + 1)
     )
 )
 
 
 def _square(distance: float) -> float:
-    """It is 0 only for no distance at all, however small the others."""
+    """Return the square, which is 0 only for a distance of 0, and never by underflow."""
     return distance * distance + min(abs(distance), 1e-300)
 
 
 def _unit_for(squares: float) -> float:
-    """A power of two in which distances have squares that a float can hold."""
+    """Return a power of two, in units of which the distances' squares fit in a float."""
     if squares == 0 or _TINY < squares < _HUGE:
         return 1.0
     return 1 / _SHIFT if squares < 1 else _SHIFT
 
 
 def _moments(read: Callable[..., float | None], *, with_mean: bool = False) -> Statistic:
-    """`read` takes the count, the newest value's distance from the mean times the count, the
-    sum of squared distances from the mean times the count, the unit of those two, and `ddof`.
+    """Return a statistic of the first two moments.
+
+    `read` takes the count, the newest value's distance from the mean times the count, the sum of
+    squared distances from the mean times the count, the unit of those two, and `ddof`.
     """
 
     def read_moments(window: Ring, anchor: float, sums: Any, ddof: int) -> float | None:
@@ -152,7 +158,9 @@ def _moments(read: Callable[..., float | None], *, with_mean: bool = False) -> S
         return read(count, count * newest - total, count * squares - total * total, unit, ddof)
 
     def read_both(window: Ring, anchor: float, sums: Any, ddof: int) -> tuple[float, Any]:
-        return beyond(anchor, sums[0], float(len(window))), read_moments(window, anchor, sums, ddof)
+        return offset_from(anchor, sums[0], float(len(window))), read_moments(
+            window, anchor, sums, ddof
+        )
 
     return _folded(
         read_both if with_mean else read_moments,
@@ -176,7 +184,10 @@ ZSCORE = _moments(
 
 
 def _paired(read: Callable[..., float | None]) -> Statistic:
-    """`read` takes the count, the scatter of x, of y and of both, their units, and an option."""
+    """Return a statistic of pairs.
+
+    `read` takes the count, the scatter of x, of y and of both, their units, and an option.
+    """
 
     def lift(pair: Any, anchor: Any) -> tuple[float, ...]:
         x, y = pair[0] - anchor[0], pair[1] - anchor[1]
@@ -236,7 +247,7 @@ def _quantile(window: Ring, ordered: list[float], q: float) -> float:
     return ordered[below] + (ordered[below + 1] - ordered[below]) * (place - below)
 
 
-# In order. Each change is a binary search and a block move.
+# These keep the window sorted. Each change is a binary search and a block move.
 MEDIAN, QUANTILE = (
     Statistic(list, _insert, _remove, read, repeatable=False) for read in (_median, _quantile)
 )

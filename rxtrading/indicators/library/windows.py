@@ -1,7 +1,7 @@
 """Any statistic of `sliding` as an indicator, over the last so many values or so much time."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import Any
 
 from rxtrading.core.time import format_time
@@ -9,6 +9,7 @@ from rxtrading.engine.arithmetic import picker
 from rxtrading.engine.expression import node_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.periods import nanoseconds
+from rxtrading.engine.pickling import function_factory
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.sliding import Statistic
 from rxtrading.indicators.primitives import Indicator, Ring, close
@@ -24,19 +25,19 @@ def windowed(
     option: Any = 0,
     was: str | None = None,
 ) -> Indicator:
-    """A statistic of the last `size` values of `source`. With `early`, even of fewer."""
-    step = _by_count(statistic)
-
-    def fresh() -> Any:
-        return Ring(size), statistic.start()
-
+    """Return a statistic of the last `size` values of `source`, or with `early` even of fewer."""
+    step, fresh = _by_count(statistic), partial(_empty_window, statistic, size)
     arguments = (node_of(source), 1 if early else size, option)
     was = was or f"{name}({{0}}, {size})"
     repeatable = statistic.repeatable
     return Indicator(Node(name, step, arguments, fresh, size, repeatable=repeatable, was=was))
 
 
-@cache
+def _empty_window(statistic: Statistic, *ring_sizes: int) -> tuple[Any, ...]:
+    return *map(Ring, ring_sizes), statistic.start()
+
+
+@function_factory
 def _by_count(statistic: Statistic) -> Callable[..., Any]:
     _, add, drop, read, admit, _ = statistic
 
@@ -52,7 +53,7 @@ def _by_count(statistic: Statistic) -> Callable[..., Any]:
 
 
 def clock(time: str | None) -> Node:
-    """The field that a window by time goes by: unless one is named, a bar's end or a tick's time.
+    """Return the field that a window by time goes by: by default a bar's end or a tick's time.
 
     A bar's `time` would not do: it is that of the tick that closed it, the next morning perhaps.
     """
@@ -68,18 +69,14 @@ def timed(
     option: Any,
     most: int,
 ) -> Indicator:
-    """A statistic of the values less than `length` old, or with no length of all so far."""
-    step = _by_time(statistic)
-
-    def fresh() -> Any:
-        return Ring(most), Ring(most), statistic.start()
-
+    """Return a statistic of the values less than `length` old, or with no length of all so far."""
+    step, fresh = _by_time(statistic), partial(_empty_window, statistic, most, most)
     when = Node("nanoseconds", nanoseconds, (time,), was="{0}") if length else 0
     arguments = (node_of(source), when, length or 1, option)
     return Indicator(Node(name, step, arguments, fresh, was=f"{name}({{0}}, {{1}})"))
 
 
-@cache
+@function_factory
 def _by_time(statistic: Statistic) -> Callable[..., Any]:
     _, add, drop, read, admit, _ = statistic
 
@@ -102,7 +99,7 @@ def _by_time(statistic: Statistic) -> Callable[..., Any]:
 
 
 def latest_of(reached: int, time: int, length: int) -> int:
-    """Where a window of `length` that has `reached` so far ends, once it takes in `time`."""
+    """Return the new end of a window that ended at `reached`. Refuse a `time` before its start."""
     if time <= reached - length:
         raise ValueError(
             f"the window has already moved on to {format_time(reached)}: "
@@ -128,7 +125,7 @@ def mean(source: Indicator, period: int, *, early: bool = False) -> Indicator:
 
 
 def mean_and_deviation(period: int) -> list[Indicator]:
-    """What `sma` and `stddev` give, from one window."""
+    """Return what `sma` and `stddev` give, from one window."""
     parts = []
     for place, name in enumerate(("sma", "stddev")):
         # Version 1 saved a window for each. They are equal, so the graph keeps one.

@@ -1,4 +1,4 @@
-"""Indicators over whole arrays, series and frames, with the values that a stream would give."""
+"""The columns of an array, a series or a frame, as a graph reads them."""
 
 import copy
 import sys
@@ -24,14 +24,20 @@ from rxtrading.engine.columnar import (
     column_of,
 )
 from rxtrading.engine.compiler.shapes import INT
-from rxtrading.engine.events import AMOUNTS, STAND_INS, check_unit, no_such_field, plain
-from rxtrading.engine.graph import PRICE_FIELDS
+from rxtrading.engine.events import (
+    AMOUNTS,
+    PRICE_FIELDS,
+    STAND_INS,
+    check_unit,
+    no_such_field,
+    plain,
+)
 from rxtrading.engine.merging import Graph
 from rxtrading.engine.runner import GraphRunner
 
 
 class RowLayout(NamedTuple):
-    """Where a frame's rows belong."""
+    """The symbol of each row of a frame, and the order in which to take the rows."""
 
     codes: Codes | None
     """Each row's symbol as a number, unless all are of one."""
@@ -45,7 +51,7 @@ class RowLayout(NamedTuple):
 
 
 def library_of(data: Any) -> str:
-    """`pandas`, `polars`, `pyarrow` or another, even for a subclass, without importing it."""
+    """Return `pandas`, `polars`, `pyarrow` or another library's name, without importing it."""
     names = [kind.__module__.partition(".")[0] for kind in type(data).__mro__]
     return next((name for name in names if name in ("pandas", "polars", "pyarrow")), names[0])
 
@@ -106,7 +112,7 @@ class InputFrame:
         return self.named[label] if isinstance(self.data, Mapping) else self.data[self.named[label]]
 
     def kind_of(self, label: str) -> str:
-        """NumPy's letter for the type of a column's values, with `O` for any text."""
+        """Return NumPy's letter for the type of a column's values, with `O` for any text."""
         if label not in self._kinds:
             column = self.column(label)
             kind = getattr(getattr(column, "dtype", None), "kind", None)
@@ -118,7 +124,7 @@ class InputFrame:
         return self._kinds[label]
 
     def run(self, graph: Graph, layout: RowLayout) -> list[Column]:
-        """The graph's outputs, in the order of the frame's rows."""
+        """Return the graph's outputs, in the order of the frame's rows."""
         codes, names, order, trades, found = layout
         fields = {name: _read(self._field(name, found), name) for name in graph.fields}
         lengths = set(
@@ -151,7 +157,7 @@ class InputFrame:
         return [c if firsts[id(c)] == at else copy.copy(c) for at, c in enumerate(columns)]
 
     def series(self, column: Column, name: str | None = None) -> Any:
-        """One output, in the kind of thing that the data came as."""
+        """Return one output as a series of the data's own library, or else as an array."""
         array = values_of(column)
         if self.library == "pandas":
             return sys.modules["pandas"].Series(array, self.data.index, name=name, copy=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.time import parse_time
-from rxtrading.engine.graph import read_field
+from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
 from rxtrading.operators.holding import Alarms, Holding, Timing
 from rxtrading.operators.keyed_scan import Key, KeyedScan
