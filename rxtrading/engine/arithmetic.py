@@ -3,7 +3,7 @@
 from collections import namedtuple
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.engine.pickling import function_factory
@@ -138,7 +138,7 @@ def picker(place: int) -> Callable[[Any], Any]:
 def record_type(names: tuple[str, ...]) -> Any:
     """Return the named tuple for an indicator's several outputs."""
     try:
-        record: Any = namedtuple("Outputs", names)
+        record = cast(Any, namedtuple("Outputs", names))
     except ValueError as error:
         raise ParameterError(f"bad name for an output: {error}") from None
     record.__reduce__ = lambda self: (_record, (names, tuple(self)))

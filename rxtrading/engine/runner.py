@@ -74,7 +74,7 @@ class GraphRunner:
         self.graph.check(saved)
         states = dict(zip(self.graph.stateful, saved, strict=True))
         self.pieces = [PythonPiece(python_piece(self.graph.steps, set(self.graph.roots)), states)]
-        self._waiting = True
+        self._waiting: bool = True
         self._rows_until_due: float | None = None
 
     def _compile_if_due(self, columns: dict[Node, Column], rows: int) -> None:

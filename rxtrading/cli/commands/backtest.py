@@ -108,7 +108,7 @@ def _apply_strategy(strategy: Any, bars: Observable[Any]) -> tuple[Observable[An
 
     A strategy is a position, a function that gives one, or an operator that adds one to bars.
     """
-    if isinstance(strategy, Indicator) or not callable(strategy):
+    if not callable(strategy):
         return bars, strategy
     parameters = inspect.signature(strategy).parameters.values()
     required = [each.name for each in parameters if each.default is each.empty]
