@@ -26,8 +26,8 @@ from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.streams.stream import operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import format_time, parse_time
-from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars
 from rxtrading.operators.event_time.trading_days import Days, days_of
 

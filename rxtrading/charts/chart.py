@@ -23,7 +23,7 @@ from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import printable
 from rxtrading.core.time import parse_zone
-from rxtrading.engine.expression import Indicator
+from rxtrading.engine.core import Indicator
 from rxtrading.io.market.read import read_bars
 from rxtrading.io.market.spec import ReadSpec
 from rxtrading.io.sinks.frames import bursts_to_end

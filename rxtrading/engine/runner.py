@@ -178,3 +178,6 @@ def _periods(period: Period, times: Column) -> Column:
     if isinstance(times, Cells) and times.type == INT:
         return Cells(INT, period.of_all(times.array))
     return [None if time is None else period(time) for time in as_list(times)]
+
+
+Runner = GraphRunner  # until the last import has moved

@@ -19,7 +19,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MINUTE, Duration, format_duration, parse_duration
-from rxtrading.engine.fields import check_free
+from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.base.event_columns import column_of, frozen, runs_of, with_columns
 from rxtrading.operators.joins.side_input import SideInput
 

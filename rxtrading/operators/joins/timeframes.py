@@ -13,8 +13,8 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
-from rxtrading.engine.expression import Indicator, ingredients
-from rxtrading.engine.fields import added_fields, check_free, column_names
+from rxtrading.engine.core import Indicator, ingredients
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.event_time.trading_days import are_daily, midnights
 from rxtrading.operators.event_time.zones import (
     check_fits,
