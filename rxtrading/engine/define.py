@@ -387,7 +387,7 @@ def _check_reads_the_close(step: Step) -> None:
         fields += [name for name in names[1:] if name in (*_OTHER_FIELDS, "close")]
         raise ParameterError(
             f"{step.__name__} has an argument named {misleading[0]}, but a step reads only the "
-            f"close by default: write @indicator(inputs={tuple(fields)}), "
+            f"close by default: write @indicator(inputs={fields}), "
             'or inputs="close" if that is meant'
         )
 
