@@ -1,5 +1,3 @@
 """The former place of these names, until the last imports have moved."""
 
-from rxtrading.engine.expression import Indicator, graph_of, ingredients
-
-__all__ = ["Indicator", "graph_of", "ingredients"]
+from rxtrading.engine.expression import *  # noqa: F403

@@ -180,4 +180,11 @@ def _periods(period: Period, times: Column) -> Column:
     return [None if time is None else period(time) for time in as_list(times)]
 
 
-Runner = GraphRunner  # until the last import has moved
+class Runner(GraphRunner):
+    """The former way to make one, until the last import has moved."""
+
+    def __init__(self, indicators: Any, schema: Schema | None = None) -> None:
+        from rxtrading.engine.expression import output_nodes
+        from rxtrading.engine.merging import columns_graph
+
+        super().__init__(columns_graph(map(output_nodes, indicators), schema), schema)

@@ -16,8 +16,8 @@ from rxtrading.core.schema import Field, Schema, Type
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
-from rxtrading.engine.expression import Indicator
-from rxtrading.engine.fields import check_free
+from rxtrading.engine.core import Indicator
+from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
 from rxtrading.operators.cross_section import STATISTICS, CrossSection
 from rxtrading.operators.event_time.trading_days import complete_at

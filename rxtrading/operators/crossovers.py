@@ -14,9 +14,9 @@ from rxtrading.core.schema import SIGNALS, Field, Schema
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.conditions import Lines, cross, lines_of
-from rxtrading.engine.expression import Indicator, field
-from rxtrading.engine.fields import check_free
+from rxtrading.engine.core import Indicator, field
 from rxtrading.engine.graph import Node
+from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.base.trades import with_nonpositive
 from rxtrading.operators.with_indicators import IndicatorStage, check_fields
 

@@ -15,7 +15,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
-from rxtrading.engine.expression import Indicator, condition_of
+from rxtrading.engine.core import Indicator, condition_of
 from rxtrading.engine.signs import check_condition
 from rxtrading.operators.base.event_columns import check_priced
 from rxtrading.operators.base.trades import keep_priced, with_nonpositive

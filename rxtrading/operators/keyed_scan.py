@@ -49,7 +49,7 @@ def keyed_scan(
         finish: Gives each key's last output when the input ends.
         name: What saved state and errors call this scan.
     """
-    if not callable(step) or hasattr(step, "_not_an_operator"):  # an indicator is no step
+    if not callable(step):
         raise ParameterError(f"step must be a function of state and event, not {step!r}")
     return operator(lambda: KeyedScan(step, start, key, finish, name or describe(step)))
 

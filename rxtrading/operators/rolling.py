@@ -8,7 +8,7 @@ from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
 from rxtrading.core.streams.stream import Operator
-from rxtrading.engine.expression import close, field
+from rxtrading.engine.core import close, field
 from rxtrading.indicators.library.moving_statistics import moving
 from rxtrading.operators.filters import only_trades
 from rxtrading.operators.with_indicators import with_indicators

@@ -16,21 +16,16 @@ from rxtrading.engine.columnar import Column as Column
 from rxtrading.engine.columnar import as_array
 from rxtrading.engine.columnar import as_floats as as_floats
 from rxtrading.engine.columnar import as_list as as_list
+from rxtrading.engine.core import Indicator, graph_of, ingredients
 from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
-from rxtrading.engine.expression import (
-    Indicator,
-    graph_of,
-    ingredients,
-    output_nodes,
-)
-from rxtrading.engine.fields import added_fields, check_free, column_names
 from rxtrading.engine.graph import check_bound, field_names, in_order
-from rxtrading.engine.merging import STATE_VERSION, columns_graph
+from rxtrading.engine.merging import STATE_VERSION
 from rxtrading.engine.signs import check_condition, conditions_read_by
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.base.trades import keep_priced
 
 if TYPE_CHECKING:
-    from rxtrading.engine.runner import GraphRunner
+    from rxtrading.engine.runner import Runner
 
 
 def with_indicators(**named: Indicator) -> Operator[Row]:
@@ -90,12 +85,10 @@ class IndicatorStage(Stage):
         self.parameters = [part for each in self._indicators for part in ingredients(each)]
 
     @cached_property
-    def runner(self) -> "GraphRunner":
-        from rxtrading.engine.runner import GraphRunner  # it loads the compiler
+    def runner(self) -> "Runner":
+        from rxtrading.engine.runner import Runner  # it loads the compiler
 
-        return GraphRunner(
-            columns_graph(map(output_nodes, self._indicators), self.given), self.given
-        )
+        return Runner(self._indicators, self.given)
 
     def open(self) -> None:
         if self.scope.eager:

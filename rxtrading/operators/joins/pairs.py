@@ -15,7 +15,7 @@ from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
-from rxtrading.engine.fields import check_free
+from rxtrading.operators.added_fields import check_free
 from rxtrading.operators.event_time.trading_days import midnights
 from rxtrading.operators.joins.timeframes import bar_fields, check_bars
 

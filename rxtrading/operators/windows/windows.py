@@ -20,8 +20,8 @@ from rxtrading.core.streams.stream import Operator, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
-from rxtrading.engine.expression import Indicator, ingredients, within_one_period
-from rxtrading.engine.fields import added_fields, check_free, column_names
+from rxtrading.engine.core import Indicator, ingredients, within_one_period
+from rxtrading.operators.added_fields import added_fields, check_free, column_names
 from rxtrading.operators.base.event_columns import runs_of
 from rxtrading.operators.base.trades import OUTSIDE, keep_priced, with_nonpositive
 from rxtrading.operators.event_time.scan import EventTimeScan, Progress
