@@ -21,9 +21,9 @@ from .apps.sectors.fix.logs import read_orders as read_orders
 from .apps.sectors.fix.sockets import connect_for_orders as connect_for_orders
 from .apps.sectors.fix.sockets import listen_for_orders as listen_for_orders
 from .apps.sectors.gics import GicsMap as GicsMap
-from .apps.sectors.gics_reader import read_gics as read_gics
-from .apps.sectors.orders import Order as Order
-from .apps.sectors.orders import SectorSlice as SectorSlice
+from .apps.sectors.gics import read_gics as read_gics
+from .apps.sectors.records import Order as Order
+from .apps.sectors.records import SectorSlice as SectorSlice
 from .backtesting.backtest import backtest as backtest
 from .backtesting.performance import Performance as Performance
 from .backtesting.performance import performance as performance

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.apps.sectors.orders import Order, SectorSlice
+from rxtrading.apps.sectors.records import Order, SectorSlice
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
 from rxtrading.console.client_timing import ClientTiming
 from rxtrading.console.layout import FieldLayout

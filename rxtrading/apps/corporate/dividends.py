@@ -16,8 +16,8 @@ from rxtrading.apps.corporate.records import (
     RECORDS,
     CorporateRecord,
     Finding,
+    chosen_rules,
 )
-from rxtrading.apps.corporate.rules import chosen_rules
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError
 from rxtrading.core.records import Row
@@ -44,7 +44,7 @@ _TABLE = Schema("other", tuple(Field(name, "any") for name in COLUMNS.values()))
 
 
 def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding]:
-    """Corporate records to findings, by the `DIVIDEND_RULES` of these numbers; by default, all.
+    """Emit the findings of the `DIVIDEND_RULES` with these numbers, by default all of them.
 
     >>> from rxtrading import read_corporate_actions
     >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
@@ -56,15 +56,15 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
     name = describe_call("dividend_findings", chosen)
     return compose(
         require_fields("a dividend rule", ("amount", "ex_date", "status")),
-        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
+        operator(lambda: _StatusCheck(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
         _cleaning(chosen),
         keyed_scan(check, _Calendar, name=name),
-        operator(_Counting, lambda given: given.becoming(FINDINGS)),
+        operator(_FindingCounter, lambda given: given.becoming(FINDINGS)),
     )
 
 
 def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[CorporateRecord]:
-    """Corporate records without those that rules 1 and 3 remove. Each symbol's keep their order.
+    """Drop the records that rules 1 and 3 remove. Each symbol's records keep their order.
 
     >>> from rxtrading import read_corporate_actions, to_frame
     >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
@@ -79,15 +79,15 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
 
     return compose(
         require_fields("cleaning", COLUMNS),
-        operator(lambda: _WithoutStatus(chosen, checks_ex_dates=False), Schema.unchanged),
+        operator(lambda: _StatusCheck(chosen, checks_ex_dates=False), Schema.unchanged),
         _cleaning(chosen),
-        operator(_Counting),
+        operator(_FindingCounter),
         operator(only_records, lambda given: given.becoming(RECORDS)),
     )
 
 
 def cleaned_table(*, rules: Iterable[int] | None = None) -> Operator[Row]:
-    """`cleaned_records` as rows like the file's, in its order. They come at the input's end."""
+    """Emit `cleaned_records` as rows like the file's, in its order, at the end of the input."""
     in_file_order: Operator[Row] = operator(
         lambda: KeyedScan(_hold, list, None, _table_rows, "_hold"),
         lambda given: given.becoming(_TABLE),
@@ -105,7 +105,7 @@ def _table_rows(held: list[CorporateRecord]) -> list[Row]:
 
 
 def _cleaning(rules: list[int]) -> Operator[Any]:
-    """Records to the records that are kept, and a finding for each that is not."""
+    """Return an operator that passes the kept records, and emits a finding for each other one."""
     name = describe_call("remove_dividends", rules)
     return compose(
         match(_duplicates(rules), passthrough=True),
@@ -114,7 +114,7 @@ def _cleaning(rules: list[int]) -> Operator[Any]:
 
 
 def _duplicates(rules: list[int]) -> Pattern:
-    """Rule 1, and the exceptions to it."""
+    """Return the pattern of rule 1, with its exceptions."""
 
     def can_pair(record: CorporateRecord) -> bool:
         return (
@@ -144,7 +144,7 @@ def _duplicates(rules: list[int]) -> Pattern:
 def _remove(
     discard_incomplete: bool, held: list[CorporateRecord], event: CorporateRecord | Match
 ) -> tuple[Any, list[Any]]:
-    """Rules 1 and 3. From a dividend on, a day's records are held, as a duplicate may follow."""
+    """Apply rules 1 and 3. After a dividend, hold the day's records: a duplicate may follow."""
     if isinstance(event, Match):
         former, line = event["former"], event["latter"].line
         held.remove(former)
@@ -186,7 +186,7 @@ class _Calendar:
 
 
 def _check_ex_dates(calendar: _Calendar, event: CorporateRecord | Finding) -> tuple[Any, list[Any]]:
-    """Rule 2. A kept dividend waits until the symbol's records pass its ex date."""
+    """Apply rule 2. A kept dividend waits until the symbol's records pass its ex date."""
     day = date_of(event.time)
     calendar.first, calendar.last = min(calendar.first, day), max(calendar.last, day)
     findings = []
@@ -209,8 +209,8 @@ def _check_ex_dates(calendar: _Calendar, event: CorporateRecord | Finding) -> tu
     return calendar, findings
 
 
-class _WithoutStatus(Stage):
-    """With no column for the status, rule 5 would hide every dividend from rules 1 and 2."""
+class _StatusCheck(Stage):
+    """A check for a missing status column, with which rule 5 would hide every dividend."""
 
     def __init__(self, rules: list[int], checks_ex_dates: bool) -> None:
         self._rules, self._checks_ex_dates = rules, checks_ex_dates
@@ -227,7 +227,7 @@ class _WithoutStatus(Stage):
         yield burst
 
 
-class _Counting(Stage):
+class _FindingCounter(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         findings = (event.finding for event in burst if isinstance(event, Finding))
         self.scope.health.counts.update(finding.replace("_", " ") for finding in findings)

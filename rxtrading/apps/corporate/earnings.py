@@ -17,8 +17,8 @@ from rxtrading.apps.corporate.records import (
     VALUATIONS,
     CorporateRecord,
     Valuation,
+    chosen_rules,
 )
-from rxtrading.apps.corporate.rules import chosen_rules
 from rxtrading.apps.sectors.gics import GicsMap, check_map
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Schema
@@ -58,13 +58,13 @@ class _Report(NamedTuple):
 
 
 _Chain = tuple[_Report, ...]  # oldest first
-_Books = tuple[list[_Report], _Chain]  # a symbol's reports as they arrived, and its latest year
+_Earnings = tuple[list[_Report], _Chain]  # a symbol's reports as they arrived, and its latest year
 
 
 def price_earnings(
     gics: GicsMap | None = None, *, level: str | None = None, rules: Iterable[int] | None = None
 ) -> Operator[Valuation]:
-    """Corporate records to a `Valuation` for each End Of Day.
+    """Emit a `Valuation` for each End Of Day among corporate records.
 
     Args:
         gics: Compare each P/E with its industry's median that day. Any later record could be of
@@ -80,17 +80,19 @@ def price_earnings(
     ('ACME', 120.0, 6.0, 20.0)
     """
     chosen = chosen_rules(rules, EARNINGS_RULES)
-    valuations = operator(lambda: _Valuing(chosen), lambda given: given.becoming(VALUATIONS))
+    valuations = operator(lambda: _ValuationScan(chosen), lambda given: given.becoming(VALUATIONS))
     if gics is None:
         if level is not None:
             raise ParameterError("level= needs a map: give one, or leave the level out")
         return valuations
     check_map(gics)
     industries = gics.names(level)
-    return compose(valuations, operator(lambda: _Comparing(industries, level), Schema.unchanged))
+    return compose(
+        valuations, operator(lambda: _IndustryComparison(industries, level), Schema.unchanged)
+    )
 
 
-class _Valuing(KeyedScan):
+class _ValuationScan(KeyedScan):
     title = "P/E"
     reads = (*FIELDS_OF[END_OF_DAY], *FIELDS_OF[EARNING])
 
@@ -98,12 +100,14 @@ class _Valuing(KeyedScan):
         super().__init__(self._read, ([], ()), "symbol", None, describe_call("earnings", rules))
         self._rules = rules
 
-    def _read(self, books: _Books, record: CorporateRecord) -> tuple[_Books, Valuation | None]:
+    def _read(
+        self, books: _Earnings, record: CorporateRecord
+    ) -> tuple[_Earnings, Valuation | None]:
         if record.type == EARNING:
             return self._with_report(books, record), None
         return books, _value(record, books[1]) if record.type == END_OF_DAY else None
 
-    def _with_report(self, books: _Books, record: CorporateRecord) -> _Books:
+    def _with_report(self, books: _Earnings, record: CorporateRecord) -> _Earnings:
         reports, year = books
         if record.eps is None or record.eps_end is None or record.eps_months is None:
             self._drop("earnings with no amount, length or end date", record)
@@ -131,7 +135,7 @@ class _Valuing(KeyedScan):
 
 
 def _latest_year(reports: list[_Report], not_before: date, rules: list[int]) -> _Chain:
-    """The chain of 12 months that ends latest; then the shortest; then the newest reported."""
+    """Return the chain of 12 months that ends latest. Prefer fewer reports, then newer ones."""
     arrival = {report: number for number, report in enumerate(reports)}
 
     def best(chains: Iterable[_Chain]) -> _Chain:
@@ -142,7 +146,10 @@ def _latest_year(reports: list[_Report], not_before: date, rules: list[int]) -> 
 
     @cache
     def ending_in(last: _Report, months: int, after: tuple[int, ...]) -> _Chain:
-        """`after` has the later reports' lengths, as long as they may be a published rule's."""
+        """Return the best chain of `months` that ends in `last`.
+
+        `after` holds the lengths of the later reports, while they can still match a numbered rule.
+        """
         shape = (last.months, *after)
         if last.months >= months:
             return (last,) if last.months == months and _RULE_OF.get(shape, _OTHER) in rules else ()
@@ -170,7 +177,7 @@ def _value(close: CorporateRecord, year: _Chain) -> Valuation:
     )
 
 
-class _Comparing(KeyedScan):
+class _IndustryComparison(KeyedScan):
     def __init__(self, industries: dict[str, str], level: str | None) -> None:
         super().__init__(self._hold, list, None, None, describe_call("industry_pe", level=level))
         self._industries, self.parameters = industries, [industries]

@@ -1,4 +1,4 @@
-"""Dividend, Earning and End Of Day records from a table."""
+"""The reader of Dividend, Earning and End Of Day records in a table."""
 
 import re
 from collections.abc import Callable, Generator, Mapping
@@ -56,7 +56,7 @@ NEEDED = {
 }
 INDISPENSABLE = ("symbol", "date", "type")
 PAYMENT_STATUS = "payment status"
-"""In a scope's `lacking`, when a file has dividends and no column for their status."""
+"""The key in a scope's `lacking` for a file that has dividends and no column for status."""
 MAX_SORTED = 10_000_000
 _TYPES = {name.lower().replace(" ", ""): name for name in (DIVIDEND, EARNING, END_OF_DAY)}
 _MAX_SCALE = 30
@@ -72,7 +72,7 @@ def read_corporate_actions(
     encoding: str | None = None,
     symbol_name: str | None = None,
 ) -> Observable[CorporateRecord]:
-    """The records of a corporate-actions file, in its order. `-` is standard input.
+    """Read the records of a corporate-actions file, in its order. `-` is standard input.
 
     A file in which a symbol's dates go back is read in time order.
 
@@ -128,12 +128,12 @@ def _hint(fields: list[str]) -> str:
 
 
 def type_named(text: str) -> str | None:
-    """The type of record that a cell names, however it is spelled."""
+    """Return the type of record that a cell names, however it is spelled."""
     return _TYPES.get(re.sub(r"[\s_-]", "", text.lower()))
 
 
 def as_table_row(record: CorporateRecord) -> Row:
-    """A record under the usual column names, so that a file of them can be read again."""
+    """Return a record under the usual column names, so that a file of them can be read again."""
     day, _, clock = format_time(record.time).partition("T")
     fields = record._asdict() | {"date": day, "time": clock}
     return Row({name: fields[field] for field, name in COLUMNS.items()})
@@ -163,7 +163,7 @@ class _CorporateReader(Reader):
         size_of(self.paths[0])  # a missing file is refused before any output is begun
 
     def read(self) -> Generator[Burst, None, None]:
-        if size_of(self.paths[0]) is None or not self._goes_back():
+        if size_of(self.paths[0]) is None or not self._is_out_of_order():
             yield from self._in_file_order(checked=True)
             return
         records: list[CorporateRecord] = []
@@ -175,16 +175,16 @@ class _CorporateReader(Reader):
                     "that is out of order: sort each symbol's records by date, oldest first"
                 )
             yield ()
-        if not self._rises:  # newest first, so of two at one time the former is the lower
+        if not self._rises:  # the file is newest first, so reverse records with equal times too
             records.reverse()
         records.sort(key=lambda record: record.time)
         for start in range(0, len(records), 10_000):
             yield records[start : start + 10_000]
 
-    def _goes_back(self) -> bool:
-        """Look through the dates first, since a result cannot be taken back."""
+    def _is_out_of_order(self) -> bool:
+        """Return whether any symbol's dates go back. This must be known before the first result."""
         latest: dict[str | None, date] = {}
-        with closing(self._blocks()) as blocks, suppress(InputError):  # reading will name it
+        with closing(self._blocks()) as blocks, suppress(InputError):  # reading reports it
             for row in chain.from_iterable(blocks):
                 symbol = row.cells.get("symbol")
                 if day := _parse("date", row.cells["date"], row.decimal, self._date_order):
@@ -222,19 +222,21 @@ class _CorporateReader(Reader):
         time = parse_time(day_number(day) * DAY + clock)
         given = {field: value for field, value in values.items() if value != ""}
         record = CorporateRecord(time=time, line=row.line, **given)
-        self._symbols.code(record.symbol)  # holds the limits on symbols
+        self._symbols.code(record.symbol)  # enforces the limits on symbols
 
         if record.type not in self._types_seen and record.type in FIELDS_OF:
             self._types_seen.add(record.type)
             self._note_lacking(record.type, row)
         if record.type not in _TYPES.values():
             known = ", ".join(_TYPES.values())
-            self._note("of an unknown type", row, f"{quoted(record.type)} is none of {known}")
+            self._count_and_warn(
+                "of an unknown type", row, f"{quoted(record.type)} is none of {known}"
+            )
         if record.symbol not in self._latest:
             first = self._spellings.setdefault(loosely(record.symbol), record.symbol)
             if first != record.symbol:  # they are not merged: letter case matters in a RIC
                 alike = f"{quoted(record.symbol)} and {quoted(first)} are taken as two symbols"
-                self._note("symbols spelled like another", row, alike)
+                self._count_and_warn("symbols spelled like another", row, alike)
         before = self._latest.get(record.symbol, day)
         if checked and day < before:
             raise InputError(
@@ -246,7 +248,7 @@ class _CorporateReader(Reader):
         return record
 
     def _note_lacking(self, type: str, row: TextRow) -> None:
-        """A column that is missing beside one that is unused may be there under another name."""
+        """Note the missing columns, if an unused column may hold them under another name."""
         if type == DIVIDEND and "status" not in row.cells:
             self.scope.lacking[PAYMENT_STATUS] = f"{name_of(self.paths[0])} has no payment status"
         missing = [field for field in self._names if field not in row.cells | self._given]
@@ -258,11 +260,11 @@ class _CorporateReader(Reader):
             )
             self.scope.lacking.update({it: reason for it in missing if it in FIELDS_OF[type]})
 
-    def _note(self, oddity: str, row: TextRow, warning: str) -> None:
+    def _count_and_warn(self, kind: str, row: TextRow, warning: str) -> None:
         counts = self.scope.health.counts
-        if not counts[oddity]:
+        if not counts[kind]:
             log.warning("%s: %s", row.where, warning)
-        counts[oddity] += 1
+        counts[kind] += 1
 
 
 @lru_cache(maxsize=1 << 14)  # dates, times and types repeat from row to row

@@ -1,9 +1,11 @@
-"""Records of corporate actions, and what the dividend and earnings rules make of them."""
+"""What the dividend and earnings rules share: their records, and the choice of rules."""
 
 import datetime
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import readable
 from rxtrading.core.schema import Field, Schema, Type
 from rxtrading.core.state.plain import saved_as
@@ -81,7 +83,7 @@ _TYPE_OF = {name: type for type, names in _TYPES.items() for name in names.split
 
 
 def _schema(names: tuple[str, ...], **types: Type) -> Schema:
-    """Dates and decimals are of the type `any`."""
+    """Return the schema of these fields. Dates and decimals have the type `any`."""
     fields = tuple(Field(it, (_TYPE_OF | types).get(it, "any")) for it in names)
     return Schema("other", fields, read_in="")
 
@@ -93,3 +95,13 @@ FIELDS_OF = {
     DIVIDEND: ("amount", "ex_date", "market_level", "status", "delete_marker"),
     EARNING: ("eps", "eps_scale", "eps_months", "eps_end"),
 }
+
+
+def chosen_rules(rules: Iterable[int] | None, known: Mapping[int, str]) -> list[int]:
+    """Check the numbers in `rules` and return them in order. `None` means all that are `known`."""
+    if not isinstance(rules, Iterable | None):
+        raise ParameterError(f"rules must be a list of numbers, such as [1, 3], not {rules!r}")
+    chosen = list(known if rules is None else rules)
+    if not chosen or not all(rule in known for rule in chosen):
+        raise ParameterError(f"rules must be some of the numbers 1 to {len(known)}, not {chosen}")
+    return sorted(set(chosen))

@@ -11,10 +11,9 @@ from reactivex import compose
 
 from rxtrading.apps.sectors.baseline import Baseline
 from rxtrading.apps.sectors.gics import GicsMap, check_map
-from rxtrading.apps.sectors.orders import SECTOR_SLICES, SectorSlice
+from rxtrading.apps.sectors.records import SECTOR_SLICES, SectorSlice
 from rxtrading.apps.sectors.renames import RenameFile
-from rxtrading.apps.sectors.slice_totals import SliceTotaller, SliceTotals
-from rxtrading.apps.sectors.trading_day import TradingHours
+from rxtrading.apps.sectors.slice_totals import SliceTotaller, SliceTotals, TradingHours
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import StateError, check_count, check_number
 from rxtrading.core.limits import MAX_DURATION_DAYS
@@ -41,7 +40,7 @@ def sector_alerts(
     deviations: float = 2.0,
     every_slice: bool = False,
 ) -> Operator[SectorSlice]:
-    """Orders to the slices in which a sector's shares exceed mean + `deviations` × deviation.
+    """Emit the slices in which a sector's ordered shares exceed mean + `deviations` × deviation.
 
     Args:
         level: The level of `gics` to watch, by default its broadest.
@@ -62,7 +61,7 @@ def sector_alerts(
     level = level or gics.levels[0]
     sectors = gics.names(level)
     trading = TradingHours(hours, timezone, slice)
-    rule = _Rule(days, min_days, deviations)
+    rule = _AlertRule(days, min_days, deviations)
     settings = {**trading.settings, "level": level}
     watched = sorted(set(sectors.values()))
     path = None if baseline is None else Path(baseline)
@@ -70,25 +69,25 @@ def sector_alerts(
     def totaller() -> SliceTotaller:
         return SliceTotaller(sectors, trading, RenameFile(renames).latest if renames else tuple)
 
-    def against_normal() -> _AgainstNormal:
-        return _AgainstNormal(watched, rule, Baseline(settings, days), path)
+    def comparison() -> _BaselineComparison:
+        return _BaselineComparison(watched, rule, Baseline(settings, days), path)
 
-    gives = replace(SECTOR_SLICES, timezone=trading.settings["timezone"])
+    output = replace(SECTOR_SLICES, timezone=trading.settings["timezone"])
     slices: Operator[SectorSlice] = compose(
-        operator(totaller), operator(against_normal, lambda _: gives)
+        operator(totaller), operator(comparison, lambda _: output)
     )
     return slices if every_slice else compose(slices, operator(_OnlyAlerts, Schema.unchanged))
 
 
 class _OnlyAlerts(Stage):
-    """A stage of its own, since the console draws the quiet slices too."""
+    """A filter for alerts. It is a stage of its own, so that the console sees every slice."""
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         yield [each for each in burst if each.alert]
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _AlertRule:
     days: int
     min_days: int
     deviations: float
@@ -104,13 +103,13 @@ class _Rule:
         return shares > mean + self.deviations * stdev
 
 
-class _AgainstNormal(Stage):
-    """Sets each closed slice beside the baseline, and then adds it to the baseline."""
+class _BaselineComparison(Stage):
+    """The stage that compares each closed slice with the baseline, and then adds it to that."""
 
     across_symbols = "a sector's baseline is over all its symbols"
 
     def __init__(
-        self, sectors: list[str], rule: _Rule, baseline: Baseline, path: Path | None
+        self, sectors: list[str], rule: _AlertRule, baseline: Baseline, path: Path | None
     ) -> None:
         self.signature = describe_call(
             "sector_alerts",
@@ -121,7 +120,7 @@ class _AgainstNormal(Stage):
         self._sectors, self._rule, self._baseline, self._path = sectors, rule, baseline, path
         self.paths = [path] if path else []
         self._restored: Any = None
-        self._unsaved = self._said_too_short = False
+        self._unsaved = self._warned_of_history = False
         self._next_save = 0.0
 
     def open(self) -> None:
@@ -129,7 +128,7 @@ class _AgainstNormal(Stage):
             self._baseline.load(self._path)
             self.scope.between_batches.append(self._write_when_due)
         if self._restored is not None:
-            self._baseline.adopt(self._restored, "the saved state")
+            self._baseline.restore(self._restored, "the saved state")
         if self._baseline.sectors and set(self._baseline.sectors).isdisjoint(self._sectors):
             raise StateError(
                 "the baseline knows none of the map's names, so every order would alert: "
@@ -155,7 +154,7 @@ class _AgainstNormal(Stage):
         self._restored = state
 
     def _compare(self, totals: SliceTotals) -> list[SectorSlice]:
-        history = self._baseline.turn_to(totals.day)
+        history = self._baseline.start_day(totals.day)
         normals = self._baseline.normal(totals.slice, self._sectors)
         self._baseline.record(totals.slice, totals.shares)
         self._unsaved = True
@@ -171,8 +170,8 @@ class _AgainstNormal(Stage):
         counts["alerts"] += sum(each.alert for each in slices)
         if history < self._rule.min_days:
             counts["slices with too little history"] += 1
-            if not self._said_too_short:
-                self._said_too_short = True
+            if not self._warned_of_history:
+                self._warned_of_history = True
                 log.warning(
                     "history is too short to alert: %s has %d of the %d earlier days needed",
                     totals.day,

@@ -39,8 +39,8 @@ class Baseline:
     def sectors(self) -> list[str]:
         return list(self._columns)
 
-    def turn_to(self, day: date) -> int:
-        """Make `day` the one that `normal` and `record` mean. Gives its days of history."""
+    def start_day(self, day: date) -> int:
+        """Make `day` the day of `normal` and `record`, and return its days of history."""
         today = day.isoformat()
         if today != self._today:
             self._today = today
@@ -53,7 +53,7 @@ class Baseline:
         return len(self._history)
 
     def normal(self, slice: int, sectors: Sequence[str]) -> list[Normal]:
-        """The mean and sample standard deviation of each sector's totals in that slice."""
+        """Return the mean and sample standard deviation of each sector's totals in a slice."""
         if not self._history:
             return [(None, None)] * len(sectors)
         rows = [day.get(str(slice), ()) for day in self._history]
@@ -78,8 +78,8 @@ class Baseline:
             "days": self._totals,
         }
 
-    def adopt(self, contents: Any, origin: str) -> None:
-        """Take over what `contents` gave, or raise a `StateError` that blames `origin`."""
+    def restore(self, contents: Any, origin: str) -> None:
+        """Take over what `contents` returned, or raise a `StateError` that names `origin`."""
         if not isinstance(contents, dict) or contents.get("format") != FORMAT:
             raise StateError(f"{origin} is not a sector baseline; it was left as it is")
         if isinstance(contents.get("version"), int) and contents["version"] > VERSION:
@@ -110,7 +110,7 @@ class Baseline:
         except (ValueError, RecursionError) as error:
             raise _damaged(str(path), error) from None
         else:
-            self.adopt(contents, str(path))
+            self.restore(contents, str(path))
         if not os.access(path.parent, os.W_OK):
             raise OutputError(f"cannot write the baseline {path}: its folder is missing or locked")
 

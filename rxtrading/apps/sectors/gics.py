@@ -1,10 +1,14 @@
-"""Which sector or industry a symbol belongs to, and under which name on which day."""
+"""The GICS map, which gives each symbol's sector and industry, and its reader."""
 
-from collections.abc import Iterable, Mapping
-from datetime import date
-from typing import NamedTuple
+import re
+from collections.abc import Mapping
 
-from rxtrading.core.errors import ParameterError
+from rxtrading.core.errors import InputError, ParameterError, unknown
+from rxtrading.core.limits import MAX_SYMBOLS
+from rxtrading.core.streams.scope import log
+from rxtrading.io.tables.cells import loosely, quoted
+from rxtrading.io.tables.paths import Path, name_of
+from rxtrading.io.tables.text_rows import TextRow, read_table
 
 LEVELS = ("sector", "industry-group", "industry", "sub-industry")
 SECTOR_NAMES = {
@@ -21,17 +25,19 @@ SECTOR_NAMES = {
     "60": "Real Estate",
 }
 
-
-class Rename(NamedTuple):
-    """From `date` on, `old` trades as `new`."""
-
-    date: date
-    old: str
-    new: str
+COLUMNS = {
+    "symbol": ("Symbol", "Ticker", "RIC"),
+    "sector": ("GICS Sector", "Sector"),
+    "industry-group": ("GICS Industry Group", "Industry Group", "Industry-Group"),
+    "industry": ("GICS Industry", "Industry"),
+    "sub-industry": ("GICS Sub-Industry", "Sub-Industry", "GICS Sub Industry", "Sub Industry"),
+    "code": ("GICS Code", "GICS", "GICS Sub-Industry Code", "Sub-Industry Code", "Code"),
+}
+_CODE = re.compile(r"([0-9]{8})(?:[.,]0+)?")  # a spreadsheet may have added decimals
 
 
 class GicsMap:
-    """Symbols' names at some of the four GICS levels.
+    """A map from symbols to their names at some of the four GICS levels.
 
     >>> gics = GicsMap({"sector": {"SUNW": "Technology"}, "industry": {"SUNW": "Hardware"}})
     >>> gics.names(), gics.names("sector")
@@ -51,7 +57,7 @@ class GicsMap:
         return tuple(self._names)
 
     def names(self, level: str | None = None) -> dict[str, str]:
-        """Each symbol's name at `level`, by default the map's finest."""
+        """Return each symbol's name at `level`, by default the map's finest."""
         level = level or self.levels[-1]
         if level not in self._names:
             raise ParameterError(f"the map has no level {level!r}; it has {', '.join(self.levels)}")
@@ -66,22 +72,58 @@ def check_map(gics: object) -> None:
         raise ParameterError(f"gics must be a GicsMap, such as read_gics gives, not {gics!r}")
 
 
-def renamed(names: Mapping[str, str], renames: Iterable[Rename], day: date) -> dict[str, str]:
-    """`names` under the symbols that were in use on `day`.
+def read_gics(
+    path: Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+) -> GicsMap:
+    """Read a map from a table of symbols with names at some GICS levels, or 8-digit codes.
 
-    The map may be older or newer than a rename. Where it lists both symbols, it stands.
+    A code gives all four levels: the sector by its name, and the others by their digits.
+    `columns` names the column of `symbol`, `code` or a level, where it is not the usual one.
 
-    >>> java = [Rename(date(2007, 8, 27), "SUNW", "JAVA")]
-    >>> renamed({"SUNW": "Technology"}, java, date(2007, 8, 27))
-    {'JAVA': 'Technology'}
-    >>> renamed({"JAVA": "Technology"}, java, date(2007, 8, 24))
-    {'SUNW': 'Technology'}
+    >>> read_gics("examples/data/gics.csv").names("sector")["DRIL"]
+    'Energy'
     """
-    in_order = sorted(renames, key=lambda rename: rename.date)
-    done = [(old, new) for since, old, new in in_order if since <= day]
-    undone = [(new, old) for since, old, new in reversed(in_order) if since > day]
-    current = dict(names)
-    for listed, in_use in done + undone:
-        if listed in current and in_use not in current:
-            current[in_use] = current.pop(listed)
-    return current
+    given = dict(columns or {})
+    for field in given.keys() - COLUMNS:
+        raise unknown("field", field, COLUMNS)
+    required = {"symbol": COLUMNS["symbol"]} | {field: (name,) for field, name in given.items()}
+    rows = read_table(path, required, COLUMNS, encoding=encoding)
+    levels: dict[str, dict[str, str]] = {}
+    spellings: dict[tuple[str, str], str] = {}  # "energy" must not split off from "Energy"
+    unclassified = 0
+    for count, row in enumerate(rows):
+        if count >= MAX_SYMBOLS:
+            raise InputError(f"{row.where}: more than {MAX_SYMBOLS:,} symbols, which is the limit")
+        symbol, names = row.cells["symbol"], _names(row)
+        if not symbol and names:
+            raise InputError(f"{row.where}: the symbol is empty")
+        unclassified += bool(symbol and not names)
+        for level, typed in names.items():
+            name = spellings.setdefault((level, loosely(typed)), typed)
+            if (listed := levels.setdefault(level, {}).setdefault(symbol, name)) != name:
+                raise InputError(
+                    f"{row.where}: {quoted(symbol)} is in the {level} {quoted(name)} here, "
+                    f"but in {quoted(listed)} above"
+                )
+    if not levels:
+        raise InputError(
+            f"{name_of(path)} classifies no symbol: it needs rows under a column named "
+            "Sector, Industry Group, Industry, Sub-Industry or GICS Code"
+        )
+    if unclassified:
+        log.warning("%s: symbols left out for want of a class: %d", name_of(path), unclassified)
+    return GicsMap(levels)
+
+
+def _names(row: TextRow) -> dict[str, str]:
+    """Return a row's name at each level. A name that is written out overrides the code's."""
+    names = {level: row.cells[level] for level in LEVELS if row.cells.get(level)}
+    coded = [level for level, name in names.items() if _CODE.fullmatch(name)]
+    codes = [row.cells.get("code", ""), *map(names.pop, coded)]
+    if code := next(filter(None, map(_CODE.fullmatch, codes)), None):
+        names = {level: code[1][: 2 * depth] for depth, level in enumerate(LEVELS, 1)} | names
+    elif codes[0] and not names:
+        raise InputError(f"{row.where}: {quoted(codes[0])} is not a GICS code of 8 digits")
+    if "sector" in names:
+        names["sector"] = SECTOR_NAMES.get(names["sector"], names["sector"])
+    return names

@@ -1,22 +1,81 @@
-"""Orders to the shares of each sector, slice by slice of the trading day."""
+"""The slices of the trading day, and the shares that each sector's orders add up to in them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from rxtrading.apps.sectors.gics import Rename, renamed
-from rxtrading.apps.sectors.orders import Order, SenderFor
-from rxtrading.apps.sectors.trading_day import TradingDay, TradingHours
+from rxtrading.apps.sectors.records import Order, SenderFor
+from rxtrading.apps.sectors.renames import Rename, renamed
 from rxtrading.core.columns import Burst
-from rxtrading.core.errors import InputError
+from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.hours import parse_hours
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stage
 from rxtrading.core.text import describe_call
-from rxtrading.core.time import HOUR, format_time
+from rxtrading.core.time import (
+    HOUR,
+    MINUTE,
+    SECOND,
+    Duration,
+    format_duration,
+    format_time,
+    parse_duration,
+    parse_zone,
+)
 
 REMEMBERED_ORDERS = 500_000
-_NAMED_UNMAPPED = 5
+_MAX_UNMAPPED_WARNINGS = 5
+
+
+class TradingDay(NamedTuple):
+    """A date on the exchange's clock, with its hours from `open` to just before `close`."""
+
+    date: date
+    open: int
+    close: int
+
+
 _NO_DAY = TradingDay(date.min, 0, 0)
+
+
+class TradingHours:
+    """Trading hours that are the same every day, on the clock of `timezone`.
+
+    >>> hours = TradingHours("09:30-16:00", "America/New_York", "1min")
+    >>> day = hours.day_of(1_730_467_800 * SECOND)
+    >>> str(day.date), (day.close - day.open) // hours.width
+    ('2024-11-01', 390)
+    """
+
+    def __init__(self, hours: str, timezone: str | None, slice: Duration) -> None:
+        try:
+            (span,) = parse_hours(str(hours))
+        except (ParameterError, ValueError):
+            span = -1, -1
+        if span[0] < 0:
+            raise ParameterError(
+                "hours must be an opening and a later closing time of one day, "
+                f"such as 09:30-16:00, not {hours!r}"
+            )
+        opens, closes = (edge // MINUTE for edge in span)
+        self._open, self._close = timedelta(minutes=opens), timedelta(minutes=closes)
+        self._zone = parse_zone(timezone) or UTC
+        self.width = parse_duration(slice, "slice")
+        if self.width < SECOND:
+            raise ParameterError(f"slice must be at least 1s, not {slice!r}")
+        self.settings = {
+            "hours": "{:02}:{:02}-{:02}:{:02}".format(*divmod(opens, 60), *divmod(closes, 60)),
+            "timezone": timezone or "UTC",
+            "slice": format_duration(self.width),
+        }
+        """The arguments, spelled the same however they were given."""
+
+    def day_of(self, time: int) -> TradingDay:
+        """Return the day on whose date `time` falls, whether or not it is within the hours."""
+        day = datetime.fromtimestamp(time // SECOND, self._zone).date()
+        midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
+        opens, closes = (midnight + self._open).timestamp(), (midnight + self._close).timestamp()
+        return TradingDay(day, int(opens) * SECOND, int(closes) * SECOND)
 
 
 class SliceTotals(NamedTuple):
@@ -29,7 +88,7 @@ class SliceTotals(NamedTuple):
 
 
 class SliceTotaller(Stage):
-    """Sums the current slice, and emits it when it closes.
+    """The stage that sums the current slice, and emits it when it closes.
 
     `renames` is asked before each burst, so that its answer can change during the run.
     """
@@ -52,11 +111,11 @@ class SliceTotaller(Stage):
         self._warned_of_jump = False
 
         self._day = _NO_DAY
-        self._start: int | None = None  # of the current slice, which may have closed
-        self._shares: dict[str, float] = {}  # empty once it has
+        self._start: int | None = None  # the current slice's start, even once it has closed
+        self._shares: dict[str, float] = {}  # empty once the slice has closed
         self._seen: set[str] = set()  # two generations, so that a day's ids stay bounded
         self._seen_before: set[str] = set()
-        self._copies: set[str] = set()  # those of them that were marked as possible duplicates
+        self._copies: set[str] = set()  # the seen keys that were marked as possible duplicates
         self._of_any_client: set[str] = set()  # from state of version 1, whose keys had no client
 
     def process(self, burst: Burst) -> Iterator[Burst]:
@@ -73,8 +132,8 @@ class SliceTotaller(Stage):
             key = f"{sender}\x01{order_id}"
             if type(sender) is SenderFor:
                 key = f"{key}\x01{sender.client}"
-            doubtful = possible_duplicate or key in self._copies
-            if doubtful or not start <= time < end or symbol not in sectors:
+            may_be_resend = possible_duplicate or key in self._copies
+            if may_be_resend or not start <= time < end or symbol not in sectors:
                 reason = self._admit(order, key, closed)
                 if reason:
                     self.scope.health.drops[reason] += 1
@@ -85,7 +144,7 @@ class SliceTotaller(Stage):
             self._shares[sector] = self._shares.get(sector, 0) + shares
             if possible_duplicate or len(self._seen) >= REMEMBERED_ORDERS:
                 self._remember(key, possible_duplicate)
-            else:  # a call for each order would show
+            else:  # the common case, without the cost of a call
                 self._seen.add(key)
         if len(burst):
             self.scope.health.market_time = time
@@ -105,18 +164,18 @@ class SliceTotaller(Stage):
             self._day = self._hours.day_of(self._start)
 
     def _admit(self, order: Order, key: str, closed: list[SliceTotals]) -> str | None:
-        """Why `order` is ignored; or `None`, with its slice made the current one."""
+        """Return why `order` is ignored, or else make its slice the current one."""
         time, day = order.time, self._last_looked_up
         if not day.open <= time < day.close:
             day = self._last_looked_up = self._hours.day_of(time)
         # Ids are unique only within a day, so another day's keys begin with its date.
-        dated = "" if day == self._day else f"{day.date}\x02"
+        day_prefix = "" if day == self._day else f"{day.date}\x02"
         start = time - (time - day.open) % self._hours.width
         if not day.open <= time < day.close:
             reason = "outside the day"
             if time >= self._day.close:
                 closed += self._close()
-        elif order.id and self._is_resend(order, dated + key):
+        elif order.id and self._is_resend(order, day_prefix + key):
             return "resent"
         elif self._start is not None and (
             start < self._start or (start == self._start and not self._shares)
@@ -125,15 +184,15 @@ class SliceTotaller(Stage):
             self._warn_if_far_behind(time, self._start)
         elif order.symbol not in self._sectors(day.date):
             reason = "unmapped"
-            self._name_unmapped(order.symbol)
+            self._warn_of_unmapped(order.symbol)
         else:
             if start != self._start:
                 closed += self._close()
-            if dated:
-                self._keep_keys_of(dated)
+            if day_prefix:
+                self._keep_keys_of(day_prefix)
             self._day, self._start = day, start
             return None
-        self._remember(dated + key, order.possible_duplicate)
+        self._remember(day_prefix + key, order.possible_duplicate)
         return reason
 
     def _remember(self, key: str, is_copy: bool) -> None:
@@ -144,10 +203,10 @@ class SliceTotaller(Stage):
         if is_copy:
             self._copies.add(key)
 
-    def _keep_keys_of(self, dated: str) -> None:
+    def _keep_keys_of(self, day_prefix: str) -> None:
         """Forget all keys but those of the day that begins, such as its orders before the open."""
         self._seen, self._copies = (
-            {key.removeprefix(dated) for key in keys if key.startswith(dated)}
+            {key.removeprefix(day_prefix) for key in keys if key.startswith(day_prefix)}
             for keys in (self._seen | self._seen_before, self._copies)
         )
         self._seen_before, self._of_any_client = set(), set()
@@ -171,7 +230,7 @@ class SliceTotaller(Stage):
         return self._bounds() if self._shares else (0, 0, {})
 
     def _bounds(self) -> tuple[int, int, Mapping[str, str]]:
-        """The current slice's start and end, and the sectors of that day's symbols."""
+        """Return the current slice's start and end, and the sectors of that day's symbols."""
         start = self._start or 0
         end = min(start + self._hours.width, self._day.close)
         return start, end, self._sectors(self._day.date)
@@ -183,8 +242,8 @@ class SliceTotaller(Stage):
             self._sectors_on = day, renamed(self._listed, self._renames, day)
         return self._sectors_on[1]
 
-    def _name_unmapped(self, symbol: str) -> None:
-        if len(self._unmapped) < _NAMED_UNMAPPED and symbol not in self._unmapped:
+    def _warn_of_unmapped(self, symbol: str) -> None:
+        if len(self._unmapped) < _MAX_UNMAPPED_WARNINGS and symbol not in self._unmapped:
             self._unmapped.add(symbol)
             log.warning("%r is not in the map, so its orders are ignored", symbol)
 

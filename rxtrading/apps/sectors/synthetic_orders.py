@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reactivex import Observable
 
 from rxtrading.apps.sectors.gics import SECTOR_NAMES, GicsMap
-from rxtrading.apps.sectors.orders import ORDERS, Order
+from rxtrading.apps.sectors.records import ORDERS, Order
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import check_count
 from rxtrading.core.streams.source import Reader, source
@@ -30,42 +30,42 @@ class SyntheticOrders:
     """Ten New York trading days, some quiet and some busy, then an average one with surges."""
 
     def __init__(self, seed: int = 0, orders_per_slice: int = 2) -> None:
-        """`orders_per_slice` is for each sector."""
+        """Plan the surges. `orders_per_slice` is the number for each sector."""
         self._seed = check_count("seed", seed, 0)
         self._orders_per_slice = orders_per_slice
         self.gics = GicsMap(
             {"sector": {symbol: name for name, symbols in _SYMBOLS.items() for symbol in symbols}}
         )
         self.last_open = _open(_DAYS[-1])
-        chance = random.Random(seed)
-        starts = [hour * 60 + chance.randrange(10, 50) for hour in range(6)]
+        draw = random.Random(seed)
+        starts = [hour * 60 + draw.randrange(10, 50) for hour in range(6)]
         self.surges = [
             Surge(sector, range(start, start + _SURGE_SLICES))
-            for sector, start in zip(chance.sample(list(_SYMBOLS), 6), starts, strict=True)
+            for sector, start in zip(draw.sample(list(_SYMBOLS), 6), starts, strict=True)
         ]
 
     def observable(self) -> Observable[Order]:
         return source(lambda: _SyntheticReader(self), ORDERS)
 
     def slices(self) -> Generator[list[Order], None, None]:
-        """The orders of each minute, in time order."""
-        chance = random.Random(self._seed)
-        usual = {sector: chance.uniform(2_000, 12_000) for sector in _SYMBOLS}
-        moods = chance.sample([0.6 + 0.09 * step for step in range(10)], 10)
+        """Yield the orders of each minute, in time order."""
+        draw = random.Random(self._seed)
+        usual = {sector: draw.uniform(2_000, 12_000) for sector in _SYMBOLS}
+        activities = draw.sample([0.6 + 0.09 * step for step in range(10)], 10)
         planted = {(sector, number) for sector, slices in self.surges for number in slices}
         count, sent = self._orders_per_slice, 0
-        for day, mood in zip(_DAYS, [*moods, 1.0], strict=True):
+        for day, activity in zip(_DAYS, [*activities, 1.0], strict=True):
             opens = _open(day)
             for number in range(_SLICES):
                 # Busiest at the open and the close.
-                pace = mood * (1 + 1.5 * (2 * number / _SLICES - 1) ** 2)
+                pace = activity * (1 + 1.5 * (2 * number / _SLICES - 1) ** 2)
                 orders = []
                 for sector, symbols in _SYMBOLS.items():
                     surging = day == _DAYS[-1] and (sector, number) in planted
                     size = usual[sector] * pace / count
                     for _ in range(count * 4 if surging else count):
-                        time = opens + number * MINUTE + int(chance.random() * 60e3) * MILLISECOND
-                        shares = max(1, round(size * chance.uniform(0.85, 1.15)))
+                        time = opens + number * MINUTE + int(draw.random() * 60e3) * MILLISECOND
+                        shares = max(1, round(size * draw.uniform(0.85, 1.15)))
                         sent += 1
                         symbol = symbols[sent % len(symbols)]
                         orders.append(Order(symbol, time, shares, "SYNTHETIC", str(sent)))

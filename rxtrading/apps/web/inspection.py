@@ -3,8 +3,8 @@
 from typing import Any
 
 from rxtrading.apps.corporate import reader as corporate
-from rxtrading.apps.sectors import gics_reader
-from rxtrading.apps.sectors.fix.framing import BEGIN
+from rxtrading.apps.sectors import gics
+from rxtrading.apps.sectors.fix.decoder import BEGIN
 from rxtrading.apps.web.job import Job
 from rxtrading.apps.web.tasks import market_options
 from rxtrading.core.errors import InputError
@@ -83,7 +83,7 @@ def _identify(path: str, options: dict[str, Any]) -> tuple[str | None, Preview |
     }
     if len(of_actions) > 1 or _has_record_types(seen):
         return ACTIONS, seen
-    classes = _matched_columns(gics_reader.COLUMNS, seen)
+    classes = _matched_columns(gics.COLUMNS, seen)
     return seen.kind or (MAP if "symbol" in classes and len(classes) > 1 else None), seen
 
 
@@ -116,7 +116,7 @@ def _fields(role: str, seen: Preview, kind: Any) -> list[dict[str, Any]]:
         kind = kind or seen.kind or "ticks"
         names, columns, required = tuple(NAMES[kind]), seen.columns, ("time", *_NEEDED[kind])
     else:
-        usual: Names = gics_reader.COLUMNS if role == "map" else corporate.COLUMNS
+        usual: Names = gics.COLUMNS if role == "map" else corporate.COLUMNS
         names, columns = tuple(usual), _matched_columns(usual, seen)
         required = ("symbol",) if role == "map" else corporate.NEEDED[role]
     corporate_role = role in corporate.NEEDED

@@ -10,8 +10,7 @@ from rxtrading.apps.corporate.earnings import price_earnings
 from rxtrading.apps.corporate.reader import read_corporate_actions
 from rxtrading.apps.sectors.alerts import sector_alerts
 from rxtrading.apps.sectors.fix.logs import read_orders
-from rxtrading.apps.sectors.gics import GicsMap
-from rxtrading.apps.sectors.gics_reader import read_gics
+from rxtrading.apps.sectors.gics import GicsMap, read_gics
 from rxtrading.apps.web.job import Job
 from rxtrading.core.errors import unknown
 from rxtrading.core.time import parse_zone

@@ -4,8 +4,7 @@ import argparse
 
 from rxtrading.apps.corporate.earnings import EARNINGS_RULES, price_earnings
 from rxtrading.apps.corporate.records import Valuation
-from rxtrading.apps.sectors.gics import LEVELS
-from rxtrading.apps.sectors.gics_reader import read_gics
+from rxtrading.apps.sectors.gics import LEVELS, read_gics
 from rxtrading.cli.drive import drive
 from rxtrading.cli.options.common import add_output_options, add_symbols_option
 from rxtrading.cli.options.corporate import add_corporate_options, records_from

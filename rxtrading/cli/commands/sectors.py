@@ -10,9 +10,8 @@ from reactivex import Observable
 from rxtrading.apps.sectors.alerts import sector_alerts
 from rxtrading.apps.sectors.fix.logs import read_orders
 from rxtrading.apps.sectors.fix.sockets import connect_for_orders, listen_for_orders
-from rxtrading.apps.sectors.gics import LEVELS, GicsMap
-from rxtrading.apps.sectors.gics_reader import read_gics
-from rxtrading.apps.sectors.orders import Order, SectorSlice
+from rxtrading.apps.sectors.gics import LEVELS, GicsMap, read_gics
+from rxtrading.apps.sectors.records import Order, SectorSlice
 from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from rxtrading.cli.drive import drive
 from rxtrading.cli.options.common import add_live_option, add_output_options

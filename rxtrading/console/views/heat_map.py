@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
-from rxtrading.apps.sectors.orders import SectorSlice
+from rxtrading.apps.sectors.records import SectorSlice
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
 from rxtrading.console.views import figures
 

@@ -4,8 +4,7 @@ from datetime import date
 import pytest
 
 from rxtrading import InputError, ParameterError, read_gics
-from rxtrading.apps.sectors.gics import Rename, renamed
-from rxtrading.apps.sectors.renames import RenameFile
+from rxtrading.apps.sectors.renames import Rename, RenameFile, renamed
 from tests.support import real_data
 
 

@@ -34,7 +34,7 @@ def work(tmp_path, monkeypatch):
         try:
             worker._run(job)
         except RxTradingError as error:
-            raise type(error)(job.for_the_user(str(error))) from None
+            raise type(error)(job.reworded(str(error))) from None
         return json.loads((tmp_path / "body").read_text())
 
     return work
@@ -141,7 +141,7 @@ def test_the_page_has_a_control_for_every_option_that_a_reader_names():
     options = named & {*MarketOptions.__annotations__, "kind"}
     assert len(options) > 10
     for option in options - {"follow", "symbol_pattern"}:  # no upload brings their messages about
-        field = re.match(r"`(\w+)=", job.for_the_user(f"{option}="))
+        field = re.match(r"`(\w+)=", job.reworded(f"{option}="))
         assert field and (field[1] == "column" or f'name="{field[1]}"' in page), option
 
 

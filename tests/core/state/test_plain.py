@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from rxtrading import Row, StateError, Tick
-from rxtrading.apps.sectors.orders import SenderFor
+from rxtrading.apps.sectors.records import SenderFor
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.core.system.address import Address
 from rxtrading.indicators import indicator

@@ -8,7 +8,7 @@ import reactivex
 from reactivex import Observable, operators
 
 from rxtrading.apps.sectors.fix.decoder import FixDecoder
-from rxtrading.apps.sectors.orders import ORDERS, Order
+from rxtrading.apps.sectors.records import ORDERS, Order
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import StateError
 from rxtrading.core.streams.scope import Stopped, log
@@ -23,7 +23,7 @@ _BURST_BYTES = 1 << 16  # so few orders are gone before the garbage collector lo
 
 
 def read_orders(*paths: Path | Iterable[Path], check: bool = False) -> Observable[Order]:
-    """The NewOrderSingle messages of FIX logs, in the order given. `-` is standard input.
+    """Read the NewOrderSingle messages of FIX logs, in the order given. `-` is standard input.
 
     `check` leaves out messages whose length or checksum is wrong.
 
@@ -41,7 +41,7 @@ def read_orders(*paths: Path | Iterable[Path], check: bool = False) -> Observabl
 
 
 def ended_by_stop(orders: Observable[Order]) -> Observable[Order]:
-    """For input that cannot be read again: a stop is its end, and closes the last slice."""
+    """Make a stop complete input that cannot be read again, so that the last slice closes."""
 
     def on_error(error: Exception, _: Observable[Burst]) -> Observable[Burst]:
         return reactivex.empty() if isinstance(error, Stopped) else reactivex.throw(error)

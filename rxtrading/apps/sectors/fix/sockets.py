@@ -1,4 +1,4 @@
-"""Orders from FIX on a TCP socket. This taps a flow: it never sends, not even a logon."""
+"""Orders from FIX on a TCP socket. Nothing is ever sent, not even a logon."""
 
 import math
 import selectors
@@ -11,7 +11,7 @@ from reactivex import Observable
 
 from rxtrading.apps.sectors.fix.decoder import FixDecoder
 from rxtrading.apps.sectors.fix.logs import ended_by_stop
-from rxtrading.apps.sectors.orders import ORDERS, Order
+from rxtrading.apps.sectors.records import ORDERS, Order
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ServiceError
 from rxtrading.core.streams.scope import log
@@ -25,13 +25,13 @@ _POLL_SECONDS = 0.2
 _CONNECT_SECONDS = 3.0
 _LONGEST_PAUSE = 5.0
 _BACKLOG_SECONDS = 5.0
-# With these, a peer that vanished without a word is noticed within about a minute.
+# With these, a peer that vanished silently is noticed within about a minute.
 # macOS calls the first TCP_KEEPALIVE, and would otherwise wait for two hours.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 
 
 def listen_for_orders(address: str | int, *, check: bool = False) -> Observable[Order]:
-    """The orders that any number of senders write to `address`: `HOST:PORT`, or a loopback port.
+    """Read the orders that any senders write to `address`: `HOST:PORT`, or a loopback port.
 
     `check` leaves out messages whose length or checksum is wrong.
     """
@@ -40,7 +40,7 @@ def listen_for_orders(address: str | int, *, check: bool = False) -> Observable[
 
 
 def connect_for_orders(address: str | int, *, check: bool = False) -> Observable[Order]:
-    """The orders that the server at `address` sends. A lost connection is made again.
+    """Read the orders that the server at `address` sends. Reconnect if the connection is lost.
 
     `check` leaves out messages whose length or checksum is wrong.
     """
@@ -48,8 +48,8 @@ def connect_for_orders(address: str | int, *, check: bool = False) -> Observable
     return ended_by_stop(source(lambda: _Connector(where, check), ORDERS))
 
 
-class _Tap(Reader):
-    """Reads any number of connections, each with a decoder of its own.
+class _SocketReader(Reader):
+    """A reader of any number of connections, each with a decoder of its own.
 
     It reads only when the pipeline is ready for more, so TCP itself holds a fast sender back.
     """
@@ -68,7 +68,7 @@ class _Tap(Reader):
         for connection in self._decoders:
             connection.close()
 
-    def _take(self, connection: socket.socket, peer: Address) -> None:
+    def _add_connection(self, connection: socket.socket, peer: Address) -> None:
         connection.setblocking(False)
         with suppress(OSError):  # it has gone already, which reading will show
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -93,7 +93,7 @@ class _Tap(Reader):
         return self._decoders.pop(connection).finish()
 
 
-class _Listener(_Tap):
+class _Listener(_SocketReader):
     def open(self) -> None:
         self._server = self._address.listen()
         super().open()
@@ -112,7 +112,7 @@ class _Listener(_Tap):
             for connection in [each for each in self._decoders if each in ready]:
                 yield self._receive(connection)
             if self._server in ready:
-                # Backlogs go first. Read after its next connection, a sender's would be late.
+                # Drain open connections first, or a sender that reconnects overtakes its backlog.
                 accept_by = min(accept_by, time.monotonic() + _BACKLOG_SECONDS)
                 if len(ready) == 1 or time.monotonic() >= accept_by:
                     accept_by = math.inf
@@ -126,7 +126,7 @@ class _Listener(_Tap):
             return
         peer = Address(host, port)
         if len(self._decoders) < MAX_CONNECTIONS:
-            self._take(connection, peer)
+            self._add_connection(connection, peer)
             return
         connection.close()
         self.scope.health.drops["connections over the limit"] += 1
@@ -134,7 +134,7 @@ class _Listener(_Tap):
             log.warning("refused %s: %d connections is the limit", peer, MAX_CONNECTIONS)
 
 
-class _Connector(_Tap):
+class _Connector(_SocketReader):
     def read(self) -> Generator[Burst, None, None]:
         # A wrong address should fail, but a feed that has worked is waited for without end.
         yield from self._connect(give_up_at=time.monotonic() + FIRST_CONNECTION_SECONDS)
@@ -150,7 +150,7 @@ class _Connector(_Tap):
         address, pause = self._address, _POLL_SECONDS
         while not self._decoders:
             try:
-                self._take(socket.create_connection(address, _CONNECT_SECONDS), address)
+                self._add_connection(socket.create_connection(address, _CONNECT_SECONDS), address)
             except (OSError, UnicodeError) as error:
                 if time.monotonic() >= give_up_at:
                     raise ServiceError(f"cannot connect to {address}: {error}") from None

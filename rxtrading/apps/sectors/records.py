@@ -33,9 +33,9 @@ SECTOR_SLICES = Schema(
 
 @saved_as("SenderFor")
 class SenderFor(str):
-    """A sender's name that also knows for which client it sent (OnBehalfOfCompID, 115).
+    """A sender's name, with the client that it sent for (OnBehalfOfCompID, 115).
 
-    Programs unpack an `Order` into six values and compare its sender, so the client rides here.
+    Programs unpack an `Order` into six values and compare its sender, so this holds the client.
     """
 
     client: str
@@ -51,7 +51,7 @@ class SenderFor(str):
 
 @saved_as("Order")
 class Order(NamedTuple):
-    """A new order. The last three fields tell a resend from an order not seen before."""
+    """A new order. The last three fields serve to recognise an order that is sent again."""
 
     symbol: str
     time: int
@@ -66,7 +66,7 @@ class Order(NamedTuple):
 
 @saved_as("SectorSlice")
 class SectorSlice(NamedTuple):
-    """The shares ordered in one sector during one slice of the day, beside what is normal.
+    """The shares ordered in one sector during one slice of the day, and what is normal.
 
     `time` is the slice's start, and `slice` its number in the day, from 0. `mean` is `None`
     without an earlier day, and `stdev` without two.
