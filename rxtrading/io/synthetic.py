@@ -45,7 +45,7 @@ def synthetic_market(
     check_count("symbols", symbols, maximum=MAX_SYMBOLS)
     check_count("seed", seed, 0)
     check_count("batch_size", batch_size)
-    return source(lambda: _SyntheticReader(events, symbols, seed, batch_size), TICKS)
+    return source(lambda: _SyntheticMarket(events, symbols, seed, batch_size), TICKS)
 
 
 def synthetic_batches(
@@ -55,7 +55,7 @@ def synthetic_batches(
     return recut(_windows(events, symbols, seed), batch_size)
 
 
-class _SyntheticReader(Reader):
+class _SyntheticMarket(Reader):
     def __init__(self, events: int, symbols: int, seed: int, batch_size: int) -> None:
         self._events, self._read = events, 0
         self._batches = synthetic_batches(events, symbols=symbols, seed=seed, batch_size=batch_size)

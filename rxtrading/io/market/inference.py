@@ -66,7 +66,7 @@ def complete(spec: ReadSpec, *, wait: bool = True) -> ReadSpec:
 
 def completing(spec: ReadSpec, *, wait: bool = True) -> Generator[tuple[()], None, ReadSpec]:
     """Return the completed spec. Yield empty bursts while a pipe or a followed file is quiet."""
-    sample = _Sample(spec)
+    sample = _FirstRows(spec)
     for count, path in enumerate(spec.paths[:_MAX_FILES], 1):
         follow = wait and spec.follows and count == len(spec.paths)
         try:
@@ -82,7 +82,7 @@ def completing(spec: ReadSpec, *, wait: bool = True) -> Generator[tuple[()], Non
     return replace(spec, is_complete=wait or not (may_show_more and spec.width is None))
 
 
-class _Sample:
+class _FirstRows:
     """The first rows of the first tables, and what they show."""
 
     def __init__(self, spec: ReadSpec) -> None:

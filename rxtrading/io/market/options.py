@@ -15,7 +15,7 @@ from rxtrading.io.tables.decoding import check_encoding
 from rxtrading.io.tables.header import key_of
 
 
-class _Options(TypedDict, total=False):
+class _CommonOptions(TypedDict, total=False):
     symbol_column: str | None
     symbol_name: str | None
     symbol_from_file: bool
@@ -38,14 +38,14 @@ class _Options(TypedDict, total=False):
     challenge: bool | None
 
 
-class TickOptions(_Options, total=False):
+class TickOptions(_CommonOptions, total=False):
     """How to read a table of ticks."""
 
     price_column: str | None
     volume_column: str | None
 
 
-class BarOptions(_Options, total=False):
+class BarOptions(_CommonOptions, total=False):
     """How to read a table of bars."""
 
     open_column: str | None
@@ -56,7 +56,7 @@ class BarOptions(_Options, total=False):
     adjusted: bool | None
 
 
-class QuoteOptions(_Options, total=False):
+class QuoteOptions(_CommonOptions, total=False):
     """How to read a table of quotes."""
 
     bid_column: str | None

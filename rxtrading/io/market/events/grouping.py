@@ -15,6 +15,15 @@ def by_symbol(codes: Codes) -> tuple[Indices, Indices]:
     return order, np.flatnonzero(np.diff(codes[order], prepend=-1))
 
 
+def previous(codes: Codes, values: Times, initial: Times) -> Times:
+    """Return each row's value in its symbol's previous row, or for the first `initial[code]`."""
+    order, firsts = by_symbol(codes)
+    before = np.empty_like(values)
+    before[order[1:]] = values[order[:-1]]
+    before[order[firsts]] = initial[codes[order[firsts]]]
+    return before
+
+
 def last_rows(codes: Codes) -> tuple[Indices, Indices]:
     """Return the symbols among the rows, and each one's last row."""
     last = np.full(codes.max() + 1, -1)

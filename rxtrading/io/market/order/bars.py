@@ -13,7 +13,7 @@ from rxtrading.core.time import DAY, format_duration, format_time
 from rxtrading.core.timetable import Times, format_width
 from rxtrading.io.market.events.bar_times import least_gap, periods_of
 from rxtrading.io.market.events.converter import Reporter
-from rxtrading.io.market.events.grouping import by_symbol
+from rxtrading.io.market.events.grouping import previous
 from rxtrading.io.market.order.check import NEVER, Checked, Locate, OrderCheck
 from rxtrading.io.market.spec import ReadSpec
 from rxtrading.io.tables.cells import Ambiguous, quoted
@@ -105,10 +105,7 @@ class BarOrder(OrderCheck):
             return bars
         if not isinstance(width, int) or self._least_gap >= width or width % DAY == 0:
             return bars
-        order, firsts = by_symbol(bars.codes)
-        before = np.empty(len(bars), np.int64)
-        before[order] = np.roll(bars.arrays["end"][order], 1)
-        before[order[firsts]] = self._latest[bars.codes[order[firsts]]] + width
+        before = previous(bars.codes, bars.arrays["end"], self._latest + width)
         starts = np.maximum(bars.arrays["start"], before)
         return Columns(bars.record, bars.symbols, bars.codes, bars.arrays | {"start": starts})
 
@@ -176,12 +173,9 @@ def _trim_ends(bars: Columns, ahead: Sequence[Columns]) -> Columns:
     if is_apart.all() and not any(map(np.any, within)):  # the usual order needs no sort
         return bars
     starts = np.concatenate([part.arrays["start"] for part in parts])
-    order, firsts = by_symbol(np.concatenate([part.codes for part in parts]))
-    following = np.empty_like(order)
-    following[order] = np.roll(order, -1)
-    lasts = order[firsts - 1]
-    following[lasts] = lasts
-    next_starts = starts[following[: len(bars)]]
+    codes = np.concatenate([part.codes for part in parts])
+    never = np.full(len(bars.symbols), NEVER)
+    next_starts = previous(codes[::-1], starts[::-1], never)[::-1][: len(bars)]
     ends = np.where(next_starts > own, np.minimum(ends, next_starts), ends)
     return Columns(bars.record, bars.symbols, bars.codes, bars.arrays | {"end": ends, "time": ends})
 
@@ -191,8 +185,4 @@ def _all_rise(codes: Codes, starts: Times, latest: Times, least: int) -> bool:
     is_next = (starts[1:] == starts[:-1]) & (codes[1:] > codes[:-1])
     if (is_next | (starts[1:] >= starts[:-1] + least)).all():  # the usual order needs no sort
         return bool((starts >= latest[codes] + least).all())
-    order, firsts = by_symbol(codes)
-    starts = starts[order]
-    before = np.roll(starts, 1)
-    before[firsts] = latest[codes[order[firsts]]]
-    return bool((starts >= before + least).all())
+    return bool((starts >= previous(codes, starts, latest) + least).all())
