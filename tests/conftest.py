@@ -1,4 +1,5 @@
 import csv
+import gc
 import importlib.util
 import shutil
 import uuid
@@ -19,6 +20,20 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 # So the oldest versions get a sample of each quick test's cases, and all tests of the edge to RxPY.
 CASES_PER_OLDEST = 10
 EDGE_TO_RXPY = ROOT / "tests" / "core" / "streams"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector off the tests and their imports, which live until the end.
+
+    Otherwise each full collection takes almost half a second.
+    """
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
