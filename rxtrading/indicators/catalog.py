@@ -17,20 +17,20 @@ Maker = Callable[..., Indicator]
 
 # Each group's families, which are files or folders of the library.
 GROUPS = {
-    "overlap studies": ("averages", "adaptive", "responsive", "matypes", "channels", "stops"),
-    "momentum": ("momentum", "rates", "convergence", "strength", "stochastics"),
-    "trend": ("trend", "directional", "trendiness"),
-    "volatility": ("volatility", "dispersion"),
-    "volume": ("flow", "participation"),
+    "overlap studies": ("averages", "adaptive", "matypes", "channels", "stops"),
+    "momentum": ("rates", "convergence", "strength", "stochastics"),
+    "trend": ("trend", "trendiness"),
+    "volatility": ("volatility",),
+    "volume": ("volume",),
     "cycles": ("cycles", "filters"),
     "statistics": ("descriptive", "least_squares", "ranks"),
-    "price transforms": ("prices", "price_transforms"),
+    "price transforms": ("prices",),
     "math": ("math_operators", "math_transforms"),
     "candle patterns": ("candles",),
 }
 
 
-class Entry(NamedTuple):
+class CatalogEntry(NamedTuple):
     """One line of `rxtrading indicators`."""
 
     name: str
@@ -43,13 +43,13 @@ class Entry(NamedTuple):
 
 @cache
 def built_ins() -> dict[str, Maker]:
-    """Each built-in indicator's maker, in the order of their names."""
+    """Return each built-in indicator's maker, in the order of their names."""
     public = {name: getattr(indicators, name) for name in dir(indicators)}
     return {name: make for name, make in public.items() if _group(make)}
 
 
-def entries(*words: str) -> list[Entry]:
-    """The built-in indicators that have all the words in their name, group or description."""
+def entries(*words: str) -> list[CatalogEntry]:
+    """Return the built-ins that have all the words in their name, group or description."""
     found = [
         _entry(name, make)
         for name, make in built_ins().items()
@@ -65,7 +65,7 @@ def entries(*words: str) -> list[Entry]:
 
 
 def suggestion(name: str) -> str:
-    """A question that offers the names nearest to a wrong one, or nothing if none is near.
+    """Return a question that offers the names nearest to a wrong one, or nothing.
 
     >>> suggestion("hammer"), suggestion("Keltner"), suggestion("zzz")
     ('did you mean cdlhammer or cdlinvertedhammer? ', 'did you mean kc or sqzmom? ', '')
@@ -84,10 +84,10 @@ def _has(word: str, name: str, make: Maker) -> bool:
     return word in name or bool(re.search(rf"(?<!\w){re.escape(word)}", text))
 
 
-def _entry(name: str, make: Maker) -> Entry:
+def _entry(name: str, make: Maker) -> CatalogEntry:
     made = make()
     outputs, inputs = " ".join(made.output_names), " ".join(_inputs(made))
-    return Entry(name, _description(make), outputs, _parameters(make), _group(make), inputs)
+    return CatalogEntry(name, _description(make), outputs, _parameters(make), _group(make), inputs)
 
 
 def _description(make: Maker) -> str:
@@ -95,6 +95,7 @@ def _description(make: Maker) -> str:
 
 
 def _group(make: Maker) -> str:
+    """Return the maker's group, or `""` for a name that is not in the catalog."""
     family = make.__module__.partition(".library.")[2].partition(".")[0]
     return next((group for group, families in GROUPS.items() if family in families), "")
 
@@ -109,10 +110,11 @@ def _parameters(make: Maker) -> str:
 
 
 def parse_indicator(spec: str, timezone: str | None = None) -> tuple[str, Indicator]:
-    """The column name and indicator for `[COLUMN=]NAME[:PARAMETER,...]`. Nothing is evaluated.
+    """Return the column's name and the indicator for `[COLUMN=]NAME[:PARAMETER,...]`.
 
     Parameters go by position or as `key=value`. `input=other` replaces an input by a field or by
-    a built-in at its defaults. `timezone` goes to an indicator that takes one.
+    a built-in at its defaults. `timezone` goes to an indicator that takes one. Nothing is
+    evaluated as code.
 
     >>> [parse_indicator(spec)[0] for spec in ("obv", "macd:12,26,9", "fast=ema:38")]
     ['obv', 'macd_12_26_9', 'fast']

@@ -9,7 +9,7 @@ import textwrap
 import reactivex
 
 from rxtrading.cli.options.common import add_output_options
-from rxtrading.indicators.catalog import GROUPS, Entry, built_ins, entries
+from rxtrading.indicators.catalog import GROUPS, CatalogEntry, built_ins, entries
 from rxtrading.io.sinks.rows import write_rows
 
 _NAME_WIDTH = 22
@@ -33,11 +33,11 @@ def main(args: argparse.Namespace) -> None:
     if args.format == "table":
         # A table takes its widths from its first row.
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        rows[0] = Entry(*map(str.ljust, rows[0], widths))
+        rows[0] = CatalogEntry(*map(str.ljust, rows[0], widths))
     reactivex.from_iterable(rows).pipe(write_rows(args.output, format=args.format)).subscribe()
 
 
-def _for_reading(rows: list[Entry], wanted: str) -> str:
+def _for_reading(rows: list[CatalogEntry], wanted: str) -> str:
     """Return the names by group, followed by the full description of the one asked for."""
     width = max(shutil.get_terminal_size().columns, 2 * _NAME_WIDTH)
     chosen = [row for row in rows if row.name == wanted or len(rows) == 1]

@@ -1,4 +1,4 @@
-"""Moving averages with fixed weights."""
+"""Moving averages whose weights are fixed, or come from the volume."""
 
 import math
 from typing import Literal
@@ -7,8 +7,15 @@ from rxtrading.core.errors import check_choice, check_number
 from rxtrading.engine.define import formerly
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.library.windows import windowed
-from rxtrading.indicators.primitives import Indicator, Ring, built_in, close, indicator
+from rxtrading.indicators.library.windows import total, windowed
+from rxtrading.indicators.primitives import (
+    Indicator,
+    Ring,
+    built_in,
+    close,
+    indicator,
+    volume,
+)
 
 
 @built_in(price=True)
@@ -145,7 +152,7 @@ def zlema(timeperiod: int = 30) -> Indicator:
 
 
 def _ema_chain(period: int, length: int) -> list[Indicator]:
-    """An EMA, the EMA of that, and so on."""
+    """Return an EMA, the EMA of that, and so on."""
     chain = [ema(period)]
     while len(chain) < length:
         chain.append(ema(period).of(chain[-1]))
@@ -183,3 +190,15 @@ def _bell(period: int, sigma: float, offset: float) -> tuple[float, ...]:
     heights = [math.exp(-(((place - peak) * sigma / period) ** 2) / 2) for place in range(period)]
     area = math.fsum(heights)
     return tuple(height / area for height in heights)
+
+
+@built_in(price=True)
+def vwma(timeperiod: int = 30) -> Indicator:
+    """Volume-weighted moving average. A period with no volume gives `None`.
+
+    Inputs: close, volume. Output: a number.
+    """
+    period = check_period(timeperiod)
+    if period == 1:
+        return close
+    return total(close * volume, period) / total(volume, period)

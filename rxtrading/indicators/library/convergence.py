@@ -5,7 +5,49 @@ from rxtrading.indicators.library.least_squares import tsf
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, medprice, ratio, typprice
-from rxtrading.indicators.primitives import Indicator, built_in, close, high, low, outputs
+from rxtrading.indicators.library.windows import mean
+from rxtrading.indicators.primitives import (
+    Indicator,
+    Ring,
+    built_in,
+    close,
+    high,
+    indicator,
+    low,
+    outputs,
+)
+
+
+@built_in()
+def macd(fastperiod: int = 12, slowperiod: int = 26, signalperiod: int = 9) -> Indicator:
+    """Moving average convergence and divergence.
+
+    A fast EMA less a slow one, an EMA of that, and the distance between those two.
+
+    Input: close. Outputs: macd, signal, hist.
+    """
+    fast, slow = _fast_and_slow(fastperiod, slowperiod)
+    # The fast average starts late, so that both have their first value on one bar.
+    line = ema(fast).of(close.skip(slow - fast)) - ema(slow)
+    return _with_signal(line, ema(check_period(signalperiod, 1, "signalperiod")))
+
+
+@built_in()
+def ppo(fastperiod: int = 12, slowperiod: int = 26, matype: MaType = 1) -> Indicator:
+    """Percentage price oscillator.
+
+    A fast average less a slow one, in percent of the slow.
+
+    Input: close. Output: a number.
+    """
+    periods = _fast_and_slow(fastperiod, slowperiod)
+    fast, slow = (average(period, matype, default=ema) for period in periods)
+    return 100 * ratio(fast - slow, slow)
+
+
+def _fast_and_slow(fastperiod: int, slowperiod: int) -> list[int]:
+    """Return the two periods, the shorter first. TA-Lib takes them in either order."""
+    return sorted(check_periods(2, fastperiod=fastperiod, slowperiod=slowperiod))
 
 
 @built_in()
@@ -14,7 +56,7 @@ def apo(fastperiod: int = 12, slowperiod: int = 26, matype: MaType = 1) -> Indic
 
     Input: close. Output: a number.
     """
-    periods = sorted(check_periods(2, fastperiod=fastperiod, slowperiod=slowperiod))
+    periods = _fast_and_slow(fastperiod, slowperiod)
     fast, slow = (average(period, matype, default=ema) for period in periods)
     return fast - slow
 
@@ -118,3 +160,30 @@ def wavetrend(channelperiod: int = 10, averageperiod: int = 21, signalperiod: in
     distance = gap(typprice(), smooth.of(typprice()))
     line = ema(averageperiod).of(ratio(distance, 0.015 * smooth.of(abs(distance))))
     return outputs(wt1=line, wt2=sma(signalperiod).of(line))
+
+
+@built_in()
+def cci(timeperiod: int = 14) -> Indicator:
+    """Commodity channel index.
+
+    The typical price's distance from its mean, over 0.015 of the usual distance.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    period = check_period(timeperiod, 2)
+    middle = mean(close, period, early=True)
+    deviation = _mean_distance(period)
+    return ratio(gap(close, middle), 0.015 * deviation.of(mean=middle)).of(typprice())
+
+
+@indicator(start=lambda period: Ring(period), inputs=(close, "mean"))
+def _mean_distance(
+    recent: Ring, price: float, mean: float, period: int
+) -> tuple[Ring, float | None]:
+    recent.push(price)
+    if not recent.full:
+        return recent, None
+    distance = 0.0
+    for value in recent:
+        distance += abs(value - mean)
+    return recent, distance / period

@@ -21,8 +21,8 @@ _ROUNDING = 1e-14  # of the price: a swing as small as this has no direction
 # The bar at which TA-Lib starts the transform, and that of its first value.
 _SHORT, _LONG = (12, 32), (37, 63)
 
-_Pointer = tuple[float, float, float, float, float]
-_Cycle = tuple[Ring, Ring, Ring, Ring, _Pointer, float, float]
+_Phasor = tuple[float, float, float, float, float]
+_Cycle = tuple[Ring, Ring, Ring, Ring, _Phasor, float, float]
 _Mode = tuple[int, float, float, float]
 
 
@@ -36,7 +36,7 @@ def _cycle(first: int) -> Indicator:
 
 
 def _shifted(recent: Ring, gain: float) -> float:
-    """The last seven values, turned by a quarter of a cycle."""
+    """Return the Hilbert transform of the last seven values: a shift of a quarter of a cycle."""
     return float(0.0962 * (recent[6] - recent[0]) + 0.5769 * (recent[4] - recent[2])) * gain
 
 
@@ -45,8 +45,8 @@ def _shifted(recent: Ring, gain: float) -> float:
     outputs=("inphase", "quadrature", "period"),
 )
 def _homodyne(state: _Cycle, price: float) -> tuple[_Cycle, tuple[float, float, float]]:
-    """The cycle as a turning pointer, and its period from how far that turns in a bar."""
-    prices, detrended, across, up, pointer, period, smooth_period = state
+    """Track the cycle as a phasor, and measure its period by how far that turns in a bar."""
+    prices, detrended, across, up, phasor, period, smooth_period = state
     gain = 0.075 * period + 0.54
     prices.push(price)
     swing = _shifted(prices, gain)
@@ -54,7 +54,7 @@ def _homodyne(state: _Cycle, price: float) -> tuple[_Cycle, tuple[float, float, 
     across.push(detrended[3])
     up.push(_shifted(detrended, gain))
 
-    share, last_x, last_y, real, imaginary = pointer
+    share, last_x, last_y, real, imaginary = phasor
     if share == 0 and price != 0:  # in units of the first price, so that squares fit in a float
         share = 0.2 / abs(price)
     x = share * (across[6] - _shifted(up, gain)) + 0.8 * last_x
@@ -191,7 +191,7 @@ def _mean_over_a_period(recent: Ring, price: float, period: float) -> tuple[Ring
 
 
 def mean_of_newest(recent: Ring, count: int) -> float:
-    """It does not call `sum`, which rounds otherwise from Python 3.12 on."""
+    """Return the mean of the newest values, without `sum`, whose rounding depends on Python."""
     newest: float = recent[-1]
     total = 0.0
     for age in range(count):
@@ -219,7 +219,7 @@ def ht_trendmode() -> Indicator:
 def _trending(
     state: _Mode, sine: float, leadsine: float, phase: float, period: float
 ) -> tuple[_Mode, bool]:
-    """The sines have not crossed for half a cycle, and the phase is out of step with it."""
+    """Test that the sines have not crossed for half a cycle, and the phase is out of step."""
     bars, last_sine, last_leadsine, last_phase = state
     rose = sine > leadsine and last_sine <= last_leadsine
     fell = sine < leadsine and last_sine >= last_leadsine

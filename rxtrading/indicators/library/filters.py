@@ -71,7 +71,7 @@ def _two_pole_alpha(timeperiod: int) -> float:
 def _filter(
     state: _Memory, x: float, gain: float, b1: float, b2: float, a1: float, a2: float, flat: float
 ) -> tuple[_Memory, float]:
-    """It starts as if the price had always been there. `flat` is its gain for such a price."""
+    """Filter as if the first price had always been there. `flat` is the gain for a constant."""
     started, x1, x2, y1, y2 = state
     if not started:
         x1, x2, y1, y2 = x, x, flat * x, flat * x

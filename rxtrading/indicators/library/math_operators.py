@@ -70,7 +70,7 @@ def _cumsum(total: float, value: float) -> tuple[float, float]:
 
 
 def accumulated(change: Indicator) -> Indicator:
-    """The running total of a change from the bar before. It is 0 on the first bar."""
+    """Return the running total of a change from the bar before. It is 0 on the first bar."""
     return cumsum().of(after_the_first(change))
 
 
@@ -122,7 +122,7 @@ def minmaxindex(timeperiod: int = 30) -> Indicator:
 
 @indicator(start=lambda period: (Ring(period), 0, -1, 0.0))
 def _maxindex(state: _Peak, value: float, period: int) -> tuple[_Peak, int | None]:
-    """Of equal values, the latest."""
+    """Find the index of the highest value, or of the latest among equal ones."""
     recent, place, peak_place, peak = state
     recent.push(value)
     if not recent.full:

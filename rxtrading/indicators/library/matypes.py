@@ -1,10 +1,10 @@
-"""A moving average chosen by TA-Lib's `matype` number, or by name."""
+"""Moving averages whose kind is chosen by TA-Lib's `matype` number, or by name."""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rxtrading.core.errors import ParameterError
+from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.indicators.library.adaptive import kama, vidya
 from rxtrading.indicators.library.averages import (
     alma,
@@ -19,12 +19,23 @@ from rxtrading.indicators.library.averages import (
     wma,
     zlema,
 )
-from rxtrading.indicators.library.cycles import mama
+from rxtrading.indicators.library.cycles import mama, mean_of_newest
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.primitives import Indicator, built_in, close
+from rxtrading.indicators.primitives import (
+    Indicator,
+    Ring,
+    built_in,
+    close,
+    combine,
+    field,
+    indicator,
+    where,
+)
 
 MaType = int | str
 _Average = Callable[[int], Indicator]
+
+_MOST_AVERAGES = 200
 
 
 class _Kind(NamedTuple):
@@ -66,7 +77,7 @@ def ma(timeperiod: int = 30, matype: MaType = 0) -> Indicator:
 def average(
     period: int, matype: MaType, name: str = "matype", default: _Average = sma
 ) -> Indicator:
-    """The average of that kind. `name` is the parameter that an error blames."""
+    """Return the average of that kind. `name` is the parameter that an error names."""
     make = _kind(matype, name).make or default
     return close if period == 1 else make(period)
 
@@ -76,12 +87,12 @@ def kind_of(matype: MaType) -> str:
 
 
 def warmup(period: int, matype: MaType) -> int:
-    """How many values that average takes in before its first."""
+    """Return how many values that average takes before its first output."""
     return 0 if period == 1 else _kind(matype).warmup(period)
 
 
 def together(*lines: tuple[Indicator, int]) -> list[Indicator]:
-    """Indicators of the close, each with its warm-up, started so that all begin on one bar."""
+    """Delay indicators of the close, each given with its warm-up, so that all begin on one bar."""
     longest = max(wait for _, wait in lines)
     return [line.of(close.skip(longest - wait)) for line, wait in lines]
 
@@ -95,5 +106,52 @@ def _kind(matype: MaType, name: str = "matype") -> _Kind:
 
 
 def _span(period: int) -> int:
-    """The period of VIDYA's oscillator, as 9 goes with 12."""
+    """Return the period of VIDYA's oscillator, which is 9 for an average of 12."""
     return (3 * period + 2) // 4
+
+
+@built_in(price=True)
+def mavp(minperiod: int = 2, maxperiod: int = 30, matype: MaType = 0) -> Indicator:
+    """Moving average with a variable period, which is the field `periods`, kept within the limits.
+
+    Give it as in `mavp().of(periods=ht_dcperiod())`.
+
+    Inputs: close, periods. Output: a number.
+    """
+    most = check_period(maxperiod, 1, "maxperiod")
+    least = check_period(minperiod, 1, "minperiod")
+    if least > most:
+        raise ParameterError(f"minperiod, {least}, must not be more than maxperiod, {most}")
+    chosen = combine(_whole_within, field("periods"), least, most)
+    if kind_of(matype) in ("sma", "default"):
+        return _mean_of_the_last(most).of(count=chosen)
+    # Any other kind has a memory, so each period's average runs all the time.
+    check_count("maxperiod, with that matype,", most, least, least + _MOST_AVERAGES - 1)
+    periods = range(least, most + 1)
+    averages = together(*((average(each, matype), warmup(each, matype)) for each in periods))
+    return _choose(chosen, least, averages)
+
+
+def _whole_within(value: float, least: int, most: int) -> int:
+    return least if value < least else most if value > most else int(value)
+
+
+def _choose(number: Indicator, first: int, choices: list[Indicator]) -> Indicator:
+    half = len(choices) // 2
+    if not half:
+        return choices[0]
+    lower, upper = (
+        _choose(number, first, choices[:half]),
+        _choose(number, first + half, choices[half:]),
+    )
+    return where(number < first + half, lower, upper)
+
+
+@indicator(start=lambda most: Ring(most), inputs=(close, "count"))
+def _mean_of_the_last(
+    recent: Ring, price: float, count: int, most: int
+) -> tuple[Ring, float | None]:
+    recent.push(price)
+    if not recent.full:
+        return recent, None
+    return recent, mean_of_newest(recent, count)

@@ -1,4 +1,4 @@
-"""A built-in indicator's periods and inputs, which are checked before it runs."""
+"""The checks of a built-in indicator's periods and inputs."""
 
 from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
@@ -7,16 +7,16 @@ from rxtrading.indicators.primitives import Indicator
 
 
 def two_series(call: str, inputs: str = "a, b") -> list[Indicator]:
-    """Places for `of` to fill. They have the names of TA-Lib's inputs, `high` and `low`."""
+    """Return two placeholders for `of` to fill, named `high` and `low` as in TA-Lib."""
     error = f"{call} takes two series: write {call}.of({inputs})"
     return [Indicator(Node(name, unbound=error)) for name in ("high", "low")]
 
 
 def check_period(value: object, minimum: int = 1, name: str = "timeperiod") -> int:
-    """`value` as a number of bars."""
+    """Return `value` as a number of bars, or refuse it."""
     return check_count(name, value, minimum, MAX_WINDOW_VALUES)
 
 
 def check_periods(minimum: int, /, **named: object) -> list[int]:
-    """Several periods, each under the name that an error blames."""
+    """Check several periods, each under the name that an error gives it."""
     return [check_period(value, minimum, name) for name, value in named.items()]

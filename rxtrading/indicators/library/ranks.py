@@ -1,4 +1,4 @@
-"""How the last so many values are spread, and where the newest stands among them."""
+"""Statistics of how the latest values are spread, and of the newest one's rank among them."""
 
 import math
 
@@ -26,7 +26,7 @@ def _percentrank(recent: Ring, value: float, period: int) -> tuple[Ring, float |
 
 
 def _count_below(limit: float, values: Ring | list[float]) -> int:
-    """A generator of a long period would not fit the room that compiled code has for it."""
+    """Count in a loop, since a compiled generator has too little room for a long period."""
     count = 0
     for each in values:
         count += each < limit

@@ -1,10 +1,15 @@
 """Rates of change, and the oscillators that are built on them."""
 
-from rxtrading.indicators.library.averages import wma
+from rxtrading.indicators.library.averages import ema, wma
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, ratio, roc
-from rxtrading.indicators.primitives import Indicator, built_in, close, outputs
+from rxtrading.indicators.primitives import (
+    Indicator,
+    built_in,
+    close,
+    outputs,
+)
 
 
 @built_in()
@@ -110,3 +115,13 @@ def kstext(
     line = first + 2 * second + 3 * third + 4 * fourth
     signal = average(check_period(signalperiod, 1, "signalperiod"), signalmatype, "signalmatype")
     return outputs(kst=line, signal=signal.of(line))
+
+
+@built_in()
+def trix(timeperiod: int = 30) -> Indicator:
+    """Rate of change of a triple EMA, in percent.
+
+    Input: close. Output: a number.
+    """
+    smooth = ema(timeperiod)
+    return roc(1).of(smooth.of(smooth.of(smooth)))

@@ -7,6 +7,7 @@ from rxtrading.indicators.library.math_transforms import tanh
 from rxtrading.indicators.library.matypes import MaType, average
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, medprice, ratio
+from rxtrading.indicators.library.strength import rsi
 from rxtrading.indicators.library.windows import highest, lowest
 from rxtrading.indicators.primitives import (
     Indicator,
@@ -21,6 +22,62 @@ from rxtrading.indicators.primitives import (
 
 _Pair = tuple[float, float]
 _Cycle = tuple[bool, float, float]
+
+
+@built_in()
+def stoch(
+    fastk_period: int = 5,
+    slowk_period: int = 3,
+    slowk_matype: MaType = 0,
+    slowd_period: int = 3,
+    slowd_matype: MaType = 0,
+) -> Indicator:
+    """Slow stochastic, 0 to 100.
+
+    Where the close is in the recent range, smoothed once and then again.
+
+    Inputs: high, low, close. Outputs: slowk, slowd.
+    """
+    slowk = _smoothed(_fastk(fastk_period), "slowk", slowk_period, slowk_matype)
+    return outputs(slowk=slowk, slowd=_smoothed(slowk, "slowd", slowd_period, slowd_matype))
+
+
+@built_in()
+def stochrsi(
+    timeperiod: int = 14, fastk_period: int = 5, fastd_period: int = 3, fastd_matype: MaType = 0
+) -> Indicator:
+    """Stochastic of the RSI, 0 to 100.
+
+    Where the RSI is in its own recent range, and an average of that.
+
+    Input: close. Outputs: fastk, fastd.
+    """
+    strength = rsi(timeperiod)
+    fastk = _fastk(fastk_period).of(high=strength, low=strength, close=strength)
+    return outputs(fastk=fastk, fastd=_smoothed(fastk, "fastd", fastd_period, fastd_matype))
+
+
+def _fastk(fastk_period: int) -> Indicator:
+    period = check_period(fastk_period, 1, "fastk_period")
+    top, bottom = highest(high, period), lowest(low, period)
+    return 100 * ratio(close - bottom, gap(top, bottom))
+
+
+def _smoothed(line: Indicator, name: str, period: int, matype: MaType) -> Indicator:
+    return average(check_period(period, 1, f"{name}_period"), matype, f"{name}_matype").of(line)
+
+
+@built_in()
+def willr(timeperiod: int = 14) -> Indicator:
+    """Williams' %R, -100 to 0.
+
+    How far the close is under the period's highest high, as a share of the range.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    period = check_period(timeperiod, 2)
+    top, bottom = highest(high, period), lowest(low, period)
+    return 100 * ratio(close - top, gap(top, bottom))
 
 
 @built_in()
@@ -76,7 +133,7 @@ def ibs() -> Indicator:
 
 
 def _place(period: int, if_flat: float) -> Indicator:
-    """Where the close is in the period's range, from 0 to 1."""
+    """Return where the close is in the period's range, from 0 to 1."""
     bottom = lowest(low, period)
     reach = gap(highest(high, period), bottom)
     return where(reach != 0, (close - bottom) / reach, if_flat)

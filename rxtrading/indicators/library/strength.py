@@ -3,10 +3,10 @@
 from rxtrading.core.errors import check_number
 from rxtrading.indicators.library.averages import ema, sma
 from rxtrading.indicators.library.math_operators import accumulated
-from rxtrading.indicators.library.momentum import rsi
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, mom, ratio
 from rxtrading.indicators.library.ranks import percentrank
+from rxtrading.indicators.library.volatility import trange
 from rxtrading.indicators.library.windows import total
 from rxtrading.indicators.primitives import (
     Indicator,
@@ -19,6 +19,49 @@ from rxtrading.indicators.primitives import (
     open,
     where,
 )
+
+_Moves = tuple[int, float, float, float]
+
+
+@built_in()
+def rsi(timeperiod: int = 14) -> Indicator:
+    """Relative strength index, 0 to 100.
+
+    The rises' share of all recent moves, by Wilder's averages.
+
+    Input: close. Output: a number.
+    """
+    return _rsi(check_period(timeperiod, 2))
+
+
+@indicator(start=(0, 0.0, 0.0, 0.0))
+def _rsi(state: _Moves, price: float, period: int) -> tuple[_Moves, float | None]:
+    count, before, gain, loss = state
+    if count == 0:
+        return (1, price, gain, loss), None
+    rise, fall = (price - before, 0.0) if price > before else (0.0, before - price)
+    if count < period:
+        return (count + 1, price, gain + rise, loss + fall), None
+    # Sums become means, then Wilder's averages. They round as TA-Lib's do, which stochrsi needs.
+    kept, share = period - 1 if count > period else 1, 1 / period
+    gain, loss = (gain * kept + rise) * share, (loss * kept + fall) * share
+    strength = 100 * (gain / (gain + loss)) if gain + loss > 0 else 50.0
+    return (period + 1, price, gain, loss), strength
+
+
+@built_in()
+def ultosc(timeperiod1: int = 7, timeperiod2: int = 14, timeperiod3: int = 28) -> Indicator:
+    """Ultimate oscillator, 0 to 100.
+
+    The close's rise from the true low as a share of the true range, over three periods.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    given = enumerate([timeperiod1, timeperiod2, timeperiod3], 1)
+    periods = sorted(check_period(period, 1, f"timeperiod{place}") for place, period in given)
+    pressure, reach = close - combine(min, low, close.lag()), trange()
+    short, medium, long = (ratio(total(pressure, n), total(reach, n)) for n in periods)
+    return 100 * (4 * short + 2 * medium + long) / 7
 
 
 @built_in()

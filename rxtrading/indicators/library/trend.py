@@ -1,4 +1,4 @@
-"""Whether there is a trend, which way it runs, and where it would be over."""
+"""Measures of a trend's strength and direction, and stops that mark its end."""
 
 from rxtrading.core.errors import check_number
 from rxtrading.engine.define import in_phase
@@ -23,13 +23,13 @@ _Stop = tuple[int, float, float, float, float, float]
 _Bands = tuple[int, float, float, float]
 
 
-def moves(high: Indicator, low: Indicator) -> tuple[Indicator, Indicator]:
-    """How far the high has risen, and the low has fallen."""
+def _moves(high: Indicator, low: Indicator) -> tuple[Indicator, Indicator]:
+    """Return how far the high has risen, and how far the low has fallen."""
     return mom(1).of(high), -mom(1).of(low)
 
 
 # State of version 1 has these once for both directions, so no built-in may have to copy them.
-_rise, _fall = moves(*in_phase(high, low, close)[:2])
+_rise, _fall = _moves(*in_phase(high, low, close)[:2])
 
 
 @built_in()
@@ -191,3 +191,65 @@ def _supertrend(
         if close < lower if trend == 1 else close > upper:
             trend = -trend
     return (trend, close, upper, lower), (lower if trend == 1 else upper, float(trend))
+
+
+@built_in()
+def plus_dm(timeperiod: int = 14) -> Indicator:
+    """Plus directional movement: Wilder's running sum of the rises in the high.
+
+    Inputs: high, low. Output: a number.
+    """
+    return _summed(check_period(timeperiod)).of(combine(_movement, *_moves(high, low)))
+
+
+@built_in()
+def minus_dm(timeperiod: int = 14) -> Indicator:
+    """Minus directional movement: Wilder's running sum of the falls in the low.
+
+    Inputs: high, low. Output: a number.
+    """
+    return _summed(check_period(timeperiod)).of(combine(_movement, *_moves(high, low)[::-1]))
+
+
+@indicator(start=(1, 0.0), warmup=lambda period: max(period - 2, 0))
+def _summed(state: _Running, value: float, period: int) -> tuple[_Running, float]:
+    count, total = state
+    total = total + value if count < period else total - total / period + value
+    return (min(count + 1, period), total), total
+
+
+@built_in()
+def dx(timeperiod: int = 14) -> Indicator:
+    """Directional movement index, 0 to 100: what `adx` averages.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    period = check_period(timeperiod, 2)
+    return _dx().of(plus=plus_di(period), minus=minus_di(period))
+
+
+@indicator(start=0.0, inputs=("plus", "minus"))
+def _dx(index: float, plus: float, minus: float) -> tuple[float, float]:
+    if plus + minus > 0:
+        index = 100 * abs(plus - minus) / (plus + minus)
+    return index, index
+
+
+@built_in()
+def adxr(timeperiod: int = 14) -> Indicator:
+    """Average directional index rating, 0 to 100: the mean of `adx` now and a period ago.
+
+    Inputs: high, low, close. Output: a number.
+    """
+    index = adx(timeperiod)
+    return (index + index.lag(timeperiod - 1)) / 2
+
+
+@built_in()
+def aroonosc(timeperiod: int = 14) -> Indicator:
+    """Aroon oscillator, -100 to 100: how much more recent the high is than the low.
+
+    Inputs: high, low. Output: a number.
+    """
+    lines = aroon(timeperiod)
+    return lines.up - lines.down

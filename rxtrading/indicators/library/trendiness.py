@@ -1,4 +1,4 @@
-"""Whether the price is going somewhere, or only to and fro."""
+"""Measures of whether the price is trending, or only going to and fro."""
 
 import math
 

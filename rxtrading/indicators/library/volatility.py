@@ -1,12 +1,15 @@
-"""How far the price ranges, and bands drawn at such a distance."""
+"""Measures of how far the price ranges, and bands drawn at such a distance."""
+
+import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.indicators.library.averages import ema, rma
+from rxtrading.indicators.library.averages import ema, rma, sma
 from rxtrading.indicators.library.descriptive import stddev
+from rxtrading.indicators.library.math_transforms import ln, sqrt
 from rxtrading.indicators.library.matypes import MaType, average, kind_of
-from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.library.prices import ratio, typprice
-from rxtrading.indicators.library.windows import highest, lowest, mean_and_deviation
+from rxtrading.indicators.library.parameters import check_period, check_periods
+from rxtrading.indicators.library.prices import mom, ratio, roc, typprice
+from rxtrading.indicators.library.windows import highest, lowest, mean_and_deviation, total
 from rxtrading.indicators.primitives import (
     Indicator,
     built_in,
@@ -14,7 +17,9 @@ from rxtrading.indicators.primitives import (
     high,
     indicator,
     low,
+    open,
     outputs,
+    where,
 )
 
 _Ranges = tuple[int, float, float]
@@ -112,3 +117,96 @@ def donchian(timeperiod: int = 20) -> Indicator:
     period = check_period(timeperiod, 2)
     upper, lower = highest(high, period), lowest(low, period)
     return outputs(upper=upper, middle=(upper + lower) / 2, lower=lower)
+
+
+@built_in()
+def adr(timeperiod: int = 14) -> Indicator:
+    """Average day range: the mean of high less low.
+
+    Inputs: high, low. Output: a number.
+    """
+    return sma(timeperiod).of(high - low)
+
+
+@built_in()
+def bbw(
+    timeperiod: int = 20, nbdevup: float = 2.0, nbdevdn: float = 2.0, matype: MaType = 0
+) -> Indicator:
+    """Bollinger bandwidth: the distance between the bands, in percent of their middle.
+
+    Input: close. Output: a number.
+    """
+    bands = bbands(timeperiod, nbdevup, nbdevdn, matype)
+    return 100 * ratio(bands.upper - bands.lower, bands.middle)
+
+
+@built_in()
+def percentb(
+    timeperiod: int = 20, nbdevup: float = 2.0, nbdevdn: float = 2.0, matype: MaType = 0
+) -> Indicator:
+    """Bollinger's %B: 0 at the lower band, and 1 at the upper.
+
+    Input: close. Output: a number.
+    """
+    bands = bbands(timeperiod, nbdevup, nbdevdn, matype)
+    width = bands.upper - bands.lower
+    return where(width != 0, (close - bands.lower) / width, 0.5)
+
+
+@built_in()
+def cvi(timeperiod: int = 10, rocperiod: int = 10) -> Indicator:
+    """Chaikin's volatility: the change in the smoothed range, in percent.
+
+    Inputs: high, low. Output: a number.
+    """
+    reach = ema(check_period(timeperiod, 2)).of(high - low)
+    return roc(check_period(rocperiod, 1, "rocperiod")).of(reach)
+
+
+@built_in()
+def massi(fastperiod: int = 9, slowperiod: int = 25) -> Indicator:
+    """Dorsey's mass index: the sum of the smoothed range over its own average.
+
+    Inputs: high, low. Output: a number.
+    """
+    check_periods(2, fastperiod=fastperiod, slowperiod=slowperiod)
+    once = ema(fastperiod).of(high - low)
+    twice = ema(fastperiod).of(once)
+    return total(where(twice != 0, once / twice, 1.0), slowperiod)
+
+
+@built_in()
+def rogerssatchell(timeperiod: int = 10, annualization: float = 252.0) -> Indicator:
+    """Rogers and Satchell's volatility, which a drift does not inflate.
+
+    `annualization` is the number of bars in a year, or 1 for the volatility of one bar.
+
+    Inputs: open, high, low, close. Output: a number.
+    """
+    up, down = (ln().of(end / close) * ln().of(end / open) for end in (high, low))
+    positive = (open > 0) & (high > 0) & (low > 0) & (close > 0)
+    variance = sma(timeperiod).of(where(positive, up + down, 0.0))
+    scale = math.sqrt(check_number("annualization", annualization, 0))
+    return scale * where(variance > 0, sqrt().of(variance), 0.0)
+
+
+@built_in()
+def rvi(timeperiod: int = 14, stddevperiod: int = 10) -> Indicator:
+    """Dorsey's relative volatility index, 0 to 100: the share of the deviation on rising bars.
+
+    Input: close. Output: a number.
+    """
+    deviation = stddev(check_period(stddevperiod, 2, "stddevperiod"))
+    up = rma(timeperiod).of(deviation * (mom(1) > 0))
+    down = rma(timeperiod).of(deviation * (mom(1) < 0))
+    return where(up + down > 0, 100 * (up / (up + down)), 50.0)
+
+
+@built_in()
+def rvir(timeperiod: int = 14, stddevperiod: int = 10) -> Indicator:
+    """Refined relative volatility index, 0 to 100: the mean of the highs' and the lows'.
+
+    Inputs: high, low. Output: a number.
+    """
+    index = rvi(timeperiod, stddevperiod)
+    return (index.of(high) + index.of(low)) / 2

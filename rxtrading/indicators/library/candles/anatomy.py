@@ -1,4 +1,4 @@
-"""The words in which candlestick patterns are described."""
+"""The parts of a candle, in terms of which the patterns are written."""
 
 from functools import cache, reduce
 from operator import and_
@@ -39,7 +39,7 @@ class Candle:
         self.shaven = self.shaven_head & self.shaven_bottom
 
     def gaps_above(self, other: "Candle") -> Indicator:
-        """The two don't touch, even by their shadows."""
+        """Return whether this candle is above the other, shadows and all."""
         return self.low > other.high
 
     def body_above(self, other: "Candle") -> Indicator:
@@ -55,25 +55,25 @@ class Candle:
         return (self.high < other.high) & (self.low > other.low)
 
     def higher_than(self, other: "Candle") -> Indicator:
-        """A higher high and a higher low."""
+        """Return whether it has a higher high and a higher low."""
         return (self.high > other.high) & (self.low > other.low)
 
 
-candle_at = cache(Candle)  # each takes milliseconds to put into words
+candle_at = cache(Candle)  # each takes milliseconds to build
 
 
 def candles(count: int) -> list[Candle]:
-    """The latest candles, oldest first."""
+    """Return the latest candles, oldest first."""
     return [candle_at(ago) for ago in reversed(range(count))]
 
 
 def pattern(signal: Indicator | int, *conditions: Indicator) -> Indicator:
-    """`signal` where all the conditions hold, and 0 elsewhere."""
+    """Return `signal` where all the conditions hold, and 0 elsewhere."""
     return combine(_on_whole_candles, where(every(*conditions), signal, 0), open, high, low, close)
 
 
 def _on_whole_candles(signal: int, open: float, high: float, low: float, close: float) -> int:
-    """Every pattern passes over a bar that lacks a price, so all have one history to share."""
+    """Read all four prices, so that every pattern skips the same bars and shares one history."""
     return signal
 
 
@@ -94,5 +94,5 @@ def within(distance: Indicator, price: Indicator, level: Indicator) -> Indicator
 
 
 def _earlier(value: Indicator, count: int) -> Indicator:
-    """A bar at a time, so that all the candles share one short history."""
+    """Lag `value` a bar at a time, so that all the candles share one short history."""
     return _earlier(value, count - 1).lag() if count else value

@@ -159,7 +159,7 @@ def cdlharamicross() -> Indicator:
 
 
 def _strength(inner: Candle, outer: Candle) -> Indicator:
-    """100 for a body inside another, 80 if it reaches an end, and 0 if it sticks out."""
+    """Return 100 for a body inside another, 80 if it reaches an end, and 0 if it sticks out."""
     covered = (inner.top <= outer.top) & (inner.bottom >= outer.bottom)
     return pattern(where(inner.body_inside(outer), 100, 80), covered)
 
