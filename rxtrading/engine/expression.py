@@ -256,6 +256,10 @@ class Indicator:
     def _then(self, node: Node, call: str) -> "Indicator":
         return Indicator(node, self.output_names, f"{self._operand}.{call}", self._scales)
 
+    def _compared_by(self) -> list[Any]:
+        """Return what a checkpoint compares, where a user's function refers to this indicator."""
+        return [repr(self), *ingredients(self)]
+
     def __repr__(self) -> str:
         return self._text
 

@@ -76,7 +76,7 @@ class Expression:
     def __call__(self, event: Any, so_far: SoFar) -> Any:
         return self._compute(event, so_far)
 
-    def compared_by(self) -> list[Any]:
+    def _compared_by(self) -> list[Any]:
         return [self._text]
 
     def __repr__(self) -> str:

@@ -53,6 +53,10 @@ class Pattern:
 
     _not_an_operator = "a pattern is not an operator: use match(pattern)"
 
+    def _compared_by(self) -> list[Any]:
+        """Return what a checkpoint compares, where a user's function refers to this pattern."""
+        return [repr(self), *predicates_of(self)]
+
     def then(
         self,
         following: "Pattern",

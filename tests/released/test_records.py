@@ -60,3 +60,14 @@ def test_a_function_that_refers_to_a_record_or_a_public_name_is_compared(name, c
         counts(CHANGED[name], 3, name)
     assert counts(COMPARABLE[name], 3, name) == [3]
     assert "cannot tell" not in caplog.text
+
+
+@same_python
+@pytest.mark.parametrize("name", OPAQUE)
+def test_one_that_refers_to_another_object_of_ours_warns_once_and_is_then_compared(name, caplog):
+    put_checkpoint(name, SAVED["daeaf1d"]["checkpoints"][name])
+    assert counts(OPAQUE[name], 3, name) == [3]
+    assert counts(referred_to()[1][name], 4, name) == [4]
+    assert caplog.text.count("cannot tell whether") == 1
+    with pytest.raises(StateError, match="another pipeline"):
+        counts(CHANGED[name], 5, name)

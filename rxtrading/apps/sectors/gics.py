@@ -63,6 +63,10 @@ class GicsMap:
             raise ParameterError(f"the map has no level {level!r}; it has {', '.join(self.levels)}")
         return dict(self._names[level])
 
+    def _compared_by(self) -> list[object]:
+        """Return what a checkpoint compares, where a user's function refers to this map."""
+        return [self._names]
+
     def __repr__(self) -> str:
         return f"<GicsMap of {len(self.names()):,} symbols by {', '.join(self.levels)}>"
 

@@ -55,7 +55,7 @@ class Fingerprint(NamedTuple):
 def fingerprint(value: Any) -> Fingerprint:
     """Return the fingerprint of data's content, or of a function's code and what it refers to.
 
-    An object with a method `compared_by` is taken by the values that the method returns.
+    An object of ours that is no record is taken by what its method `_compared_by` returns.
 
     >>> fingerprint(np.arange(5000)).differs_from(fingerprint(np.arange(5000).clip(0, 4998)))
     True
@@ -103,8 +103,6 @@ class _Walk:
         kind = type(value)
         if is_ours(kind) and not has_saved_name(kind):
             return self._parts_of_ours(value)
-        if hasattr(kind, "compared_by"):
-            return list(value.compared_by())
         if kind in (list, tuple):
             return list(value)
         if isinstance(value, set | frozenset):
@@ -135,8 +133,8 @@ class _Walk:
     def _parts_of_ours(self, value: Any) -> list[Any]:
         public = [base for base in type(value).__mro__ if is_ours(base) and is_public(base)]
         self.our_class = self.our_class or (public or [type(value)])[0].__name__
-        if hasattr(type(value), "compared_by"):
-            return list(value.compared_by())
+        if hasattr(type(value), "_compared_by"):
+            return list(value._compared_by())
         if public:
             self.unknown = self.unknown or public[0].__name__
         return list(value) if isinstance(value, tuple) else []
