@@ -65,8 +65,10 @@ def _deviation(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | 
     return state, None if variance is None else math.sqrt(variance)
 
 
-def _count(count: int, *_: Any) -> tuple[int, int]:
-    return count + 1, count + 1
+@function_factory
+def _counter() -> Callable[..., tuple[int, int]]:
+    """Return the step of a count. Spark's stored windows need it to be shipped as a copy."""
+    return lambda count, *_: (count + 1, count + 1)
 
 
 @function_factory
@@ -81,7 +83,7 @@ def _best(choose: Callable[..., Any]) -> Callable[..., tuple[Any, Any]]:
 _NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
 
 SO_FAR = {
-    "count": Cumulative(_count, 0),
+    "count": Cumulative(_counter(), 0),
     "sum": Cumulative(_sum, _NO_SUM),
     "mean": Cumulative(_mean, _NO_MEAN),
     "variance": Cumulative(_variance, _NO_PAIRS),
