@@ -264,13 +264,13 @@ def built_in(
 
 
 def _refuse_inputs(name: str, args: Sequence[Any], kwargs: dict[str, Any], *, data: bool) -> None:
-    """Refuse a stream or an indicator among a maker's parameters, and with `data` a series too."""
+    """Refuse a stream or an indicator among a maker's arguments, and with `data` a series too."""
 
     def is_input(value: Any) -> bool:
         is_data = hints.is_data(value) or (type(value) is str and value in AMOUNTS)
         return isinstance(value, Indicator) or hints.is_stream(value) or (data and is_data)
 
-    options = {key: value for key, value in kwargs.items() if not is_input(value)}
+    options = {key: value for key, value in kwargs.items() if not isinstance(value, Indicator)}
     inputs = [*filter(is_input, args), *(kwargs[key] for key in kwargs if key not in options)]
     if inputs:
         call = describe_call(name, *(each for each in args if not is_input(each)), **options)

@@ -59,7 +59,7 @@ class Node:
 
     @property
     def formula(self) -> str:
-        """Its steps as text. This names an indicator that has no call, and all in version 1."""
+        """The steps as text. It names an indicator that has no call, and any in version 1."""
         texts: dict[Node, str] = {}
         for node in in_order(self):
             arguments = [texts[a] if isinstance(a, Node) else describe(a) for a in node.arguments]

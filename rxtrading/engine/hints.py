@@ -61,8 +61,10 @@ def is_stream(value: object) -> bool:
 
 def is_data(value: object) -> bool:
     """Return whether it is a list, an array, a series or a frame."""
+    if isinstance(value, list):
+        return len(value) > 1  # one number in brackets is more likely meant as a parameter
     kind = type(value)
-    return kind in (list, dict) or (hasattr(kind, "__array__") and hasattr(kind, "__len__"))
+    return kind is dict or (hasattr(kind, "__array__") and hasattr(kind, "__len__"))
 
 
 def _needs_no_arguments(function: Any) -> bool:

@@ -19,7 +19,7 @@ class Graph:
     """A merged graph. Its `sources` come straight from the event, and its `steps` run in order."""
 
     def __init__(self, groups: Sequence[Sequence[Node]], schema: Schema | None = None) -> None:
-        """Each of the `groups` has the roots of one indicator."""
+        """Merge the `groups`, each of which has the roots of one indicator."""
         self._schema = schema or Schema()
         self._by_key: dict[Hashable, Node] = {}
         self.groups = groups

@@ -42,7 +42,7 @@ class Stepper:
     """
 
     def __init__(self, evaluator: Evaluator, saved: dict[str, Any] | None, lowest: float) -> None:
-        """A tick's price must be above `lowest`."""
+        """Start afresh, or from `saved`. A tick is a trade if its price is above `lowest`."""
         self._evaluator, self._lowest = evaluator, lowest
         self._states = evaluator.graph.fresh() if saved is None else _restored(evaluator, saved)
         self._symbol = OneSymbol(saved and saved.get("symbol"))

@@ -27,7 +27,7 @@ from rxtrading.indicators import (
     where,
 )
 from tests.engine import tiers
-from tests.engine.programs import rows
+from tests.engine.compiler.programs import rows
 from tests.plain_loop import cut
 
 FORMS = [

@@ -10,8 +10,8 @@ import pytest
 import talib
 from talib import abstract
 
+from rxtrading import Bar
 from rxtrading.core.columns import Columns
-from rxtrading.core.records import Bar
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import MINUTE
 from rxtrading.indicators import high, low, volume

@@ -13,7 +13,7 @@ import pytest
 import talib
 from talib import abstract
 
-from rxtrading.core.records import Tick
+from rxtrading import Tick
 from rxtrading.indicators import beta, correl, ema, rsi, vwap, zscore
 from tests.indicators.samples import (
     BUILT_IN,

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from rxtrading.core.errors import ParameterError
+from rxtrading import ParameterError
 from rxtrading.indicators import (
     bbands,
     cdl2crows,

@@ -11,12 +11,9 @@ import reactivex
 from reactivex import operators as ops
 from talib import abstract
 
-from rxtrading.core.errors import ParameterError
-from rxtrading.core.records import Tick
+from rxtrading import ParameterError, Tick, with_indicators
 from rxtrading.core.streams.feed import Feed
-from rxtrading.engine.fields import column_names
 from rxtrading.indicators.catalog import entries
-from rxtrading.operators.with_indicators import with_indicators
 from tests.engine import tiers
 from tests.indicators.samples import (
     BUILT_IN,
@@ -231,7 +228,7 @@ def test_the_operator_gives_what_one_value_at_a_time_gives(name, form):
     for symbol, bars in by_symbol.items():
         actual = [
             [row[column] for row in rows if row.symbol == symbol]
-            for column in column_names({"x": indicator})
+            for column in [f"x_{output}" for output in indicator.output_names] or ["x"]
         ]
         assert_agree(np.array(actual, float), table(indicator, bars), 0)
 

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from rxtrading.core.errors import ParameterError
-from rxtrading.core.records import Bar, Tick
+from rxtrading import Bar, ParameterError, Tick
 from rxtrading.core.time import DAY, HOUR, parse_time
 from rxtrading.indicators import bbands, ema, ma, rsi, sma, stddev, var, vwap, zscore
 

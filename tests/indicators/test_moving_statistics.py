@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rxtrading import with_indicators
-from rxtrading.core.errors import ParameterError, StateError, StepError
+from rxtrading import ParameterError, StateError, StepError, with_indicators
 from rxtrading.indicators import close, moving, volume
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, real_trades, tick
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from rxtrading import with_indicators
-from rxtrading.core.errors import ParameterError
+from rxtrading import ParameterError, with_indicators
 from rxtrading.core.time import MINUTE
 from rxtrading.indicators import close, regression, volume
 from tests.operators.replays import (

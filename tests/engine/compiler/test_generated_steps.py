@@ -14,7 +14,7 @@ from rxtrading.engine.merging import Graph
 from rxtrading.engine.runner import GraphRunner
 from rxtrading.indicators import indicator
 from tests.engine import tiers
-from tests.engine.programs import MARKETS, Program, rows
+from tests.engine.compiler.programs import MARKETS, Program, rows
 
 FIELDS = ("x", "y", "n")
 ROWS, BURST = 240, 60
