@@ -14,8 +14,8 @@ from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
-from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bar_values import Value, ValueStage, check_bars
+from rxtrading.engine.fields import check_free
+from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
 
 RESULT_NAMES = [field.name for field in RESULTS]
 

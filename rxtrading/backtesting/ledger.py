@@ -29,10 +29,9 @@ class Ledger:
         self._bursts, self.schema = bursts, schema
         self.rules = schema.rules if isinstance(schema, BacktestSchema) else None
         rows = joined(bursts, Symbols(), ("start", "end", "open", *_TALLIED))
-        days = days_of(rows, schema, options.timezone, "performance")
-        self._order = end_order(days)
+        self._order = end_order(rows, schema, options.timezone, "performance")
         self._rows = rows = rows.take(self._order)
-        self.days = days.take(self._order)
+        self.days = days = days_of(rows, schema, options.timezone, "performance")
         self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
         """The zone in which to write times. It is `None` for dates and for naive times."""
         self._marks = marks = period_marks(self.days)

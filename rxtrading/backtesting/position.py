@@ -8,10 +8,10 @@ from rxtrading.core.errors import ParameterError, check_number
 from rxtrading.core.streams.stream import operator
 from rxtrading.core.text import describe
 from rxtrading.engine import arithmetic
-from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.notation import enclosed
-from rxtrading.operators.bar_values import Value, checked_value
+from rxtrading.operators.base.indicator_stage import Value, checked_value
 
 Missing = Literal["flat", "ffill", "fill", "unclear"]
 FILL_SUFFIXES = {"ffill": ".ffill()", "fill": ".fill(0)"}

@@ -11,7 +11,7 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Stream, schema_of
-from rxtrading.engine.core import Indicator, graph_of
+from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import Node
 from rxtrading.io.sinks.frames import bursts_to_end
 from rxtrading.operators.with_indicators import with_indicators

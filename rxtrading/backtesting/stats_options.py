@@ -1,15 +1,23 @@
 """The capital, trading days and length of a year against which statistics are measured."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import check_positive
+from rxtrading.core.joining import times_of
+from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, parse_zone
 from rxtrading.core.timetable import Width, count_and_unit
-from rxtrading.operators.event_time.trading_days import Days, Times, length_in_days
+from rxtrading.operators.event_time.trading_days import (
+    Days,
+    Times,
+    are_daily,
+    days_of,
+    length_in_days,
+)
 
 _MONTH = 365.25 / 12
 
@@ -66,9 +74,11 @@ def _days_a_week(dates: Times, multiple: float) -> int:
     return int(traded[(len(traded) - 1) // 2])
 
 
-def end_order(days: Days) -> slice | NDArray[np.intp]:
-    """Return the order that sorts bars by their ends, since symbols may lag each other."""
-    ends = days.ends
+def end_order(bars: Columns, schema: Schema, timezone: str | None, caller: str) -> Any:
+    """Return the order that sorts bars by their ends. A daily bar ends with its date."""
+    ends = times_of(bars, "end")
+    if np.all(are_daily(times_of(bars, "start")[:1], ends[:1], schema.width)):
+        ends = days_of(bars, schema, timezone, caller).ends
     return slice(None) if (ends[1:] >= ends[:-1]).all() else np.argsort(ends, kind="stable")
 
 

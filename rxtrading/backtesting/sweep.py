@@ -26,9 +26,9 @@ from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.streams.stream import operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import format_time, parse_time
+from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import bursts_to_end
-from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bar_values import Value, ValueStage, check_bars
+from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
 from rxtrading.operators.event_time.trading_days import Days, days_of
 
 MAX_COMBINATIONS = 100_000
@@ -168,11 +168,13 @@ class _Sweep(ValueStage):
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
         self._rules.check_opens(bars, self.scope.lacking)
-        days, zone = days_of(bars, self.given, self._options.timezone, "sweep"), self.given.timezone
-        if len(bars):  # refuse bars out of order, as `backtest` does, before sorting hides it
+        timezone, zone = self._options.timezone, self.given.timezone
+        if len(bars):  # refuse bars out of order, as `backtest` does, before they are sorted
             _, refusal = Accounts(self._rules, "flat", zone).trade(bars, np.zeros(len(bars)))
             if refusal is not None:
                 raise refusal
+        bars = bars.take(end_order(bars, self.given, timezone, "sweep"))
+        days = days_of(bars, self.given, timezone, "sweep")
         capital = self._options.capital_for(bars, self._rules.size)
         days_per_year = self._options.days_per_year_for(days, self.given.width)
         books = [
@@ -180,8 +182,6 @@ class _Sweep(ValueStage):
             for position in self._positions
         ]
         stats: list[list[Stats]] = [[] for _ in books]
-        order = end_order(days)
-        bars, days = bars.take(order), days.take(order)
         for chosen in self._samples(days):
             part, marks = bars.take(chosen), period_marks(days.take(chosen))
             step = max(_VALUES_AT_ONCE // len(books), _FEWEST_BARS_AT_ONCE)
@@ -200,9 +200,9 @@ class _Sweep(ValueStage):
         out = days.starts >= self._split_time
         if len(out) and (out.all() or not out.any()):
             times = days.starts.min(), days.starts.max(), self._split_time
-            first, last, split_time = (format_time(time, days.timezone) for time in times)
+            first, last, split = (format_time(time, days.timezone) for time in times)
             raise ParameterError(
-                f"the bars start from {first} to {last}, so a split at {split_time} leaves none on one "
+                f"the bars start from {first} to {last}, so a split at {split} leaves none on one "
                 "side: give split= a time between those"
             )
         return [~out, out]

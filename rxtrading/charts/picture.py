@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.charts import figures
-from rxtrading.charts.candles import fill_candles, price_range
+from rxtrading.charts.candles import Floats, fill_candles, price_range
 from rxtrading.charts.layout import (
     CANDLE,
     FAINT,
@@ -16,7 +16,6 @@ from rxtrading.charts.layout import (
     GRID,
     RISING,
     ChartLayout,
-    Floats,
     Line,
     SymbolSeries,
 )

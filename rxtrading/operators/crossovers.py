@@ -14,15 +14,16 @@ from rxtrading.core.schema import SIGNALS, Field, Schema
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.conditions import Lines, cross, lines_of
-from rxtrading.engine.core import Indicator, field
+from rxtrading.engine.expression import Indicator, field
+from rxtrading.engine.fields import check_free
 from rxtrading.engine.graph import Node
-from rxtrading.operators.added_fields import check_free
+from rxtrading.operators.base.event_columns import picked
+from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields
 from rxtrading.operators.base.trades import with_nonpositive
-from rxtrading.operators.with_indicators import IndicatorStage, check_fields
 
 Line = str | Indicator | float
 _SIDES = {1.0: "buy", -1.0: "sell"}
-_new_signal = partial(tuple.__new__, Signal)  # a third of the time of its own constructor
+_new_signal = partial(tuple.__new__, Signal)  # three times as quick as `Signal(...)`
 
 
 @overload
@@ -119,14 +120,13 @@ class Crossovers(IndicatorStage):
             raise error
 
     def _with_kept(self, burst: Burst, rows: Any, sides: list[str]) -> Columns:
-        events = burst.take(rows) if isinstance(burst, Columns) else [burst[row] for row in rows]
-        crossed = joined([events], self.symbols)
+        crossed = joined([picked(burst, rows)], self.symbols)
         arrays = {"time": field_of(crossed, "time"), "side": np.array(sides, object)}
         arrays |= {name: field_of(crossed, name) for name in self._kept}
         return Columns(Row, crossed.symbols, crossed.codes, arrays)
 
     def lines(self, symbols: list[str]) -> dict[str, tuple[float, float]]:
-        """The latest fast and slow values of those `symbols` that it has seen."""
+        """Return the latest fast and slow values of those `symbols` that it has seen."""
         codes = self.symbols.codes
         seen = [symbol for symbol in symbols if symbol in codes]
         crossing = self.runner.graph.stateful[-1]

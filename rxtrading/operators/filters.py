@@ -15,15 +15,16 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
-from rxtrading.engine.core import Indicator, condition_of
+from rxtrading.engine.columnar import as_floats, as_list
+from rxtrading.engine.expression import Indicator, condition_of
 from rxtrading.engine.signs import check_condition
 from rxtrading.operators.base.event_columns import check_priced
+from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields
 from rxtrading.operators.base.trades import keep_priced, with_nonpositive
-from rxtrading.operators.with_indicators import IndicatorStage, as_floats, as_list, check_fields
 
 
 def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
-    """Drop and count the ticks, or bars, that `bars` would for their price or size.
+    """Drop and count the ticks or bars that `bars` would drop for their price or size.
 
     With `allow_nonpositive`, the operators after it accept zero and negative prices too.
 
@@ -98,7 +99,7 @@ class _OnlyWhere(IndicatorStage):
 
 
 def only_symbols(symbols: Iterable[str]) -> Operator[Any]:
-    """Pass on the events of these symbols."""
+    """Pass on the events of these symbols, and warn of a symbol that never appears."""
     wanted = frozenset(symbols)
     return operator(lambda: _OnlySymbols(wanted), Schema.unchanged)
 
@@ -106,24 +107,24 @@ def only_symbols(symbols: Iterable[str]) -> Operator[Any]:
 class _OnlySymbols(Stage):
     def __init__(self, wanted: frozenset[str]) -> None:
         self._wanted = wanted
-        self._unmet = set(wanted)
+        self._unseen = set(wanted)
         self.parameters = [wanted]
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         if isinstance(burst, Columns):
             codes = [burst.symbols.codes.get(symbol, -1) for symbol in self._wanted]
             kept = burst.take(np.isin(burst.codes, codes))
-            if self._unmet:
-                self._unmet -= {kept.symbols.names[code] for code in np.unique(kept.codes)}
+            if self._unseen:
+                self._unseen -= {kept.symbols.names[code] for code in np.unique(kept.codes)}
             yield kept
         else:
             events = [event for event in burst if _symbol_of(event) in self._wanted]
-            self._unmet -= set(map(_symbol_of, events))
+            self._unseen -= set(map(_symbol_of, events))
             yield events
 
     def finish(self) -> Iterable[Burst]:
-        if self._unmet:
-            log.warning("no row has the symbol %s", " or ".join(map(repr, sorted(self._unmet))))
+        if self._unseen:
+            log.warning("no row has the symbol %s", " or ".join(map(repr, sorted(self._unseen))))
         return ()
 
 
@@ -137,7 +138,7 @@ def _symbol_of(event: Any) -> Any:
 
 
 def only_live() -> Operator[Any]:
-    """Drop and count what the history of `live` gave rise to, and pass on what its feed does.
+    """Drop and count what results from the history of `live`, and pass on the rest.
 
     A bar that the history began and a live tick closes is live.
 
@@ -162,7 +163,7 @@ class _OnlyLive(Stage):
         yield live
 
     def _after_history_bars(self, burst: Burst) -> Burst:
-        """An operator such as `across_symbols` holds the last ones until the feed moves time on."""
+        """Drop the history's bars that a stage such as `across_symbols` held back."""
         history = self.scope.history
         if not history.bars_until:
             return burst

@@ -1,4 +1,4 @@
-"""State for each key, in one pass and savable: the replacement for `group_by` with `scan`."""
+"""`keyed_scan`, which does the work of `group_by` with `scan` in one pass and can be saved."""
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -46,8 +46,8 @@ def keyed_scan(
     Args:
         start: A key's first state, copied for each key, or a function that makes it.
         key: A field's name, a function of the event, or `None` for one state over all events.
-        finish: Gives each key's last output when the input ends.
-        name: What saved state and errors call this scan.
+        finish: A function that gives each key's last output when the input ends.
+        name: The name of this scan in saved state and in errors.
     """
     if not callable(step):
         raise ParameterError(f"step must be a function of state and event, not {step!r}")
@@ -81,7 +81,7 @@ class KeyedScan(Stage):
         for event in burst:
             try:
                 key = key_of(event)
-                result = step(states[key] if key in states else self._first(), event)
+                result = step(states[key] if key in states else self._new_state(), event)
             except Exception as error:
                 yield outputs
                 if isinstance(error, RxTradingError):
@@ -111,7 +111,7 @@ class KeyedScan(Stage):
     def restore(self, state: Any) -> None:
         self.states = state
 
-    def _first(self) -> Any:
+    def _new_state(self) -> Any:
         if len(self.states) >= MAX_SYMBOLS:
             raise InputError(f"{self._name} has met {MAX_SYMBOLS:,} keys, which is the limit")
         return self._start()

@@ -1,4 +1,4 @@
-"""Pattern matching for each key, in event time."""
+"""`match`, which runs a pattern over each key's events in event time."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_duration
-from rxtrading.operators.holding import Alarms, Holding, Timing
+from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions, Timers
 from rxtrading.operators.keyed_scan import Key, KeyedScan
 from rxtrading.patterns.automaton import NEVER, Cursor
 from rxtrading.patterns.matcher import END_OF_TIME, KeyMatches, Matcher, check_pattern
@@ -23,7 +23,7 @@ from rxtrading.patterns.pattern import (
 )
 
 EVICTED = "evicted partial matches"
-_MOST_PARTIAL = 1000
+_MAX_PARTIAL = 1000
 
 
 def match(
@@ -53,7 +53,7 @@ def match(
         skip: Which partial matches a match rules out: `none`; `to_next`, those with the same
             first event; `past_last`, all that overlap it; `to_first:STEP` or `to_last:STEP`,
             those that began before that step's first or last event.
-        max_partial: Let a key hold so many partial matches, and evict and count the oldest. By
+        max_partial: Let a key hold this many partial matches, and evict and count the oldest. By
             default none is evicted, and more than 1,000 are an error.
         watermark: Let every key's events move the clock, less this grace, so that an absence
             is reported for a key that has gone quiet.
@@ -63,7 +63,7 @@ def match(
     """
     check_pattern(pattern, skip, flush=bool(flush))
     most = check_count(
-        "max_partial", _MOST_PARTIAL if max_partial is None else max_partial, 1, 10**6
+        "max_partial", _MAX_PARTIAL if max_partial is None else max_partial, 1, 10**6
     )
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
 
@@ -83,26 +83,28 @@ def match(
     return operator(make_stage, lambda given: given.becoming(made))
 
 
-class _Matching(Holding, KeyedScan):
-    holds = "partial matches"
+class _Matching(BufferingStage, KeyedScan):
+    held_name = "partial matches"
     may_evict = False
 
     def __init__(
         self, matcher: Matcher, key: Key, grace: int | None, flush: bool | None, passthrough: bool
     ) -> None:
-        KeyedScan.__init__(self, self._offer, KeyMatches, key, None, "match")
-        Holding.__init__(self, "match", Timing.checked(flush), screens=matcher.timed)
+        KeyedScan.__init__(self, self._step_key, KeyMatches, key, None, "match")
+        BufferingStage.__init__(
+            self, "match", BufferOptions.checked(flush), checks_far_ahead=matcher.timed
+        )
         self._matcher, self._grace, self._passthrough = matcher, grace, passthrough
         self._clock = -NEVER
-        self._alarms = Alarms()
+        self._timers = Timers()
         self._emptied: set[Hashable] = set()
         if grace is not None:
             self.across_symbols = "a watermark lets one symbol's events confirm another's matches"
 
     def open(self) -> None:
         super().open()
-        for key, progress in self.states.items():
-            self._attend(key, progress)
+        for key, state in self.states.items():
+            self._schedule(key, state)
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
         yield from KeyedScan.process(self, burst)
@@ -121,11 +123,11 @@ class _Matching(Holding, KeyedScan):
             self.scope.health.drops[EVICTED] += self._matcher.evicted
             self._matcher.evicted = 0
 
-    def lapse(self, time: int) -> Iterator[Burst]:
+    def on_watermark(self, time: int) -> Iterator[Burst]:
         if not self.in_order:
             yield self._count(self._overdue(time + 1, None))
 
-    def release(self) -> Iterator[Burst]:
+    def flush(self) -> Iterator[Burst]:
         keys = sorted(self.states, key=repr)
         if self.timing.flush:
             yield self._count(self._expire(keys, END_OF_TIME, None))
@@ -140,57 +142,58 @@ class _Matching(Holding, KeyedScan):
         yield self._count(sorted(found, key=lambda each: each.end))
 
     def count_held(self) -> int:
-        return sum(len(progress.partials) for progress in self.states.values())
+        return sum(len(state.partials) for state in self.states.values())
 
     def save_state(self) -> Any:
-        return self._clock, {key: progress.save() for key, progress in self.states.items()}
+        return self._clock, {key: state.save() for key, state in self.states.items()}
 
     def restore_state(self, state: Any) -> None:
         self._clock, saved = state
-        self.states = {key: KeyMatches.restore(progress) for key, progress in saved.items()}
+        self.states = {key: KeyMatches.restore(state) for key, state in saved.items()}
 
-    def _offer(self, progress: KeyMatches, event: Any) -> tuple[KeyMatches, list[Any]]:
+    def _step_key(self, state: KeyMatches, event: Any) -> tuple[KeyMatches, list[Any]]:
         time = self._matcher.time_of(event)
         found: list[Any] = self._overdue(event.start + 1, event) if self.in_order else []
         if self._grace is not None:
             self._clock = max(self._clock, time - self._grace)
             found += self._overdue(self._clock, event)
-        found += self._matcher.expire(progress, time, event)
-        found += self._matcher.advance(progress, event, time)
+        found += self._matcher.expire(state, time, event)
+        found += self._matcher.advance(state, event, time)
         if self._matcher.evicted and not self.may_evict:
             raise InputError(
-                f"{self._key(event)!r} has over {_MOST_PARTIAL:,} partial matches, or one of over "
+                f"{self._key(event)!r} has over {_MAX_PARTIAL:,} partial matches, or one of over "
                 f"{MAX_MATCH_EVENTS:,} events, which is the limit: give the pattern a within, make "
                 "it stricter, or give match max_partial= to hold so many and evict the oldest"
             )
-        self._attend(self._key(event), progress)
+        self._schedule(self._key(event), state)
         self._count(found)
-        return progress, [*found, event] if self._passthrough else found
+        return state, [*found, event] if self._passthrough else found
 
     def _overdue(self, time: int, cause: Any) -> list[Match]:
-        """Let every key's clock run up to `time`."""
-        keys = [key for key in self._alarms.ringing(time - 1) if key in self.states]
+        """Advance every key's clock to `time`, and return the matches that result."""
+        keys = [key for key in self._timers.pop_due(time - 1) if key in self.states]
         return self._expire(keys, time, cause) if keys else []
 
     def _expire(self, keys: Iterable[Hashable], time: int, cause: Any) -> list[Match]:
         found = []
         for key in keys:
             found += self._matcher.expire(self.states[key], time, cause)
-            self._attend(key, self.states[key])
+            self._schedule(key, self.states[key])
         return sorted(found, key=lambda each: each.end)
 
-    def _attend(self, key: Hashable, progress: KeyMatches) -> None:
-        if not progress.partials:
+    def _schedule(self, key: Hashable, state: KeyMatches) -> None:
+        """Set the key's timer, or note that it has no partial match left."""
+        if not state.partials:
             self._emptied.add(key)
-        elif progress.due < NEVER and (self.follows or self._grace is not None):
-            self._alarms.set(key, progress.due)
+        elif state.due < NEVER and (self.follows_watermark or self._grace is not None):
+            self._timers.set(key, state.due)
 
     def _count(self, found: list[Match]) -> list[Match]:
-        if found and not self._passthrough:  # there they are a later step's input, not results
+        if found and not self._passthrough:  # with passthrough they are only a later stage's input
             self.scope.health.counts["matches"] += len(found)
         return found
 
 
 def _needs_no_time(cursor: Cursor) -> bool:
-    """Whether a partial match has taken all its steps, and waits for no absence."""
+    """Return whether a partial match has taken all its steps, and waits for no absence."""
     return not cursor.todo and all(guard.kind != "no" for guard in cursor.guards)

@@ -1,4 +1,4 @@
-"""Replay at a multiple of real time."""
+"""`paced`, which replays events at a multiple of real time."""
 
 import time
 from collections import deque
@@ -18,7 +18,7 @@ from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.time import MINUTE, SECOND, parse_time
 
 _LONG_GAP = 15 * MINUTE
-_GAP_SECONDS = 0.5  # the most that a long gap takes
+_GAP_SECONDS = 0.5  # a long gap takes at most this long
 _SHORTEST_WAIT = 0.02  # so that a dense batch leaves in slices, and not tick by tick
 _LONGEST_WAIT = 0.1  # so that a new speed, or the end of the subscription, is soon noticed
 _NO_TIME = np.iinfo(np.int64).min
@@ -62,9 +62,9 @@ class Pacer(Stage):
         """The type of the events that it holds back."""
         self.released = 0
         self.releasing = False
-        """Whether a slice is on its way downstream now."""
+        """Whether a slice of events is being processed downstream right now."""
         self.latencies: deque[float] = deque(maxlen=1000)
-        """Seconds that the latest slices took downstream. A source's figure includes waiting."""
+        """The seconds that the latest slices took downstream, without any waiting."""
         self.start = start
         self._clock = clock
         self._read_at = 0.0
@@ -90,7 +90,7 @@ class Pacer(Stage):
             self.latencies.append(self._clock() - began)
 
     def _wait_for(self, due: NDArray[np.int64]) -> int:
-        """How many of these events may go. If none may, a little time has been waited."""
+        """Return how many of these events are due. If none is, wait briefly first."""
         read_at = self._clock()
         elapsed, self._read_at = read_at - self._read_at, read_at
         if self.paused:

@@ -1,4 +1,4 @@
-"""A pattern file as a query: ticks to bars, to indicators, to matches, to flat rows."""
+"""`pattern_query`, which runs a pattern file: ticks to bars, indicators, matches and rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -67,10 +67,10 @@ class PatternQuery:
 def pattern_query(
     text: str, *, name: str = "pattern", timezone: str | None = None, flush: bool | None = None
 ) -> PatternQuery:
-    """The query that the text of a pattern file describes: a row for each match.
+    """Return the query that the text of a pattern file describes. It emits a row per match.
 
-    Errors call the file `name`. `timezone` and `flush` are those of `bars`, and `flush` also
-    that of `match`.
+    Errors refer to the file as `name`. `timezone` is passed to `bars`, and `flush` to both
+    `bars` and `match`.
 
     >>> from rxtrading import Tick, from_iterable
     >>> query = pattern_query('step = [{ when = "close > previous.close" }]')

@@ -1,4 +1,4 @@
-"""Events put in time order, within a grace period."""
+"""`reorder`, which puts events in time order within a grace period."""
 
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
@@ -12,8 +12,8 @@ from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.operators.event_time.scan import EventTimeScan, Progress
-from rxtrading.operators.holding import Timing
+from rxtrading.operators.event_time.buffering import BufferOptions
+from rxtrading.operators.event_time.scan import EventTimeScan, KeyClock
 
 
 def reorder(
@@ -47,30 +47,30 @@ def reorder(
         late: An observer, such as a `Subject`, that is given the late events.
     """
     length = parse_duration(grace, "grace", allow_zero=True)
-    timing = Timing.checked(flush, idle, max_jump, late)
+    timing = BufferOptions.checked(flush, idle, max_jump, late)
     return operator(lambda: _Reorder(length, timing, across_symbols), Schema.unordered)
 
 
 @saved_as("Held")
 @dataclass(slots=True)
-class _Held(Progress):
+class _ReorderBuffer(KeyClock):
     heap: list[tuple[int, int, Any]] = field(default_factory=list)  # time, arrival, event
     arrivals: int = 0
     floor: int = MIN_TIME  # anything earlier is late
 
 
 class _Reorder(EventTimeScan):
-    holds = "events"
+    held_name = "events"
 
-    def __init__(self, grace: int, timing: Timing, across_symbols: bool) -> None:
+    def __init__(self, grace: int, timing: BufferOptions, across_symbols: bool) -> None:
         name = describe_call("reorder", format_duration(grace))
-        super().__init__(name, _Held, timing, "time", None if across_symbols else "symbol")
+        super().__init__(name, _ReorderBuffer, timing, "time", None if across_symbols else "symbol")
         self._grace = grace
 
     def count_held(self) -> int:
         return sum(len(state.heap) for state in self.states.values())
 
-    def take(self, state: _Held, event: Any, time: int) -> list[Any] | None:
+    def add_event(self, state: _ReorderBuffer, event: Any, time: int) -> list[Any] | None:
         if time < state.floor:
             return None
         heap = state.heap
@@ -80,18 +80,18 @@ class _Reorder(EventTimeScan):
         if len(heap) > MAX_WINDOW_VALUES and heap[0][0] > state.floor:
             self.scope.health.counts["released before their grace ended"] += 1
             state.floor = heap[0][0]
-        return self._ripe(state)
+        return self._pop_due(state)
 
-    def due(self, state: _Held) -> int | None:
+    def next_due(self, state: _ReorderBuffer) -> int | None:
         return state.heap[0][0] if state.heap else None
 
-    def let_go(self, state: _Held, until: int | None, now: int | None) -> list[Any]:
+    def emit_until(self, state: _ReorderBuffer, until: int | None, now: int | None) -> list[Any]:
         if state.latest is not None:
             reached = state.latest if until is None else min(until, state.latest)
             state.floor = max(state.floor, reached)
-        return self._ripe(state)
+        return self._pop_due(state)
 
-    def _ripe(self, state: _Held) -> list[Any]:
+    def _pop_due(self, state: _ReorderBuffer) -> list[Any]:
         heap, due = state.heap, []
         while heap and heap[0][0] <= state.floor:
             due.append(heappop(heap)[2])

@@ -1,14 +1,12 @@
-"""Each trade beside the mean of its symbol's latest prices."""
+"""`rolling`, which adds to each trade the mean of its symbol's latest prices."""
 
-from typing import Any
-
-from reactivex import Observable
+from reactivex import compose
 
 from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
 from rxtrading.core.streams.stream import Operator
-from rxtrading.engine.core import close, field
+from rxtrading.engine.expression import close, field
 from rxtrading.indicators.library.moving_statistics import moving
 from rxtrading.operators.filters import only_trades
 from rxtrading.operators.with_indicators import with_indicators
@@ -29,12 +27,8 @@ def rolling(size: int, *, allow_nonpositive: bool = False) -> Operator[Row]:
     11.0 1.0
     """
     average = moving("mean", check_count("size", size, 1, MAX_WINDOW_VALUES), partial=True)
-
-    def query(ticks: Observable[Any]) -> Observable[Row]:
-        return ticks.pipe(
-            only_trades(allow_nonpositive=allow_nonpositive),
-            with_indicators(average=average),
-            with_indicators(difference=close - field("average")),
-        )
-
-    return query
+    return compose(
+        only_trades(allow_nonpositive=allow_nonpositive),
+        with_indicators(average=average),
+        with_indicators(difference=close - field("average")),
+    )

@@ -59,9 +59,9 @@ def reservoir(
     3 of 100
 
     Args:
-        over: Sample only the last so many events, or those less than this duration old.
+        over: Sample only this many of the latest events, or those less than this duration old.
         half_life: An event this many events, or this much time, older has half the weight.
-        every: Emit a sample after each so many events, in place of one when the input ends.
+        every: The number of events between samples. By default there is one, at the input's end.
     """
     size = check_count("size", size, 1, MAX_WINDOW_VALUES)
     seed = check_count("seed", seed, 0)
@@ -118,7 +118,7 @@ def _gumbel(seed: int, symbol: str, number: int) -> float:
 
 
 def _contenders(candidates: list[_Candidate], size: int) -> list[_Candidate]:
-    """Those that fewer than `size` later ones outrank. No other can be in a later sample."""
+    """Return the candidates that can still enter a sample: fewer than `size` later ones win."""
     later: list[float] = []
     kept = []
     for candidate in reversed(candidates):

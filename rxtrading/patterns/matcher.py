@@ -67,8 +67,8 @@ class KeyMatches:
         return partials, events, self.seen, self.previous
 
     @classmethod
-    def restore(cls, state: Any) -> "KeyMatches":
-        partials, events, seen, previous = state
+    def restore(cls, saved: Any) -> "KeyMatches":
+        partials, events, seen, previous = saved
         state = cls([], seen, previous)
         state.keep(
             PartialMatch(

@@ -17,7 +17,7 @@ from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Operator, Stream
-from rxtrading.operators.holding import Holding
+from rxtrading.operators.event_time.buffering import BufferingStage
 from rxtrading.spark.reports import reporting
 from rxtrading.spark.shipping import received
 
@@ -57,7 +57,7 @@ class _ShardFeed(Feed):
     def confirm(self, time: int) -> list[Burst]:
         """Pass on the ticks that seemed far ahead, now that other shards have reached `time`."""
         for part in reversed(self.scope.parts):
-            if isinstance(part, Holding):
+            if isinstance(part, BufferingStage):
                 for tick in part.far_ahead.confirmed(time):
                     part.emit(partial(part.fold, tick))
         return self._take()

@@ -20,7 +20,7 @@ from rxtrading.core.streams.stream import Stream
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import MINUTE, SECOND
 from rxtrading.indicators import field, mom
-from rxtrading.operators.across_symbols import INCOMPLETE, LATE, across_symbols
+from rxtrading.operators.cross_section.across_symbols import INCOMPLETE, LATE, across_symbols
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.support import SAMPLE, collect, us_trades
 

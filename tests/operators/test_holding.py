@@ -26,7 +26,7 @@ from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import Stream, bursts_of
 from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, moving
-from rxtrading.operators.holding import Alarms
+from rxtrading.operators.event_time.buffering import Timers
 from rxtrading.patterns import step
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.plain_loop import plain_bars
@@ -139,7 +139,7 @@ def test_many_quiet_symbols_close_in_the_order_that_they_first_traded(grace):
 
 
 def test_an_alarm_rings_once_at_its_earliest_setting():
-    alarms = Alarms()
+    alarms = Timers()
     for key, due in [("b", 5), ("a", 9), ("a", 4), ("b", 7), ("c", 6)]:
         alarms.set(key, due)
-    assert [alarms.ringing(time) for time in (3, 5, 20)] == [[], ["a", "b"], ["c"]]
+    assert [alarms.pop_due(time) for time in (3, 5, 20)] == [[], ["a", "b"], ["c"]]

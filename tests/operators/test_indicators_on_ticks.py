@@ -2,15 +2,19 @@
 
 import math
 
+import pandas as pd
 import pytest
 import reactivex
 from reactivex import operators as ops
 
 from rxtrading import (
     Bar,
+    InputError,
     ParameterError,
     Row,
     Tick,
+    bars,
+    compute,
     crossovers,
     from_iterable,
     only_trades,
@@ -50,6 +54,27 @@ def test_it_is_dropped_and_counted(operator, name, expected, form):
         found = [e for burst in FORMS[form](TICKS) for some in feed.push(burst) for e in some]
         assert [getattr(event, name) for event in found] == expected
         assert feed.scope.health.drops == {"bad price": 6, "negative size": 1}
+
+
+@pytest.mark.parametrize("form", ["one by one", "rows"])
+def test_a_price_that_is_no_number_is_refused(form):
+    (burst,) = FORMS[form]([Tick("A", 0, "high", 1.0)])
+    with pytest.raises(InputError, match="prices and volumes must be numbers"):
+        collect(from_iterable(burst).pipe(with_indicators(mean=sma(2))))
+
+
+def test_bars_frames_and_single_indicators_agree_on_what_is_a_trade():
+    values = (1.0, 0.0, -0.0, -1.0, math.nan, math.inf, -math.inf, 5e-324)
+    pairs = [(price, size) for price in values for size in values]
+    ticks = [Tick("A", n * 10**9, *pair) for n, pair in enumerate(pairs)]
+    trades = [t.time for t in ticks if t.price in (1.0, 5e-324) and t.volume not in (-1, -math.inf)]
+    source = from_iterable(ticks)
+    assert [tick.time for tick in collect(source.pipe(only_trades()))] == trades
+    assert [row.time for row in collect(source.pipe(with_indicators(x=close)))] == trades
+    assert [bar.start for bar in collect(source.pipe(bars("1s")))] == trades
+    frame = pd.DataFrame(pairs, columns=["price", "volume"])
+    for found in sma(1).over(ticks), compute(frame, x=sma(1)).x:
+        assert [t.time for t, x in zip(ticks, found, strict=True) if pd.notna(x)] == trades
 
 
 SPREAD = [Tick("A", at, price) for at, price in enumerate([1.0, 0.0, -2.0, math.nan])]

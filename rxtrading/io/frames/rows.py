@@ -20,6 +20,7 @@ from rxtrading.io.market.columns.symbols import find_symbol_columns
 from rxtrading.io.market.events.grouping import Indices
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.header import key_of
+from rxtrading.operators.base.trades import are_valid_prices
 
 _FEW_ROWS, _MANY_ROWS = 2000, 50_000
 
@@ -75,7 +76,7 @@ def _trades(frame: InputFrame, found: dict[str, str]) -> Mask | None:
     if "price" not in found or "close" in found or frame.kind_of(found["price"]) not in "iuf":
         return None
     prices = np.asarray(frame.column(found["price"]), np.float64)
-    trades: Mask = (prices > 0) & (prices < np.inf)
+    trades = are_valid_prices(prices)
     if "volume" in found and frame.kind_of(found["volume"]) in "if":
         volumes = np.asarray(frame.column(found["volume"]), np.float64)
         trades &= ~(volumes < 0) if volumes.shape == trades.shape else True

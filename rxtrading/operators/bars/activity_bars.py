@@ -1,4 +1,4 @@
-"""Bars that close on activity, a number of ticks or a volume, and not on the clock."""
+"""Bars that close after a number of ticks or a volume, and not by the clock."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,9 +15,15 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import TIME_FIELDS, Duration
-from rxtrading.operators.base.event_columns import Batcher, as_bars, bar_of, check_priced, runs_of
+from rxtrading.operators.base.event_columns import (
+    TickBatcher,
+    as_bars,
+    bar_of,
+    check_priced,
+    runs_of,
+)
 from rxtrading.operators.base.trades import keep_priced, with_nonpositive
-from rxtrading.operators.holding import Holding, Timing
+from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions
 
 _FIELDS = Bar._fields[1:]
 _FORMING = np.dtype(
@@ -48,7 +54,7 @@ def tick_bars(
     12.0 13.0
     14.0 14.0
     """
-    size, timing = check_count("count", count, 1, 2**53), Timing.checked(flush, idle)
+    size, timing = check_count("count", count, 1, 2**53), BufferOptions.checked(flush, idle)
     gives = partial(_gives, allow_nonpositive)
     return operator(lambda: _ActivityBars(False, size, timing, allow_nonpositive), gives)
 
@@ -60,7 +66,7 @@ def volume_bars(
     idle: Duration | None = None,
     allow_nonpositive: bool = False,
 ) -> Operator[Bar]:
-    """As `tick_bars`, but a bar ends with the trade that takes it to `volume` or beyond.
+    """Make bars as `tick_bars` does, each ending with the trade that brings it to `volume`.
 
     >>> from rxtrading import Tick, from_iterable
     >>> ticks = from_iterable([Tick("A", n, 10.0, 40.0) for n in range(4)])
@@ -68,7 +74,7 @@ def volume_bars(
     120.0
     40.0
     """
-    size, timing = check_positive("volume", volume), Timing.checked(flush, idle)
+    size, timing = check_positive("volume", volume), BufferOptions.checked(flush, idle)
     gives = partial(_gives, allow_nonpositive)
     return operator(lambda: _ActivityBars(True, size, timing, allow_nonpositive), gives)
 
@@ -80,17 +86,17 @@ def _gives(allow_nonpositive: bool, given: Schema) -> Schema:
     return with_nonpositive(given, allow_nonpositive).becoming(BARS)
 
 
-class _ActivityBars(Holding):
+class _ActivityBars(BufferingStage):
     def __init__(
-        self, by_volume: bool, size: float, timing: Timing, allow_nonpositive: bool
+        self, by_volume: bool, size: float, timing: BufferOptions, allow_nonpositive: bool
     ) -> None:
         from rxtrading.operators.bars._activity_kernel import fold  # loads numba
 
         name = "volume_bars" if by_volume else "tick_bars"
-        super().__init__(name, timing, screens=False)
+        super().__init__(name, timing, checks_far_ahead=False)
         self._fold, self._by_volume, self._size = fold, by_volume, float(size)
         self._symbols = Symbols()
-        self._ticks = Batcher(self._symbols)
+        self._ticks = TickBatcher(self._symbols)
         self._forming = np.zeros(0, _FORMING)
         self.signature = describe_call(name, self._size, allow_nonpositive=allow_nonpositive)
         self.reads = ["volume"] if by_volume else []
@@ -124,7 +130,7 @@ class _ActivityBars(Holding):
         return int(np.count_nonzero(self._forming["ticks"]))
 
     def forming_bar(self, symbol: str) -> Bar | None:
-        """The open bar, for any thread to look at."""
+        """Return a symbol's open bar. Any thread may call this."""
         slot, forming = self._symbols.codes.get(symbol), self._forming
         if slot is None or slot >= len(forming) or not forming[slot]["ticks"]:
             return None
@@ -140,10 +146,10 @@ class _ActivityBars(Holding):
         for name, column in columns.items():
             self._forming[name] = column
 
-    def release(self) -> Iterator[Burst]:
+    def flush(self) -> Iterator[Burst]:
         unfinished = self._forming[self._forming["ticks"] > 0]
         self._forming["ticks"] = 0
-        # In an order that does not depend on how the source numbers its symbols.
+        # Sort by name, so that the order does not depend on how the source numbers its symbols.
         names = [self._symbols.names[slot] for slot in unfinished["slot"]]
         yield self._bars(unfinished[np.argsort(names)])
 

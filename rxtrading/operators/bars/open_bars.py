@@ -29,9 +29,8 @@ _SAVED = ("status", "start", "end", "opened", "known", "outside", "latest", *_VA
 _BARS_PER_BURST = 1 << 15
 _LONGEST_DAY = 26 * HOUR
 _CACHE_LINE = 64
-_STRUCTURES: dict[Any, Any] = {
-    dtype: np.ctypeslib.as_ctypes_type(dtype) for dtype in (kernel.BAR, kernel.WINDOW)
-}
+_RECORDS: tuple[Any, ...] = kernel.BAR, kernel.WINDOW
+_STRUCTURES = {dtype: np.ctypeslib.as_ctypes_type(dtype) for dtype in _RECORDS}
 _COMPILED = "rxtrading.operators.bars._compiled_kernel"
 _MAX_PYTHON_ROWS = 5_000
 

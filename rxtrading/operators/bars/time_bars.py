@@ -1,4 +1,4 @@
-"""Ticks, quotes or shorter bars to OHLCV bars on tumbling windows of event time."""
+"""`bars`, which turns ticks, quotes or shorter bars into OHLCV bars on tumbling windows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,24 +20,29 @@ from rxtrading.core.timetable import Width, check_hours, format_width, parse_wid
 from rxtrading.operators.bars.open_bars import OpenBars, saved_starts
 from rxtrading.operators.base import trades
 from rxtrading.operators.base.event_columns import (
-    Batcher,
+    TickBatcher,
     as_bars,
     as_quotes,
     check_priced,
     picked,
     runs_of,
 )
+from rxtrading.operators.event_time.buffering import (
+    BufferingStage,
+    BufferOptions,
+    check_observer,
+    has_window_watermarks,
+)
 from rxtrading.operators.event_time.zones import (
+    align_daily_bars,
     beyond_calendar,
     check_fits,
     check_zones,
-    continuing,
-    on_clock_of,
-    straddling,
+    resumed_timetable,
+    straddle_error,
     with_zone,
     zone_needed,
 )
-from rxtrading.operators.holding import Holding, Timing, check_observer, has_marked_windows
 
 
 class _Options(NamedTuple):
@@ -108,7 +113,9 @@ def bars(
     if price is not None:
         check_choice("price", price, ("mid", "bid", "ask"))
     check_observer("forming", forming)
-    timing = Timing.checked(False if challenge and flush is None else flush, idle, max_jump, late)
+    timing = BufferOptions.checked(
+        False if challenge and flush is None else flush, idle, max_jump, late
+    )
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
     options = _Options(
         width,
@@ -132,20 +139,20 @@ def bars(
         check_hours(made.hours, width)
         check_zones(given, made, "bars", width)
         check_fits(given, "bars", width, made.hours)
-        marked = grace is not None or has_marked_windows(given)
-        return replace(made, width=width, watermarked=marked)
+        watermarked = grace is not None or has_window_watermarks(given)
+        return replace(made, width=width, watermarked=watermarked)
 
     return operator(lambda: _Bars(options, timing), gives)
 
 
-class _Bars(Holding):
-    def __init__(self, options: _Options, timing: Timing) -> None:
-        super().__init__("bars", timing, screens=not options.challenge)
+class _Bars(BufferingStage):
+    def __init__(self, options: _Options, timing: BufferOptions) -> None:
+        super().__init__("bars", timing, checks_far_ahead=not options.challenge)
         self._options, self._saved = options, None
-        self._sent = self._newest_end = MIN_TIME
-        self._marked = options.grace is not None
+        self._watermark_sent = self._newest_end = MIN_TIME
+        self._sends_watermarks = options.grace is not None
         self.drops_any_late_tick = options.challenge
-        # One may change the options that are left out here, and go on from saved state.
+        # The options that are left out here may change when a run resumes from saved state.
         self.signature = describe_call(
             "bars",
             format_width(options.width),
@@ -163,7 +170,7 @@ class _Bars(Holding):
         options, schema = self._options, self.schema
         self._table = timetable(options.width, schema.timezone, schema.hours)
         if self._saved is not None:
-            self._table = continuing(self._table, saved_starts(self._saved), "bars")
+            self._table = resumed_timetable(self._table, saved_starts(self._saved), "bars")
         self._open = OpenBars(
             self._table,
             grace=options.grace,
@@ -177,40 +184,40 @@ class _Bars(Holding):
             self._open.restore(self._saved)
         # An operator that closes on our watermark must get it at the same place in every run.
         later = self.scope.parts[: self.scope.parts.index(self)]
-        self._open.stop_at_watermarks(any(isinstance(part, Holding) for part in later))
+        self._open.stop_at_watermarks(any(isinstance(part, BufferingStage) for part in later))
         self.reads = zone_needed(self.given, schema)
-        self._ticks = Batcher(self._open.symbols)
-        self._far_behind = trades.JumpWarnings(schema.timezone)
+        self._ticks = TickBatcher(self._open.symbols)
+        self._jump_warnings = trades.JumpWarnings(schema.timezone)
         if self.scope.eager:
             self._open.compile()
             list(self.fold(TickBatch.of([], [], [])))
         super().open()
 
     def close(self) -> None:
-        self._far_behind.close()
+        self._jump_warnings.close()
         super().close()
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
-        batch = None if self._options.price else self._ticks.plain(burst)
+        batch = None if self._options.price else self._ticks.try_fast(burst)
         if batch is None:
             return self._fold_any(burst)
         return self._run(self._open.fold_ticks, batch, batch)
 
-    def lapse(self, time: int) -> Iterator[Burst]:
-        self._marked = True
+    def on_watermark(self, time: int) -> Iterator[Burst]:
+        self._sends_watermarks = True
         if time == MIN_TIME:
-            if not self._options.carry:  # or else bars would not leave in order
+            if not self._options.carry:  # carried bars do not leave in order
                 yield Watermark(time)
         elif not self.in_order or time >= self._newest_end > MIN_TIME:
-            # In order, a mark short of the newest end says no more than the starts have.
+            # For ordered bars, a watermark before the newest end adds nothing to their starts.
             made = self._open.close_due(self._newest_end if self.in_order else time)
-            yield from self._closed(self._open.made(made))
-            yield from self._mark()
+            yield from self._emit(self._open.made(made))
+            yield from self._emit_watermark()
 
-    def release(self) -> Iterator[Burst]:
-        yield from self._closed(self._open.close_all())
-        if self._marked and (end := self._open.latest_end()) > self._sent:
-            self._sent = end
+    def flush(self) -> Iterator[Burst]:
+        yield from self._emit(self._open.close_all())
+        if self._sends_watermarks and (end := self._open.latest_end()) > self._watermark_sent:
+            self._watermark_sent = end
             yield Watermark(end)
 
     def count_held(self) -> int:
@@ -226,7 +233,7 @@ class _Bars(Holding):
         return self._open.has_traded(symbol) or any(it.symbol == symbol for it in waiting)
 
     def forming_bar(self, symbol: str) -> Bar | None:
-        """The open bar, for any thread to look at."""
+        """Return a symbol's open bar. Any thread may call this."""
         return self._open.forming_bar(symbol) if hasattr(self, "_open") else None
 
     def save_state(self) -> Any:
@@ -241,7 +248,7 @@ class _Bars(Holding):
                 yield from self._fold_bars(as_bars(events, self._open.symbols))
             elif kind == "quotes" or (self._options.price and len(events)):
                 quotes = as_quotes(events, self._open.symbols)
-                # A reader has carried the sides already, so one that it leaves out is empty.
+                # A reader has carried the sides already, so a side that is missing is really empty.
                 carries = self.given.events != "quotes"
                 priced = self._open.price_quotes(quotes, self._options.price or "mid", carries)
                 yield from self._run(self._open.fold_ticks, priced, events)
@@ -251,26 +258,26 @@ class _Bars(Holding):
 
     def _fold_bars(self, short: Columns) -> Iterator[Burst]:
         self._newest_end = int(short.arrays["end"].max(initial=self._newest_end))
-        moved = on_clock_of(self._table, short, self.given, self.scope.health)
+        moved = align_daily_bars(self._table, short, self.given, self.scope.health)
         short = short if moved is short else as_bars(moved, self._open.symbols)
         yield from self._run(partial(self._open.fold_bars, in_order=self.in_order), short, short)
 
     def _run(self, fold: Callable[..., Any], rows: Columns, events: Burst) -> Iterator[Burst]:
-        """`rows` are the `events` as the kernel reads them."""
+        """Run a kernel over `rows`, which are the `events` as columns, and emit what it makes."""
         at = 0
         while True:
             at, made, dropped = fold(rows, at)
-            fault = self._report(rows, events, at) if dropped else None
+            error = self._count_drops(rows, events, at) if dropped else None
             if made:
-                yield from self._closed(self._open.made(made))
-            if fault:
-                raise fault
-            if self._marked:
-                yield from self._mark()
+                yield from self._emit(self._open.made(made))
+            if error:
+                raise error
+            if self._sends_watermarks:
+                yield from self._emit_watermark()
             if at == len(rows.codes):
                 return
 
-    def _closed(self, made: Columns) -> Iterator[Burst]:
+    def _emit(self, made: Columns) -> Iterator[Burst]:
         """Emit the closed bars, and between them give the forming ones to their observer."""
         forming, at = self._options.forming, 0
         if forming is not None:
@@ -285,29 +292,31 @@ class _Bars(Holding):
         self.scope.health.counts["bars"] += len(made) - at
         yield made.take(slice(at, None)) if at else made
 
-    def _mark(self) -> Iterator[Burst]:
+    def _emit_watermark(self) -> Iterator[Burst]:
         mark = self._open.watermark
-        if self._options.carry and mark > self._sent:  # a gap is filled only once it has ended
+        if (
+            self._options.carry and mark > self._watermark_sent
+        ):  # a gap is filled only once it has ended
             day = timetable(DAY, self._table.timezone, self._table.hours)
             mark = self._table.window(min(mark, day.window(mark)[0]))[0]
-        if mark > self._sent:
-            self._sent = mark
+        if mark > self._watermark_sent:
+            self._watermark_sent = mark
             yield Watermark(mark)
 
-    def _report(self, rows: Columns, events: Burst, at: int) -> InputError | None:
-        """Count the drops. Return the fault of the row `at`, if the kernel stopped for one."""
+    def _count_drops(self, rows: Columns, events: Burst, at: int) -> InputError | None:
+        """Count the kernel's drops, and return the error at row `at` if it stopped for one."""
         drops, late = self._open.take_drops()
-        times, fault = rows.arrays["start" if rows.record is Bar else "time"], None
+        times, error = rows.arrays["start" if rows.record is Bar else "time"], None
         if drops.pop(trades.STRADDLES, 0):
-            fault = straddling(next(iter(rows.take(slice(at, at + 1)))), "bars", self._table)
+            error = straddle_error(next(iter(rows.take(slice(at, at + 1)))), "bars", self._table)
         if drops.pop(trades.BEYOND, 0):
-            fault = beyond_calendar(int(times[at]), self._table)
+            error = beyond_calendar(int(times[at]), self._table)
         trades.count_drops(self.scope.health, drops)
         if len(late):
             far = late[times[late[:, 0]] < late[:, 1] - trades.FAR_BEHIND]
             for first in np.sort(np.unique(far[:, 3], return_index=True)[1]):
-                self._far_behind.note(rows.symbols.names[far[first, 3]], int(far[first, 2]))
+                self._jump_warnings.note(rows.symbols.names[far[first, 3]], int(far[first, 2]))
             if self.timing.late is not None:
                 for event in picked(events, late[:, 0]):
                     self.timing.late.on_next(event)
-        return fault
+        return error

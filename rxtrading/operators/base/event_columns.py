@@ -1,4 +1,4 @@
-"""Ticks, quotes and bars, however they come, as the columns that a kernel reads."""
+"""Ticks, quotes and bars, whether single events or columns, as the arrays that a kernel reads."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -30,7 +30,7 @@ _BAR_FIELDS = (*PRICES, "start", "end")
 
 
 def runs_of(burst: Burst) -> Iterator[tuple[Kind, Burst]]:
-    """The burst in parts of one kind each: a history of bars may be followed by ticks."""
+    """Split a burst into runs of one kind of event, since ticks may follow a history of bars."""
     if isinstance(burst, Columns):
         yield _kind(burst.arrays.__contains__), burst
     else:
@@ -45,25 +45,27 @@ def _kind(has: Any) -> Kind:
     return "quotes" if has("bid") and not has("price") else "ticks"
 
 
-def check_priced(given: Schema, taker: str) -> None:
+def check_priced(given: Schema, caller: str) -> None:
     """Refuse events that are known to be neither ticks, quotes nor bars."""
     names = given.readable
     if names and _kind(names.__contains__) == "ticks" and "price" not in names:
-        raise ParameterError(f"{taker} needs prices, and these events have only {', '.join(names)}")
+        raise ParameterError(
+            f"{caller} needs prices, and these events have only {', '.join(names)}"
+        )
 
 
 def as_bars(burst: Burst, symbols: Symbols) -> Columns:
-    """The fields of a `Bar`, with the codes of `symbols`."""
+    """Return the fields of a `Bar` as columns, with the codes of `symbols`."""
     return _as_columns(burst, Bar, Bar._fields[1:], symbols)
 
 
 def bar_of(symbol: str, values: Iterable[Any]) -> Bar:
-    """A bar of the values that a kernel holds, in which NaN stands for `None`."""
+    """Make a bar from a kernel's values, in which NaN stands for `None`."""
     return Bar._make([symbol, *(value if value == value else None for value in values)])
 
 
 def as_quotes(burst: Burst, symbols: Symbols) -> Columns:
-    """The time, bid and ask, with the codes of `symbols`."""
+    """Return the time, bid and ask as columns, with the codes of `symbols`."""
     return _as_columns(burst, Quote, ("time", "bid", "ask"), symbols)
 
 
@@ -79,7 +81,7 @@ def _as_columns(burst: Burst, record: type, names: Sequence[str], symbols: Symbo
 
 
 def column_of(burst: Burst, name: str) -> NDArray[Any]:
-    """One field, as times or as floats."""
+    """Return one field as an array of times or of floats."""
     kind = np.int64 if name in TIME_FIELDS else np.float64
     if isinstance(burst, Columns):
         return burst.arrays[name].astype(kind, copy=False)
@@ -88,7 +90,7 @@ def column_of(burst: Burst, name: str) -> NDArray[Any]:
 
 
 def with_columns(burst: Burst, columns: dict[str, NDArray[Any]]) -> Burst:
-    """The events as rows, with these fields changed or added."""
+    """Return the events with these fields changed or added."""
     if isinstance(burst, Columns):
         same = columns.keys() <= burst.arrays.keys()
         record = burst.record if same else Row
@@ -98,11 +100,12 @@ def with_columns(burst: Burst, columns: dict[str, NDArray[Any]]) -> Burst:
 
 
 def picked(burst: Burst, rows: NDArray[np.intp]) -> Burst:
+    """Return the events at these row numbers."""
     return burst.take(rows) if isinstance(burst, Columns) else [burst[row] for row in rows]
 
 
-class Batcher:
-    """Any ticks as a batch. A lone one, as a feed sends them, reuses one set of arrays."""
+class TickBatcher:
+    """A converter of ticks to batches. It reuses one set of arrays for a feed's single ticks."""
 
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
@@ -110,8 +113,8 @@ class Batcher:
         self._cells: list[Any] = [cell.data for cell in cells]
         self._lone = TickBatch(symbols, *map(frozen, cells))
 
-    def plain(self, burst: Burst) -> TickBatch | None:
-        """A short cut to `of` for the usual bursts: a batch, or one ordinary tick."""
+    def try_fast(self, burst: Burst) -> TickBatch | None:
+        """Convert a batch or one ordinary tick as `of` does, and else return `None`."""
         if type(burst) is TickBatch:
             return self.of(burst)
         if type(burst) is list and len(burst) == 1 and type(tick := burst[0]) is Tick:
@@ -126,14 +129,14 @@ class Batcher:
         return None
 
     def of(self, burst: Burst) -> TickBatch:
-        """With the codes of our symbols."""
+        """Return any burst of ticks as a batch with this batcher's symbol codes."""
         batch = as_ticks(burst, self._symbols)
         slots = codes_of(batch, self._symbols)
         return TickBatch(self._symbols, *map(frozen, (slots, *batch.arrays.values())))
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """One layout for every source's arrays, so that a kernel is compiled just once."""
+    """Return a contiguous read-only view, so that a kernel is compiled for only one layout."""
     flags = array.flags
     if flags.c_contiguous and not flags.writeable:
         return array

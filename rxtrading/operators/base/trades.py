@@ -1,6 +1,7 @@
-"""Which ticks count as trades, and the report of those that are left out."""
+"""The test of which ticks count as trades, and the reasons for which events are dropped."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, format_time
+from rxtrading.engine.events import is_no_trade
 from rxtrading.operators.base.event_columns import Kind, as_bars, picked, runs_of
 
 Mask = NDArray[np.bool_]
@@ -21,21 +23,25 @@ BAD_SIZE = "negative size"
 LATE = "late"
 JUMP = "too far ahead"
 OUTSIDE = "outside hours"
-BEYOND, STRADDLES = "beyond the calendar", "straddles"  # no drops, but errors
+BEYOND, STRADDLES = "beyond the calendar", "straddles"  # these two are errors, not drops
 
 FAR_BEHIND = HOUR
-_NAMED_SYMBOLS = 5
+_MAX_WARNINGS = 5
+
+
+def are_valid_prices(prices: NDArray[np.float64], lowest: float = 0.0) -> Mask:
+    return (prices > lowest) & (prices < np.inf)
 
 
 def keep_priced(burst: Burst, symbols: Symbols, health: Health, allow_nonpositive: bool) -> Burst:
-    """Ticks or bars, without those that have a bad price, or ticks of negative size.
+    """Drop and count the ticks or bars that have a bad price, and ticks of negative size.
 
     Plain ticks become a batch, and other events keep their fields.
     """
     if not isinstance(burst, Columns) and all(type(event) is Tick for event in burst):
         burst = as_ticks(burst, symbols)
     lowest = -np.inf if allow_nonpositive else 0.0
-    runs = [_judged(kind, events, symbols, lowest) for kind, events in runs_of(burst)]
+    runs = [_validity(kind, events, symbols, lowest) for kind, events in runs_of(burst)]
     priced, negative = runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))
     if priced.all() and not negative.any():
         return burst
@@ -43,14 +49,40 @@ def keep_priced(burst: Burst, symbols: Symbols, health: Health, allow_nonpositiv
     return picked(burst, np.flatnonzero(priced & ~negative))
 
 
-def _judged(kind: Kind, events: Burst, symbols: Symbols, lowest: float) -> tuple[Mask, Mask]:
-    """Which events have good prices, and which have a negative size."""
+def _validity(kind: Kind, events: Burst, symbols: Symbols, lowest: float) -> tuple[Mask, Mask]:
+    """Return which events have valid prices, and which have a negative size."""
     if kind != "bars":
         ticks = as_ticks(events, symbols)
-        return (ticks.price > lowest) & (ticks.price < np.inf), ticks.volume < 0
+        return are_valid_prices(ticks.price, lowest), ticks.volume < 0
     high, low, close = map(as_bars(events, symbols).arrays.__getitem__, ("high", "low", "close"))
-    spoilt = (high <= lowest) | (low <= lowest) | (high == np.inf)  # they may be missing
-    return (close > lowest) & (close < np.inf) & ~spoilt, np.zeros(len(events), bool)
+    invalid = (high <= lowest) | (low <= lowest) | (high == np.inf)  # NaN is allowed here
+    return are_valid_prices(close, lowest) & ~invalid, np.zeros(len(events), bool)
+
+
+def drop_non_trades(
+    burst: Burst, symbols: Symbols, health: Health, allow_nonpositive: bool
+) -> Burst:
+    """Apply `keep_priced` to the ticks among events of any kind, and pass the others on."""
+    options = symbols, health, allow_nonpositive
+    if isinstance(burst, Columns):
+        are_ticks = {"price", "volume"} <= burst.arrays.keys() and "close" not in burst.arrays
+        return keep_priced(burst, *options) if are_ticks else burst
+    # Making a batch of every event would slow a feed down, so only bad ones go that way.
+    lowest = -np.inf if allow_nonpositive else 0.0
+    return [e for e in burst if not _is_bad_tick(e, lowest) or len(keep_priced([e], *options))]
+
+
+def _is_bad_tick(event: Any, lowest: float) -> bool:
+    tick = event
+    if type(event) is not Tick:
+        if not (hasattr(event, "price") and hasattr(event, "volume")):
+            return False
+        tick = Tick("", 0, event.price, event.volume)
+    try:
+        is_bad = is_no_trade(tick, lowest)
+    except (TypeError, ValueError, ArithmeticError):  # no number, which `keep_priced` reports
+        is_bad = True
+    return is_bad and not hasattr(event, "close")
 
 
 def count_drops(health: Health, drops: dict[str, int]) -> None:
@@ -58,22 +90,22 @@ def count_drops(health: Health, drops: dict[str, int]) -> None:
 
 
 def with_nonpositive(given: Schema, allow_nonpositive: bool) -> Schema:
-    """`given`, after an operator that has this option."""
+    """Return the schema that follows an operator with this `allow_nonpositive`."""
     return replace(given, nonpositive=given.nonpositive or bool(allow_nonpositive))
 
 
 class JumpWarnings:
-    """Warns of a tick so far ahead that it makes the ticks after it late."""
+    """Warnings about ticks so far ahead that they make the following ticks late."""
 
     def __init__(self, timezone: str | None) -> None:
         self._timezone = timezone
         self._symbols: set[str] = set()
 
     def note(self, symbol: str, opened: int) -> None:
-        """`symbol`'s tick at `opened` began a window that a late tick is far behind."""
+        """Warn once that `symbol`'s tick at `opened` left a later tick over an hour behind."""
         if symbol not in self._symbols:
             self._symbols.add(symbol)
-            if len(self._symbols) <= _NAMED_SYMBOLS:
+            if len(self._symbols) <= _MAX_WARNINGS:
                 log.warning(
                     "a tick of %r at %s is over an hour ahead of ticks that follow it, which are "
                     "dropped as late",
@@ -82,6 +114,6 @@ class JumpWarnings:
                 )
 
     def close(self) -> None:
-        unnamed = len(self._symbols) - _NAMED_SYMBOLS
+        unnamed = len(self._symbols) - _MAX_WARNINGS
         if unnamed > 0:
             log.warning("%s more symbols had a tick over an hour ahead of the rest", f"{unnamed:,}")

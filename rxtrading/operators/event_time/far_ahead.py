@@ -1,6 +1,6 @@
-"""A tick far ahead of all before it waits until the input shows whether its time is right.
+"""The filter that holds a tick far ahead of the rest until later ticks confirm or refute it.
 
-Taken at its word, one wrong time would close its symbol's window and make every later tick late.
+Without it, one wrong time would close its symbol's window and make every later tick late.
 """
 
 import time as wall_clock
@@ -22,45 +22,45 @@ from rxtrading.operators.base.event_columns import column_of, picked, runs_of
 
 _REFUTED_BY = 2
 _ROWS_AT_ONCE = 8192  # so that many wrong times in one burst do not cost its length each
-_NAMED = 5
+_MAX_WARNINGS = 5
 
 
 @dataclass(slots=True)
 class _Suspect:
     tick: Burst
-    """A burst of that one tick."""
+    """A burst that holds only this tick."""
     symbol: str
     time: int
     behind: int = 0
-    """How many of its symbol's ticks have since come over an hour behind it."""
+    """The number of its symbol's later ticks that were over an hour behind it."""
 
 
-class FarAhead:
-    """Passes on ticks and quotes, and holds each one that is over an hour ahead of the rest.
+class FarAheadFilter:
+    """A filter that holds each tick or quote that is over an hour ahead of those before it.
 
-    A later one that is not over an hour behind confirms it. If its symbol's next two are, it is
-    dropped. The first tick has nothing before it, so it is held too.
+    A later event that is at most an hour behind it confirms it. If its symbol's next two are
+    further behind, it is dropped. The first tick has nothing before it, so it is held too.
     """
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._newest = MIN_TIME - 2 * HOUR
-        self._named = 0
+        self._warnings = 0
         self.suspects: list[_Suspect] = []
 
     def passed(self, burst: Burst) -> Iterator[Burst]:
-        """What can go on, in parts."""
-        if self._is_usual(burst) or not len(burst):
+        """Yield the parts of the burst that may pass, and the suspects that it confirms."""
+        if self._passes_whole(burst) or not len(burst):
             yield burst
             return
         for kind, events in runs_of(burst):
             if kind == "quotes" or (kind == "ticks" and _are_ticks(events)):
-                yield from self._screened(events, column_of(events, "time"))
+                yield from self._filter_ticks(events, column_of(events, "time"))
             else:
                 yield events
 
     def confirmed(self, now: int = MAX_TIME) -> list[Burst]:
-        """Release the suspects that are not over an hour ahead of `now`."""
+        """Release and return the suspects that are at most an hour ahead of `now`."""
         due = [each for each in self.suspects if each.time - HOUR <= now]
         self.suspects = [each for each in self.suspects if each.time - HOUR > now]
         self._newest = max([self._newest, *(each.time for each in due)])
@@ -75,8 +75,8 @@ class FarAhead:
         self._newest, suspects = state
         self.suspects = [_Suspect(*each) for each in suspects]
 
-    def _is_usual(self, burst: Burst) -> bool:
-        """A short cut for ticks of which none is ahead, while none is held."""
+    def _passes_whole(self, burst: Burst) -> bool:
+        """Return whether a quick test shows that no tick is held or needs holding."""
         if self.suspects:
             return False
         if not isinstance(burst, Columns):
@@ -96,7 +96,7 @@ class FarAhead:
         self._newest = max(self._newest, newest)
         return True
 
-    def _screened(self, ticks: Burst, times: NDArray[np.int64]) -> Iterator[Burst]:
+    def _filter_ticks(self, ticks: Burst, times: NDArray[np.int64]) -> Iterator[Burst]:
         sent = at = 0
         while at < len(ticks):
             end = min(at + _ROWS_AT_ONCE, len(ticks)) if at else len(ticks)
@@ -108,7 +108,7 @@ class FarAhead:
             symbol, time = _field(ticks, row, "symbol"), int(times[row])
             released = self.confirmed(time)
             self._refute(symbol, _field(ticks, row, "price", 1.0))
-            is_held = time > self._newest + HOUR and not self._is_by_the_clock(time)
+            is_held = time > self._newest + HOUR and not self._fits_wall_clock(time)
             if is_held and not self.suspects and row + 1 < len(ticks):
                 is_held = times[row + 1] < time - HOUR  # or else the very next tick confirms it
             if released or is_held:
@@ -123,7 +123,7 @@ class FarAhead:
             yield part_of(ticks, slice(sent, None)) if sent else ticks
 
     def _count_harmless(self, ticks: Burst, times: NDArray[np.int64]) -> int:
-        """How many of the first ticks neither have to be held nor bear on a suspect."""
+        """Count the leading ticks that need no holding and affect no suspect."""
         if not self.suspects and np.diff(times).min(initial=0) >= -HOUR:  # each confirms the last
             return len(times) - int(times[-1] > times[:-1].max(initial=self._newest) + HOUR)
         before = np.maximum.accumulate(np.append(self._newest, times[:-1]))
@@ -131,15 +131,15 @@ class FarAhead:
         matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it
         if self.suspects:
             matters |= times >= min(each.time for each in self.suspects) - HOUR
-            matters |= _are_of(ticks, {each.symbol for each in self.suspects})
+            matters |= _has_symbol_in(ticks, {each.symbol for each in self.suspects})
         return int(matters.argmax()) if matters.any() else len(times)
 
-    def _is_by_the_clock(self, time: int) -> bool:
+    def _fits_wall_clock(self, time: int) -> bool:
         history = self._stage.scope.history
         return history.is_live and not history.is_passing and time - HOUR <= wall_clock.time_ns()
 
     def _refute(self, symbol: str, price: float | None) -> None:
-        """Count a tick against its symbol's suspects, all of which it is over an hour behind."""
+        """Count a tick that is over an hour behind against its symbol's suspects."""
         if price is None or not (price > 0 or self._stage.schema.nonpositive):
             return  # it is no trade, and its time may be as wrong as its price
         for suspect in self.suspects:
@@ -150,13 +150,13 @@ class FarAhead:
 
     def _report(self, suspect: _Suspect) -> None:
         self._stage.scope.health.drops[trades.JUMP] += 1
-        self._named += 1
-        if self._named <= _NAMED:
+        self._warnings += 1
+        if self._warnings <= _MAX_WARNINGS:
             log.warning(
                 "dropped the tick of %r at %s: it is over an hour ahead of those around it%s",
                 suspect.symbol,
                 format_time(suspect.time, self._stage.schema.timezone),
-                "; any more are only counted" * (self._named == _NAMED),
+                "; any more are only counted" * (self._warnings == _MAX_WARNINGS),
             )
 
 
@@ -171,7 +171,7 @@ def _field(events: Burst, row: int, name: str, default: Any = None) -> Any:
     return events.take(slice(row, row + 1)).values(name)[0] if is_there else default
 
 
-def _are_of(ticks: Burst, symbols: set[str]) -> NDArray[np.bool_]:
+def _has_symbol_in(ticks: Burst, symbols: set[str]) -> NDArray[np.bool_]:
     if not isinstance(ticks, Columns):
         return np.array([tick.symbol in symbols for tick in ticks])
     return np.isin(ticks.codes, [ticks.symbols.codes.get(symbol, -1) for symbol in symbols])

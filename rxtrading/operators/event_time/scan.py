@@ -1,4 +1,4 @@
-"""The clock of `windows` and `reorder`: it moves with events, and reports those it has left."""
+"""The base of `windows` and `reorder`: a keyed scan in which each key has an event-time clock."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,61 +9,66 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.time import parse_time
 from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
-from rxtrading.operators.holding import Alarms, Holding, Timing
+from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions, Timers
 from rxtrading.operators.keyed_scan import Key, KeyedScan
 
 
 @dataclass(slots=True)
-class Progress:
-    """How far one key's clock has come, and the symbol of the event that moved it there."""
+class KeyClock:
+    """A key's clock: its `latest` time, and the symbol of the event that moved it there."""
 
     latest: int | None = None
     mover: str = ""
 
 
-class EventTimeScan(Holding, KeyedScan):
-    """A keyed scan whose states extend `Progress`. A subclass gives `take`, `due` and `let_go`."""
+class EventTimeScan(BufferingStage, KeyedScan):
+    """A keyed scan that drops late events and follows watermarks.
+
+    Its states extend `KeyClock`. A subclass implements `add_event`, `next_due` and `emit_until`.
+    """
 
     ordered_by = "time"
-    """The field that orders what the watermark lets go of several keys."""
+    """The field by which outputs are sorted when a watermark releases several keys."""
 
     def __init__(
         self,
         name: str,
-        start: Callable[[], Progress],
-        timing: Timing,
+        start: Callable[[], KeyClock],
+        timing: BufferOptions,
         field: str,
         key: Key,
         *,
-        screens: bool = True,
+        checks_far_ahead: bool = True,
     ) -> None:
         KeyedScan.__init__(self, self._advance, start, key, None, name)
-        Holding.__init__(self, name, timing, screens=screens and field == "time")
+        BufferingStage.__init__(
+            self, name, timing, checks_far_ahead=checks_far_ahead and field == "time"
+        )
         self.field = field
-        self._far_behind = trades.JumpWarnings(None)
-        self._alarms = Alarms()
+        self._jump_warnings = trades.JumpWarnings(None)
+        self._timers = Timers()
 
-    def take(self, state: Any, event: Any, time: int) -> list[Any] | None:
-        """What follows from `event`, or `None` if it is late. `state.latest` is as before it."""
+    def add_event(self, state: Any, event: Any, time: int) -> list[Any] | None:
+        """Return the outputs for `event`, or `None` if it is late. `state.latest` excludes it."""
         raise NotImplementedError
 
-    def due(self, state: Any) -> int | None:
-        """When one key next has something to let go."""
+    def next_due(self, state: Any) -> int | None:
+        """Return the time at which a key next has something to emit."""
         raise NotImplementedError
 
-    def let_go(self, state: Any, until: int | None, now: int | None) -> list[Any]:
-        """What one key holds up to `until`, or all. `now` is the time of the cause, if any."""
+    def emit_until(self, state: Any, until: int | None, now: int | None) -> list[Any]:
+        """Return what a key holds up to `until`, or all. `now` is the time of the cause."""
         raise NotImplementedError
 
     def open(self) -> None:
         super().open()
-        self.follows &= self.field in ("start", "end", "time")
-        if self.follows:
+        self.follows_watermark &= self.field in ("start", "end", "time")
+        if self.follows_watermark:
             for key, state in self.states.items():
-                self._set_alarm(key, state)
+                self._set_timer(key, state)
 
     def close(self) -> None:
-        self._far_behind.close()
+        self._jump_warnings.close()
         super().close()
 
     def save_state(self) -> Any:
@@ -75,25 +80,27 @@ class EventTimeScan(Holding, KeyedScan):
     def fold(self, burst: Burst) -> Iterator[Burst]:
         return KeyedScan.process(self, burst)
 
-    def lapse(self, time: int) -> Iterator[Burst]:
+    def on_watermark(self, time: int) -> Iterator[Burst]:
         if not self.in_order:
             yield self._overdue(time, None)
 
-    def release(self) -> Iterator[Burst]:
-        yield [each for state in self.states.values() for each in self.let_go(state, None, None)]
+    def flush(self) -> Iterator[Burst]:
+        yield [
+            each for state in self.states.values() for each in self.emit_until(state, None, None)
+        ]
 
     def _overdue(self, time: int, now: int | None) -> list[Any]:
         outputs = []
-        for key in self._alarms.ringing(time):
-            outputs += self.let_go(self.states[key], time, now)
-            self._set_alarm(key, self.states[key])
+        for key in self._timers.pop_due(time):
+            outputs += self.emit_until(self.states[key], time, now)
+            self._set_timer(key, self.states[key])
         return sorted(outputs, key=attrgetter(self.ordered_by))
 
-    def _set_alarm(self, key: Any, state: Any) -> None:
-        if (due := self.due(state)) is not None:
-            self._alarms.set(key, due)
+    def _set_timer(self, key: Any, state: Any) -> None:
+        if (due := self.next_due(state)) is not None:
+            self._timers.set(key, due)
 
-    def _advance(self, state: Progress, event: Any) -> tuple[Progress, list[Any] | None]:
+    def _advance(self, state: KeyClock, event: Any) -> tuple[KeyClock, list[Any] | None]:
         _, _, max_jump, late = self.timing
         time = getattr(event, self.field, None)
         if type(time) is not int:
@@ -103,16 +110,16 @@ class EventTimeScan(Holding, KeyedScan):
             self.scope.health.drops[trades.JUMP] += 1
             return state, None
         overdue = self._overdue(event.start, event.time) if self.in_order else []
-        outputs = self.take(state, event, time)
+        outputs = self.add_event(state, event, time)
         if outputs is None:
             self.scope.health.drops[trades.LATE] += 1
             if latest is not None and time < latest - trades.FAR_BEHIND:
-                self._far_behind.note(state.mover, latest)
+                self._jump_warnings.note(state.mover, latest)
             if late is not None:
                 late.on_next(event)
             return state, overdue
         if latest is None or time > latest:
             state.latest, state.mover = time, event.symbol
-        if self.follows:
-            self._set_alarm(self._key(event), state)
+        if self.follows_watermark:
+            self._set_timer(self._key(event), state)
         return state, overdue + outputs

@@ -1,4 +1,4 @@
-"""The day that a bar belongs to. A daily bar has its date, whatever midnight it is stamped at."""
+"""The trading day of a bar. A daily bar keeps its date, whatever midnight it is stamped at."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,15 +17,15 @@ from rxtrading.core.timetable import Width
 
 Times = NDArray[np.int64]
 
-_LAST_MIDNIGHT = 10 * HOUR  # after UTC's: by then a date has begun on every market's clock
+_LAST_MIDNIGHT = 10 * HOUR  # this long after midnight in UTC, a date has begun in every market
 
 
 class Days(NamedTuple):
-    """Where some bars lie in the calendar."""
+    """The trading day, start and end of each of some bars."""
 
     timezone: str | None
     daily: bool
-    """Whether all are of whole days. Their `starts` and `ends` are then the zone's midnights."""
+    """Whether all bars cover whole days. `starts` and `ends` are then the zone's midnights."""
     dates: Times
     """Each bar's trading day, counted from 1970."""
     starts: Times
@@ -35,11 +35,12 @@ class Days(NamedTuple):
         return Days(self.timezone, self.daily, self.dates[rows], self.starts[rows], self.ends[rows])
 
 
-def days_of(bars: Columns, schema: Schema, timezone: str | None, taker: str) -> Days:
-    """A bar belongs to the day of its session, or else of its start in `timezone` or its own."""
-    starts, ends, counts = _runs(times_of(bars, "start"), times_of(bars, "end"))
+def days_of(bars: Columns, schema: Schema, timezone: str | None, caller: str) -> Days:
+    """Return each bar's day: that of its session, or else that of its start in `timezone`."""
+    all_starts, all_ends = times_of(bars, "start"), times_of(bars, "end")
+    starts, ends, counts = _runs(all_starts, all_ends)
     daily = bool(np.all(are_daily(starts, ends, schema.width)))
-    zone = timezone or (schema.timezone if daily else schema.zone_for_days(taker))
+    zone = timezone or (schema.timezone if daily else schema.zone_for_days(caller))
     clock = clock_of(zone)
     if schema.hours:
         sessions = sessions_of(schema.hours, schema.timezone)
@@ -50,12 +51,12 @@ def days_of(bars: Columns, schema: Schema, timezone: str | None, taker: str) -> 
         dates = (starts + clock.offsets_at(starts) if zone else starts) // DAY
     if daily:
         edges = dates, dates + length_in_days(starts, ends)
-        starts, ends = (clock.instants(each * DAY) for each in edges)
-    return Days(zone, daily, dates.repeat(counts), starts.repeat(counts), ends.repeat(counts))
+        all_starts, all_ends = (clock.instants(each * DAY).repeat(counts) for each in edges)
+    return Days(zone, daily, dates.repeat(counts), all_starts, all_ends)
 
 
 def _runs(starts: Times, ends: Times) -> tuple[Times, Times, NDArray[np.intp]]:
-    """Each run of bars of one window, and its length. All symbols' bars then cost as one's."""
+    """Return each run of bars with one window, and its length, so that the run costs as one bar."""
     is_new = np.ones(len(starts), bool)
     is_new[1:] = (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
     firsts = np.flatnonzero(is_new)
@@ -63,7 +64,7 @@ def _runs(starts: Times, ends: Times) -> tuple[Times, Times, NDArray[np.intp]]:
 
 
 def are_daily(starts: Any, ends: Any, width: Width | None) -> Any:
-    """Whether bars are of whole days. With no `width`, each one's times must tell."""
+    """Return whether bars cover whole days, judging by `width` or else by their times."""
     if width is not None:
         return isinstance(width, str) or width % DAY == 0
     lengths = ends - starts  # a change of the clocks adds an hour, or takes one
@@ -77,9 +78,9 @@ def length_in_days(starts: Any, ends: Any) -> Any:
 def dates_of(
     starts: Times, timezone: str | None, read_in: str | None, wanted: str | None = None
 ) -> Times:
-    """Of daily bars: the date on the stream's clock, unless it is midnight on another.
+    """Return the date of each daily bar on the stream's clock, or on one where it is midnight.
 
-    For a stream with no `timezone`, the zone whose days are `wanted` stands in.
+    For a stream with no `timezone`, the `wanted` zone is used.
     """
     offsets = clock_of(timezone or wanted).offsets_at(starts)
     local, utc = (starts + offsets) % DAY, starts % DAY
@@ -92,7 +93,7 @@ def dates_of(
 
 
 def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
-    """When each bar's window is over for all symbols. A date ends later in the west."""
+    """Return when each bar's window has ended for all symbols. A date ends later in the west."""
     if schema.hours or not np.any(are_daily(starts, ends, schema.width)):
         return ends
     starts, ends, counts = _runs(starts, ends)
@@ -102,9 +103,9 @@ def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
 
 
 def midnights(schema: Schema, timezone: str | None) -> Callable[[int, int], tuple[int, int] | None]:
-    """For operators that go bar by bar: from a daily bar's start and end to those in `timezone`.
+    """Return a function that moves one daily bar's start and end to midnights in `timezone`.
 
-    Any other bar gives `None`, as do sessions, which are on one clock.
+    The function returns `None` for any other bar, and for sessions, which share one clock.
     """
     clock = clock_of(timezone)
 

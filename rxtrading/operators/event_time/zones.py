@@ -1,4 +1,4 @@
-"""The zone and the hours that an operator goes by: its own, or else those of its input."""
+"""The zone and trading hours by which an operator cuts windows: its own, or else its input's."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,7 +20,7 @@ from rxtrading.operators.event_time.trading_days import are_daily, dates_of, len
 
 
 def with_zone(given: Schema, timezone: str | None, hours: str | None) -> Schema:
-    """`given`, after an operator that has these options."""
+    """Return the schema that follows an operator with these options."""
     if hours is None and (timezone in (None, given.timezone) or is_exchange(given.hours)):
         hours = given.hours  # clock times would mean something else in another zone
         timezone = timezone or given.timezone
@@ -28,12 +28,12 @@ def with_zone(given: Schema, timezone: str | None, hours: str | None) -> Schema:
 
 
 def default_window(given: Schema) -> str | None:
-    """The commands' window for this input, or `None` for bars that keep their width."""
+    """Return the default window for this input, or `None` if its bars keep their width."""
     divides = isinstance(given.width, int) and 5 * MINUTE % given.width == 0
     return "5min" if given.events != "bars" or divides else None
 
 
-def check_fits(given: Schema, taker: str, width: Width, hours: str | None) -> None:
+def check_fits(given: Schema, caller: str, width: Width, hours: str | None) -> None:
     """Refuse windows that the bars of the input are known to straddle."""
     short = given.width
     if given.events != "bars" or not isinstance(width, int) or short is None:
@@ -41,15 +41,15 @@ def check_fits(given: Schema, taker: str, width: Width, hours: str | None) -> No
     if isinstance(short, str) or (width % short and not (hours and width >= DAY > short)):
         raise ParameterError(
             f"bars of {format_width(short)} would straddle windows of {format_duration(width)}: "
-            f"give {taker} a multiple of the bars' window"
+            f"give {caller} a multiple of the bars' window"
         )
 
 
-def straddling(bar: object, taker: str, table: Timetable) -> InputError:
+def straddle_error(bar: object, caller: str, table: Timetable) -> InputError:
     within = f" within the hours {table.hours}" if table.hours else ""
     return InputError(
         f"{bar!r} does not fit in one window of {format_width(table.width)}{within}, and a bar "
-        f"that straddles two is refused: give {taker} a multiple of the bars' window, and their "
+        f"that straddles two is refused: give {caller} a multiple of the bars' window, and their "
         "timezone and hours"
     )
 
@@ -63,11 +63,11 @@ def beyond_calendar(time: int, table: Timetable) -> InputError:
     )
 
 
-def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
+def check_zones(given: Schema, made: Schema, caller: str, width: Width) -> None:
     """Refuse windows whose days or hours could be on either of two clocks."""
     dated = isinstance(given.width, str) or (given.width or 0) >= DAY
     if not dated and (made.hours or needs_zone(width)):
-        made.zone_for_days(taker)
+        made.zone_for_days(caller)
     zone = zone_of(made.hours) or made.timezone
     is_new = made.hours and made.hours != given.hours
     if is_new and given.read_in == "" and zone not in (None, "UTC") and not dated:
@@ -79,12 +79,12 @@ def check_zones(given: Schema, made: Schema, taker: str, width: Width) -> None:
 
 
 def zone_needed(given: Schema, made: Schema) -> list[str]:
-    """For a stage's `reads`. A source such as Kafka finds only as it reads that it has no zone."""
+    """Return `["zone"]` for a stage's `reads`, if a source such as Kafka may lack one."""
     return ["zone"] if is_exchange(made.hours) and given.read_in is None else []
 
 
-def continuing(table: Timetable, starts: Collection[int], taker: str) -> Timetable:
-    """The timetable that goes on from saved windows, which an earlier release may have cut."""
+def resumed_timetable(table: Timetable, starts: Collection[int], caller: str) -> Timetable:
+    """Return a timetable that fits the saved windows, which an earlier release may have cut."""
 
     def fits(other: Timetable) -> bool:
         return all(other.window(start)[0] == start for start in starts)
@@ -94,13 +94,13 @@ def continuing(table: Timetable, starts: Collection[int], taker: str) -> Timetab
     if fits(from_monday := Timetable(table.width, table.timezone, table.hours, from_monday=True)):
         return from_monday
     raise StateError(
-        f"the saved windows of {taker} are not on the clock of {table.timezone or 'UTC'}, as this "
+        f"the saved windows of {caller} are not on the clock of {table.timezone or 'UTC'}, as this "
         'run\'s are: if they were cut in UTC, give it timezone="UTC" to go on so'
     )
 
 
-def on_clock_of(table: Timetable, bars: Burst, given: Schema, health: Health) -> Burst:
-    """The bars, with each daily one moved to its date in the `table`, whatever its midnight was."""
+def align_daily_bars(table: Timetable, bars: Burst, given: Schema, health: Health) -> Burst:
+    """Move each daily bar to its date in `table`, whatever midnight it is stamped at."""
     if given.hours:
         return bars
     if table.hours:
@@ -127,7 +127,7 @@ def _moved(bars: Burst, which: Any, opens: Times, closes: Times) -> Burst:
 
 
 def _on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Health) -> Burst:
-    """The bars, with each that has a date alone moved to its days' sessions, or else dropped."""
+    """Move each bar that has only a date to its days' sessions, or drop it if there are none."""
     starts, ends = column_of(bars, "start"), column_of(bars, "end")
     long = ends - starts >= 23 * HOUR
     if not long.any():
@@ -135,9 +135,9 @@ def _on_sessions(bars: Burst, read_in: str | None, table: Timetable, health: Hea
     clock = clock_of(read_in or None)
     first, last = ((edge + clock.offsets_at(edge)) // DAY for edge in (starts, ends - 1))
     dated = long & (clock.instants(first * DAY) == starts)
-    # One that is beyond the calendar stays as it is, to be refused in its turn.
+    # A bar beyond the calendar stays as it is, so that it is refused when its turn comes.
     dated &= (ends > table.known[0]) & (starts < table.known[1])
     opens, closes = table.sessions_on(first, last + 1)
-    shut = dated & (closes <= opens)
-    count_drops(health, {OUTSIDE: int(shut.sum())})
-    return picked(_moved(bars, dated, opens, closes), np.flatnonzero(~shut))
+    closed = dated & (closes <= opens)
+    count_drops(health, {OUTSIDE: int(closed.sum())})
+    return picked(_moved(bars, dated, opens, closes), np.flatnonzero(~closed))

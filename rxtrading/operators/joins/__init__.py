@@ -1,1 +1,1 @@
-"""Events beside what another symbol, timeframe or stream knew at their time."""
+"""Joins, which add to each event what another symbol, timeframe or stream knew at its time."""

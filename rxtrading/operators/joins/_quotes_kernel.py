@@ -1,4 +1,7 @@
-"""Recent quotes in order of arrival, each symbol's linked in time order, and the search in them."""
+"""The compiled kernels of `with_quotes`, which add, look up and forget recent quotes.
+
+Quotes are stored in order of arrival, and each symbol's are linked into a chain by time.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ from rxtrading.core.system.compiled import kernel
 NONE, NEVER = -1, np.iinfo(np.int64).max
 _BID, _ASK = 1, 2
 
-# A quote holds from `time` up to `until`, when the next came, though that may be forgotten.
+# A quote is valid from `time` up to `until`, the time of the next one, which may be forgotten.
 QUOTE = np.dtype(
     [
         *[(name, np.int64) for name in ("time", "until")],
@@ -26,7 +29,7 @@ def add(
     slots: Any, times: Any, bids: Any, asks: Any, carries: bool,
     quotes: Any, size: int, chains: Any,
 ) -> int:  # fmt: skip
-    """Put quotes in from the place `size` on. Counts those that come too late for a look-up."""
+    """Store quotes from index `size` on. Return how many came too late for an earlier look-up."""
     late = 0
     for row in range(len(slots)):
         chain, time, at = chains[slots[row]], times[row], size + row
@@ -61,20 +64,20 @@ def add(
 
 @kernel
 def look_up(
-    first: int, slots: Any, times: Any, complete_before: int, patient: bool, oldest: int,
+    first: int, slots: Any, times: Any, complete_before: int, waits_for_late: bool, max_age: int,
     quotes: Any, swept: int, chains: Any, bids: Any, asks: Any,
 ) -> tuple[int, int, int]:  # fmt: skip
-    """Fill in each time's quote, if it is at most `oldest` old, up to a row that needs more.
+    """Write the quote at each time, if at most `max_age` old, until a row needs more quotes.
 
-    A symbol's later quote settles a look-up, unless it is `patient` for those out of order.
-    Gives that row, how far `quotes` are now `swept`, and how many were found forgotten.
+    A later quote of the symbol settles a look-up, unless it `waits_for_late` quotes. Return that
+    row, the new value of `swept`, and the number of look-ups whose quote was forgotten.
     """
     forgotten = 0
     for row in range(first, len(slots)):
         chain, time = chains[slots[row]], times[row]
-        if patient and time >= complete_before:
+        if waits_for_late and time >= complete_before:
             return row, swept, forgotten
-        # Following a chain waits on memory at each link, and going through all in turn does not.
+        # A sequential sweep is quicker than following a chain, which waits on memory at each link.
         while swept < len(quotes) and quotes[swept].time <= time:
             chains[quotes[swept].slot].cursor = swept
             swept += 1
@@ -92,7 +95,7 @@ def look_up(
                 return row, swept, forgotten
             if not quote.time <= time < quote.until:
                 forgotten += time >= chain.first
-            elif time - quote.time <= oldest:
+            elif time - quote.time <= max_age:
                 bid, ask = quote.bid, quote.ask
         bids[row], asks[row], chain.asked = bid, ask, max(chain.asked, time)
     return len(slots), swept, forgotten
@@ -100,10 +103,10 @@ def look_up(
 
 @kernel
 def forget(quotes: Any, chains: Any, now: int, grid: int, floor: int) -> int:
-    """Keep only the quotes that may yet be looked up, at the front, and count them.
+    """Move the quotes that may still be looked up to the front, and return their number.
 
-    Those are the ones that hold after `now` and, if they hold after `floor`, those that hold at
-    a multiple of `grid` which their symbol's look-ups have not reached.
+    A quote is kept if it is valid after `now`. It is also kept if it is valid after `floor`, and at
+    a multiple of `grid` that its symbol's look-ups have not reached.
     """
     rows, places = np.empty(len(quotes), np.int32), np.full(len(quotes) + 1, NONE, np.int32)
     kept = 0

@@ -1,4 +1,4 @@
-"""Each symbol's bars beside those of a reference symbol, for spreads and betas."""
+"""`paired_with`, which joins each symbol's bars with those of a reference symbol."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,9 +15,10 @@ from rxtrading.core.streams.stream import Operator, Stage, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
-from rxtrading.operators.added_fields import check_free
+from rxtrading.engine.fields import check_free
+from rxtrading.operators.base.indicator_stage import check_bars
 from rxtrading.operators.event_time.trading_days import midnights
-from rxtrading.operators.joins.timeframes import bar_fields, check_bars
+from rxtrading.operators.joins.timeframes import bar_fields
 
 _SHARED = ("symbol", "start", "end", "time")
 
@@ -50,7 +51,7 @@ def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) 
     max_lag = check_count("max_lag", max_lag, 1, MAX_WINDOW_VALUES)
 
     def gives(given: Schema) -> Schema:
-        check_bars(given, "paired_with", _SHARED)
+        check_bars("paired_with", given, *_SHARED)
         own = [field for field in given.fields or () if field.name not in _SHARED]
         # The reference's prices are on a scale of their own.
         added = [Field(f"{prefix}_{field.name}", field.type) for field in own]
@@ -64,7 +65,7 @@ class _PairedWith(Stage):
     version = 2
 
     def __init__(self, reference: str, prefix: str, max_lag: int) -> None:
-        # One may raise `max_lag` and go on from saved state.
+        # `max_lag` is left out, so that a run that resumes from saved state may raise it.
         self.signature = describe_call("paired_with", reference, prefix=prefix)
         self.across_symbols = f"paired_with needs the bars of {reference!r} beside every symbol's"
         self._reference, self._prefix, self._max_lag = reference, prefix, max_lag
@@ -97,7 +98,7 @@ class _PairedWith(Stage):
         yield rows
 
     def advance(self, mark: Watermark) -> Iterable[Burst]:
-        """A bar that ends by the mark is never paired, unless its date ends later in the west."""
+        """Pass the watermark on, but not past a daily bar that a later zone may still pair."""
         self._mark = time = mark.time
         for waiting in self._waiting.values():
             for bar in reversed(waiting):
@@ -144,7 +145,7 @@ class _PairedWith(Stage):
         return bool(self._recent) and window <= next(reversed(self._recent))
 
     def _check_lag(self, symbol: str, is_behind: bool) -> None:
-        """A lone bar behind is only late, as a quiet symbol's last. More would lose their pairs."""
+        """Allow one late bar, such as a quiet symbol's last, but refuse two in a row."""
         if not is_behind:
             self._behind.discard(symbol)
         elif symbol in self._behind:

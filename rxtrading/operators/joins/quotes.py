@@ -1,4 +1,4 @@
-"""Each tick or bar beside the quote that held at its time."""
+"""`with_quotes`, an as-of join of ticks or bars with the quotes that were valid at their times."""
 
 import math
 import threading
@@ -19,18 +19,18 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MINUTE, Duration, format_duration, parse_duration
-from rxtrading.operators.added_fields import check_free
+from rxtrading.engine.fields import check_free
 from rxtrading.operators.base.event_columns import column_of, frozen, runs_of, with_columns
 from rxtrading.operators.joins.side_input import SideInput
 
 _SIDES = ("bid", "ask")
-_MOST_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
-_MOST_LOOSE = 4096  # single quotes that wait to be added together
+_MAX_READ_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
+_MAX_PENDING = 4096  # single quotes that wait to be added together
 _REMEDY = (
     "put both inputs in time order, with merge=True in the readers or with reorder, "
     "or raise max_lag="
 )
-_FAULTS = {
+_DISORDERS = {
     "late quotes": "a quote came after a tick or bar that it may belong to",
     "too far behind the quotes": "a tick or bar came after its quote was forgotten",
 }
@@ -87,10 +87,10 @@ class _WithQuotes(Stage):
             "with_quotes", max_age=None if max_age is None else format_duration(max_age)
         )
         self._max_age, self._lag = MAX_TIME if max_age is None else max_age, lag
-        # A reader has carried the sides already, so one that it leaves out is empty.
+        # A reader has carried the sides already, so a side that is missing is really empty.
         self._recent = RecentQuotes(lag, carries=schema_of(quotes).events != "quotes")
-        self._guard = threading.RLock()  # quotes may be pushed from another thread
-        self._loose: list[Any] = []
+        self._quotes_lock = threading.RLock()  # quotes may be pushed from another thread
+        self._pending: list[Any] = []
         self._read = self._late = 0
         self._progress: deque[tuple[int, int]] = deque()  # quotes read, and the time reached
         self._input = SideInput(quotes, self._receive)
@@ -122,7 +122,7 @@ class _WithQuotes(Stage):
                 )
             except (AttributeError, KeyError):
                 raise InputError(f"with_quotes takes ticks or bars, not {first!r}") from None
-            sides = self._joined(events, frozen(times), kind == "bars")
+            sides = self._look_up(events, frozen(times), kind == "bars")
             if unquoted := int(np.count_nonzero(np.isnan(sides[0]) & np.isnan(sides[1]))):
                 self.scope.health.counts["without a quote"] += unquoted
             yield with_columns(events, dict(zip(_SIDES, sides, strict=True)))
@@ -134,7 +134,7 @@ class _WithQuotes(Stage):
             if self.scope.stopping.is_set() or not self._input.pull():
                 break
             self._recent.now = self._complete_before()
-            self._add_loose()
+            self._add_pending()
             self._report(self._late, 0)
         if names := self._recent.never_quoted():
             others = f", nor for {len(names) - 1:,} more symbols" if names[1:] else ""
@@ -142,8 +142,8 @@ class _WithQuotes(Stage):
         yield ()
 
     def save(self) -> Any:
-        with self._guard:
-            self._add_loose()
+        with self._quotes_lock:
+            self._add_pending()
             progress = [self._read, self._progress]
             return [self._recent.save(), progress, save_state(self._input.scope)]
 
@@ -153,20 +153,20 @@ class _WithQuotes(Stage):
 
     @property
     def _is_file(self) -> bool:
-        """Whether the quotes are all there, so that reading ahead delays nothing."""
+        """Whether the quotes come from a file, so that reading ahead delays nothing."""
         return self._input.scope.health.progress is not None
 
-    def _joined(self, events: Burst, times: Any, are_bars: bool) -> Any:
+    def _look_up(self, events: Burst, times: Any, are_bars: bool) -> Any:
         recent, sides = self._recent, (np.empty(len(times)), np.empty(len(times)))
-        with self._guard:
+        with self._quotes_lock:
             wanted = frozen(codes_of(events, recent.symbols)), times
-        if are_bars:  # a quiet symbol's may come long after its end
+        if are_bars:  # a quiet symbol's bar may arrive long after its end
             width = self.given.width
             recent.grid = math.gcd(width, MINUTE) if isinstance(width, int) else MINUTE
         at, more = 0, True
         while True:
-            with self._guard:
-                self._add_loose()
+            with self._quotes_lock:
+                self._add_pending()
                 complete = self._complete_before() if more else MAX_TIME
                 at, forgotten = recent.look_up(
                     at, wanted, complete, self._is_file, self._max_age - are_bars, sides
@@ -177,12 +177,12 @@ class _WithQuotes(Stage):
             if at == len(times):
                 return sides
             more = self._pull(recent.symbols.names[wanted[0][at]], recent.now)
-            if more and self.scope.stopping.is_set() and read == self._read and not self._loose:
+            if more and self.scope.stopping.is_set() and read == self._read and not self._pending:
                 # Not `Stopped`, which says that the state may be saved.
                 raise RxTradingError("the run was stopped while it waited for quotes")
 
     def _pull(self, symbol: str, time: int) -> bool:
-        """Read on, past single quotes that cannot settle this look-up. False if none can come."""
+        """Read quotes until one may settle this look-up. Return false if none can come."""
 
         def is_too_early(quote: Any) -> bool:
             if type(quote) is not Quote or type(quote.time) is not int:
@@ -190,56 +190,56 @@ class _WithQuotes(Stage):
             return quote.time <= (time if quote.symbol == symbol else time + self._lag)
 
         while True:
-            before = len(self._loose)
-            more, new = self._input.pull(), self._loose[before:]
+            before = len(self._pending)
+            more, new = self._input.pull(), self._pending[before:]
             self._is_pulled |= more
             if not (more and new and all(map(is_too_early, new))):
                 return more
 
     def _complete_before(self) -> int:
-        """The time before which all symbols' quotes are taken to have come."""
+        """Return the time before which all symbols' quotes are taken to be in."""
         progress = self._progress
         if not progress:
             return MIN_TIME
         (read, long_ago), (_, latest) = progress[0], progress[-1]
-        far_enough = read <= self._read - _MOST_AHEAD
+        far_enough = read <= self._read - _MAX_READ_AHEAD
         return max(latest - self._lag, min(long_ago, latest) if far_enough else MIN_TIME)
 
     def _receive(self, burst: Burst) -> None:
-        with self._guard:
+        with self._quotes_lock:
             if isinstance(burst, Columns):
-                self._add_loose()
+                self._add_pending()
                 self._add(burst)
             else:
-                self._loose += burst
-                if len(self._loose) >= _MOST_LOOSE:
-                    self._add_loose()
+                self._pending += burst
+                if len(self._pending) >= _MAX_PENDING:
+                    self._add_pending()
 
-    def _add_loose(self) -> None:
-        if self._loose:
-            loose, self._loose = self._loose, []
-            self._add(loose)
+    def _add_pending(self) -> None:
+        if self._pending:
+            pending, self._pending = self._pending, []
+            self._add(pending)
 
     def _add(self, quotes: Burst) -> None:
         reached, late = self._recent.add(quotes)
         self._late += late
         self._read += len(quotes)
-        if len(self._progress) > 1 and self._read - self._progress[-2][0] < _MOST_LOOSE:
+        if len(self._progress) > 1 and self._read - self._progress[-2][0] < _MAX_PENDING:
             self._progress.pop()
         self._progress.append((self._read, reached))
-        while len(self._progress) > 1 and self._progress[1][0] <= self._read - _MOST_AHEAD:
+        while len(self._progress) > 1 and self._progress[1][0] <= self._read - _MAX_READ_AHEAD:
             self._progress.popleft()
 
-    def _report(self, *faults: int) -> None:
+    def _report(self, *counts: int) -> None:
         health, drops = self.scope.health, self._input.scope.health.drops
         while drops:
             reason, count = drops.popitem()
             health.drops[f"{reason} (quotes)"] += count
-        for (name, fault), count in zip(_FAULTS.items(), faults, strict=True):
+        for (name, problem), count in zip(_DISORDERS.items(), counts, strict=True):
             if count:
                 histories = self.scope.history, self._input.scope.history
                 if self._is_pulled and not any(each.is_live for each in histories):
-                    raise InputError(f"with_quotes: {fault}: {_REMEDY}")
+                    raise InputError(f"with_quotes: {problem}: {_REMEDY}")
                 if not health.counts[name]:
-                    log.warning("%s: such are counted as %s", fault, name)
+                    log.warning("%s: such are counted as %s", problem, name)
                 health.counts[name] += count

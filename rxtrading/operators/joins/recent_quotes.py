@@ -1,4 +1,4 @@
-"""The quotes that `with_quotes` holds. Importing it loads numba."""
+"""The buffer of quotes that `with_quotes` keeps. Importing this module loads numba."""
 
 from typing import Any
 
@@ -11,14 +11,14 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.operators.base.event_columns import as_quotes
 from rxtrading.operators.joins import _quotes_kernel as kernel
 
-_LEAST_ROOM = 1 << 17
+_MIN_CAPACITY = 1 << 17
 _NEW_CHAIN = np.array((kernel.NEVER, MIN_TIME - 1, kernel.NONE, kernel.NONE), kernel.CHAIN)
 
 
 class RecentQuotes:
-    """Those from `lag` before `now` on, and for bars each that held at a multiple of `grid`.
+    """The quotes from `lag` before `now` on, and for bars those valid at multiples of `grid`.
 
-    If it `carries`, a quote that gives one side keeps the other.
+    With `carries`, a quote that gives only one side keeps the other.
     """
 
     def __init__(self, lag: int, carries: bool) -> None:
@@ -26,20 +26,18 @@ class RecentQuotes:
         self.now = MIN_TIME
         self.grid = 0
         self._lag, self._carries = lag, carries
-        self._quotes, self._size = np.zeros(_LEAST_ROOM, kernel.QUOTE), 0
+        self._quotes, self._size = np.zeros(_MIN_CAPACITY, kernel.QUOTE), 0
         self._chains, self._swept = np.zeros(0, kernel.CHAIN), 0
 
     def add(self, burst: Burst) -> tuple[int, int]:
-        """The time of the last of these quotes, and how many came after a look-up passed them."""
+        """Add quotes. Return the time of the last, and how many came too late for a look-up."""
         new = as_quotes(burst, self.symbols)
         self._add_chains()
         if self._size + len(new) > len(self._quotes):
             self._forget()
             if (room := 2 * self._size + len(new)) > len(self._quotes):
-                kept, self._quotes = (
-                    self._quotes[: self._size],
-                    np.empty(room * 3 // 2, kernel.QUOTE),
-                )
+                kept = self._quotes[: self._size]
+                self._quotes = np.empty(room * 3 // 2, kernel.QUOTE)
                 self._quotes[: self._size] = kept
         held = self._quotes, self._size, self._chains
         late = kernel.add(new.codes, *new.arrays.values(), self._carries, *held)
@@ -51,15 +49,15 @@ class RecentQuotes:
         first: int,
         wanted: tuple[Any, Any],
         complete_before: int,
-        patient: bool,
-        oldest: int,
+        waits_for_late: bool,
+        max_age: int,
         sides: Any,
     ) -> Any:
-        """Fill `sides` for the slots and times `wanted`: the row to go on from, and the misses."""
+        """Fill `sides` for the `wanted` slots and times. Return the next row and the misses."""
         self._add_chains()
         held = self._quotes[: self._size], self._swept, self._chains
         row, self._swept, missed = kernel.look_up(
-            first, *wanted, complete_before, patient, oldest, *held, *sides
+            first, *wanted, complete_before, waits_for_late, max_age, *held, *sides
         )
         return row, missed
 
@@ -78,14 +76,14 @@ class RecentQuotes:
         self.symbols.encode(names)
         self._add_chains()
         self._size = len(quotes["time"])
-        self._quotes = np.zeros(self._size + _LEAST_ROOM, kernel.QUOTE)
+        self._quotes = np.zeros(self._size + _MIN_CAPACITY, kernel.QUOTE)
         for table, columns in ((self._quotes, quotes), (self._chains, chains)):
             for name, column in columns.items():
                 table[name][: len(column)] = column
 
     def _forget(self) -> None:
         self._forget_before(self.now - self._lag, MIN_TIME)
-        if self._size > MAX_WINDOW_VALUES + len(self.symbols):  # the oldest must go all the same
+        if self._size > MAX_WINDOW_VALUES + len(self.symbols):  # over the limit: drop the oldest
             newest = MAX_WINDOW_VALUES * 3 // 4
             floor = int(np.partition(self._quotes["time"][: self._size], -newest)[-newest])
             self._forget_before(max(self.now - self._lag, floor), floor)

@@ -1,11 +1,11 @@
-"""Indicators of a longer timeframe beside each bar, with no look-ahead."""
+"""`with_timeframe`, which adds indicators of a longer timeframe to each bar, with no look-ahead."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.errors import InputError
 from rxtrading.core.records import Bar, Row, fields_of
 from rxtrading.core.schema import BARS, Schema
 from rxtrading.core.state.plain import saved_as
@@ -13,19 +13,23 @@ from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
-from rxtrading.engine.core import Indicator, ingredients
-from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.engine.expression import Indicator, ingredients
+from rxtrading.engine.fields import added_fields, check_free, column_names
+from rxtrading.operators.base.indicator_stage import (
+    check_bars,
+    check_fields,
+    fields_read_by,
+)
 from rxtrading.operators.event_time.trading_days import are_daily, midnights
 from rxtrading.operators.event_time.zones import (
     check_fits,
     check_zones,
-    continuing,
-    straddling,
+    resumed_timetable,
+    straddle_error,
     with_zone,
 )
 from rxtrading.operators.keyed_scan import KeyedScan
-from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
-from rxtrading.operators.with_indicators import check_fields
+from rxtrading.operators.windows.aggregation import Aggregation
 
 
 def with_timeframe(
@@ -54,7 +58,7 @@ def with_timeframe(
     check_free(column_names(named), Bar._fields)
 
     def gives(given: Schema) -> Schema:
-        check_bars(given, "with_timeframe", Bar._fields)
+        check_bars("with_timeframe", given, *Bar._fields)
         check_fields(named.values(), BARS)
         clock = with_zone(given, timezone, None)
         check_hours(clock.hours, width)
@@ -69,7 +73,7 @@ def with_timeframe(
 
 @saved_as("Timeframe")
 @dataclass(slots=True)
-class _Timeframe:
+class _TimeframeState:
     states: list[Any]
     values: list[Any]
     forming: Bar | None = None
@@ -98,34 +102,34 @@ class _WithTimeframe(KeyedScan):
 
     def open(self) -> None:
         self._table = timetable(self._width, self._longer.timezone, self._longer.hours)
-        starts = {frame.forming.start for frame in self.states.values() if frame.forming}
+        starts = {state.forming.start for state in self.states.values() if state.forming}
         if not self._table.hours:  # where one window has ended, the next starts
             starts |= {each.reached for each in self.states.values() if not each.forming} - {None}
-        self._table = continuing(self._table, starts, "with_timeframe")
+        self._table = resumed_timetable(self._table, starts, "with_timeframe")
         self._moved = midnights(self.given, self._table.timezone)
 
-    def _fresh(self) -> _Timeframe:
-        return _Timeframe(self.aggregation.fresh(), self.aggregation.blank())
+    def _fresh(self) -> _TimeframeState:
+        return _TimeframeState(self.aggregation.fresh(), self.aggregation.blank())
 
-    def _add(self, frame: _Timeframe, event: Any) -> tuple[_Timeframe, Row]:
+    def _add(self, state: _TimeframeState, event: Any) -> tuple[_TimeframeState, Row]:
         fields = bar_fields(event, "with_timeframe", Bar._fields)
         check_free(self.aggregation.names, fields)
         given = Bar._make(fields[name] for name in Bar._fields)
         bar = self._placed(given)
-        if frame.reached is not None and max(bar.start, given.start) < frame.reached:
+        if state.reached is not None and max(bar.start, given.start) < state.reached:
             raise InputError(f"with_timeframe needs a symbol's bars in order, not {given!r} late")
-        frame.reached = bar.end
-        if frame.forming and frame.forming.end <= bar.start:  # its last short bar had no trades
-            self._close(frame, frame.forming._replace(time=bar.time))
-        longer = frame.forming = self._extended(frame.forming, bar)
+        state.reached = bar.end
+        if state.forming and state.forming.end <= bar.start:  # its last short bar had no trades
+            self._close(state, state.forming._replace(time=bar.time))
+        longer = state.forming = self._extended(state.forming, bar)
         if bar.end > longer.end:
-            raise straddling(given, "with_timeframe", self._table)
+            raise straddle_error(given, "with_timeframe", self._table)
         if bar.end == longer.end:
-            self._close(frame, longer)
-        return frame, Row(fields | self.aggregation.columns(frame.values))
+            self._close(state, longer)
+        return state, Row(fields | self.aggregation.columns(state.values))
 
     def _placed(self, bar: Bar) -> Bar:
-        """A daily bar is moved to its date on the longer bars' clock."""
+        """Return the bar, moved to its date on the longer bars' clock if it is daily."""
         if moved := self._moved(bar.start, bar.end):
             return Bar(bar.symbol, moved[0], *bar[2:7], moved[1], bar.time)
         if self._longer.zones:
@@ -142,20 +146,13 @@ class _WithTimeframe(KeyedScan):
         volume = longer.volume if bar.volume is None else bar.volume + (longer.volume or 0.0)
         return Bar(*longer[:3], high, low, bar.close, volume, longer.end, bar.time)
 
-    def _close(self, frame: _Timeframe, longer: Bar) -> None:
-        frame.values, frame.forming = self.aggregation.advance(frame.states, longer), None
+    def _close(self, state: _TimeframeState, longer: Bar) -> None:
+        state.values, state.forming = self.aggregation.advance(state.states, longer), None
 
 
-def check_bars(given: Schema, taker: str, needed: Iterable[str]) -> None:
-    if given.events in ("ticks", "quotes", "signals"):
-        raise ParameterError(f"{taker} takes bars, not {given.events}: put `bars` before it")
-    if given.readable and (lacked := [name for name in needed if name not in given.readable]):
-        raise ParameterError(f"{taker} takes bars, and these events have no {', '.join(lacked)}")
-
-
-def bar_fields(event: Any, taker: str, needed: Iterable[str]) -> dict[str, Any]:
-    """The fields of a bar, or of a row made from one. Anything else is refused."""
+def bar_fields(event: Any, caller: str, needed: Iterable[str]) -> dict[str, Any]:
+    """Return the fields of a bar or of a row made from one, and refuse any other event."""
     fields = fields_of(event)
     if not fields.keys() >= set(needed):
-        raise InputError(f"{taker} takes bars, not {event!r}: put `bars` before it")
+        raise InputError(f"{caller} takes bars, not {event!r}: put `bars` before it")
     return fields

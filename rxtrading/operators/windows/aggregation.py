@@ -1,19 +1,17 @@
-"""Named indicators run one event at a time, on states that the caller keeps."""
+"""Named indicators that run one event at a time, on states that the caller keeps."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from rxtrading.core.schema import Schema
 from rxtrading.engine.arithmetic import unsigned_zero
-from rxtrading.engine.events import STAND_INS, plain
+from rxtrading.engine.events import plain
 from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.fields import column_names
-from rxtrading.engine.graph import field_names
 from rxtrading.engine.interpreter import Evaluator
 
 
 class Aggregation:
-    """What a window or a longer timeframe computes. It holds no state itself."""
+    """The indicators that a window or a longer timeframe computes. It holds no state."""
 
     def __init__(self, named: dict[str, Indicator], schema: Schema | None = None) -> None:
         self.names = column_names(named) if named else []
@@ -25,7 +23,7 @@ class Aggregation:
         return [graph.fresh() for graph in self.graphs]
 
     def advance(self, states: list[Any], event: Any) -> list[Any]:
-        """The value of each of `names`, once the indicators have taken `event`."""
+        """Feed `event` to the indicators, and return the value of each of `names`."""
         values: list[Any] = []
         for recipe, state, width in zip(self._recipes, states, self._widths, strict=True):
             output = recipe.advance(state, event)
@@ -36,11 +34,5 @@ class Aggregation:
         return [None] * len(self.names)
 
     def columns(self, values: list[Any]) -> dict[str, Any]:
-        """Values by name, as `with_indicators` gives them."""
+        """Return values by name, in the form that `with_indicators` gives them."""
         return {name: unsigned_zero(plain(x)) for name, x in zip(self.names, values, strict=True)}
-
-
-def fields_read_by(indicators: Iterable[Indicator]) -> set[str]:
-    """For a stage's `reads`."""
-    read = {name for each in indicators for name in field_names(graph_of(each))}
-    return read | {STAND_INS[name] for name in read & STAND_INS.keys()}

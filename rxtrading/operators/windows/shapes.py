@@ -1,4 +1,4 @@
-"""Which windows an event belongs to. What is computed in them is the business of `windows`."""
+"""The shapes of windows: which windows an event belongs to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,27 +29,28 @@ Span = tuple[int, int]
 @saved_as("OpenWindow")
 @dataclass(slots=True)
 class OpenWindow:
-    """The positions from `start` up to `end`: times, or for `by_count` the events' numbers."""
+    """A window from `start` up to `end`, which are times or, for `by_count`, event numbers."""
 
     start: int
     end: int
     contents: Any = None
 
 
-class Cutter:
-    """Opens a shape's windows on one stream. A subclass gives `first` and `following`."""
+class WindowAssigner:
+    """The opener of a shape's windows. A subclass implements `first` and `following`."""
 
     table: Timetable | None = None
 
     def first(self, position: int) -> Span:
-        """The earliest window that holds `position`."""
+        """Return the earliest window that contains `position`."""
         raise NotImplementedError
 
     def following(self, start: int, end: int) -> Span:
+        """Return the window that starts next after this one."""
         raise NotImplementedError
 
-    def admit(self, opened: list[OpenWindow], position: int, closed: int) -> bool:
-        """Add an event's new windows to `opened`, in order. False if no window takes it.
+    def assign(self, opened: list[OpenWindow], position: int, closed: int) -> bool:
+        """Append an event's new windows to `opened`. Return whether any window contains it.
 
         A window that ends at or before `closed` has been emitted, and is never opened again.
         """
@@ -63,11 +64,11 @@ class Cutter:
 
 @dataclass(frozen=True, repr=False)
 class WindowShape:
-    """What `tumbling`, `sliding`, `sessions` and `by_count` give, for `windows` to take."""
+    """The result of `tumbling`, `sliding`, `sessions` or `by_count`, which `windows` takes."""
 
     name: str
-    cutter: Callable[[Schema], Cutter]
-    """For a stream with that zone and those hours."""
+    assigner: Callable[[Schema], WindowAssigner]
+    """A function that makes the assigner for a stream's zone and hours."""
     overlap: int = 1
     counted: bool = False
     by_clock: bool = False
@@ -81,16 +82,16 @@ class WindowShape:
 def tumbling(
     width: Duration, *, timezone: str | None = None, hours: str | None = None
 ) -> WindowShape:
-    """Windows that follow one another with no gap or overlap, as those of `bars` do."""
+    """Cut windows that follow one another with no gap or overlap, as those of `bars` do."""
     return sliding(width, every=width, timezone=timezone, hours=hours)
 
 
 def sliding(
     width: Duration, *, every: Duration, timezone: str | None = None, hours: str | None = None
 ) -> WindowShape:
-    """Windows of `width`, one starting at each multiple of `every`, which must divide it.
+    """Cut windows of `width`, one starting at each multiple of `every`, which must divide it.
 
-    With `hours`, those of less than a day keep within a session, and days are sessions.
+    With `hours`, a window of less than a day stays within one session, and a day is a session.
     """
     length, step = parse_width(width, "width"), parse_width(every, "every")
     parse_zone(timezone)
@@ -102,36 +103,38 @@ def sliding(
         )
     overlap = _checked_overlap(many, few)
 
-    def cutter(schema: Schema) -> Cutter:
+    def assigner(schema: Schema) -> WindowAssigner:
         check_hours(schema.hours, step)
         table = timetable(step, schema.timezone, schema.hours)
         if table.hours and table.step and many >= DAY:
             raise ParameterError("with hours, width and every must both be under a day, or neither")
-        return on_clock(table, overlap)
+        return clock_assigner(table, overlap)
 
     check_hours(hours, step)
-    cutter(Schema(timezone=timezone, hours=hours))
+    assigner(Schema(timezone=timezone, hours=hours))
     widths: list[Width] = [length, step]
     name = describe_call("sliding", *map(format_width, widths), timezone=timezone, hours=hours)
-    return WindowShape(name, cutter, overlap, by_clock=True, timezone=timezone, hours=hours)
+    return WindowShape(name, assigner, overlap, by_clock=True, timezone=timezone, hours=hours)
 
 
 def sessions(gap: Duration) -> WindowShape:
-    """Runs of events less than `gap` apart. A session ends `gap` after its last event."""
+    """Cut runs of events less than `gap` apart. A session ends `gap` after its last event."""
     length = parse_duration(gap, "gap")
-    return WindowShape(describe_call("sessions", format_duration(length)), lambda _: _Runs(length))
+    return WindowShape(
+        describe_call("sessions", format_duration(length)), lambda _: _BySession(length)
+    )
 
 
 def by_count(size: int, *, every: int | None = None) -> WindowShape:
-    """Windows of `size` events, one starting at each `every`th: by default with no overlap."""
+    """Cut windows of `size` events, one starting at each `every`th. By default none overlap."""
     size = check_count("size", size, 1, MAX_WINDOW_VALUES)
     step = size if every is None else check_count("every", every, 1, size)
     name, overlap = describe_call("by_count", size, step), _checked_overlap(size, step)
     return WindowShape(name, lambda _: _ByCount(size, step), overlap, counted=True)
 
 
-def on_clock(table: Timetable, overlap: int) -> Cutter:
-    """Cuts windows that are each so many of the `table`'s."""
+def clock_assigner(table: Timetable, overlap: int) -> WindowAssigner:
+    """Return the assigner of windows that each span `overlap` of the `table`'s windows."""
     return (_WithinSessions if table.hours and table.step else _ByClock)(table, overlap)
 
 
@@ -145,7 +148,7 @@ def _checked_overlap(length: int, step: int) -> int:
     return overlap
 
 
-class _ByCount(Cutter):
+class _ByCount(WindowAssigner):
     def __init__(self, size: int, step: int) -> None:
         self._size, self._step = size, step
 
@@ -157,8 +160,8 @@ class _ByCount(Cutter):
         return start + self._step, end + self._step
 
 
-class _ByClock(Cutter):
-    """Each window is so many of a timetable's in a row."""
+class _ByClock(WindowAssigner):
+    """Windows that each span `overlap` consecutive windows of a timetable."""
 
     table: Timetable
 
@@ -177,7 +180,7 @@ class _ByClock(Cutter):
 
 
 class _WithinSessions(_ByClock):
-    """The first window starts at the open, and the last ones are cut at the close or a break."""
+    """Clock windows that start at a session's open, and are cut at its close or a break."""
 
     def __init__(self, table: Timetable, overlap: int) -> None:
         super().__init__(table, overlap)
@@ -197,11 +200,11 @@ class _WithinSessions(_ByClock):
         return start, min(start + self._overlap * self.table.step, self._trading(start)[3])
 
 
-class _Runs(Cutter):
+class _BySession(WindowAssigner):
     def __init__(self, gap: int) -> None:
         self._gap = gap
 
-    def admit(self, opened: list[OpenWindow], position: int, closed: int) -> bool:
+    def assign(self, opened: list[OpenWindow], position: int, closed: int) -> bool:
         end = position + self._gap
         if position < closed or (opened and end <= opened[0].start):
             return False

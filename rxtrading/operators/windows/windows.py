@@ -1,4 +1,4 @@
-"""Windows of any shape over any events, with any indicators as their aggregates."""
+"""`windows`, which aggregates any events in windows of any shape."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -20,25 +20,24 @@ from rxtrading.core.streams.stream import Operator, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
-from rxtrading.engine.core import Indicator, ingredients, within_one_period
-from rxtrading.operators.added_fields import added_fields, check_free, column_names
+from rxtrading.engine.expression import Indicator, ingredients, within_one_period
+from rxtrading.engine.fields import added_fields, check_free, column_names
 from rxtrading.operators.base.event_columns import runs_of
+from rxtrading.operators.base.indicator_stage import check_fields, fields_read_by
 from rxtrading.operators.base.trades import OUTSIDE, keep_priced, with_nonpositive
-from rxtrading.operators.event_time.scan import EventTimeScan, Progress
+from rxtrading.operators.event_time.buffering import BufferOptions, has_window_watermarks
+from rxtrading.operators.event_time.scan import EventTimeScan, KeyClock
 from rxtrading.operators.event_time.zones import (
+    align_daily_bars,
     beyond_calendar,
     check_zones,
-    continuing,
-    on_clock_of,
+    resumed_timetable,
     with_zone,
     zone_needed,
 )
-from rxtrading.operators.holding import Timing, has_marked_windows
-from rxtrading.operators.windows.aggregation import Aggregation, fields_read_by
-from rxtrading.operators.windows.panes import Panes
-from rxtrading.operators.windows.shapes import OpenWindow, WindowShape, on_clock
-from rxtrading.operators.windows.summaries import Summarizer, can_summarize
-from rxtrading.operators.with_indicators import check_fields
+from rxtrading.operators.windows.aggregation import Aggregation
+from rxtrading.operators.windows.shapes import OpenWindow, WindowShape, clock_assigner
+from rxtrading.operators.windows.summaries import Panes, Summarizer, can_summarize
 
 _NEVER = -(2**63)
 _COSTLY_OVERLAP = 50
@@ -86,7 +85,7 @@ def windows(
         check_free(column_names(aggregates), ["start", "end"])
     if not isinstance(time, str | None):
         raise ParameterError(f"time must be the name of a field, not {time!r}")
-    timing = Timing.checked(flush, idle, max_jump, late)
+    timing = BufferOptions.checked(flush, idle, max_jump, late)
     aggregates = {name: within_one_period(each) for name, each in aggregates.items()}
 
     def placed_by(given: Schema) -> str:
@@ -97,12 +96,12 @@ def windows(
         # Placed by its `time`, a session's last bar would be outside the hours.
         clock = given if placed_by(given) == "start" else replace(given, hours=None)
         clock = with_nonpositive(with_zone(clock, shape.timezone, shape.hours), allow_nonpositive)
-        if table := shape.cutter(clock).table:
+        if table := shape.assigner(clock).table:
             check_zones(given, clock, "windows", table.width)
         check_fields(aggregates.values(), given)
         bounds = SYMBOL, Field("start", "time"), Field("end", "time"), TIME
         added = added_fields(aggregates, clock) if aggregates else [Field("events", "any")]
-        marked = has_marked_windows(given) and placed_by(given) == "start" and shape.by_clock
+        marked = has_window_watermarks(given) and placed_by(given) == "start" and shape.by_clock
         return clock.becoming(Schema("other", (*bounds, *added), watermarked=marked))
 
     def apply(source: Observable[Any]) -> Observable[Row]:
@@ -116,7 +115,7 @@ def windows(
 
 @saved_as("WindowTrack")
 @dataclass(slots=True)
-class _Track(Progress):
+class _SymbolWindows(KeyClock):
     opened: list[OpenWindow] = field(default_factory=list)
     closed: int = _NEVER
     seen: int = 0
@@ -133,13 +132,15 @@ class _Windows(EventTimeScan):
         aggregates: dict[str, Indicator],
         time: str,
         may_be_bars: bool,
-        timing: Timing,
+        timing: BufferOptions,
         allow_nonpositive: bool,
     ) -> None:
         call = describe_call(
             "windows", shape, time=time, allow_nonpositive=allow_nonpositive, **aggregates
         )
-        super().__init__(call, _Track, timing, time, "symbol", screens=not shape.counted)
+        super().__init__(
+            call, _SymbolWindows, timing, time, "symbol", checks_far_ahead=not shape.counted
+        )
         self._may_be_bars, self._are_bars = may_be_bars, False
         self._shape, self.named = shape, aggregates
         self._symbols = Symbols()
@@ -151,7 +152,7 @@ class _Windows(EventTimeScan):
 
     @cached_property
     def aggregation(self) -> Aggregation:
-        """What each window must compute for itself."""
+        """The aggregates that cannot share summaries, and so run in each window."""
         return Aggregation(self.unshared, self.schema.becoming(self.given))
 
     @cached_property
@@ -168,17 +169,17 @@ class _Windows(EventTimeScan):
                 ", ".join(self.unshared),
                 f"{self._shape.overlap:,}",
             )
-        self._cutter = self._shape.cutter(self.schema)
-        if (table := self._cutter.table) and self.states:
-            starts = {window.start for track in self.states.values() for window in track.opened}
-            table = continuing(table, starts, "the shape of windows")
-            self._cutter = on_clock(table, self._shape.overlap)
+        self._assigner = self._shape.assigner(self.schema)
+        if (table := self._assigner.table) and self.states:
+            starts = {window.start for state in self.states.values() for window in state.opened}
+            table = resumed_timetable(table, starts, "the shape of windows")
+            self._assigner = clock_assigner(table, self._shape.overlap)
         self.reads = {*self.reads, *zone_needed(self.given, self.schema)}
         super().open()
-        self.follows &= not self._shape.counted
+        self.follows_watermark &= not self._shape.counted
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
-        table, health = self._cutter.table, self.scope.health
+        table, health = self._assigner.table, self.scope.health
         if self._may_be_bars and len(burst):
             self._may_be_bars = False
             self._are_bars = (self.given.events or next(runs_of(burst))[0]) == "bars"
@@ -186,50 +187,50 @@ class _Windows(EventTimeScan):
         if self.given.events == "ticks" or _are_ticks(burst):
             burst = keep_priced(burst, self._symbols, health, self.schema.nonpositive)
         elif table and self.field == "start" and (self._are_bars or self.given.events == "bars"):
-            burst = on_clock_of(table, burst, self.given, health)
+            burst = align_daily_bars(table, burst, self.given, health)
         yield from super().fold(burst)
         if self.in_order and len(burst):
             yield Watermark(next(iter(part_of(burst, slice(-1, None)))).start)
 
-    def lapse(self, time: int) -> Iterator[Burst]:
-        yield from super().lapse(time)
+    def on_watermark(self, time: int) -> Iterator[Burst]:
+        yield from super().on_watermark(time)
         if time == MIN_TIME or not self.in_order:
             yield Watermark(time)
 
-    def release(self) -> Iterator[Burst]:
-        yield from super().release()
+    def flush(self) -> Iterator[Burst]:
+        yield from super().flush()
         if self.schema.watermarked and self.states:
-            yield Watermark(max(track.closed for track in self.states.values()))
+            yield Watermark(max(state.closed for state in self.states.values()))
 
-    def take(self, state: _Track, event: Any, time: int) -> list[Row] | None:
+    def add_event(self, state: _SymbolWindows, event: Any, time: int) -> list[Row] | None:
         counted, opened = self._shape.counted, state.opened
         position = state.seen if counted else time
         known_at = getattr(event, "time", time)
-        table = self._cutter.table
+        table = self._assigner.table
         if table and table.hours and not table.known[0] <= time < table.known[1]:
             raise beyond_calendar(time, table)
         rows = self._close(state, event.symbol, position, known_at)
         if table and table.hours and time < table.place(time)[2]:
             self.scope.health.drops[OUTSIDE] += 1
             return rows
-        if not self._cutter.admit(opened, position, state.closed):
+        if not self._assigner.assign(opened, position, state.closed):
             return None
         if position < max(state.closed, opened[-1].start):
             self.scope.health.counts["too late for some of their windows"] += 1
         self._add(state, bisect_right(opened, position, key=_START), event, time)
         state.seen += 1
-        # A full count need not wait for the next event, nor need a bar that reaches the end.
+        # A window closes at once when its count is full, or when a bar reaches its end.
         if self._are_bars:
             return rows + self._close(state, event.symbol, event.end, known_at)
         return self._close(state, event.symbol, state.seen, known_at) if counted else rows
 
     def count_held(self) -> int:
-        return sum(len(track.opened) for track in self.states.values())
+        return sum(len(state.opened) for state in self.states.values())
 
-    def due(self, state: _Track) -> int | None:
+    def next_due(self, state: _SymbolWindows) -> int | None:
         return state.opened[0].end if state.opened else None
 
-    def let_go(self, state: _Track, until: int | None, now: int | None) -> list[Row]:
+    def emit_until(self, state: _SymbolWindows, until: int | None, now: int | None) -> list[Row]:
         if not state.opened:
             return []
         rows = self._close(
@@ -239,16 +240,16 @@ class _Windows(EventTimeScan):
             state.seen, state.closed = 0, _NEVER
         return rows
 
-    def _add(self, track: _Track, count: int, event: Any, time: int) -> None:
-        """Give the event to the first `count` open windows."""
+    def _add(self, state: _SymbolWindows, count: int, event: Any, time: int) -> None:
+        """Add the event to the first `count` open windows."""
         summarizer = self.summarizer
         values = summarizer.read(event, time)
-        for summary in track.panes.taking(count - 1, len(track.opened), summarizer):
-            summarizer.add(summary, values, track.seen)
+        for summary in state.panes.summaries_for(count - 1, len(state.opened), summarizer):
+            summarizer.add(summary, values, state.seen)
         if self.unshared:
-            self._aggregate(track.opened[:count], event)
+            self._aggregate(state.opened[:count], event)
         elif not self.named:
-            _keep(track.opened[:count], event)
+            _keep(state.opened[:count], event)
 
     def _aggregate(self, opened: list[OpenWindow], event: Any) -> None:
         aggregation = self.aggregation
@@ -260,14 +261,14 @@ class _Windows(EventTimeScan):
                 if output is not None:
                     latest[at] = output
 
-    def _close(self, track: _Track, symbol: str, until: int, time: int | None) -> list[Row]:
+    def _close(self, state: _SymbolWindows, symbol: str, until: int, time: int | None) -> list[Row]:
         rows = []
-        while track.opened and track.opened[0].end <= until:
-            window = track.opened.pop(0)
-            track.closed = window.end
+        while state.opened and state.opened[0].end <= until:
+            window = state.opened.pop(0)
+            state.closed = window.end
             row: dict[str, Any] = dict.fromkeys(self._names)
             row.update(symbol=symbol, start=window.start, end=window.end)
-            row |= self.summarizer.columns(track.panes.pop(self.summarizer))
+            row |= self.summarizer.columns(state.panes.pop(self.summarizer))
             row["time"] = row["end"] if time is None else time
             if self.unshared:
                 row |= self.aggregation.columns(window.contents[1])

@@ -36,7 +36,7 @@ SIDES = ["bid", "ask"]
 @pytest.fixture(autouse=True)
 def little_room(monkeypatch):
     """So that quotes are forgotten many times in each test."""
-    monkeypatch.setattr("rxtrading.operators.joins.recent_quotes._LEAST_ROOM", 64)
+    monkeypatch.setattr("rxtrading.operators.joins.recent_quotes._MIN_CAPACITY", 64)
 
 
 def market(seed, trades=600, quotes=3000, seconds=7200):

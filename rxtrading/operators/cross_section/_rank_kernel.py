@@ -1,4 +1,4 @@
-"""Windows, and places within groups, in compiled passes."""
+"""The compiled kernels that number windows and rank values within groups."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from rxtrading.core.system.compiled import kernel
 
 @kernel
 def number_windows(ends: Any, symbols: Any) -> tuple[Any, bool]:
-    """Equal numbers for neighbours of one end, and whether all rise by end and then by symbol."""
+    """Number each run of equal ends, and say whether rows are sorted by end and symbol."""
     windows, is_in_order = np.zeros(len(ends), np.int64), True
     for row in range(1, len(ends)):
         is_new = ends[row] != ends[row - 1]
@@ -19,15 +19,15 @@ def number_windows(ends: Any, symbols: Any) -> tuple[Any, bool]:
 
 
 @kernel
-def places(order: Any, values: Any, groups: Any, group_count: int) -> Any:
-    """Each row's place in its group, from 1, when taken in `order`. Ties share the first."""
+def ranks(order: Any, values: Any, groups: Any, group_count: int) -> Any:
+    """Return each row's rank in its group, from 1, when taken in `order`. Ties share the best."""
     found = np.empty(len(values))
-    seen, place = np.zeros(group_count), np.zeros(group_count)
+    seen, rank = np.zeros(group_count), np.zeros(group_count)
     latest = np.full(group_count, np.nan)
     for row in order:
         group = groups[row]
         seen[group] += 1
         if values[row] != latest[group]:
-            latest[group], place[group] = values[row], seen[group]
-        found[row] = place[group]
+            latest[group], rank[group] = values[row], seen[group]
+        found[row] = rank[group]
     return found

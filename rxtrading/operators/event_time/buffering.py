@@ -1,7 +1,7 @@
-"""What every operator that holds events shares: the ways in which it comes to let them go.
+"""The base of every operator that holds events back until their window is complete.
 
-Its own events move its clock, the input's watermark moves it for all symbols at once, and a
-silence or the end of the input may release all.
+Such an operator emits when its own events advance a symbol's clock, when the input's watermark
+advances all clocks, after an idle time, and at the end of the input.
 """
 
 from collections import Counter
@@ -20,11 +20,11 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.idle import IdleTimer
 from rxtrading.core.streams.stream import Stage
 from rxtrading.core.time import Duration, parse_duration
-from rxtrading.operators.event_time.far_ahead import FarAhead
+from rxtrading.operators.event_time.far_ahead import FarAheadFilter
 
 
-class Timing(NamedTuple):
-    """The options that every such operator has."""
+class BufferOptions(NamedTuple):
+    """The options that every buffering operator has."""
 
     flush: bool | None
     idle: int | None
@@ -38,7 +38,7 @@ class Timing(NamedTuple):
         idle: Duration | None = None,
         max_jump: Duration | None = None,
         late: abc.ObserverBase[Any] | None = None,
-    ) -> "Timing":
+    ) -> "BufferOptions":
         check_observer("late", late)
         return cls(
             flush,
@@ -53,44 +53,47 @@ def check_observer(name: str, value: object) -> None:
         raise ParameterError(f"{name} must be an observer, such as a Subject, not {value!r}")
 
 
-def has_marked_windows(given: Schema) -> bool:
-    """Whether the input's watermark closes anything. Among ticks, symbols may lag each other."""
+def has_window_watermarks(given: Schema) -> bool:
+    """Return whether the input's watermark closes windows. Ticks may lag by symbol."""
     return given.watermarked and given.events in ("bars", "other")
 
 
-class Holding(Stage):
-    """A subclass gives `fold`, `release`, `count_held`, `save_state` and `restore_state`.
+class BufferingStage(Stage):
+    """A stage that holds events back.
 
-    To follow the input's watermark, it gives `lapse` too.
+    A subclass implements `fold`, `flush`, `count_held`, `save_state` and `restore_state`. To follow
+    the input's watermark, it also implements `on_watermark`.
     """
 
     version = 2
-    holds = "windows"
-    """What `count_held` counts."""
+    held_name = "windows"
+    """The name, in a run's report, of what `count_held` counts."""
 
-    def __init__(self, name: str, timing: Timing, *, screens: bool) -> None:
-        """With `screens`, a tick that is far ahead waits until it is confirmed."""
+    def __init__(self, name: str, timing: BufferOptions, *, checks_far_ahead: bool) -> None:
+        """With `checks_far_ahead`, hold a tick that is far ahead until it is confirmed."""
         self.timing = timing
-        self.follows = False
+        self.follows_watermark = False
         """Whether it follows the input's watermark."""
         self.in_order = False
-        """Whether bars come in the order of their starts. Each start is then a watermark, and
-        going by those makes the results the same wherever the source cuts its bursts."""
-        self.far_ahead, self._screens = FarAhead(self), screens
+        """Whether bars arrive in the order of their starts.
+
+        Each start then serves as a watermark, so results do not depend on how bursts are cut.
+        """
+        self.far_ahead, self._checks_far_ahead = FarAheadFilter(self), checks_far_ahead
         self._idle: IdleTimer | None = None
         if timing.idle is not None:
             self.across_symbols = f"{name} with an idle time watches all symbols at once"
 
     def fold(self, burst: Burst) -> Iterable[Burst]:
-        """What follows from these events."""
+        """Add these events, and return the outputs that they complete."""
         raise NotImplementedError
 
-    def lapse(self, time: int) -> Iterable[Burst]:
-        """What follows from the input's watermark."""
+    def on_watermark(self, time: int) -> Iterable[Burst]:
+        """Return the outputs that the input's watermark completes."""
         return ()
 
-    def release(self) -> Iterable[Burst]:
-        """All that is still held."""
+    def flush(self) -> Iterable[Burst]:
+        """Return everything that is still held."""
         raise NotImplementedError
 
     def count_held(self) -> int:
@@ -111,7 +114,7 @@ class Holding(Stage):
         self.far_ahead.restore(far_ahead)
 
     def open(self) -> None:
-        self.follows = has_marked_windows(self.given)
+        self.follows_watermark = has_window_watermarks(self.given)
         self.scope.history.on_end.append(self._confirm_history)
         if self.timing.idle is not None:
             self._idle = IdleTimer(self, self.timing.idle, self._on_idle)
@@ -122,7 +125,7 @@ class Holding(Stage):
             self._idle.close()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        if self._screens or self.far_ahead.suspects:
+        if self._checks_far_ahead or self.far_ahead.suspects:
             for part in self.far_ahead.passed(burst):
                 yield from self.fold(part)
         else:
@@ -131,18 +134,18 @@ class Holding(Stage):
             self._idle.touch()
 
     def advance(self, mark: Watermark) -> Iterable[Burst]:
-        self.in_order |= self.follows and mark.time == MIN_TIME
-        return self.lapse(mark.time) if self.follows else ()
+        self.in_order |= self.follows_watermark and mark.time == MIN_TIME
+        return self.on_watermark(mark.time) if self.follows_watermark else ()
 
     def finish(self) -> Iterator[Burst]:
         scope, flush = self.scope, self.timing.flush
         if flush is None:  # a window that more input may yet fill is not complete
             flush = not scope.goes_on
-        # A tick from the future would make all the next run's ticks late, so those must judge it.
+        # A tick from the future would make the next run's ticks late, so leave it for them to test.
         yield from self._confirm(time_ns() if scope.resumable and not flush else MAX_TIME)
         if flush:
-            yield from self.release()
-        left = {self.holds: self.count_held(), "ticks far ahead": len(self.far_ahead.suspects)}
+            yield from self.flush()
+        left = {self.held_name: self.count_held(), "ticks far ahead": len(self.far_ahead.suspects)}
         scope.health.left_open += Counter(left)
         if self.timing.late is not None:
             self.timing.late.on_completed()
@@ -152,17 +155,17 @@ class Holding(Stage):
             yield from self.fold(tick)
 
     def _confirm_history(self) -> None:
-        """What its last tick closes is of the history too, and must not wait for the feed."""
+        """Confirm the history's last tick, so that what it closes counts as history."""
         with self.lock:
             self.emit(lambda: self._confirm(time_ns()))
 
     def _on_idle(self) -> Iterator[Burst]:
         yield from self._confirm(time_ns())
-        yield from self.release()
+        yield from self.flush()
 
 
-class Alarms:
-    """When keys fall due, so that a watermark costs by what it closes, and not by the keys."""
+class Timers:
+    """A heap of keys by due time, so that a watermark visits only the keys that it affects."""
 
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, Hashable]] = []
@@ -170,13 +173,13 @@ class Alarms:
         self._tiebreak = count()
 
     def set(self, key: Hashable, due: int) -> None:
-        """Ring for `key` at `due`, unless it is set for earlier."""
+        """Set a timer for `key` at `due`, unless it has an earlier one."""
         if due < self._set_for.get(key, due + 1):
             self._set_for[key] = due
             heappush(self._heap, (due, next(self._tiebreak), key))
 
-    def ringing(self, time: int) -> list[Hashable]:
-        """The keys that are due by `time`, in an order that does not depend on their setting."""
+    def pop_due(self, time: int) -> list[Hashable]:
+        """Remove and return the keys that are due by `time`, in a deterministic order."""
         keys = []
         while self._heap and self._heap[0][0] <= time:
             due, _, key = heappop(self._heap)

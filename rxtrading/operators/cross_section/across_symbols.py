@@ -1,4 +1,4 @@
-"""Each bar's standing among all symbols' bars of the same window."""
+"""`across_symbols`, which compares each bar with all other symbols' bars of the same window."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
@@ -16,19 +16,19 @@ from rxtrading.core.schema import Field, Schema, Type
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Operator, operator
 from rxtrading.core.text import describe_call
-from rxtrading.engine.core import Indicator
-from rxtrading.operators.added_fields import check_free
-from rxtrading.operators.bar_values import Value, ValueStage, check_bars, checked_value
-from rxtrading.operators.cross_section import STATISTICS, CrossSection
+from rxtrading.engine.expression import Indicator
+from rxtrading.engine.fields import check_free
+from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars, checked_value
+from rxtrading.operators.cross_section.statistics import STATISTICS, CrossSection
+from rxtrading.operators.event_time.buffering import BufferingStage
 from rxtrading.operators.event_time.trading_days import complete_at
-from rxtrading.operators.holding import Holding
 
 LATE = "bars too late to compare"
 INCOMPLETE = "bars of a window left incomplete"
 
-_WHOLE = ("rank", "count")
+_INTEGER_STATISTICS = ("rank", "count")
 _VALUE = ""  # the column in which a waiting bar keeps its value
-_DUE = " "  # and the time at which its window is complete
+_DUE = " "  # the column of the time at which its window is complete
 _By = str | Mapping[str, Hashable] | None
 
 
@@ -41,7 +41,7 @@ def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str)
     Daily bars are compared by their date, whatever midnight they are stamped at.
 
     Args:
-        value: What is compared: a field's name or an indicator. A bar with none takes no part.
+        value: The value to compare: a field's name or an indicator. `None` takes no part.
         by: Compare within groups: a field's name, or a mapping from symbol to group.
         columns: Each names a new field and its statistic: `"rank"` (1 is the highest),
             `"percentile"`, `"zscore"`, `"demean"` or `"count"`.
@@ -71,7 +71,9 @@ def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str)
                 "merge=True in the reader"
             )
         check_free(columns, given.names or ())
-        types: dict[str, Type] = {n: "int" if s in _WHOLE else "float" for n, s in columns.items()}
+        types: dict[str, Type] = {
+            n: "int" if s in _INTEGER_STATISTICS else "float" for n, s in columns.items()
+        }
         return given.adding(*(Field(name, types[name], "oscillator") for name in columns))
 
     return operator(lambda: _AcrossSymbols(compared, groups, columns), gives)
@@ -105,57 +107,59 @@ class _AcrossSymbols(ValueStage):
         self.parameters = [*self.parameters, by]
         self._by, self._columns = by, columns
         self._waiting: list[Columns] = []
-        self._first_due = self._first_end = MAX_TIME  # of the bars that wait
-        self._compared = MIN_TIME  # the windows that end by this have left
-        self._alphabet = self._group_of = np.empty(0, np.int64)  # for each symbol's code
+        self._first_due = self._first_end = MAX_TIME  # the least among the waiting bars
+        self._released_until = MIN_TIME  # windows that end by this time have been emitted
+        self._name_rank = self._group_of = np.empty(0, np.int64)  # for each symbol's code
         self._ungrouped: set[str] = set()
 
     @cached_property
     def _is_on_one_clock(self) -> bool:
-        """Whether an operator of this run cut the windows, so that none need wait for the west."""
+        """Whether this run cut the windows, so that no later zone need be awaited."""
         earlier = self.scope.parts[self.scope.parts.index(self) :]
-        return any(isinstance(part, Holding) and part.holds == "windows" for part in earlier)
+        return any(
+            isinstance(part, BufferingStage) and part.held_name == "windows" for part in earlier
+        )
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(self._columns, bars.arrays)
         if isinstance(self._by, str):
             field_of(bars, self._by)  # refused here, where the error can list all fields
-        in_time = times_of(bars, "end") > self._compared
+        in_time = times_of(bars, "end") > self._released_until
         if not in_time.all():
             self.scope.health.drops[LATE] += int(np.count_nonzero(~in_time))
             bars = bars.take(in_time)
         ((values, error),) = self.values(bars)
         if error is not None:
             raise error
-        self._admit(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_VALUE: values}))
+        self._add_due_times(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_VALUE: values}))
         return iter(())
 
     def advance(self, mark: Watermark) -> Iterator[Burst]:
-        self._compared = max(self._compared, mark.time)
+        self._released_until = max(self._released_until, mark.time)
         yield from self._release(mark.time)
         yield Watermark(min(mark.time, self._first_end - 1)) if self._waiting else mark
 
     def finish(self) -> Iterator[Burst]:
-        if self._waiting and self._first_end <= self._compared:  # they waited for other clocks
+        if self._waiting and self._first_end <= self._released_until:  # they await later zones
             bars = joined(self._waiting, self.symbols, ["end", _DUE]).arrays
-            due = int(bars[_DUE][bars["end"] <= self._compared].max())
+            due = int(bars[_DUE][bars["end"] <= self._released_until].max())
             yield from self.advance(Watermark(due))
         if waiting := sum(map(len, self._waiting)):
             health = self.scope.health
             (health.left_open if self.scope.goes_on else health.drops)[INCOMPLETE] += waiting
 
     def _release(self, time: int) -> Iterator[Burst]:
-        """The windows that are complete by `time`."""
+        """Emit the windows that are complete by `time`."""
         if not self._waiting or self._first_due > time:
             return
-        parts, keys, windows = self._in_order(self._waiting)
+        parts, keys, windows = self._sorted(self._waiting)
         self._waiting, self._first_due, self._first_end = [], MAX_TIME, MAX_TIME
         complete = int(np.searchsorted(keys.arrays[_DUE], time, side="right"))
         found, first = self._compare(keys.take(slice(complete)), windows[:complete]), 0
         for part in parts:
             count = min(len(part), complete - first)
-            self._wait(part.take(slice(count, None)))
+            self._hold(part.take(slice(count, None)))
             if count:
                 added = {name: each[first : first + count] for name, each in found.items()}
                 bars = _without(part.take(slice(count)), _VALUE, _DUE)
@@ -172,38 +176,38 @@ class _AcrossSymbols(ValueStage):
 
     def save(self) -> Any:
         waiting = [list(_without(bars, _DUE)) for bars in self._waiting]
-        return {"value": super().save(), "compared": self._compared, "waiting": waiting}
+        return {"value": super().save(), "compared": self._released_until, "waiting": waiting}
 
     def restore(self, state: Any) -> None:
         super().restore(state["value"])
-        self._compared = state["compared"]
-        self._admit(joined(state["waiting"], self.symbols))
+        self._released_until = state["compared"]
+        self._add_due_times(joined(state["waiting"], self.symbols))
 
-    def _admit(self, bars: Columns) -> None:
+    def _add_due_times(self, bars: Columns) -> None:
         due = times_of(bars, "end")
         if "start" in bars.arrays and not self._is_on_one_clock:
             due = complete_at(times_of(bars, "start"), due, self.given)
-        self._wait(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_DUE: due}))
+        self._hold(Columns(Row, bars.symbols, bars.codes, bars.arrays | {_DUE: due}))
 
-    def _wait(self, bars: Columns) -> None:
+    def _hold(self, bars: Columns) -> None:
         if len(bars):
             self._waiting.append(bars)
             self._first_due = min(self._first_due, int(bars.arrays[_DUE].min()))
             self._first_end = min(self._first_end, int(bars.arrays["end"].min()))
 
-    def _in_order(self, parts: list[Columns]) -> tuple[list[Columns], Columns, NDArray[np.int64]]:
-        """The bars by window and then by symbol, what is compared of them, and their windows.
+    def _sorted(self, parts: list[Columns]) -> tuple[list[Columns], Columns, NDArray[np.int64]]:
+        """Sort bars by window and symbol. Return them, the compared fields, and window numbers.
 
-        Those that came in this order are not copied.
+        Bars that arrived in this order are not copied.
         """
-        from rxtrading.operators._rank_kernel import number_windows  # loads numba
+        from rxtrading.operators.cross_section._rank_kernel import number_windows  # loads numba
 
         names = self.symbols.names
-        if len(self._alphabet) < len(names):
-            self._alphabet = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+        if len(self._name_rank) < len(names):
+            self._name_rank = np.argsort(sorted(range(len(names)), key=names.__getitem__))
         compared = [_DUE, _VALUE, self._by] if isinstance(self._by, str) else [_DUE, _VALUE]
         keys = joined(parts, self.symbols, compared)
-        ends, places = times_of(keys, _DUE), self._alphabet[keys.codes]
+        ends, places = times_of(keys, _DUE), self._name_rank[keys.codes]
         windows, is_in_order = number_windows(ends, places)
         if not is_in_order:
             if (ends[1:] < ends[:-1]).any():
@@ -227,18 +231,18 @@ class _AcrossSymbols(ValueStage):
         for name, statistic in self._columns.items():
             with np.errstate(all="ignore"):
                 found = getattr(section, statistic)
-            arrays[name] = _spread(
-                found.astype(np.int64) if statistic in _WHOLE else found, present
+            arrays[name] = _scatter(
+                found.astype(np.int64) if statistic in _INTEGER_STATISTICS else found, present
             )
         return arrays
 
     def _groups(self, bars: Columns, by: str | Mapping[str, Hashable]) -> NDArray[np.int64]:
-        """The number of each bar's group, or -1."""
+        """Return the code of each bar's group, or -1 if it has none."""
         if isinstance(by, str):
-            return _numbered(python_values(field_of(bars, by)))
+            return _group_codes(python_values(field_of(bars, by)))
         names = self.symbols.names
         if len(self._group_of) < len(names):
-            self._group_of = _numbered([by.get(name) for name in names])
+            self._group_of = _group_codes([by.get(name) for name in names])
         groups = self._group_of[bars.codes]
         self._ungrouped.update(names[code] for code in np.unique(bars.codes[groups < 0]))
         return groups
@@ -249,8 +253,8 @@ def _without(bars: Columns, *names: str) -> Columns:
     return Columns(Row, bars.symbols, bars.codes, arrays)
 
 
-def _spread(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
-    """A column with `values` where they are `present`, and else `None`."""
+def _scatter(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
+    """Return a column with `values` where they are `present`, and `None` elsewhere."""
     if len(values) == len(present):
         return values
     column = np.full(len(present), np.nan if values.dtype.kind == "f" else None)
@@ -258,7 +262,7 @@ def _spread(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
     return column
 
 
-def _numbered(groups: list[Any]) -> NDArray[np.int64]:
+def _group_codes(groups: list[Any]) -> NDArray[np.int64]:
     numbers = {
         group: -1 if group is None or group != group else number
         for number, group in enumerate(dict.fromkeys(groups))

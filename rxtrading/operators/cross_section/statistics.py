@@ -1,4 +1,4 @@
-"""How each value stands among the others of its group, for many groups at once."""
+"""Cross-sectional statistics, such as rank and z-score, for many groups at once."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -10,13 +10,13 @@ Floats = NDArray[np.float64]
 
 STATISTICS = ("rank", "percentile", "zscore", "demean", "count")
 
-_SORTED_AT_ONCE = 2048  # so many stay in the processor's cache
+_SORTED_AT_ONCE = 2048  # this many values stay in the processor's cache
 
 
 class CrossSection:
-    """Finite values, each in a group numbered from 0. Each of `STATISTICS` is an attribute.
+    """The `STATISTICS` of finite values, as attributes. Groups are numbered from 0.
 
-    The `windows` never fall, and each group lies within one.
+    The `windows` are sorted, and each group lies within one.
 
     >>> groups = np.array([0, 0, 0, 1])
     >>> CrossSection(np.array([5.0, 7.0, 7.0, 1.0]), groups, groups).rank.tolist()
@@ -35,12 +35,12 @@ class CrossSection:
 
     @cached_property
     def rank(self) -> Floats:
-        return self._places(self._rising[::-1])
+        return self._ranks(self._ascending[::-1])
 
     @cached_property
     def percentile(self) -> Floats:
-        """Ties share the mean of their places from the bottom, as in pandas."""
-        return (self._places(self._rising) + self.count - self.rank + 1) / 2 / self.count
+        """The rank from the bottom, as a share. Ties get their mean, as in pandas."""
+        return (self._ranks(self._ascending) + self.count - self.rank + 1) / 2 / self.count
 
     @cached_property
     def demean(self) -> Floats:
@@ -56,18 +56,18 @@ class CrossSection:
         return np.where(np.isfinite(deviation) & (deviation > 0), self.demean / deviation, np.nan)
 
     @cached_property
-    def _rising(self) -> NDArray[np.intp]:
-        """An order in which each group's values rise."""
+    def _ascending(self) -> NDArray[np.intp]:
+        """An order of the rows in which each group's values ascend."""
         firsts = np.unique(np.searchsorted(self._windows, self._windows[::_SORTED_AT_ONCE]))
         order = np.empty(len(self._values), np.intp)
         for first, end in pairwise([*firsts.tolist(), len(order)]):
             order[first:end] = first + np.argsort(self._values[first:end])
         return order
 
-    def _places(self, order: NDArray[np.intp]) -> Floats:
-        from rxtrading.operators._rank_kernel import places  # loads numba
+    def _ranks(self, order: NDArray[np.intp]) -> Floats:
+        from rxtrading.operators.cross_section._rank_kernel import ranks  # loads numba
 
-        found: Floats = places(order.copy(), self._values, self._groups, len(self._sizes))
+        found: Floats = ranks(order.copy(), self._values, self._groups, len(self._sizes))
         return found
 
     def _sums(self, values: Floats) -> Floats:

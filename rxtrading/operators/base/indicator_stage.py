@@ -1,0 +1,157 @@
+"""The base of the stages that run indicators, and the checks of the fields that they read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.columns import Burst, Columns, codes_of, part_of
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StepError, unknown
+from rxtrading.core.joining import field_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.stream import Stage
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import format_time
+from rxtrading.engine.columnar import Column, as_floats, as_list
+from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
+from rxtrading.engine.expression import Indicator, graph_of, ingredients, node_of
+from rxtrading.engine.graph import check_bound, field_names, in_order
+from rxtrading.engine.merging import STATE_VERSION
+from rxtrading.engine.signs import check_condition, conditions_read_by
+from rxtrading.operators.base.trades import drop_non_trades
+
+if TYPE_CHECKING:
+    from rxtrading.engine.runner import Runner
+
+
+Value = Indicator | str | float
+Floats = NDArray[np.float64]
+
+
+def checked_value(value: Indicator | str) -> Indicator | str:
+    """Return `value`, or the field's name if it is a bare field."""
+    node = node_of(value)
+    return node.name if node.function is None else value
+
+
+def check_bars(caller: str, schema: Schema, *fields: object) -> None:
+    """Refuse a stream that is known not to be of bars, or to lack one of these `fields`.
+
+    An indicator among them stands for the fields that it reads.
+    """
+    if schema.events in ("ticks", "quotes", "signals"):
+        hint = 'put bars("5min") before it'
+        if schema.events == "signals":
+            hint = "in place of crossovers(a, b), give it a > b"
+        raise ParameterError(f"{caller} takes bars, and these are {schema.events}: {hint}")
+    for name in fields:
+        if isinstance(name, str) and schema.readable and name not in schema.readable:
+            raise unknown(f"field for {caller} named", name, schema.readable)
+    check_fields((each for each in fields if isinstance(each, Indicator)), schema)
+
+
+def check_fields(indicators: Iterable[Indicator], given: Schema) -> Schema:
+    """Refuse an indicator that is known not to fit the events' fields. Return `given`."""
+    indicators = list(indicators)
+    for node in (node for each in indicators for node in in_order(graph_of(each))):
+        check_bound(node)
+        for condition in conditions_read_by(node):
+            check_condition(condition, given)
+    if (names := given.readable) is not None:
+        present = {*names, *(OF_QUOTES if {"bid", "ask"} <= {*names} else ())}
+        for name in (name for each in indicators for name in field_names(graph_of(each))):
+            if present.isdisjoint([name, STAND_INS.get(name)]):
+                raise no_such_field(name, names)
+    return given
+
+
+def fields_read_by(indicators: Iterable[Indicator]) -> set[str]:
+    """Return the fields that the indicators read, and those that may stand in for them."""
+    read = {name for each in indicators for name in field_names(graph_of(each))}
+    return read | {STAND_INS[name] for name in read & STAND_INS.keys()}
+
+
+class IndicatorStage(Stage):
+    """A stage that runs indicators over each burst as one graph, with state for each symbol."""
+
+    version = STATE_VERSION
+
+    def __init__(self, indicators: Iterable[Indicator]) -> None:
+        self.symbols = Symbols()
+        self._all_symbols = Symbols()  # includes symbols with no trade, and so no state
+        self._indicators = list(indicators)
+        self.reads = fields_read_by(self._indicators)
+        self.parameters = [part for each in self._indicators for part in ingredients(each)]
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from rxtrading.engine.runner import Runner  # it loads the compiler
+
+        return Runner(self._indicators, self.given)
+
+    def open(self) -> None:
+        if self.scope.eager:
+            self.runner.compile()
+
+    def trades(self, burst: Burst) -> Burst:
+        """Drop and count the ticks that are not trades. Any other event passes."""
+        if self.given.events not in (None, "ticks"):
+            return burst
+        return drop_non_trades(burst, self._all_symbols, self.scope.health, self.schema.nonpositive)
+
+    def evaluate(self, burst: Burst) -> tuple[Burst, list[Column], StepError | None]:
+        """Return the events and each output's column, up to any step's error, and that error."""
+        slots = codes_of(burst, self.symbols)
+        columns, fault = self.runner.run(burst, slots, len(self.symbols))
+        if fault is None:
+            return burst, columns, None
+        good = len(columns[0])
+        (event,) = part_of(burst, slice(good, good + 1))
+        return part_of(burst, slice(good)), columns, fault.on(event)
+
+    def save(self) -> Any:
+        return [self.symbols.names, self.runner.save()]
+
+    def restore(self, state: Any) -> None:
+        names, saved = state
+        self.symbols = Symbols(names)
+        self.runner.restore(saved)
+
+
+class ValueStage(IndicatorStage):
+    """A stage that reads numeric `Value`s of each bar. Errors refer to one as `what`."""
+
+    def __init__(self, values: Sequence[Value], what: str) -> None:
+        super().__init__([value for value in values if isinstance(value, Indicator)])
+        self._values, self._what = values, what
+        self.reads = {*self.reads, *(value for value in values if isinstance(value, str))}
+
+    def values(self, bars: Columns) -> Iterator[tuple[Floats, RxTradingError | None]]:
+        """Yield each value as floats, with NaN for `None`, and any error that cut it short."""
+        _, columns, error = self.evaluate(bars)
+        computed = iter(columns)
+        for value in self._values:
+            column: Any
+            if isinstance(value, Indicator):
+                column = as_floats(found := next(computed))
+                column = as_list(found) if column is None else column
+            elif isinstance(value, str):
+                column = field_of(bars, value)
+            else:
+                column = np.full(len(bars), float(value))
+            floats, no_number = self._numbers(column, bars)
+            yield floats, no_number or error
+
+    def _numbers(self, column: Any, bars: Columns) -> tuple[Floats, InputError | None]:
+        if isinstance(column, list) or column.dtype.kind not in "biuf":
+            for row, value in enumerate(column):
+                if not (value is None or isinstance(value, Real | np.bool_)):
+                    (bar,) = bars.take(slice(row, row + 1))
+                    return np.array(column[:row], np.float64), InputError(
+                        f"{self._what} must be a number or None, and for the bar of "
+                        f"{bar.symbol!r} from {format_time(bar.start)} it is {value!r:.60}"
+                    )
+        return np.ascontiguousarray(column, np.float64), None

@@ -1,0 +1,1 @@
+"""Comparisons of all symbols within one window."""
