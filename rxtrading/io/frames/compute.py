@@ -15,7 +15,7 @@ _Frame = TypeVar("_Frame")
 
 
 def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
-    """A new frame of the same kind, with the columns that `with_indicators` would add.
+    """Return a new frame of the same kind, with the columns that `with_indicators` would add.
 
     >>> from rxtrading.indicators import sma
     >>> compute({"symbol": ["A", "B", "A"], "Close": [1, 10, 3]}, mean=sma(2))["mean"]

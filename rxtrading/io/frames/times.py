@@ -1,7 +1,10 @@
-"""The times of a frame's rows, read as the readers read them, and the order that they give."""
+"""The times of a frame's rows, and the order that they give.
+
+The readers' rules find and parse them. Unlike a reader, `compute` often needs only their order,
+so it also takes plain counts, times of day alone, or no times at all.
+"""
 
 import re
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -13,11 +16,12 @@ from rxtrading.core.symbols import Codes
 from rxtrading.core.time import mistaken_unit
 from rxtrading.core.timetable import Times
 from rxtrading.io.frames.input_frame import InputFrame, library_of
+from rxtrading.io.market.columns.times import are_clocks, are_dates_alone
 from rxtrading.io.market.events.grouping import Indices, gaps_between, is_newest_first
 from rxtrading.io.market.events.zones import zones_of
 from rxtrading.io.market.formats.fields import DATES
 from rxtrading.io.tables.arrays import Mask, nulls, plain, to_numpy
-from rxtrading.io.tables.cells import Ambiguous, are_clock_times
+from rxtrading.io.tables.cells import Ambiguous
 from rxtrading.io.tables.header import key_of
 from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.time_columns import InferredFormat, TimeParser
@@ -29,16 +33,17 @@ _ADVICE = "convert the times to datetimes, or drop them to take the rows as they
 
 
 class FrameTimes:
-    """A frame's times. Its `keys` put them in order, and may be in any unit."""
+    """A frame's times. `label` and `date` name their columns, and `keys` sort the rows."""
 
     def __init__(self, frame: InputFrame, found: dict[str, str]) -> None:
         self.label, self.date = found.get("time"), found.get("date")
         self.column: Any = None
         self.keys: Any = None
         self.gaps: Mask | None = None
+        """Which rows have no time, unless all have one."""
         self._frame, self._is_parsed, self._is_clock = frame, False, False
-        self._readings: list[Times] = []
-        """What the keys may be instead, where dates have the day or the month first."""
+        self._alternatives: list[Times] = []
+        """The other reading of the keys, if the dates could have the day or the month first."""
         others = [label for label in frame.labels[::-1] if label not in found.values()]
         if self.label is None or key_of(self.label) == "t":  # which may name any number
             known = [self.label] if self.label else []
@@ -47,21 +52,25 @@ class FrameTimes:
         if self.label is None:
             return
         if not self.date and (self.label in others or key_of(self.label) in map(key_of, DATES)):
-            for label in others:
-                if frame.kind_of(label) == "O" and are_clock_times(_head(frame.column(label))):
-                    self.label, self.date = label, self.label
-                    break
+            texts = (label for label in others if frame.kind_of(label) == "O")
+            if clock := next((label for label in texts if are_clocks(self._head(label))), None):
+                self.label, self.date = clock, self.label
         self.column = _as_arrow(frame.column(self.label), self.label)
+        if not self.date and others and are_clocks(self.column):
+            candidates = (label for label in others if frame.kind_of(label) in "OMiu")
+            dates = [label for label in candidates if are_dates_alone(self._head(label))]
+            if len(dates) == 1:
+                self.date, self._is_guess = dates[0], True
         if self.column.null_count:
             self.gaps = nulls(self.column)
         if self.column.null_count < len(self.column):
             self._read()
 
     def instants(self) -> tuple[Any, Schema]:
-        """The times as an indicator reads them, and a schema with their zone."""
+        """Return the times as an indicator reads them, and a schema with their zone."""
         if self.keys is None:
             return self._frame.column(str(self.label)), Schema()
-        if self._readings:
+        if self._alternatives:
             raise self._ambiguous()
         if self._is_clock:
             raise InputError(f"{self.label!r} has times of day and no dates: add a column 'date'")
@@ -75,26 +84,26 @@ class FrameTimes:
         return times if self.gaps is None else np.ma.array(times, mask=self.gaps), schema
 
     def order(self, codes: Codes | None) -> Indices | None:
-        """The rows in time order, or `None` if each symbol's already are."""
+        """Return the rows in time order, or `None` if each symbol's already are."""
         if self.keys is None:
             return None
         if codes is not None and len(codes) != len(self.keys):
             raise InputError("the columns must be of one length")
         if self.gaps is not None:
             known = ~self.gaps
-            if _order(None if codes is None else codes[known], self.keys[known]) is None:
+            if _time_order(None if codes is None else codes[known], self.keys[known]) is None:
                 return None
             raise InputError(
                 f"the rows are not in time order, and row {self.gaps.argmax()} has no time in "
                 f"{self.label!r}: drop such rows, or fill them in"
             )
-        order = _order(codes, self.keys)
-        if not all(np.array_equal(order, _order(codes, it)) for it in self._readings):  # type: ignore[arg-type]
+        order = _time_order(codes, self.keys)
+        if not all(np.array_equal(order, _time_order(codes, it)) for it in self._alternatives):  # type: ignore[arg-type]
             raise self._ambiguous()
         is_count = not (self._is_parsed or pa.types.is_timestamp(self.column.type))
-        if order is not None and (self._is_clock or (is_count and _are_clocks(self.keys))):
+        if order is not None and (self._is_clock or (is_count and _may_be_clocks(self.keys))):
             raise InputError(f"{self.label!r} goes back, and may hold times of day: {_ADVICE}")
-        if order is not None and self._is_guess and _order(codes, -self.keys) is not None:
+        if order is not None and self._is_guess and _time_order(codes, -self.keys) is not None:
             raise InputError(
                 f"the rows are not in the order of {self.date or self.label!r}: if it holds "
                 "their times, rename it 'date'; if not, drop it"
@@ -102,6 +111,7 @@ class FrameTimes:
         return order
 
     def _read(self) -> None:
+        """Set the keys. Timestamps and counts serve as they are, and the rest is parsed."""
         column, kind = self.column, self.column.type
         if pa.types.is_timestamp(kind):
             self.keys = to_numpy(column, np.int64)
@@ -121,12 +131,11 @@ class FrameTimes:
         self.keys, fault = self._parsed(columns, None)
         if isinstance(fault, Ambiguous):
             readings = [self._parsed(columns, order) for order in ("dmy", "mdy")]
-            if sound := [times for times, fault in readings if fault is None]:
-                self.keys, self._readings, fault = sound[0], sound[1:], None
+            if valid := [times for times, fault in readings if fault is None]:
+                self.keys, self._alternatives, fault = valid[0], valid[1:], None
         if fault is None:
             return
-        is_clock = pa.types.is_duration(kind) or are_clock_times(column[:20].to_pylist())
-        if is_clock and not self.date:
+        if not self.date and are_clocks(column):
             days = pa.repeat("1970-01-01", len(column))
             self.keys, fault = self._parsed({**columns, "date": days}, None)
             self._is_clock = not pa.types.is_duration(kind)
@@ -138,6 +147,7 @@ class FrameTimes:
         )
 
     def _parsed(self, columns: dict[str, Any], order: str | None) -> tuple[Times, Exception | None]:
+        """Return the times in this order of day and month, and the first fault, if any."""
         count = len(self.column)
         rows = Rows(dict(columns), np.arange(count), {}, count)
         zone = getattr(columns["date"].type, "tz", None) if "date" in columns else None
@@ -157,14 +167,22 @@ class FrameTimes:
             return True
         if not (kind == "O" or label == self.label):
             return False
-        first = next(iter(_head(self._frame.column(label))), None)
+        first = next((cell.as_py() for cell in self._head(label) if cell.is_valid), None)
         if isinstance(first, int | float) and label == self.label:
             return first >= 10**9
-        is_period = hasattr(first, "to_timestamp")
-        return isinstance(first, date) or is_period or bool(_DATE.match(str(first)))
+        return bool(_DATE.match(str(first)))
+
+    def _head(self, label: str) -> pa.Array:
+        """Return a column's first values, or none if Arrow cannot hold them."""
+        column = self._frame.column(label)
+        try:
+            return _as_arrow(getattr(column, "array", column)[:20], label)
+        except (InputError, TypeError):
+            return pa.nulls(0)
 
 
-def _order(codes: Codes | None, times: Any) -> Indices | None:
+def _time_order(codes: Codes | None, times: Any) -> Indices | None:
+    """Return the rows in time order, or `None` if each symbol's already are."""
     falls = times[1:] < times[:-1]
     if not falls.any():
         return None
@@ -175,25 +193,18 @@ def _order(codes: Codes | None, times: Any) -> Indices | None:
     elif (gaps_between(codes, times) >= 0).all():
         return None
     if (gaps_between(codes, times) <= 0).all() or is_newest_first(codes, times, bars=False):
-        return len(times) - 1 - np.argsort(times[::-1], kind="stable")  # ties are turned too
+        return len(times) - 1 - np.argsort(times[::-1], kind="stable")  # ties are reversed too
     return np.argsort(times, kind="stable")
 
 
-def _are_clocks(numbers: Any) -> bool:
+def _may_be_clocks(numbers: Any) -> bool:
     return int(numbers.min()) in _CLOCKS and int(numbers.max()) in _CLOCKS
 
 
 def _are_epochs(first: list[Any]) -> bool:
-    """Whether these numbers are dates, or count from 1970 in another unit than nanoseconds."""
+    """Return whether these numbers are dates, or epoch times in a unit other than ns."""
     whole = [int(it) for it in first if abs(it) < 2**63]
     return any(mistaken_unit(it) or _DATE_IN_FIGURES.fullmatch(str(it)) for it in whole)
-
-
-def _head(column: Any) -> list[Any]:
-    first = getattr(column, "iloc", column)[:20]
-    values = first.to_pylist() if hasattr(first, "to_pylist") else list(first)
-    plain_values = (it.item() if isinstance(it, np.generic) else it for it in values)
-    return [it for it in plain_values if it is not None and str(it) not in ("nan", "NaT", "<NA>")]
 
 
 def _as_arrow(column: Any, label: str) -> Any:

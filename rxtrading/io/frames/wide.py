@@ -23,10 +23,11 @@ class WideFrame:
     def __init__(self, frame: Any) -> None:
         self._frame, self._pandas = frame, sys.modules["pandas"]
         is_shared = frame.columns.get_level_values(-1) == ""  # as an index is, once it is reset
-        own, shared = frame.loc[:, ~is_shared], frame.loc[:, is_shared]
+        own, shared = frame, {}
+        if is_shared.any():
+            own, shared = frame.loc[:, ~is_shared], frame.loc[:, is_shared].droplevel(-1, axis=1)
         self._level = _level_of_symbols(own.columns)
         self._symbols = own.columns.unique(self._level)
-        shared = shared.droplevel(1, axis=1)
         parts = [own.xs(symbol, axis=1, level=self._level) for symbol in self._symbols]
         self._kept = np.concatenate([part.notna().to_numpy().any(axis=1) for part in parts])
         rows = self._pandas.concat([part.assign(**shared) for part in parts])
@@ -59,7 +60,7 @@ class WideFrame:
 def _level_of_symbols(columns: Any) -> int:
     """Return 0 or 1. Tickers such as OPEN and LOW look like fields, so a close settles it."""
     if columns.nlevels == 2 and len(columns):
-        upper, lower = zip(*(map(str, pair) for pair in columns), strict=True)
+        upper, lower = (tuple(map(str, columns.get_level_values(at).tolist())) for at in (0, 1))
         for required in ("close", "price"), tuple(_FIELDS):
             if header := match_levels(upper, lower, Wanted({"any": required}, _FIELDS).match):
                 return int(header.symbols == lower)

@@ -26,7 +26,7 @@ _TIME_WORD = re.compile(r".*(time|stamp|zeit)|time.*|ts|tm|tod|clock|hour|minute
 def are_times_of_day(column: pa.Array) -> bool:
     """Return whether these times need a date, as 09:30, 093000 or a small count does."""
     column = spelled_out(column)
-    return _are_clocks(column) or (
+    return are_clocks(column) or (
         _mostly_match(column, BARE_CLOCK) and not _mostly_match(column, _DATE)
     )
 
@@ -55,7 +55,7 @@ class TimeColumns:
 
     def find_dates(self, columns: Mapping[str, pa.Array]) -> str | None:
         """Return the name of the column that dates the table's times of day, if there is one."""
-        names = [name for name, column in columns.items() if _mostly_match(_local(column), _DATE)]
+        names = [name for name, column in columns.items() if are_dates_alone(column)]
         if names[1:]:
             choices = " or ".join(f"date_column={name!r}" for name in names[:3])
             raise Ambiguous(f"the times of day have several columns of dates: say {choices}")
@@ -73,7 +73,7 @@ class TimeColumns:
         has_many = _has_many_a_day(rows, days)
         if self._kind == "bars" and not has_many and np.ptp(days[known]):
             # Daily bars are whole without the stamp of their close, or of their last update.
-            columns = {name: it for name, it in columns.items() if _are_clocks(it)}
+            columns = {name: it for name, it in columns.items() if are_clocks(it)}
         verdicts = {
             name: self._is_surely_clock(name, dated, it, days, has_many)
             for name, it in columns.items()
@@ -104,11 +104,11 @@ class TimeColumns:
                 column.cast(pa.string())
             )
             return False if has_many and is_spaced and _are_mostly_monotonic(counts, days) else None
-        if not (_are_clocks(column) or _mostly_match(column, _STAMP)):
+        if not (are_clocks(column) or _mostly_match(column, _STAMP)):
             return None
         times, known = self.local_times(dated._replace(columns={**dated.columns, "time": column}))
         if not known.any():
-            return False if _are_clocks(column) else None
+            return False if are_clocks(column) else None
         into = (times - days)[known]
         if not into.any() or (np.abs(into - DAY // 2) > 3 * DAY // 2).any():
             return None
@@ -126,7 +126,13 @@ def _are_mostly_monotonic(times: Times, days: Times) -> bool:
     return bool(min((steps > 0).sum(), (steps < 0).sum()) <= 0.2 * len(steps))
 
 
-def _are_clocks(column: pa.Array) -> bool:
+def are_dates_alone(column: pa.Array) -> bool:
+    """Return whether the column holds dates with no time of day, in any spelling."""
+    return _mostly_match(_local(column), _DATE)
+
+
+def are_clocks(column: pa.Array) -> bool:
+    """Return whether the column holds times of day that are written or typed as such."""
     if pa.types.is_duration(column.type) or pa.types.is_time(column.type):
         return True
     return column.type == pa.string() and all(

@@ -1,4 +1,4 @@
-"""Whose each row of a frame is, and when: found as the readers find them."""
+"""Finding the symbol of each row of a frame, and the order in which to take the rows."""
 
 from collections.abc import Collection
 from functools import lru_cache
@@ -25,15 +25,15 @@ from rxtrading.operators.base.trades import are_valid_prices
 _FEW_ROWS, _MANY_ROWS = 2000, 50_000
 
 
-def place_rows(frame: InputFrame, fields: Collection[str]) -> tuple[RowLayout, Schema]:
-    """Each row's symbol, the order in which to take the rows, and the zone of their days.
+def find_row_layout(frame: InputFrame, fields: Collection[str]) -> tuple[RowLayout, Schema]:
+    """Return each row's symbol, the order in which to take the rows, and the zone of their days.
 
     `fields` are those that the indicators read.
     """
-    found = _recognised(tuple(frame.labels))
-    stamps = FrameTimes(frame, found)
-    label = found.get("symbol") or _symbol_by_values(frame, found, fields, stamps)
-    codes, names = (None, []) if label is None else _coded(frame.column(label))
+    found = _labels_by_field(tuple(frame.labels))
+    frame_times = FrameTimes(frame, found)
+    label = found.get("symbol") or _symbol_by_values(frame, found, fields, frame_times)
+    codes, names = (None, []) if label is None else _encode(frame.column(label))
     aliases = [it for it in AMOUNTS & found.keys() if it not in map(str.lower, frame.labels)]
     columns = {field: frame.column(found[field]) for field in aliases}
     if label is not None:
@@ -41,25 +41,25 @@ def place_rows(frame: InputFrame, fields: Collection[str]) -> tuple[RowLayout, S
     if "volume" in fields and "volume" in found and "high" in found and "price" not in found:
         columns |= _known_volumes(frame, found["volume"])
     schema = Schema()
-    if stamps.column is not None and not TIME_FIELDS.isdisjoint(fields):
-        instants, schema = stamps.instants()
-        own = set(map(key_of, frame.labels)) - {key_of(str(stamps.label))}
+    if frame_times.column is not None and not TIME_FIELDS.isdisjoint(fields):
+        instants, schema = frame_times.instants()
+        own = set(map(key_of, frame.labels)) - {key_of(str(frame_times.label))}
         columns |= dict.fromkeys(TIME_FIELDS - own | {"start"}, instants)
-    order = stamps.order(codes)
+    order = frame_times.order(codes)
     are_bars = "price" not in found and (
         "high" in found or ("close" in found and order is not None)
     )
-    if label is None and are_bars and stamps.gaps is None and _repeat(stamps.keys):
+    if label is None and are_bars and frame_times.gaps is None and _has_repeats(frame_times.keys):
         raise InputError(
-            f"several bars have the same time in {stamps.label!r}: add a column 'symbol' that "
+            f"several bars have the same time in {frame_times.label!r}: add a column 'symbol' that "
             "says whose each is, even if all are of one"
         )
     return RowLayout(codes, names, order, _trades(frame, found), columns), schema
 
 
 @lru_cache(maxsize=64)
-def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
-    """The label of each field that a reader of ticks or of bars would find."""
+def _labels_by_field(labels: tuple[str, ...]) -> dict[str, str]:
+    """Return the label of each field that a reader of ticks or of bars would find."""
     found: dict[str, str] = {}
     for kind in "ticks", "bars":
         header = ColumnMatcher(kind, None, {}).match(labels).header
@@ -72,7 +72,7 @@ def _recognised(labels: tuple[str, ...]) -> dict[str, str]:
 
 
 def _trades(frame: InputFrame, found: dict[str, str]) -> Mask | None:
-    """Which rows of a frame of ticks are trades, as a stream judges them, unless all are."""
+    """Return which ticks are trades, as a stream judges them, or `None` if all rows count."""
     if "price" not in found or "close" in found or frame.kind_of(found["price"]) not in "iuf":
         return None
     prices = np.asarray(frame.column(found["price"]), np.float64)
@@ -92,7 +92,7 @@ def _trades(frame: InputFrame, found: dict[str, str]) -> Mask | None:
 
 
 def _known_volumes(frame: InputFrame, label: str) -> dict[str, Any]:
-    """Vendors mark a bar's missing volume with -1."""
+    """Return the volumes with NaN for the -1 by which vendors mark a missing one, if any is."""
     if frame.kind_of(label) not in "if":
         return {}
     volumes = np.asarray(frame.column(label), np.float64)
@@ -100,14 +100,15 @@ def _known_volumes(frame: InputFrame, label: str) -> dict[str, Any]:
 
 
 def _symbol_by_values(
-    frame: InputFrame, found: dict[str, str], fields: Collection[str], stamps: FrameTimes
+    frame: InputFrame, found: dict[str, str], fields: Collection[str], frame_times: FrameTimes
 ) -> str | None:
-    used = {*found.values(), stamps.label, stamps.date}
+    """Return the unused column that behaves as symbols, if any. Raise if that is in doubt."""
+    used = {*found.values(), frame_times.label, frame_times.date}
     unused = [it for it in frame.labels if it not in used and it.lower() not in fields]
     kinds = {label: frame.kind_of(label) for label in unused}
     unused = [label for label in unused if kinds[label] in "iufO"]
-    times = stamps.keys
-    repeat = bool(unused) and _repeat(times)
+    times = frame_times.keys
+    repeat = bool(unused) and _has_repeats(times)
     unused = [label for label in unused if repeat or kinds[label] != "f"]
     if not unused:
         return None
@@ -118,10 +119,10 @@ def _symbol_by_values(
     if prices is None or len(prices) < 2 or (times is not None and len(times) != len(prices)):
         return None
     rows = _sample(times, len(prices))
-    if are_bars and times is not None and not repeat and not _leap(prices[rows]):
+    if are_bars and times is not None and not repeat and not _has_jumps(prices[rows]):
         return None
     whole = {label: frame.column(label) for label in unused}
-    columns = {label: _at(it, rows) for label, it in whole.items() if len(it) == len(prices)}
+    columns = {label: _take(it, rows) for label, it in whole.items() if len(it) == len(prices)}
     names, sure = find_symbol_columns(
         columns, None if times is None else times[rows], prices[rows], bars=are_bars
     )
@@ -137,7 +138,7 @@ def _symbol_by_values(
 
 
 def _prices(frame: InputFrame, found: dict[str, str], fields: Collection[str]) -> Any:
-    """Those by whose levels symbols are told apart: the closes, or else what is read."""
+    """Return the prices that tell symbols apart: the closes, or else a column that is read."""
     if not is_frame(frame.data):
         column = frame.data
     else:
@@ -152,18 +153,18 @@ def _prices(frame: InputFrame, found: dict[str, str], fields: Collection[str]) -
         return None
 
 
-def _repeat(times: Any) -> bool:
+def _has_repeats(times: Any) -> bool:
     if times is None or (times[1:] > times[:-1]).all():
         return False
     return not np.diff(np.sort(times)).all()
 
 
-def _leap(prices: Any) -> bool:
+def _has_jumps(prices: Any) -> bool:
     return bool((np.abs(np.diff(prices)) > 0.2 * np.abs(prices[1:])).any())
 
 
 def _sample(times: Any, length: int) -> Indices:
-    """Enough rows to show symbols: the latest, or with no times some from all through."""
+    """Return enough rows to show symbols: the latest, or with no times some from all through."""
     if length <= _FEW_ROWS:
         return np.arange(length)
     if times is None:
@@ -177,15 +178,15 @@ def _sample(times: Any, length: int) -> Indices:
     return few if np.count_nonzero(np.diff(times[few])) > 4 else order[-_MANY_ROWS:]
 
 
-def _at(column: Any, rows: Indices) -> Any:
+def _take(column: Any, rows: Indices) -> Any:
     library = library_of(column)
     if library in ("pandas", "pyarrow"):
         return np.asarray(column.take(rows))
     return np.asarray(column[rows]) if library == "polars" else np.asarray(column)[rows]
 
 
-def _coded(symbols: Any) -> tuple[Codes, Any]:
-    """Each row's symbol as a number, and the symbols."""
+def _encode(symbols: Any) -> tuple[Codes, Any]:
+    """Return each row's symbol as a code, and the symbols."""
     if library_of(symbols) == "pandas":
         codes, names = symbols.factorize()
         has_gaps = len(codes) and codes.min() < 0

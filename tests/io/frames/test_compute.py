@@ -312,3 +312,21 @@ def test_dates_whose_order_depends_on_the_country_are_asked_about():
 def test_a_clock_beside_the_dates_puts_a_days_rows_in_order(clock):
     times = {"Date": ["2026-03-02"] * 3, clock: ["10:00", "9:30", "11:00"]}
     equal(close.lag().compute({**times, "close": [11, 10, 12]}), [10, nan, 11])
+
+
+@pytest.mark.parametrize("tickers", [["OPEN", "AAPL"], ["OPEN", "LOW"]])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_tickers_that_look_like_fields_are_still_symbols(tickers, swapped):
+    columns = pd.MultiIndex.from_product([["Close"], tickers])
+    wide = pd.DataFrame([[1, 10], [3, 30]], SYDNEY[:2], columns)
+    means = sma(2).compute(wide.swaplevel(axis=1) if swapped else wide)
+    equal(means[tickers], [[nan, nan], [2, 20]])
+
+
+@pytest.mark.parametrize(
+    "days", [["2026-03-03", "2026-03-02"], [20260303, 20260302], SYDNEY[[2, 0]].date]
+)
+def test_dates_of_an_unknown_name_beside_a_clock_are_found_as_a_reader_finds_them(days):
+    frame = pd.DataFrame({"Session": days, "Time": "16:00", "Close": [100.0, 101.0]})
+    assert [bar.close for bar in collect(read_bars(frame, symbol_name="A"))] == [101, 100]
+    equal(sma(2).compute(frame), [100.5, nan])
