@@ -10,6 +10,9 @@ from tests.support import ROOT, environment
 
 # After `#:` is a pattern for what mypy says of that line. It must say nothing of the others.
 SCRIPT = r"""
+from collections.abc import AsyncIterator, Iterator
+
+from rxtrading import Quote, Tick, TickBatch, live, read_bars, read_ticks
 from rxtrading.indicators import Ring, close, high, indicator, low, sma
 
 @indicator
@@ -36,6 +39,22 @@ reveal_type(sma)  #: "def \(timeperiod: int =\) -> Indicator"
 reveal_type(rank(3).of(close) > 1)  #: "Indicator"
 rank("3")  #: incompatible type "str"; expected "int"
 sma(2)(close)  #: not callable
+
+async def feed() -> AsyncIterator[Tick | None]:
+    yield None
+
+def batches() -> Iterator[TickBatch]:
+    yield from ()
+
+def quotes() -> Iterator[Quote]:
+    yield from ()
+
+reveal_type(live(feed, history=read_ticks("a.csv")))  #: Observable\[Tick\]
+reveal_type(live(batches, history=lambda since: read_ticks("a.csv")))  #: Observable\[Tick\]
+reveal_type(live(feed, history=read_bars("a.csv")))  #: Observable\[Tick \| Bar\]
+reveal_type(live(quotes))  #: Observable\[Quote\]
+live(feed())  #: No overload variant
+live(feed, max_waiting="many")  #: No overload variant
 """
 
 
@@ -52,7 +71,9 @@ def test_mypy_knows_the_types_in_a_users_script(tmp_path):
         text=True,
     )
     output = re.sub(r"\b(rxtrading|builtins)[\w.]*\.", "", done.stdout)
-    said = {int(line): text for line, text in re.findall(r"script\.py:(\d+): (.*)", output)}
+    output = re.sub(r"tuple\[[^]]*fallback=(\w+)\]", r"\1", output)  # a named tuple's name
+    remarks = re.findall(r"script\.py:(\d+): (.*)", output)
+    said = {int(line): text for line, text in reversed(remarks)}  # the first of each line
     lines = enumerate(SCRIPT.splitlines(), 1)
     expected = {number: line.partition("#: ")[2] for number, line in lines if "#: " in line}
     assert said.keys() == expected.keys(), done.stdout + done.stderr

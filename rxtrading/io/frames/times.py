@@ -173,12 +173,13 @@ class FrameTimes:
         return bool(_DATE.match(str(first)))
 
     def _head(self, label: str) -> pa.Array:
-        """Return a column's first values, or none if Arrow cannot hold them."""
+        """Return a column's first values, as text if they are not of one type."""
         column = self._frame.column(label)
+        first = getattr(column, "array", column)[:20]
         try:
-            return _as_arrow(getattr(column, "array", column)[:20], label)
-        except (InputError, TypeError):
-            return pa.nulls(0)
+            return _as_arrow(first, label)
+        except InputError:
+            return pa.array(map(str, first))
 
 
 def _time_order(codes: Codes | None, times: Any) -> Indices | None:

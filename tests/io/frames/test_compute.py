@@ -143,6 +143,11 @@ def test_later_operators_go_by_the_zone_of_the_bars(tier):
         (lambda: sma(2).compute({"date": ["Q2", "Q1"] * 2, **TRADES}), InputError, "to datetimes"),
         (lambda: sma(2).compute({"time": [930, 1600] * 2, **TRADES}), InputError, "times of day"),
         (lambda: sma(2).compute({"time": [3, None, 2, 1], **TRADES}), InputError, "row 1 has no"),
+        (
+            lambda: sma(2).compute({"day": [SYDNEY[0], "2025-01-13"] * 2, **TRADES}),
+            InputError,
+            "not of one type",
+        ),
         (lambda: atr().compute(COLUMNS), InputError, "no field"),
         (lambda: volume.compute([1, 2]), InputError, "needs a frame"),
         (lambda: sma(2).compute({"symbol": ["A", None], "close": [1, 2]}), InputError, "no symbol"),
@@ -330,3 +335,9 @@ def test_dates_of_an_unknown_name_beside_a_clock_are_found_as_a_reader_finds_the
     frame = pd.DataFrame({"Session": days, "Time": "16:00", "Close": [100.0, 101.0]})
     assert [bar.close for bar in collect(read_bars(frame, symbol_name="A"))] == [101, 100]
     equal(sma(2).compute(frame), [100.5, nan])
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_lists_is_passed_over(kind):
+    trades = kind({"conditions": [[12], [12, 37], []], "price": [10.0, 12.0, 16.0]})
+    equal(sma(2).compute(trades), [nan, 11, 14])

@@ -76,13 +76,16 @@ def _is_likely(name: str) -> bool:
 def _verdict(labels: NDArray[Any], times: Times, levels: NDArray[np.float64], bars: bool) -> int:
     """Return how likely these labels are symbols. `levels` are log prices, in time order."""
     is_text = labels.dtype.kind in "OUS"
-    if not (is_text or labels.dtype.kind in "iuf") or len(labels) < 2:
+    if not (is_text or labels.dtype.kind in "iuf") or len(labels) < 2 or labels.ndim > 1:
         return _NO
     if labels.dtype.kind == "f":
         if not (np.abs(labels) < 2**53).all() or (labels % 1).any():
             return _NO
         labels = labels.astype(np.int64)
-    names, codes = np.unique(labels.astype(str) if is_text else labels, return_inverse=True)
+    try:
+        names, codes = np.unique(labels.astype(str) if is_text else labels, return_inverse=True)
+    except ValueError:  # the cells are lists, as a trade's conditions may be
+        return _NO
     is_few = len(names) <= _MAX_SIDES
     if len(names) < 2 or (is_few and {str(it).lower() for it in names} <= _SIDES):
         return _NO
