@@ -24,7 +24,7 @@ class Member(NamedTuple):
 
 
 def member_at(path: str) -> Member | None:
-    """The member that a path names, if it leads through an archive."""
+    """Return the member that a path names, if it leads through an archive."""
     if os.path.exists(path):
         return None
     archive = next(filter(os.path.isfile, PurePath(path).parents), None)
@@ -36,7 +36,7 @@ def member_at(path: str) -> Member | None:
 
 
 def members_of(path: str) -> list[str] | None:
-    """The paths of an archive's files, or `None` if this is no archive or is a workbook."""
+    """Return the paths of an archive's files, or `None` if this is no archive or is a workbook."""
     if not _is_zip(path):
         return None
     names = _directory(path).namelist()

@@ -1,4 +1,4 @@
-"""Between Arrow and NumPy. pyarrow's own `to_numpy` and `array` import pandas, which is slow."""
+"""Conversions between Arrow and NumPy. pyarrow's own import pandas, which is slow."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ Mask = NDArray[np.bool_]
 
 
 def to_numpy(array: pa.Array, dtype: type, fill: float = 0) -> NDArray[Any]:
-    """The values of an array that is laid out as `dtype`, with `fill` for its nulls."""
+    """Return the values of an array that is laid out as `dtype`, with `fill` for its nulls."""
     if not len(array):
         return np.empty(0, dtype)
     data, rows = array.buffers()[1], slice(array.offset, array.offset + len(array))
@@ -25,7 +25,7 @@ def to_numpy(array: pa.Array, dtype: type, fill: float = 0) -> NDArray[Any]:
 
 
 def to_arrow(values: NDArray[Any], present: Mask | None = None) -> pa.Array:
-    """An array of numbers or truth values, with nulls where they are not `present`."""
+    """Return an array of numbers or booleans, with nulls where they are not `present`."""
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     valid = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffers = [valid, pa.py_buffer(np.ascontiguousarray(data))]
@@ -44,7 +44,7 @@ def nulls(array: pa.Array) -> Mask:
 
 
 def trimmed(text: pa.Array) -> pa.Array:
-    """Text without the padding around it, and null where nothing is left."""
+    """Strip the padding from each cell. A cell that is left empty becomes null."""
     if _may_be_padded(text):
         text = pc.utf8_trim(text, " \t\0\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}")
     filled = pc.binary_length(text).cast(pa.bool_())
@@ -52,7 +52,7 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """A column of a frame or Parquet file in one piece, with any kind of text as `string`."""
+    """Return a frame's or Parquet file's column in one chunk, with any text as `string`."""
     array = column
     if isinstance(column, pa.ChunkedArray):
         array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -64,12 +64,12 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _may_be_padded(text: pa.Array) -> bool:
-    """Whether a cell begins or ends with anything but visible ASCII. Trimming costs far more."""
+    """Return whether a cell begins or ends with anything but visible ASCII. This is quick."""
     if text.null_count == len(text):
         return False
     _, offsets, data = text.buffers()
     ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    signed = np.frombuffer(data or b"", np.int8)  # so that other than ASCII is below a space
+    signed = np.frombuffer(data or b"", np.int8)  # a byte that is not ASCII is then negative
     if signed[ends[0] : ends[-1]].min(initial=127) > ord(" "):
         return False
     edges = (signed.take(at, mode="clip").min() for at in (ends[:-1], ends[1:] - 1))

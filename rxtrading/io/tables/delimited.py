@@ -1,9 +1,9 @@
-"""Delimited text as Arrow columns, block by block, with the line that each row came from."""
+"""The parser of CSV and other delimited text. pyarrow splits the cells."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,94 +11,91 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from rxtrading.core.errors import InputError
-from rxtrading.core.limits import MAX_LINE_BYTES
 from rxtrading.core.text import GUARDED
 from rxtrading.io.tables.arrays import nulls, to_arrow, to_numpy, trimmed
+from rxtrading.io.tables.blocks import OPEN_QUOTE, TextBlock
 from rxtrading.io.tables.cells import Ambiguous
 from rxtrading.io.tables.header import Header
 from rxtrading.io.tables.rows import Rows, no_rows
-from rxtrading.io.tables.tidy import tidy_columns
+from rxtrading.io.tables.time_columns import cast_times
 
 _NEWLINE = ord("\n")
 _SURPLUS = "surplus field"
+_OTHER_ENCODING = InputError("the text is in another encoding: name it with encoding=")
 _OTHER_HEADER = Ambiguous("a second header has the columns in other places: split the file here")
-_OPEN_QUOTE = "a quote is opened and never closed"
 _COMMENT = rb"^#(?![A-Za-z0-9])"  # some brokers' symbols look like #IBM
 
 
-class Lines(NamedTuple):
-    """The text of some whole rows, and the numbers of its first and last line."""
+class CsvParser:
+    """The parser of the text below one table's header."""
 
-    text: bytes
-    first: int
-    last: int
-
-    @staticmethod
-    def joined(blocks: list["Lines"]) -> "Lines":
-        return Lines(b"".join(block.text for block in blocks), blocks[0].first, blocks[-1].last)
-
-
-class Delimited:
-    """The parser of one table's text."""
-
-    def __init__(self, name: str, header: Header) -> None:
-        self._name, self._header, self._places = name, header, header.cells()
+    def __init__(self, header: Header) -> None:
+        self._header, self._places = header, header.cells()
         self._delimiter = header.delimiter.encode()
         named = max((at for at, column in enumerate(header.names, 1) if column), default=1)
         self._widths = range(named, len(header.names) + 2)  # many exports end a row with a comma
-        self._width = len(header.names)
+        self._width = len(header.names)  # that of most rows so far
+        uses = Counter(self._places.values())  # another field may need the same column as text
+        self._types = {
+            place: pa.float64()
+            for field, place in self._places.items()
+            if field in header.wanted.numbers and uses[place] == 1
+        }
         self._quoted = re.compile(
             rb'%b.*|(?<![^%b\n])"(?:[^"]++|"")*+"?' % (_COMMENT, re.escape(self._delimiter)),
             re.MULTILINE,
         )
 
-    def blocks(self, pieces: Iterable[bytes]) -> Iterator[Lines]:
-        """The text below the header, in blocks."""
-        rest, line = b"", self._header.line
-        for piece in pieces:
-            text = rest + piece
-            cut = self._end_of_rows(text) if piece else 0
-            if (text.find(b"\n") if cut else len(text)) > MAX_LINE_BYTES:
-                raise self._unended(text, line + 1)
-            block, rest = text[:cut], text[cut:]
-            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == _NEWLINE))
-            yield Lines(block, line + 1, line + count)
-            line += count
-        if rest:
-            if self._end_of_rows(rest + b"\n") <= len(rest):
-                raise self._unended(rest, line + 1)
-            yield Lines(rest + b"\n", line + 1, line + 1 + rest.count(b"\n"))
+    def end_of_rows(self, text: bytes) -> int:
+        """Return where the last whole row ends. A line end between quotes ends no row."""
+        cut = text.rfind(b"\n") + 1
+        if b'"' in text and text.count(b'"', 0, cut) % 2:
+            return self._unquoted(text[:cut]).rfind(b"\n") + 1
+        return cut
 
-    def parse(self, block: bytes, first: int, last: int, decimal: str | None) -> Rows:
-        """The rows of a block, without comments, empty rows and repeats of the header."""
-        if decimal == "." and (columns := tidy_columns(block, last + 1 - first, self._header)):
-            return Rows(columns, np.arange(first, last + 1), {}, last)
-        is_ascii = block.isascii()
+    def parse(self, block: TextBlock, decimal: str | None) -> Rows:
+        """Return the rows of a block, without comments, empty rows and repeats of the header."""
+        text, is_ascii = block.text, block.text.isascii()
         if not is_ascii:  # an accent may be saved with its letter or apart from it
-            block = unicodedata.normalize("NFC", block.decode()).encode()
-        if b'"' in block:
-            block = block.replace(self._delimiter + b' "', self._delimiter + b'"')
-        rows = self._even(block, first, last) or self._uneven(block, first, last)
-        rows.faults.update(self._other_headers(block, first))
-        for field, text in rows.columns.items():
-            rows.columns[field] = trimmed(text)
-        if b"'" in block:
-            for field, text in rows.columns.items():
-                rows.columns[field] = pc.replace_substring_regex(text, f"^'({GUARDED})", r"\1")
-        if _SURPLUS in rows.columns:
-            surplus = rows.columns.pop(_SURPLUS)
-            if not self._header.wanted.has_surplus:
-                rows.blame(~nulls(surplus), self._misfit(len(self._header.names) + 1))
-        if not is_ascii and "\ufffd".encode() in block:
-            error = InputError("the text is in another encoding: name it with encoding=")
-            for text in rows.columns.values():
-                rows.blame(to_numpy(pc.match_substring(text, "\ufffd"), bool), error)
-        if all(text.null_count for text in rows.columns.values()):
-            rows = rows.where(~np.all([nulls(text) for text in rows.columns.values()], axis=0))
-        return self._without_headers(rows)
+            text = unicodedata.normalize("NFC", text.decode()).encode()
+        if b'"' in text:
+            text = text.replace(self._delimiter + b' "', self._delimiter + b'"')
+        block = block._replace(text=text)
+        if decimal == "." and self._types and (rows := self._read_even(block, self._types)):
+            # No line is a header, since its names would not have been numbers.
+            rows = self._clean(rows, text, is_ascii)
+            for field in rows.columns.keys() & self._header.wanted.times:
+                rows.columns[field] = cast_times(rows.columns[field])
+            return rows
+        rows = self._read_even(block, {}) or self._read_uneven(block)
+        rows.faults.update(self._other_headers(text, block.first))
+        return self._without_headers(self._clean(rows, text, is_ascii))
+
+    def _clean(self, rows: Rows, block: bytes, is_ascii: bool) -> Rows:
+        """Trim the cells, record the faults in them, and drop the rows that are empty."""
+        is_garbled = not is_ascii and "\ufffd".encode() in block
+        has_guards = b"'" in block
+        for field, column in rows.columns.items():
+            if column.type != pa.string():
+                continue
+            column = trimmed(column)
+            if has_guards:
+                column = pc.replace_substring_regex(column, f"^'({GUARDED})", r"\1")
+            if is_garbled and field != _SURPLUS:
+                rows.blame(to_numpy(pc.match_substring(column, "\ufffd"), bool), _OTHER_ENCODING)
+            rows.columns[field] = column
+        surplus = rows.columns.pop(_SURPLUS, None)
+        if surplus is not None and not self._header.wanted.has_surplus:
+            rows.blame(~nulls(surplus), self._wrong_width(len(self._header.names) + 1))
+        if all(column.null_count for column in rows.columns.values()):
+            return rows.where(~np.all([nulls(it) for it in rows.columns.values()], axis=0))
+        return rows
 
     def _other_headers(self, block: bytes, first: int) -> Iterator[tuple[int, InputError]]:
-        """Were such a line skipped as a bad row, the values below it would change places."""
+        """Find a header whose columns are in other places.
+
+        If it were skipped as a bad row, the values below it would be read as other fields.
+        """
         names = {place: self._header.names[place].encode() for place in self._places.values()}
         names = {place: name for place, name in names.items() if name}
         if len(names) < 2 or not self._header.line:
@@ -114,7 +111,7 @@ class Delimited:
                 return
 
     def _without_headers(self, rows: Rows) -> Rows:
-        """Files that have been joined repeat their header."""
+        """Drop the repeats of the header, which files that were concatenated have."""
         names = {field: self._header.names[place] for field, place in self._places.items()}
         repeats = np.ones(len(rows.lines), bool)
         for field, text in rows.columns.items():
@@ -126,20 +123,21 @@ class Delimited:
             repeats &= to_numpy(pc.starts_with(text, names[field]), bool)
         return rows.where(~repeats)
 
-    def _even(self, block: bytes, first: int, last: int) -> Rows | None:
-        """The usual block: a row on each line, and all of one width."""
-        if b"#" in block and re.search(_COMMENT, block, re.MULTILINE):
+    def _read_even(self, block: TextBlock, types: dict[int, pa.DataType]) -> Rows | None:
+        """Read the usual block, or return `None`: one row a line, of one width and these types."""
+        if b"#" in block.text and re.search(_COMMENT, block.text, re.MULTILINE):
             return None
         try:
-            table = self._read(block, self._width)
+            table = self._read(block.text, self._width, types)
         except pa.ArrowInvalid:
             return None
-        if len(table) != last + 1 - first:
+        if len(table) != block.line_count:
             return None
-        return Rows(_columns(table), np.arange(first, last + 1), {}, last)
+        return Rows(_columns(table), block.line_numbers(), {}, block.last)
 
-    def _uneven(self, block: bytes, first: int, last: int) -> Rows:
-        """Sort the rows by width, since pyarrow takes only one, and put them back in order."""
+    def _read_uneven(self, whole: TextBlock) -> Rows:
+        """Read the rows of each width apart, as pyarrow needs, and put them back in order."""
+        block, first, last = whole
         data = np.frombuffer(block, np.uint8)
         bare = np.frombuffer(self._unquoted(block), np.uint8)
         ends = np.flatnonzero(bare == _NEWLINE) + 1
@@ -155,25 +153,25 @@ class Delimited:
         for row in np.flatnonzero(~fitting).tolist():
             text = block[starts[row] : ends[row]].strip(b' \t\n\0\x1a"' + self._delimiter)
             if text and not text.startswith(b"#"):
-                faults[int(lines[row])] = self._misfit(widths[row])
+                faults[int(lines[row])] = self._wrong_width(widths[row])
         if len(lines) <= last - first and (at := self._stray_quote(block)) is not None:
-            faults[int(lines[np.searchsorted(ends, at, side="right")])] = Ambiguous(_OPEN_QUOTE)
+            faults[int(lines[np.searchsorted(ends, at, side="right")])] = Ambiguous(OPEN_QUOTE)
         if not fitting.any():
             return no_rows(last)._replace(faults=faults)
 
         groups = {width: widths == width for width in np.unique(widths[fitting]).tolist()}
         self._width = max(groups, key=lambda width: groups[width].sum())
         tables = [
-            self._read(data[np.repeat(group, ends - starts)].tobytes(), width)
+            self._read(data[np.repeat(group, ends - starts)].tobytes(), width, {})
             for width, group in groups.items()
         ]
         order = np.argsort(np.concatenate([lines[group] for group in groups.values()]))
         table = pa.concat_tables(tables).take(to_arrow(order))
         return Rows(_columns(table), lines[fitting], faults, last)
 
-    def _read(self, block: bytes, width: int) -> pa.Table:
+    def _read(self, block: bytes, width: int, types: dict[int, pa.DataType]) -> pa.Table:
         places = {**self._places, _SURPLUS: len(self._header.names)}
-        read = sorted({str(place) for place in places.values()})
+        read = {str(place): types.get(place, pa.string()) for place in places.values()}
         table = csv.read_csv(
             pa.BufferReader(block),
             csv.ReadOptions(
@@ -183,8 +181,8 @@ class Delimited:
             ),
             csv.ParseOptions(delimiter=self._header.delimiter, ignore_empty_lines=False),
             csv.ConvertOptions(
-                column_types=dict.fromkeys(read, pa.string()),
-                include_columns=read,
+                column_types=read,
+                include_columns=list(read),
                 include_missing_columns=True,
                 null_values=[""],
                 strings_can_be_null=True,
@@ -194,39 +192,22 @@ class Delimited:
         return table.select(list(map(str, places.values()))).rename_columns(list(places))
 
     def _unquoted(self, text: bytes) -> bytes:
-        """`text` with its quoted fields blotted out, so that delimiters can be counted."""
+        """Return `text` with its quoted fields masked, so that delimiters can be counted."""
         return self._quoted.sub(lambda match: b"x" * len(match[0]), text) if b'"' in text else text
 
     def _stray_quote(self, block: bytes) -> int | None:
-        """Where a quote takes in whole rows, up to a mark that does not end a field."""
+        """Find a quote that spans lines and whose closing quote is not at the end of a field."""
         ending = re.compile(rb" *[%b\n]" % re.escape(self._delimiter))
         for field in self._quoted.finditer(block):
             if b"\n" in field[0] and not ending.match(block, field.end()):
                 return field.start()
         return None
 
-    def _end_of_rows(self, text: bytes) -> int:
-        cut = text.rfind(b"\n") + 1
-        if b'"' in text and text.count(b'"', 0, cut) % 2:
-            return self._unquoted(text[:cut]).rfind(b"\n") + 1
-        return cut
-
-    def _misfit(self, width: int) -> InputError:
+    def _wrong_width(self, width: int) -> InputError:
         return InputError(
             f"the row has {width} field{'s' * bool(width != 1)} "
             f"where the header has {len(self._header.names)}"
         )
-
-    def _unended(self, text: bytes, line: int) -> InputError:
-        if len(text.partition(b"\n")[0]) > MAX_LINE_BYTES:
-            return too_long(self._name, line)
-        return InputError(f"{self._name}, line {line}: {_OPEN_QUOTE}")
-
-
-def too_long(name: str, line: int) -> InputError:
-    return InputError(
-        f"{name}, line {line}: the line is longer than {MAX_LINE_BYTES:,} bytes, which is the limit"
-    )
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:

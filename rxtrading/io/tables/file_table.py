@@ -1,14 +1,12 @@
-"""The one reader of tables: CSV or JSON lines, compressed or piped; Parquet; Excel."""
+"""The reader of a table in a file or pipe: CSV, JSON lines, Parquet or Excel."""
 
 import codecs
 import os
 import re
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import chain, islice, starmap
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +16,10 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_LINE_BYTES
 from rxtrading.io.tables.archives import members_of
 from rxtrading.io.tables.arrays import plain
+from rxtrading.io.tables.blocks import TextBlock, line_too_long, parse_in_parallel, split_blocks
 from rxtrading.io.tables.cells import find_decimal_mark, quoted
-from rxtrading.io.tables.delimited import Delimited, Lines, too_long
+from rxtrading.io.tables.decoding import BINARY_FORMATS, decode, format_of
+from rxtrading.io.tables.delimited import CsvParser
 from rxtrading.io.tables.header import (
     HEAD_LINES,
     VERBATIM,
@@ -31,20 +31,18 @@ from rxtrading.io.tables.header import (
     find_table,
 )
 from rxtrading.io.tables.input_file import Fingerprint, InputFile
-from rxtrading.io.tables.json_lines import JsonLines, first_objects, is_other_json, names_of
+from rxtrading.io.tables.json_lines import JsonLinesParser, first_objects, is_other_json, names_of
 from rxtrading.io.tables.paths import Path, date_in_name, name_of
 from rxtrading.io.tables.rows import Rows, no_rows
 from rxtrading.io.tables.sheets import sheets_of
 
 BATCH_ROWS = 1 << 15
-_PARSERS = 2
-_BLOCKS_AT_ONCE = 4  # each call into Arrow has a fixed cost, and a wait for the GIL
 _SAMPLE_ROWS = 200
 REVIEWED_ROWS = 4000
 
 
 class Block(NamedTuple):
-    """Rows, and how far into the file they reach."""
+    """Some rows, and how far the file had been read when they were given."""
 
     rows: Rows
     fingerprint: Fingerprint
@@ -52,15 +50,15 @@ class Block(NamedTuple):
 
 
 class FileTable:
-    """A table with the columns that `match` looks for.
+    """A file's table, of which the columns that `match` finds are read.
 
     Args:
         columns: The names of its columns, if it has no header.
-        whole: Give every column as well, as `+0`, `+1` and so on, and insist on none.
+        whole: Also give every column, as `+0`, `+1` and so on, and require none.
     """
 
     header: Header
-    """Set before any row is given."""
+    """The table's header. It is set before any row is given."""
 
     def __init__(
         self,
@@ -77,7 +75,7 @@ class FileTable:
         self.name = name_of(path)
         self.decimal = decimal
         self.first_rows = no_rows(0)
-        """The first block that has rows, even if they are not asked for."""
+        """The rows of the first block, kept even when reading resumes below them."""
         self._path, self._match, self._encoding = path, match, encoding
         self._columns, self._sheet, self._follow, self._whole = columns, sheet, follow, whole
         self._unit, self._row_count = "line", 0
@@ -86,20 +84,20 @@ class FileTable:
         return f"{self.name}, {self._unit} {line}"
 
     def read(self, after: int = 0) -> Generator[Block, None, None]:
-        """The rows below line `after`. A quiet pipe gives no rows."""
+        """Yield the rows below line `after`. A quiet pipe gives blocks with no rows."""
         with InputFile(self._path, follow=self._follow) as file:
-            for _ in file.identify():
+            for _ in file.wait_for_head():
                 yield Block(no_rows(after), file.fingerprint(), 0)
-            if file.kind in ("parquet", "zip"):
+            if (kind := format_of(file)) in BINARY_FORMATS:
                 if file.size is None:
-                    what = "Parquet" if file.kind == "parquet" else "a zip archive or workbook"
+                    what = "Parquet" if kind == "parquet" else "a zip archive or workbook"
                     raise InputError(
                         f"{self.name}: {what} cannot be read from a pipe; name the file"
                     )
                 file.scan(file.size)
-                parts = (self._parquet if file.kind == "parquet" else self._workbook)(file, after)
+                parts = (self._parquet if kind == "parquet" else self._workbook)(file, after)
             else:
-                parts = self._text(file.text(self._encoding), after, file.is_live)
+                parts = self._text(decode(file, self._encoding), after, file.is_live)
             with closing(parts):
                 for rows in parts:
                     rows = self._below(rows, after)
@@ -108,8 +106,9 @@ class FileTable:
                     yield Block(rows, seen, done or seen.length)
 
     def _below(self, rows: Rows, after: int) -> Rows:
+        """Complete the rows from the header, and drop those up to line `after`."""
         if len(rows.lines):
-            rows = rows.unstacked(self.header).with_constants(self.header.constants)
+            rows = self.header.unstack(rows).with_constants(self.header.constants)
             if not len(self.first_rows.lines):
                 self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
             if after:
@@ -128,21 +127,19 @@ class FileTable:
         else:
             self.header = header.check(self.name)
 
-    def _parser(self, header: Header, objects: list[dict[str, Any]]) -> Delimited:
-        return JsonLines(self.name, header, objects) if objects else Delimited(self.name, header)
-
     def _sample(
         self, text: bytes, objects: list[dict[str, Any]], header: Header
     ) -> tuple[Rows, str | None]:
-        """The first rows of the text below the header. A fault is left for the reading."""
-        parser = self._parser(header, objects)
+        """Return the first rows below the header, without any bad ones, and their decimal mark."""
+        parser = _parser(header, objects)
         *lines, _ = text.split(b"\n", REVIEWED_ROWS)
-        block = next(parser.blocks([b"".join(line + b"\n" for line in lines)]))
-        rows = parser.parse(*block, None) if block.text else no_rows(0)
+        pieces = [b"".join(line + b"\n" for line in lines)]
+        block = next(split_blocks(pieces, parser.end_of_rows, self.name, header.line))
+        rows = parser.parse(block, None) if block.text else no_rows(0)
         rows = rows.where(rows.sound())._replace(faults={})
         return rows, self.decimal or _decimal_mark(rows, header.delimiter)
 
-    def _find(self, head: bytes) -> Header | None:
+    def _find_header(self, head: bytes) -> Header | None:
         if objects := first_objects(head):
             header = self._match(names_of(objects))
             unseen = [name for name in header.wanted.marks if not header.has(name)]
@@ -151,20 +148,21 @@ class FileTable:
             return find_rows(head, self._match(self._columns))
         return find_table(head, self._match)
 
-    def _text(self, pieces: Iterator[bytes], after: int, live: bool) -> Generator[Rows, None, None]:
+    def _read_head(self, pieces: Iterator[bytes]) -> Generator[Rows, None, tuple[bytes, Header]]:
+        """Read until the header is known. Return the text that was read, and the header."""
         head, has_ended = b"", False
         for piece in pieces:
             head += piece
             lines = head[: head.rfind(b"\n") + 1]
             if len(head) - len(lines) > MAX_LINE_BYTES:
-                raise too_long(self.name, lines.count(b"\n") + 1)
-            found = self._find(lines) if b"\n" in piece else None
+                raise line_too_long(self.name, lines.count(b"\n") + 1)
+            found = self._find_header(lines) if b"\n" in piece else None
             count = lines.count(b"\n")
             if count >= HEAD_LINES or (found and _is_enough(found, count, self.name)):
                 break
             yield no_rows(0)
         else:
-            found, has_ended = self._find(head), True
+            found, has_ended = self._find_header(head), True
         if found is None:
             lack = "no row has a number" if self._columns else "it has no header"
             raise InputError(f"{self.name} is empty: {lack}")
@@ -172,39 +170,47 @@ class FileTable:
             raise InputError(
                 f"{self.name} is JSON, but not one object on each line: save it as JSON lines"
             )
+        is_unfinished = has_ended and not head.endswith(b"\n")
+        return head + b"\n" * is_unfinished, found
+
+    def _text(self, pieces: Iterator[bytes], after: int, live: bool) -> Generator[Rows, None, None]:
+        head, found = yield from self._read_head(pieces)
         if objects := first_objects(head):
             self.decimal = self.decimal or "."
         below = b"".join(head.removeprefix(codecs.BOM_UTF8).split(b"\n", found.line)[found.line :])
-        self._accept(found, partial(self._sample, below + b"\n" * has_ended, objects))
+        self._accept(found, partial(self._sample, below, objects))
 
-        parser = self._parser(self.header, objects)
+        parser = _parser(self.header, objects)
         sampled = False
 
-        def parse(block: bytes, first: int, last: int) -> Rows:
-            needed = block and (last > after or not sampled)
-            # Until the first rows show the mark: `1.234` is in doubt only between semicolons.
-            decimal = self.decimal or (None if sampled or found.delimiter == ";" else ".")
-            return parser.parse(block, first, last, decimal) if needed else no_rows(last)
+        def parse(block: TextBlock) -> Rows:
+            if not block.text or (sampled and block.last <= after):
+                return no_rows(block.last)
+            # Until the first rows show the mark, `1.234` is in doubt only between semicolons.
+            guess = None if sampled or found.delimiter == ";" else "."
+            return parser.parse(block, self.decimal or guess)
 
-        blocks = parser.blocks(chain([below], pieces))
-        for rows in starmap(parse, blocks):
+        blocks = split_blocks(chain([below], pieces), parser.end_of_rows, self.name, found.line)
+        for rows in map(parse, blocks):
             if len(rows.lines) and not sampled:
                 self.decimal, sampled = self.decimal or _decimal_mark(rows, found.delimiter), True
             yield rows
             if sampled and not live:
                 break
-        yield from _in_parallel(parse, _joined(block for block in blocks if block.text))
+        yield from parse_in_parallel(parse, blocks)
 
     def _workbook(self, file: InputFile, after: int) -> Generator[Rows, None, None]:
         if members_of(os.fspath(self._path)) is not None:
             raise InputError(f"{self.name} is a zip archive: unpack it")
         self._unit = "row"
-        with file.reopened() as raw, sheets_of(raw, self.name) as sheets:
+        with file.reopen() as raw, sheets_of(raw, self.name) as sheets:
             titles = ", ".join(map(quoted, sheets))
             if self._sheet is not None and self._sheet not in sheets:
                 raise InputError(f"{self.name} has no sheet {self._sheet!r}, only {titles}")
             heads = {t: next(sheets[t], b"") for t in sheets if self._sheet in (None, t)}
-            fitting = [t for t in heads if (found := self._find(heads[t])) and not found.missing()]
+            fitting = [
+                t for t in heads if (found := self._find_header(heads[t])) and not found.missing()
+            ]
             if len(fitting) > 1:
                 raise InputError(f"{self.name} has the sheets {titles}: say which with sheet=")
             for title in fitting or list(heads)[:1]:
@@ -217,7 +223,7 @@ class FileTable:
         try:
             # As nanoseconds, Spark's INT96 times would wrap round: 9999 would be read as 1816.
             with (
-                file.reopened() as raw,
+                file.reopen() as raw,
                 parquet.ParquetFile(
                     raw, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
                 ) as source,
@@ -235,8 +241,12 @@ class FileTable:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
 
 
+def _parser(header: Header, objects: list[dict[str, Any]]) -> CsvParser | JsonLinesParser:
+    return JsonLinesParser(header, objects) if objects else CsvParser(header)
+
+
 def _is_enough(header: Header, lines: int, path: str) -> bool:
-    """Whether the text so far settles the header. A review may need a row to judge by."""
+    """Return whether so many lines settle the header. Its review may need a row as well."""
     if len(header.names) > WIDE:
         return lines > header.line + 1  # it may have two more levels
     needs_row = bool(header.wanted.review and (header.unused() or date_in_name(path)))
@@ -251,40 +261,10 @@ def _first_batch(source: Any, header: Header) -> tuple[Rows, str]:
     return no_rows(0), "."
 
 
-def _joined(blocks: Iterator[Lines]) -> Iterator[Lines]:
-    """Fewer and larger blocks. A fault comes after the lines above it."""
-    while True:
-        some: list[Lines] = []
-        try:
-            some += islice(blocks, _BLOCKS_AT_ONCE)  # which keeps what came before a fault
-        except InputError:
-            if some:
-                yield Lines.joined(some)
-            raise
-        if not some:
-            return
-        yield Lines.joined(some)
-
-
-def _in_parallel(parse: Callable[..., Rows], blocks: Iterable[Lines]) -> Iterator[Rows]:
-    """The blocks, parsed a few ahead and given in order. A fault comes after the rows above it."""
-    coming: deque[Future[Rows]] = deque()
-    with ThreadPoolExecutor(_PARSERS, "rxtrading-parse") as threads:
-        try:
-            for block in blocks:
-                coming.append(threads.submit(parse, *block))
-                if len(coming) > _PARSERS:
-                    yield coming.popleft().result()
-        except InputError:
-            yield from map(Future.result, coming)
-            raise
-        yield from map(Future.result, coming)
-
-
 def _decimal_mark(rows: Rows, delimiter: str) -> str | None:
     columns = (column for field, column in rows.columns.items() if field[0] != VERBATIM)
     texts = (column for column in columns if column.type == pa.string())
     cells = [cell for text in texts for cell in text.drop_null()[:_SAMPLE_ROWS].to_pylist()]
-    if delimiter != ";" and not re.search(r",|\..*\.", "\n".join(cells)):  # the usual case, quickly
+    if delimiter != ";" and not re.search(r",|\..*\.", "\n".join(cells)):  # a shortcut
         return "."
     return find_decimal_mark(cells, delimiter)

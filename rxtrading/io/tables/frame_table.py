@@ -18,7 +18,7 @@ from rxtrading.io.tables.rows import Rows, no_rows
 
 UNNAMED_INDEX = "datetime index"
 BATCH_ROWS = 1 << 17
-_FIRST_ROWS = 1 << 14  # they are converted once more, for a first look
+_FIRST_ROWS = 1 << 14  # the first block is smaller, since a survey converts it too
 
 
 def is_frame(value: Any) -> bool:
@@ -26,7 +26,7 @@ def is_frame(value: Any) -> bool:
 
 
 class FrameColumns:
-    """A frame's columns, each converted once and only if wanted. A pandas index counts as some."""
+    """A frame's columns, including a pandas index. Each is converted to Arrow when first used."""
 
     def __init__(self, frame: Any) -> None:
         frame = frame if _is_pandas(frame) else _as_table(frame)
@@ -36,7 +36,7 @@ class FrameColumns:
 
     @property
     def is_bare(self) -> bool:
-        """Whether its columns are only numbered, as those of a frame made of rows are."""
+        """Whether the columns have numbers for names, as in a frame made from a list of rows."""
         return bool(self.names) and not isinstance(self.names[0], str | tuple)
 
     def __len__(self) -> int:
@@ -48,7 +48,7 @@ class FrameColumns:
         return part
 
     def column(self, place: int, rows: int | None = None) -> pa.Array | pa.ChunkedArray:
-        """All of it, or its first `rows`."""
+        """Return a whole column, or its first `rows` values."""
         column = self._columns[place]
         if rows is not None:
             column = getattr(column, "iloc", column)[:rows]
@@ -69,7 +69,7 @@ class FrameColumns:
 
 
 class FrameTable:
-    """A `Table` whose lines are a frame's rows. `columns` renames its first columns."""
+    """A frame with the interface of a `FileTable`. `columns` renames its first columns."""
 
     name = "the frame"
 
@@ -105,7 +105,7 @@ class FrameTable:
                 columns = {field: plain(it[start:end]) for field, it in self._columns.items()}
             except pa.ArrowException as error:
                 raise InputError(f"{self.name} has text that is not UTF-8: {error}") from None
-            rows = Rows(columns, np.arange(start + 1, end + 1), {}, end).unstacked(self.header)
+            rows = self.header.unstack(Rows(columns, np.arange(start + 1, end + 1), {}, end))
             if not start:
                 self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
             yield Block(rows, Fingerprint(self._length, end, 0), end)
@@ -115,7 +115,7 @@ def _first_rows(frame: FrameColumns, decimal: str, header: Header) -> tuple[Rows
     count = min(len(frame), REVIEWED_ROWS)
     columns = {field: pa.nulls(count, pa.string()) for field in header.places}
     for field, place in header.places.items():
-        with suppress(InputError, pa.ArrowException):  # which matters only if it is wanted
+        with suppress(InputError, pa.ArrowException):  # the column may turn out to be unwanted
             columns[field] = plain(frame.column(place, count))
     return Rows(columns, np.arange(count), {}, count), decimal
 
@@ -126,7 +126,7 @@ def _is_pandas(value: Any) -> bool:
 
 def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
     if _is_pandas(frame):
-        # Column by column, so that one that Arrow cannot hold matters only if it is wanted.
+        # The columns stay apart, so that an unwanted one that Arrow cannot hold does no harm.
         columns = list(frame.items())
         for level, name in enumerate(frame.index.names):
             values = frame.index.get_level_values(level)
@@ -138,7 +138,7 @@ def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
 
 def _as_table(frame: Any) -> pa.Table:
     try:
-        # Asked in Arrow's way, polars gives string views, which pyarrow 16 cannot convert.
+        # Through `pa.table`, polars gives string views, which pyarrow 16 cannot convert.
         return frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
     except pa.ArrowException as error:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Finding a table in the head of a file, and the wanted columns in its header."""
+"""A table's header: where it is in a file, and where the wanted columns are in it."""
 
 import csv
 import io
@@ -8,44 +8,50 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import lru_cache
 from itertools import islice
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from rxtrading.core.errors import InputError
+from rxtrading.io.tables.arrays import texts, to_arrow
 from rxtrading.io.tables.cells import quoted
+from rxtrading.io.tables.rows import Rows
 
 HEAD_LINES = 100
 WIDE = 1000
 """A line with more cells is no title, so the search for the header ends there."""
 VERBATIM = "+"
-"""Begins a field that may hold anything, so that it says nothing of the decimal mark."""
+"""The prefix of a field that may hold anything, and so is no evidence of the decimal mark."""
 WATCHED = f"{VERBATIM} watched "
-"""Begins a field that is read only to see that it stays of no account."""
+"""The prefix of a field that is read only to check that it can still be ignored."""
 _DELIMITERS = ",;\t|"
 
 # For each field, the name of its column, or the names that it may have, the likeliest first.
 Names = Mapping[str, str | Sequence[str]]
-# From a header to the table's first `Rows` under it, and the decimal mark that they show.
-Sampler = Callable[["Header"], tuple[Any, str | None]]
+# A function that reads a table's first rows by a header, and finds their decimal mark.
+Sampler = Callable[["Header"], tuple[Rows, str | None]]
 
 
 class Wanted(NamedTuple):
-    """The columns to read. `hint` ends the error for a missing one; `{field}` in it is filled."""
+    """The columns to read from a table."""
 
     required: Names
     optional: Names
     hint: str | Callable[["Header"], str] = ""
+    """The end of the error for a missing column. `{field}` in it is filled in."""
     numbers: Collection[str] = ()
     times: Collection[str] = ()
-    """Fields that may be given as numbers and as times, where that is quicker than text."""
+    """The fields that a parser may convert to numbers and to times at once, to save time."""
     review: Callable[["Header", str, Sampler], "Header"] | None = None
-    """Completes a header by the table's path and first rows, or refuses the table."""
+    """A hook that completes a header from the table's path and first rows, or refuses it."""
     has_surplus: bool = False
     """Whether a row may have one more field than the header, even with something in it."""
     marks: Sequence[str] = ()
-    """Columns that JSON lines may have only in the odd row, far down."""
+    """Columns that JSON lines may have even though their first objects lack them."""
 
     def match(self, names: Sequence[str]) -> "Header":
-        """Where each field is. Case, spaces, `_`, `<>` and a leading `#` make no difference."""
+        """Find each field's column, ignoring case, spaces, `_`, `<>` and a leading `#`."""
         keys = list(map(key_of, names))
         places = {}
         for field, choices in {**self.optional, **self.required}.items():
@@ -57,7 +63,7 @@ class Wanted(NamedTuple):
 
 
 class Header(NamedTuple):
-    """A table that was found."""
+    """The names of a table's columns, and the place of each wanted field among them."""
 
     wanted: Wanted
     names: tuple[str, ...]
@@ -66,18 +72,20 @@ class Header(NamedTuple):
     line: int = 0
     """The last line above the rows."""
     symbols: tuple[str, ...] = ()
-    """In a table with a set of columns for each symbol, whose each column is. `""` is all's."""
+    """Each column's symbol, if every symbol has its own columns. A shared column has `""`."""
     constants: Mapping[str, str] = MappingProxyType({})
     """The fields that the table's path gives, with their values."""
 
     def gives(self, field: str) -> bool:
+        """Return whether the table has this field, as a column or as a constant."""
         return field in self.places or field in self.constants
 
     def with_places(self, places: Iterable[int]) -> "Header":
-        """With these columns as the further fields `+0`, `+1` and so on."""
+        """Return the header with these columns as further fields, named `+0`, `+1` and so on."""
         return self._replace(places=self.places | {f"{VERBATIM}{at}": at for at in places})
 
     def reviewed(self, source: str, path: str, sample: Sampler) -> "Header":
+        """Return the header as `wanted.review` completes it."""
         try:
             return self.wanted.review(self, path, sample) if self.wanted.review else self
         except InputError as error:
@@ -93,27 +101,29 @@ class Header(NamedTuple):
         return self.names[self.places[field]]
 
     def is_named(self, field: str, *names: str) -> bool:
-        """Whether the column that was found for `field` has one of these names."""
+        """Return whether the column that was found for `field` has one of these names."""
         return field in self.places and key_of(self.name(field)) in map(key_of, names)
 
     def has(self, *names: str) -> bool:
-        """Whether there is a column of each of these names."""
+        """Return whether there is a column of each of these names."""
         return set(map(key_of, names)) <= set(map(key_of, self.names))
 
     def unused(self) -> list[str]:
+        """Return the names of the columns that no field is read from."""
         used = {self.name(field) for field in self.places if not field.startswith(WATCHED)}
         return [name for name in dict.fromkeys(self.names) if name and name not in used]
 
     def listed(self) -> str:
+        """Return the names of the columns as an error lists them."""
         names = list(dict.fromkeys(self.names))
         return ", ".join(map(quoted, names[:20])) + ", ..." * (len(names) > 20) or "none"
 
     def is_a_row(self) -> bool:
-        """Whether what came nearest to a header holds values."""
+        """Return whether the line that was taken for the header seems to be a row of values."""
         return len(self.names) > 1 and 2 * _numbers_in(self.names) >= len(self.names)
 
     def cells(self) -> dict[str, int]:
-        """The place of each column to read. One symbol's own is called `field/symbol`."""
+        """Return the place of each column to read. A symbol's own is named `field/symbol`."""
         if not self.symbols:
             return self.places
         return {
@@ -122,6 +132,21 @@ class Header(NamedTuple):
             for place, symbol in enumerate(self.symbols)
             if self.names[place] == self.name(field)
         }
+
+    def unstack(self, rows: Rows) -> Rows:
+        """Return a row for each symbol, where a line has a set of columns for each."""
+        if not self.symbols or not rows.columns:
+            return rows
+        symbols, count = list(dict.fromkeys(filter(None, self.symbols))), len(rows.lines)
+        order = to_arrow(np.arange(count * len(symbols)).reshape(len(symbols), count).T.ravel())
+        columns = {"symbol": texts(symbols).take(to_arrow(np.tile(np.arange(len(symbols)), count)))}
+        for field in self.places:
+            parts = [rows.columns.get(f"{field}/{s}", rows.columns.get(field)) for s in symbols]
+            types = {part.type for part in parts if part is not None}
+            kind = types.pop() if len(types) == 1 else pa.string()
+            parts = [pa.nulls(count, kind) if part is None else part.cast(kind) for part in parts]
+            columns[field] = pa.concat_arrays(parts).take(order)
+        return rows._replace(columns=columns, lines=rows.lines.repeat(len(symbols)))
 
     def check(self, source: str) -> "Header":
         """Refuse a header that lacks required columns, or has a wanted one twice."""
@@ -149,7 +174,7 @@ Match = Callable[[Sequence[str]], Header]
 
 
 def find_table(head: bytes, match: Match) -> Header | None:
-    """The first line of `head` that has the required columns, or else the one that comes nearest.
+    """Return the first line of `head` that has the required columns, or else the closest match.
 
     Titles and comments above the header are thus passed over, and the delimiter is the one that
     makes the line a header.
@@ -170,7 +195,7 @@ def find_table(head: bytes, match: Match) -> Header | None:
 
 
 def find_rows(head: bytes, header: Header) -> Header | None:
-    """Where the rows begin in a table whose columns are given: below any lines of words."""
+    """Find the delimiter and first row of a table with no header, skipping any lines of words."""
     named = max(at for at, name in enumerate(header.names, 1) if name)
     rows = []
     for row in _rows(_lines(head)):
@@ -185,7 +210,7 @@ def find_rows(head: bytes, header: Header) -> Header | None:
 
 
 def match_levels(upper: Sequence[str], lower: Sequence[str], match: Match) -> Header | None:
-    """A header of two levels, fields and symbols in either order, as pandas writes them.
+    """Match a header of two levels, fields and symbols in either order, as pandas writes it.
 
     A column that all symbols share has its name in `upper`, and nothing in `lower`.
     """
@@ -203,11 +228,12 @@ def match_levels(upper: Sequence[str], lower: Sequence[str], match: Match) -> He
 
 @lru_cache(maxsize=4096)
 def key_of(name: str) -> str:
+    """Return the form in which the names of columns are compared."""
     return "".join(name.casefold().lstrip("#").replace("_", "").split()).strip("<>.")
 
 
 def _stacked(lines: list[str], delimiter: str, match: Match) -> Header | None:
-    """Two rows of names, then one that holds only the first column's."""
+    """Match two lines of names followed by a line that names only the first column."""
     if len(lines) < 3 or not lines[2].rstrip(' "').endswith(delimiter):
         return None
     upper, lower, index = (_cells(line, delimiter) for line in lines)
@@ -217,13 +243,13 @@ def _stacked(lines: list[str], delimiter: str, match: Match) -> Header | None:
 
 
 def _lines(head: bytes) -> Iterator[str]:
-    """They are decoded only when they are asked for, since the first is mostly enough."""
+    """Yield the first lines lazily, since the very first is mostly enough."""
     for line in islice(io.BytesIO(head), HEAD_LINES):
         yield line.decode().strip("\ufeff\n")
 
 
 def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line's number and cells, by each delimiter."""
+    """Yield each line's number and cells, once for each possible delimiter."""
     for number, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS if line.strip() else ():
             yield number, delimiter, _cells(line, delimiter)

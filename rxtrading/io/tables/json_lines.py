@@ -1,7 +1,7 @@
 """JSON lines as a table: an object on each line, whose keys are the columns.
 
-The keys of an object within it are columns too, as `hd.ts_event`, and so are those of the first
-object in a list, as `levels.bid_px_00`.
+The keys of a nested object are columns too, such as `hd.ts_event`. So are those of the first
+object in a list, such as `levels.bid_px_00`.
 """
 
 import json
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.arrays import plain
-from rxtrading.io.tables.delimited import Delimited
+from rxtrading.io.tables.blocks import TextBlock
 from rxtrading.io.tables.header import HEAD_LINES, Header
 from rxtrading.io.tables.rows import Rows
 
@@ -27,32 +27,34 @@ _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_
 
 
 def first_objects(head: bytes) -> list[dict[str, Any]]:
-    """The objects at the head of a text, or none if it is not JSON lines."""
+    """Return the objects at the head of a text, or none if it is not JSON lines."""
     if not (start := re.match(rb"(?:\xef\xbb\xbf)?(?:\s|%b.*\n)*+(?=\{)" % _REMARK, head)):
         return []
     lines = head[start.end() :].split(b"\n", HEAD_LINES)[:HEAD_LINES]
     objects = list(map(_object, lines))
     if objects[0] is None and (len(lines[0].strip()) < 2 or not any(objects[1:2])):
-        return []  # and not just a first line that is damaged
+        return []  # it is not JSON lines whose first line is merely damaged
     return [found for found in objects if found is not None]
 
 
 def names_of(objects: list[dict[str, Any]]) -> list[str]:
-    """The columns of a table that begins with these objects."""
+    """Return the columns of a table that begins with these objects."""
     return list(dict.fromkeys(name for row in objects for name, _ in _paths(row)))
 
 
 def is_other_json(head: bytes) -> bool:
-    """Whether a text begins as an array, or as an object that goes over several lines."""
+    """Return whether a text begins as an array, or as an object that goes over several lines."""
     begins = re.match(rb'(?:\xef\xbb\xbf)?\s*(\[\s*[{\[]|\{\s*")', head)
     return bool(begins) and not first_objects(head)
 
 
-class JsonLines(Delimited):
-    """Arrow parses a block whose values have the types of the first ones, and `json` any other."""
+class JsonLinesParser:
+    """The parser of one table's objects.
 
-    def __init__(self, name: str, header: Header, first: list[dict[str, Any]]) -> None:
-        super().__init__(name, header)
+    Arrow parses a block whose values have the types of the `first` objects, and `json` any other.
+    """
+
+    def __init__(self, header: Header, first: list[dict[str, Any]]) -> None:
         keys = {field: header.names[place] for field, place in header.cells().items()}
         known = {name: path for row in first for name, path in _paths(row)}
         self._paths = {field: known.get(key, (key,)) for field, key in keys.items()}
@@ -64,26 +66,29 @@ class JsonLines(Delimited):
             types.setdefault(path[0], {})[path[1:]] = _TYPES.get(kind, pa.string())
         self._schema = pa.schema({key: _type_of(inner) for key, inner in types.items()})
 
-    def parse(self, block: bytes, first: int, last: int, decimal: str | None) -> Rows:
+    def end_of_rows(self, text: bytes) -> int:
+        return text.rfind(b"\n") + 1
+
+    def parse(self, block: TextBlock, decimal: str | None) -> Rows:
         from pyarrow import json as arrow_json
 
         try:
-            block.decode()
+            block.text.decode()  # Arrow does not check the encoding
             table = arrow_json.read_json(
-                pa.BufferReader(block),
-                arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                pa.BufferReader(block.text),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(block.text) + 1),
                 arrow_json.ParseOptions(self._schema, unexpected_field_behavior="ignore"),
             )
-            if len(table) == last + 1 - first:
+            if len(table) == block.line_count:
                 columns = {field: _column(table, path) for field, path in self._paths.items()}
-                return Rows(columns, np.arange(first, last + 1), {}, last)
+                return Rows(columns, block.line_numbers(), {}, block.last)
         except (pa.ArrowException, UnicodeError):
             pass
-        return self._line_by_line(block, first, last)
+        return self._line_by_line(block)
 
-    def _line_by_line(self, block: bytes, first: int, last: int) -> Rows:
+    def _line_by_line(self, block: TextBlock) -> Rows:
         objects, faults = {}, {}
-        for line, text in enumerate(block.split(b"\n"), first):
+        for line, text in enumerate(block.text.split(b"\n"), block.first):
             if (found := _object(text, parse_float=str, parse_int=str)) is not None:
                 objects[line] = found
             elif text.strip() and not re.match(rb"\s*" + _REMARK, text):
@@ -92,10 +97,7 @@ class JsonLines(Delimited):
             field: plain(pa.array([_text(_at(row, path)) for row in objects.values()], pa.string()))
             for field, path in self._paths.items()
         }
-        return Rows(columns, np.array(list(objects), np.int64), faults, last)
-
-    def _end_of_rows(self, text: bytes) -> int:
-        return text.rfind(b"\n") + 1
+        return Rows(columns, np.array(list(objects), np.int64), faults, block.last)
 
 
 def _paths(row: dict[str, Any]) -> Iterator[tuple[str, _Path]]:

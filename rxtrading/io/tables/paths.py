@@ -1,4 +1,4 @@
-"""The files that patterns, folders and archives stand for."""
+"""The paths of input files: the files that an argument stands for, and what their names say."""
 
 import glob
 import io
@@ -27,7 +27,7 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]
 
 
 def list_paths(paths: Iterable[Any]) -> list[Path]:
-    """The paths among a reader's arguments, each of which is one path or several."""
+    """Return the paths in a reader's arguments, each of which is one path or several."""
     files: list[Path] = []
     for item in paths:
         several = isinstance(item, Iterable) and not isinstance(item, str | bytes | io.IOBase)
@@ -38,12 +38,12 @@ def list_paths(paths: Iterable[Any]) -> list[Path]:
 
 
 def name_of(path: Path) -> str:
-    """What messages call the file."""
+    """Return a file's name as messages show it."""
     return "standard input" if path == "-" else printable(os.fspath(path))
 
 
 def size_of(path: Path) -> int | None:
-    """A file's size, or `None` for a pipe. One that cannot be read is an `InputError`."""
+    """Return a file's size, or `None` for a pipe. Raise `InputError` if it cannot be read."""
     if path == "-":
         return None
     try:
@@ -60,7 +60,7 @@ def size_of(path: Path) -> int | None:
 
 
 def expand(paths: Iterable[Path]) -> list[str]:
-    """Each pattern, folder and archive replaced by its files, in natural order."""
+    """Replace each pattern, folder and archive by its files, in natural order."""
     files: list[str] = []
     for path in (os.fspath(it) for it in paths):
         if os.path.isdir(path):
@@ -82,7 +82,7 @@ def expand(paths: Iterable[Path]) -> list[str]:
 
 
 def in_natural_order(paths: Iterable[str]) -> list[str]:
-    """Sorted by name, with a run of figures taken as a number.
+    """Sort paths by name, comparing a run of digits as a number.
 
     >>> in_natural_order(["day10", "day9"])
     ['day9', 'day10']
@@ -91,7 +91,7 @@ def in_natural_order(paths: Iterable[str]) -> list[str]:
 
 
 def stem_of(path: str) -> str:
-    """A file's name without the suffixes of its format and compression.
+    """Return a file's name without the suffixes of its format and compression.
 
     >>> stem_of("data/BRK.B.csv.gz"), stem_of("BRK.B")
     ('BRK.B', 'BRK.B')
@@ -100,7 +100,7 @@ def stem_of(path: str) -> str:
 
 
 def partitions_of(path: str) -> dict[str, str]:
-    """The values that the folders of a partitioned table stand for.
+    """Return the values that the folders of a partitioned table stand for.
 
     >>> partitions_of("ticks/year=2026/symbol=BTC%2FUSD/part-0.parquet")
     {'year': '2026', 'symbol': 'BTC/USD'}
@@ -110,7 +110,7 @@ def partitions_of(path: str) -> dict[str, str]:
 
 
 def date_in_name(path: str) -> str | None:
-    """The one date in a file's name, year first.
+    """Return the date in a file's name, if it has exactly one with the year first.
 
     >>> date_in_name("IBM_20260302.csv"), date_in_name("2026-03-02_2026-03-06.csv")
     ('2026-03-02', None)
@@ -120,7 +120,7 @@ def date_in_name(path: str) -> str | None:
 
 
 def without_date(name: str) -> str:
-    """What a name holds beside its date, if anything.
+    """Remove the date from a name, unless nothing would be left.
 
     >>> without_date("ES_2026-03-02"), without_date("20260302")
     ('ES', '20260302')
@@ -129,7 +129,7 @@ def without_date(name: str) -> str:
 
 
 def _files_in(folder: str) -> Iterator[str]:
-    """Its own, and those in its partitions. Other folders in it are left alone."""
+    """Yield the files in a folder and in its partitions, but not those in other subfolders."""
     for path in glob.glob(os.path.join(glob.escape(folder), "*")):
         if os.path.isfile(path):
             yield path
@@ -138,7 +138,7 @@ def _files_in(folder: str) -> Iterator[str]:
 
 
 def _tables_among(paths: Iterable[str], container: str) -> list[str]:
-    """Vendors put notes and checksums beside their tables, and systems put hidden files."""
+    """Return the paths that are named as tables, without notes, checksums and hidden files."""
     hidden = (".", "~$", "_SUCCESS", "_metadata", "_common_metadata")
     seen = in_natural_order(it for it in paths if not PurePath(it).name.startswith(hidden))
     for suffix in _TABLE + _PACKED, _TEXT + _PACKED, "":

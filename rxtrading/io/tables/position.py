@@ -1,4 +1,4 @@
-"""How far a list of files has been read, and where a later list goes on from."""
+"""How far a list of files has been read, and where to resume with a later list."""
 
 import os
 from collections.abc import Sequence
@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from rxtrading.core.errors import StateError
 from rxtrading.core.state.plain import saved_as
+from rxtrading.io.tables.decoding import BINARY_FORMATS, decode, format_of
 from rxtrading.io.tables.input_file import Fingerprint, InputFile
 from rxtrading.io.tables.paths import Path, name_of, size_of
 
 
 @saved_as("FilePosition")
 class Position(NamedTuple):
-    """One file that has been read, in whole or in part. It is known by its content."""
+    """How far one file has been read. The file is recognised by its content, not its name."""
 
     name: str
     size: int
@@ -22,24 +23,25 @@ class Position(NamedTuple):
     """The last line that has been passed on, or `None` once the file is finished."""
 
     def is_of(self, path: Path) -> bool:
+        """Return whether `path` is this file, unchanged."""
         return Fingerprint(self.size, self.length, self.crc).matches(path)
 
     def grown_into(self, path: Path, encoding: str | None) -> "Position | None":
-        """Where to go on from, if `path` is this file with more rows at its end."""
+        """Return where to resume, if `path` is this file with more rows at its end."""
         if not Fingerprint(self.size, self.length, self.crc).matches(path, grown=True):
             return None
         return self.reopened(path, encoding)
 
     def reopened(self, path: Path, encoding: str | None) -> "Position | None":
-        """With the line that it had reached, if it is of a kind that can grow."""
+        """Return the position as unfinished, or `None` if the file's format cannot grow."""
         with InputFile(path, limit=self.length) as file:
-            list(file.identify())
-            if file.kind in ("parquet", "zip"):
+            list(file.wait_for_head())
+            if format_of(file) in BINARY_FORMATS:
                 return None
-            if self.line is not None and file.kind != "text":
+            if self.line is not None and format_of(file) != "text":
                 return self
             lines, unended = 0, False
-            for piece in filter(None, file.text(encoding)):
+            for piece in filter(None, decode(file, encoding)):
                 lines, unended = lines + piece.count(b"\n"), not piece.endswith(b"\n")
         if unended and (self.line is None or self.line > lines):
             with InputFile(path) as file:
@@ -53,7 +55,7 @@ class Position(NamedTuple):
 
 
 class Task(NamedTuple):
-    """A file to read below line `after`, and the place of its position in the list."""
+    """A file to read below line `after`. `slot` is its index in the list of positions."""
 
     path: str
     slot: int
@@ -61,15 +63,15 @@ class Task(NamedTuple):
 
 
 class Remainder(NamedTuple):
-    """What is left to read."""
+    """The files that are left to read."""
 
     tasks: list[Task]
     adjoins: bool
-    """Whether the list that they came from also held the file that was read last."""
+    """Whether the given paths include the file that was read last."""
 
 
 def remainder(read: list[Position], paths: Sequence[str], encoding: str | None) -> Remainder:
-    """The `paths` still to read, any unfinished one first. Finished ones need not be listed.
+    """Return the `paths` still to read, an unfinished one first. Finished ones may be left out.
 
     The last file may have grown, and is then marked as unfinished in `read`.
     """
@@ -103,7 +105,7 @@ def remainder(read: list[Position], paths: Sequence[str], encoding: str | None) 
 
 
 def as_they_were_read(read: list[Position], paths: Sequence[str]) -> list[str]:
-    """The `paths`, with those that have been read first, in that order."""
+    """Sort `paths` in the order in which they were read, with new ones last."""
     slots = {os.path.normpath(position.name): slot for slot, position in enumerate(read)}
 
     def slot_of(path: str) -> int:
@@ -117,7 +119,7 @@ def as_they_were_read(read: list[Position], paths: Sequence[str]) -> list[str]:
 def remainder_of_merge(
     read: list[Position], paths: Sequence[str], encoding: str | None
 ) -> list[Task]:
-    """`remainder` for files that are read at once, in any order. Each of them may have grown."""
+    """Return what is left of files that are merged. They may be in any order, and any may grow."""
     unclaimed = dict(enumerate(read))
     slots = {os.path.normpath(position.name): slot for slot, position in unclaimed.items()}
     named = [slots.pop(os.path.normpath(name_of(path)), None) for path in paths]
@@ -127,13 +129,13 @@ def remainder_of_merge(
     tasks, new = [], len(read)
     for path, slot in zip(paths, named, strict=True):
         if slot is None:  # it may have been moved
-            slot = next((at for at in unclaimed if _now(read[at], path, encoding)), None)
+            slot = next((at for at in unclaimed if _resume_at(read[at], path, encoding)), None)
         if slot is None:
             tasks.append(Task(path, new))
             new += 1
             continue
         unclaimed.pop(slot, None)
-        if (position := _now(read[slot], path, encoding)) is None:
+        if (position := _resume_at(read[slot], path, encoding)) is None:
             raise _changed(read[slot], path)
         read[slot] = position
         if position.line is not None:
@@ -143,7 +145,7 @@ def remainder_of_merge(
     return tasks
 
 
-def _now(position: Position, path: Path, encoding: str | None) -> Position | None:
+def _resume_at(position: Position, path: Path, encoding: str | None) -> Position | None:
     return position if position.is_of(path) else position.grown_into(path, encoding)
 
 

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 10_000
 
 @contextmanager
 def sheets_of(file: IO[bytes], name: str) -> Iterator[dict[str, Iterator[bytes]]]:
-    """The text of each sheet, in pieces, by its title. A row is a line."""
+    """Open a workbook, and give each sheet's text in pieces, by title. Each row is one line."""
     openpyxl = require_extra("openpyxl", "excel")
     with _reading(name):
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -46,7 +46,7 @@ def _cell(value: object) -> str:
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and the like
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and the like
             yield
     except Exception as error:  # openpyxl passes on whatever its parsers raise
         raise InputError(f"{name} is no Excel workbook, or a damaged one: {error}") from None

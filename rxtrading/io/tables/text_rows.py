@@ -1,4 +1,4 @@
-"""A table's rows as text, one by one."""
+"""A table's rows as dicts of text, for readers that take one record at a time."""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -23,7 +23,7 @@ class TextRow(NamedTuple):
 
     line: int
     cells: dict[str, str]
-    """By field, trimmed. An optional column that the file lacks is not here."""
+    """The trimmed text of each field. An optional column that the file lacks is left out."""
     decimal: str | None
     """The file's decimal mark, for `parse_decimal` and `parse_number`."""
     where: str
@@ -36,7 +36,7 @@ class TextRow(NamedTuple):
 def read_table(
     path: Path, required: Names, optional: Names | None = None, **options: Any
 ) -> Generator[TextRow, None, None]:
-    """The rows of `read_text_blocks`, one by one."""
+    """Yield the rows of `read_text_blocks`, one by one."""
     with closing(read_text_blocks(path, required, optional, **options)) as blocks:
         yield from chain.from_iterable(blocks)
 
@@ -50,7 +50,7 @@ def read_text_blocks(
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> Generator[list[TextRow], None, None]:
-    """A table's rows as text. A quiet pipe gives empty lists. See `Wanted` for the columns."""
+    """Yield a table's rows in lists. A quiet pipe gives empty ones. `Wanted` explains `hint`."""
     check_encoding(encoding)
     table = FileTable(path, Wanted(required, optional or {}, hint).match, encoding, decimal)
     with closing(table.read()) as blocks:

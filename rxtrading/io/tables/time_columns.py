@@ -26,6 +26,7 @@ from rxtrading.core.time import (
     PLAUSIBLE_TIMES,
     SECOND,
     day_number,
+    format_offset,
     parse_offset,
     parse_zone,
 )
@@ -182,9 +183,9 @@ class TimeParser(NamedTuple):
             return self._epochs(rows, np.floor(values).astype(np.int64), micros * 1000)
         if not pa.types.is_integer(kind):
             column = as_text(column, "time")
-            if iso := _cast_iso(column):
+            if iso := _parse_iso(column):
                 return iso
-            if "date" in rows.columns and (clock := _cast_iso(_on_first_day(column))):
+            if "date" in rows.columns and (clock := _parse_iso(_on_first_day(column))):
                 return self._days(rows, rows.columns["date"]) + clock[0], clock[1]
         if (integers := try_cast(column, pa.int64())) is not None:
             whole = to_numpy(integers, np.int64)
@@ -223,7 +224,7 @@ class TimeParser(NamedTuple):
         day, clock = map(trimmed, pc.extract_regex(text, DATE_AND_CLOCK).flatten())
         if "date" in rows.columns:
             day = pc.coalesce(day, as_dates(rows.columns["date"]))
-        if iso := _cast_iso(_on_first_day(clock)):
+        if iso := _parse_iso(_on_first_day(clock)):
             return self._days(rows, day) + iso[0], iso[1]
         clocks = by_cell(rows, clock, _utc_time_of_day, (0, 0), "the time ")
         return self._days(rows, day) + clocks[:, 0], clocks[:, 1].astype(bool)
@@ -314,6 +315,25 @@ def spelled_out(column: pa.Array) -> pa.Array:
     return column
 
 
+def cast_times(text: pa.Array) -> pa.Array:
+    """Cast a column of counts since 1970, or of ISO 8601 times with one offset or none.
+
+    Any other column stays text. A parser calls this to take the work off the main thread.
+    """
+    if text.null_count or not len(text):
+        return text
+    first = text[0].as_py()
+    if first.isdigit():
+        counts = try_cast(text, pa.int64()) if len(first) >= 10 else None
+        return text if counts is None else counts
+    offset = re.search(OFFSET_AT_END, first)
+    if offset and pc.ends_with(text, offset["offset"]).false_count:
+        return text
+    zone = format_offset(parse_offset(offset["offset"])) if offset else None
+    times = _cast_iso(text, zone)
+    return text if times is None else times
+
+
 def written_offsets(column: pa.Array) -> Times | None:
     """Return the offset from UTC at the end of each cell, or `None` if the first cell has none."""
     is_text = column.type == pa.string()
@@ -341,19 +361,24 @@ def _zone_named_in(text: str | None) -> str:
     return ""
 
 
-def _cast_iso(text: pa.Array) -> tuple[Times, bool] | None:
+def _parse_iso(text: pa.Array) -> tuple[Times, bool] | None:
     """Return ISO 8601 times and whether they have offsets, or `None` if Arrow cannot cast them."""
     for zone in (None, "UTC"):
-        times = try_cast(text, pa.timestamp("ns", zone))
-        if times is not None and _has_safe_years(text):  # pyarrow 16 lets other years wrap round
+        if (times := _cast_iso(text, zone)) is not None:
             return to_numpy(times, np.int64), bool(zone)
     return None
 
 
+def _cast_iso(text: pa.Array, zone: str | None) -> pa.Array | None:
+    times = try_cast(text, pa.timestamp("ns", zone))
+    # In pyarrow 16, a year that does not fit wraps round.
+    return times if times is not None and _has_safe_years(text) else None
+
+
 def _has_safe_years(text: pa.Array) -> bool:
     """Return whether the years of these ISO 8601 times all fit in 64 bits of nanoseconds."""
-    if not pc.starts_with(text, "20").false_count:  # the usual case, and ten times as quick
-        return True
+    if any(not pc.starts_with(text, century).false_count for century in ("20", "19")):
+        return True  # the usual case, found ten times as quickly
     return all("1678" < bound < "2262" for bound in pc.min_max(text).as_py().values())
 
 

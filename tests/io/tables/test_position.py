@@ -20,7 +20,7 @@ from rxtrading import (
 from rxtrading.core.streams.saving import resume_from
 from rxtrading.core.streams.scope import Scope
 from rxtrading.io.tables import file_table, frame_table, input_file
-from rxtrading.io.tables.delimited import Delimited
+from rxtrading.io.tables.delimited import CsvParser
 from tests.io.resuming import last_state, refusal, run
 from tests.support import collect
 
@@ -54,8 +54,10 @@ def test_a_run_resumes_exactly_from_wherever_it_was_saved():
 
 def test_rows_that_were_passed_on_are_not_parsed_again(monkeypatch):
     state = next(state for done, state in run(read_ticks("mon.csv"))[1] if done > 30)
-    parsed, parse = [], Delimited.parse
-    monkeypatch.setattr(Delimited, "parse", lambda *args: parsed.append(args[1]) or parse(*args))
+    parsed, parse = [], CsvParser.parse
+    monkeypatch.setattr(
+        CsvParser, "parse", lambda *args: parsed.append(args[1].text) or parse(*args)
+    )
     run(read_ticks("mon.csv"), state)
     assert b"10:39" in b"".join(parsed) and b"10:20" not in b"".join(parsed)
 

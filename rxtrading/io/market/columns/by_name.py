@@ -134,8 +134,7 @@ class ColumnMatcher:
             names |= {field: spelled(name)} if name else {}
         # How a price is written may tell its scale, so it then stays text.
         prices = () if layout.divided_from else PRICES[kind]
-        # An adjusted close often has more figures than the quick parser takes.
-        numbers = () if layout is debs.LAYOUT else (*prices, *SIZES[kind])
+        numbers = (*prices, *SIZES[kind])
         review = partial(self._review, kind, ValueMatcher(kind, layout, self._options))
         return Wanted(
             required,

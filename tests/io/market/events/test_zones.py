@@ -15,7 +15,7 @@ from rxtrading import (
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.indicators import vwap
 from rxtrading.io.market import inference
-from rxtrading.io.tables import input_file, tidy
+from rxtrading.io.tables import input_file
 from tests.support import collect
 
 
@@ -60,7 +60,6 @@ def test_a_layouts_zone_gives_the_days_unless_the_reader_has_one(tmp_path):
     assert hours_by_day(read_bars(path, layout="histdata-m1", timezone="UTC")) == [1, 1]
 
 
-@pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize(
     ("zone", "first"),
     [
@@ -71,10 +70,7 @@ def test_a_layouts_zone_gives_the_days_unless_the_reader_has_one(tmp_path):
         ("Asia/Kathmandu", "2024-03-09"),
     ],
 )
-def test_times_with_offsets_have_the_days_that_are_written(
-    zone, first, compiled, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(tidy, "WARM_UP_BYTES", 0 if compiled else 1 << 40)
+def test_times_with_offsets_have_the_days_that_are_written(zone, first, tmp_path, monkeypatch):
     monkeypatch.setattr(input_file, "PIECE_BYTES", 1000)
     frame = ticks_of(hourly(zone, first, 120))
     frame.to_csv(tmp_path / "A.csv")

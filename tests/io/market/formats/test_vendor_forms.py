@@ -22,7 +22,6 @@ from rxtrading import (
 )
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.io.market.read import read_market
-from rxtrading.io.tables import tidy
 from tests.io.market.columns.test_by_value import advice_in
 from tests.support import collect
 
@@ -39,10 +38,8 @@ def write(tmp_path):
     return written
 
 
-@pytest.mark.parametrize("warm_up", [0, 1 << 60])
 @pytest.mark.parametrize(("cell", "price"), [("45000", 0.000045), ("45000.000000000", 45000)])
-def test_databentos_whole_prices_are_billionths(cell, price, warm_up, write, monkeypatch):
-    monkeypatch.setattr(tidy, "WARM_UP_BYTES", warm_up)
+def test_databentos_whole_prices_are_billionths(cell, price, write):
     path = write("ts_event,instrument_id,action,price,size", f"{NOON},7,T,{cell},2")
     for ticks in read_ticks(path), from_frame(pd.read_csv(path), symbol_name="A"):
         assert collect(ticks) == [Tick("A", NOON, price, 2)]

@@ -1,11 +1,12 @@
-"""The quick way through a block gives what the general one does, or gives up."""
+"""Reading a block with typed columns gives the same ticks as reading it as text."""
 
 import random
 
+import pyarrow as pa
 import pytest
 
 from rxtrading import InputError, read_ticks
-from rxtrading.io.tables import delimited, tidy
+from rxtrading.io.tables import delimited
 from tests.support import collect
 
 ODD = {
@@ -58,37 +59,39 @@ def some_rows(rng, form):
 
 @pytest.fixture
 def both_ways(tmp_path, monkeypatch):
-    """Checks that rows are read alike with the kernel and without. True if it took them."""
-    taken = []
+    """Check that rows are read alike with types and as text. Return whether types were used."""
+    parse, kinds = delimited.CsvParser.parse, []
 
-    def spy(*args):
-        taken.append(columns := tidy.tidy_columns(*args))
-        return columns
+    def typed(parser, block, decimal):
+        rows = parse(parser, block, decimal)
+        kinds[:] = [rows.columns[field].type for field in rows.columns.keys() - {"symbol"}]
+        return rows
 
-    monkeypatch.setattr(delimited, "tidy_columns", spy)
+    def as_text(parser, block, decimal):
+        return parse(parser, block, None)
 
     def check(rows):
         path, outcomes = tmp_path / "ticks.csv", []
         path.write_text("symbol,time,price,x,volume\n" + "".join(f"{','.join(r)}\n" for r in rows))
-        for warm_up in 1 << 60, 0:
-            monkeypatch.setattr(tidy, "WARM_UP_BYTES", warm_up)
+        for way in as_text, typed:
+            monkeypatch.setattr(delimited.CsvParser, "parse", way)
             try:
                 outcomes.append([tuple(map(str, tick)) for tick in collect(read_ticks(path))])
             except InputError as error:
                 outcomes.append(str(error))
         assert outcomes[0] == outcomes[1]
-        return taken[-1] is not None
+        return pa.string() not in kinds
 
     return check
 
 
 @pytest.mark.parametrize("form", range(4))
-def test_tidy_rows_are_taken(form, both_ways):
+def test_plain_rows_are_read_with_types(form, both_ways):
     assert all(both_ways(some_rows(random.Random(seed), form)) for seed in range(5))
 
 
 @pytest.mark.parametrize(("place", "kind"), [(0, "symbol"), (1, "time"), (2, "number")])
-def test_an_odd_cell_is_read_as_ever(place, kind, both_ways):
+def test_an_odd_cell_is_read_as_it_is_from_text(place, kind, both_ways):
     rng = random.Random(place)
     for cell in ODD[kind]:
         for form in (1, 2, 3) if kind == "time" else (1,):
