@@ -61,14 +61,14 @@ def valid_ticks(
     count = len(columns["symbol"])
     rows = Rows({name: plain(columns[name]) for name in _FIELDS}, np.arange(count), {}, count)
     symbol = rows.columns["symbol"]
-    rows.blame(nulls(symbol), InputError("it has no symbol"))
-    rows.blame(
+    rows.reject(nulls(symbol), InputError("it has no symbol"))
+    rows.reject(
         to_numpy(pc.utf8_length(symbol), np.int32) > MAX_SYMBOL_LENGTH,
         InputError(f"its symbol has more than {MAX_SYMBOL_LENGTH} characters"),
     )
     time = times.times(rows, None)
     price, volume = numbers(rows, "price", "."), numbers(rows, "volume", ".")
-    rows.blame(np.isinf(volume), InputError("its volume is infinite"))
+    rows.reject(np.isinf(volume), InputError("its volume is infinite"))
 
     sound = np.ones(count, bool)
     sound[list(rows.faults)] = False

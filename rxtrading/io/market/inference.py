@@ -113,7 +113,7 @@ class _FirstRows:
         table = self._spec.table(path, self._converter.matcher, follow=follow)
         is_live, count = follow or isinstance(path, Pipe), 0
         if isinstance(path, Pipe):
-            path.looking = True
+            path.is_recording = True
         try:
             with closing(table.read()) as blocks:
                 for rows, *_ in blocks:
@@ -127,7 +127,7 @@ class _FirstRows:
             self._add_header(path, table)
         finally:
             if isinstance(path, Pipe):
-                path.looking = False
+                path.is_recording = False
 
     def gaps(self) -> Times:
         """Return the gaps between each symbol's bars, but for those of 0."""

@@ -61,7 +61,7 @@ def preview(
     table = spec.table(first, matcher, whole=True)
     assert isinstance(table, FileTable)
     if isinstance(first, Pipe):
-        first.looking = True
+        first.is_recording = True
     with closing(table.read()) as blocks:
         top = next((block.rows.columns for block in blocks if len(block.rows.lines)), {})
     numbered = {f"{VERBATIM}{place}" for place in range(len(table.header.names))}

@@ -25,10 +25,10 @@ from rxtrading.io.market.order.check import OrderCheck
 from rxtrading.io.market.order.external_sort import Arrays, ExternalSort
 from rxtrading.io.market.order.ticks import QuoteOrder, TickOrder
 from rxtrading.io.market.spec import ReadSpec, Table
-from rxtrading.io.tables.file_table import Block
-from rxtrading.io.tables.input_file import Fingerprint
+from rxtrading.io.tables.file_table import RowBlock
+from rxtrading.io.tables.input_file import FileFingerprint
 from rxtrading.io.tables.paths import size_of
-from rxtrading.io.tables.position import Position, Task
+from rxtrading.io.tables.position import FilePosition, Task
 from rxtrading.io.tables.rows import no_rows
 
 ORDER_CHECKS: dict[str | None, type[OrderCheck]] = {
@@ -48,7 +48,7 @@ class _Chunk(NamedTuple):
 
     task: Task
     table: Table
-    fingerprint: Fingerprint
+    fingerprint: FileFingerprint
     converted: Converted | None
     is_newest_first: bool = False
 
@@ -72,7 +72,7 @@ def new_state() -> dict[str, Any]:
 class Scan:
     """Converts the tables' rows to events, sorts them if they need it, and checks their order.
 
-    Its state has a `Position` for each file that it has begun, in this run or an earlier one.
+    Its state has a `FilePosition` for each file that it has begun, in this run or an earlier one.
     Sorted rows leave in another order than their lines'. Until all have left, `passes` says which
     have: for each pass, those before a time, as far as a line of each file.
 
@@ -89,7 +89,7 @@ class Scan:
         self.having: set[str] = set()
         """The fields that some of the merged tables do have."""
         self._spec, self._health = spec, health
-        self._positions: list[Position] = list(state["files"])
+        self._positions: list[FilePosition] = list(state["files"])
         self._passes: list[tuple[int, dict[int, int]]] = list(state["passes"])
         reporter = Reporter(spec, health, quiet=quiet)
         self._converter = Converter(spec, reporter)
@@ -249,7 +249,9 @@ class Scan:
     def _record_position(self, chunk: _Chunk, line: int | None) -> None:
         """Record that the chunk's table has been read up to this line, or with `None` all of it."""
         slot = chunk.task.slot
-        self._positions[slot : slot + 1] = [Position(chunk.table.name, *chunk.fingerprint, line)]
+        self._positions[slot : slot + 1] = [
+            FilePosition(chunk.table.name, *chunk.fingerprint, line)
+        ]
 
     def _emitted(self, events: Columns) -> Columns:
         if len(events):
@@ -262,7 +264,7 @@ class Scan:
         sizes = [size_of(task.path) if spec.frame is None else len(spec.frame) for task in tasks]
         is_live = None in sizes or spec.follows
         total = 0 if is_live else sum(filter(None, sizes)) * (1 + spec.merges)
-        blocks, done, fingerprint = self._blocks(tasks), 0, Fingerprint(0, 0, 0)
+        blocks, done, fingerprint = self._blocks(tasks), 0, FileFingerprint(0, 0, 0)
         if not is_live and spec.frame is None:
             blocks = _prefetched(blocks)
         newest_first: bool | None = None
@@ -289,7 +291,9 @@ class Scan:
                         newest_first = is_newest_first(first.codes, times, bars=spec.kind == "bars")
                     yield _Chunk(task, table, fingerprint, converted, bool(newest_first))
 
-    def _blocks(self, tasks: list[Task]) -> Generator[tuple[Task, Table, Block | None], None, None]:
+    def _blocks(
+        self, tasks: list[Task]
+    ) -> Generator[tuple[Task, Table, RowBlock | None], None, None]:
         for task in tasks:
             follow = self._spec.follows and task is tasks[-1]
             table = self._spec.table(task.path, self._converter.matcher, follow=follow)

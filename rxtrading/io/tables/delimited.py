@@ -82,11 +82,11 @@ class CsvParser:
             if has_guards:
                 column = pc.replace_substring_regex(column, f"^'({GUARDED})", r"\1")
             if is_garbled and field != _SURPLUS:
-                rows.blame(to_numpy(pc.match_substring(column, "\ufffd"), bool), _OTHER_ENCODING)
+                rows.reject(to_numpy(pc.match_substring(column, "\ufffd"), bool), _OTHER_ENCODING)
             rows.columns[field] = column
         surplus = rows.columns.pop(_SURPLUS, None)
-        if surplus is not None and not self._header.wanted.has_surplus:
-            rows.blame(~nulls(surplus), self._wrong_width(len(self._header.names) + 1))
+        if surplus is not None and not self._header.wanted.allows_extra_field:
+            rows.reject(~nulls(surplus), self._wrong_width(len(self._header.names) + 1))
         if all(column.null_count for column in rows.columns.values()):
             return rows.where(~np.all([nulls(it) for it in rows.columns.values()], axis=0))
         return rows

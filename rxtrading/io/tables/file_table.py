@@ -25,12 +25,12 @@ from rxtrading.io.tables.header import (
     VERBATIM,
     WIDE,
     Header,
-    Match,
+    Matcher,
     Sampler,
     find_rows,
     find_table,
 )
-from rxtrading.io.tables.input_file import Fingerprint, InputFile
+from rxtrading.io.tables.input_file import FileFingerprint, InputFile
 from rxtrading.io.tables.json_lines import JsonLinesParser, first_objects, is_other_json, names_of
 from rxtrading.io.tables.paths import Path, date_in_name, name_of
 from rxtrading.io.tables.rows import Rows, no_rows
@@ -41,11 +41,11 @@ _SAMPLE_ROWS = 200
 REVIEWED_ROWS = 4000
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some rows, and how far the file had been read when they were given."""
 
     rows: Rows
-    fingerprint: Fingerprint
+    fingerprint: FileFingerprint
     bytes_done: int
 
 
@@ -63,7 +63,7 @@ class FileTable:
     def __init__(
         self,
         path: Path,
-        match: Match,
+        match: Matcher,
         encoding: str | None = None,
         decimal: str | None = None,
         *,
@@ -83,11 +83,11 @@ class FileTable:
     def where(self, line: int) -> str:
         return f"{self.name}, {self._unit} {line}"
 
-    def read(self, after: int = 0) -> Generator[Block, None, None]:
+    def read(self, after: int = 0) -> Generator[RowBlock, None, None]:
         """Yield the rows below line `after`. A quiet pipe gives blocks with no rows."""
         with InputFile(self._path, follow=self._follow) as file:
             for _ in file.wait_for_head():
-                yield Block(no_rows(after), file.fingerprint(), 0)
+                yield RowBlock(no_rows(after), file.fingerprint(), 0)
             if (kind := format_of(file)) in BINARY_FORMATS:
                 if file.size is None:
                     what = "Parquet" if kind == "parquet" else "a zip archive or workbook"
@@ -103,7 +103,7 @@ class FileTable:
                     rows = self._below(rows, after)
                     seen = file.fingerprint()
                     done = seen.size * rows.end // self._row_count if self._row_count else None
-                    yield Block(rows, seen, done or seen.length)
+                    yield RowBlock(rows, seen, done or seen.length)
 
     def _below(self, rows: Rows, after: int) -> Rows:
         """Complete the rows from the header, and drop those up to line `after`."""
@@ -136,13 +136,13 @@ class FileTable:
         pieces = [b"".join(line + b"\n" for line in lines)]
         block = next(split_blocks(pieces, parser.end_of_rows, self.name, header.line))
         rows = parser.parse(block, None) if block.text else no_rows(0)
-        rows = rows.where(rows.sound())._replace(faults={})
+        rows = rows.where(rows.valid())._replace(faults={})
         return rows, self.decimal or _decimal_mark(rows, header.delimiter)
 
     def _find_header(self, head: bytes) -> Header | None:
         if objects := first_objects(head):
             header = self._match(names_of(objects))
-            unseen = [name for name in header.wanted.marks if not header.has(name)]
+            unseen = [name for name in header.wanted.rare_columns if not header.has(name)]
             return self._match([*header.names, *unseen]) if unseen else header
         if self._columns:
             return find_rows(head, self._match(self._columns))

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.arrays import plain, to_arrow
-from rxtrading.io.tables.file_table import REVIEWED_ROWS, Block
-from rxtrading.io.tables.header import Header, Match, match_levels
-from rxtrading.io.tables.input_file import Fingerprint
+from rxtrading.io.tables.file_table import REVIEWED_ROWS, RowBlock
+from rxtrading.io.tables.header import Header, Matcher, match_levels
+from rxtrading.io.tables.input_file import FileFingerprint
 from rxtrading.io.tables.rows import Rows, no_rows
 
 UNNAMED_INDEX = "datetime index"
@@ -76,7 +76,7 @@ class FrameTable:
     def __init__(
         self,
         frame: FrameColumns,
-        match: Match,
+        match: Matcher,
         decimal: str | None,
         columns: Sequence[str] | None = None,
     ) -> None:
@@ -96,8 +96,8 @@ class FrameTable:
     def where(self, line: int) -> str:
         return f"{self.name}, row {line - 1}"
 
-    def read(self, after: int = 0) -> Generator[Block, None, None]:
-        yield Block(no_rows(0), Fingerprint(self._length, 0, 0), 0)
+    def read(self, after: int = 0) -> Generator[RowBlock, None, None]:
+        yield RowBlock(no_rows(0), FileFingerprint(self._length, 0, 0), 0)
         end = after
         while (start := end) < self._length:
             end = min(start + (BATCH_ROWS if start else min(_FIRST_ROWS, BATCH_ROWS)), self._length)
@@ -108,7 +108,7 @@ class FrameTable:
             rows = self.header.unstack(Rows(columns, np.arange(start + 1, end + 1), {}, end))
             if not start:
                 self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
-            yield Block(rows, Fingerprint(self._length, end, 0), end)
+            yield RowBlock(rows, FileFingerprint(self._length, end, 0), end)
 
 
 def _first_rows(frame: FrameColumns, decimal: str, header: Header) -> tuple[Rows, str]:

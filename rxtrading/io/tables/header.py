@@ -45,9 +45,9 @@ class Wanted(NamedTuple):
     """The fields that a parser may convert to numbers and to times at once, to save time."""
     review: Callable[["Header", str, Sampler], "Header"] | None = None
     """A hook that completes a header from the table's path and first rows, or refuses it."""
-    has_surplus: bool = False
+    allows_extra_field: bool = False
     """Whether a row may have one more field than the header, even with something in it."""
-    marks: Sequence[str] = ()
+    rare_columns: Sequence[str] = ()
     """Columns that JSON lines may have even though their first objects lack them."""
 
     def match(self, names: Sequence[str]) -> "Header":
@@ -170,10 +170,10 @@ class Header(NamedTuple):
         return self
 
 
-Match = Callable[[Sequence[str]], Header]
+Matcher = Callable[[Sequence[str]], Header]
 
 
-def find_table(head: bytes, match: Match) -> Header | None:
+def find_table(head: bytes, match: Matcher) -> Header | None:
     """Return the first line of `head` that has the required columns, or else the closest match.
 
     Titles and comments above the header are thus passed over, and the delimiter is the one that
@@ -209,7 +209,7 @@ def find_rows(head: bytes, header: Header) -> Header | None:
     return header._replace(delimiter=delimiter, line=next(split, rows[0][0]) - 1)
 
 
-def match_levels(upper: Sequence[str], lower: Sequence[str], match: Match) -> Header | None:
+def match_levels(upper: Sequence[str], lower: Sequence[str], match: Matcher) -> Header | None:
     """Match a header of two levels, fields and symbols in either order, as pandas writes it.
 
     A column that all symbols share has its name in `upper`, and nothing in `lower`.
@@ -232,7 +232,7 @@ def key_of(name: str) -> str:
     return "".join(name.casefold().lstrip("#").replace("_", "").split()).strip("<>.")
 
 
-def _stacked(lines: list[str], delimiter: str, match: Match) -> Header | None:
+def _stacked(lines: list[str], delimiter: str, match: Matcher) -> Header | None:
     """Match two lines of names followed by a line that names only the first column."""
     if len(lines) < 3 or not lines[2].rstrip(' "').endswith(delimiter):
         return None

@@ -23,7 +23,7 @@ DAMAGE_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.err
 """What the libraries raise for compressed data that is cut off or damaged."""
 
 
-class Fingerprint(NamedTuple):
+class FileFingerprint(NamedTuple):
     """A file's size, and the CRC-32 of its first `length` bytes."""
 
     size: int
@@ -40,10 +40,10 @@ class Fingerprint(NamedTuple):
 
 
 class Pipe(str):
-    """The path of a pipe. Bytes read while `looking` is set are replayed to the next reader."""
+    """The path of a pipe. Bytes read while `is_recording` are replayed to the next reader."""
 
-    looking = False
-    seen = b""
+    is_recording = False
+    recorded = b""
     file: IO[bytes] | None = None
 
 
@@ -66,7 +66,7 @@ class InputFile(io.RawIOBase):
         self._path, self._limit = path, limit
         self._length = self._crc = 0
         self._pipe = path if isinstance(path, Pipe) else Pipe()
-        self._unread = self._pipe.seen
+        self._unread = self._pipe.recorded
         self._file = self._pipe.file = self._pipe.file or self.reopen()
         if self.follows and not isinstance(self._file, io.FileIO):
             raise InputError(f"{self.name} is in an archive, so it cannot be followed")
@@ -82,9 +82,9 @@ class InputFile(io.RawIOBase):
             raise InputError(f"cannot read {self.name}: {error}") from None
 
     def close(self) -> None:
-        if hasattr(self, "_file") and not self._pipe.looking:
+        if hasattr(self, "_file") and not self._pipe.is_recording:
             self._file.close()
-            self._pipe.file, self._pipe.seen = None, b""
+            self._pipe.file, self._pipe.recorded = None, b""
         super().close()
 
     def readable(self) -> bool:
@@ -97,11 +97,11 @@ class InputFile(io.RawIOBase):
         self._crc = zlib.crc32(data, self._crc)
         return data
 
-    def fingerprint(self) -> Fingerprint:
+    def fingerprint(self) -> FileFingerprint:
         """Return the fingerprint of the bytes that have been read."""
-        return Fingerprint(max(self.size or 0, self._length), self._length, self._crc)
+        return FileFingerprint(max(self.size or 0, self._length), self._length, self._crc)
 
-    def scan(self, length: int) -> Fingerprint:
+    def scan(self, length: int) -> FileFingerprint:
         """Skip to byte `length`, and return the fingerprint up to there."""
         while self._length < length and self.read(min(PIECE_BYTES, length - self._length)):
             pass
@@ -160,6 +160,6 @@ class InputFile(io.RawIOBase):
             raise InputError(f"cannot read {self.name}: {error.strerror or error}") from None
         except DAMAGE_ERRORS as error:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
-        if self._pipe.looking:
-            self._pipe.seen += data
+        if self._pipe.is_recording:
+            self._pipe.recorded += data
         return data

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from rxtrading.core.errors import StateError
 from rxtrading.core.state.plain import saved_as
 from rxtrading.io.tables.decoding import BINARY_FORMATS, decode, format_of
-from rxtrading.io.tables.input_file import Fingerprint, InputFile
+from rxtrading.io.tables.input_file import FileFingerprint, InputFile
 from rxtrading.io.tables.paths import Path, name_of, size_of
 
 
 @saved_as("FilePosition")
-class Position(NamedTuple):
+class FilePosition(NamedTuple):
     """How far one file has been read. The file is recognised by its content, not its name."""
 
     name: str
@@ -24,15 +24,15 @@ class Position(NamedTuple):
 
     def is_of(self, path: Path) -> bool:
         """Return whether `path` is this file, unchanged."""
-        return Fingerprint(self.size, self.length, self.crc).matches(path)
+        return FileFingerprint(self.size, self.length, self.crc).matches(path)
 
-    def grown_into(self, path: Path, encoding: str | None) -> "Position | None":
+    def grown_into(self, path: Path, encoding: str | None) -> "FilePosition | None":
         """Return where to resume, if `path` is this file with more rows at its end."""
-        if not Fingerprint(self.size, self.length, self.crc).matches(path, grown=True):
+        if not FileFingerprint(self.size, self.length, self.crc).matches(path, grown=True):
             return None
         return self.reopened(path, encoding)
 
-    def reopened(self, path: Path, encoding: str | None) -> "Position | None":
+    def reopened(self, path: Path, encoding: str | None) -> "FilePosition | None":
         """Return the position as unfinished, or `None` if the file's format cannot grow."""
         with InputFile(path, limit=self.length) as file:
             list(file.wait_for_head())
@@ -70,12 +70,12 @@ class Remainder(NamedTuple):
     """Whether the given paths include the file that was read last."""
 
 
-def remainder(read: list[Position], paths: Sequence[str], encoding: str | None) -> Remainder:
+def remainder(read: list[FilePosition], paths: Sequence[str], encoding: str | None) -> Remainder:
     """Return the `paths` still to read, an unfinished one first. Finished ones may be left out.
 
     The last file may have grown, and is then marked as unfinished in `read`.
     """
-    absent: list[Position] = []
+    absent: list[FilePosition] = []
     ahead = list(read)
     known = 0
     for path in paths:
@@ -104,7 +104,7 @@ def remainder(read: list[Position], paths: Sequence[str], encoding: str | None) 
     return Remainder(tasks, adjoins=not ahead)
 
 
-def as_they_were_read(read: list[Position], paths: Sequence[str]) -> list[str]:
+def as_they_were_read(read: list[FilePosition], paths: Sequence[str]) -> list[str]:
     """Sort `paths` in the order in which they were read, with new ones last."""
     slots = {os.path.normpath(position.name): slot for slot, position in enumerate(read)}
 
@@ -117,7 +117,7 @@ def as_they_were_read(read: list[Position], paths: Sequence[str]) -> list[str]:
 
 
 def remainder_of_merge(
-    read: list[Position], paths: Sequence[str], encoding: str | None
+    read: list[FilePosition], paths: Sequence[str], encoding: str | None
 ) -> list[Task]:
     """Return what is left of files that are merged. They may be in any order, and any may grow."""
     unclaimed = dict(enumerate(read))
@@ -145,11 +145,11 @@ def remainder_of_merge(
     return tasks
 
 
-def _resume_at(position: Position, path: Path, encoding: str | None) -> Position | None:
+def _resume_at(position: FilePosition, path: Path, encoding: str | None) -> FilePosition | None:
     return position if position.is_of(path) else position.grown_into(path, encoding)
 
 
-def _check_finished(position: Position) -> None:
+def _check_finished(position: FilePosition) -> None:
     if position.line is not None:
         part = f"as far as line {position.line:,}" if position.line else "in part"
         raise StateError(
@@ -158,7 +158,7 @@ def _check_finished(position: Position) -> None:
         )
 
 
-def _changed(position: Position, path: Path) -> StateError:
+def _changed(position: FilePosition, path: Path) -> StateError:
     size = size_of(path)
     how = f"it had {position.size:,} bytes and now has {size:,}"
     if size == position.size:

@@ -37,11 +37,11 @@ class Rows(NamedTuple):
         }
         return self._replace(columns={**self.columns, **added}) if added else self
 
-    def sound(self) -> Mask:
+    def valid(self) -> Mask:
         """Return which rows have no fault."""
         return ~np.isin(self.lines, list(self.faults))
 
-    def blame(self, rows: Mask, error: InputError) -> None:
+    def reject(self, rows: Mask, error: InputError) -> None:
         """Record an error for the marked rows. A row keeps the first error that it gets."""
         for line in self.lines[rows].tolist():
             self.faults.setdefault(line, error)

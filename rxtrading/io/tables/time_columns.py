@@ -84,7 +84,7 @@ class InferredFormat:
     """Whether any time was written with no zone."""
     timezone: str | None = None
     """The zone that the times themselves name."""
-    stamps: dict[str | None, int] | None = None
+    latest_by_symbol: dict[str | None, int] | None = None
     """For bars, each symbol's latest time within an hour that comes twice. `None` for ticks."""
 
 
@@ -103,7 +103,7 @@ class TimeParser(NamedTuple):
         """Return the rows' times in UTC. `previous` is the time of the row before these."""
         column = rows.columns["time"]
         if column.null_count:
-            rows.blame(nulls(column), InputError("the row has no time"))
+            rows.reject(nulls(column), InputError("the row has no time"))
         if column.type == pa.string() and _zone_named_in(column[0].as_py()):
             return self._in_named_zones(rows, previous)
         column = self._with_colons(rows, self._without_abbreviations(spelled_out(column)))
@@ -111,11 +111,11 @@ class TimeParser(NamedTuple):
         zone = getattr(rows.columns["date"].type, "tz", None) if "date" in rows.columns else None
         if zone not in (None, "UTC") and self.timezone is None:
             problem = f"the date is in {zone} and the time has no zone: give it with timezone="
-            rows.blame(~np.broadcast_to(zoned, times.shape), Ambiguous(problem))
+            rows.reject(~np.broadcast_to(zoned, times.shape), Ambiguous(problem))
         if self.inferred and not np.all(zoned):
             self.inferred.has_local_times = True
         if times.min() < MIN_TIME or times.max() >= MAX_TIME:
-            rows.blame((times < MIN_TIME) | (times >= MAX_TIME), OUT_OF_RANGE)
+            rows.reject((times < MIN_TIME) | (times >= MAX_TIME), OUT_OF_RANGE)
         if self.timezone is None or np.all(zoned):
             return times
         return self._to_utc(rows, times, ~np.broadcast_to(zoned, times.shape), previous)
@@ -177,7 +177,7 @@ class TimeParser(NamedTuple):
         if pa.types.is_floating(kind):
             values = to_numpy(column.cast(pa.float64()), np.float64)
             if kind != pa.float64():
-                rows.blame(np.abs(values) > 1 << 24, _ROUNDED)
+                rows.reject(np.abs(values) > 1 << 24, _ROUNDED)
             values = np.nan_to_num(values, nan=9e18).clip(-9e18, 9e18)
             micros = np.rint(values % 1 * 1e6).astype(np.int64)  # a float holds no more
             return self._epochs(rows, np.floor(values).astype(np.int64), micros * 1000)
@@ -242,7 +242,7 @@ class TimeParser(NamedTuple):
             dates = column.drop_null().unique().to_pylist()
             inferred.date_order = find_date_order(re.sub(_MIDNIGHT, "", text) for text in dates)
         hint = _NO_DATE * ("date" not in rows.columns)
-        rows.blame(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
+        rows.reject(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
         return _scaled(by_cell(rows, column, day, 0), DAY)
 
     def _epochs(self, rows: Rows, whole: Times, billionths: Any = 0) -> tuple[Times, Mask | bool]:
@@ -262,7 +262,7 @@ class TimeParser(NamedTuple):
             return times, True
         of_day = (times >= 0) & (times < DAY)
         if (neither := (times >= DAY) & (times < 365 * DAY)).any():
-            rows.blame(neither, Ambiguous(_PAST_MIDNIGHT))
+            rows.reject(neither, Ambiguous(_PAST_MIDNIGHT))
         if of_day.any():
             dated = rows.where(of_day)
             times[of_day] += self._days(dated, dated.columns["date"])
@@ -277,21 +277,24 @@ class TimeParser(NamedTuple):
         first = np.searchsorted(changes[1:] + offsets[:-1], times, side="right")
         last = np.searchsorted(changes[1:] + offsets[1:], times, side="right")
         skipped = InputError(f"there is no such time in {self.timezone}: the clocks skipped it")
-        rows.blame(local & (first > last), skipped)
+        rows.reject(local & (first > last), skipped)
         instants = np.where(local, times - offsets[first], times)
         # When the clocks go back an hour comes twice. The order of the rows tells which it is.
-        stamps, symbols = self.inferred and self.inferred.stamps, rows.columns.get("symbol")
+        latest, symbols = (
+            self.inferred and self.inferred.latest_by_symbol,
+            rows.columns.get("symbol"),
+        )
         twice, steps = np.flatnonzero(local & (first < last)).tolist(), np.sign(np.diff(times))
         if falls := steps.sum() < -0.5 * np.count_nonzero(steps):  # the rows run newest first
             twice, previous = twice[::-1], None
-            stamps = {} if isinstance(stamps, dict) else None
+            latest = {} if isinstance(latest, dict) else None
         for row in twice:
             later, neighbour = times[row] - offsets[last[row]], row + 1 if falls else row - 1
-            if isinstance(stamps, dict):
+            if isinstance(latest, dict):
                 symbol = None if symbols is None else symbols[row].as_py()
-                if instants[row] <= stamps.get(symbol, MIN_TIME) < later + DAY:
+                if instants[row] <= latest.get(symbol, MIN_TIME) < later + DAY:
                     instants[row] = later
-                stamps[symbol] = int(instants[row])
+                latest[symbol] = int(instants[row])
             elif (
                 before := instants[neighbour] if 0 <= neighbour < len(times) else previous
             ) is not None:

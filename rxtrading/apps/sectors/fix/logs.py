@@ -16,7 +16,7 @@ from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.streams.stream import Stream, bursts_of
 from rxtrading.core.text import describe_call
 from rxtrading.io.tables.decoding import decode
-from rxtrading.io.tables.input_file import Fingerprint, InputFile
+from rxtrading.io.tables.input_file import FileFingerprint, InputFile
 from rxtrading.io.tables.paths import Path, list_paths, name_of, size_of
 
 _BURST_BYTES = 1 << 16  # so few orders are gone before the garbage collector looks at them
@@ -56,9 +56,9 @@ class _LogReader(Reader):
         self._sizes = [size_of(path) for path in paths]
         if None in self._sizes:
             self.unsavable = "a pipe cannot be read again from an earlier point"
-        self._finished: list[Fingerprint] = []
+        self._finished: list[FileFingerprint] = []
         # In the next file: its fingerprint, the bytes decoded, and the decoder's line and text.
-        self._position: tuple[Fingerprint, int, int, str] | None = None
+        self._position: tuple[FileFingerprint, int, int, str] | None = None
 
     def read(self) -> Generator[Burst, None, None]:
         for path in self.paths[len(self._finished) :]:
@@ -71,8 +71,8 @@ class _LogReader(Reader):
 
     def restore(self, state: Any) -> None:
         finished, position = state
-        self._finished = [Fingerprint(*each) for each in finished]
-        self._position = position and (Fingerprint(*position[0]), *position[1:])
+        self._finished = [FileFingerprint(*each) for each in finished]
+        self._position = position and (FileFingerprint(*position[0]), *position[1:])
         begun = self._finished + ([self._position[0]] if self._position else [])
         if len(begun) > len(self.paths):
             raise StateError(f"the saved state is from a run over {len(begun)} logs or more")

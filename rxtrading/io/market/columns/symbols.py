@@ -196,6 +196,6 @@ class SymbolWatcher:
                 labels, *values = map(np.array, zip(*same, *other, strict=True))
                 name = field.removeprefix(WATCHED)
                 if find_symbol_columns({name: labels}, *values, bars=self._bars).names:
-                    rows.blame(changed, ask_about([name]))
+                    rows.reject(changed, ask_about([name]))
                 if len(other) == _SAMPLE_ROWS:
                     del self._seen[field]

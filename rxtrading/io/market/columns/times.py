@@ -51,7 +51,7 @@ class TimeColumns:
         }
         rows = rows._replace(columns=columns, faults={})
         times = self._parser._replace(inferred=InferredFormat()).times(rows, None)
-        return times, rows.sound()
+        return times, rows.valid()
 
     def find_dates(self, columns: Mapping[str, pa.Array]) -> str | None:
         """Return the name of the column that dates the table's times of day, if there is one."""

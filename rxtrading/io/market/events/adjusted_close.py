@@ -28,7 +28,7 @@ def adjust(rows: Rows, fields: dict[str, Floats], adjusted: Floats) -> dict[str,
     """Return the bars' prices and volume, scaled so that their product stays the same."""
     close = fields["close"]
     factors = factors_of(close, adjusted)
-    rows.blame(np.isnan(factors), InputError("no adjusted close fits"))
+    rows.reject(np.isnan(factors), InputError("no adjusted close fits"))
     # A price that equals the close must stay equal to it, whatever the rounding.
     scaled = {name: np.where(it == close, adjusted, it * factors) for name, it in fields.items()}
     return scaled | {"volume": fields["volume"] / factors}

@@ -144,8 +144,8 @@ class Converter:
         first = parser.table.first_rows._replace(faults={})
         rows, arrays, _ = parser.parse(first, self.latest)
         if FACTOR in arrays and first.end >= line - 1:
-            read = (rows.lines < line) & rows.sound()
+            read = (rows.lines < line) & rows.valid()
             codes = self._encoder.encode(rows.where(read), parser.naming.symbol, parser.table.where)
             self._splits.first_split(codes, arrays["start"][read], arrays[FACTOR][read])
-        parser.inferred.stamps = {} if parser.kind == "bars" else None
+        parser.inferred.latest_by_symbol = {} if parser.kind == "bars" else None
         self._is_resuming = False

@@ -55,7 +55,7 @@ class RowParser:
         """The zone in which times that have none are read."""
         self.label: str = spec.options.get("label") or self.layout.label or spec.label
         self.has_own_ends = "end" in header.places
-        self.inferred = InferredFormat(stamps={} if self.kind == "bars" else None)
+        self.inferred = InferredFormat(latest_by_symbol={} if self.kind == "bars" else None)
         self.naming = SymbolNaming(spec, path, found, header.where(table.name))
         self.zone_tracker = ZoneTracker(spec)
         self._divisor: float | None = None
@@ -133,7 +133,7 @@ class RowParser:
         if self.kind == "ticks" or all(np.isfinite(it.sum()) for it in prices.values()):
             return prices, None
         for field, values in prices.items():
-            rows.blame(np.isinf(values), InputError(f"the {field} is infinite"))
+            rows.reject(np.isinf(values), InputError(f"the {field} is infinite"))
         if self.kind == "quotes" and self.layout.whole_quotes:
             return prices, None
         missing = {field: np.isnan(values) for field, values in prices.items()}
@@ -143,7 +143,7 @@ class RowParser:
             for field in "high", "low", "close":
                 if field in rows.columns:
                     lacks = missing[field] & (~empty if field == "close" else has_range)
-                    rows.blame(lacks, InputError(f"the bar has no {field}"))
+                    rows.reject(lacks, InputError(f"the bar has no {field}"))
         return prices, empty
 
     def _fields(self, rows: Rows, prices: Arrays, latest: int | None) -> Arrays:
@@ -159,7 +159,7 @@ class RowParser:
                 fields[side] = np.where(np.isnan(fields[side]) | is_zero, EMPTY_SIDE, fields[side])
         if self.kind != "bars":
             return {"time": stamps, **fields, **kept}
-        rows.blame(prices["high"] < prices["low"], InputError("the high is below the low"))
+        rows.reject(prices["high"] < prices["low"], InputError("the high is below the low"))
         if self._spec.options.get("adjusted"):
             fields = adjust(rows, fields, numbers(rows, ADJUSTED, decimal))
         elif ADJUSTED in rows.columns:
@@ -191,7 +191,7 @@ class RowParser:
     def _sizes(self, rows: Rows, field: str) -> NDArray[np.float64]:
         sizes = self._numbers(rows, field)
         if field in rows.columns and not (sizes.min() >= 0 and sizes.max() < np.inf):
-            rows.blame(np.isinf(sizes), InputError(f"the {field} is infinite"))
+            rows.reject(np.isinf(sizes), InputError(f"the {field} is infinite"))
             if self.kind != "ticks":  # vendors mark a size that they lack with -1
                 sizes = np.where(sizes < 0, np.nan, sizes)
         return sizes
@@ -202,11 +202,11 @@ class RowParser:
         if self.has_own_ends:
             end = self._other_times(rows, "end")
             time = self._other_times(rows, "known") if "known" in rows.columns else end
-            rows.blame(end < stamps, InputError("the bar ends before it starts"))
+            rows.reject(end < stamps, InputError("the bar ends before it starts"))
             return stamps, end, time
         if spec.width is None:
             if spec.is_complete:
-                rows.blame(np.ones(len(stamps), bool), _NO_WIDTH)
+                rows.reject(np.ones(len(stamps), bool), _NO_WIDTH)
             return stamps, stamps, stamps
         zone = self.zone_of_days(stamps)
         if isinstance(spec.width, str) and not spec.given_label and len(stamps) > 2:
@@ -218,7 +218,7 @@ class RowParser:
                 )
         start, end = bounds(stamps, spec.width, spec.label, zone, spec.stamps.weekday)
         if start.min() < MIN_TIME or end.max() >= MAX_TIME:
-            rows.blame((start < MIN_TIME) | (end >= MAX_TIME), OUT_OF_RANGE)
+            rows.reject((start < MIN_TIME) | (end >= MAX_TIME), OUT_OF_RANGE)
         return start, end, end
 
     def _other_times(self, rows: Rows, field: str) -> Times:

@@ -56,18 +56,18 @@ class SymbolNaming:
             symbol = pc.coalesce(pc.if_else(plain, symbol, joined), symbol)
         rows.columns["symbol"] = symbol
         if symbol.null_count:
-            rows.blame(nulls(symbol), InputError("the row has no symbol"))
+            rows.reject(nulls(symbol), InputError("the row has no symbol"))
         if to_numpy(pc.binary_length(symbol), np.int32).max() > MAX_SYMBOL_LENGTH:
             too_long = to_numpy(pc.utf8_length(symbol), np.int32) > MAX_SYMBOL_LENGTH
             limit = f"the symbol has more than {MAX_SYMBOL_LENGTH} characters, which is the limit"
-            rows.blame(too_long, InputError(limit))
+            rows.reject(too_long, InputError(limit))
 
     def _check_one_instrument(self, rows: Rows) -> None:
         ids, name = as_text(rows.columns[ID], "id"), self._found.header.name(ID)
         self._id = ids[0] if self._id is None else self._id
         if "symbol_name" not in self._spec.options:
             problem = f"{quoted(name)} shows several instruments: say symbol_column={name!r}"
-            rows.blame(to_numpy(pc.not_equal(ids, self._id), bool), Ambiguous(problem))
+            rows.reject(to_numpy(pc.not_equal(ids, self._id), bool), Ambiguous(problem))
 
 
 def _symbol_in_name(path: str, pattern: str | None) -> str:

@@ -65,7 +65,7 @@ class ZoneTracker:
             return None
         known = offsets != NO_OFFSET  # which some cells may lack
         if rows.faults:
-            known &= rows.sound()
+            known &= rows.valid()
         found = Offsets(stamps, offsets) if known.all() else Offsets(stamps[known], offsets[known])
         if not spec.is_complete:
             self.seen.append(found)
