@@ -87,7 +87,7 @@ def frame():
     """The console on the demo's market and query, after that many events."""
     scope = Scope()
     dashboard = Dashboard(scope, [], None, "synthetic market", lines=("ema_38", "ema_100"))
-    scope.watchers.append(dashboard.watch)
+    scope.run.on_burst.append(dashboard.watch)
 
     def between_batches():
         if scope.health.counts["events"] >= EVENTS:

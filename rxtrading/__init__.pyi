@@ -46,6 +46,7 @@ from .core.records import Row as Row
 from .core.records import Signal as Signal
 from .core.records import Tick as Tick
 from .core.streams.monitor import monitor as monitor
+from .core.streams.stateless import stateless as stateless
 from .core.streams.stream import Operator as Operator
 from .core.time import format_time as format_time
 from .core.time import parse_time as parse_time
@@ -93,6 +94,7 @@ from .operators.joins.quotes import with_quotes as with_quotes
 from .operators.joins.timeframes import with_timeframe as with_timeframe
 from .operators.keyed_scan import keyed_scan as keyed_scan
 from .operators.match import match as match
+from .operators.merge import merge as merge
 from .operators.pace import paced as paced
 from .operators.pattern_query import pattern_query as pattern_query
 from .operators.reorder import reorder as reorder

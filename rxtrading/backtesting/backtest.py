@@ -12,7 +12,7 @@ from rxtrading.core.errors import StateError
 from rxtrading.core.joining import joined
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.fields import check_free
 from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
@@ -28,6 +28,7 @@ class BacktestSchema(Schema):
     position: Position | None = None
 
 
+@described
 def backtest(
     position: Value, *, size: float = 10_000, cost_bps: float = 0, fill: Fill = "next_open"
 ) -> Operator[Row]:

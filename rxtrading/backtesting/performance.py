@@ -14,7 +14,7 @@ from rxtrading.backtesting.tally import Stats
 from rxtrading.charts import pages
 from rxtrading.core.errors import ParameterError, require_extra
 from rxtrading.core.streams.stream import schema_of
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 
 
 def performance(
@@ -51,7 +51,7 @@ def performance(
             "performance cannot see the size of a backtest in this pipeline: "
             "end it with backtest(position), or give capital="
         )
-    return Performance(Ledger(bursts_to_end(results), schema, options))
+    return Performance(Ledger(*run_to_end(results), options))
 
 
 class Performance:

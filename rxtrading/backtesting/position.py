@@ -1,11 +1,11 @@
 """The position that a backtest trades, and the meaning of a bar on which it has no value."""
 
 from numbers import Real
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType
 from typing import Any, Literal, NamedTuple
 
 from rxtrading.core.errors import ParameterError, check_number
-from rxtrading.core.streams.stream import operator
+from rxtrading.core.streams.stream import DescribedOperator
 from rxtrading.core.text import describe
 from rxtrading.engine import arithmetic
 from rxtrading.engine.expression import Indicator, graph_of
@@ -39,7 +39,7 @@ class Position(NamedTuple):
     def checked(cls, position: Any) -> "Position":
         if isinstance(position, Real):
             return cls(check_number("position", float(position)), "flat")
-        if isinstance(position, FunctionType) and position.__module__ == operator.__module__:
+        if isinstance(position, DescribedOperator):
             raise ParameterError(
                 "a position is an indicator, as ema(5) > ema(20), and not an operator"
             )

@@ -13,7 +13,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Stream, schema_of
 from rxtrading.engine.expression import Indicator, graph_of
 from rxtrading.engine.graph import Node
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.operators.with_indicators import with_indicators
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
@@ -32,7 +32,7 @@ def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     lines = {repr(line): line for sides in compared for line in sides}
     named = dict([each for each in lines.items() if each[0] not in rows.arrays][:_MAX_LINES])
     again = with_indicators(**named, **{_POSITION: position})(Stream(reactivex.of(rows), schema))
-    found = joined(bursts_to_end(again), rows.symbols)
+    found = joined(run_to_end(again)[0], rows.symbols)
     targets = floats_of(found, _POSITION)
     if not (np.isnan(targets) | (targets == floats_of(rows, "target"))).all():
         return rows, schema  # a later operator dropped rows, so these are not the lines that traded

@@ -27,7 +27,7 @@ from rxtrading.core.streams.stream import operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import format_time, parse_time
 from rxtrading.engine.fields import check_free
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
 from rxtrading.operators.event_time.trading_days import Days, days_of
 
@@ -81,7 +81,7 @@ def sweep(
     check_bars("sweep", schema, *values, "start", "end", "close", rules.price_field)
 
     swept = operator(lambda: _Sweep(positions, combinations, rules, options, split_time))(bars)
-    (rows,) = bursts_to_end(swept)
+    (rows,), _ = run_to_end(swept)
     counts = {name for name in names if name.endswith("trades")}
     stats = pandas.DataFrame(rows, columns=names, dtype=float).astype(dict.fromkeys(counts, int))
     return pandas.concat([pandas.DataFrame(combinations), stats], axis=1)

@@ -26,7 +26,7 @@ from rxtrading.core.time import parse_zone
 from rxtrading.engine.expression import Indicator
 from rxtrading.io.market.read import read_bars
 from rxtrading.io.market.spec import ReadSpec
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
 from rxtrading.operators.base.indicator_stage import check_bars
 from rxtrading.operators.event_time.trading_days import days_of
@@ -74,7 +74,8 @@ def chart(
         bars = only_symbols([symbol])(bars)
     if indicators:
         bars = with_indicators(**indicators)(bars)
-    schema, rows = schema_of(bars), joined(bursts_to_end(bars), Symbols())
+    bursts, schema = run_to_end(bars)
+    rows = joined(bursts, Symbols())
     if not len(rows):
         raise InputError(f"there is no bar{f' of {symbol!r}' * bool(symbol)} to chart")
     days = days_of(rows, schema, timezone, "chart")

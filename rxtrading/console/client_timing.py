@@ -23,7 +23,7 @@ class ClientTiming(Stage):
         self._first = self._arrived = self._answered = 0.0
 
     def open(self) -> None:
-        self.scope.watchers.append(self._watch)
+        self.scope.run.on_burst.append(self._watch)
 
     def process(self, burst: Burst) -> Iterable[Burst]:
         self._answered = self._clock()

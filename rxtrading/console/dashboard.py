@@ -64,7 +64,7 @@ class Dashboard:
         self._input: type | None = None
         self._last_burst: Burst | None = None
         self._lock = threading.Lock()
-        scope.greeters.append(self._greet)
+        scope.run.on_inner_scope.append(self._add_inner_scope)
 
     def _lay_out(self, parts: list[Part]) -> None:
         named = filter(None, (getattr(part, "line_names", None) for part in parts))
@@ -76,7 +76,7 @@ class Dashboard:
         self._overview = overview.MarketOverview(self._market)
         self._selection = Selection(self._market, self._symbols)
 
-    def _greet(self, inner: Scope) -> None:
+    def _add_inner_scope(self, inner: Scope) -> None:
         """A stock operator such as `retry` subscribes to those before it only now."""
         with self._lock:
             self._bars = _with_forming_bars([*self.scope.parts, *inner.parts]) or self._bars

@@ -14,7 +14,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope, Stopped
 from rxtrading.core.streams.source import Reader
-from rxtrading.core.streams.stream import Observer, Operator, Stream, bursts_of, schema_of, scoped
+from rxtrading.core.streams.stream import Observer, Operator, Stream, as_stream, described, scoped
 from rxtrading.core.time import parse_zone
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _STOP_SECONDS = 2.0
 
 
+@described
 def live_console(
     symbols: Iterable[str] | None = None,
     *,
@@ -55,7 +56,8 @@ def live_console(
         raise ParameterError(f"lines must be the names of two fields, not {lines!r}")
 
     def apply(source: Observable[Any]) -> Observable[Any]:
-        schema, bursts = schema_of(source), bursts_of(source, watermarks=True)
+        stream = as_stream(source)
+        schema, bursts = stream.schema, stream.bursts
 
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
@@ -69,7 +71,7 @@ def live_console(
                 screen.on_next, screen.on_error, screen.on_completed, scheduler=scheduler
             )
 
-        return Stream(scoped(subscribe), schema)
+        return Stream(scoped(subscribe), schema, stream.plan.then("live_console"))
 
     return apply
 
@@ -105,7 +107,7 @@ class _Screen(Part):
         from rxtrading.console.painter import Painter
 
         self._dashboard = Dashboard(self.scope, *self._settings, lines=self._lines)
-        self.scope.watchers.append(self._dashboard.watch)
+        self.scope.run.on_burst.append(self._dashboard.watch)
         if self._dashboard.pacer is None:  # a pacer does its own waiting
             self.scope.between_batches.append(self._wait_while_paused)
         self._painter = Painter(self._dashboard, self._stop)
@@ -118,8 +120,9 @@ class _Screen(Part):
             self._painter.stop()
 
     def on_next(self, burst: Any) -> None:
-        self.scope.open()  # a stock source may emit before the subscription is complete
-        self._dashboard.watch(burst, self._schema)
+        if len(burst):
+            self.scope.open()  # a stock source may emit before the subscription is complete
+            self._dashboard.watch(burst, self._schema)
         try:
             self._observer.on_next(burst)
         except BaseException:

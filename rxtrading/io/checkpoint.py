@@ -5,35 +5,31 @@ import time
 from typing import Any
 
 from reactivex import Observable, abc
+from reactivex.scheduler import CurrentThreadScheduler
 
-from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.saving import check_savable, resume_from, save_state
-from rxtrading.core.streams.scope import Scope, Stopped, log
-from rxtrading.core.streams.stream import (
-    Observer,
-    Operator,
-    Stream,
-    bursts_of,
-    fail,
-    schema_of,
-    scoped,
-)
+from rxtrading.core.streams.plan import Plan
+from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
+from rxtrading.core.streams.scope import Joining, Saving, Scope, Stopped, log
+from rxtrading.core.streams.stream import Operator, Stream, as_stream, described
+from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.system.paths import checked_path
 from rxtrading.core.time import SECOND, Duration, parse_duration
 from rxtrading.io.checkpoint_folder import CheckpointFolder
-from rxtrading.io.checkpoint_sources import Sources, unplaced
 
 _RUN_TO_SAVE_RATIO = 20  # however large the state, saving takes at most a twentieth of the time
 
 
+@described
 def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Operator[Any]:
     """Save the pipeline before this operator in `folder`, and resume from what is there.
 
     It saves the source's position, our operators' state and the length of `write_rows`' file:
     `every` so often (`"0s"` is after each batch), at the end, and when the run is stopped.
-    The state of stock operators such as `scan` cannot be saved: use `keyed_scan`.
+    A stock or foreign operator before it is refused, unless it is known to hold no state, as `map`
+    and `filter` are, or is wrapped in `stateless`.
 
     >>> from tempfile import TemporaryDirectory
     >>> from rxtrading import synthetic_market, to_frame
@@ -46,31 +42,92 @@ def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Ope
     interval = parse_duration(every, "the checkpoint interval", allow_zero=True) / SECOND
 
     def apply(source: Observable[Any]) -> Observable[Any]:
+        stream = as_stream(source)
+        refuse_unsavable(stream.plan.why_unsavable())
+
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
-            if any(part.signature or isinstance(part, _Saver) for part in scope.parts):
+            if scope.resumable or any(part.signature for part in scope.parts):
                 raise ParameterError("use checkpoint() once, after every operator that has state")
-            scope.resumable = True
-            sources = Sources(scope, scheduler)
-            saver = _Saver(folder, interval, observer, sources)
-            scope.join(saver)
+            scope.join(saver := _Saver(folder, interval, observer))
+            scope.join(check := PlanCheck(stream.plan))
             saver.load()
-            with sources.joining():
-                return bursts_of(source, watermarks=True).subscribe(
-                    saver.on_next, saver.on_error, saver.on_completed, scheduler=sources
-                )
+            scope.before_opening(lambda: refuse_unsavable(check.why_unjoined()))
+            sources = _Sources(scope, scheduler, stream.plan)
+            subscription = stream.bursts.subscribe(
+                observer.on_next, saver.on_error, saver.on_completed, scheduler=sources.carrier
+            )
+            sources.start_if_all_joined()
+            return subscription
 
-        return Stream(scoped(subscribe), schema_of(source))
+        return Stream(scoped(subscribe), stream.schema, stream.plan.then("checkpoint"))
 
     return apply
 
 
+class _Sources:
+    """Has all of a plan's sources join the checkpoint's scope, and starts none until they have.
+
+    So all are checked and restored before anything is opened. They then take turns on one thread,
+    and between any two batches the whole pipeline can be saved.
+    """
+
+    def __init__(self, scope: Scope, scheduler: abc.SchedulerBase | None, plan: Plan) -> None:
+        self._scope = scope
+        self._joining = scope.joining = Joining([], [])
+        self.carrier = Carrier(scope, scheduler, inline=True)
+        self._unconnected = [it.shares for it in plan.stages() if not it.connects_itself]
+        for published in self._unconnected:
+            self._await_connect(published)
+
+    def _await_connect(self, published: Any) -> None:
+        """After `publish`, the user's `connect` subscribes to the source, outside any scope."""
+        source = published.source
+        if published.has_subscription or isinstance(source, _Awaited):
+            refuse_unsavable(
+                "a published source must have one checkpoint, which is subscribed to before "
+                "connect(): merge the branches, and put the checkpoint after that"
+            )
+
+        def subscribe(observer: Observer, scheduler: abc.SchedulerBase | None = None) -> Any:
+            published.source = source
+            self.carrier = Carrier(self._scope, self.carrier.chosen or scheduler, inline=True)
+            with self._scope.subscribing():
+                subscription = source.subscribe(observer, scheduler=self.carrier)
+            self._unconnected.remove(published)
+            self.start_if_all_joined()
+            return subscription
+
+        stream = as_stream(source)
+        published.source = _Awaited(
+            stream.bursts, stream.schema, stream.plan, Observable(subscribe)
+        )
+        self._scope.on_close(lambda: setattr(published, "source", source))
+
+    def start_if_all_joined(self) -> None:
+        """Nested merges join level by level, since a saved position is found by its place."""
+        with self._scope.subscribing():
+            while self._joining.steps:
+                self._joining.steps.pop(0)()
+        if self._unconnected:
+            return
+        self._scope.joining = None
+        trampoline = CurrentThreadScheduler.singleton
+        thread = self.carrier.chosen or trampoline()
+        thread.schedule(lambda *_: trampoline().schedule(self._start))
+
+    def _start(self, trampoline: abc.SchedulerBase, _: object = None) -> None:
+        for start in self._joining.starts:
+            trampoline.schedule(start)
+
+
+class _Awaited(Stream[Any]):
+    """The source of a `publish`, while a checkpoint waits for it to be connected."""
+
+
 class _Saver(Part):
-    def __init__(
-        self, folder: str | os.PathLike[str], interval: float, observer: Observer, sources: Sources
-    ) -> None:
-        self._sources = sources
+    def __init__(self, folder: str | os.PathLike[str], interval: float, observer: Observer) -> None:
         self._path, self._interval, self._observer = folder, interval, observer
         self._due = time.monotonic() + interval
         self._ended = False
@@ -80,35 +137,19 @@ class _Saver(Part):
         self.scope.on_close(self._folder.close)
         saved = self._folder.load()
         self._resumed = saved is not None
-        self.scope.cut_short = self._folder.was_cut_short()
+        self.scope.saving = Saving(self._save, self._folder.was_cut_short())
         resume_from(self.scope, saved, str(self._folder.file))
-        self.scope.before_opening(self._sources.check)  # the last to be given is the first to run
-        self.scope.before_opening(lambda: check_savable(self.scope))
 
     def open(self) -> None:
-        scope = self.scope
         self._folder.begin()
-        scope.between_batches.append(self._save_if_due)
-        scope.save_now = self._save
+        self.scope.between_batches.append(self._save_if_due)
         if self._resumed:
             log.info("resuming from %s", self._folder.file)
-        if self._resumed or any(part.saved_from_the_start for part in scope.parts):
+        if self._resumed or any(part.saved_from_the_start for part in self.scope.parts):
             self._save()  # a new output file must be known before it gets its first row
 
-    def on_next(self, burst: Burst) -> None:
-        if self._is_from_our_source():
-            self._observer.on_next(burst)
-
     def on_completed(self) -> None:
-        if self._is_from_our_source():
-            # An operator such as `take` can end the stream in the middle of a batch or a flush.
-            self._end(self.scope.input_ended and not self.scope.flushing, None)
-
-    def _is_from_our_source(self) -> bool:
-        if self.scope.is_open and not self.scope.drained:
-            return True
-        self.on_error(unplaced())
-        return False
+        self._end(self.scope.input_ended, None)
 
     def on_error(self, error: Exception) -> None:
         self._end(isinstance(error, Stopped), error)

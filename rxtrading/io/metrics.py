@@ -10,7 +10,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ServiceError, require_extra
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.system.address import Address
 from rxtrading.core.time import SECOND
 
@@ -21,6 +21,7 @@ _OPTIONAL_COUNTERS = {
 }
 
 
+@described
 def serve_metrics(port: int, *, host: str = "127.0.0.1") -> Operator[Any]:
     """Serve the whole pipeline's figures at `/metrics` while it runs. Events pass unchanged.
 

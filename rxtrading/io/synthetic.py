@@ -14,6 +14,7 @@ from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import TICKS
 from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import described
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MILLISECOND, MINUTE, parse_time
@@ -29,6 +30,7 @@ _INDEX_SHARE_OF_PRICES = 0.82
 _INDEX_SHARE_OF_SYMBOLS = 0.4
 
 
+@described
 def synthetic_market(
     events: int = EVENTS, *, symbols: int = SYMBOLS, seed: int = 0, batch_size: int = 10_000
 ) -> Observable[Tick]:

@@ -11,7 +11,7 @@ from rxtrading.core.errors import unknown
 from rxtrading.core.joining import field_of, joined
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.schema import SIGNALS, Field, Schema
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.conditions import Lines, cross, lines_of
 from rxtrading.engine.expression import Indicator, field
@@ -39,6 +39,7 @@ def crossovers(
     allow_nonpositive: bool = False,
     keep: str | Sequence[str],
 ) -> Operator[Row]: ...
+@described
 def crossovers(
     fast: Line,
     slow: Line,

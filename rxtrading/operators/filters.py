@@ -12,7 +12,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.engine.columnar import as_floats, as_list
@@ -23,6 +23,7 @@ from rxtrading.operators.base.indicator_stage import IndicatorStage, check_field
 from rxtrading.operators.base.trades import keep_priced, with_nonpositive
 
 
+@described
 def only_trades(*, allow_nonpositive: bool = False) -> Operator[Tick]:
     """Drop and count the ticks or bars that `bars` would drop for their price or size.
 
@@ -51,6 +52,7 @@ class _OnlyTrades(Stage):
         yield keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
 
 
+@described
 def only_where(condition: Indicator, *, allow_nonpositive: bool = False) -> Operator[Any]:
     """Pass on the events for which a condition holds. One that is `None` does not hold.
 
@@ -137,6 +139,7 @@ def _symbol_of(event: Any) -> Any:
         ) from None
 
 
+@described
 def only_live() -> Operator[Any]:
     """Drop and count what results from the history of `live`, and pass on the rest.
 

@@ -9,7 +9,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import step_error
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.text import describe, describe_call
 
 _Output = TypeVar("_Output")
@@ -19,6 +19,7 @@ Key = str | Callable[[Any], Hashable] | None
 _NO_PAIR = "a step must return (state, output)"
 
 
+@described
 def keyed_scan(
     step: Callable[[Any, Any], tuple[Any, _Output | list[_Output] | None]],
     start: Any = None,

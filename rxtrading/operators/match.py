@@ -7,7 +7,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, check_count
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions, Timers
@@ -26,6 +26,7 @@ EVICTED = "evicted partial matches"
 _MAX_PARTIAL = 1000
 
 
+@described
 def match(
     pattern: Pattern,
     *,

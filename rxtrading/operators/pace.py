@@ -14,7 +14,7 @@ from rxtrading.core.errors import InputError, ParameterError, check_positive
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.time import MINUTE, SECOND, parse_time
 
 _LONG_GAP = 15 * MINUTE
@@ -24,6 +24,7 @@ _LONGEST_WAIT = 0.1  # so that a new speed, or the end of the subscription, is s
 _NO_TIME = np.iinfo(np.int64).min
 
 
+@described
 def paced(speed: float = 1.0, *, start: int | str | datetime | None = None) -> Operator[Any]:
     """Hold events back so that their times pass at `speed` times real time.
 

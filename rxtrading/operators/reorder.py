@@ -9,13 +9,14 @@ from reactivex import abc
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.operators.event_time.buffering import BufferOptions
 from rxtrading.operators.event_time.scan import EventTimeScan, KeyClock
 
 
+@described
 def reorder(
     grace: Duration,
     *,

@@ -5,13 +5,14 @@ from reactivex import compose
 from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
-from rxtrading.core.streams.stream import Operator
+from rxtrading.core.streams.stream import described, Operator
 from rxtrading.engine.expression import close, field
 from rxtrading.indicators.library.moving_statistics import moving
 from rxtrading.operators.filters import only_trades
 from rxtrading.operators.with_indicators import with_indicators
 
 
+@described
 def rolling(size: int, *, allow_nonpositive: bool = False) -> Operator[Row]:
     """Add to each trade, at once, the `average` of its symbol's last `size` and the `difference`.
 

@@ -18,7 +18,7 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.indicators.library.moving_statistics import latest_of
@@ -40,6 +40,7 @@ class _Reservoir:
     prune_at: int = 0
 
 
+@described
 def reservoir(
     size: int,
     *,

@@ -16,7 +16,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Operator, Stream
+from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.operators.event_time.buffering import BufferingStage
 from rxtrading.spark.reports import reporting
 from rxtrading.spark.shipping import received
@@ -76,8 +76,9 @@ def shardable(query: Operator[Any], given: Schema) -> list[Part]:
     require_extra("pandas", "spark")
     if not callable(query):
         raise ParameterError(f"query must be a function of an observable of ticks, not {query!r}")
+    results = as_stream(Stream(reactivex.never(), given).pipe(query))
     with Scope().subscribing() as scope:  # never opened, so a refused query has touched no file
-        query(Stream(reactivex.never(), given)).subscribe().dispose()
+        results.subscribe().dispose()
     parts = scope.parts[::-1]
     for part in parts:
         if part.across_symbols:
@@ -86,6 +87,8 @@ def shardable(query: Operator[Any], given: Schema) -> list[Part]:
             )
         if part.unsavable:
             raise ParameterError(f"Spark saves a query between micro-batches, but {part.unsavable}")
+    if reason := results.plan.why_unsavable():
+        raise ParameterError(f"Spark saves a query between micro-batches, but {reason}")
     return parts
 
 
@@ -119,9 +122,9 @@ def by_shard(
         with (
             reporting(reports, int(key[0]), saved["batches"]) as health,
             received(query) as operator,
-            _ShardFeed(operator, saved["parts"], given) as feed,
+            _ShardFeed(operator, saved["parts"], given, resumable=resumable) as feed,
         ):
-            feed.scope.health, feed.scope.resumable = health, resumable
+            feed.scope.health = health
             outcome = _advance(feed, table, notices, decode)
             saved = _NEW_STATE | {"batches": saved["batches"] + 1, "parts": feed.save()}
         state.update((zlib.compress(json.dumps(saved).encode(), 1),))

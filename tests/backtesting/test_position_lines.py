@@ -10,7 +10,7 @@ from rxtrading.core.joining import joined
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import close, crosses, ema, hold, mom, rsi
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 from tests.charts.test_chart import daily
 
 
@@ -24,5 +24,5 @@ from tests.charts.test_chart import daily
 )
 def test_lines_are_named_as_written_and_those_compared_share_a_panel(position, panels):
     results = daily().pipe(backtest(position))
-    drawn = with_lines(joined(bursts_to_end(results), Symbols()), schema_of(results))
+    drawn = with_lines(joined(run_to_end(results)[0], Symbols()), schema_of(results))
     assert [[line.name for line in each] for each in panels_of(*drawn, RESULT_NAMES)] == panels

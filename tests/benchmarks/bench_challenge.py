@@ -59,7 +59,7 @@ def by_rxtrading(query):
     """What `challenge` does between its calls: the same decoder, operators and messages."""
     decoder, requests, answered, seq_ids = BatchDecoder(), Subject(), [], count()
     with Scope().subscribing() as scope:
-        scope.eager = True
+        scope.run.eager = True
         requests.pipe(answers(query)).subscribe(answered.append)
 
     def results(message):

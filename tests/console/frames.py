@@ -21,7 +21,7 @@ class Watched:
     def __init__(self, pipeline, symbols=(), timezone=None):
         self.clock, self.scope = Clock(), Scope()
         bursts = []
-        self.scope.watchers.append(lambda *shown: bursts.append(shown))
+        self.scope.run.on_burst.append(lambda *shown: bursts.append(shown))
         with self.scope.subscribing():
             pipeline.subscribe()
         self.dashboard = Dashboard(self.scope, list(symbols), timezone, clock=self.clock)

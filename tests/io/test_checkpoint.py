@@ -1,4 +1,3 @@
-import itertools
 import random
 import resource
 import shutil
@@ -18,7 +17,6 @@ from reactivex.scheduler import HistoricalScheduler, ImmediateScheduler, NewThre
 from rxtrading import (
     ParameterError,
     StateError,
-    Tick,
     bars,
     breakouts,
     checkpoint,
@@ -27,6 +25,7 @@ from rxtrading import (
     indicator,
     literal_breakouts,
     read_ticks,
+    stateless,
     with_indicators,
     write_rows,
 )
@@ -247,31 +246,30 @@ def test_a_full_disk_loses_nothing_already_saved(days, tmp_path, emit):
     ).stdout
 
 
-def test_a_pipeline_that_cannot_resume_is_refused(days, tmp_path):
-    saving, both = checkpoint(tmp_path / "saved"), rx.merge(*map(read_ticks, days))
-    for pipeline, cause in [
-        (read_ticks(days).pipe(literal_breakouts(), saving), "stock operators"),
-        (rx.empty().pipe(bars(), saving), "exactly one source"),
-        (rx.merge(read_ticks(days), rx.of(Tick("A", 0, 1))).pipe(saving), "exactly one source"),
-        (rx.merge(read_ticks(days), from_iterable([])).pipe(saving), "an iterable cannot"),
-        (rx.from_iterable(itertools.count()).pipe(saving), "exactly one source"),
-        (rx.zip(*map(read_ticks, days)).pipe(saving), "exactly one source"),
-        (rx.zip(both, read_ticks(days)).pipe(saving), "exactly one source"),
-        (rx.zip(both, both).pipe(saving), "exactly one source"),
-        (read_ticks(days).pipe(ops.retry(2), saving), "exactly one source"),
-        (rx.concat(*map(read_ticks, days)).pipe(bars(), saving), "exactly one source"),
-        (read_ticks(days).pipe(saving, bars()), "after every operator"),
+def test_a_part_that_cannot_resume_is_refused(days, tmp_path):
+    saving = checkpoint(tmp_path / "saved")
+    shared = read_ticks(days).pipe(ops.concat(rx.never()), stateless(ops.share()))
+    for make, cause in [
+        (lambda: read_ticks(days).pipe(literal_breakouts(), saving), "stock operators"),
+        (lambda: rx.merge(read_ticks(days), from_iterable([])).pipe(saving), "an iterable cannot"),
+        (lambda: read_ticks(days).pipe(saving, bars()), "after every operator"),
+        (lambda: read_ticks(days).pipe(saving, saving), "once"),
+        (lambda: shared.pipe(saving), "cannot tell its position"),
+        (
+            lambda: read_ticks(days).pipe(stateless(ops.zip(read_ticks(days))), saving),
+            "that a stock operator subscribes to",
+        ),
     ]:
         with pytest.raises((StateError, ParameterError), match=cause):
-            collect(pipeline)
+            collect(make())
 
 
 @pytest.mark.parametrize("short_by", [1, 2, 3, 4])
 def test_take_that_ends_in_a_flush_loses_no_rows(days, tmp_path, short_by):
-    made = read_ticks(days[0]).pipe(bars("1h", flush=True))
-    whole = collect(made)
-    taken = collect(made.pipe(ops.take(len(whole) - short_by), checkpoint(tmp_path, every="0s")))
-    assert set(taken + collect(made.pipe(checkpoint(tmp_path)))) == set(whole)
+    saved = read_ticks(days[0]).pipe(bars("1h", flush=True), checkpoint(tmp_path, every="0s"))
+    whole = collect(read_ticks(days[0]).pipe(bars("1h", flush=True)))
+    taken = collect(saved.pipe(ops.take(len(whole) - short_by)))
+    assert set(taken + collect(saved)) == set(whole)
 
 
 @pytest.mark.parametrize("scheduler", [None, NewThreadScheduler()])
@@ -290,7 +288,7 @@ def test_merged_sources_take_turns_and_each_goes_on_where_it_was(tmp_path, sched
     def highs(counts, *more):
         a, b, c = map(ticks_of, "ABC", counts)
         made = rx.merge(a, b).pipe(
-            ops.merge(c), bars("1h"), *more, checkpoint(tmp_path, every="0s")
+            ops.merge(c), bars("1h"), checkpoint(tmp_path, every="0s"), *more
         )
         seen, end = [], Future()
         made.subscribe(
@@ -317,7 +315,9 @@ def test_nested_merges_find_their_own_positions_on_any_scheduler(tmp_path, sched
     def merged(count):
         rows = {"time": pa.array(range(count), pa.timestamp("s")), "price": [1.0] * count}
         a, b, c = (from_frame(pa.table({"symbol": [name] * count, **rows})) for name in "ABC")
-        slow_to_join = rx.defer(lambda _: time.sleep(0.05) or c)
+        slow_to_join = c.pipe(
+            stateless(lambda ticks: rx.defer(lambda _: time.sleep(0.05) or ticks))
+        )
         return rx.merge(rx.merge(a, b), slow_to_join).pipe(checkpoint(tmp_path), ops.to_list())
 
     collect(merged(2))
@@ -336,7 +336,7 @@ def test_what_a_merge_hides_is_refused_before_any_output(days, tmp_path, hidden,
     never_runs = ops.subscribe_on(HistoricalScheduler())
     inner = b.pipe(never_runs) if hidden == "subscribe_on" else rx.zip(b, c).pipe(ops.map(min))
     both = rx.merge(a, inner.pipe(after))
-    with pytest.raises(StateError, match="exactly one source"):
+    with pytest.raises(StateError, match=hidden):
         collect(both.pipe(write_rows(tmp_path / "out.csv"), checkpoint(tmp_path / "saved")))
     assert not (tmp_path / "out.csv").exists()
 

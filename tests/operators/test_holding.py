@@ -23,7 +23,7 @@ from rxtrading.core.columns import Watermark
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.streams.stream import Stream, bursts_of
+from rxtrading.core.streams.stream import Stream
 from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, moving
 from rxtrading.operators.event_time.buffering import Timers
@@ -100,7 +100,7 @@ def test_no_bar_follows_a_watermark_that_it_ends_by_and_the_last_covers_all(afte
     ticks = rx.from_iterable(random_ticks(2, disorder=5))
     made = ticks.pipe(bars("2s", watermark="3s", flush=True), after)
     marks, ends = [MIN_TIME], []
-    for burst in collect(bursts_of(made, watermarks=True)):
+    for burst in collect(made.bursts):
         if type(burst) is Watermark:
             marks.append(burst.time)
         ends += [bar.end for bar in burst]
@@ -123,9 +123,7 @@ def test_a_merged_files_longer_bars_leave_in_order_and_none_is_left_open(tmp_pat
 def test_a_silence_sends_a_watermark_after_the_bars_that_it_closes():
     scheduler = TestScheduler()
     ticks = scheduler.create_hot_observable(ReactiveTest.on_next(210, tick(1)))
-    made = scheduler.start(
-        lambda: bursts_of(ticks.pipe(bars("2s", watermark="1s", idle="5s")), watermarks=True)
-    )
+    made = scheduler.start(lambda: ticks.pipe(bars("2s", watermark="1s", idle="5s")).bursts)
     *_, closed, mark = made.messages
     assert (closed.time, len(closed.value.value)) == (215, 1)
     assert (mark.time, mark.value.value.time) == (215, 2 * SECOND)

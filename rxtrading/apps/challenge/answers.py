@@ -10,15 +10,26 @@ from rxtrading.apps.challenge.records import Answer, Request
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.records import Signal
-from rxtrading.core.streams.inline import Inline
+from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.saving import PlanCheck
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Observer, Operator, Stream, bursts_of, fail, scoped
+from rxtrading.core.streams.stream import (
+    Observer,
+    Operator,
+    Stream,
+    as_stream,
+    bursts_of,
+    described,
+    fail,
+    scoped,
+)
 from rxtrading.core.text import describe_call
 
 _ZEROS = (0.0, 0.0)
 
 
+@described
 def answers(query: Operator[Signal], *, keep: int = 3) -> Operator[Answer]:
     """Push each request's ticks through `query`, then answer for the subscribed symbols.
 
@@ -49,8 +60,11 @@ def answers(query: Operator[Signal], *, keep: int = 3) -> Operator[Answer]:
             board = _Board(keep)
             scope.join(board)
             first_part = len(scope.parts)
-            signals = bursts_of(query(Stream(batches))).subscribe(
-                board.note, lambda error: fail(observer, error), scheduler=Inline(scope, scheduler)
+            queried = as_stream(Stream(batches).pipe(query))
+            scope.join(PlanCheck(queried.plan))
+            inline = Carrier(scope, scheduler, inline=True)
+            signals = bursts_of(queried).subscribe(
+                board.note, lambda error: fail(observer, error), scheduler=inline
             )
             board.consult(scope.parts[first_part:])
             answered = batch_ends.pipe(
@@ -79,7 +93,7 @@ def answers(query: Operator[Signal], *, keep: int = 3) -> Operator[Answer]:
             )
             return CompositeDisposable(pushing, signals, answered)
 
-        return Stream(scoped(subscribe))
+        return Stream(scoped(subscribe), plan=as_stream(requests).plan.then("answers"))
 
     return apply
 

@@ -7,7 +7,7 @@ from reactivex import compose
 from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row, Signal
-from rxtrading.core.streams.stream import Operator
+from rxtrading.core.streams.stream import Operator, described
 from rxtrading.core.time import Duration
 from rxtrading.engine.core import Indicator
 from rxtrading.indicators.library.averages import ema
@@ -18,6 +18,7 @@ from rxtrading.operators.with_indicators import with_indicators
 EmaStart = Literal["zero", "mean"]
 
 
+@described
 def emas(
     window: Duration = "5min",
     fast: int = 38,
@@ -40,6 +41,7 @@ def emas(
     return compose(bars(window, challenge=challenge, **bar_options), with_indicators(**lines))
 
 
+@described
 def breakouts(
     window: Duration = "5min",
     fast: int = 38,

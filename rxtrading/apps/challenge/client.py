@@ -24,6 +24,7 @@ from rxtrading.core.streams.stream import (
     Stage,
     Stream,
     bursts_of,
+    described_without_arguments,
     operator,
     scoped,
 )
@@ -34,6 +35,7 @@ _MOST_UNCONFIRMED = 2  # with more results in flight, the next batch waits
 _QUICK_SUBSCRIBER_SECONDS = 0.005
 
 
+@described_without_arguments
 def challenge(
     address: str,
     answering: Operator[Answer],
@@ -65,7 +67,7 @@ def challenge(
     def subscribe(
         scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
     ) -> abc.DisposableBase:
-        scope.eager = True  # so that compiling is over before the clock starts
+        scope.run.eager = True  # so that compiling is over before the clock starts
         run = _BenchmarkRun(address, configuration, prefetch, seconds)
         sent = source(lambda: run).pipe(answering, operator(lambda: _Sender(run)))
         return bursts_of(sent).subscribe(observer, scheduler=scheduler)

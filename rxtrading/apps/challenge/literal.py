@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import reactivex as rx
 from reactivex import Observable, abc
@@ -23,13 +23,15 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Row, Signal, Tick
 from rxtrading.core.schema import BARS, SIGNALS, Field, Schema
 from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import (
     Observer,
     Operator,
-    Subscribe,
     bursts_of,
+    described,
     fail,
+    of_events,
     schema_of,
     scoped,
 )
@@ -41,6 +43,7 @@ from rxtrading.operators.base import trades
 from rxtrading.operators.event_time.zones import beyond_calendar, check_zones, with_zone
 
 
+@described
 def literal_emas(
     window: Duration = "5min",
     fast: int = 38,
@@ -98,6 +101,7 @@ def literal_emas(
     return _tallied(query, partial(_Tally, names), gives)
 
 
+@described
 def literal_breakouts(
     window: Duration = "5min",
     fast: int = 38,
@@ -146,6 +150,7 @@ def literal_crossovers(fast: str, slow: str, *, from_zero: bool) -> Operator[Sig
     )
 
 
+@described
 def literal_answers(
     window: Duration = "5min",
     fast: int = 38,
@@ -232,10 +237,16 @@ def _at_once(items: Any) -> Observable[Any]:
     return rx.from_iterable(items, ImmediateScheduler())
 
 
+_PLAN = Plan(
+    "literal",
+    unsavable="the literal pipeline keeps its state in stock operators",
+    is_predictable=False,
+)
+
+
 class _Tally(Part):
     """The book-keeping around the pipeline: counts, warnings, and the values for Query 1."""
 
-    unsavable = "the literal pipeline keeps its state in stock operators"
     drops_any_late_tick = True
 
     def __init__(self, names: tuple[str, str], schema: Schema) -> None:
@@ -293,7 +304,7 @@ def _tallied(
             scope.join(tally)
             return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
 
-        return _described(subscribe, schema)
+        return of_events(scoped(subscribe), schema, _PLAN)
 
     return apply
 
@@ -306,11 +317,4 @@ def _tallied_signals(signals: Observable[Any]) -> Observable[Signal]:
 
         return signals.pipe(ops.do_action(note)).subscribe(observer, scheduler=scheduler)
 
-    return _described(subscribe, schema_of(signals).becoming(SIGNALS))
-
-
-def _described(subscribe: Subscribe, schema: Schema) -> Observable[Any]:
-    """A stock observable of single events, with a schema for what follows it."""
-    events: Any = scoped(subscribe)
-    events.schema = schema
-    return cast(Observable[Any], events)
+    return of_events(scoped(subscribe), schema_of(signals).becoming(SIGNALS), _PLAN)

@@ -23,7 +23,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import date_of
 from rxtrading.operators.filters import require_fields
@@ -43,6 +43,7 @@ MAX_WAITING = 10_000
 _TABLE = Schema("other", tuple(Field(name, "any") for name in COLUMNS.values()))
 
 
+@described
 def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding]:
     """Emit the findings of the `DIVIDEND_RULES` with these numbers, by default all of them.
 
@@ -63,6 +64,7 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
     )
 
 
+@described
 def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[CorporateRecord]:
     """Drop the records that rules 1 and 3 remove. Each symbol's records keep their order.
 

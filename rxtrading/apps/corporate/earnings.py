@@ -24,7 +24,7 @@ from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.operators.keyed_scan import KeyedScan
 
@@ -61,6 +61,7 @@ _Chain = tuple[_Report, ...]  # oldest first
 _Earnings = tuple[list[_Report], _Chain]  # a symbol's reports as they arrived, and its latest year
 
 
+@described
 def price_earnings(
     gics: GicsMap | None = None, *, level: str | None = None, rules: Iterable[int] | None = None
 ) -> Operator[Valuation]:

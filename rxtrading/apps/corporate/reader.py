@@ -24,6 +24,7 @@ from rxtrading.core.errors import InputError, ParameterError, check_choice, unkn
 from rxtrading.core.records import Row
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import described
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, day_number, format_time, parse_time
 from rxtrading.io.tables import cells
@@ -62,6 +63,7 @@ _TYPES = {name.lower().replace(" ", ""): name for name in (DIVIDEND, EARNING, EN
 _MAX_SCALE = 30
 
 
+@described
 def read_corporate_actions(
     path: Path,
     *,

@@ -19,13 +19,14 @@ from rxtrading.core.errors import StateError, check_count, check_number
 from rxtrading.core.limits import MAX_DURATION_DAYS
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
 
 _PAUSE_PER_SAVE = 20  # times as long as the last save took, so that saving never holds up a run
 
 
+@described
 def sector_alerts(
     gics: GicsMap,
     *,

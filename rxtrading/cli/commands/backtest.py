@@ -23,7 +23,7 @@ from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stream, schema_of
-from rxtrading.io.sinks.frames import bursts_to_end
+from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.rows import write_rows
 from rxtrading.io.user_code import user_code
@@ -138,4 +138,4 @@ def _write(ledger: Ledger, args: argparse.Namespace) -> None:
         append=args.append,
     )
     zoneless = Schema(read_in="")  # unless the ledger has a zone
-    bursts_to_end(write(Stream(reactivex.of(rows) if rows else reactivex.empty(), zoneless)))
+    run_to_end(write(Stream(reactivex.of(rows) if rows else reactivex.empty(), zoneless)))

@@ -6,10 +6,10 @@ from reactivex import Subject
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.inline import Inline
-from rxtrading.core.streams.saving import check_savable, resume_from, save_state
-from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Operator, Stream, bursts_of
+from rxtrading.core.streams.carrier import Carrier
+from rxtrading.core.streams.saving import PlanCheck, check_savable, resume_from, save_state
+from rxtrading.core.streams.scope import Saving, Scope
+from rxtrading.core.streams.stream import Operator, Stream, as_stream, bursts_of
 
 
 class Feed:
@@ -20,15 +20,21 @@ class Feed:
         query: Operator[Any],
         saved: list[dict[str, Any]] | None = None,
         schema: Schema | None = None,
+        *,
+        resumable: bool = False,
     ) -> None:
         self.scope = Scope()
         self.scope.monitored = True  # the host reports `scope.health`
         self._input: Subject[Burst] = Subject()
         self._results: list[Burst] = []
         self._error: Exception | None = None
+        self.scope.saving = Saving() if resumable else None
+        results = as_stream(Stream(self._input, schema).pipe(query))
+        self.scope.join(PlanCheck(results.plan))
+        inline = Carrier(self.scope, None, inline=True)
         with self.scope.subscribing():
-            self._subscription = bursts_of(query(Stream(self._input, schema))).subscribe(
-                self._results.append, self._on_error, scheduler=Inline(self.scope, None)
+            self._subscription = bursts_of(results).subscribe(
+                self._results.append, self._on_error, scheduler=inline
             )
         self._take()
         if saved is not None:

@@ -37,7 +37,7 @@ class UnitCheck:
 
 def check_lacking(part: Part, burst: Burst) -> None:
     """Refuse to read a column which the input lacks."""
-    for name, reason in part.scope.lacking.items():
+    for name, reason in part.scope.run.lacking.items():
         # A stock `map` may supply it.
         if name in part.reads and all(it is None or it != it for it in _values(burst, name)):
             raise InputError(f"{part.title or part.signature} reads {name}, but {reason}")

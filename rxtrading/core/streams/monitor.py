@@ -7,9 +7,10 @@ from reactivex import Observable, abc
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Observer, Operator, Stream, bursts_of, schema_of, scoped
+from rxtrading.core.streams.stream import Observer, Operator, Stream, as_stream, described, scoped
 
 
+@described
 def monitor(health: Health) -> Operator[Any]:
     """Keep the whole pipeline's counts, drops and latencies in `health`. Events pass unchanged.
 
@@ -23,12 +24,14 @@ def monitor(health: Health) -> Operator[Any]:
         raise ParameterError(f"monitor takes a Health(), not {health!r:.60}")
 
     def apply(source: Observable[Any]) -> Observable[Any]:
+        stream = as_stream(source)
+
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
             scope.health, scope.monitored = health, True
-            return bursts_of(source, watermarks=True).subscribe(observer, scheduler=scheduler)
+            return stream.bursts.subscribe(observer, scheduler=scheduler)
 
-        return Stream(scoped(subscribe), schema_of(source))
+        return Stream(scoped(subscribe), stream.schema, stream.plan.then("monitor"))
 
     return apply

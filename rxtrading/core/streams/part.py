@@ -12,6 +12,9 @@ class Part:
 
     scope: "Scope"
     """Set before `restore` and `open` are called."""
+    is_source = False
+    is_live = False
+    """Whether it is a source that follows a feed."""
     signature: str | None = None
     """The call that made it, as stable text. A part with a signature has state to save."""
     title: str | None = None

@@ -1,6 +1,7 @@
 """The state of a subscription's parts as plain data, and the way back."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +16,7 @@ from rxtrading.core.state.migrations.parts import (
 )
 from rxtrading.core.state.plain import Decoder, Encoder
 from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.plan import Plan, unplaced
 from rxtrading.core.streams.scope import Scope, log
 
 Saved = list[dict[str, Any]]
@@ -22,16 +24,30 @@ Saved = list[dict[str, Any]]
 _fingerprints: WeakKeyDictionary[Part, list[Fingerprint]] = WeakKeyDictionary()
 
 
+class PlanCheck(Part):
+    """Answers for the stock and foreign stages of a plan whose state is to be saved."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.unsavable = plan.why_unsavable()
+        self._stages = list(plan.stages())
+
+    @cached_property  # taken once, since a run may change what a closure holds
+    def functions(self) -> list[Fingerprint]:
+        return [fingerprint(each) for stage in self._stages[::-1] for each in stage.functions]
+
+    def why_unjoined(self) -> str | None:
+        """Return what is wrong if the scope's sources are not those of the plan."""
+        planned = sum(not stage.inputs for stage in self._stages)
+        if sum(part.is_source for part in self.scope.parts) == planned:
+            return None
+        return unplaced("a source that is already shared, or that a stock operator subscribes to,")
+
+
 def save_state(scope: Scope) -> Saved:
     """The state of every part, first operator first."""
-    if scope.inner_part:
-        raise StateError(
-            f"this pipeline cannot be saved and resumed: {scope.inner_part} is inside a stock "
-            "operator such as flat_map. Ours keep state for each symbol, and need no group_by"
-        )
     encoder = Encoder()  # one for all, since two parts may hold the same object
     with scope.lock:
-        return [
+        saved = [
             {
                 "part": part.signature,
                 "version": part.version,
@@ -40,6 +56,9 @@ def save_state(scope: Scope) -> Saved:
             }
             for part, parameters in _stateful(scope)
         ]
+    if saved:
+        saved[0]["stock"] = [list(each) for each in _stock_functions(scope)]
+    return saved
 
 
 def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved state") -> None:
@@ -47,22 +66,34 @@ def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved stat
 
     def resume() -> None:
         check_savable(scope)
-        stateful = list(_stateful(scope))
+        stateful, functions = list(_stateful(scope)), _stock_functions(scope)
         if saved is not None:
             parts = [part for part, _ in stateful]
             entries = migrate_entries(saved, [part.signature for part in parts])
             _check_signatures(parts, entries, origin)
             for (part, parameters), entry in zip(stateful, entries, strict=True):
-                _check_parameters(part, parameters, entry, origin)
+                comparable = comparable_parameters(part, entry, parameters)
+                _compare(*comparable, origin, f"in or before {part.signature}")
+            if saved and "stock" in saved[0]:  # no release has saved them
+                then = [Fingerprint(*each) for each in saved[0]["stock"]]
+                _compare(then, functions, origin, "in a stock operator")
             _restore(parts, entries)
 
     scope.before_opening(resume)
 
 
 def check_savable(scope: Scope) -> None:
-    for part in scope.parts:
-        if part.unsavable:
-            raise StateError(f"this pipeline cannot be saved and resumed: {part.unsavable}")
+    for part in reversed(scope.parts):
+        refuse_unsavable(part.unsavable)
+
+
+def refuse_unsavable(reason: str | None) -> None:
+    if reason:
+        raise StateError(f"this pipeline cannot be saved and resumed: {reason}")
+
+
+def _stock_functions(scope: Scope) -> list[Fingerprint]:
+    return [it for part in scope.parts if isinstance(part, PlanCheck) for it in part.functions]
 
 
 def _stateful(scope: Scope) -> Iterator[tuple[Part, list[Fingerprint]]]:
@@ -87,19 +118,14 @@ def _check_signatures(parts: list[Part], saved: Saved, origin: str) -> None:
         )
 
 
-def _check_parameters(
-    part: Part, parameters: list[Fingerprint], entry: dict[str, Any], origin: str
-) -> None:
+def _compare(saved: list[Fingerprint], current: list[Fingerprint], origin: str, where: str) -> None:
     nothing = Fingerprint("nothing", "", "", "")
-    comparable = comparable_parameters(part, entry, parameters)
-    for then, now in zip_longest(*comparable, fillvalue=nothing):
+    for then, now in zip_longest(saved, current, fillvalue=nothing):
         if then.differs_from(now):
             change = f"it has {then.shown} where this one has {now.shown}"
             if then.shown == now.shown:
                 change = f"the code or content of {now.shown} has changed"
-            raise StateError(
-                f"{origin} is from another pipeline: {change}, in or before {part.signature}"
-            )
+            raise StateError(f"{origin} is from another pipeline: {change}, {where}")
         if doubt := then.doubt_beside(now):
             log.warning(
                 "cannot tell whether %s has changed since it was saved, as %s: resuming",

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from rxtrading.core.columns import Burst
@@ -29,9 +30,46 @@ class Stopped(RxTradingError):
 
 
 def paths_being_read() -> list[Any]:
-    """The files of every open source in this process, whatever its scope."""
+    """Return the files of every open source in this process, whatever its scope."""
     with _reading_lock:
         return [path for part in _reading if not part.scope.lifetime.over for path in part.paths]
+
+
+@dataclass(eq=False)
+class Run:
+    """What a scope shares with all the scopes inside it."""
+
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set it from any thread or signal handler, and the source ends with `Stopped`."""
+    history: History = field(default_factory=History)
+    lacking: dict[str, str] = field(default_factory=dict)
+    """For each field that a reader left empty: which file lacks it, and what it has."""
+    check_unit: UnitCheck = field(default_factory=UnitCheck)
+    """For the events of a stock source. Each source of ours checks its own."""
+    eager: bool = False
+    """Whether to compile steps at once, and not only when they prove busy."""
+    on_burst: list[Callable[[Burst, Schema | None], None]] = field(default_factory=list)
+    """Hooks that see every burst that a source or operator of ours emits."""
+    on_inner_scope: list[Callable[["Scope"], None]] = field(default_factory=list)
+    """Hooks that see every inner scope, once it is open."""
+    has_said_slow: bool = False
+
+
+@dataclass
+class Saving:
+    """How a scope's state is kept for a later run, for which its input's end is only a pause."""
+
+    save: Callable[[], None] = lambda: None
+    cut_short: bool = False
+    """Whether the run that saved last went on after that, and never saved its end."""
+
+
+class Joining(NamedTuple):
+    """What is put off while a checkpoint waits for all its sources to join."""
+
+    steps: list[Callable[[], object]]
+    """The subscriptions that stock `merge` has scheduled."""
+    starts: list[Callable[..., None]]
 
 
 class Scope:
@@ -39,92 +77,81 @@ class Scope:
 
     Rx subscribes from the last operator to the first, in one call. The first part of ours on
     that way makes the scope, and the rest find it. What a stock operator subscribes to later,
-    as `merge`, `retry` and `flat_map` do, has a scope of its own, which opens and closes by itself
+    as `merge`, `retry` and `flat_map` do, has an inner scope, which opens and closes by itself
     but is counted, watched and stopped with its `parent`.
     """
 
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.parent = parent
+        self.run: Run = parent.run if parent else Run()
         self.parts: list[Part] = []  # last operator first
-        self.health = Health()
-        self.monitored = False
-        """Whether somebody shows `health`. If not, drops are logged at the end."""
-        self.eager = False
-        """Whether to compile steps at once, and not only when they prove busy."""
-        self.watchers: list[Callable[[Burst, Schema | None], None]] = []
-        """Each is shown every burst that any source or operator of ours emits."""
-        self.greeters: list[Callable[[Scope], None]] = []
-        """Each is shown every scope within this one, once that is open."""
+        self.health: Health = parent.health if parent else Health()
+        self.monitored = parent is not None
+        """Whether somebody else reports `health`. If not, drops are logged at the end."""
+        self.saving: Saving | None = parent.saving if parent else None
+        self.joining: Joining | None = None
         self.between_batches: list[Callable[[], None]] = []
-        """Called when a batch has passed all the way through, so that state is consistent."""
-        self.save_now: Callable[[], None] = lambda: None
-        """Saves the checkpoint, if there is one. Call it only between batches."""
+        """Hooks for when a batch has passed all the way through, so that state is consistent."""
+        if parent and not any(part.is_source for part in parent.parts_to_the_end()):
+            self.between_batches = parent.between_batches  # or else ours are within its batch
+        self.turn_due = False
+        """Whether stock operators have seen this batch, and may have scheduled work."""
+        self.input_ended = False
+        """Whether its sources have no more, and the end is on its way through the operators."""
+        self.outputs: set[str] = set()
+        """The files that its sinks write."""
         self.lock = threading.RLock()
         """Held while a source's batch is on its way, so that a timer of ours cannot cut in."""
         self.lifetime = Lifetime()
         """Work on the parts `with` it, and no other thread closes them meanwhile."""
         self.is_open = False
-        self.inner_part: str | None = None
-        """A part with state that a stock operator subscribed to later, out of reach of `save`."""
-        self.stopping = threading.Event()
-        """Set it from any thread or signal handler, and the source ends with `Stopped`."""
-        self.has_source = False
-        """Whether a source of ours, here or in a parent, marks the gaps between batches."""
-        self.check_unit: UnitCheck = parent.check_unit if parent else UnitCheck()
-        """For the events of a stock source. Each source of ours checks its own."""
-        self.unended = 0
-        """How many sources of ours in this scope have more to give."""
-        self.input_ended = False
-        """They have no more, and the end is on its way through the operators."""
-        self.flushing = 0
-        """How many operators are in the middle of emitting what they held at the end."""
-        self.drained = False
-        """That end has passed through. Whatever still comes is from some other source."""
-        self.lacking: dict[str, str] = {}
-        """For each field that a reader left empty: which file lacks it, and what it has."""
-        self.outputs: set[str] = set()
-        """The files that its sinks write."""
-        self.history: History = parent.history if parent else History()
-        self.resumable: bool = parent.resumable if parent else False
-        """Whether its state is saved for a later run, so that its input's end is only a pause."""
-        self.joining = False
-        """Whether stock `merge`s have yet to bring their sources. Opening waits for them."""
-        self.cut_short = False
-        """Whether the run that saved the checkpoint went on after that, and never saved its end."""
-        self._preparations: list[Callable[[], None]] = []
-        self._unopened: list[Part] = []
-        self._opening = threading.RLock()
-        self._refusal: Exception | None = None
-        if parent is None:
-            self.on_close(self._log_drops)
-        else:
-            self._share(parent)
+        self._opening = _Opening(self)
+        self.on_close(self._log_drops)
+
+    @property
+    def resumable(self) -> bool:
+        return self.saving is not None
+
+    @property
+    def cut_short(self) -> bool:
+        return self.saving is not None and self.saving.cut_short
+
+    def save_now(self) -> None:
+        """Save the checkpoint, if there is one. Call it only between batches."""
+        if self.saving is not None:
+            self.saving.save()
+
+    @property
+    def has_live_source(self) -> bool:
+        return any(part.is_live for part in self.parts)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a feed leads to it. Behind stock `merge`, that shows once the feed has begun."""
+        return self.run.history.is_live or self.has_live_source
 
     @property
     def goes_on(self) -> bool:
         """Whether more input may follow the end of this run's: on resuming, or from a feed."""
-        return self.resumable or self.history.is_live
+        return self.resumable or self.is_live
 
-    def _share(self, parent: "Scope") -> None:
-        self.health, self.monitored, self.eager = parent.health, parent.monitored, parent.eager
-        self.watchers, self.stopping, self.lacking = (
-            parent.watchers,
-            parent.stopping,
-            parent.lacking,
-        )
-        self.greeters = parent.greeters
-        self.has_source = parent.has_source
-        if not parent.has_source:  # or else our gaps are in the middle of its batch
-            self.between_batches = parent.between_batches
+    stopping = property(lambda self: self.run.stopping)
+    history = property(lambda self: self.run.history)
+    lacking = property(lambda self: self.run.lacking)
+    eager = property(lambda self: self.run.eager)
+
+    def parts_to_the_end(self) -> list[Part]:
+        """Return its parts and those of the scopes around it, last operator first."""
+        return [*(self.parent.parts_to_the_end() if self.parent else ()), *self.parts]
 
     @staticmethod
     def current() -> "Scope | None":
-        """The scope of the subscription that is being made, if any."""
+        """Return the scope of the subscription that is being made, if any."""
         return _current.get()
 
     @contextmanager
     def subscribing(self) -> Iterator["Scope"]:
-        """Parts that subscribe within this block join the scope."""
+        """Have the parts that subscribe within this block join the scope."""
         token = _current.set(self)
         try:
             yield self
@@ -134,7 +161,7 @@ class Scope:
     def join(self, part: Part) -> None:
         part.scope = self
         self.parts.append(part)
-        self._unopened.append(part)
+        self._opening.parts.append(part)
         self.is_open = False
         if part.paths:
             with _reading_lock:
@@ -144,8 +171,8 @@ class Scope:
         self.lifetime.resources.callback(release)
 
     def before_opening(self, prepare: Callable[[], None]) -> None:
-        """Have `open` call `prepare` first, when all parts have joined."""
-        self._preparations.append(prepare)
+        """Have `open` call `prepare` first, when all parts have joined. The last runs first."""
+        self._opening.preparations.append(prepare)
         self.is_open = False
 
     def open(self) -> None:
@@ -153,31 +180,14 @@ class Scope:
 
         All are checked before any is opened, so a refused run has overwritten nothing.
         """
-        if self.is_open:
-            return
-        with self._opening:  # the source may already be running on a thread of its own
-            if self._refusal is not None:
-                raise self._refusal
-            try:
-                self._open_parts()
-            except Exception as error:
-                self._refusal = error
-                raise
-            self.is_open = True
-        for greet in self.greeters if self.parent else ():
-            greet(self)
-
-    def _open_parts(self) -> None:
-        while self._preparations:
-            self._preparations.pop()()
-        while self._unopened:
-            part = self._unopened.pop()
-            part.open()
-            self.on_close(part.close)
+        if not self.is_open:
+            self._opening.run()
+            for hook in self.run.on_inner_scope if self.parent else ():
+                hook(self)
 
     def show(self, burst: Burst, schema: Schema | None = None) -> None:
-        for watch in self.watchers:
-            watch(burst, schema)
+        for hook in self.run.on_burst:
+            hook(burst, schema)
 
     def close(self) -> None:
         self.lifetime.end()
@@ -185,3 +195,33 @@ class Scope:
     def _log_drops(self) -> None:
         if not self.monitored and self.health.drops.total():
             log.warning("dropped: %s", self.health.describe_drops())
+
+
+class _Opening:
+    """What is left to do before a scope is open. Once that has failed, it fails again."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.preparations: list[Callable[[], None]] = []
+        self.parts: list[Part] = []
+        self._scope = scope
+        self._lock = threading.RLock()  # the source may already be running on a thread of its own
+        self._refusal: Exception | None = None
+
+    def run(self) -> None:
+        with self._lock:
+            if self._refusal is not None:
+                raise self._refusal
+            try:
+                self._open_parts()
+            except Exception as error:
+                self._refusal = error
+                raise
+            self._scope.is_open = True
+
+    def _open_parts(self) -> None:
+        while self.preparations:
+            self.preparations.pop()()
+        while self.parts:
+            part = self.parts.pop()
+            part.open()
+            self._scope.on_close(part.close)

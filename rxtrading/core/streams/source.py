@@ -1,21 +1,30 @@
-"""The one way in which our sources meet Rx: they are pulled, so a slow subscriber slows them."""
+"""How our sources meet Rx: they are pulled, so a slow subscriber slows them."""
 
+import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, ClassVar
-from weakref import WeakSet
+from typing import Any
 
-from reactivex import Observable, abc
+from reactivex import abc
+from reactivex.disposable import Disposable
 from reactivex.scheduler import CurrentThreadScheduler, ImmediateScheduler, TrampolineScheduler
 
 from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.inline import Inline
+from rxtrading.core.streams.carrier import Carrier
+from rxtrading.core.streams.edge import SchemaUpdate
 from rxtrading.core.streams.input_checks import UnitCheck
 from rxtrading.core.streams.part import Part
+from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Scope, Stopped
-from rxtrading.core.streams.stream import Observer, Stream, scoped
+from rxtrading.core.streams.stream import Stream
+from rxtrading.core.streams.subscribing import Observer, scoped
+
+PAUSE: Burst = []
+"""A reader yields this very list to rest until its `wake` is called."""
+
+_EVENTS_A_TURN = 256  # a turn on Rx's trampoline costs more than a lone tick does
 
 
 class Reader(Part):
@@ -25,11 +34,15 @@ class Reader(Part):
     that it yielded last. One that cannot says why in `unsavable`.
     """
 
+    is_source = True
+    has_ended = False
     marks_follow = False
     """Whether a watermark completes each batch. A save between the two would lose it."""
+    wake: Callable[[], None]
+    """Has the reading go on after a `PAUSE`. Any thread may call it, at any time."""
 
     def read(self) -> Generator[Burst, None, None]:
-        """The input, burst by burst.
+        """Yield the input, burst by burst.
 
         A reader that waits yields an empty burst several times a second, so that the run can
         be stopped or saved while it is quiet. Where the schema says so, it yields watermarks too.
@@ -45,89 +58,102 @@ class Reader(Part):
             health.market_time = int(burst.time[-1])
 
 
-def source(make_reader: Callable[[], Reader], schema: Schema | None = None) -> Observable[Any]:
-    """An observable that pulls a fresh reader for each subscription, on the subscriber's thread."""
+def source(make_reader: Callable[[], Reader], schema: Schema | None = None) -> Stream[Any]:
+    """Return a stream that pulls a fresh reader for each subscription."""
 
     def subscribe(
         scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
     ) -> abc.DisposableBase:
         reader = make_reader()
         scope.join(reader)
-        scope.has_source = True
-        scope.unended += 1
+        pump = _Pump(reader, observer, schema)
+        if scope.joining is not None:
+            scope.joining.starts.append(pump.run)
+            return Disposable()  # a pump ends by itself once its observer has left
         # Scheduled, so that `take` can dispose it and Rx does not swallow what it raises.
-        on = scheduler or CurrentThreadScheduler.singleton()
-        start = on.start_source if isinstance(on, Inline) else on.schedule
-        return start(_Pump(reader, observer, schema).run)
+        return (scheduler or CurrentThreadScheduler.singleton()).schedule(pump.run)
 
-    return Stream(scoped(subscribe), schema)
+    return Stream(scoped(subscribe), schema, Plan("source"))
 
 
 class _Pump:
     """Pushes a reader's bursts, and between two gives way to whatever else is scheduled."""
 
-    running: ClassVar[WeakSet["_Pump"]] = WeakSet()
-
     def __init__(self, reader: Reader, observer: Any, schema: Schema | None) -> None:
         self._reader, self._observer, self._schema = reader, observer, schema
         self._bursts = _read(reader)
         self._check_unit = UnitCheck()
-        self.running.add(self)
+        self._waking = threading.Lock()
+        self._is_woken = False
+        self._paused_on: abc.SchedulerBase | None = None
+        reader.wake = self._wake
 
-    def run(self, scheduler: abc.SchedulerBase, has_run: bool | None = None) -> None:
+    def run(self, scheduler: abc.SchedulerBase, _: object = None) -> None:
+        scope, room = self._reader.scope, _EVENTS_A_TURN
+        takes_turns = not isinstance(scheduler, ImmediateScheduler | Carrier)
+        is_trampoline = isinstance(scheduler, TrampolineScheduler)
         try:
-            while self._push():
-                if self._gives_way(scheduler, bool(has_run)):
-                    scheduler.schedule(self.run, True)
+            while True:
+                scope.turn_due = not is_trampoline
+                burst = self._push()
+                if burst is None or (burst is PAUSE and self._pauses(scheduler)):
+                    return
+                room -= len(burst) or room
+                if takes_turns and (scope.turn_due or room <= 0):
+                    scheduler.schedule(self.run)
                     return
         except BaseException:
-            self._reader.scope.close()  # Rx tells nobody when a subscriber raises
-            self.running.discard(self)
+            scope.close()  # Rx tells nobody when a subscriber raises
             raise
-        self.running.discard(self)
 
-    def _gives_way(self, scheduler: abc.SchedulerBase, has_run: bool) -> bool:
-        if isinstance(scheduler, TrampolineScheduler):
-            # A turn costs more than a lone tick does, so it is skipped when nobody waits for one.
-            queued = getattr(scheduler.get_trampoline(), "_queue", True)
-            return bool(queued) or not has_run or len(self.running) > 1
-        return not isinstance(scheduler, ImmediateScheduler | Inline)
+    def _pauses(self, scheduler: abc.SchedulerBase) -> bool:
+        with self._waking:
+            self._paused_on = None if self._is_woken else scheduler
+            self._is_woken = False
+            return self._paused_on is not None
 
-    def _push(self) -> bool:
-        """Pass on one burst, or the end. False once there is no more to do."""
-        observer, scope = self._observer, self._reader.scope
+    def _wake(self) -> None:
+        with self._waking:
+            scheduler, self._paused_on = self._paused_on, None
+            self._is_woken = scheduler is None
+        if scheduler is not None:
+            scheduler.schedule(self.run)
+
+    def _push(self) -> Burst | None:
+        """Pass on one burst and return it, or else pass on the end."""
+        reader, observer, scope = self._reader, self._observer, self._reader.scope
         with scope.lifetime:
             if observer.is_stopped or scope.lifetime.over:
                 if not scope.lifetime.over:  # or else closing the scope does it
                     self._bursts.close()
-                return False
+                return None
             try:
                 burst = next(self._bursts, None)
                 if burst is not None and self._check_unit.left:
                     self._check_unit(burst)
-                    scope.check_unit.left = 0
+                    scope.run.check_unit.left = 0
             except Exception as error:
                 with scope.lock:
                     observer.on_error(error)
-                return False
+                return None
             with scope.lock:
                 if burst is None:
-                    scope.unended -= 1
-                    scope.input_ended = not scope.unended
+                    reader.has_ended = True
+                    readers = (part for part in scope.parts if isinstance(part, Reader))
+                    scope.input_ended = all(each.has_ended for each in readers)
                     observer.on_completed()
-                    scope.drained = scope.input_ended
                 elif len(burst):
                     began = time.perf_counter()
                     scope.show(burst, self._schema)
                     observer.on_next(burst)
-                    self._reader.note(burst, time.perf_counter() - began)
-                elif type(burst) is Watermark:
+                    reader.note(burst, time.perf_counter() - began)
+                elif type(burst) in (Watermark, SchemaUpdate):
                     observer.on_next(burst)
-            return burst is not None
+            return burst
 
 
 def _read(reader: Reader) -> Generator[Burst, None, None]:
-    """The reader's bursts, with the scope's own work done in the gaps between them."""
+    """Yield the reader's bursts, and do the scope's own work in the gaps between them."""
     scope = reader.scope
     scope.open()
     with closing(reader.read()) as bursts:
@@ -138,5 +164,5 @@ def _read(reader: Reader) -> Generator[Burst, None, None]:
                 continue
             for work in scope.between_batches:
                 work()
-            if scope.stopping.is_set():
+            if scope.run.stopping.is_set():
                 raise Stopped("the run was stopped")

@@ -1,87 +1,110 @@
-"""The private passing of bursts, and the one way in which our operators meet Rx.
+"""`Stream`: an observable that knows its plan and its schema.
 
-To a subscriber or a stock operator a `Stream` is an observable of single events. The next
-operator of ours takes its `bursts` instead, so no Python object is made for an event that
-nobody looks at.
+To a subscriber or a stock operator it gives single events. The next operator of ours takes its
+`bursts` instead, so no Python object is made for an event that nobody looks at.
 """
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from functools import partial
+from dataclasses import replace
+from functools import wraps
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from reactivex import Observable, abc, operators
-from reactivex.disposable import CompositeDisposable, Disposable
+import reactivex
+from reactivex import ConnectableObservable, Observable, Subject, abc, operators
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.columns import Burst, Watermark
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.gathering import Carrier, Gatherer, unpack
-from rxtrading.core.streams.inline import Inline
+from rxtrading.core.streams import stock
+from rxtrading.core.streams.carrier import chosen
+from rxtrading.core.streams.edge import (
+    SchemaUpdate,
+    common_schema,
+    sent_as,
+    through_inlet,
+    through_outlet,
+)
 from rxtrading.core.streams.input_checks import check_lacking
-from rxtrading.core.streams.lineage import keep_clock, stock_operators
-from rxtrading.core.streams.lineage import schema_of as schema_of
 from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.plan import Call, Plan, opaque, unplaced
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.subscribing import Observer as Observer
+from rxtrading.core.streams.subscribing import Subscribe as Subscribe
+from rxtrading.core.streams.subscribing import fail as fail
+from rxtrading.core.streams.subscribing import scoped as scoped
 from rxtrading.core.text import describe
 
 _T = TypeVar("_T")
+_P = ParamSpec("_P")
 _TAKE_AN_OBSERVABLE = ("to_frame", "performance")  # the public functions that may end a pipe
 
 Operator = Callable[[Observable[Any]], Observable[_T]]
 """A function from observable to observable. A query is one too."""
 
-Observer = abc.ObserverBase[Any]
-Subscribe = Callable[[Scope, Observer, abc.SchedulerBase | None], abc.DisposableBase]
-
 
 class Stream(Observable[_T]):
-    """An observable of single events that also offers them as `bursts`."""
+    """An observable of single events that also offers them as `bursts`, and prints as its plan."""
 
     # Or `list(stream)` would call `__getitem__` for ever. A method would make it an `Iterable`.
     __iter__ = None
 
-    def __init__(self, bursts: Observable[Burst], schema: Schema | None = None) -> None:
-        super().__init__(self._one_by_one)
-        self.bursts = bursts
-        self.schema = schema or Schema()
+    def __init__(
+        self,
+        bursts: Observable[Burst],
+        schema: Schema | None = None,
+        plan: Plan | None = None,
+        events: Observable[_T] | None = None,
+    ) -> None:
+        """`events` is the stock observable that it stands for, if it is not one of ours."""
+        super().__init__()
+        self.bursts, self.events = bursts, events
+        self.schema, self.plan = schema or Schema(), plan or Plan("events")
+
+    def __repr__(self) -> str:
+        return str(self.plan)
+
+    def planned_as(self, plan: Plan) -> "Stream[_T]":
+        return Stream(self.bursts, self.schema, plan, self.events)
 
     def pipe(self, *operators: Any) -> Any:
-        """As in RxPY, but what is often taken for an operator is refused by name."""
-        for each in operators:
-            _check_operator(each)
+        """Apply operators as RxPY does. Each joins the plan, so the result is a `Stream` again."""
         result: Any = self
         for each in operators:
-            result = keep_clock(result, each(result))
+            _check_operator(each)
+            result = apply(each, result) if isinstance(result, Stream) else each(result)
         return result
 
-    def _one_by_one(
-        self, observer: Any, scheduler: abc.SchedulerBase | None = None
+    def subscribe(
+        self,
+        on_next: Any = None,
+        on_error: Any = None,
+        on_completed: Any = None,
+        *,
+        scheduler: abc.SchedulerBase | None = None,
     ) -> abc.DisposableBase:
-        if not isinstance(scheduler, Carrier):
-            on_burst = partial(unpack, observer=observer)
-            return self.bursts.subscribe(
-                on_burst, observer.on_error, observer.on_completed, scheduler=scheduler
-            )
-        gatherer = scheduler.gatherer
+        """Subscribe as RxPY does. With no `on_error`, an error on any thread is raised here."""
+        is_outermost = CurrentThreadScheduler.singleton().schedule_required()
+        is_last = is_outermost and not hasattr(on_next, "on_next")
+        events = self.events or through_outlet(self.bursts, self.schema, is_last=is_last)
+        if on_error is not None or not is_last:
+            return events.subscribe(on_next, on_error, on_completed, scheduler=scheduler)
+        waiting, errors = [threading.get_ident()], []
 
-        def on_error(error: Exception) -> None:
-            if isinstance(error, Stopped):  # no fault, so none for `retry` or `catch` to mend
-                gatherer.on_error(error)
-            observer.on_error(error)
+        def raise_here(error: Exception) -> None:
+            errors.append(error)
+            if waiting in ([], [threading.get_ident()]):
+                raise error
 
-        def subscribe(
-            _: Scope, inner: Observer, on: abc.SchedulerBase | None
-        ) -> abc.DisposableBase:
-            return self.bursts.subscribe(inner, scheduler=on)
-
-        bursts = self.bursts if Scope.current() else scoped(subscribe, gatherer.scope)
-        return bursts.subscribe(
-            gatherer.receiver(observer), on_error, observer.on_completed, scheduler=scheduler.given
-        )
+        subscription = events.subscribe(on_next, raise_here, on_completed, scheduler=scheduler)
+        waiting.clear()
+        if errors:
+            raise errors[0]
+        return subscription
 
 
 def _check_operator(value: object) -> None:
@@ -93,80 +116,155 @@ def _check_operator(value: object) -> None:
         raise ParameterError(f"{name} makes an operator: call it, as in pipe({name}(...))")
 
 
-def bursts_of(source: Observable[Any], *, watermarks: bool = False) -> Observable[Burst]:
-    """The bursts of one of our streams, or those that can be gathered from any other observable.
+def apply(operator: Callable[[Any], Any], source: Stream[Any]) -> Any:
+    """Return what `operator` makes of `source`: a `Stream`, if it is a plain observable."""
+    if steps := stock.composed_of(operator):
+        return source.pipe(*steps)
+    result, call = operator(source), stock.call_of(operator)
+    if type(result) is Observable:
+        name = call or _name_of(operator)
+        result = _recognised(result, (name, source)) or _opaque(result, name, source)
+    elif call and isinstance(result, Stream) and not source.plan.why_unsavable():
+        if result.plan.why_unsavable():  # blame what the user wrote, and not what it is made of
+            return result.planned_as(opaque(call, source.plan))
+    if call is None or result is source or not isinstance(result, Stream):
+        return result
+    return result.planned_as(Plan(call, (source.plan,), result.plan))
 
-    None is empty, unless `watermarks` are asked for.
-    """
-    marked = schema_of(source).watermarked
+
+def _name_of(operator: Any) -> str:
+    """A foreign operator is often a nested function, whose maker has the telling name."""
+    name = str(getattr(operator, "__qualname__", type(operator).__name__))
+    outer = name.split(".<locals>.")[-2:]
+    return outer[0] if outer[-1] in ("apply", "operator") or outer[-1][0] == "_" else outer[-1]
+
+
+def as_stream(source: Observable[_T], taker: object = "an operator") -> Stream[_T]:
+    """Return any observable as a stream, with as much of its plan as can be known."""
     if isinstance(source, Stream):
-        if marked and not watermarks:
-            return source.bursts.pipe(operators.filter(bool))
-        return source.bursts
-
-    def subscribe(
-        observer: Observer, scheduler: abc.SchedulerBase | None = None
-    ) -> abc.DisposableBase:
-        if isinstance(scheduler, Inline) and scheduler.scope.joining:
-            scheduler.stock.update(stock_operators(source))
-        gatherer: Any = Gatherer(observer, marked and watermarks)
-        return source.subscribe(gatherer, scheduler=Carrier(gatherer, scheduler))
-
-    return Observable(subscribe)
+        return source
+    if isinstance(source, ConnectableObservable):
+        return _multicast(source)
+    if not isinstance(source, abc.ObservableBase):
+        raise ParameterError(
+            f"{taker} takes a stream, not a {type(source).__name__}: "
+            f"write {_source_for(source)}.pipe({taker if taker != 'an operator' else '...'})"
+        )
+    plan = opaque(stock.name_of(source))
+    return _recognised(source) or of_events(source, Schema(), plan)
 
 
-def scoped(subscribe: Subscribe, parent: Scope | None = None) -> Observable[Any]:
-    """An observable whose `subscribe` is given the subscription's scope, made here if need be.
-
-    Whoever makes the scope opens it, once all parts have joined. It closes when all have left.
-    """
-
-    def subscribe_in_scope(
-        observer: Observer, scheduler: abc.SchedulerBase | None = None
-    ) -> abc.DisposableBase:
-        scope = Scope.current()
-        if scope is not None:
-            return held(scope, observer, scheduler)
-        subscription = CompositeDisposable()
-        with Scope(parent).subscribing() as scope:
-            try:
-                subscription.add(held(scope, observer, scheduler))
-                refused = getattr(observer, "is_stopped", False)  # a part would not join
-                if not refused and not scope.joining:
-                    scope.open()
-            except BaseException:
-                subscription.dispose()
-                scope.close()
-                raise
-        if isinstance(scheduler, Inline):
-            for part in scope.parts:
-                scheduler.scope.inner_part = scheduler.scope.inner_part or part.signature
-        scope.lifetime.release()
-        return subscription
-
-    def held(
-        scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
-    ) -> abc.DisposableBase:
-        # Each part holds the scope, since after `share` the first ones outlive the last.
-        subscription = subscribe(scope, observer, scheduler)
-        scope.lifetime.hold()
-        return CompositeDisposable(subscription, Disposable(scope.lifetime.release))
-
-    return Observable(subscribe_in_scope)
+def _source_for(data: object) -> str:
+    if isinstance(data, str | os.PathLike):
+        return "read_ticks(path).pipe(...) or read_bars(path)"
+    is_listed = isinstance(data, Iterable) and not hasattr(data, "columns")
+    return "from_iterable(events)" if is_listed else "from_frame(frame)"
 
 
-def fail(observer: Observer, error: Exception) -> None:
-    """Send `error` downstream, and make sure that it is raised if nobody there handles it."""
-    try:
-        observer.on_error(error)
-    except Exception as unhandled:
-        # A synchronous `create` source swallows what its observer raises. Rx's trampoline
-        # runs this once that source has returned, and drops it if the first raise got through.
-        def raise_again(*_: object, error: Exception = unhandled) -> None:
-            raise error
+def of_events(events: Observable[_T], schema: Schema, plan: Plan) -> Stream[_T]:
+    """Return a stream of what a stock observable emits, one event at a time."""
+    return Stream(through_inlet(events, schema, plan), schema, plan, events)
 
-        CurrentThreadScheduler.singleton().schedule(raise_again)
-        raise
+
+def _opaque(events: Observable[_T], call: Call | str, source: Stream[Any]) -> Stream[_T]:
+    clock = source.schema.becoming()
+    sent = events if clock == Schema() else sent_as(events, clock)
+    return of_events(sent, clock, opaque(call, source.plan))
+
+
+def _multicast(events: ConnectableObservable[_T]) -> Stream[_T]:
+    source = as_stream(events.source)
+    if type(events.subject) is not Subject:  # any other keeps events for later subscribers
+        return _opaque(events, f"ops.multicast({type(events.subject).__name__}())", source)
+    plan = Plan(
+        "ops.publish()", (source.plan,), is_predictable=False, shares=events, connects_itself=False
+    )
+    return of_events(events, source.schema.unordered(), plan)
+
+
+def _recognised(
+    events: Observable[_T], origin: tuple[Call | str, Stream[Any]] | None = None
+) -> Stream[_T] | None:
+    """`origin` is the operator that made it and its input, where `pipe` has seen them."""
+    known = stock.recognise(events)
+    if known is None:
+        return None
+    inputs = [as_stream(each) for each in known.inputs]
+    plan = Plan(
+        known.name if len(inputs) > 1 else f"{known.name}(...)",
+        tuple(each.plan for each in inputs),
+        is_predictable=bool(inputs),
+        functions=(known.name, *known.functions) if known.functions else (),
+    )
+    if known.kind == "forwards":
+        plan = replace(plan, unsavable=unplaced(known.name))
+    elif not known.is_stateless:
+        plan = replace(plan, unsavable=opaque(known.name, plan).unsavable)
+    schema = common_schema([each.schema for each in inputs])
+    if known.kind == "selects":
+        schema = inputs[0].schema
+    elif known.kind == "maps":
+        schema = replace(inputs[0].schema, events=None, fields=None)
+    elif known.kind == "shares":
+        plan = replace(inputs[0].plan, connects_itself=True)
+    elif origin and not inputs:
+        plan, schema = opaque(origin[0], origin[1].plan), origin[1].schema.becoming()
+    # In a merge, feedback through a subject could cut in between two events of a burst.
+    is_safe = known.kind != "merges" or all(each.is_predictable for each in plan.stages())
+    if known.rebuild is None or not is_safe:
+        return of_events(events, schema, plan)
+    bursts = through_inlet(known.rebuild(_whole_bursts), schema, plan, whole=True)
+    return Stream(bursts, schema, plan, events)
+
+
+def _whole_bursts(source: Any) -> Observable[Burst]:
+    is_future = not isinstance(source, abc.ObservableBase)  # which `defer` and `catch` also take
+    stream = as_stream(reactivex.from_future(source) if is_future else source)
+    return through_outlet(stream.bursts, stream.schema, whole=True)
+
+
+def schema_of(source: Observable[Any]) -> Schema:
+    return as_stream(source).schema
+
+
+def bursts_of(source: Observable[Any]) -> Observable[Burst]:
+    """Return the bursts of any observable, without the empty ones that only stages need."""
+    return as_stream(source).bursts.pipe(operators.filter(len))  # type: ignore[arg-type]
+
+
+class DescribedOperator:
+    """An operator of ours, which prints as the call that made it."""
+
+    def __init__(self, operator: Operator[Any], call: Call) -> None:
+        self._operator, self._call = operator, call
+
+    def __call__(self, source: Observable[Any]) -> Stream[Any]:
+        given = as_stream(source, self)
+        result = as_stream(self._operator(given))
+        return result.planned_as(Plan(self._call, (given.plan,), result.plan))
+
+    def __repr__(self) -> str:
+        return str(self._call)
+
+
+def described(make: Callable[_P, _T], *, shows_arguments: bool = True) -> Callable[_P, _T]:
+    """Have the stream or operator that `make` returns print as the call that made it."""
+
+    @wraps(make)
+    def make_described(*args: _P.args, **options: _P.kwargs) -> _T:
+        made: Any = make(*args, **options)
+        shown = (args, options) if shows_arguments else ([...], {})
+        call = Call(make.__name__, *shown)
+        if isinstance(made, Stream):
+            return cast(_T, made.planned_as(Plan(call, expansion=made.plan)))
+        return cast(_T, DescribedOperator(made, call))
+
+    return make_described
+
+
+def described_without_arguments(make: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Do as `described` does, for a call whose arguments may hold a password or a token."""
+    return described(make, shows_arguments=False)
 
 
 class Stage(Part):
@@ -184,44 +282,47 @@ class Stage(Part):
     """For timers: `emit(produce)` sends what `produce()` yields. Hold `scope.lock`, then `lock`."""
 
     def process(self, burst: Burst) -> Iterable[Burst]:
-        """The bursts that follow from this one. Yield what came before a fault, then raise."""
+        """Yield the bursts that follow from this one. Before raising, yield what came earlier."""
         raise NotImplementedError
 
     def advance(self, mark: Watermark) -> Iterable[Burst]:
-        """The bursts that follow from the input's watermark. One that holds events overrides it."""
+        """Yield what follows from the input's watermark. A stage that holds events overrides it."""
         return (mark,) if self.schema.watermarked else ()
 
     def finish(self) -> Iterable[Burst]:
-        """The bursts that follow from the end of the input."""
+        """Yield the bursts that follow from the end of the input."""
         return ()
+
+    def rebind(self) -> None:
+        """Redo what `open` took from the schemas. They have changed before the first event."""
 
 
 def operator(
     make_stage: Callable[[], Stage], gives: Callable[[Schema], Schema] = Schema.becoming
 ) -> Operator[Any]:
-    """An Rx operator that runs a fresh stage for each subscription.
+    """Return an Rx operator that runs a fresh stage for each subscription.
 
     `gives` makes the output's schema from the input's when the pipeline is built, or refuses it.
     """
 
     def apply(source: Observable[Any]) -> Observable[Any]:
-        given = schema_of(source)
-        schema = gives(given)
+        stream = as_stream(source)
+        schema = gives(stream.schema)
 
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
             stage = make_stage()
-            stage.given, stage.schema = given, schema
+            stage.given, stage.schema = stream.schema, schema
             scope.join(stage)
-            link = _Link(stage, observer)
-            stage.scheduler = scheduler.chosen if isinstance(scheduler, Inline) else scheduler
+            link = _Link(stage, gives, observer)
+            stage.scheduler = chosen(scheduler)
             stage.lock, stage.emit = threading.RLock(), link.emit
-            return bursts_of(source, watermarks=True).subscribe(
+            return stream.bursts.subscribe(
                 link.on_burst, observer.on_error, link.on_completed, scheduler=scheduler
             )
 
-        return Stream(scoped(subscribe), schema)
+        return Stream(scoped(subscribe), schema, stream.plan.then("stage"))
 
     return apply
 
@@ -229,32 +330,52 @@ def operator(
 class _Link:
     """Carries bursts through a stage. Only the stage's own faults become `on_error`."""
 
-    def __init__(self, stage: Stage, observer: Any) -> None:
-        self._stage = stage
-        self._observer = observer
+    def __init__(self, stage: Stage, gives: Callable[[Schema], Schema], observer: Any) -> None:
+        self._stage, self._gives, self._observer = stage, gives, observer
+        self._has_begun = False
 
     def on_burst(self, burst: Burst) -> None:
         stage = self._stage
         with stage.scope.lifetime, stage.lock:
             if type(burst) is Watermark:
                 self.emit(stage.advance, burst)
+            elif type(burst) is SchemaUpdate:
+                self._update(burst.schema)
             else:
-                is_checked = stage.reads or stage.scope.check_unit.left
+                self._has_begun = True
+                is_checked = stage.reads or stage.scope.run.check_unit.left
                 self.emit(self._checked if is_checked else stage.process, burst)
 
+    def _update(self, given: Schema) -> None:
+        stage, before = self._stage, self._stage.schema
+        try:
+            if not self._has_begun:
+                stage.given, stage.schema = given, self._gives(given)
+                if stage.scope.is_open:
+                    stage.rebind()
+                after = stage.schema
+            elif (given.timezone, given.zones) != (stage.given.timezone, stage.given.zones):
+                # Two zones have met, which a stage that goes by days refuses.
+                zones = {stage.given.timezone or "UTC", given.timezone, *given.zones} - {None}
+                mixed = replace(stage.given, timezone=None, zones=tuple(sorted(map(str, zones))))
+                after = self._gives(mixed) if len(zones) > 1 else before
+            else:
+                return
+        except Exception as error:
+            fail(self._observer, error)
+            return
+        if after != before:
+            self._observer.on_next(SchemaUpdate(after))
+
     def _checked(self, burst: Burst) -> Iterable[Burst]:
-        if (check_unit := self._stage.scope.check_unit).left:
+        if (check_unit := self._stage.scope.run.check_unit).left:
             check_unit(burst)
         check_lacking(self._stage, burst)
         return self._stage.process(burst)
 
     def on_completed(self) -> None:
-        stage = self._stage
-        with stage.scope.lifetime, stage.lock:
-            stage.scope.flushing += 1
-            finished = self.emit(stage.finish)
-            stage.scope.flushing -= 1
-            if finished:
+        with self._stage.scope.lifetime, self._stage.lock:
+            if self.emit(self._stage.finish):
                 self._observer.on_completed()
 
     def emit(self, produce: Callable[..., Iterable[Burst]], *args: Burst) -> bool:

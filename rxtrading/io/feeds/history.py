@@ -55,8 +55,8 @@ class HistoryReading:
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
-            scope.health, scope.lacking, scope.monitored = self._own.health, self._own.lacking, True
-            scope.eager = self._run.eager
+            scope.health, scope.monitored = self._own.health, True
+            scope.run.lacking, scope.run.eager = self._own.lacking, self._run.eager
             scope.history.announce(True)
             scope.before_opening(lambda: self._announce(scope, observer))
             return bursts_of(history).subscribe(observer, scheduler=scheduler)

@@ -11,6 +11,7 @@ from reactivex import Observable
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import described
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
 from rxtrading.io.feeds.inbox import Inbox, bursts_in, checked_iterable
 
@@ -19,6 +20,7 @@ _Event = TypeVar("_Event")
 _READ_AHEAD = 1024  # the most items that are taken before the pipeline is done with them
 
 
+@described
 def from_iterable(events: Iterable[_Event] | Callable[[], Iterable[_Event]]) -> Observable[_Event]:
     """Emit the items of `events`: ticks, `TickBatch`es or any other events.
 
@@ -39,6 +41,7 @@ def from_iterable(events: Iterable[_Event] | Callable[[], Iterable[_Event]]) -> 
     return source(lambda: _IterableReader(make))
 
 
+@described
 def from_async(
     events: AsyncIterable[_Event] | Callable[[], AsyncIterable[_Event]],
 ) -> Observable[_Event]:

@@ -14,7 +14,7 @@ from rxtrading.core.records import Bar, Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.input_checks import UnitCheck
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.streams.stream import described, schema_of
 from rxtrading.core.time import SECOND, Duration, parse_duration
 from rxtrading.io.feeds.connection import ReconnectingFeed, ReconnectPolicy
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
@@ -61,6 +61,7 @@ def live(
     give_up: Duration | None = ...,
     max_waiting: int = ...,
 ) -> Observable[_Event]: ...
+@described
 def live(
     connect: _Connect[Any],
     *,
@@ -117,6 +118,7 @@ def live(
 
 class _LiveReader(Reader):
     signature = "live()"
+    is_live = True
 
     def __init__(
         self,

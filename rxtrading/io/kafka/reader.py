@@ -14,6 +14,7 @@ from rxtrading.core.records import Tick
 from rxtrading.core.schema import TICKS
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import described_without_arguments
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call, printable
 from rxtrading.core.time import Duration, parse_zone
@@ -34,6 +35,7 @@ _DEFAULTS = {
 _FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
 
 
+@described_without_arguments
 def read_kafka(
     brokers: str,
     topic: str,

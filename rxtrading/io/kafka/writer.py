@@ -9,7 +9,7 @@ from rxtrading.core.errors import ServiceError
 from rxtrading.core.records import Tick, fields_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described_without_arguments, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_time, parse_zone
 from rxtrading.io.kafka.client import Settings, Topic, TopicClient
@@ -23,6 +23,7 @@ _DEFAULTS = {
 }
 
 
+@described_without_arguments
 def write_kafka(
     brokers: str,
     topic: str,

@@ -8,6 +8,7 @@ from reactivex import Observable
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Quote, Tick
 from rxtrading.core.streams.source import source
+from rxtrading.core.streams.stream import described
 from rxtrading.core.time import Duration
 from rxtrading.io.market.formats.fields import Kind
 from rxtrading.io.market.inference import infer_spec
@@ -17,6 +18,7 @@ from rxtrading.io.tables.frame_table import is_frame
 from rxtrading.io.tables.paths import Path
 
 
+@described
 def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) -> Observable[Tick]:
     """Read the ticks in these files, in the order given. `-` is standard input.
 
@@ -47,6 +49,7 @@ def read_ticks(*paths: Path | Iterable[Path], **options: Unpack[TickOptions]) ->
     return read_market(*paths, kind="ticks", **options)
 
 
+@described
 def from_frame(frame: Any, **options: Unpack[TickOptions]) -> Observable[Tick]:
     """Read the ticks in a pandas or polars DataFrame or an Arrow table, in its rows' order.
 
@@ -65,6 +68,7 @@ def from_frame(frame: Any, **options: Unpack[TickOptions]) -> Observable[Tick]:
     return read_market(frame, kind="ticks", **options)
 
 
+@described
 def read_bars(
     *paths: Any,
     width: Duration | None = None,
@@ -90,6 +94,7 @@ def read_bars(
     return read_market(*paths, kind="bars", width=width, label=label, **options)
 
 
+@described
 def read_quotes(*paths: Any, **options: Unpack[QuoteOptions]) -> Observable[Quote]:
     """Read the quotes in these files, or in a frame. A row that gives one side keeps the other.
 

@@ -37,7 +37,7 @@ class _MarketReader(Reader):
         """Whether the pipeline may have been built before any row had come."""
 
     def open(self) -> None:
-        may_go_back = any(part.drops_any_late_tick for part in self.scope.parts)
+        may_go_back = any(part.drops_any_late_tick for part in self.scope.parts_to_the_end())
         self.spec = replace(self.spec, may_go_back=may_go_back)
         self.marks_follow = self.spec.merges or self._needs_first_pass()
 
@@ -62,7 +62,7 @@ class _MarketReader(Reader):
 
     def _needs_first_pass(self) -> bool:
         """Return whether a stage needs watermarks, which cost a first pass unless files merge."""
-        is_needed = any(part.needs_time_order for part in self.scope.parts)
+        is_needed = any(part.needs_time_order for part in self.scope.parts_to_the_end())
         return is_needed and self.spec.schema.watermarked and not self.spec.merges
 
 

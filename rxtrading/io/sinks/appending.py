@@ -12,7 +12,6 @@ from rxtrading.core.errors import OutputError
 from rxtrading.core.streams.scope import Scope, log
 from rxtrading.io.sinks import formats
 from rxtrading.io.sinks.output_file import OutputFile
-from rxtrading.io.sinks.reruns import is_live
 
 _LONGEST_QUOTE = 200
 
@@ -46,7 +45,7 @@ class Appender:
         self._scope = scope
         self._first_line = next(self._file.lines(), b"") if self._file.size else b""
         if self._file.size:
-            self._file.keep_lines(cut_unfinished=scope.resumable or is_live(scope))
+            self._file.keep_lines(cut_unfinished=scope.resumable or scope.is_live)
 
     @property
     def has_rows(self) -> bool:

@@ -13,7 +13,8 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import OutputError, ParameterError, check_choice, require_extra
 from rxtrading.core.records import has_fields
 from rxtrading.core.schema import Schema, Type
-from rxtrading.core.streams.stream import bursts_of, schema_of
+from rxtrading.core.streams.edge import SchemaUpdate
+from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.time import parse_zone
 from rxtrading.io.sinks.formats import holds_events, records_of
 from rxtrading.io.tables.arrays import to_arrow
@@ -43,11 +44,11 @@ def to_frame(
     parse_zone(timezone)
     library = pa if kind == "arrow" else require_extra(kind)
 
-    schema = schema_of(results)
+    bursts, schema = run_to_end(results)
     zone = timezone or schema.timezone
     if kind == "polars" and zone and zone[0] in "+-" and not zone.endswith(":00"):
         zone = "UTC"  # polars has offsets only of whole hours
-    table = table_of(bursts_to_end(results), zone, schema)
+    table = table_of(bursts, zone, schema)
     if kind == "polars":
         return library.from_arrow(table)
     return table.to_pandas() if kind == "pandas" else table
@@ -71,22 +72,21 @@ def table_of(
         raise OutputError(f"the results do not fit one table: {error}") from None
 
 
-def bursts_to_end(results: Observable[Any]) -> list[Burst]:
-    """Run `results` to its end, and return all its bursts."""
+def run_to_end(results: Observable[Any]) -> tuple[list[Burst], Schema]:
+    """Return all the bursts of `results`, and their schema as it is known by the end."""
     if CurrentThreadScheduler.singleton().schedule_required():
-        return _run(results)
+        return _run(as_stream(results))
     with ThreadPoolExecutor(1) as thread:  # in an Rx callback, a source would wait for its return
-        return thread.submit(_run, results).result()
+        return thread.submit(_run, as_stream(results)).result()
 
 
-def _run(results: Observable[Any]) -> list[Burst]:
+def _run(results: Stream[Any]) -> tuple[list[Burst], Schema]:
     bursts: list[Burst] = []
     end: Future[None] = Future()
-    with bursts_of(results).subscribe(
-        bursts.append, end.set_exception, lambda: end.set_result(None)
-    ):
+    with results.bursts.subscribe(bursts.append, end.set_exception, lambda: end.set_result(None)):
         end.result()
-    return bursts
+    updates = [burst.schema for burst in bursts if type(burst) is SchemaUpdate]
+    return list(filter(len, bursts)), updates[-1] if updates else results.schema
 
 
 def arrow_table(

@@ -15,7 +15,7 @@ from rxtrading.core.streams.stream import Stage
 from rxtrading.io.sinks import formats
 from rxtrading.io.sinks.frames import table_of, with_fields
 from rxtrading.io.sinks.output_file import as_output_error, check_not_an_input, claim
-from rxtrading.io.sinks.reruns import Reruns, is_live, zone_in_file
+from rxtrading.io.sinks.reruns import Reruns, zone_in_file
 
 _GROUP_ROWS, _GROUP_BURSTS = 1 << 17, 1 << 12
 
@@ -101,7 +101,7 @@ class ParquetWriter(Stage):
     def _appends(self) -> bool:
         """Return whether the file's existing rows must be kept."""
         has_rows = self._path.is_file() and self._path.stat().st_size > 0
-        return has_rows and (self._is_repeat or is_live(self.scope))
+        return has_rows and (self._is_repeat or self.scope.is_live)
 
     def _write_group(self) -> None:
         buffered, self._buffered, self._rows = self._buffered, [], 0

@@ -18,7 +18,7 @@ from rxtrading.core.errors import ParameterError, ServiceError, check_count
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Stopped, log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described_without_arguments, operator
 from rxtrading.core.time import SECOND, Duration, parse_duration, parse_zone
 from rxtrading.io.sinks import formats
 
@@ -32,6 +32,7 @@ _LONGEST_RETRY_AFTER = 600
 _RETRIED_STATUSES = {408, 409, 425, 429, *range(500, 600)}
 
 
+@described_without_arguments
 def post(
     url: str,
     *,

@@ -27,15 +27,10 @@ class _Hold:
 _holds: WeakValueDictionary[str, _Hold] = WeakValueDictionary()
 
 
-def is_live(scope: Scope) -> bool:
-    """Return whether `live` feeds the scope. Behind `merge`, that shows once it has begun."""
-    return scope.history.is_live or any(part.signature == "live()" for part in scope.parts)
-
-
 def zone_in_file(timezone: str | None, writer: Stage) -> str | None:
     """Return the zone of a file's times. A live run's always have one."""
     zone = zone_written(timezone, writer.given, writer.scope.lacking)
-    return zone or ("UTC" if is_live(writer.scope) else None)
+    return zone or ("UTC" if writer.scope.is_live else None)
 
 
 class Reruns:

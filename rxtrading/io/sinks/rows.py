@@ -9,7 +9,7 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import OutputError, ParameterError, StateError, check_choice
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import paths_being_read
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.system.paths import checked_path
 from rxtrading.core.time import parse_zone
 from rxtrading.io.sinks import formats
@@ -21,7 +21,7 @@ from rxtrading.io.sinks.output_file import (
     claim,
     matching_input,
 )
-from rxtrading.io.sinks.reruns import Reruns, is_live, zone_in_file
+from rxtrading.io.sinks.reruns import Reruns, zone_in_file
 
 Format = Literal["table", "csv", "jsonl"]
 
@@ -35,6 +35,7 @@ _OTHER_ENDINGS = (
 )
 
 
+@described
 def write_rows(
     path: str | os.PathLike[str] | None = None,
     *,
@@ -135,7 +136,7 @@ class _RowWriter(Stage):
             claim(self._file.path, self.scope)
             is_repeat = self._reruns.begin(self)
             self._file.open()
-            if self._appender or is_repeat or is_live(self.scope):
+            if self._appender or is_repeat or self.scope.is_live:
                 self._start_appending(self._file)
 
     def close(self) -> None:
@@ -181,7 +182,7 @@ class _RowWriter(Stage):
         }
 
     def restore(self, state: Any) -> None:
-        if self._file and is_live(self.scope):
+        if self._file and self.scope.is_live:
             self._appender = self._appender or Appender(self._file, self._format)
         saved_zone = [state["layout"][1]] if state["has_rows"] else []
         if self._appender:
@@ -221,7 +222,7 @@ class _RowWriter(Stage):
         return self._appender
 
     def _append_if_live(self) -> None:
-        if self._file and not self._appender and not self._has_begun and is_live(self.scope):
+        if self._file and not self._appender and not self._has_begun and self.scope.is_live:
             self._start_appending(self._file)
 
     def _append_if_history(self, paths: Sequence[Any]) -> None:

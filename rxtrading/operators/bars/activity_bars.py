@@ -11,7 +11,7 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError, ParameterError, check_count, check_positive
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import TIME_FIELDS, Duration
@@ -32,6 +32,7 @@ _FORMING = np.dtype(
 )
 
 
+@described
 def tick_bars(
     count: int,
     *,
@@ -59,6 +60,7 @@ def tick_bars(
     return operator(lambda: _ActivityBars(False, size, timing, allow_nonpositive), gives)
 
 
+@described
 def volume_bars(
     volume: float,
     *,

@@ -13,7 +13,7 @@ from rxtrading.core.errors import InputError, ParameterError, check_choice
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
@@ -57,6 +57,7 @@ class _Options(NamedTuple):
     forming: abc.ObserverBase[Bar] | None
 
 
+@described
 def bars(
     window: Duration = "5min",
     *,

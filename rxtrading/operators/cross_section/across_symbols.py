@@ -14,7 +14,7 @@ from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema, Type
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free
@@ -32,6 +32,7 @@ _DUE = " "  # the column of the time at which its window is complete
 _By = str | Mapping[str, Hashable] | None
 
 
+@described
 def across_symbols(value: Indicator | str, /, *, by: _By = None, **columns: str) -> Operator[Row]:
     """Give each bar its standing among all symbols' bars of that window, once they are complete.
 

@@ -119,6 +119,10 @@ class BufferingStage(Stage):
         if self.timing.idle is not None:
             self._idle = IdleTimer(self, self.timing.idle, self._on_idle)
 
+    def rebind(self) -> None:
+        self.close()
+        self.open()
+
     def close(self) -> None:
         self.scope.history.on_end.remove(self._confirm_history)
         if self._idle is not None:

@@ -11,7 +11,7 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator
+from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
@@ -25,6 +25,7 @@ _SHARED = ("symbol", "start", "end", "time")
 _Fields = dict[str, Any]
 
 
+@described
 def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) -> Operator[Row]:
     """Add to every other symbol's bar the fields of the bar of `symbol` with the same start.
 

@@ -15,13 +15,13 @@ from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Quote, Row, fields_of
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.saving import resume_from, save_state
-from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
+from rxtrading.core.streams.scope import Saving, log
+from rxtrading.core.streams.side_input import SideInput
+from rxtrading.core.streams.stream import Operator, Stage, described, operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MINUTE, Duration, format_duration, parse_duration
 from rxtrading.engine.fields import check_free
 from rxtrading.operators.base.event_columns import column_of, frozen, runs_of, with_columns
-from rxtrading.operators.joins.side_input import SideInput
 
 _SIDES = ("bid", "ask")
 _MAX_READ_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
@@ -36,6 +36,7 @@ _DISORDERS = {
 }
 
 
+@described
 def with_quotes(
     quotes: Observable[Any], max_age: Duration | None = None, *, max_lag: Duration = "2min"
 ) -> Operator[Row]:
@@ -99,7 +100,7 @@ class _WithQuotes(Stage):
             self.unsavable = f"with_quotes cannot go on with its quotes, since {reason}"
 
     def open(self) -> None:
-        self._input.scope.resumable = self.scope.resumable
+        self._input.scope.saving = Saving() if self.scope.resumable else None
         if self._saved_input is not None:
             resume_from(self._input.scope, self._saved_input, "the saved state of the quotes")
         try:
@@ -206,6 +207,8 @@ class _WithQuotes(Stage):
         return max(latest - self._lag, min(long_ago, latest) if far_enough else MIN_TIME)
 
     def _receive(self, burst: Burst) -> None:
+        if not len(burst):
+            return
         with self._quotes_lock:
             if isinstance(burst, Columns):
                 self._add_pending()

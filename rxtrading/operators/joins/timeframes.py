@@ -9,7 +9,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.records import Bar, Row, fields_of
 from rxtrading.core.schema import BARS, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, operator
+from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
@@ -32,6 +32,7 @@ from rxtrading.operators.keyed_scan import KeyedScan
 from rxtrading.operators.windows.aggregation import Aggregation
 
 
+@described
 def with_timeframe(
     window: Duration, /, *, timezone: str | None = None, **named: Indicator
 ) -> Operator[Row]:
@@ -99,6 +100,9 @@ class _WithTimeframe(KeyedScan):
     @cached_property
     def aggregation(self) -> Aggregation:
         return Aggregation(self.named, self._longer)
+
+    def rebind(self) -> None:
+        self.open()
 
     def open(self) -> None:
         self._table = timetable(self._width, self._longer.timezone, self._longer.hours)

@@ -16,7 +16,7 @@ from rxtrading.core.records import Row, Tick
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, operator, schema_of
+from rxtrading.core.streams.stream import Operator, described, operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
@@ -44,6 +44,7 @@ _COSTLY_OVERLAP = 50
 _START = attrgetter("start")
 
 
+@described
 def windows(
     shape: WindowShape,
     /,

@@ -113,7 +113,9 @@ def test_a_shared_pipeline_outlives_its_first_subscriber(tmp_path):
 
 
 def test_flat_map_under_a_checkpoint_loses_nothing(tmp_path):
-    twice = TICKS.pipe(ops.flat_map(lambda tick: rx.of(tick, tick)), rt.checkpoint(tmp_path))
+    twice = TICKS.pipe(
+        rt.stateless(ops.flat_map(lambda tick: rx.of(tick, tick))), rt.checkpoint(tmp_path)
+    )
     assert [len(collect(twice)) for _ in range(2)] == [2 * ROWS, 0]
 
 
@@ -125,7 +127,7 @@ def test_flat_map_in_a_query_is_done_before_the_answer():
 
 
 def test_state_inside_flat_map_is_refused_by_a_checkpoint(tmp_path):
-    grouped = TICKS.pipe(ops.group_by(lambda tick: tick.symbol), ops.flat_map(rt.bars()))
+    grouped = TICKS.pipe(rt.stateless(ops.flat_map(lambda tick: rx.of(tick).pipe(rt.bars()))))
     with pytest.raises(rt.StateError, match=r"bars\('5min'\) is inside a stock operator"):
         collect(grouped.pipe(rt.checkpoint(tmp_path)))
     assert not (tmp_path / "checkpoint.jsonl").exists()

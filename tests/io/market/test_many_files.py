@@ -10,7 +10,6 @@ import pytest
 
 from rxtrading import InputError, OutputError, Tick, read_bars, read_ticks, write_rows
 from rxtrading.core.columns import Watermark
-from rxtrading.core.streams.stream import bursts_of
 from rxtrading.io.market.order import external_sort
 from tests.io.resuming import last_state, refusal, run
 from tests.support import collect
@@ -90,7 +89,7 @@ def test_a_merge_is_a_stable_sort_with_true_watermarks_and_resumes_anywhere(seed
         assert run(merged("."), state)[::2] == (ticks[done:], [])
 
     marks = [0]
-    for burst in collect(bursts_of(merged("."), watermarks=True)):
+    for burst in collect(merged(".").bursts):
         marks += [burst.time] if type(burst) is Watermark else []
         assert all(tick.time >= marks[-1] for tick in burst)
     assert marks == sorted(marks) and marks[-1] == ticks[-1].time and len(marks) > 3

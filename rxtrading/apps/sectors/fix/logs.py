@@ -13,7 +13,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import StateError
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import Stream, bursts_of
+from rxtrading.core.streams.stream import Stream, bursts_of, described
 from rxtrading.core.text import describe_call
 from rxtrading.io.tables.decoding import decode
 from rxtrading.io.tables.input_file import FileFingerprint, InputFile
@@ -22,6 +22,7 @@ from rxtrading.io.tables.paths import Path, list_paths, name_of, size_of
 _BURST_BYTES = 1 << 16  # so few orders are gone before the garbage collector looks at them
 
 
+@described
 def read_orders(*paths: Path | Iterable[Path], check: bool = False) -> Observable[Order]:
     """Read the NewOrderSingle messages of FIX logs, in the order given. `-` is standard input.
 

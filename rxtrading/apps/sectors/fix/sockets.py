@@ -16,6 +16,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ServiceError
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.source import Reader, source
+from rxtrading.core.streams.stream import described
 from rxtrading.core.system.address import Address
 
 MAX_CONNECTIONS = 64
@@ -30,6 +31,7 @@ _BACKLOG_SECONDS = 5.0
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 
 
+@described
 def listen_for_orders(address: str | int, *, check: bool = False) -> Observable[Order]:
     """Read the orders that any senders write to `address`: `HOST:PORT`, or a loopback port.
 
@@ -39,6 +41,7 @@ def listen_for_orders(address: str | int, *, check: bool = False) -> Observable[
     return ended_by_stop(source(lambda: _Listener(where, check), ORDERS))
 
 
+@described
 def connect_for_orders(address: str | int, *, check: bool = False) -> Observable[Order]:
     """Read the orders that the server at `address` sends. Reconnect if the connection is lost.
 
