@@ -124,12 +124,15 @@ def apply(operator: Callable[[Any], Any], source: Stream[Any]) -> Any:
     if type(result) is Observable:
         name = call or _name_of(operator)
         result = _recognised(result, (name, source)) or _opaque(result, name, source)
-    elif call and isinstance(result, Stream) and not source.plan.why_unsavable():
-        if result.plan.why_unsavable():  # blame what the user wrote, and not what it is made of
-            return result.planned_as(opaque(call, source.plan))
+    elif call and isinstance(result, Stream) and _adds_state(source.plan, result.plan):
+        return result.planned_as(opaque(call, source.plan))  # as written, not as RxPY builds it
     if call is None or result is source or not isinstance(result, Stream):
         return result
     return result.planned_as(Plan(call, (source.plan,), result.plan))
+
+
+def _adds_state(before: Plan, after: Plan) -> bool:
+    return after.why_unsavable() is not None and before.why_unsavable() is None
 
 
 def _name_of(operator: Any) -> str:
