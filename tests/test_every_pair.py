@@ -64,7 +64,7 @@ NO_ROWS = {
 }
 RUN_ELSEWHERE = {
     *("checkpoint", "live_console", "monitor", "post", "serve_metrics"),  # pass all on unchanged
-    *("write_kafka", "write_rows"),
+    *("write_kafka", "write_rows", "stateless"),
     *("answers", "literal_answers", "literal_breakouts", "literal_emas"),  # the challenge's own
     *("cleaned_records", "dividend_findings", "price_earnings", "sector_alerts"),  # other records
 }

@@ -21,7 +21,7 @@ class Wall:
         self.now, self.stopped, self.plans = 0.0, False, {}
         self.pacer = Pacer(speed, start, lambda: self.now)
         self.pacer.scope = Scope()
-        self.pacer.scope.stopping = self
+        self.pacer.scope.run.stopping = self
 
     def is_set(self):
         return self.stopped

@@ -48,7 +48,7 @@ def test_a_symbol_that_lags_is_late_only_when_the_order_is_across_symbols():
 
 
 def test_only_an_order_across_symbols_is_kept_from_sharding():
-    parts = [Feed(reorder("1s", across_symbols=flag)).scope.parts[0] for flag in (False, True)]
+    parts = [Feed(reorder("1s", across_symbols=flag)).scope.parts[-1] for flag in (False, True)]
     assert [bool(part.across_symbols) for part in parts] == [False, True]
 
 

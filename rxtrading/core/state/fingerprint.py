@@ -141,6 +141,7 @@ class _Walk:
 
     def _definition(self, value: FunctionType | type) -> list[Any]:
         """Take code of ours and of libraries by its name, so that an upgrade changes nothing."""
+        value = vars(value).get("_compared_as", value)
         if _is_private(value):
             return []
         if isinstance(value, type):

@@ -262,6 +262,7 @@ def described(make: Callable[_P, _T], *, shows_arguments: bool = True) -> Callab
             return cast(_T, made.planned_as(Plan(call, expansion=made.plan)))
         return cast(_T, DescribedOperator(made, call))
 
+    vars(make_described)["_compared_as"] = make  # so that a checkpoint sees no wrapper
     return make_described
 
 

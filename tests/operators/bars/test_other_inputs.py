@@ -212,7 +212,7 @@ def test_watching_the_forming_bar_changes_no_closed_one():
 def test_the_console_can_look_at_the_open_bar(query):
     with Feed(query) as feed:
         feed.push([tick(0, 5), tick(1, 7)])
-        (stage,) = feed.scope.parts
+        stage = feed.scope.parts[-1]
         assert (stage.forming_bar("A")[2:7], stage.forming_bar("B")) == ((5, 7, 5, 7, 2), None)
 
 

@@ -96,7 +96,7 @@ def test_cuts_and_restarts_change_no_pair(seed):
 
 
 def test_pairing_is_kept_from_sharding():
-    assert Feed(paired_with("I")).scope.parts[0].across_symbols
+    assert Feed(paired_with("I")).scope.parts[-1].across_symbols
 
 
 @pytest.mark.parametrize("events", [[tick(0)], [BARS["B"], BARS["A"]]])
