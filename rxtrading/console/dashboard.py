@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from rxtrading.apps.sectors.records import Order, SectorSlice
+from rxtrading.charts import figures
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
 from rxtrading.console.client_timing import ClientTiming
 from rxtrading.console.layout import FieldLayout
 from rxtrading.console.market import MOST_SYMBOLS, MarketState
 from rxtrading.console.selection import Selection
-from rxtrading.console.views import figures, overview, status
+from rxtrading.console.views import overview, status
 from rxtrading.console.views.chart import draw_chart
 from rxtrading.console.views.heat_map import SectorHistory, draw_sectors
 from rxtrading.console.views.watch_list import draw_watch_list

@@ -25,7 +25,7 @@ Normal = tuple[float | None, float | None]
 
 
 class Baseline:
-    """Share totals by day and slice. Normal is taken over the `days` trading days before a day."""
+    """The share totals by day and slice. Normal is taken over the `days` trading days before."""
 
     def __init__(self, settings: Mapping[str, str], days: int) -> None:
         self._settings, self._days = settings, days

@@ -204,7 +204,7 @@ class SliceTotaller(Stage):
             self._copies.add(key)
 
     def _keep_keys_of(self, day_prefix: str) -> None:
-        """Forget all keys but those of the day that begins, such as its orders before the open."""
+        """Forget the keys of all days but the new one, whose early orders stay known."""
         self._seen, self._copies = (
             {key.removeprefix(day_prefix) for key in keys if key.startswith(day_prefix)}
             for keys in (self._seen | self._seen_before, self._copies)

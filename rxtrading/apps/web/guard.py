@@ -26,7 +26,7 @@ def is_loopback(host: str) -> bool:
 
 
 class RequestGuard:
-    """ASGI middleware. With `local`, the service answers only to loopback's names."""
+    """ASGI middleware that makes the checks. With `local`, it accepts only loopback's names."""
 
     def __init__(self, app: ASGIApp, limits: Limits, local: bool) -> None:
         self._app, self._limits, self._local = app, limits, local

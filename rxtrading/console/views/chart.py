@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rxtrading.charts import figures
 from rxtrading.charts.candles import fill_candles, price_range
 from rxtrading.console.canvas import (
     FAINT,
@@ -18,7 +19,6 @@ from rxtrading.console.canvas import (
 )
 from rxtrading.console.layout import CLOSE, HIGH, LOW, OPEN, START, TIME, ChartLine, FieldLayout
 from rxtrading.console.market import Floats, MarketState
-from rxtrading.console.views import figures
 from rxtrading.core.records import Bar, Signal
 from rxtrading.core.time import DAY, MINUTE
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rxtrading.apps.sectors.records import SectorSlice
+from rxtrading.charts import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
-from rxtrading.console.views import figures
 
 _SLICES = 400
 _BOUNDS = (-1.0, -0.25, 0.25, 1.0, 2.0)  # deviations from normal, between one shade and the next

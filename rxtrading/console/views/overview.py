@@ -5,10 +5,11 @@ from itertools import islice
 
 import numpy as np
 
+from rxtrading.charts import figures
 from rxtrading.console.canvas import FAINT, FALLING, RISING, SIDES, Canvas, shortened
 from rxtrading.console.layout import PNL
 from rxtrading.console.market import MarketState, gaps
-from rxtrading.console.views import figures
+from rxtrading.console.views import cell_text
 
 _REFRESH_SECONDS = 1.0  # a ranking that changed with every frame could not be read
 _MOST_NEAR = 100
@@ -82,7 +83,7 @@ def draw_newest(canvas: Canvas, market: MarketState, timezone: str | None) -> No
         body.put(0, len(signals) or 1, f"△ {market.artefacts:,} first-bar Buys", FAINT)
     for y, signal in enumerate(signals):
         arrow, style = SIDES[signal.side]
-        body.put(0, y, figures.recent(signal.time, market.time, timezone), FAINT)
+        body.put(0, y, cell_text.recent(signal.time, market.time, timezone), FAINT)
         body.put(6, y, f"{arrow} {signal.side.upper()}", style)
         x = body.put(13, y, shortened(signal.symbol, body.width - 13))
         close = market.close_of(signal) if body.width >= _ROOM_FOR_PRICES else math.nan
@@ -107,7 +108,7 @@ def draw_nearest(canvas: Canvas, market: MarketState, overview: MarketOverview) 
 def draw_leaders(canvas: Canvas, market: MarketState, overview: MarketOverview) -> None:
     traded = market.layout.has_backtest
     if traded:
-        body = canvas.titled("Total pnl ", figures.signed(overview.pnl))
+        body = canvas.titled("Total pnl ", cell_text.signed(overview.pnl))
     else:
         body = canvas.titled("Largest changes")
     if not overview.leaders:
@@ -116,7 +117,9 @@ def draw_leaders(canvas: Canvas, market: MarketState, overview: MarketOverview) 
         sorted(overview.leaders[: body.height], key=lambda e: -e[1])
     ):
         body.put(0, y, shortened(symbol, body.width - 12))
-        body.put_right(body.width, y, *(figures.signed(move) if traded else figures.percent(move)))
+        body.put_right(
+            body.width, y, *(cell_text.signed(move) if traded else cell_text.percent(move))
+        )
 
 
 def draw_breadth(canvas: Canvas, overview: MarketOverview) -> None:

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
+from rxtrading.charts import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
 from rxtrading.console.selection import Selection
-from rxtrading.console.views import figures
 from rxtrading.core.health import Health
 
 _RATE_SECONDS = 3.0

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rxtrading.charts import figures
 from rxtrading.console.canvas import (
     ACCENT,
     ARTEFACT,
@@ -20,7 +21,7 @@ from rxtrading.console.canvas import (
 from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW
 from rxtrading.console.market import Floats, MarketState
 from rxtrading.console.selection import Selection
-from rxtrading.console.views import figures
+from rxtrading.console.views import cell_text
 
 _LEVELS = np.array(list("▁▂▃▄▅▆"))  # no higher, or the lines of the list would run together
 _SHORTEST_SPARK, _LONGEST_SPARK = 5, 48
@@ -77,7 +78,7 @@ def draw_watch_list(
     for y, symbol in known.items():
         for index, signal in enumerate(list(market.signals.get(symbol, ()))[-3:]):
             arrow, style = ARTEFACT if market.is_artefact(signal) else SIDES[signal.side]
-            when = figures.recent(signal.time, market.time, timezone) * (marks == _TIMED_MARKS)
+            when = cell_text.recent(signal.time, market.time, timezone) * (marks == _TIMED_MARKS)
             canvas.put(x + 1 + index * (len(when) + 2), y, arrow + when, style)
 
 
@@ -140,7 +141,7 @@ def _cell(market: MarketState, name: str, value: Any) -> Span:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return shortened(str(value), 12), ""
     if name == PNL and market.layout.has_backtest:
-        return figures.signed(value)
+        return cell_text.signed(value)
     if field is None and name in ("change", "gap"):
-        return figures.percent(value)
+        return cell_text.percent(value)
     return f"{value:,.0f}" if field and field.type == "int" else figures.price(value), ""

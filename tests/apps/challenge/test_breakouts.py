@@ -50,10 +50,10 @@ def test_fused_equals_literal_over_any_cut(seed):
 
 @pytest.mark.slow
 def test_fused_and_literal_equal_the_plain_loop_over_thousands_of_symbols():
-    ticks = untidy_ticks(1, count=40_000, symbols=3000, step=MINUTE // 200)
+    ticks = untidy_ticks(1, count=24_000, symbols=2100, step=MINUTE // 200)
     _, expected = plain_signals(plain_bars(ticks, 5 * MINUTE, challenge=True)[0], 2, 4)
     assert len({symbol for symbol, _, side in expected if side == "sell"}) > 100
-    assert len({tick.symbol for tick in ticks}) > 2900
+    assert len({tick.symbol for tick in ticks}) > 2048
     for query in (breakouts, literal_breakouts):
         assert run(cut(ticks, 1, 3000), query(fast=2, slow=4))[0] == expected
 

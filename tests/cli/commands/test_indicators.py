@@ -6,8 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
+from rxtrading import Bar
 from rxtrading.cli.main import main
-from rxtrading.core.records import Bar
 from tests.indicators.samples import BUILT_IN, IN_TALIB, assert_agree, real_bars, talib_table
 from tests.support import SAMPLE, assert_refused, cli, us_trades
 

@@ -38,6 +38,13 @@ def test_a_pattern_file_finds_what_a_loop_over_pandas_bars_and_talib_finds():
     assert sorted(found) == expected != []
 
 
+def test_a_patterns_exchange_gives_the_zone_of_times_that_have_none(tmp_path):
+    (tmp_path / "mine.toml").write_text("hours = 'XNYS'\nstep = [{ when = 'close > 0' }]")
+    (tmp_path / "A.csv").write_text("time,price\n2026-03-02 09:30,1\n")
+    (row,) = table("pattern", tmp_path / "mine.toml", tmp_path / "A.csv")
+    assert row["start"] == "2026-03-02T09:30:00.000-05:00"
+
+
 def test_a_pattern_goes_on_from_a_checkpoint_in_the_middle_of_a_match(tmp_path):
     header, *lines = SAMPLE.read_text().splitlines(keepends=True)
     cut = next(at for at, line in enumerate(lines) if "02T10:30" in line)

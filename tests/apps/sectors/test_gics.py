@@ -1,10 +1,8 @@
 import csv
-from datetime import date
 
 import pytest
 
 from rxtrading import InputError, ParameterError, read_gics
-from rxtrading.apps.sectors.renames import Rename, RenameFile, renamed
 from tests.support import real_data
 
 
@@ -54,25 +52,6 @@ def test_a_name_wins_over_the_code_and_an_unclassified_symbol_is_counted(saved, 
 def test_a_mistake_in_the_map_is_named(saved, text, said):
     with pytest.raises(InputError, match=said):
         read_gics(saved(text))
-
-
-@pytest.mark.parametrize("listed", "ABC")
-def test_a_chain_of_renames_works_from_whichever_symbol_the_map_has(listed):
-    renames = [Rename(date(2020, 1, 20), "B", "C"), Rename(date(2020, 1, 10), "A", "B")]
-    for day, symbol in {9: "A", 10: "B", 19: "B", 20: "C"}.items():
-        assert renamed({listed: "Energy"}, renames, date(2020, 1, day)) == {symbol: "Energy"}
-
-
-@pytest.mark.parametrize(
-    ("row", "said"),
-    [("01/02/2024,A,B", "two readings"), ("soon,A,B", "not a date"), ("2024-01-02,A,", "needs")],
-)
-def test_a_bad_rename_stops_the_start_but_not_a_run(saved, caplog, row, said):
-    renames = RenameFile(saved("date,old,new\n2007-08-27,SUNW,JAVA\n"))
-    with pytest.raises(InputError, match=f"line 2: .*{said}"):
-        RenameFile(saved(f"date,old,new\n{row}\n"))
-    assert renames.latest() == (Rename(date(2007, 8, 27), "SUNW", "JAVA"),)
-    assert "stay in force" in caplog.text
 
 
 @pytest.mark.parametrize("typed", ["health care", "Health Care.", "HealthCare", "Ｈealth Care"])

@@ -2,10 +2,7 @@
 
 import math
 
-from rxtrading.charts.figures import NOTHING as NOTHING
-from rxtrading.charts.figures import amount as amount
-from rxtrading.charts.figures import moment as moment
-from rxtrading.charts.figures import price as price
+from rxtrading.charts.figures import NOTHING, moment, price
 from rxtrading.console.canvas import FAINT, FALLING, RISING, Span
 from rxtrading.core.time import HOUR
 

@@ -6,9 +6,11 @@ import pytest
 
 from rxtrading import (
     CorporateRecord,
+    Finding,
     Health,
     InputError,
     ParameterError,
+    Valuation,
     cleaned_records,
     dividend_findings,
     monitor,
@@ -17,7 +19,6 @@ from rxtrading import (
     read_corporate_actions,
     to_frame,
 )
-from rxtrading.apps.corporate.records import Finding, Valuation
 from tests.support import ROOT, cli, collect
 
 SAMPLE = ROOT / "examples" / "data" / "corporate-actions.csv"
