@@ -27,7 +27,9 @@ from tests.support import (
 def serving(*args):
     with started("serve", "--port", "0", *args) as service:
         said = service.stderr.readline()
-        assert said.startswith("listening on 127.0.0.1:"), said + service.stderr.read()
+        if not said.startswith("listening on 127.0.0.1:"):
+            service.kill()  # or its output never ends
+            pytest.fail(said + service.stderr.read())
         yield service, ["challenger", "--address", said.split()[-1], "--timeout", "60s"]
 
 
