@@ -6,6 +6,7 @@ object in a list, such as `levels.bid_px_00`.
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import reduce
 from operator import getitem
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rxtrading.core.errors import InputError
-from rxtrading.io.tables.arrays import plain
+from rxtrading.io.tables.arrays import plain, texts
 from rxtrading.io.tables.blocks import TextBlock
 from rxtrading.io.tables.header import HEAD_LINES, Header
 from rxtrading.io.tables.rows import Rows
@@ -70,6 +71,13 @@ class JsonLinesParser:
         return text.rfind(b"\n") + 1
 
     def parse(self, block: TextBlock, decimal: str | None) -> Rows:
+        """Return the rows of a block, without comments and empty lines."""
+        rows = self._all_at_once(block) or self._line_by_line(block)
+        if not block.text.isascii() or b"\\u" in block.text:
+            rows.columns.update({field: _composed(it) for field, it in rows.columns.items()})
+        return rows
+
+    def _all_at_once(self, block: TextBlock) -> Rows | None:
         from pyarrow import json as arrow_json
 
         try:
@@ -84,7 +92,7 @@ class JsonLinesParser:
                 return Rows(columns, block.line_numbers(), {}, block.last)
         except (pa.ArrowException, UnicodeError):
             pass
-        return self._line_by_line(block)
+        return None
 
     def _line_by_line(self, block: TextBlock) -> Rows:
         objects, faults = {}, {}
@@ -128,6 +136,15 @@ def _column(table: pa.Table, path: _Path) -> pa.Array:
     for step in path[1:]:
         column = pc.list_element(column, 0) if step == 0 else pc.struct_field(column, [step])
     return plain(column)
+
+
+def _composed(column: pa.Array) -> pa.Array:
+    """Return text in Unicode's NFC, since an accent may be saved with its letter or apart."""
+    if column.type != pa.string():
+        return column
+    encoded = column.dictionary_encode()
+    distinct = [unicodedata.normalize("NFC", cell) for cell in encoded.dictionary.to_pylist()]
+    return texts(distinct).take(encoded.indices)
 
 
 def _object(line: bytes, **options: Any) -> dict[str, Any] | None:

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import random
 
 import pyarrow as pa
@@ -61,6 +62,13 @@ def test_rows_before_a_ragged_one_are_given(tmp_path):
     assert next(rows).cells == {"a": "1"}
     with pytest.raises(InputError, match=r"t\.csv, line 3: the row has 1 field where"):
         next(rows)
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+def test_an_accent_in_json_lines_is_read_alike_with_its_letter_or_apart(escaped, tmp_path):
+    lines = (json.dumps({"a": a, "b": None}, ensure_ascii=escaped) for a in ("\xe9", "e\u0301"))
+    rows = rows_of(tmp_path, "\n".join(lines))
+    assert rows == [(line, {"a": "\xe9", "b": ""}) for line in (1, 2)]
 
 
 def test_parquet_gives_text_too(tmp_path):
