@@ -117,6 +117,7 @@ class FileTable:
         return rows._replace(faults=faults, end=max(rows.end, after))
 
     def _accept(self, header: Header, sample: Sampler) -> None:
+        """Review and check a header, and make it the table's."""
         try:
             header = header.reviewed(self.name, os.fspath(self._path), sample)
         except InputError:
@@ -174,6 +175,7 @@ class FileTable:
         return head + b"\n" * is_unfinished, found
 
     def _text(self, pieces: Iterator[bytes], after: int, live: bool) -> Generator[Rows, None, None]:
+        """Parse the text. Unless it is `live`, threads take over after the first rows."""
         head, found = yield from self._read_head(pieces)
         if objects := first_objects(head):
             self.decimal = self.decimal or "."
@@ -186,9 +188,8 @@ class FileTable:
         def parse(block: TextBlock) -> Rows:
             if not block.text or (sampled and block.last <= after):
                 return no_rows(block.last)
-            # Until the first rows show the mark, `1.234` is in doubt only between semicolons.
-            guess = None if sampled or found.delimiter == ";" else "."
-            return parser.parse(block, self.decimal or guess)
+            has_point = not (sampled or _may_have_decimal_comma(block.text, found.delimiter))
+            return parser.parse(block, self.decimal or ("." if has_point else None))
 
         blocks = split_blocks(chain([below], pieces), parser.end_of_rows, self.name, found.line)
         for rows in map(parse, blocks):
@@ -229,14 +230,9 @@ class FileTable:
                 ) as source,
             ):
                 self._accept(self._match(source.schema_arrow.names), partial(_first_batch, source))
-                names = {field: self.header.name(field) for field in self.header.places}
-                self._row_count, end = source.metadata.num_rows, 0
+                self._row_count = source.metadata.num_rows
                 yield no_rows(0)
-                for batch in source.iter_batches(BATCH_ROWS, columns=sorted({*names.values()})):
-                    start, end = end, end + len(batch)
-                    if end > after or not start:
-                        columns = {field: plain(batch[name]) for field, name in names.items()}
-                        yield Rows(columns, np.arange(start, end) + 1, {}, end)
+                yield from _batches(source, self.header, BATCH_ROWS, after)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
 
@@ -253,12 +249,23 @@ def _is_enough(header: Header, lines: int, path: str) -> bool:
     return not header.missing() and (lines > header.line or not needs_row)
 
 
+def _batches(source: Any, header: Header, size: int, after: int = 0) -> Iterator[Rows]:
+    """Yield a Parquet file's first batch, and those that have rows below row `after`."""
+    names, end = {field: header.name(field) for field in header.places}, 0
+    for batch in source.iter_batches(size, columns=sorted({*names.values()})):
+        start, end = end, end + len(batch)
+        if end > after or not start:
+            columns = {field: plain(batch[name]) for field, name in names.items()}
+            yield Rows(columns, np.arange(start, end) + 1, {}, end)
+
+
 def _first_batch(source: Any, header: Header) -> tuple[Rows, str]:
-    names = {field: header.name(field) for field in header.places}
-    for batch in source.iter_batches(REVIEWED_ROWS, columns=sorted({*names.values()})):
-        columns = {field: plain(batch[name]) for field, name in names.items()}
-        return Rows(columns, np.arange(len(batch)), {}, len(batch)), "."
-    return no_rows(0), "."
+    return next(_batches(source, header, REVIEWED_ROWS), no_rows(0)), "."
+
+
+def _may_have_decimal_comma(text: bytes, delimiter: str) -> bool:
+    """Return whether `1.234` in this text could be a number with a thousands separator."""
+    return delimiter == ";" or (b'"' if delimiter == "," else b",") in text
 
 
 def _decimal_mark(rows: Rows, delimiter: str) -> str | None:

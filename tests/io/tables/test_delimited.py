@@ -5,7 +5,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from rxtrading import InputError, read_ticks
+from rxtrading import InputError, read_bars, read_ticks
 from rxtrading.io.tables import delimited
 from tests.support import collect
 
@@ -98,3 +98,10 @@ def test_an_odd_cell_is_read_as_it_is_from_text(place, kind, both_ways):
             rows = some_rows(rng, form)[:3]
             rows[-1][place] = cell
             both_ways(rows)
+
+
+def test_any_column_can_show_that_points_separate_thousands(tmp_path):
+    path = tmp_path / "A.tsv"
+    rows = ["Date Close AdjClose", "2026-03-02 1.234 1.230,5", "2026-03-03 1.240 1.236,5", ""]
+    path.write_text("\n".join(rows).replace(" ", "\t"))
+    assert [bar.close for bar in collect(read_bars(path))] == [1234, 1240]
