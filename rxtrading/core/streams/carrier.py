@@ -26,6 +26,7 @@ class Carrier(PeriodicScheduler):
         *,
         inlet: Any = None,
         inline: bool = False,
+        is_alone: bool = False,
     ) -> None:
         self.scope, self.inlet = scope, inlet
         self.chosen: abc.SchedulerBase | None = chosen(scheduler)
@@ -33,6 +34,8 @@ class Carrier(PeriodicScheduler):
         self.inline_in: Scope | None = scope if inline else inherited
         """Once this scope is open, work such as `flat_map`'s is done at once. Rx would queue it,
         and a checkpoint or an answer would be made without it."""
+        self.is_alone: bool = is_alone or (isinstance(scheduler, Carrier) and scheduler.is_alone)
+        """Whether the plan has one source and nothing that schedules work while that is read."""
         self._timers: Any = self.chosen or TimeoutScheduler.singleton()
 
     def __bool__(self) -> bool:

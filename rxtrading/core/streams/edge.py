@@ -101,13 +101,18 @@ def through_inlet(
 def through_outlet(
     bursts: Observable[Burst], schema: Schema, *, whole: bool = False, is_last: bool = False
 ) -> Observable[Any]:
-    """Return the single events of these `bursts`, or else each burst `whole`."""
+    """Return the single events of these `bursts`, or else each burst `whole`.
+
+    If it `is_last`, its observer is the subscriber, and no operator that might schedule work.
+    """
 
     def subscribe(
         scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
     ) -> abc.DisposableBase:
-        inlet = scheduler.inlet if isinstance(scheduler, Carrier) else _subscribing.get()
-        outlet = Outlet(scope, observer, inlet, whole, is_last)
+        carrier = scheduler if isinstance(scheduler, Carrier) else None
+        inlet = _subscribing.get() if carrier is None else carrier.inlet
+        is_alone = is_last or (carrier is not None and carrier.is_alone)
+        outlet = Outlet(scope, observer, inlet, whole, is_alone)
         outlet.announce(schema)
         return bursts.subscribe(
             outlet.on_burst, outlet.on_error, observer.on_completed, scheduler=scheduler
@@ -184,10 +189,10 @@ class Inlet:
 
 class Outlet:
     def __init__(
-        self, scope: Scope, observer: Any, inlet: Inlet | None, whole: bool, is_last: bool
+        self, scope: Scope, observer: Any, inlet: Inlet | None, whole: bool, is_alone: bool
     ) -> None:
         self._scope, self._observer, self._inlet = scope, observer, inlet
-        self._whole, self._is_last = whole, is_last
+        self._whole, self._is_alone = whole, is_alone
         self._turn_at = 0.0
 
     def announce(self, schema: Schema) -> None:
@@ -200,7 +205,7 @@ class Outlet:
         if not size:
             self._pass_on(burst)
             return
-        if not self._is_last:
+        if not self._is_alone:
             self._scope.turn_due = True
         elif (now := time.perf_counter()) > self._turn_at:
             self._scope.turn_due, self._turn_at = True, now + _LONGEST_TURN

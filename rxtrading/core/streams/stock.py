@@ -15,6 +15,7 @@ from reactivex import Observable, Subject
 from reactivex import operators as ops
 
 from rxtrading.core.streams.plan import Call
+from rxtrading.core.streams.pure import is_pure, over_bursts
 
 ENABLED = True
 """The tests turn it off, to show that results stay the same."""
@@ -33,7 +34,7 @@ class Stock(NamedTuple):
     is_stateless: bool = False
     functions: tuple[Any, ...] = ()
     rebuild: Callable[[Replace], Observable[Any]] | None = None
-    """Makes the same operator on other inputs. It never looks at what passes through it."""
+    """Makes the same operator for whole bursts, given what replaces each input by its bursts."""
 
 
 _SELECTING = {"take", "skip", "take_while", "skip_while", "distinct", "distinct_until_changed"}
@@ -55,10 +56,8 @@ def _recognise(name: str, held: dict[str, Any]) -> Stock | None:
         return Stock("selects", written, (held["source"],))
     if name in ("do_action", "finally_action"):
         return Stock("selects", written, (held["source"],), True)
-    if name == "filter":
-        return Stock("selects", written, (held["source"],), True, values_in(held["predicate"]))
-    if name == "map":
-        return Stock("maps", written, (held["source"],), True, values_in(held["_mapper"]))
+    if name in ("filter", "map"):
+        return _each_event(name, held["source"], held["_mapper" if name == "map" else "predicate"])
     if name == "ref_count":
         return Stock("shares", "ops.share", (held["source"],), True)
     if name == "multicast" and type(held["subject_factory"](None)) is Subject:
@@ -67,6 +66,17 @@ def _recognise(name: str, held: dict[str, Any]) -> Stock | None:
     if name == "merge_all":
         return _merge(getattr(held["source"], "_subscribe", None))
     return _forwarding(name, held)
+
+
+def _each_event(name: str, source: Observable[Any], function: Any) -> Stock:
+    selects = name == "filter"
+
+    def rebuild(new: Replace) -> Observable[Any]:
+        return over_bursts(new(source), function, selects=selects)
+
+    kind: Kind = "selects" if selects else "maps"
+    quick = rebuild if is_pure(function) else None
+    return Stock(kind, f"ops.{name}", (source,), True, values_in(function), quick)
 
 
 def _merge(outer: Any) -> Stock | None:

@@ -21,7 +21,7 @@ from rxtrading.core.columns import Burst, Watermark
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams import stock
-from rxtrading.core.streams.carrier import chosen
+from rxtrading.core.streams.carrier import Carrier, chosen
 from rxtrading.core.streams.edge import (
     SchemaUpdate,
     common_schema,
@@ -91,6 +91,8 @@ class Stream(Observable[_T]):
         is_outermost = CurrentThreadScheduler.singleton().schedule_required()
         is_last = is_outermost and not hasattr(on_next, "on_next")
         events = self.events or through_outlet(self.bursts, self.schema, is_last=is_last)
+        if is_last and all(it.is_predictable and len(it.inputs) < 2 for it in self.plan.stages()):
+            scheduler = Carrier(None, scheduler, is_alone=True)
         if on_error is not None or not is_last:
             return events.subscribe(on_next, on_error, on_completed, scheduler=scheduler)
         waiting, errors = [threading.get_ident()], []

@@ -62,6 +62,26 @@ def test_a_stock_operator_and_what_follows_take_each_event_in_turn(recognition):
     assert order == [1, -1, 2, -2, 6, -6]
 
 
+@pytest.mark.parametrize(
+    ("operator", "kept"),
+    [
+        (ops.filter(lambda tick: 1 / (tick.price - 6)), [1, 2]),
+        (ops.map(lambda tick: tick._replace(price=20 / abs(tick.price - 6))), [4, 5]),
+    ],
+)
+def test_a_function_that_reads_only_its_event_takes_a_batch_up_to_a_fault(operator, kept):
+    seen = []
+    bursts_of(given(EARLY).pipe(operator)).subscribe(seen.append, seen.append)
+    assert (prices(seen[:-1]), type(seen[-1])) == ([kept], ZeroDivisionError)
+
+
+def test_a_filter_sees_at_once_what_the_subscriber_has_changed(recognition):
+    orders = []
+    limited = given(EARLY, LATER).pipe(ops.filter(lambda _: len(orders) < 2), rt.only_trades())
+    limited.subscribe(orders.append)
+    assert len(orders) == 2
+
+
 @pytest.mark.parametrize("feed", [rt.read_ticks, lambda path: rx.of(*collect(rt.read_ticks(path)))])
 @pytest.mark.parametrize("merged", [rx.merge, lambda ticks, fills: ticks.pipe(ops.merge(fills))])
 def test_a_limit_that_is_fed_back_through_a_subject_holds(feed, merged, recognition):

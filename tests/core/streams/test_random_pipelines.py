@@ -75,6 +75,8 @@ ANYWHERE = {
     "keyed_scan": rt.keyed_scan(lambda n, event: (n + 1, scaled(event, 1 + n % 2 / 64)), 0),
     "map": ops.map(lambda event: scaled(event, 1.03125)),
     "filter": ops.filter(lambda event: value(event) < 108),
+    "pure map": ops.map(lambda event: event._replace(volume=event.volume + 1)),
+    "pure filter": ops.filter(lambda event: event.time // 10**9 % 7),
     "do_action": ops.do_action(id),
     "share": ops.share(),
     "publish": ops.publish(lambda both: rx.merge(both, both.pipe(ops.filter(lambda _: False)))),
@@ -99,7 +101,16 @@ ANYWHERE = {
     "ended_from_below": ended_from_below,
 }
 SAVABLE = {"only_where", "keyed_scan", "merge in time", "stateless", "stateless flat_map"}
-SAVABLE_IF_RECOGNISED = {"map", "filter", "do_action", "share", "publish", "merge"}
+SAVABLE_IF_RECOGNISED = {
+    "map",
+    "filter",
+    "pure map",
+    "pure filter",
+    "do_action",
+    "share",
+    "publish",
+    "merge",
+}
 LAST = {
     "days": rt.bars("1d", flush=False),
     "vwap": rt.with_indicators(vwap=vwap(), mean=sma(3)),
