@@ -249,6 +249,12 @@ class Indicator:
         # With each node after its inputs, a graph of any depth is pickled without recursion.
         return _unpickled, (in_order(self._node), self.output_names, self._text, self._scales)
 
+    if not TYPE_CHECKING:  # so that a type checker still refuses the call
+
+        def __call__(self, *inputs, **named):
+            hint = how_to_apply(self._operand, [*inputs, *named.values()])
+            raise ParameterError(f"{self!r} is an indicator, and cannot be called: {hint}")
+
     @property
     def _operand(self) -> str:
         return enclosed(self._text)

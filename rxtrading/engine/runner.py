@@ -178,13 +178,3 @@ def _periods(period: Period, times: Column) -> Column:
     if isinstance(times, Cells) and times.type == INT:
         return Cells(INT, period.of_all(times.array))
     return [None if time is None else period(time) for time in as_list(times)]
-
-
-class Runner(GraphRunner):
-    """The former way to make one, until the last import has moved."""
-
-    def __init__(self, indicators: Any, schema: Schema | None = None) -> None:
-        from rxtrading.engine.expression import output_nodes
-        from rxtrading.engine.merging import columns_graph
-
-        super().__init__(columns_graph(map(output_nodes, indicators), schema), schema)

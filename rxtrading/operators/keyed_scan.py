@@ -11,6 +11,7 @@ from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import step_error
 from rxtrading.core.streams.stream import Operator, Stage, described, operator
 from rxtrading.core.text import describe, describe_call
+from rxtrading.engine.expression import Indicator
 
 _Output = TypeVar("_Output")
 
@@ -50,7 +51,7 @@ def keyed_scan(
         finish: A function that gives each key's last output when the input ends.
         name: The name of this scan in saved state and in errors.
     """
-    if not callable(step):
+    if isinstance(step, Indicator) or not callable(step):
         raise ParameterError(f"step must be a function of state and event, not {step!r}")
     return operator(lambda: KeyedScan(step, start, key, finish, name or describe(step)))
 

@@ -21,7 +21,7 @@ from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.stream import Operator, described, operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.indicators.library.moving_statistics import latest_of
+from rxtrading.indicators.library.windows import latest_of
 from rxtrading.operators.keyed_scan import KeyedScan
 
 _SAMPLES = Schema("other", (SYMBOL, TIME, Field("seen", "int"), Field("events", "any")))

@@ -16,7 +16,7 @@ from rxtrading.apps.challenge.answers import _Board
 from rxtrading.apps.challenge.replay import cut_into_messages
 from rxtrading.apps.challenge.wire import BatchDecoder, BatchEncoder, result_q1, result_q2
 from rxtrading.core.streams.scope import Scope
-from rxtrading.engine.runner import Runner
+from rxtrading.engine.runner import GraphRunner
 from rxtrading.indicators import indicator
 from rxtrading.io.synthetic import synthetic_batches
 from rxtrading.operators.bars import _compiled_kernel
@@ -29,7 +29,7 @@ STRETCH = 50  # batches
 PROFILED = {
     "decode kernel": (_decode_kernel, "read_events"),
     "bars kernel": (_compiled_kernel, "fold_ticks"),
-    "indicators": (Runner, "run"),
+    "indicators": (GraphRunner, "run"),
     "naming new symbols": (BatchDecoder, "_name_new_symbols"),
     "answering": (_Board, "answer"),
 }

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import reactivex
 
-from rxtrading import ParameterError, Tick, from_iterable
+from rxtrading import ParameterError, Tick, from_iterable, keyed_scan, stateless
 from rxtrading.indicators import atr, close, ema, high, indicator, low, macd, moving, rsi, sma
 
 FRAME = pd.DataFrame({"high": [2.0, 3.0], "low": [1.0, 2.0], "close": [1.5, 2.5]})
@@ -36,6 +36,14 @@ def weighted(state, price, weights):
         (lambda: macd()[0], "as in macd(12, 26, 9).macd"),
         (lambda: TICKS.pipe(sma(2)), "use with_indicators"),
         (lambda: reactivex.of(1).pipe(sma), "write pipe(with_indicators(name=sma()))"),
+        (lambda: reactivex.of(1).pipe(sma(2)), "write pipe(with_indicators(name=sma(2)))"),
+        (lambda: sma(2)(TICKS), "write pipe(with_indicators(name=sma(2)))"),
+        (lambda: sma(2)(high), "write sma(2).of(high)"),
+        (lambda: sma(2)(FRAME["close"]), "write sma(2).compute(data)"),
+        (lambda: sma(2)(1.5), ".start() for one value at a time"),
+        (lambda: close(), "leave out the parentheses"),
+        (lambda: keyed_scan(sma(2), start=0), "step must be a function"),
+        (lambda: TICKS.pipe(stateless(sma(2))), "use with_indicators"),
         (lambda: indicator(0.0), "as in @indicator(start=0.0)"),
     ],
 )

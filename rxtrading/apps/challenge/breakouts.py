@@ -9,7 +9,7 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.streams.stream import Operator, described
 from rxtrading.core.time import Duration
-from rxtrading.engine.core import Indicator
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.averages import ema
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.crossovers import crossovers

@@ -23,6 +23,7 @@ from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stream, schema_of
+from rxtrading.engine.expression import Indicator
 from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.rows import write_rows
@@ -108,7 +109,7 @@ def _apply_strategy(strategy: Any, bars: Observable[Any]) -> tuple[Observable[An
 
     A strategy is a position, a function that gives one, or an operator that adds one to bars.
     """
-    if not callable(strategy):
+    if isinstance(strategy, Indicator) or not callable(strategy):
         return bars, strategy
     parameters = inspect.signature(strategy).parameters.values()
     required = [each.name for each in parameters if each.default is each.empty]

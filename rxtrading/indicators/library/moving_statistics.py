@@ -17,7 +17,6 @@ from rxtrading.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.cumulative import SO_FAR
 from rxtrading.indicators.library.windows import clock, pairs, timed, windowed
-from rxtrading.indicators.library.windows import latest_of as latest_of
 from rxtrading.indicators.primitives import Indicator, built_in, close, field
 
 Statistic = Literal[

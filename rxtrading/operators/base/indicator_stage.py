@@ -17,14 +17,14 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import format_time
 from rxtrading.engine.columnar import Column, as_floats, as_list
 from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
-from rxtrading.engine.expression import Indicator, graph_of, ingredients, node_of
+from rxtrading.engine.expression import Indicator, graph_of, ingredients, node_of, output_nodes
 from rxtrading.engine.graph import check_bound, field_names, in_order
-from rxtrading.engine.merging import STATE_VERSION
+from rxtrading.engine.merging import STATE_VERSION, columns_graph
 from rxtrading.engine.signs import check_condition, conditions_read_by
 from rxtrading.operators.base.trades import drop_non_trades
 
 if TYPE_CHECKING:
-    from rxtrading.engine.runner import Runner
+    from rxtrading.engine.runner import GraphRunner
 
 
 Value = Indicator | str | float
@@ -87,10 +87,11 @@ class IndicatorStage(Stage):
         self.parameters = [part for each in self._indicators for part in ingredients(each)]
 
     @cached_property
-    def runner(self) -> "Runner":
-        from rxtrading.engine.runner import Runner  # it loads the compiler
+    def runner(self) -> "GraphRunner":
+        from rxtrading.engine.runner import GraphRunner  # it loads the compiler
 
-        return Runner(self._indicators, self.given)
+        graph = columns_graph(map(output_nodes, self._indicators), self.given)
+        return GraphRunner(graph, self.given)
 
     def open(self) -> None:
         if self.scope.eager:
