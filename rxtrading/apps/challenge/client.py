@@ -69,7 +69,7 @@ def challenge(
     ) -> abc.DisposableBase:
         scope.run.eager = True  # so that compiling is over before the clock starts
         run = _BenchmarkRun(address, configuration, prefetch, seconds)
-        sent = source(lambda: run).pipe(answering, operator(lambda: _Sender(run)))
+        sent = source(lambda: run).pipe(answering, operator(lambda: _AnswerSender(run)))
         return bursts_of(sent).subscribe(observer, scheduler=scheduler)
 
     return Stream(scoped(subscribe))
@@ -199,7 +199,7 @@ class _BenchmarkRun(Reader):
             yield from self._service.reply(*waiting.popleft())
 
 
-class _Sender(Stage):
+class _AnswerSender(Stage):
     """The stage that sends each answer to the service."""
 
     def __init__(self, run: _BenchmarkRun) -> None:
