@@ -10,7 +10,8 @@ import numpy as np
 from rxtrading.core.columns import TickBatch
 from rxtrading.core.records import Tick
 
-MINUTE = 60 * 10**9
+SECOND = 10**9
+MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 TIME = attrgetter("time")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from rxtrading.backtesting.fills import DELAYED_ORDERS, RESULTS, Accounts, Fill, FillRules
-from rxtrading.backtesting.position import FILL_SUFFIXES, Position
+from rxtrading.backtesting.position import FILL_SUFFIXES, TargetPosition
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import StateError
 from rxtrading.core.joining import joined
@@ -25,7 +25,7 @@ class BacktestSchema(Schema):
     """The schema of a backtest's rows. It gives `performance` the rules and the position."""
 
     rules: FillRules | None = None
-    position: Position | None = None
+    position: TargetPosition | None = None
 
 
 @described
@@ -53,7 +53,7 @@ def backtest(
     >>> row.units, row.cost, row.pnl
     (10.0, 1.0, 99.0)
     """
-    held, rules = Position.checked(position), FillRules.checked(size, cost_bps, fill)
+    held, rules = TargetPosition.checked(position), FillRules.checked(size, cost_bps, fill)
 
     def gives(given: Schema) -> Schema:
         check_bars("backtest", given, held.value, "start", "end", "close", rules.price_field)
@@ -66,7 +66,7 @@ def backtest(
 
 
 class _Backtest(ValueStage):
-    def __init__(self, position: Position, rules: FillRules) -> None:
+    def __init__(self, position: TargetPosition, rules: FillRules) -> None:
         super().__init__([position.value], "the position")
         self.signature = describe_call("backtest", position.value, **rules._asdict())
         self.reads = {*self.reads, "close"}

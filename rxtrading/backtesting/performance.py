@@ -58,7 +58,7 @@ class Performance:
     """What a backtest earned. It prints its stats, and in a notebook it shows its report."""
 
     stats: Stats
-    """`pnl`, `sharpe` and the rest. A ratio with nothing to divide by is `None`."""
+    """The statistics by name. A ratio with nothing to divide by is `None`."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self.stats = ledger, ledger.stats

@@ -19,7 +19,7 @@ FILL_SUFFIXES = {"ffill": ".ffill()", "fill": ".fill(0)"}
 _WRAPPERS = ("skip", "output", "named")  # what `indicator` puts around a user's step
 
 
-class Position(NamedTuple):
+class TargetPosition(NamedTuple):
     """A position's value, and what a missing value means.
 
     A final `.ffill()` or `.fill(0)` is split off into `missing`, so that it can be added to a
@@ -36,7 +36,7 @@ class Position(NamedTuple):
         )
 
     @classmethod
-    def checked(cls, position: Any) -> "Position":
+    def checked(cls, position: Any) -> "TargetPosition":
         if isinstance(position, Real):
             return cls(check_number("position", float(position)), "flat")
         if isinstance(position, DescribedOperator):

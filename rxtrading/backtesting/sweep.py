@@ -11,7 +11,7 @@ import numpy as np
 from reactivex import Observable
 
 from rxtrading.backtesting.fills import DELAYED_ORDERS, Accounts, Fill, FillRules
-from rxtrading.backtesting.position import Position
+from rxtrading.backtesting.position import TargetPosition
 from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks
 from rxtrading.backtesting.tally import STATS, Stats, Tally
 from rxtrading.core.columns import Burst, Columns
@@ -127,9 +127,9 @@ def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) 
         ) from None
 
 
-def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> Position:
+def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> TargetPosition:
     try:
-        return Position.checked(strategy(**parameters))
+        return TargetPosition.checked(strategy(**parameters))
     except ParameterError as error:
         raise _in_combination(error, parameters) from None
 
@@ -143,7 +143,7 @@ class _Sweep(ValueStage):
 
     def __init__(
         self,
-        positions: Sequence[Position],
+        positions: Sequence[TargetPosition],
         combinations: list[dict[str, Any]],
         rules: FillRules,
         options: StatsOptions,

@@ -106,7 +106,7 @@ class Pacer(Stage):
         if first - now > max(_LONG_GAP, skipped):
             now = first - skipped
         elif now - last > max(_LONG_GAP, skipped):
-            now = last  # time has jumped back, or the pipeline cannot keep up: do not race after
+            now = last  # time has jumped back, or the pipeline is too slow: do not try to catch up
         self._now = now
         if now < first:
             self.scope.stopping.wait(min(max((first - now) / rate, _SHORTEST_WAIT), _LONGEST_WAIT))

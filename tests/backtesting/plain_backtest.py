@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 import reactivex
 
-from rxtrading.core.records import Row
-from rxtrading.core.time import DAY, HOUR
+from rxtrading import Row
 from rxtrading.indicators import field
+from tests.plain_loop import DAY, HOUR
 
 BEGINNING = 19_783 * DAY  # 2024-03-01
 WANT = field("want").ffill()

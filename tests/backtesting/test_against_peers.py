@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from rxtrading import backtest, performance
-from rxtrading.core.time import DAY
 from tests.backtesting.peers import by_backtesting_py
 from tests.backtesting.plain_backtest import WANT, bar, random_bars, source
+from tests.plain_loop import DAY
 from tests.support import need
 
 pytestmark = pytest.mark.slow  # the peers take seconds to import

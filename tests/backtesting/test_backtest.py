@@ -8,6 +8,11 @@ import pytest
 from reactivex import compose, never
 
 from rxtrading import (
+    InputError,
+    ParameterError,
+    Row,
+    StateError,
+    StepError,
     Tick,
     across_symbols,
     backtest,
@@ -18,17 +23,15 @@ from rxtrading import (
     read_bars,
     read_ticks,
 )
-from rxtrading.core.errors import InputError, ParameterError, StateError, StepError
 from rxtrading.core.joining import joined
-from rxtrading.core.records import Row
 from rxtrading.core.schema import SIGNALS, TICKS
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import Stream
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.time import HOUR
 from rxtrading.indicators import close, combine, ema, field, indicator, macd, roc, sma, where
 from tests.backtesting.plain_backtest import WANT, bar, plain_rows, random_bars, source
 from tests.operators.replays import assert_cuts_change_nothing, assert_marbles, run
+from tests.plain_loop import HOUR
 from tests.support import SAMPLE, collect
 
 ADDED = ("target", "units", "fill_price", "cost", "pnl")

@@ -5,11 +5,7 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import bars, read_ticks
-from rxtrading.backtesting.backtest import backtest
-from rxtrading.backtesting.performance import performance
-from rxtrading.core.errors import ParameterError
-from rxtrading.core.time import HOUR
+from rxtrading import ParameterError, backtest, bars, performance, read_ticks
 from rxtrading.indicators import ema
 from tests.backtesting.plain_backtest import (
     WANT,
@@ -21,6 +17,7 @@ from tests.backtesting.plain_backtest import (
     source,
 )
 from tests.backtesting.test_backtest import WORKED
+from tests.plain_loop import HOUR
 from tests.support import SAMPLE, collect, us_trades
 
 RATIOS = ("sharpe", "sortino", "win_rate", "profit_factor")

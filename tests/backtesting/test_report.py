@@ -6,11 +6,11 @@ import pytest
 from reactivex import operators
 
 from rxtrading import Bar, backtest, chart, performance, read_bars
-from rxtrading.core.time import DAY
 from rxtrading.indicators import close, ema, rsi
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
 from tests.charts.test_chart import BARS, daily
+from tests.plain_loop import DAY
 from tests.support import wait_until
 
 pytestmark = pytest.mark.browser

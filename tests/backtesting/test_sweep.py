@@ -9,14 +9,10 @@ import pandas as pd
 import pytest
 from reactivex import defer
 
+from rxtrading import InputError, ParameterError, backtest, parse_time, performance, sweep
 from rxtrading.backtesting import sweep as sweeping
-from rxtrading.backtesting.backtest import backtest
-from rxtrading.backtesting.performance import performance
-from rxtrading.backtesting.sweep import sweep
-from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.joining import joined
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.time import parse_time
 from rxtrading.engine.compiler import machine
 from rxtrading.indicators import close, combine, ema, field
 from tests.backtesting.plain_backtest import bar, plain_rows, plain_stats, random_bars, source

@@ -8,9 +8,17 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import chart, compute, read_bars, read_ticks, with_indicators
+from rxtrading import (
+    InputError,
+    ParameterError,
+    RxTradingError,
+    chart,
+    compute,
+    read_bars,
+    read_ticks,
+    with_indicators,
+)
 from rxtrading.charts import chart as charting
-from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.indicators import atr, bbands, close, ema, macd, rsi
 from tests.cli.commands.test_chart import texts_of
 from tests.support import ROOT, SAMPLE

@@ -7,10 +7,9 @@ from functools import cache
 import pandas as pd
 from reactivex.testing.marbles import marbles_testing
 
-from rxtrading.core.columns import TickBatch
-from rxtrading.core.records import Tick
+from rxtrading import Tick, TickBatch
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.time import SECOND
+from tests.plain_loop import SECOND
 from tests.support import us_trades
 
 

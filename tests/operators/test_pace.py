@@ -4,13 +4,10 @@ import pytest
 import reactivex
 from reactivex.scheduler import NewThreadScheduler
 
-from rxtrading.apps.challenge.records import Answer
-from rxtrading.core.columns import TickBatch
-from rxtrading.core.errors import InputError, ParameterError
-from rxtrading.core.records import Tick
+from rxtrading import Answer, InputError, ParameterError, Tick, TickBatch, paced
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.time import DAY, HOUR, SECOND
-from rxtrading.operators.pace import Pacer, paced
+from rxtrading.operators.pace import Pacer
+from tests.plain_loop import DAY, HOUR, SECOND
 from tests.support import collect
 
 

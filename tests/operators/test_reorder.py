@@ -3,8 +3,7 @@ from operator import attrgetter
 import pytest
 from reactivex import Subject, compose
 
-from rxtrading import bars, checkpoint, from_frame, reorder
-from rxtrading.core.errors import ParameterError
+from rxtrading import ParameterError, bars, checkpoint, from_frame, reorder
 from rxtrading.core.streams.feed import Feed
 from tests.operators.replays import (
     assert_cuts_change_nothing,

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from rxtrading import rolling
-from rxtrading.core.errors import ParameterError
+from rxtrading import ParameterError, rolling
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,

@@ -3,9 +3,7 @@ from itertools import combinations
 
 import pytest
 
-from rxtrading import reservoir
-from rxtrading.core.errors import ParameterError, StepError
-from rxtrading.core.time import SECOND
+from rxtrading import ParameterError, StepError, reservoir
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -14,6 +12,7 @@ from tests.operators.replays import (
     state_size,
     tick,
 )
+from tests.plain_loop import SECOND
 
 KINDS = [{}, {"over": 50}, {"over": "60s"}, {"half_life": 20}, {"half_life": "30s"}]
 TRIALS = 2000

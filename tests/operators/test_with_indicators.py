@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 
 import pytest
@@ -15,9 +14,8 @@ from rxtrading import (
     to_frame,
     with_indicators,
 )
-from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import bursts_of, schema_of
-from rxtrading.indicators import close, ema, field, macd, moving, sma, volume
+from rxtrading.indicators import close, ema, field, macd, moving, sma
 from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect
@@ -75,22 +73,6 @@ def test_memory_stays_flat_over_ten_times_the_input():
 
     to_frame(synthetic_market(30_000).pipe(with_indicators(m=macd(), mean=sma(50))), "arrow")
     assert peak(1_000_000) < 1.2 * peak(100_000)
-
-
-@pytest.mark.parametrize("batched", [False, True])
-def test_only_where_passes_the_events_themselves(batched):
-    ticks = [Tick("A", at, 1.0, size) for at, size in enumerate([50.0, 100.0, None, 300.0])]
-    source = reactivex.from_iterable(list(cut(ticks, 1, 4)) if batched else ticks)
-    assert collect(source.pipe(only_where(volume >= 100))) == ticks[1::2]
-
-
-def test_only_where_keeps_its_conditions_state_over_a_restart():
-    passed, saved = [], None
-    for some in (TICKS[:2], TICKS[2:]):
-        with Feed(only_where(close > 2.5 * close.lag()), saved) as feed:
-            passed += [tick.price for burst in feed.push(some) for tick in burst]
-            saved = json.loads(json.dumps(feed.save()))
-    assert passed == [3, 30]
 
 
 def test_whole_numbers_and_conditions_with_gaps_are_read_by_a_later_operator():

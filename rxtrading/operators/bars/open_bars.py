@@ -237,7 +237,7 @@ class OpenBars:
         self._bars, self._windows = _grown(self._bars, size), _grown(self._windows, size)
         self._queue, self._book = _grown(self._queue, size), _grown(self._book, size, np.nan)
         self._status = self._windows["status"]
-        # The kernel does not check bounds. One tick can close every window and carry a ints day.
+        # The kernel does not check bounds. One tick can close every window and carry a whole day.
         step = self._table.step
         carried = _LONGEST_DAY // step + 24 * 60 if self._rules.carry and step else 0
         room = _BARS_PER_BURST + size + carried + 4

@@ -45,7 +45,7 @@ from rxtrading.operators.event_time.zones import (
 )
 
 
-class _Options(NamedTuple):
+class _BarOptions(NamedTuple):
     width: Width
     timezone: str | None
     hours: str | None
@@ -118,7 +118,7 @@ def bars(
         False if challenge and flush is None else flush, idle, max_jump, late
     )
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
-    options = _Options(
+    options = _BarOptions(
         width,
         timezone,
         hours,
@@ -147,7 +147,7 @@ def bars(
 
 
 class _Bars(BufferingStage):
-    def __init__(self, options: _Options, timing: BufferOptions) -> None:
+    def __init__(self, options: _BarOptions, timing: BufferOptions) -> None:
         super().__init__("bars", timing, checks_far_ahead=not options.challenge)
         self._options, self._saved = options, None
         self._watermark_sent = self._newest_end = MIN_TIME
@@ -295,9 +295,7 @@ class _Bars(BufferingStage):
 
     def _emit_watermark(self) -> Iterator[Burst]:
         mark = self._open.watermark
-        if (
-            self._options.carry and mark > self._watermark_sent
-        ):  # a gap is filled only once it has ended
+        if self._options.carry and mark > self._watermark_sent:  # carried bars may still fill a gap
             day = timetable(DAY, self._table.timezone, self._table.hours)
             mark = self._table.window(min(mark, day.window(mark)[0]))[0]
         if mark > self._watermark_sent:

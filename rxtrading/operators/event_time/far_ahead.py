@@ -21,7 +21,7 @@ from rxtrading.operators.base import trades
 from rxtrading.operators.base.event_columns import column_of, picked, runs_of
 
 _REFUTED_BY = 2
-_ROWS_AT_ONCE = 8192  # so that many wrong times in one burst do not cost its length each
+_ROWS_AT_ONCE = 8192  # bounds the work that each wrong time in a long burst causes
 _MAX_WARNINGS = 5
 
 
@@ -124,7 +124,8 @@ class FarAheadFilter:
 
     def _count_harmless(self, ticks: Burst, times: NDArray[np.int64]) -> int:
         """Count the leading ticks that need no holding and affect no suspect."""
-        if not self.suspects and np.diff(times).min(initial=0) >= -HOUR:  # each confirms the last
+        # If no tick steps back by over an hour, each confirms the one before it.
+        if not self.suspects and np.diff(times).min(initial=0) >= -HOUR:
             return len(times) - int(times[-1] > times[:-1].max(initial=self._newest) + HOUR)
         before = np.maximum.accumulate(np.append(self._newest, times[:-1]))
         matters = times > before + HOUR

@@ -84,7 +84,7 @@ def dates_of(
     """
     offsets = clock_of(timezone or wanted).offsets_at(starts)
     local, utc = (starts + offsets) % DAY, starts % DAY
-    # Between India and Iran, clocks are half an hour off. So are the usual opens and closes.
+    # Midnight in some zone is a whole hour in UTC, or a half hour near 19:00 (India to Iran).
     elsewhere = (utc % HOUR == 0) | (abs(utc - 19 * HOUR) <= 90 * MINUTE)
     is_american_close = (local == 16 * HOUR) & ((offsets < 0) | (read_in == ""))
     is_local_morning = (local < 12 * HOUR) & (offsets != 0) & (timezone is not None)

@@ -41,7 +41,7 @@ def add(
             before, after = quotes[before].before, before
         quote.before, quote.after = before, after
         late += time <= chain.asked
-        if before == NONE:  # unless those before it are forgotten, it holds up to the first
+        if before == NONE:  # it is valid up to the symbol's first quote, which may be forgotten
             quote.until, chain.first, chain.cursor = chain.first, min(chain.first, time), at
         else:
             earlier = quotes[before]
@@ -52,7 +52,7 @@ def add(
                 continue
         else:
             quotes[after].before = at
-        while at != NONE and (at == size + row or quotes[at].lacks):  # it keeps the side before
+        while at != NONE and (at == size + row or quotes[at].lacks):  # fill in missing sides
             quote = quotes[at]
             if before != NONE and quote.lacks & _BID:
                 quote.bid = quotes[before].bid
@@ -123,7 +123,7 @@ def forget(quotes: Any, chains: Any, now: int, grid: int, floor: int) -> int:
         before = quotes[at].before
         while grid and before != NONE and places[before] == NONE:
             before = quotes[before].before
-        quotes[at].before, quotes[at].after = places[before], NONE  # the last place is NONE's
+        quotes[at].before, quotes[at].after = places[before], NONE  # `places[NONE]` is NONE
     for at in range(kept):
         quotes[at] = quotes[rows[at]]
     for at in range(kept):

@@ -76,7 +76,7 @@ class _PairedWith(Stage):
         self._serial = 0
         self._waiting: dict[str, deque[_Fields]] = {}  # bars that are ahead of the reference
         self._last_paired: dict[str, int] = {}
-        self._given_up = MIN_TIME  # the latest window that waited for the reference in vain
+        self._given_up = MIN_TIME  # the latest window that was dropped for want of the reference
         self._behind: set[str] = set()  # the symbols whose last bar came too late to be paired
         self._mark = MIN_TIME
 
@@ -90,7 +90,7 @@ class _PairedWith(Stage):
                     for symbol in list(self._waiting):
                         rows += self._pair_waiting(symbol)
                 else:
-                    self._symbols.code(bar["symbol"])  # keeps to the limit on symbols
+                    self._symbols.code(bar["symbol"])  # enforces the limit on symbols
                     self._waiting.setdefault(bar["symbol"], deque()).append(bar)
                     rows += self._pair_waiting(bar["symbol"])
         except (InputError, ParameterError):

@@ -24,7 +24,7 @@ from rxtrading.engine.fields import check_free
 from rxtrading.operators.base.event_columns import column_of, frozen, runs_of, with_columns
 
 _SIDES = ("bid", "ask")
-_MAX_READ_AHEAD = MAX_WINDOW_VALUES // 4  # quotes that are read for the sake of a quiet symbol
+_MAX_READ_AHEAD = MAX_WINDOW_VALUES // 4  # the most quotes to read ahead for a quiet symbol
 _MAX_PENDING = 4096  # single quotes that wait to be added together
 _REMEDY = (
     "put both inputs in time order, with merge=True in the readers or with reorder, "
@@ -179,7 +179,7 @@ class _WithQuotes(Stage):
                 return sides
             more = self._pull(recent.symbols.names[wanted[0][at]], recent.now)
             if more and self.scope.stopping.is_set() and read == self._read and not self._pending:
-                # Not `Stopped`, which says that the state may be saved.
+                # `Stopped` would allow the state to be saved, and this burst is half done.
                 raise RxTradingError("the run was stopped while it waited for quotes")
 
     def _pull(self, symbol: str, time: int) -> bool:

@@ -18,7 +18,7 @@ from rxtrading.operators.windows.aggregation import Aggregation
 Summary = list[Any]
 """The state of each accumulator, which is `None` until it has had a value."""
 
-# Any other function may give `None` on purpose, to leave the value that it gave earlier.
+# Only functions of these modules are safe: any other may return `None` to keep its earlier value.
 _ARITHMETIC = (arithmetic.__name__, "_operator", "builtins", "math")
 
 

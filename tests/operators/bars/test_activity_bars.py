@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from rxtrading import Bar, InputError, Tick, tick_bars, volume_bars
-from rxtrading.core.errors import ParameterError
-from rxtrading.core.time import SECOND
+from rxtrading import Bar, InputError, ParameterError, Tick, tick_bars, volume_bars
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -14,6 +12,7 @@ from tests.operators.replays import (
     run,
     tick,
 )
+from tests.plain_loop import SECOND
 
 VOLUMES = {volume: tick(0, volume=volume) for volume in range(10)} | {"b": tick(0, symbol="B")}
 

@@ -24,10 +24,9 @@ from rxtrading import (
     windows,
     with_timeframe,
 )
-from rxtrading.core.time import DAY, HOUR, MINUTE
 from rxtrading.indicators import close, moving, volume
 from tests.operators.replays import assert_cuts_change_nothing, batch_of, frame_of, real_trades, run
-from tests.plain_loop import untidy_ticks
+from tests.plain_loop import DAY, HOUR, MINUTE, untidy_ticks
 from tests.support import collect
 
 NEW_YORK = "America/New_York"

@@ -30,7 +30,6 @@ from rxtrading import (
     with_timeframe,
 )
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.time import HOUR, MINUTE
 from rxtrading.indicators import close, moving
 from tests.operators.replays import (
     assert_cuts_change_nothing,
@@ -40,6 +39,7 @@ from tests.operators.replays import (
     run,
     tick,
 )
+from tests.plain_loop import HOUR, MINUTE
 from tests.support import collect
 
 NEW_YORK = "America/New_York"

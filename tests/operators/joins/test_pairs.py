@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from reactivex import compose
 
-from rxtrading import Bar, bars, paired_with, with_indicators
-from rxtrading.core.errors import InputError, ParameterError
+from rxtrading import Bar, InputError, ParameterError, bars, paired_with, with_indicators
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.time import MINUTE
 from rxtrading.indicators import beta, close, field, sma
 from tests.operators.replays import (
     assert_cuts_change_nothing,
@@ -19,6 +17,7 @@ from tests.operators.replays import (
     state_size,
     tick,
 )
+from tests.plain_loop import MINUTE
 
 
 def bar(symbol, start, time=0):

@@ -15,6 +15,7 @@ from rxtrading import (
     Tick,
     bars,
     checkpoint,
+    format_time,
     from_frame,
     from_iterable,
     monitor,
@@ -22,11 +23,11 @@ from rxtrading import (
     read_ticks,
     to_frame,
     with_indicators,
+    with_quotes,
 )
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.time import MINUTE, SECOND, format_time
 from rxtrading.indicators import field
-from rxtrading.operators.joins.quotes import with_quotes
+from tests.plain_loop import MINUTE, SECOND
 from tests.support import collect, real_data
 
 OPENING = pd.Timestamp("2026-03-02 09:30").as_unit("ns")

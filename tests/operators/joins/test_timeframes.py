@@ -6,6 +6,8 @@ from reactivex import compose, concat
 
 from rxtrading import (
     Bar,
+    InputError,
+    ParameterError,
     Tick,
     bars,
     crossovers,
@@ -14,8 +16,6 @@ from rxtrading import (
     with_indicators,
     with_timeframe,
 )
-from rxtrading.core.errors import InputError, ParameterError
-from rxtrading.core.time import HOUR, MINUTE
 from rxtrading.indicators import atr, bbands, close, ema, high, sma, volume
 from tests.operators.replays import (
     assert_cuts_change_nothing,
@@ -28,6 +28,7 @@ from tests.operators.replays import (
     run,
     tick,
 )
+from tests.plain_loop import HOUR, MINUTE
 from tests.support import collect
 
 

@@ -2,10 +2,20 @@ import numpy as np
 import pytest
 from reactivex import Subject, compose
 
-from rxtrading import Tick, bars, by_count, parse_time, sessions, sliding, tumbling, windows
-from rxtrading.core.errors import InputError, ParameterError, StateError
+from rxtrading import (
+    InputError,
+    ParameterError,
+    StateError,
+    Tick,
+    bars,
+    by_count,
+    parse_time,
+    sessions,
+    sliding,
+    tumbling,
+    windows,
+)
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.time import HOUR, MINUTE, SECOND
 from rxtrading.indicators import close, moving, outputs, volume
 from tests.operators.replays import (
     assert_cuts_change_nothing,
@@ -19,6 +29,7 @@ from tests.operators.replays import (
     state_size,
     tick,
 )
+from tests.plain_loop import HOUR, MINUTE, SECOND
 
 SECONDS = {second: tick(second) for second in range(10)}
 SHAPES = [tumbling("10s"), sliding("12s", every="4s"), sessions("5s"), by_count(7, every=3)]

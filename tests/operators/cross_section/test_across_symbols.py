@@ -8,20 +8,28 @@ import pytest
 import reactivex
 from reactivex import compose
 
-from rxtrading import Bar, bars, read_ticks, to_frame, with_indicators
-from rxtrading.apps.sectors.gics import GicsMap
-from rxtrading.backtesting.backtest import backtest
+from rxtrading import (
+    Bar,
+    GicsMap,
+    InputError,
+    ParameterError,
+    Row,
+    across_symbols,
+    backtest,
+    bars,
+    read_ticks,
+    to_frame,
+    with_indicators,
+)
 from rxtrading.core.columns import Columns, Watermark
-from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.limits import MAX_TIME
-from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stream import Stream
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.time import MINUTE, SECOND
 from rxtrading.indicators import field, mom
-from rxtrading.operators.cross_section.across_symbols import INCOMPLETE, LATE, across_symbols
+from rxtrading.operators.cross_section.across_symbols import INCOMPLETE, LATE
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
+from tests.plain_loop import MINUTE, SECOND
 from tests.support import SAMPLE, collect, us_trades
 
 ALL = {name: name for name in ("rank", "percentile", "zscore", "demean", "count")}

@@ -5,6 +5,7 @@ import pytest
 from reactivex import concat
 
 from rxtrading import (
+    ParameterError,
     across_symbols,
     backtest,
     bars,
@@ -14,7 +15,6 @@ from rxtrading import (
     read_bars,
     with_timeframe,
 )
-from rxtrading.core.errors import ParameterError
 from rxtrading.indicators import close
 from tests.support import collect
 

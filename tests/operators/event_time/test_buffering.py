@@ -24,12 +24,11 @@ from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import Stream
-from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, moving
 from rxtrading.operators.event_time.buffering import Timers
 from rxtrading.patterns import step
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
-from tests.plain_loop import plain_bars
+from tests.plain_loop import SECOND, plain_bars
 from tests.support import collect
 
 SILENCE = step("any").then_no(within="4s")
@@ -136,8 +135,8 @@ def test_many_quiet_symbols_close_in_the_order_that_they_first_traded(grace):
     assert run(bars("1s", watermark=f"{grace}s"), ticks)[0] == expected
 
 
-def test_an_alarm_rings_once_at_its_earliest_setting():
-    alarms = Timers()
+def test_a_timer_fires_once_at_its_earliest_setting():
+    timers = Timers()
     for key, due in [("b", 5), ("a", 9), ("a", 4), ("b", 7), ("c", 6)]:
-        alarms.set(key, due)
-    assert [alarms.pop_due(time) for time in (3, 5, 20)] == [[], ["a", "b"], ["c"]]
+        timers.set(key, due)
+    assert [timers.pop_due(time) for time in (3, 5, 20)] == [[], ["a", "b"], ["c"]]
