@@ -129,8 +129,9 @@ class FarAheadFilter:
             return len(times) - int(times[-1] > times[:-1].max(initial=self._newest) + HOUR)
         before = np.maximum.accumulate(np.append(self._newest, times[:-1]))
         matters = times > before + HOUR
-        matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it
-        if self.suspects:
+        if not self.suspects:  # it may go first only if no suspect would be released before it
+            matters[:-1] &= times[1:] < times[:-1] - HOUR  # or else the very next tick confirms it
+        else:
             matters |= times >= min(each.time for each in self.suspects) - HOUR
             matters |= _has_symbol_in(ticks, {each.symbol for each in self.suspects})
         return int(matters.argmax()) if matters.any() else len(times)
