@@ -8,11 +8,10 @@ from reactivex import Observable, abc
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.core.streams.carrier import Carrier
+from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
-from rxtrading.core.streams.scope import Joining, Saving, Scope, Stopped, log
+from rxtrading.core.streams.scope import Saving, Scope, Stopped, log
 from rxtrading.core.streams.stream import Operator, Stream, as_stream, described
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.system.paths import checked_path
@@ -54,76 +53,23 @@ def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Ope
             scope.join(check := PlanCheck(stream.plan))
             saver.load()
             scope.before_opening(lambda: refuse_unsavable(check.why_unjoined()))
-            sources = _Sources(scope, scheduler, stream.plan)
-            subscription = stream.bursts.subscribe(
-                observer.on_next, saver.on_error, saver.on_completed, scheduler=sources.carrier
-            )
-            sources.start_if_all_joined()
-            return subscription
+            handlers = observer.on_next, saver.on_error, saver.on_completed
+            return subscribe_joined(stream, handlers, scope, scheduler, _start_on_one_thread)
 
         return Stream(scoped(subscribe), stream.schema, stream.plan.then("checkpoint"))
 
     return apply
 
 
-class _Sources:
-    """Has all of a plan's sources join the checkpoint's scope, and starts none until they have.
+def _start_on_one_thread(starts: list[Any], scheduler: abc.SchedulerBase | None) -> None:
+    """The sources take turns there, so that the pipeline can be saved between any two batches."""
+    trampoline = CurrentThreadScheduler.singleton
 
-    So all are checked and restored before anything is opened. They then take turns on one thread,
-    and between any two batches the whole pipeline can be saved.
-    """
+    def start(turns: abc.SchedulerBase, _: object = None) -> None:
+        for each in starts:
+            turns.schedule(each)
 
-    def __init__(self, scope: Scope, scheduler: abc.SchedulerBase | None, plan: Plan) -> None:
-        self._scope = scope
-        self._joining = scope.joining = Joining([], [])
-        self.carrier = Carrier(scope, scheduler, inline=True)
-        self._unconnected = [it.shares for it in plan.stages() if not it.connects_itself]
-        for published in self._unconnected:
-            self._await_connect(published)
-
-    def _await_connect(self, published: Any) -> None:
-        """After `publish`, the user's `connect` subscribes to the source, outside any scope."""
-        source = published.source
-        if published.has_subscription or isinstance(source, _Awaited):
-            refuse_unsavable(
-                "a published source must have one checkpoint, which is subscribed to before "
-                "connect(): merge the branches, and put the checkpoint after that"
-            )
-
-        def subscribe(observer: Observer, scheduler: abc.SchedulerBase | None = None) -> Any:
-            published.source = source
-            self.carrier = Carrier(self._scope, self.carrier.chosen or scheduler, inline=True)
-            with self._scope.subscribing():
-                subscription = source.subscribe(observer, scheduler=self.carrier)
-            self._unconnected.remove(published)
-            self.start_if_all_joined()
-            return subscription
-
-        stream = as_stream(source)
-        published.source = _Awaited(
-            stream.bursts, stream.schema, stream.plan, Observable(subscribe)
-        )
-        self._scope.on_close(lambda: setattr(published, "source", source))
-
-    def start_if_all_joined(self) -> None:
-        """Nested merges join level by level, since a saved position is found by its place."""
-        with self._scope.subscribing():
-            while self._joining.steps:
-                self._joining.steps.pop(0)()
-        if self._unconnected:
-            return
-        self._scope.joining = None
-        trampoline = CurrentThreadScheduler.singleton
-        thread = self.carrier.chosen or trampoline()
-        thread.schedule(lambda *_: trampoline().schedule(self._start))
-
-    def _start(self, trampoline: abc.SchedulerBase, _: object = None) -> None:
-        for start in self._joining.starts:
-            trampoline.schedule(start)
-
-
-class _Awaited(Stream[Any]):
-    """The source of a `publish`, while a checkpoint waits for it to be connected."""
+    (scheduler or trampoline()).schedule(lambda *_: trampoline().schedule(start))
 
 
 class _Saver(Part):

@@ -101,6 +101,7 @@ class _Input:
             self.reached = int(self.pieces[-1].places[-1])
 
     def _places(self, burst: Burst) -> Any:
+        times: Any
         places: Any
         try:
             if isinstance(burst, Columns):
@@ -192,6 +193,8 @@ class _Merging(Reader):
                 pieces = self._release()
             if is_over:
                 return
+            if not (pieces or any(pulled)):  # a source that they share is pulled through only one
+                pulled = [each.side.pull() for each in inputs]
             yield _in_order(pieces, self._symbols) if pieces else () if any(pulled) else PAUSE
             yield from self._marks()
 

@@ -71,6 +71,15 @@ def test_subjects_wait_for_each_other_and_do_not_block():
     assert seen[2:] == [*ticks_at("A", 5), "end"]
 
 
+def test_branches_of_one_shared_source_are_merged():
+    def branches(ticks):
+        return ticks, ticks.pipe(rt.bars("1h", watermark="1min"))
+
+    ticks = rt.synthetic_market(3000, symbols=3, batch_size=100)
+    merged = rt.merge(*branches(ticks.pipe(ops.share())))
+    assert collect(merged) == by_time(*map(collect, branches(ticks)))
+
+
 def test_sources_that_push_from_threads_lose_nothing():
     sources = [ticks_at(symbol, *range(2000)) for symbol in "AB"]
     subjects, seen, ended = [rx.Subject(), rx.Subject()], [], threading.Event()

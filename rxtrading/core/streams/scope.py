@@ -105,7 +105,7 @@ class Scope:
         self.lifetime = Lifetime()
         """Work on the parts `with` it, and no other thread closes them meanwhile."""
         self.is_open = False
-        self._opening = _Opening(self)
+        self.opening = Opening(self)
         self.on_close(self._log_drops)
 
     @property
@@ -161,7 +161,7 @@ class Scope:
     def join(self, part: Part) -> None:
         part.scope = self
         self.parts.append(part)
-        self._opening.parts.append(part)
+        self.opening.parts.append(part)
         self.is_open = False
         if part.paths:
             with _reading_lock:
@@ -172,7 +172,7 @@ class Scope:
 
     def before_opening(self, prepare: Callable[[], None]) -> None:
         """Have `open` call `prepare` first, when all parts have joined. The last runs first."""
-        self._opening.preparations.append(prepare)
+        self.opening.preparations.append(prepare)
         self.is_open = False
 
     def open(self) -> None:
@@ -181,7 +181,7 @@ class Scope:
         All are checked before any is opened, so a refused run has overwritten nothing.
         """
         if not self.is_open:
-            self._opening.run()
+            self.opening.run()
             for hook in self.run.on_inner_scope if self.parent else ():
                 hook(self)
 
@@ -197,18 +197,18 @@ class Scope:
             log.warning("dropped: %s", self.health.describe_drops())
 
 
-class _Opening:
+class Opening:
     """What is left to do before a scope is open. Once that has failed, it fails again."""
 
     def __init__(self, scope: Scope) -> None:
         self.preparations: list[Callable[[], None]] = []
         self.parts: list[Part] = []
         self._scope = scope
-        self._lock = threading.RLock()  # the source may already be running on a thread of its own
+        self.lock = threading.RLock()  # the source may already be running on a thread of its own
         self._refusal: Exception | None = None
 
     def run(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._refusal is not None:
                 raise self._refusal
             try:

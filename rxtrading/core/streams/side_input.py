@@ -10,6 +10,7 @@ from reactivex.scheduler import NewThreadScheduler, ScheduledItem
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError
+from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.saving import PlanCheck
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import as_stream
@@ -52,8 +53,21 @@ class SideInput:
         stream = as_stream(source)
         self._check = PlanCheck(stream.plan)
         self.scope.join(self._check)
-        with self.scope.subscribing():
-            self._subscription = stream.bursts.subscribe(receive, end, end, scheduler=self._steps)
+        if stream.plan.why_unsavable() or not all(
+            it.connects_itself for it in stream.plan.stages()
+        ):
+            with self.scope.subscribing():
+                self._subscription = stream.bursts.subscribe(
+                    receive, end, end, scheduler=self._steps
+                )
+        else:
+            self._subscription = subscribe_joined(
+                stream, (receive, end, end), self.scope, self._steps, self._launch
+            )
+
+    def _launch(self, starts: list[Any], _: object) -> None:
+        for start in starts:
+            self._steps.schedule(start)
 
     @property
     def unsavable(self) -> str | None:

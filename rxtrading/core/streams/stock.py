@@ -95,7 +95,7 @@ def _forwarding(name: str, held: dict[str, Any]) -> Stock | None:
         return Stock("forwards", name, inputs if are_known else (), rebuild=rebuild)
 
     if name in ("concat_with_iterable", "catch_with_iterable"):
-        chain, sources = getattr(rx, name), held["sources"]
+        chain, sources = getattr(rx, name), held["sources" if "sources" in held else "sources_"]
         written = f"rx.{name.partition('_')[0]}"
         return found(written, sources, lambda new: rx.defer(lambda _: chain(map(new, sources))))
     if name == "retry":

@@ -89,7 +89,9 @@ class Stream(Observable[_T]):
     ) -> abc.DisposableBase:
         """Subscribe as RxPY does. With no `on_error`, an error on any thread is raised here."""
         is_outermost = CurrentThreadScheduler.singleton().schedule_required()
-        is_last = is_outermost and not hasattr(on_next, "on_next")
+        is_last = is_outermost and not (
+            hasattr(on_next, "on_next") or isinstance(scheduler, Carrier)
+        )
         events = self.events or through_outlet(self.bursts, self.schema, is_last=is_last)
         if is_last and all(it.is_predictable and len(it.inputs) < 2 for it in self.plan.stages()):
             scheduler = Carrier(None, scheduler, is_alone=True)
@@ -178,7 +180,7 @@ def _opaque(events: Observable[_T], call: Call | str, source: Stream[Any]) -> St
 
 
 def _multicast(events: ConnectableObservable[_T]) -> Stream[_T]:
-    source = as_stream(events.source)
+    source = as_stream(cast(Observable[_T], events.source))
     if type(events.subject) is not Subject:  # any other keeps events for later subscribers
         return _opaque(events, f"ops.multicast({type(events.subject).__name__}())", source)
     plan = Plan(
@@ -356,9 +358,10 @@ class _Link:
         stage, before = self._stage, self._stage.schema
         try:
             if not self._has_begun:
-                stage.given, stage.schema = given, self._gives(given)
-                if stage.scope.is_open:
-                    stage.rebind()
+                with stage.scope.opening.lock:  # another thread may be opening it
+                    stage.given, stage.schema = given, self._gives(given)
+                    if stage not in stage.scope.opening.parts:
+                        stage.rebind()
                 after = stage.schema
             elif (given.timezone, given.zones) != (stage.given.timezone, stage.given.zones):
                 # Two zones have met, which a stage that goes by days refuses.
