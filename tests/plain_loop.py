@@ -7,8 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from rxtrading.core.columns import TickBatch
-from rxtrading.core.records import Tick
+from rxtrading import Tick, TickBatch
 
 SECOND = 10**9
 MINUTE = 60 * SECOND

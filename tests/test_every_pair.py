@@ -16,15 +16,16 @@ from reactivex import operators as ops
 import rxtrading as rt
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import bursts_of, schema_of
-from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, ema, moving, sma, volume
 from rxtrading.patterns import step
 from tests.support import collect, public_operators
 
 START = rt.parse_time("2026-03-02T14:30:00")
+# Every pair reads the files seven times, so they are only long enough for each pair to give rows.
+STEP, STEPS_PER_FILE = 30 * 10**9, 14
 READERS = {
     "ticks": rt.read_ticks,
-    "bars": lambda *paths: rt.read_bars(*paths, width="10s"),
+    "bars": lambda *paths: rt.read_bars(*paths, width="30s"),
     "quotes": rt.read_quotes,
 }
 HEADERS = {"ticks": "price,volume", "bars": "open,high,low,close,volume", "quotes": "bid,ask"}
@@ -35,7 +36,7 @@ OPERATORS = {
     "backtest": lambda *_: rt.backtest(close > sma(2), cost_bps=1),
     "bars": lambda *_: rt.bars("1min", flush=True),
     "bars with hours": lambda *_: rt.bars("2min", hours="14:31-21:00"),
-    "bars with a watermark": lambda *_: rt.bars("1min", watermark="10s"),
+    "bars with a watermark": lambda *_: rt.bars("1min", watermark="30s"),
     "breakouts": lambda *_: rt.breakouts("2min", 2, 3),
     "crossovers": lambda *_: rt.crossovers(close, ema(2)),
     "emas": lambda *_: rt.emas("2min", 2, 3),
@@ -46,7 +47,7 @@ OPERATORS = {
     "only_where": lambda *_: rt.only_where(close > 0),
     "paced": lambda *_: rt.paced(1e9),
     "paired_with": lambda n, _: rt.paired_with("A", prefix=n),
-    "reorder": lambda *_: rt.reorder("20s"),
+    "reorder": lambda *_: rt.reorder("1min"),
     "reservoir": lambda *_: rt.reservoir(3),
     "rolling": lambda *_: rt.rolling(3),
     "tick_bars": lambda *_: rt.tick_bars(3),
@@ -76,11 +77,12 @@ def files(tmp_path_factory):
     folder, rng, paths = tmp_path_factory.mktemp("market"), random.Random(1), {}
     for (kind, header), part in itertools.product(HEADERS.items(), range(3)):
         lines = [f"symbol,time,{header}"]
-        for at, symbol in itertools.product(range(part * 40, part * 40 + 40), "ABC"):
+        steps = range(part * STEPS_PER_FILE, (part + 1) * STEPS_PER_FILE)
+        for at, symbol in itertools.product(steps, "ABC"):
             low, one, other, high = sorted(rng.randint(9000, 11000) / 100 for _ in range(4))
             size = rng.randint(1, 9)
             values = {"ticks": (one, size), "bars": (one, high, low, other, size)}
-            cells = symbol, rt.format_time(START + at * 10 * SECOND), *values.get(kind, (low, high))
+            cells = symbol, rt.format_time(START + at * STEP), *values.get(kind, (low, high))
             lines += [",".join(map(str, cells))] * (rng.random() > 0.05)
         paths.setdefault(kind, []).append(folder / f"{kind}-{part}.csv")
         paths[kind][-1].write_text("\n".join(lines) + "\n")
@@ -159,20 +161,20 @@ def check(kind, names, files, folder):
     if (pipeline := built(source, query)) is None:
         return None
     whole = collect(pipeline)
+    of_each_symbol = by_symbol(whole)
 
     filtered = source.pipe(*made[:-1], ops.filter(lambda _: True), made[-1])
     assert shown(collect(filtered)) == shown(whole)
     # These may hide the watermark, and what is held then leaves in another order among symbols.
     mapped = source.pipe(*made[:-1], ops.map(lambda event: event), made[-1])
-    assert by_symbol(collect(mapped)) == by_symbol(whole)
+    assert by_symbol(collect(mapped)) == of_each_symbol
     if (unmarked := built(reactivex.concat(reactivex.empty(), source), query)) is not None:
-        rows = collect(unmarked)
-        assert by_symbol(rows) == by_symbol(whole)
+        assert by_symbol(collect(unmarked)) == of_each_symbol
 
     if lines := until_the_end(source, query, folder):
         assert resumed(source, query, lines.count("\n") * 2 // 3, folder) == lines
     if (apart := sharded(source, query)) is not None:
-        assert by_symbol(apart) == by_symbol(whole)
+        assert by_symbol(apart) == of_each_symbol
     return len(whole)
 
 

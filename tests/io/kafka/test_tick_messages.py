@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from rxtrading.core.records import Tick
+from rxtrading import Tick
 from rxtrading.core.symbols import Symbols
 from rxtrading.io.kafka.messages import decode_ticks
 
