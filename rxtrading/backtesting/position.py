@@ -8,9 +8,8 @@ from rxtrading.core.errors import ParameterError, check_number
 from rxtrading.core.streams.stream import DescribedOperator
 from rxtrading.core.text import describe
 from rxtrading.engine import arithmetic
-from rxtrading.engine.expression import Indicator, graph_of
+from rxtrading.engine.expression import Indicator, enclosed, graph_of
 from rxtrading.engine.graph import Node
-from rxtrading.engine.notation import enclosed
 from rxtrading.operators.base.indicator_stage import Value, checked_value
 
 Missing = Literal["flat", "ffill", "fill", "unclear"]

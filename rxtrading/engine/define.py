@@ -47,7 +47,7 @@ _StepOf5 = Callable[Concatenate[Any, Any, Any, Any, Any, Any, _P], _Result]
 _OTHER_FIELDS = ("open", "high", "low", "volume")
 
 
-class _Options(TypedDict, total=False):
+class _StepOptions(TypedDict, total=False):
     start: Any
     warmup: int | Callable[..., int]
     outputs: Sequence[str]
@@ -58,27 +58,27 @@ class _Options(TypedDict, total=False):
 def indicator(step: _StepOf1[_P], /) -> _Makes[_P]: ...
 @overload
 def indicator(
-    *, inputs: Input | tuple[Input] | None = None, **options: Unpack[_Options]
+    *, inputs: Input | tuple[Input] | None = None, **options: Unpack[_StepOptions]
 ) -> Callable[[_StepOf1[_P]], _Makes[_P]]: ...
 @overload
 def indicator(
-    *, inputs: tuple[Input, Input], **options: Unpack[_Options]
+    *, inputs: tuple[Input, Input], **options: Unpack[_StepOptions]
 ) -> Callable[[_StepOf2[_P]], _Makes[_P]]: ...
 @overload
 def indicator(
-    *, inputs: tuple[Input, Input, Input], **options: Unpack[_Options]
+    *, inputs: tuple[Input, Input, Input], **options: Unpack[_StepOptions]
 ) -> Callable[[_StepOf3[_P]], _Makes[_P]]: ...
 @overload
 def indicator(
-    *, inputs: tuple[Input, Input, Input, Input], **options: Unpack[_Options]
+    *, inputs: tuple[Input, Input, Input, Input], **options: Unpack[_StepOptions]
 ) -> Callable[[_StepOf4[_P]], _Makes[_P]]: ...
 @overload
 def indicator(
-    *, inputs: tuple[Input, Input, Input, Input, Input], **options: Unpack[_Options]
+    *, inputs: tuple[Input, Input, Input, Input, Input], **options: Unpack[_StepOptions]
 ) -> Callable[[_StepOf5[_P]], _Makes[_P]]: ...
 @overload
 def indicator(
-    *, inputs: Sequence[Input], **options: Unpack[_Options]
+    *, inputs: Sequence[Input], **options: Unpack[_StepOptions]
 ) -> Callable[[Step], Callable[..., Indicator]]: ...
 def indicator(
     step: Step | None = None,

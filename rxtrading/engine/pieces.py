@@ -19,7 +19,7 @@ from rxtrading.engine.compiler.shapes import Unsupported, stores_in
 from rxtrading.engine.compiler.steps import StepCode
 from rxtrading.engine.graph import Node
 from rxtrading.engine.interpreter import Fault, row_function
-from rxtrading.engine.planning import Piece
+from rxtrading.engine.planning import PlannedPiece
 
 States = Mapping[Node, list[Any]]
 """Each step's state for each symbol, as Python values."""
@@ -47,7 +47,7 @@ class Deoptimize(Exception):
 class PythonPiece:
     """A piece that runs in Python."""
 
-    def __init__(self, piece: Piece, states: States) -> None:
+    def __init__(self, piece: PlannedPiece, states: States) -> None:
         self.piece, self.stateful = piece, [node for node in piece.nodes if node.fresh]
         self._row_function: Callable[..., tuple[Any, ...]] | None = None
         self._load_states(states)

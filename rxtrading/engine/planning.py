@@ -40,7 +40,7 @@ _MOST_BORROWED = 5  # steps of other indicators. From another loop, each is a wh
 _DECLARED = {"time": INT, "int": optional(INT), "bool": BOOLS}
 
 
-class Piece(NamedTuple):
+class PlannedPiece(NamedTuple):
     """Steps that run together: as one loop if it has a `text`, and otherwise in Python."""
 
     inputs: list[Node]
@@ -68,7 +68,7 @@ class Planner:
         self.refused: dict[Node, Unsupported] = {}
         self._shapes: dict[Node, Shape] = {}
 
-    def plan_all(self) -> list[Piece]:
+    def plan_all(self) -> list[PlannedPiece]:
         return self.plan(self._graph.steps, self._graph.roots)
 
     def translate(self, nodes: Sequence[Node]) -> dict[Node, StepCode | None]:
@@ -76,7 +76,7 @@ class Planner:
 
     def plan(
         self, nodes: Sequence[Node], wanted: Collection[Node], longest: int | None = None
-    ) -> list[Piece]:
+    ) -> list[PlannedPiece]:
         """Cut `nodes` into pieces: between indicators, or if `longest` is given, at that length."""
         steps = self.translate(nodes)
         cuts = set() if longest else _cut_points(nodes, self._graph.firsts)
@@ -140,7 +140,7 @@ class Planner:
             node.finite,
         )
 
-    def _compiled(self, piece: Piece, found: Mapping[Node, StepCode | None]) -> Piece:
+    def _compiled(self, piece: PlannedPiece, found: Mapping[Node, StepCode | None]) -> PlannedPiece:
         numbers = {node: at for at, node in enumerate([*piece.inputs, *piece.nodes])}
         steps = [step for node in piece.nodes if (step := found[node])]
         members = tuple(
@@ -159,10 +159,10 @@ class Planner:
         return piece._replace(steps=steps, input_types=inputs, output_types=outputs, text=text)
 
 
-def python_piece(nodes: list[Node], wanted: Collection[Node]) -> Piece:
+def python_piece(nodes: list[Node], wanted: Collection[Node]) -> PlannedPiece:
     own = set(nodes)
     inputs = dict.fromkeys(each for node in nodes for each in node.inputs if each not in own)
-    return Piece(list(inputs), nodes, [node for node in nodes if node in wanted])
+    return PlannedPiece(list(inputs), nodes, [node for node in nodes if node in wanted])
 
 
 def _cut_points(nodes: Sequence[Node], firsts: Collection[Node]) -> set[Node]:

@@ -15,7 +15,7 @@ from rxtrading.engine.interpreter import Fault
 from rxtrading.engine.merging import Graph
 from rxtrading.engine.periods import Period
 from rxtrading.engine.pieces import CompiledPiece, Deoptimize, PythonPiece, States
-from rxtrading.engine.planning import Piece, Planner, python_piece
+from rxtrading.engine.planning import PlannedPiece, Planner, python_piece
 
 _MOST_CHANGES = 16  # of the types that one step reads from outside
 
@@ -27,6 +27,8 @@ class GraphRunner:
         self.graph = graph
         self.planner = Planner(self.graph, schema)
         self.pieces: list[PythonPiece] = []
+        self._waiting = True
+        """Whether it has yet to be compiled."""
         self._changes: Counter[Node] = Counter()
         self.restore([[] for _ in self.graph.stateful])
 
@@ -35,7 +37,7 @@ class GraphRunner:
         """Whether every step now runs compiled."""
         return all(isinstance(each, CompiledPiece) for each in self.pieces)
 
-    def compile(self, planned: list[Piece] | None = None) -> None:
+    def compile(self, planned: list[PlannedPiece] | None = None) -> None:
         """Compile every step that can be, now."""
         if self._waiting:
             self.pieces, self._waiting = self._replace(self.pieces[0], planned), False
@@ -74,7 +76,7 @@ class GraphRunner:
         self.graph.check(saved)
         states = dict(zip(self.graph.stateful, saved, strict=True))
         self.pieces = [PythonPiece(python_piece(self.graph.steps, set(self.graph.roots)), states)]
-        self._waiting: bool = True
+        self._waiting = True
         self._rows_until_due: float | None = None
 
     def _compile_if_due(self, columns: dict[Node, Column], rows: int) -> None:
@@ -146,7 +148,7 @@ class GraphRunner:
             self.planner.refused[node] = Unsupported("what it reads keeps changing its type")
 
     def _replace(
-        self, running: PythonPiece, planned: list[Piece] | None = None
+        self, running: PythonPiece, planned: list[PlannedPiece] | None = None
     ) -> list[PythonPiece]:
         """Plan a piece's steps again, and return the new pieces with its states."""
         states = running.states()
@@ -162,7 +164,7 @@ class GraphRunner:
                     self.planner.widen(reason.node, states[reason.node])
 
 
-def _rows_before_compiling(pieces: list[Piece]) -> float:
+def _rows_before_compiling(pieces: list[PlannedPiece]) -> float:
     """Return how many rows Python does first. Loops that share their code pay off sooner."""
     texts = [piece.text for piece in pieces if piece.text]
     if all(map(machine.cached, texts)):
@@ -170,7 +172,7 @@ def _rows_before_compiling(pieces: list[Piece]) -> float:
     return machine.COMPILE_AFTER * len(set(texts)) / len(texts)
 
 
-def _start(piece: Piece, states: States) -> PythonPiece:
+def _start(piece: PlannedPiece, states: States) -> PythonPiece:
     return (CompiledPiece if piece.text else PythonPiece)(piece, states)
 
 

@@ -21,7 +21,7 @@ from rxtrading.engine.events import OneSymbol, is_no_trade
 from rxtrading.engine.interpreter import Evaluator, FunctionBuilder
 from rxtrading.engine.merging import STATE_VERSION
 from rxtrading.engine.pieces import CompiledPiece, Deoptimize
-from rxtrading.engine.planning import Piece, Planner
+from rxtrading.engine.planning import PlannedPiece, Planner
 
 _CACHE_PAYS_AFTER = 500  # values. Even a loop from the cache takes about that long to set up
 _LONGEST_LOOP = 400
@@ -47,7 +47,7 @@ class Stepper:
         self._states = evaluator.graph.fresh() if saved is None else _restored(evaluator, saved)
         self._symbol = OneSymbol(saved and saved.get("symbol"))
         self._compiled: CompiledPiece | None = None
-        self._piece: Piece | None = None
+        self._piece: PlannedPiece | None = None
         self._until_compiling = min(_CACHE_PAYS_AFTER, machine.COMPILE_AFTER) or 1
         # Callers hold on to `update`, so it stays one function, whose code is swapped.
         self._names: dict[str, Any] = {"fallback": self._first}

@@ -94,7 +94,7 @@ SO_FAR = {
 }
 
 
-class Merging(NamedTuple):
+class MergeRule(NamedTuple):
     """The way to join a statistic's states, for windows that share values. No state is empty."""
 
     merge: Callable[[Any, Any], Any]
@@ -144,14 +144,14 @@ def _as_it_is(state: Any, _: int) -> Any:
 MERGING = {
     SO_FAR[name].step: merging
     for name, merging in {
-        "count": Merging(lambda one, other: one + other, _as_it_is),
-        "sum": Merging(_both_sums, lambda state, _: state[0] + state[1]),
-        "mean": Merging(_both_means, lambda of, _: offset_from(of[1], sum(of[2]), float(of[0]))),
-        "variance": Merging(_both_pairs, _covariance_of),
-        "stddev": Merging(_both_pairs, _deviation_of),
-        "covariance": Merging(_both_pairs, _covariance_of),
-        "min": Merging(min, _as_it_is),
-        "max": Merging(max, _as_it_is),
+        "count": MergeRule(lambda one, other: one + other, _as_it_is),
+        "sum": MergeRule(_both_sums, lambda state, _: state[0] + state[1]),
+        "mean": MergeRule(_both_means, lambda of, _: offset_from(of[1], sum(of[2]), float(of[0]))),
+        "variance": MergeRule(_both_pairs, _covariance_of),
+        "stddev": MergeRule(_both_pairs, _deviation_of),
+        "covariance": MergeRule(_both_pairs, _covariance_of),
+        "min": MergeRule(min, _as_it_is),
+        "max": MergeRule(max, _as_it_is),
     }.items()
 }
-"""Each statistic's `Merging`, by its step."""
+"""Each statistic's `MergeRule`, by its step."""
