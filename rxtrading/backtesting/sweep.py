@@ -26,6 +26,7 @@ from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.streams.stream import operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import format_time, parse_time
+from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
@@ -119,6 +120,8 @@ def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) 
     if name := min(parameters.keys() & _SHARED_OPTIONS, default=None):
         raise ParameterError(f"{name} is one for the whole sweep, and cannot be in its grid")
     try:
+        if isinstance(strategy, Indicator):
+            raise TypeError(f"{strategy!r} is a position itself")
         inspect.signature(strategy).bind(**parameters)
     except TypeError as error:
         raise ParameterError(

@@ -251,8 +251,8 @@ class Indicator:
 
     if not TYPE_CHECKING:  # so that a type checker still refuses the call
 
-        def __call__(self, *inputs, **named):
-            hint = how_to_apply(self._operand, [*inputs, *named.values()])
+        def __call__(self, *inputs):
+            hint = how_to_apply(self._operand, inputs)
             raise ParameterError(f"{self!r} is an indicator, and cannot be called: {hint}")
 
     @property
