@@ -177,7 +177,7 @@ class _OnlyLive(Stage):
         return burst.take(np.array([not self._is_of_history_bar(event) for event in burst]))
 
     def _is_of_history_bar(self, event: Any) -> bool:
-        until = self.scope.history.bars_until.get(getattr(event, "symbol", ""))
+        until: int | None = self.scope.history.bars_until.get(getattr(event, "symbol", ""))
         time = getattr(event, "time", None)
         is_tick = hasattr(event, "price") or hasattr(event, "bid")
         if until is None or not isinstance(time, int) or (is_tick and not hasattr(event, "end")):

@@ -12,7 +12,7 @@ from rxtrading.core.clock import window_bounds
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import CLOSE, SESSION_END, locate
 
-# Renews the cache when the imports change: 993f8bb8fc0d
+# Renews the cache when the imports change: 8bea48d46436
 
 # Each symbol has a BAR and a WINDOW. A tick from `since` up to `until` touches only the BAR, which
 # fills one cache line.

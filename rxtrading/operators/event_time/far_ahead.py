@@ -85,11 +85,8 @@ class FarAheadFilter:
                 return False
         elif len(burst) and "price" in burst.arrays and "time" in burst.arrays:
             times = burst.arrays["time"]
-            is_sorted = len(times) == 1 or (times[1:] >= times[:-1]).all()
-            newest = int(times[-1] if is_sorted else times.max())
-            # In sorted ticks, each confirms the one before it, so only the last is in doubt.
-            before = int(times[-2]) if is_sorted and len(times) > 1 else self._newest
-            if newest > max(before, self._newest) + HOUR:
+            newest = int(times.max() if len(times) > 1 else times[0])
+            if newest > self._newest + HOUR and not _all_confirmed(times):
                 return False
         else:
             return False
@@ -160,6 +157,12 @@ class FarAheadFilter:
                 format_time(suspect.time, self._stage.schema.timezone),
                 "; any more are only counted" * (self._warnings == _MAX_WARNINGS),
             )
+
+
+def _all_confirmed(times: NDArray[np.int64]) -> bool:
+    """Return whether each time is confirmed by the next, and the last one makes no jump."""
+    ends_smoothly = len(times) > 1 and times[-1] <= times[-2] + HOUR
+    return bool(ends_smoothly and (times[1:] >= times[:-1]).all())
 
 
 def _are_ticks(events: Burst) -> bool:
