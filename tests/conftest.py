@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from rxtrading.engine.compiler import machine
 from tests.services import Broker
 from tests.support import ROOT, cli, need, real_data, us_trades
 
@@ -55,6 +56,12 @@ def pytest_collection_modifyitems(items):
         # With `--dist loadgroup`, one worker runs a whole group and starts its fixtures once.
         group = next((name for name in SERVICES if name in fixtures), item.path.stem)
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_cache_misses():
+    """Or the rows of earlier tests would count towards compiling this one's indicators."""
+    machine._missed_rows.clear()
 
 
 @pytest.fixture(scope="session", autouse=True)

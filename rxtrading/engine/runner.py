@@ -77,19 +77,19 @@ class GraphRunner:
         states = dict(zip(self.graph.stateful, saved, strict=True))
         self.pieces = [PythonPiece(python_piece(self.graph.steps, set(self.graph.roots)), states)]
         self._waiting = True
-        self._rows_until_due: float | None = None
+        self._loops: tuple[str, ...] | None = None
 
     def _compile_if_due(self, columns: dict[Node, Column], rows: int) -> None:
         planned = None
-        if self._rows_until_due is None:
+        if self._loops is None:
             for node, each in columns.items():
                 # A column of None alone, as in a warm-up, tells less than the schema did.
                 if not isinstance(each, list) or any(value is not None for value in each):
                     self.planner.types[node] = type_of_column(each)
             planned = self.planner.plan_all()
-            self._rows_until_due = _rows_before_compiling(planned)
-        self._rows_until_due -= rows
-        if self._rows_until_due <= 0:
+            self._loops = tuple(piece.text for piece in planned if piece.text)
+        is_cached = planned is not None and all(map(machine.cached, self._loops))
+        if is_cached or machine.admits(self._loops, rows):
             self.compile(planned)
 
     def _run(
@@ -162,14 +162,6 @@ class GraphRunner:
                     self.planner.refused[reason.node] = reason.refusal
                 else:
                     self.planner.widen(reason.node, states[reason.node])
-
-
-def _rows_before_compiling(pieces: list[PlannedPiece]) -> float:
-    """Return how many rows Python does first. Loops that share their code pay off sooner."""
-    texts = [piece.text for piece in pieces if piece.text]
-    if all(map(machine.cached, texts)):
-        return 0
-    return machine.COMPILE_AFTER * len(set(texts)) / len(texts)
 
 
 def _start(piece: PlannedPiece, states: States) -> PythonPiece:

@@ -24,7 +24,7 @@ from rxtrading.core.streams.subscribing import Observer, scoped
 PAUSE: Burst = []
 """A reader yields this very list to rest until its `wake` is called."""
 
-_EVENTS_A_TURN = 256  # a turn on Rx's trampoline costs more than a lone tick does
+_BURSTS_A_TURN = 64  # a turn on Rx's trampoline costs more than a lone tick does
 
 
 class Reader(Part):
@@ -89,7 +89,7 @@ class _Pump:
         reader.wake = self._wake
 
     def run(self, scheduler: abc.SchedulerBase, _: object = None) -> None:
-        scope, room = self._reader.scope, _EVENTS_A_TURN
+        scope, room = self._reader.scope, _BURSTS_A_TURN
         takes_turns = not isinstance(scheduler, ImmediateScheduler | Carrier)
         is_trampoline = isinstance(scheduler, TrampolineScheduler)
         try:
@@ -98,7 +98,7 @@ class _Pump:
                 burst = self._push()
                 if burst is None or (burst is PAUSE and self._pauses(scheduler)):
                     return
-                room -= len(burst) or room
+                room = room - 1 if len(burst) else 0
                 if takes_turns and (scope.turn_due or room <= 0):
                     scheduler.schedule(self.run)
                     return

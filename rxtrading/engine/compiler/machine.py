@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -23,6 +24,7 @@ _MOST_FILES = 4000
 _CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 _loaded: dict[str, Kernel] = {}
+_missed_rows: Counter[int] = Counter()
 _lock = hold_across_forks(threading.RLock())
 
 
@@ -42,6 +44,17 @@ def cached(text: str) -> Kernel | None:
                     if saved[:32] == _checksum(name, saved[32:]):
                         _load(name, saved[32:])
         return _loaded.get(name)
+
+
+def admits(texts: tuple[str, ...], rows: int) -> bool:
+    """Count `rows` that missed the cache for these loops, and return whether to compile them now.
+
+    Short runs add up, or a loop over many small frames would stay in Python for good.
+    """
+    if len(_missed_rows) > _MOST_FILES:
+        _missed_rows.clear()
+    _missed_rows[key := hash(texts)] += rows
+    return _missed_rows[key] * len(texts) >= COMPILE_AFTER * len(set(texts))
 
 
 def compiled(text: str) -> Kernel:

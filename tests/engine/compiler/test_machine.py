@@ -40,12 +40,12 @@ def test_a_short_run_waits_for_no_compiler_but_takes_what_is_cached(compilations
     assert (len(compilations), rows_by["loops"], rows_by["python"]) == (1, 100, 0)
 
 
-def test_earlier_short_runs_do_not_make_a_later_one_compile(compilations):
-    mean, short = sma(3), LONG[:2000]
-    for _ in range(11):
-        check_mean(short)
-        assert mean.over(short.tolist())[-1] == 1998
-    assert compilations == []
+def test_short_runs_add_up_until_compiling_pays(compilations):
+    for _ in range(3):
+        sma(3).compute(LONG[: len(LONG) // 4])
+    assert not compilations
+    sma(3).compute(LONG[: len(LONG) // 4])
+    assert len(compilations) == 1
 
 
 def test_a_running_copy_compiles_after_enough_values_of_its_own(compilations):
