@@ -91,7 +91,7 @@ def frame():
 
     def between_batches():
         if scope.health.counts["events"] >= EVENTS:
-            scope.stopping.set()
+            scope.run.stopping.set()
 
     scope.between_batches.append(between_batches)
     dashboard.draw(COLUMNS, LINES)  # the rate is measured from frame to frame

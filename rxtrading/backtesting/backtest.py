@@ -12,7 +12,9 @@ from rxtrading.core.errors import StateError
 from rxtrading.core.joining import joined
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.fields import check_free
 from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
@@ -79,7 +81,7 @@ class _Backtest(ValueStage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(RESULT_NAMES, bars.arrays)
-        self._rules.check_opens(bars, self.scope.lacking)
+        self._rules.check_opens(bars, self.scope.run.lacking)
         ((positions, error),) = self.values(bars)
         results, refusal = self._accounts.trade(bars, positions)
         if self._accounts.delayed:

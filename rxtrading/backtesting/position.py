@@ -5,7 +5,7 @@ from types import BuiltinFunctionType
 from typing import Any, Literal, NamedTuple
 
 from rxtrading.core.errors import ParameterError, check_number
-from rxtrading.core.streams.stream import DescribedOperator
+from rxtrading.core.streams.described import DescribedOperator
 from rxtrading.core.text import describe
 from rxtrading.engine import arithmetic
 from rxtrading.engine.expression import Indicator, enclosed, graph_of

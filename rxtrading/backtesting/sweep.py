@@ -23,7 +23,8 @@ from rxtrading.core.errors import (
     require_extra,
 )
 from rxtrading.core.joining import floats_of, joined
-from rxtrading.core.streams.stream import operator, schema_of
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import format_time, parse_time
 from rxtrading.engine.expression import Indicator
@@ -170,7 +171,7 @@ class _Sweep(ValueStage):
 
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
-        self._rules.check_opens(bars, self.scope.lacking)
+        self._rules.check_opens(bars, self.scope.run.lacking)
         timezone, zone = self._options.timezone, self.given.timezone
         if len(bars):  # refuse bars out of order, as `backtest` does, before they are sorted
             _, refusal = Accounts(self._rules, "flat", zone).trade(bars, np.zeros(len(bars)))

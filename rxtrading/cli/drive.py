@@ -17,7 +17,8 @@ from rxtrading.core.errors import ParameterError, RxTradingError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.monitor import monitor
 from rxtrading.core.streams.scope import Scope, Stopped
-from rxtrading.core.streams.stream import Observer, Operator, bursts_of, scoped
+from rxtrading.core.streams.stream import Operator, bursts_of
+from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.io.checkpoint import checkpoint
 from rxtrading.io.metrics import serve_metrics
 from rxtrading.io.sinks.output_file import check_not_an_input
@@ -130,7 +131,7 @@ def run_to_end(
             print(f"dropped before the error: {health.describe_drops()}", file=sys.stderr)
         raise errors[0]
     began += sum(getattr(part, "lingered", 0) for part in scopes[0].parts)
-    quit_early = scopes[0].stopping.is_set() and not scopes[0].input_ended  # from the console
+    quit_early = scopes[0].run.stopping.is_set() and not scopes[0].input_ended  # from the console
     counts = _closing_counts(health, time.monotonic() - began, stopped or quit_early)
     left_open = _listed(+health.left_open)
     notes = f"; left open: {left_open}" * bool(left_open) + f"; read as {read_as}" * bool(read_as)
@@ -148,7 +149,7 @@ def _stop_on_signals(scopes: list[Scope]) -> Iterator[list[int]]:
         if received or not scopes:  # a second signal does not wait for the batch
             raise KeyboardInterrupt
         received.append(number)
-        scopes[0].stopping.set()
+        scopes[0].run.stopping.set()
 
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

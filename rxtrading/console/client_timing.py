@@ -10,7 +10,7 @@ from rxtrading.apps.challenge.records import Request
 from rxtrading.charts import figures
 from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 
 
 class ClientTiming(Stage):

@@ -22,7 +22,7 @@ from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.operators.pace import Pacer
 
 _SMALLEST = 60, 16

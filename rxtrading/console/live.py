@@ -11,10 +11,12 @@ from reactivex import Observable, abc
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Scope, Stopped
 from rxtrading.core.streams.source import Reader
-from rxtrading.core.streams.stream import Observer, Operator, Stream, as_stream, described, scoped
+from rxtrading.core.streams.stream import Operator, Stream, as_stream
+from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.core.time import parse_zone
 
 if TYPE_CHECKING:
@@ -144,12 +146,12 @@ class _Screen(Part):
         self._end()
 
     def _wait_while_paused(self) -> None:
-        while self._dashboard.paused and not self.scope.stopping.wait(0.05):
+        while self._dashboard.paused and not self.scope.run.stopping.wait(0.05):
             pass
 
     def _stop(self) -> None:
         """Stop the run, once the user has quit or drawing has failed. The painter calls this."""
-        self.scope.stopping.set()
+        self.scope.run.stopping.set()
         if any(isinstance(part, Reader) for part in self.scope.parts):
             return
         # A stock source ignores `stopping`. One of ours behind `concat` will soon see it.

@@ -35,7 +35,7 @@ class Painter:
     def linger(self) -> None:
         """Keep the last frame on the screen until the user quits."""
         self._dashboard.finish()
-        while not self._dashboard.scope.stopping.is_set() and not self._restored.wait(0.1):
+        while not self._dashboard.scope.run.stopping.is_set() and not self._restored.wait(0.1):
             pass
 
     def stop(self) -> None:

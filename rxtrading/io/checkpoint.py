@@ -8,11 +8,12 @@ from reactivex import Observable, abc
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
 from rxtrading.core.streams.scope import Saving, Scope, Stopped, log
-from rxtrading.core.streams.stream import Operator, Stream, as_stream, described
+from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.system.paths import checked_path
 from rxtrading.core.time import SECOND, Duration, parse_duration

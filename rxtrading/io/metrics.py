@@ -9,8 +9,10 @@ import numpy as np
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ServiceError, require_extra
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.system.address import Address
 from rxtrading.core.time import SECOND
 

@@ -13,8 +13,8 @@ from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import TICKS
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MILLISECOND, MINUTE, parse_time

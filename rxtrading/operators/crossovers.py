@@ -11,7 +11,9 @@ from rxtrading.core.errors import unknown
 from rxtrading.core.joining import field_of, joined
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.schema import SIGNALS, Field, Schema
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.conditions import Lines, cross, lines_of
 from rxtrading.engine.expression import Indicator, field

@@ -11,8 +11,10 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.engine.columnar import as_floats, as_list
@@ -157,7 +159,7 @@ class _OnlyLive(Stage):
     _has_warned = False
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        history = self.scope.history
+        history = self.scope.run.history
         if get_ident() not in history.threads:
             self._check_source()
         live = [] if history.is_passing else self._after_history_bars(burst)
@@ -167,7 +169,7 @@ class _OnlyLive(Stage):
 
     def _after_history_bars(self, burst: Burst) -> Burst:
         """Drop the history's bars that a stage such as `across_symbols` held back."""
-        history = self.scope.history
+        history = self.scope.run.history
         if not history.bars_until:
             return burst
         if not isinstance(burst, Columns):
@@ -177,7 +179,7 @@ class _OnlyLive(Stage):
         return burst.take(np.array([not self._is_of_history_bar(event) for event in burst]))
 
     def _is_of_history_bar(self, event: Any) -> bool:
-        until: int | None = self.scope.history.bars_until.get(getattr(event, "symbol", ""))
+        until: int | None = self.scope.run.history.bars_until.get(getattr(event, "symbol", ""))
         time = getattr(event, "time", None)
         is_tick = hasattr(event, "price") or hasattr(event, "bid")
         if until is None or not isinstance(time, int) or (is_tick and not hasattr(event, "end")):
@@ -185,7 +187,7 @@ class _OnlyLive(Stage):
         return time <= until
 
     def _check_source(self) -> None:
-        if not self.scope.history.threads:
+        if not self.scope.run.history.threads:
             if not self._has_warned:
                 log.warning("only_live() drops nothing, since these events are not from live()")
             self._has_warned = True

@@ -9,7 +9,9 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import step_error
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe, describe_call
 from rxtrading.engine.expression import Indicator
 

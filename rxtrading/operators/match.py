@@ -6,8 +6,10 @@ from typing import Any
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, check_count
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions, Timers

@@ -17,12 +17,13 @@ from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.edge import SchemaUpdate, common_clock, common_schema
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.saving import refuse_unsavable, resume_from, save_state
 from rxtrading.core.streams.side_input import SideInput
 from rxtrading.core.streams.source import PAUSE, Reader, source
-from rxtrading.core.streams.stream import Stream, as_stream, described
+from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, format_time, parse_time
 

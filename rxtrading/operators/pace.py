@@ -14,7 +14,9 @@ from rxtrading.core.errors import InputError, ParameterError, check_positive
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.time import MINUTE, SECOND, parse_time
 
 _LONG_GAP = 15 * MINUTE
@@ -77,7 +79,9 @@ class Pacer(Stage):
             self.kind = kind_of(burst)
         sent = 0
         while sent < len(due):
-            ready = len(due) if self.scope.stopping.is_set() else sent + self._wait_for(due[sent:])
+            ready = (
+                len(due) if self.scope.run.stopping.is_set() else sent + self._wait_for(due[sent:])
+            )
             if ready == sent:
                 yield ()  # gives the caller its chance to see that the subscriber has left
                 continue
@@ -95,7 +99,7 @@ class Pacer(Stage):
         read_at = self._clock()
         elapsed, self._read_at = read_at - self._read_at, read_at
         if self.paused:
-            self.scope.stopping.wait(_LONGEST_WAIT)
+            self.scope.run.stopping.wait(_LONGEST_WAIT)
             self._read_at = self._clock()
             return 0
         first, last, rate = int(due[0]), int(due[-1]), self.speed * SECOND
@@ -109,7 +113,9 @@ class Pacer(Stage):
             now = last  # time has jumped back, or the pipeline is too slow: do not try to catch up
         self._now = now
         if now < first:
-            self.scope.stopping.wait(min(max((first - now) / rate, _SHORTEST_WAIT), _LONGEST_WAIT))
+            self.scope.run.stopping.wait(
+                min(max((first - now) / rate, _SHORTEST_WAIT), _LONGEST_WAIT)
+            )
             return 0
         return int(np.searchsorted(due, min(now, last), side="right"))
 

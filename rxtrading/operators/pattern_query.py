@@ -12,7 +12,8 @@ from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.hours import zone_of
 from rxtrading.core.records import Row
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema, Type
-from rxtrading.core.streams.stream import Operator, Stage, operator, schema_of
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.time import DAY, format_duration
 from rxtrading.core.timetable import format_width, parse_width
 from rxtrading.operators.bars.time_bars import bars

@@ -9,7 +9,9 @@ from reactivex import abc
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.operators.event_time.buffering import BufferOptions

@@ -5,7 +5,8 @@ from reactivex import compose
 from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
-from rxtrading.core.streams.stream import Operator, described
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stream import Operator
 from rxtrading.engine.expression import close, field
 from rxtrading.indicators.library.moving_statistics import moving
 from rxtrading.operators.filters import only_trades

@@ -18,7 +18,9 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.indicators.library.windows import latest_of

@@ -7,7 +7,9 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row, fields_of
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.columnar import as_array, as_list
 from rxtrading.engine.expression import Indicator

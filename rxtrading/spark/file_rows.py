@@ -12,7 +12,7 @@ from rxtrading.core.columns import Burst, Columns, TickBatch, codes_of, python_v
 from rxtrading.core.records import Bar, Quote, Row
 from rxtrading.core.schema import BARS, QUOTES, TICKS, Field, Schema
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.symbols import Symbols
 from rxtrading.io.market.events.converter import Reporter
 from rxtrading.io.market.order.check import OrderCheck
@@ -64,7 +64,7 @@ def notice_rows(schema: Schema, first: int, notice: Notice) -> pa.RecordBatch:
 def events_of(schema: Schema, rows: pa.Table, scope: Scope) -> Columns:
     """Return the events in a shard's rows."""
     for note in rows[NOTE].drop_null().unique().to_pylist():
-        scope.lacking.update(json.loads(note))
+        scope.run.lacking.update(json.loads(note))
     named, symbols = rows["symbol"].combine_chunks().dictionary_encode(), Symbols()
     codes = symbols.encode(named.dictionary.to_pylist())[named.indices.to_numpy()]
     arrays = {f.name: _array(f, rows[f"f{at}"]) for at, f in enumerate(_fields(schema))}

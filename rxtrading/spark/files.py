@@ -25,7 +25,8 @@ from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.scope import Stopped
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import Operator, Stream, operator, schema_of
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator, Stream, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.io.market.spec import ReadSpec

@@ -151,7 +151,7 @@ def _without_notices(rows: pa.Table) -> tuple[pa.Table, list[Notice]]:
 
 def _advance(feed: _ShardFeed, rows: pa.Table, notices: list[Notice], decode: Decode) -> Outcome:
     if any(notice.ends for notice in notices):
-        return Outcome(rows, None, feed.finish(), feed.scope.lacking)
+        return Outcome(rows, None, feed.finish(), feed.scope.run.lacking)
     marks = [Watermark(mark) for notice in notices for mark in notice.marks]
     events, health = decode(rows, feed.scope), feed.scope.health
     results = [result for mark in marks[:-1] for result in feed.push(mark)]
@@ -163,4 +163,4 @@ def _advance(feed: _ShardFeed, rows: pa.Table, notices: list[Notice], decode: De
         if notice.reached is not None:
             results += feed.confirm(notice.reached)
     results += [result for mark in marks[-1:] for result in feed.push(mark)]
-    return Outcome(rows, events, results, feed.scope.lacking)
+    return Outcome(rows, events, results, feed.scope.run.lacking)

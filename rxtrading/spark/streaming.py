@@ -134,9 +134,9 @@ def _time(name: str, kind: str) -> Any:
 def _decoded(
     decode: Decode, lacking: dict[str, str], time: str | None, rows: pa.Table, scope: Scope
 ) -> Columns:
-    scope.lacking.update(lacking)
+    scope.run.lacking.update(lacking)
     if time:
-        note_zoneless(rows[time], scope.lacking)
+        note_zoneless(rows[time], scope.run.lacking)
     return decode(rows, scope)
 
 

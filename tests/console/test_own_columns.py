@@ -28,7 +28,7 @@ from rxtrading import (
     with_indicators,
 )
 from rxtrading.console.client_timing import ClientTiming
-from rxtrading.core.streams.stream import operator
+from rxtrading.core.streams.stage import operator
 from rxtrading.indicators import close, ema, macd, rsi, sma
 from tests.console.frames import MINUTE, OPENING, Watched, below, line_with, ticks
 

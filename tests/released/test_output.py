@@ -8,7 +8,7 @@ from reactivex import compose
 from rxtrading import Tick, bars, checkpoint, read_ticks, write_rows
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.streams.stream import operator
+from rxtrading.core.streams.stage import operator
 from rxtrading.io.market.inference import infer_spec
 from rxtrading.spark.file_rows import AcrossFiles
 from tests.released import put_checkpoint, stored

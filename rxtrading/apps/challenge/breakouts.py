@@ -7,7 +7,8 @@ from reactivex import compose
 from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.records import Row, Signal
-from rxtrading.core.streams.stream import Operator, described
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.time import Duration
 from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.averages import ema

@@ -16,18 +16,12 @@ from rxtrading.apps.challenge.records import Answer
 from rxtrading.apps.challenge.wire import BatchDecoder, BatchMessage, result_q1, result_q2
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, check_choice, check_count
+from rxtrading.core.streams.described import described_without_arguments
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import (
-    Observer,
-    Operator,
-    Stage,
-    Stream,
-    bursts_of,
-    described_without_arguments,
-    operator,
-    scoped,
-)
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator, Stream, bursts_of
+from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.core.time import SECOND, Duration, parse_duration
 
 MAX_PREFETCH = 16
@@ -98,11 +92,11 @@ class _BenchmarkRun(Reader):
         self._service = ServiceChannel(self._address, self._timeout, self._is_wanted)
 
     def _is_wanted(self) -> bool:
-        return not (self.scope.stopping.is_set() or self.scope.lifetime.over)
+        return not (self.scope.run.stopping.is_set() or self.scope.lifetime.over)
 
     def close(self) -> None:
         # A run that was asked to stop is scored as far as it got. One that failed is left open.
-        if self._running and self.scope.stopping.is_set():
+        if self._running and self.scope.run.stopping.is_set():
             self._service.drain(call for call, _ in self._unconfirmed)
             self._service.drain([self._service.begin("endBenchmark", self._benchmark)])
         self._service.close()

@@ -22,19 +22,12 @@ from rxtrading.core.columns import Burst, as_ticks
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Row, Signal, Tick
 from rxtrading.core.schema import BARS, SIGNALS, Field, Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import (
-    Observer,
-    Operator,
-    bursts_of,
-    described,
-    fail,
-    of_events,
-    schema_of,
-    scoped,
-)
+from rxtrading.core.streams.stream import Operator, bursts_of, of_events, schema_of
+from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import Duration
 from rxtrading.core.timetable import Timetable, parse_width, timetable

@@ -23,7 +23,9 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import date_of
 from rxtrading.operators.filters import require_fields
@@ -218,7 +220,7 @@ class _StatusCheck(Stage):
         self._rules, self._checks_ex_dates = rules, checks_ex_dates
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        reason = self.scope.lacking.get(PAYMENT_STATUS)
+        reason = self.scope.run.lacking.get(PAYMENT_STATUS)
         dividends = [record for record in burst if record.type == DIVIDEND] if reason else []
         if dividends and not any(each.status for each in dividends):  # a `map` may supply it
             if 5 in self._rules and (1 in self._rules or self._checks_ex_dates):

@@ -23,8 +23,10 @@ from rxtrading.apps.sectors.gics import GicsMap, check_map
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.operators.keyed_scan import KeyedScan
 

@@ -22,9 +22,9 @@ from rxtrading.apps.corporate.records import (
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError, check_choice, unknown
 from rxtrading.core.records import Row
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, day_number, format_time, parse_time
 from rxtrading.io.tables import cells
@@ -252,7 +252,9 @@ class _CorporateReader(Reader):
     def _note_lacking(self, type: str, row: TextRow) -> None:
         """Note the missing columns, if an unused column may hold them under another name."""
         if type == DIVIDEND and "status" not in row.cells:
-            self.scope.lacking[PAYMENT_STATUS] = f"{name_of(self.paths[0])} has no payment status"
+            self.scope.run.lacking[PAYMENT_STATUS] = (
+                f"{name_of(self.paths[0])} has no payment status"
+            )
         missing = [field for field in self._names if field not in row.cells | self._given]
         if row.unused and missing:
             reason = (
@@ -260,7 +262,7 @@ class _CorporateReader(Reader):
                 f"{' or '.join(quoted(self._names[field]) for field in missing)} among "
                 f"{', '.join(map(quoted, row.header[:30]))}: {_hint(missing)}"
             )
-            self.scope.lacking.update({it: reason for it in missing if it in FIELDS_OF[type]})
+            self.scope.run.lacking.update({it: reason for it in missing if it in FIELDS_OF[type]})
 
     def _count_and_warn(self, kind: str, row: TextRow, warning: str) -> None:
         counts = self.scope.health.counts

@@ -18,8 +18,10 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import StateError, check_count, check_number
 from rxtrading.core.limits import MAX_DURATION_DAYS
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration
 

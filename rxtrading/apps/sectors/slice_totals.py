@@ -10,7 +10,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.hours import parse_hours
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import (
     HOUR,

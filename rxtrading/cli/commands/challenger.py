@@ -19,7 +19,8 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row, Signal
 from rxtrading.core.schema import SIGNALS, SYMBOL, TIME, Field, Schema
-from rxtrading.core.streams.stream import Stream, bursts_of, operator
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Stream, bursts_of
 
 _CAVEAT = "The service's score differs: it also counts the network, both ways, and any queue."
 

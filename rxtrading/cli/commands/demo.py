@@ -14,7 +14,7 @@ from rxtrading.cli.options import common
 from rxtrading.console.live import can_draw
 from rxtrading.core.columns import Burst
 from rxtrading.core.records import Signal
-from rxtrading.core.streams.stream import Stage, operator
+from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.io.synthetic import EVENTS, synthetic_market
 from rxtrading.operators.pace import paced
 

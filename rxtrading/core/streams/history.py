@@ -12,9 +12,9 @@ class History:
 
     def __init__(self) -> None:
         self.before_reading: list[Callable[[Sequence[Any]], None]] = []
-        """Each is told the files of a history before they are read, and may refuse them."""
+        """Hooks that get the files of a history before they are read, and may refuse them."""
         self.on_end: list[Callable[[], None]] = []
-        """Each is called when a history has been read, before the feed's first tick."""
+        """Hooks for when a history has been read, before the feed's first tick."""
         self.threads: dict[int, bool] = {}
         """For each thread that a live source runs on: whether it is passing on history."""
         self.bars_until: dict[str, int] = {}

@@ -7,7 +7,7 @@ from reactivex.disposable import SerialDisposable
 from reactivex.scheduler import TimeoutScheduler, VirtualTimeScheduler
 
 from rxtrading.core.columns import Burst
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 
 
 class IdleTimer:

@@ -6,8 +6,10 @@ from reactivex import Observable, abc
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.health import Health
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Observer, Operator, Stream, as_stream, described, scoped
+from rxtrading.core.streams.stream import Operator, Stream, as_stream
+from rxtrading.core.streams.subscribing import Observer, scoped
 
 
 @described

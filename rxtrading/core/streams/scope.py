@@ -135,11 +135,6 @@ class Scope:
         """Whether more input may follow the end of this run's: on resuming, or from a feed."""
         return self.resumable or self.is_live
 
-    stopping = property(lambda self: self.run.stopping)
-    history = property(lambda self: self.run.history)
-    lacking = property(lambda self: self.run.lacking)
-    eager = property(lambda self: self.run.eager)
-
     def parts_to_the_end(self) -> list[Part]:
         """Return its parts and those of the scopes around it, last operator first."""
         return [*(self.parent.parts_to_the_end() if self.parent else ()), *self.parts]

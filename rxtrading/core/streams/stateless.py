@@ -6,8 +6,9 @@ from reactivex import Observable
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams import stock
+from rxtrading.core.streams.described import DescribedOperator
 from rxtrading.core.streams.plan import Call, Plan
-from rxtrading.core.streams.stream import DescribedOperator, Operator, as_stream
+from rxtrading.core.streams.stream import Operator, as_stream
 
 _T = TypeVar("_T")
 

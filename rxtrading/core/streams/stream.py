@@ -9,38 +9,28 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import wraps
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import reactivex
 from reactivex import ConnectableObservable, Observable, Subject, abc, operators
 from reactivex.scheduler import CurrentThreadScheduler
 
-from rxtrading.core.columns import Burst, Watermark
+from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams import stock
-from rxtrading.core.streams.carrier import Carrier, chosen
+from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.edge import (
-    SchemaUpdate,
     common_schema,
     sent_as,
     through_inlet,
     through_outlet,
 )
-from rxtrading.core.streams.input_checks import check_lacking
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.plan import Call, Plan, opaque, unplaced
-from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.subscribing import Observer as Observer
-from rxtrading.core.streams.subscribing import Subscribe as Subscribe
-from rxtrading.core.streams.subscribing import fail as fail
-from rxtrading.core.streams.subscribing import scoped as scoped
 from rxtrading.core.text import describe
 
 _T = TypeVar("_T")
-_P = ParamSpec("_P")
 _TAKE_AN_OBSERVABLE = ("to_frame", "performance")  # the public functions that may end a pipe
 
 Operator = Callable[[Observable[Any]], Observable[_T]]
@@ -237,173 +227,3 @@ def schema_of(source: Observable[Any]) -> Schema:
 def bursts_of(source: Observable[Any]) -> Observable[Burst]:
     """Return the bursts of any observable, without the empty ones that only stages need."""
     return as_stream(source).bursts.pipe(operators.filter(len))  # type: ignore[arg-type]
-
-
-class DescribedOperator:
-    """An operator of ours, which prints as the call that made it."""
-
-    def __init__(self, operator: Operator[Any], call: Call) -> None:
-        self._operator, self._call = operator, call
-
-    def __call__(self, source: Observable[Any]) -> Stream[Any]:
-        given = as_stream(source, self)
-        result = as_stream(self._operator(given))
-        return result.planned_as(Plan(self._call, (given.plan,), result.plan))
-
-    def __repr__(self) -> str:
-        return str(self._call)
-
-
-def described(make: Callable[_P, _T], *, shows_arguments: bool = True) -> Callable[_P, _T]:
-    """Have the stream or operator that `make` returns print as the call that made it."""
-
-    @wraps(make)
-    def make_described(*args: _P.args, **options: _P.kwargs) -> _T:
-        made: Any = make(*args, **options)
-        shown = (args, options) if shows_arguments else ([...], {})
-        call = Call(make.__name__, *shown)
-        if isinstance(made, Stream):
-            return cast(_T, made.planned_as(Plan(call, expansion=made.plan)))
-        return cast(_T, DescribedOperator(made, call))
-
-    vars(make_described)["_compared_as"] = make  # so that a checkpoint sees no wrapper
-    return make_described
-
-
-def described_without_arguments(make: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Do as `described` does, for a call whose arguments may hold a password or a token."""
-    return described(make, shows_arguments=False)
-
-
-class Stage(Part):
-    """The state and work of one operator, for one subscription."""
-
-    given: Schema
-    """The schema of its input. Like those below, it is set before `restore` and `open`."""
-    schema: Schema
-    """The schema of its output."""
-    scheduler: abc.SchedulerBase | None
-    """The scheduler that the subscriber gave, if any."""
-    lock: threading.RLock
-    """Held while the stage works. One for all stages could deadlock with a stock operator's."""
-    emit: Callable[[Callable[[], Iterable[Burst]]], bool]
-    """For timers: `emit(produce)` sends what `produce()` yields. Hold `scope.lock`, then `lock`."""
-
-    def process(self, burst: Burst) -> Iterable[Burst]:
-        """Yield the bursts that follow from this one. Before raising, yield what came earlier."""
-        raise NotImplementedError
-
-    def advance(self, mark: Watermark) -> Iterable[Burst]:
-        """Yield what follows from the input's watermark. A stage that holds events overrides it."""
-        return (mark,) if self.schema.watermarked else ()
-
-    def finish(self) -> Iterable[Burst]:
-        """Yield the bursts that follow from the end of the input."""
-        return ()
-
-    def rebind(self) -> None:
-        """Redo what `open` took from the schemas. They have changed before the first event."""
-
-
-def operator(
-    make_stage: Callable[[], Stage], gives: Callable[[Schema], Schema] = Schema.becoming
-) -> Operator[Any]:
-    """Return an Rx operator that runs a fresh stage for each subscription.
-
-    `gives` makes the output's schema from the input's when the pipeline is built, or refuses it.
-    """
-
-    def apply(source: Observable[Any]) -> Observable[Any]:
-        stream = as_stream(source)
-        schema = gives(stream.schema)
-
-        def subscribe(
-            scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
-        ) -> abc.DisposableBase:
-            stage = make_stage()
-            stage.given, stage.schema = stream.schema, schema
-            scope.join(stage)
-            link = _Link(stage, gives, observer)
-            stage.scheduler = chosen(scheduler)
-            stage.lock, stage.emit = threading.RLock(), link.emit
-            return stream.bursts.subscribe(
-                link.on_burst, observer.on_error, link.on_completed, scheduler=scheduler
-            )
-
-        return Stream(scoped(subscribe), schema, stream.plan.then("stage"))
-
-    return apply
-
-
-class _Link:
-    """Carries bursts through a stage. Only the stage's own faults become `on_error`."""
-
-    def __init__(self, stage: Stage, gives: Callable[[Schema], Schema], observer: Any) -> None:
-        self._stage, self._gives, self._observer = stage, gives, observer
-        self._has_begun = False
-
-    def on_burst(self, burst: Burst) -> None:
-        stage = self._stage
-        with stage.scope.lifetime, stage.lock:
-            if type(burst) is Watermark:
-                self.emit(stage.advance, burst)
-            elif type(burst) is SchemaUpdate:
-                self._update(burst.schema)
-            else:
-                self._has_begun = True
-                is_checked = stage.reads or stage.scope.run.check_unit.left
-                self.emit(self._checked if is_checked else stage.process, burst)
-
-    def _update(self, given: Schema) -> None:
-        stage, before = self._stage, self._stage.schema
-        try:
-            if not self._has_begun:
-                with stage.scope.opening.lock:  # another thread may be opening it
-                    stage.given, stage.schema = given, self._gives(given)
-                    if stage not in stage.scope.opening.parts:
-                        stage.rebind()
-                after = stage.schema
-            elif (given.timezone, given.zones) != (stage.given.timezone, stage.given.zones):
-                # Two zones have met, which a stage that goes by days refuses.
-                zones = {stage.given.timezone or "UTC", given.timezone, *given.zones} - {None}
-                mixed = replace(stage.given, timezone=None, zones=tuple(sorted(map(str, zones))))
-                after = self._gives(mixed) if len(zones) > 1 else before
-            else:
-                return
-        except Exception as error:
-            fail(self._observer, error)
-            return
-        if after != before:
-            self._observer.on_next(SchemaUpdate(after))
-
-    def _checked(self, burst: Burst) -> Iterable[Burst]:
-        if (check_unit := self._stage.scope.run.check_unit).left:
-            check_unit(burst)
-        check_lacking(self._stage, burst)
-        return self._stage.process(burst)
-
-    def on_completed(self) -> None:
-        with self._stage.scope.lifetime, self._stage.lock:
-            if self.emit(self._stage.finish):
-                self._observer.on_completed()
-
-    def emit(self, produce: Callable[..., Iterable[Burst]], *args: Burst) -> bool:
-        observer, scope = self._observer, self._stage.scope
-        results = None
-        while not observer.is_stopped:
-            try:
-                if results is None:
-                    scope.open()  # a stock source may emit before the subscription is complete
-                    results = iter(produce(*args))
-                burst = next(results, None)
-            except Exception as error:
-                fail(observer, error)
-                break
-            if burst is None:
-                return True
-            if len(burst):
-                scope.show(burst, self._stage.schema)
-                observer.on_next(burst)
-            elif type(burst) is Watermark and self._stage.schema.watermarked:
-                observer.on_next(burst)
-        return False

@@ -9,8 +9,11 @@ from typing import Any
 from reactivex import Observable, abc
 
 from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.edge import SchemaUpdate
 from rxtrading.core.streams.scope import Scope, Stopped
-from rxtrading.core.streams.stream import Observer, bursts_of, scoped
+from rxtrading.core.streams.stream import as_stream
+from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.io.feeds.event_loop import FeedLoop
 from rxtrading.io.feeds.inbox import Inbox, Packed
 from rxtrading.io.feeds.iterables import from_iterable
@@ -20,25 +23,28 @@ _PATIENCE_SECONDS = 1.0
 
 
 class HistoryReading:
-    def __init__(self, run: Scope, loop: FeedLoop) -> None:
-        self._run = run
+    schema = Schema()
+    """What is known of the history by the time that its first burst comes."""
+
+    def __init__(self, outer: Scope, loop: FeedLoop) -> None:
+        self._outer = outer
         self._inbox = Inbox(_EVENTS_AHEAD, loop)
         self._own = Scope()
         self._over = threading.Event()
 
     def bursts(self, make: Callable[..., Any], since: int | None) -> Iterator[Burst]:
-        run, own = self._run, self._own
+        outer, own = self._outer, self._own
         for burst in self._inbox.fill_from(lambda: self._begin(make, since)).drain():
-            run.health.progress = own.health.progress
-            run.lacking.update(own.lacking)
+            outer.health.progress = own.health.progress
+            outer.run.lacking.update(own.run.lacking)
             yield burst
 
     def close(self) -> None:
         self._inbox.stop()
         self._over.set()
         self._inbox.join(_PATIENCE_SECONDS)
-        self._run.health.drops.update(self._own.health.drops)
-        self._run.health.progress = None
+        self._outer.health.drops.update(self._own.health.drops)
+        self._outer.health.progress = None
 
     def _begin(self, make: Callable[..., Any], since: int | None) -> Any:
         history = make(since) if _takes_a_time(make) else make()
@@ -46,7 +52,8 @@ class HistoryReading:
             history = from_iterable(history)
         if not isinstance(history, Observable):
             return history
-        errors: list[Exception] = []
+        stream, errors = as_stream(history), []
+        self.schema = stream.schema
 
         def on_error(error: Exception) -> None:
             errors.append(error)
@@ -56,10 +63,10 @@ class HistoryReading:
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
             scope.health, scope.monitored = self._own.health, True
-            scope.run.lacking, scope.run.eager = self._own.lacking, self._run.eager
-            scope.history.announce(True)
+            scope.run.lacking, scope.run.eager = self._own.run.lacking, self._outer.run.eager
+            scope.run.history.announce(True)
             scope.before_opening(lambda: self._announce(scope, observer))
-            return bursts_of(history).subscribe(observer, scheduler=scheduler)
+            return stream.bursts.subscribe(observer, scheduler=scheduler)
 
         with scoped(subscribe).subscribe(self._put, on_error, self._over.set):
             self._over.wait()
@@ -69,13 +76,17 @@ class HistoryReading:
 
     def _announce(self, scope: Scope, observer: Observer) -> None:
         paths = [path for part in scope.parts for path in part.paths]
-        with self._run.lock:
-            for prepare in self._run.history.before_reading:
+        with self._outer.lock:
+            for prepare in self._outer.run.history.before_reading:
                 prepare(paths)
         if paths and all(os.path.isfile(path) and not os.path.getsize(path) for path in paths):
             observer.on_completed()  # a recording, on its first run
 
     def _put(self, burst: Burst) -> None:
+        if type(burst) is SchemaUpdate:
+            self.schema = burst.schema
+        if not len(burst):
+            return
         self._inbox.limit = max(_EVENTS_AHEAD // len(burst), _BATCHES_AHEAD)
         items: Any = [burst] if isinstance(burst, Columns) else burst
         if len(items) > 1 and len(set(map(type, items))) == 1:

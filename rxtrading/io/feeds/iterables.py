@@ -10,8 +10,8 @@ from reactivex import Observable
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
 from rxtrading.io.feeds.inbox import Inbox, bursts_in, checked_iterable
 

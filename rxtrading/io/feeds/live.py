@@ -12,9 +12,11 @@ from rxtrading.core.columns import Burst, Columns, TickBatch
 from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.core.records import Bar, Tick
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.edge import SchemaUpdate
 from rxtrading.core.streams.input_checks import UnitCheck
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described, schema_of
+from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.time import SECOND, Duration, parse_duration
 from rxtrading.io.feeds.connection import ReconnectingFeed, ReconnectPolicy
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
@@ -134,7 +136,7 @@ class _LiveReader(Reader):
 
     def read(self) -> Generator[Burst, None, None]:
         health = self.scope.health
-        self.scope.history.announce(self._is_history)
+        self.scope.run.history.announce(self._is_history)
         with (
             closing(FeedLoop(self._loop)) as loop,
             closing(ReconnectingFeed(self._connect, self._policy, loop, health)) as feed,
@@ -147,7 +149,7 @@ class _LiveReader(Reader):
                 if len(new):
                     feed.reset_backoff()
                 yield new
-        self.scope.history.announce(self._is_history)  # a merged source may have spoken since
+        self.scope.run.history.announce(self._is_history)  # a merged source may have spoken since
 
     def save(self) -> Any:
         return self._seen.save()
@@ -156,13 +158,15 @@ class _LiveReader(Reader):
         self._seen.restore(state)
 
     def _read_history(self, feed: ReconnectingFeed, loop: FeedLoop) -> Iterator[Burst]:
-        reading = HistoryReading(self.scope, loop)
+        reading, schema = HistoryReading(self.scope, loop), None
         with closing(reading):
             for burst in reading.bursts(self._history, self._seen.since()):
                 feed.poll()
+                if reading.schema is not schema and (schema := reading.schema).timezone:
+                    yield SchemaUpdate(schema.becoming())
                 yield self._new_in(burst, is_history=True)
         with self.scope.lock:
-            for notify in self.scope.history.on_end:
+            for notify in self.scope.run.history.on_end:
                 notify()
 
     def _new_in(self, burst: Burst, *, is_history: bool) -> Burst:
@@ -172,7 +176,7 @@ class _LiveReader(Reader):
             self._check_unit(burst)
         new = self._seen.new_in(burst, warn=not is_history)
         if is_history:
-            self.scope.history.note_bars(closing_times(burst))
+            self.scope.run.history.note_bars(closing_times(burst))
         if self._seen.volumes_dropped:
             self.scope.health.drops["volumes of bars seen in part"] += self._seen.volumes_dropped
             self._seen.volumes_dropped = 0
@@ -180,5 +184,5 @@ class _LiveReader(Reader):
             self.scope.health.drops["seen before" if is_history else "overlap"] += repeats
         if len(new):
             self._is_history = is_history
-            self.scope.history.announce(is_history)
+            self.scope.run.history.announce(is_history)
         return new

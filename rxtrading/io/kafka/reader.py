@@ -12,9 +12,9 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, ServiceError, StateError, check_count
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import TICKS
+from rxtrading.core.streams.described import described_without_arguments
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described_without_arguments
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call, printable
 from rxtrading.core.time import Duration, parse_zone
@@ -141,7 +141,7 @@ class _KafkaReader(Reader):
         while (answer := ask()) is None:
             if time.monotonic() > deadline:
                 raise self._unreachable(what)
-            if self.scope.stopping.wait(_WAIT):
+            if self.scope.run.stopping.wait(_WAIT):
                 raise Stopped("the run was stopped")
         return answer
 
@@ -233,7 +233,7 @@ class _KafkaReader(Reader):
         from confluent_kafka import Message
 
         values = list(map(Message.value, messages))
-        ticks, faults = decode_ticks(values, self._symbols, self._timezone, self.scope.lacking)
+        ticks, faults = decode_ticks(values, self._symbols, self._timezone, self.scope.run.lacking)
         for position in sorted(faults):
             self.scope.health.drops[MALFORMED] += 1
             self._malformed += 1

@@ -8,8 +8,10 @@ from rxtrading.core.columns import Burst, Columns, kind_of
 from rxtrading.core.errors import ServiceError
 from rxtrading.core.records import Tick, fields_of
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described_without_arguments
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, described_without_arguments, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_time, parse_zone
 from rxtrading.io.kafka.client import Settings, Topic, TopicClient
@@ -83,7 +85,7 @@ class _KafkaWriter(Stage):
         symbols = list(map(str, formats.cells_of(burst, keyed, None, self.given)[0]))
         sent, zone = (
             self._columns or names,
-            formats.zone_written(self._timezone, self.given, self.scope.lacking),
+            formats.zone_written(self._timezone, self.given, self.scope.run.lacking),
         )
         cells = formats.cells_of(burst, sent, zone, self.given)
         values = formats.jsonl_text(sent, cells).split("\n")

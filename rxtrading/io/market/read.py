@@ -7,8 +7,8 @@ from reactivex import Observable
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Quote, Tick
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.source import source
-from rxtrading.core.streams.stream import described
 from rxtrading.core.time import Duration
 from rxtrading.io.market.formats.fields import Kind
 from rxtrading.io.market.inference import infer_spec

@@ -50,9 +50,9 @@ class _MarketReader(Reader):
         """Yield the bursts, and record in the scope which columns the input lacks."""
         with closing(bursts):
             for burst in bursts:
-                self.scope.lacking.update(scan.lacking)
+                self.scope.run.lacking.update(scan.lacking)
                 if self._is_schema_provisional and scan.is_zoneless:
-                    self.scope.lacking["zone"] = _NO_ZONE
+                    self.scope.run.lacking["zone"] = _NO_ZONE
                 for field in scan.lacking.keys() & scan.having:  # so not all are None
                     for part in self.scope.parts:
                         if field in part.reads:

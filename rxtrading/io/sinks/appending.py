@@ -80,7 +80,7 @@ class Appender:
         self._repair()
 
     def write(self, lines: bytes) -> None:
-        in_history = self._scope.history.is_passing
+        in_history = self._scope.run.history.is_passing
         self._repair()
         if lines and in_history and self.has_rows and not self._resumed:
             lines = self._not_yet_recorded(lines)

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import OutputError
 from rxtrading.core.streams.scope import log, paths_being_read
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.io.sinks import formats
 from rxtrading.io.sinks.frames import table_of, with_fields
 from rxtrading.io.sinks.output_file import as_output_error, check_not_an_input, claim
@@ -42,7 +42,7 @@ class ParquetWriter(Stage):
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
-        self.scope.history.before_reading.append(
+        self.scope.run.history.before_reading.append(
             lambda paths: check_not_an_input(self._path, paths)
         )
         claim(self._path, self.scope)
@@ -63,7 +63,7 @@ class ParquetWriter(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         if not self._rows:
             check_not_an_input(self._path, paths_being_read())  # behind merge, a source joins late
-        if self._writer is None and self.scope.history.is_passing and self._appends():
+        if self._writer is None and self.scope.run.history.is_passing and self._appends():
             raise OutputError(
                 f"{self._path} may have the history's rows already: "
                 "put only_live() before write_rows, or name a .csv or .jsonl file"

@@ -17,8 +17,10 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, ServiceError, check_count
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described_without_arguments
 from rxtrading.core.streams.scope import Stopped, log
-from rxtrading.core.streams.stream import Operator, Stage, described_without_arguments, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.time import SECOND, Duration, parse_duration, parse_zone
 from rxtrading.io.sinks import formats
 
@@ -111,7 +113,7 @@ class _Poster(Stage):
     def process(self, burst: Burst) -> Iterator[Burst]:
         self._raise_if_failed()
         records, texts = formats.records_of(burst), []
-        zone = formats.zone_written(self._timezone, self.given, self.scope.lacking)
+        zone = formats.zone_written(self._timezone, self.given, self.scope.run.lacking)
         for names, alike in groupby(records, lambda record: self._columns or list(record)):
             cells = formats.cells_of(list(alike), names, zone, self.given)
             texts += formats.jsonl_text(names, cells).splitlines()
@@ -129,7 +131,7 @@ class _Poster(Stage):
 
     def finish(self) -> Sequence[Burst]:
         while not self._wait_for_delivery(_POLL_SECONDS):
-            if self.scope.stopping.is_set():
+            if self.scope.run.stopping.is_set():
                 raise Stopped("the run was stopped")
         self._raise_if_failed()
         return ()

@@ -9,7 +9,7 @@ from reactivex import abc
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.io.sinks.formats import zone_written
 
 _TURNS = 100  # each stock operator between `retry` and a writer may put it off by one
@@ -29,7 +29,7 @@ _holds: WeakValueDictionary[str, _Hold] = WeakValueDictionary()
 
 def zone_in_file(timezone: str | None, writer: Stage) -> str | None:
     """Return the zone of a file's times. A live run's always have one."""
-    zone = zone_written(timezone, writer.given, writer.scope.lacking)
+    zone = zone_written(timezone, writer.given, writer.scope.run.lacking)
     return zone or ("UTC" if writer.scope.is_live else None)
 
 

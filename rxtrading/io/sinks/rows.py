@@ -8,8 +8,10 @@ from typing import Any, Literal
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import OutputError, ParameterError, StateError, check_choice
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import paths_being_read
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.system.paths import checked_path
 from rxtrading.core.time import parse_zone
 from rxtrading.io.sinks import formats
@@ -131,7 +133,7 @@ class _RowWriter(Stage):
 
     def open(self) -> None:
         check_not_an_input(self._path, paths_being_read())
-        self.scope.history.before_reading.append(self._append_if_history)
+        self.scope.run.history.before_reading.append(self._append_if_history)
         if self._file:
             claim(self._file.path, self.scope)
             is_repeat = self._reruns.begin(self)
@@ -144,7 +146,9 @@ class _RowWriter(Stage):
             self._file.close()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        recorded = self._appender and self._appender.is_history and self.scope.history.is_passing
+        recorded = (
+            self._appender and self._appender.is_history and self.scope.run.history.is_passing
+        )
         if not recorded and self._format == "jsonl" and not self._columns.is_chosen:
             for names, run in formats.runs_of(burst):
                 self._write(names, run)

@@ -11,7 +11,9 @@ from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError, ParameterError, check_count, check_positive
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import TIME_FIELDS, Duration

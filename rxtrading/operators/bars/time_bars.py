@@ -13,7 +13,9 @@ from rxtrading.core.errors import InputError, ParameterError, check_choice
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
@@ -189,7 +191,7 @@ class _Bars(BufferingStage):
         self.reads = zone_needed(self.given, schema)
         self._ticks = TickBatcher(self._open.symbols)
         self._jump_warnings = trades.JumpWarnings(schema.timezone)
-        if self.scope.eager:
+        if self.scope.run.eager:
             self._open.compile()
             list(self.fold(TickBatch.of([], [], [])))
         super().open()

@@ -12,7 +12,7 @@ from rxtrading.core.columns import Burst, Columns, codes_of, part_of
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StepError, unknown
 from rxtrading.core.joining import field_of
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import format_time
 from rxtrading.engine.columnar import Column, as_floats, as_list
@@ -94,7 +94,7 @@ class IndicatorStage(Stage):
         return GraphRunner(graph, self.given)
 
     def open(self) -> None:
-        if self.scope.eager:
+        if self.scope.run.eager:
             self.runner.compile()
 
     def trades(self, burst: Burst) -> Burst:

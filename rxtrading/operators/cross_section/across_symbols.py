@@ -13,8 +13,10 @@ from rxtrading.core.joining import field_of, joined, times_of
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema, Type
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free

@@ -18,7 +18,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.idle import IdleTimer
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.event_time.far_ahead import FarAheadFilter
 
@@ -115,7 +115,7 @@ class BufferingStage(Stage):
 
     def open(self) -> None:
         self.follows_watermark = has_window_watermarks(self.given)
-        self.scope.history.on_end.append(self._confirm_history)
+        self.scope.run.history.on_end.append(self._confirm_history)
         if self.timing.idle is not None:
             self._idle = IdleTimer(self, self.timing.idle, self._on_idle)
 
@@ -124,7 +124,7 @@ class BufferingStage(Stage):
         self.open()
 
     def close(self) -> None:
-        self.scope.history.on_end.remove(self._confirm_history)
+        self.scope.run.history.on_end.remove(self._confirm_history)
         if self._idle is not None:
             self._idle.close()
 

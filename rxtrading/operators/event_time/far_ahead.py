@@ -15,7 +15,7 @@ from rxtrading.core.columns import Burst, Columns, part_of
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Stage
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.time import HOUR, format_time
 from rxtrading.operators.base import trades
 from rxtrading.operators.base.event_columns import column_of, picked, runs_of
@@ -134,7 +134,7 @@ class FarAheadFilter:
         return int(matters.argmax()) if matters.any() else len(times)
 
     def _fits_wall_clock(self, time: int) -> bool:
-        history = self._stage.scope.history
+        history = self._stage.scope.run.history
         return history.is_live and not history.is_passing and time - HOUR <= wall_clock.time_ns()
 
     def _refute(self, symbol: str, price: float | None) -> None:

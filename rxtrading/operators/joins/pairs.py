@@ -10,8 +10,10 @@ from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, Stage, described, operator
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY

@@ -14,10 +14,12 @@ from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Quote, Row, fields_of
 from rxtrading.core.schema import Field, Schema
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.saving import resume_from, save_state
 from rxtrading.core.streams.scope import Saving, log
 from rxtrading.core.streams.side_input import SideInput
-from rxtrading.core.streams.stream import Operator, Stage, described, operator, schema_of
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import MINUTE, Duration, format_duration, parse_duration
 from rxtrading.engine.fields import check_free
@@ -132,7 +134,7 @@ class _WithQuotes(Stage):
         self._input.check()
         # A file may have a symbol's quotes after all the others'.
         while self._is_file and not self.scope.resumable and self._recent.never_quoted():
-            if self.scope.stopping.is_set() or not self._input.pull():
+            if self.scope.run.stopping.is_set() or not self._input.pull():
                 break
             self._recent.now = self._complete_before()
             self._add_pending()
@@ -178,7 +180,12 @@ class _WithQuotes(Stage):
             if at == len(times):
                 return sides
             more = self._pull(recent.symbols.names[wanted[0][at]], recent.now)
-            if more and self.scope.stopping.is_set() and read == self._read and not self._pending:
+            if (
+                more
+                and self.scope.run.stopping.is_set()
+                and read == self._read
+                and not self._pending
+            ):
                 # `Stopped` would allow the state to be saved, and this burst is half done.
                 raise RxTradingError("the run was stopped while it waited for quotes")
 
@@ -240,7 +247,7 @@ class _WithQuotes(Stage):
             health.drops[f"{reason} (quotes)"] += count
         for (name, problem), count in zip(_DISORDERS.items(), counts, strict=True):
             if count:
-                histories = self.scope.history, self._input.scope.history
+                histories = self.scope.run.history, self._input.scope.run.history
                 if self._is_pulled and not any(each.is_live for each in histories):
                     raise InputError(f"with_quotes: {problem}: {_REMEDY}")
                 if not health.counts[name]:

@@ -9,7 +9,9 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.records import Bar, Row, fields_of
 from rxtrading.core.schema import BARS, Schema
 from rxtrading.core.state.plain import saved_as
-from rxtrading.core.streams.stream import Operator, described, operator
+from rxtrading.core.streams.described import described
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable

@@ -15,8 +15,10 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Row, Tick
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.core.state.plain import saved_as
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
-from rxtrading.core.streams.stream import Operator, described, operator, schema_of
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration

@@ -252,7 +252,7 @@ def test_the_client_waits_for_a_service_to_come_up_but_not_for_ever(serve):
 
 def test_a_stop_does_not_wait_for_a_stalled_call_and_ends_the_benchmark(serve):
     scope = Scope()
-    service = serve([], nextBatch=lambda *_: scope.stopping.set() or service.released.wait())
+    service = serve([], nextBatch=lambda *_: scope.run.stopping.set() or service.released.wait())
     began = time.monotonic()
     with scope.subscribing(), pytest.raises(Stopped):
         collect(run(service, timeout="5min"))

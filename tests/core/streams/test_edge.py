@@ -13,7 +13,8 @@ from reactivex.scheduler import ThreadPoolScheduler
 import rxtrading as rt
 from rxtrading.core.columns import Columns, Watermark
 from rxtrading.core.schema import TICKS, Schema
-from rxtrading.core.streams.stream import Stage, as_stream, bursts_of, operator, schema_of
+from rxtrading.core.streams.stage import Stage, operator
+from rxtrading.core.streams.stream import as_stream, bursts_of, schema_of
 from tests.core.streams.parts import NEW_YORK, dropping_the_scheduler, given, pass_through
 from tests.support import SAMPLE, collect
 
@@ -124,6 +125,9 @@ IN_BETWEEN = {
     "concat": daily(lambda ticks: rx.concat(rx.empty(), ticks)),
     "merge, then a thread": daily(lambda ticks: rx.merge(ticks).pipe(ELSEWHERE)),
     "merge in time": daily(lambda ticks: rt.merge(pass_through(ticks), given())),
+    "a history": lambda ticks: rt.live(list, history=lambda: ticks, reconnect=False).pipe(
+        rt.bars("1d", flush=True)
+    ),
     "subscribe_on": daily(ops.subscribe_on(ThreadPoolScheduler(1))),
     "a subject": daily(through_a_subject),
     "group_by": days_of_each_symbol(),
@@ -145,6 +149,14 @@ def test_a_zone_that_is_learnt_late_reaches_frames_and_files(tmp_path, recogniti
     frame = rt.to_frame(days.pipe(rt.write_rows(tmp_path / "days.csv")))
     assert str(frame["start"][0]) == "2026-03-02 00:00:00-05:00"
     assert "A,2026-03-02T00:00:00.000-05:00" in (tmp_path / "days.csv").read_text()
+
+
+def test_under_a_checkpoint_a_zone_that_is_learnt_late_must_be_given(tmp_path):
+    feed = rt.live(list, history=lambda: given(EVENING, schema=NEW_YORK), reconnect=False)
+    with pytest.raises(rt.ParameterError, match=r"America/New_York.*timezone="):
+        collect(feed.pipe(rt.bars("1d"), rt.checkpoint(tmp_path)))
+    (day,) = collect(feed.pipe(rt.bars("1d", timezone="America/New_York"), rt.checkpoint(tmp_path)))
+    assert day.close == 2
 
 
 @pytest.mark.parametrize("meet", [rx.merge, rx.concat, rt.merge])
@@ -191,7 +203,7 @@ def test_a_stock_source_is_given_no_scheduler_unless_the_subscriber_gave_one():
 def test_a_stop_is_not_retried(recognition):
     class Stopping(Stage):
         def process(self, burst):
-            self.scope.stopping.set()
+            self.scope.run.stopping.set()
             yield burst
 
     seen = []

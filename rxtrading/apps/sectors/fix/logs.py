@@ -11,9 +11,10 @@ from rxtrading.apps.sectors.fix.decoder import FixDecoder
 from rxtrading.apps.sectors.records import ORDERS, Order
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import StateError
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import Stream, bursts_of, described
+from rxtrading.core.streams.stream import Stream, bursts_of
 from rxtrading.core.text import describe_call
 from rxtrading.io.tables.decoding import decode
 from rxtrading.io.tables.input_file import FileFingerprint, InputFile

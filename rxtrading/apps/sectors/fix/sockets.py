@@ -14,9 +14,9 @@ from rxtrading.apps.sectors.fix.logs import ended_by_stop
 from rxtrading.apps.sectors.records import ORDERS, Order
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ServiceError
+from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.source import Reader, source
-from rxtrading.core.streams.stream import described
 from rxtrading.core.system.address import Address
 
 MAX_CONNECTIONS = 64
@@ -166,5 +166,5 @@ class _Connector(_SocketReader):
     def _pause(self, seconds: float) -> Generator[Burst, None, None]:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0:
-            self.scope.stopping.wait(min(left, _POLL_SECONDS))
+            self.scope.run.stopping.wait(min(left, _POLL_SECONDS))
             yield ()

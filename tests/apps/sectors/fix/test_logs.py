@@ -12,7 +12,8 @@ from rxtrading.apps.sectors.fix.decoder import FixDecoder
 from rxtrading.core.limits import MAX_LINE_BYTES
 from rxtrading.core.streams.saving import resume_from, save_state
 from rxtrading.core.streams.scope import Scope
-from rxtrading.core.streams.stream import bursts_of, scoped
+from rxtrading.core.streams.stream import bursts_of
+from rxtrading.core.streams.subscribing import scoped
 from rxtrading.io.tables import input_file
 from tests.apps.sectors.fix_messages import message, order
 from tests.support import collect, real_data

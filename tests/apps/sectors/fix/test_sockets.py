@@ -9,7 +9,7 @@ import pytest
 
 from rxtrading import ParameterError, ServiceError, connect_for_orders, listen_for_orders
 from rxtrading.apps.sectors.fix import sockets as fix_sockets
-from rxtrading.core.streams.stream import scoped
+from rxtrading.core.streams.subscribing import scoped
 from tests.apps.sectors.fix_messages import order
 from tests.support import collect, wait_until
 
@@ -36,7 +36,7 @@ def running(orders):
     try:
         yield lambda: seen.get(timeout=PATIENCE).shares, scope.health
     finally:
-        scope.stopping.set()
+        scope.run.stopping.set()
         thread.join(PATIENCE)
     assert ends == ["completed"] and seen.empty()
 
