@@ -20,8 +20,7 @@ from rxtrading.console.views.heat_map import SectorHistory, draw_sectors
 from rxtrading.console.views.watch_list import draw_watch_list
 from rxtrading.core.columns import Burst, kind_of
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stage import Stage
 from rxtrading.operators.pace import Pacer
 

@@ -12,8 +12,7 @@ from reactivex import Observable, abc
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.scope import Part, Scope, Stopped
 from rxtrading.core.streams.source import Reader
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, scoped

@@ -10,9 +10,8 @@ from reactivex.scheduler import CurrentThreadScheduler
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.joining import subscribe_joined
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
-from rxtrading.core.streams.scope import Saving, Scope, Stopped, log
+from rxtrading.core.streams.scope import Part, Saving, Scope, Stopped, log
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.system.paths import checked_path

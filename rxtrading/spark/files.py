@@ -22,8 +22,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StateError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Stopped
+from rxtrading.core.streams.scope import Part, Stopped
 from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator, Stream, schema_of

@@ -14,8 +14,7 @@ from rxtrading.core.columns import Burst, Columns, Watermark
 from rxtrading.core.errors import ParameterError, StateError, require_extra
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
-from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.operators.event_time.buffering import BufferingStage
 from rxtrading.spark.reports import reporting

@@ -12,9 +12,8 @@ from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.records import Signal
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.saving import PlanCheck
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream, bursts_of
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.text import describe_call

@@ -23,9 +23,8 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Bar, Row, Signal, Tick
 from rxtrading.core.schema import BARS, SIGNALS, Field, Schema
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.plan import Plan
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, bursts_of, of_events, schema_of
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.symbols import Symbols

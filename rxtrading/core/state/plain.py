@@ -14,7 +14,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from rxtrading.core.errors import StateError
-from rxtrading.core.state.migrations.classes import RENAMED, RETIRED
 from rxtrading.core.state.public_names import is_our_module, is_ours, load_public_classes
 
 _Class = TypeVar("_Class", bound=type)
@@ -24,8 +23,10 @@ _ALWAYS_PLAIN = _SCALARS - {int}
 _DEEPEST = 100  # so that JSON and the decoder stay within Python's limit on recursion
 _LONGEST_INTEGER = 2000  # bits. Python may be set to refuse an integer of 641 decimal digits
 _IMMUTABLE = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum)
-_classes_by_name: dict[str, type] = {name: type(name, (), {}) for name in RETIRED}
+_classes_by_name: dict[str, type] = {}
 _names_by_class: dict[type, str] = {}
+renamed_classes: dict[str, str] = {}
+"""For the name that an earlier release gave to a class: its name now. The migrations fill it."""
 
 
 def saved_as(name: str) -> Callable[[_Class], _Class]:
@@ -51,7 +52,7 @@ def class_saved_as(name: str) -> Any:
 
     A user's class is named `module:Class`. Saved state never makes us import the user's module.
     """
-    name = RENAMED.get(name, name)
+    name = renamed_classes.get(name, name)
     module, _, path = name.partition(":")
     if not path:
         if name not in _classes_by_name:

@@ -1,12 +1,12 @@
 """Input that would give a wrong answer with no message, whichever source it is from."""
 
+from collections.abc import Collection
 from itertools import islice
 from numbers import Real
 from typing import Any
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError
-from rxtrading.core.streams.part import Part
 from rxtrading.core.time import mistaken_unit
 
 _SECONDS_TO_1990, _MICROS_TO_2100 = 631_152_000, 4_102_444_800 * 10**6
@@ -35,12 +35,14 @@ class UnitCheck:
                 )
 
 
-def check_lacking(part: Part, burst: Burst) -> None:
+def check_lacking(
+    taker: object, reads: Collection[str], lacking: dict[str, str], burst: Burst
+) -> None:
     """Refuse to read a column which the input lacks."""
-    for name, reason in part.scope.run.lacking.items():
+    for name, reason in lacking.items():
         # A stock `map` may supply it.
-        if name in part.reads and all(it is None or it != it for it in _values(burst, name)):
-            raise InputError(f"{part.title or part.signature} reads {name}, but {reason}")
+        if name in reads and all(it is None or it != it for it in _values(burst, name)):
+            raise InputError(f"{taker} reads {name}, but {reason}")
 
 
 def _values(burst: Burst, name: str) -> Any:

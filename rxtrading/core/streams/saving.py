@@ -15,9 +15,8 @@ from rxtrading.core.state.migrations.parts import (
     migrate_state,
 )
 from rxtrading.core.state.plain import Decoder, Encoder
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.plan import Plan, unplaced
-from rxtrading.core.streams.scope import Scope, log
+from rxtrading.core.streams.scope import Part, Scope, log
 
 Saved = list[dict[str, Any]]
 

@@ -15,9 +15,8 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.edge import SchemaUpdate
 from rxtrading.core.streams.input_checks import UnitCheck
-from rxtrading.core.streams.part import Part
 from rxtrading.core.streams.plan import Plan
-from rxtrading.core.streams.scope import Scope, Stopped
+from rxtrading.core.streams.scope import Part, Scope, Stopped
 from rxtrading.core.streams.stream import Stream
 from rxtrading.core.streams.subscribing import Observer, scoped
 

@@ -14,8 +14,7 @@ from rxtrading.core.streams.edge import (
     SchemaUpdate,
 )
 from rxtrading.core.streams.input_checks import check_lacking
-from rxtrading.core.streams.part import Part
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 
@@ -128,10 +127,11 @@ class _Link:
         )
 
     def _checked(self, burst: Burst) -> Iterable[Burst]:
-        if (check_unit := self._stage.scope.run.check_unit).left:
-            check_unit(burst)
-        check_lacking(self._stage, burst)
-        return self._stage.process(burst)
+        stage, run = self._stage, self._stage.scope.run
+        if run.check_unit.left:
+            run.check_unit(burst)
+        check_lacking(stage.title or stage.signature, stage.reads, run.lacking, burst)
+        return stage.process(burst)
 
     def on_completed(self) -> None:
         with self._stage.scope.lifetime, self._stage.lock:

@@ -16,3 +16,5 @@ The checkpoint file and the sector baseline are still at version 1, and need no 
 Old data does not always say enough, so a migration is also given the part or graph that is about
 to be restored. Those come from higher layers, and are typed `Any` here.
 """
+
+from rxtrading.core.state.migrations import classes as classes  # registers their names
