@@ -264,7 +264,11 @@ class Scan:
         sizes = [size_of(task.path) if spec.frame is None else len(spec.frame) for task in tasks]
         is_live = None in sizes or spec.follows
         total = 0 if is_live else sum(filter(None, sizes)) * (1 + spec.merges)
-        blocks, done, fingerprint = self._blocks(tasks), 0, FileFingerprint(0, 0, 0)
+        blocks, done, fingerprint = (
+            self._blocks(tasks, sum(filter(None, sizes))),
+            0,
+            FileFingerprint(0, 0, 0),
+        )
         if not is_live and spec.frame is None:
             blocks = _prefetched(blocks)
         newest_first: bool | None = None
@@ -292,11 +296,13 @@ class Scan:
                     yield _Chunk(task, table, fingerprint, converted, bool(newest_first))
 
     def _blocks(
-        self, tasks: list[Task]
+        self, tasks: list[Task], input_bytes: int
     ) -> Generator[tuple[Task, Table, RowBlock | None], None, None]:
         for task in tasks:
             follow = self._spec.follows and task is tasks[-1]
-            table = self._spec.table(task.path, self._converter.matcher, follow=follow)
+            table = self._spec.table(
+                task.path, self._converter.matcher, follow=follow, input_bytes=input_bytes
+            )
             with closing(table.read(task.after)) as blocks:
                 yield from ((task, table, block) for block in blocks)
             yield task, table, None

@@ -159,19 +159,15 @@ class ReadSpec:
     def matcher(self) -> ColumnMatcher:
         return ColumnMatcher(self.kind, self.layout, self.options, for_frame=self.frame is not None)
 
-    def table(
-        self, path: str, match: ColumnMatcher, *, follow: bool = False, whole: bool = False
-    ) -> Table:
-        """Return the table at one of the paths, or that of the frame."""
+    def table(self, path: str, match: ColumnMatcher, **reading: Any) -> Table:
+        """Return the table at one of the paths, or the frame's. `reading` goes to `FileTable`."""
         get = self.options.get
         columns = get("columns") or (self.layout.columns if self.layout else None)
         if self.frame is not None:
             is_bare = "columns" in self.options or self.frame.is_bare
             return FrameTable(self.frame, match, get("decimal"), columns if is_bare else None)
         text = get("encoding"), get("decimal")
-        return FileTable(
-            path, match, *text, columns=columns, sheet=get("sheet"), follow=follow, whole=whole
-        )
+        return FileTable(path, match, *text, columns=columns, sheet=get("sheet"), **reading)
 
 
 def _is_pipe(path: str) -> bool:

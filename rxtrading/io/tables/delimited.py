@@ -19,6 +19,9 @@ from rxtrading.io.tables.header import Header
 from rxtrading.io.tables.rows import Rows, no_rows
 from rxtrading.io.tables.time_columns import cast_times
 
+LARGE_BYTES = 128 << 20
+"""The size of input from which the compiled parser repays the time that numba takes to load."""
+_LARGE_LINES = 1_000_000  # the size of a pipe or a compressed file shows only as it is read
 _NEWLINE = ord("\n")
 _SURPLUS = "surplus field"
 _OTHER_ENCODING = InputError("the text is in another encoding: name it with encoding=")
@@ -27,9 +30,13 @@ _COMMENT = rb"^#(?![A-Za-z0-9])"  # some brokers' symbols look like #IBM
 
 
 class CsvParser:
-    """The parser of the text below one table's header."""
+    """The parser of the text below one table's header.
 
-    def __init__(self, header: Header) -> None:
+    `input_bytes` is the size of all the files that are read together, as far as it is known.
+    """
+
+    def __init__(self, header: Header, input_bytes: int = 0) -> None:
+        self._is_large = input_bytes >= LARGE_BYTES
         self._header, self._places = header, header.cells()
         self._delimiter = header.delimiter.encode()
         named = max((at for at, column in enumerate(header.names, 1) if column), default=1)
@@ -55,6 +62,11 @@ class CsvParser:
 
     def parse(self, block: TextBlock, decimal: str | None) -> Rows:
         """Return the rows of a block, without comments, empty rows and repeats of the header."""
+        if decimal == "." and self._types and (self._is_large or block.first > _LARGE_LINES):
+            from rxtrading.io.tables._csv_kernel import parse_plain
+
+            if columns := parse_plain(block.text, block.line_count, self._header):
+                return Rows(columns, block.line_numbers(), {}, block.last)
         text, is_ascii = block.text, block.text.isascii()
         if not is_ascii:  # an accent may be saved with its letter or apart from it
             text = unicodedata.normalize("NFC", text.decode()).encode()

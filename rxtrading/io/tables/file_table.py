@@ -55,6 +55,7 @@ class FileTable:
     Args:
         columns: The names of its columns, if it has no header.
         whole: Also give every column, as `+0`, `+1` and so on, and require none.
+        input_bytes: The size of all the files that are read with this one, which picks the parser.
     """
 
     header: Header
@@ -71,6 +72,7 @@ class FileTable:
         sheet: str | None = None,
         follow: bool = False,
         whole: bool = False,
+        input_bytes: int = 0,
     ) -> None:
         self.name = name_of(path)
         self.decimal = decimal
@@ -78,7 +80,7 @@ class FileTable:
         """The rows of the first block, kept even when reading resumes below them."""
         self._path, self._match, self._encoding = path, match, encoding
         self._columns, self._sheet, self._follow, self._whole = columns, sheet, follow, whole
-        self._unit, self._row_count = "line", 0
+        self._input_bytes, self._unit, self._row_count = input_bytes, "line", 0
 
     def where(self, line: int) -> str:
         return f"{self.name}, {self._unit} {line}"
@@ -128,11 +130,14 @@ class FileTable:
         else:
             self.header = header.check(self.name)
 
+    def _parser(self, header: Header, objects: list[dict[str, Any]]) -> CsvParser | JsonLinesParser:
+        return JsonLinesParser(header, objects) if objects else CsvParser(header, self._input_bytes)
+
     def _sample(
         self, text: bytes, objects: list[dict[str, Any]], header: Header
     ) -> tuple[Rows, str | None]:
         """Return the first rows below the header, without any bad ones, and their decimal mark."""
-        parser = _parser(header, objects)
+        parser = self._parser(header, objects)
         *lines, _ = text.split(b"\n", REVIEWED_ROWS)
         pieces = [b"".join(line + b"\n" for line in lines)]
         block = next(split_blocks(pieces, parser.end_of_rows, self.name, header.line))
@@ -182,7 +187,7 @@ class FileTable:
         below = b"".join(head.removeprefix(codecs.BOM_UTF8).split(b"\n", found.line)[found.line :])
         self._accept(found, partial(self._sample, below, objects))
 
-        parser = _parser(self.header, objects)
+        parser = self._parser(self.header, objects)
         sampled = False
 
         def parse(block: TextBlock) -> Rows:
@@ -235,10 +240,6 @@ class FileTable:
                 yield from _batches(source, self.header, BATCH_ROWS, after)
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"{self.name} is cut off or damaged: {error}") from None
-
-
-def _parser(header: Header, objects: list[dict[str, Any]]) -> CsvParser | JsonLinesParser:
-    return JsonLinesParser(header, objects) if objects else CsvParser(header)
 
 
 def _is_enough(header: Header, lines: int, path: str) -> bool:

@@ -1,12 +1,13 @@
-"""Reading a block with typed columns gives the same ticks as reading it as text."""
+"""The compiled parser and pyarrow's typed columns give the same ticks as reading text does."""
 
+import gzip
 import random
 
 import pyarrow as pa
 import pytest
 
 from rxtrading import InputError, read_bars, read_ticks
-from rxtrading.io.tables import delimited
+from rxtrading.io.tables import _csv_kernel, delimited, input_file
 from tests.support import collect
 
 ODD = {
@@ -58,46 +59,59 @@ def some_rows(rng, form):
 
 
 @pytest.fixture
-def both_ways(tmp_path, monkeypatch):
-    """Check that rows are read alike with types and as text. Return whether types were used."""
-    parse, kinds = delimited.CsvParser.parse, []
-
-    def typed(parser, block, decimal):
-        rows = parse(parser, block, decimal)
-        kinds[:] = [rows.columns[field].type for field in rows.columns.keys() - {"symbol"}]
-        return rows
+def each_way(tmp_path, monkeypatch):
+    """Check that rows are read alike in each way. Return the quick ways that took them."""
+    parse, parse_plain, took = delimited.CsvParser.parse, _csv_kernel.parse_plain, set()
 
     def as_text(parser, block, decimal):
         return parse(parser, block, None)
 
+    def typed(parser, block, decimal):
+        rows = parse(parser, block, decimal)
+        if "price" in rows.columns and not any(
+            rows.columns[field].type == pa.string() for field in ("time", "price")
+        ):
+            took.add("pyarrow")
+        return rows
+
+    def compiled(*args):
+        if columns := parse_plain(*args):
+            took.add("compiled")
+        return columns
+
+    monkeypatch.setattr(_csv_kernel, "parse_plain", compiled)
+
     def check(rows):
         path, outcomes = tmp_path / "ticks.csv", []
         path.write_text("symbol,time,price,x,volume\n" + "".join(f"{','.join(r)}\n" for r in rows))
-        for way in as_text, typed:
+        took.clear()
+        for way, large_bytes in (as_text, 1 << 60), (typed, 1 << 60), (parse, 0):
             monkeypatch.setattr(delimited.CsvParser, "parse", way)
+            monkeypatch.setattr(delimited, "LARGE_BYTES", large_bytes)
             try:
                 outcomes.append([tuple(map(str, tick)) for tick in collect(read_ticks(path))])
             except InputError as error:
                 outcomes.append(str(error))
-        assert outcomes[0] == outcomes[1]
-        return pa.string() not in kinds
+        assert outcomes[0] == outcomes[1] == outcomes[2]
+        return took
 
     return check
 
 
 @pytest.mark.parametrize("form", range(4))
-def test_plain_rows_are_read_with_types(form, both_ways):
-    assert all(both_ways(some_rows(random.Random(seed), form)) for seed in range(5))
+def test_plain_rows_are_read_in_both_quick_ways(form, each_way):
+    for seed in range(5):
+        assert each_way(some_rows(random.Random(seed), form)) == {"pyarrow", "compiled"}
 
 
 @pytest.mark.parametrize(("place", "kind"), [(0, "symbol"), (1, "time"), (2, "number")])
-def test_an_odd_cell_is_read_as_it_is_from_text(place, kind, both_ways):
+def test_an_odd_cell_is_read_as_it_is_from_text(place, kind, each_way):
     rng = random.Random(place)
     for cell in ODD[kind]:
         for form in (1, 2, 3) if kind == "time" else (1,):
             rows = some_rows(rng, form)[:3]
             rows[-1][place] = cell
-            both_ways(rows)
+            each_way(rows)
 
 
 def test_any_column_can_show_that_points_separate_thousands(tmp_path):
@@ -105,3 +119,32 @@ def test_any_column_can_show_that_points_separate_thousands(tmp_path):
     rows = ["Date Close AdjClose", "2026-03-02 1.234 1.230,5", "2026-03-03 1.240 1.236,5", ""]
     path.write_text("\n".join(rows).replace(" ", "\t"))
     assert [bar.close for bar in collect(read_bars(path))] == [1234, 1240]
+
+
+def test_the_parser_is_chosen_by_the_size_of_all_the_files_of_one_reader(tmp_path, monkeypatch):
+    for day in "23":
+        (tmp_path / f"{day}.csv").write_text(f"symbol,time,price\nA,2026-03-0{day},1.5\n")
+    blocks = []
+    monkeypatch.setattr(_csv_kernel, "parse_plain", lambda block, *_: blocks.append(block))
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 50)  # each file has 35
+    for _ in range(3):
+        collect(read_ticks(tmp_path / "2.csv"))
+    assert blocks == []
+    collect(read_ticks(tmp_path))
+    assert blocks == [b"A,2026-03-02,1.5\n", b"A,2026-03-03,1.5\n"]
+
+
+def test_a_long_compressed_file_goes_over_to_the_compiled_parser(tmp_path, monkeypatch):
+    rows = "".join(f"A,2026-03-02T10:{minute:02},{minute + 1}\n" for minute in range(60))
+    (tmp_path / "ticks.gz").write_bytes(gzip.compress(f"symbol,time,price\n{rows}".encode()))
+    parse_plain, blocks = _csv_kernel.parse_plain, []
+
+    def compiled(block, *args):
+        blocks.append(block)
+        return parse_plain(block, *args)
+
+    monkeypatch.setattr(_csv_kernel, "parse_plain", compiled)
+    monkeypatch.setattr(delimited, "_LARGE_LINES", 30)
+    monkeypatch.setattr(input_file, "PIECE_BYTES", 50)
+    assert [tick.price for tick in collect(read_ticks(tmp_path / "ticks.gz"))] == [*range(1, 61)]
+    assert b"T10:59" in b"".join(blocks) and b"T10:20" not in b"".join(blocks)

@@ -15,7 +15,7 @@ from rxtrading import (
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.indicators import vwap
 from rxtrading.io.market import inference
-from rxtrading.io.tables import input_file
+from rxtrading.io.tables import delimited, input_file
 from tests.support import collect
 
 
@@ -70,7 +70,11 @@ def test_a_layouts_zone_gives_the_days_unless_the_reader_has_one(tmp_path):
         ("Asia/Kathmandu", "2024-03-09"),
     ],
 )
-def test_times_with_offsets_have_the_days_that_are_written(zone, first, tmp_path, monkeypatch):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_times_with_offsets_have_the_days_that_are_written(
+    zone, first, compiled, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 0 if compiled else 1 << 40)
     monkeypatch.setattr(input_file, "PIECE_BYTES", 1000)
     frame = ticks_of(hourly(zone, first, 120))
     frame.to_csv(tmp_path / "A.csv")

@@ -22,6 +22,7 @@ from rxtrading import (
 )
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.io.market.read import read_market
+from rxtrading.io.tables import delimited
 from tests.io.market.columns.test_by_value import advice_in
 from tests.support import collect
 
@@ -39,7 +40,9 @@ def write(tmp_path):
 
 
 @pytest.mark.parametrize(("cell", "price"), [("45000", 0.000045), ("45000.000000000", 45000)])
-def test_databentos_whole_prices_are_billionths(cell, price, write):
+@pytest.mark.parametrize("large_bytes", [0, 1 << 60])
+def test_databentos_whole_prices_are_billionths(cell, price, large_bytes, write, monkeypatch):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", large_bytes)
     path = write("ts_event,instrument_id,action,price,size", f"{NOON},7,T,{cell},2")
     for ticks in read_ticks(path), from_frame(pd.read_csv(path), symbol_name="A"):
         assert collect(ticks) == [Tick("A", NOON, price, 2)]
