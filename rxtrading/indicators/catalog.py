@@ -4,6 +4,7 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -175,8 +176,6 @@ def _source(key: str, word: object, timezone: str | None) -> Indicator | str:
 
 def _value(word: str) -> int | float | str:
     for number in (int, float):
-        try:
+        with suppress(ValueError):
             return number(word)
-        except ValueError:
-            continue
     return word

@@ -3,18 +3,11 @@
 import math
 
 from rxtrading.core.errors import ParameterError
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator, close, combine, high, low
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import medprice, mom, ratio
 from rxtrading.indicators.library.windows import highest, lowest, total
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    indicator,
-    low,
-)
 
 
 @built_in(price=True)

@@ -4,18 +4,12 @@ import math
 from typing import Literal
 
 from rxtrading.core.errors import check_choice, check_number
-from rxtrading.engine.define import formerly
+from rxtrading.engine.define import built_in, formerly, indicator
+from rxtrading.engine.expression import Indicator, close, volume
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.windows import total, windowed
-from rxtrading.indicators.primitives import (
-    Indicator,
-    Ring,
-    built_in,
-    close,
-    indicator,
-    volume,
-)
 
 
 @built_in(price=True)

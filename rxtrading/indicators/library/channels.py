@@ -1,10 +1,11 @@
 """Lines drawn through the middle of the price's range, or around it."""
 
+from rxtrading.engine.define import built_in, outputs
+from rxtrading.engine.expression import Indicator, close, high, low
 from rxtrading.indicators.library.averages import sma
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import ratio
 from rxtrading.indicators.library.windows import highest, lowest
-from rxtrading.indicators.primitives import Indicator, built_in, close, high, low, outputs
 
 
 @built_in(price=True)

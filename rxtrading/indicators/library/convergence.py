@@ -1,21 +1,15 @@
 """Oscillators of the distance between two averages, or between the price and one."""
 
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, high, low
+from rxtrading.engine.ring import Ring
+from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.averages import _ema, ema, sma
 from rxtrading.indicators.library.least_squares import tsf
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, medprice, ratio, typprice
-from rxtrading.indicators.library.windows import mean
-from rxtrading.indicators.primitives import (
-    Indicator,
-    Ring,
-    built_in,
-    close,
-    high,
-    indicator,
-    low,
-    outputs,
-)
+from rxtrading.indicators.library.windows import windowed
 
 
 @built_in()
@@ -171,7 +165,7 @@ def cci(timeperiod: int = 14) -> Indicator:
     Inputs: high, low, close. Output: a number.
     """
     period = check_period(timeperiod, 2)
-    middle = mean(close, period, early=True)
+    middle = windowed("mean", sliding.MEAN, period, early=True)
     deviation = _mean_distance(period)
     return ratio(gap(close, middle), 0.015 * deviation.of(mean=middle)).of(typprice())
 

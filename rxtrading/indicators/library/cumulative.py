@@ -1,6 +1,7 @@
 """Statistics of every value so far, in a few numbers of state."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,14 +14,19 @@ _Pairs = tuple[int, _Mean, _Mean, _Sum]
 
 _NO_SUM: _Sum = (0.0, 0.0)
 _NO_MEAN: _Mean = (0, 0.0, _NO_SUM)
+_NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
 
 
 class Cumulative(NamedTuple):
-    """A statistic's step, and its initial state."""
+    """A statistic's step and initial state, and the way to join its states."""
 
     step: Callable[..., tuple[Any, Any]]
     """A function of the state, a value and `ddof`."""
     start: Any
+    merge: Callable[[Any, Any], Any]
+    """A function of two states, neither empty, which returns the state of the values of both."""
+    value: Callable[[Any, int], Any]
+    """A function of the state and `ddof`, which returns the statistic's value."""
 
 
 def _plus(running: _Sum, value: float) -> _Sum:
@@ -80,29 +86,6 @@ def _best(choose: Callable[..., Any]) -> Callable[..., tuple[Any, Any]]:
     return step
 
 
-_NO_PAIRS: _Pairs = (0, _NO_MEAN, _NO_MEAN, _NO_SUM)
-
-SO_FAR = {
-    "count": Cumulative(_counter(), 0),
-    "sum": Cumulative(_sum, _NO_SUM),
-    "mean": Cumulative(_mean, _NO_MEAN),
-    "variance": Cumulative(_variance, _NO_PAIRS),
-    "stddev": Cumulative(_deviation, _NO_PAIRS),
-    "covariance": Cumulative(_covariance, _NO_PAIRS),
-    "min": Cumulative(_best(min), None),
-    "max": Cumulative(_best(max), None),
-}
-
-
-class MergeRule(NamedTuple):
-    """The way to join a statistic's states, for windows that share values. No state is empty."""
-
-    merge: Callable[[Any, Any], Any]
-    """A function of two states, which returns the state that has taken the values of both."""
-    value: Callable[[Any, int], Any]
-    """A function of the state and `ddof`, which returns the statistic's value."""
-
-
 def _both_sums(one: _Sum, other: _Sum) -> _Sum:
     total, lost = _plus(one, other[0])
     return total, lost + other[1]
@@ -137,21 +120,24 @@ def _deviation_of(state: _Pairs, ddof: int) -> float | None:
     return None if variance is None else math.sqrt(variance)
 
 
+def _mean_of(state: _Mean, _: int) -> float:
+    count, anchor, running = state
+    return offset_from(anchor, sum(running), float(count))
+
+
 def _as_it_is(state: Any, _: int) -> Any:
     return state
 
 
-MERGING = {
-    SO_FAR[name].step: merging
-    for name, merging in {
-        "count": MergeRule(lambda one, other: one + other, _as_it_is),
-        "sum": MergeRule(_both_sums, lambda state, _: state[0] + state[1]),
-        "mean": MergeRule(_both_means, lambda of, _: offset_from(of[1], sum(of[2]), float(of[0]))),
-        "variance": MergeRule(_both_pairs, _covariance_of),
-        "stddev": MergeRule(_both_pairs, _deviation_of),
-        "covariance": MergeRule(_both_pairs, _covariance_of),
-        "min": MergeRule(min, _as_it_is),
-        "max": MergeRule(max, _as_it_is),
-    }.items()
+SO_FAR = {
+    "count": Cumulative(_counter(), 0, operator.add, _as_it_is),
+    "sum": Cumulative(_sum, _NO_SUM, _both_sums, lambda state, _: state[0] + state[1]),
+    "mean": Cumulative(_mean, _NO_MEAN, _both_means, _mean_of),
+    "variance": Cumulative(_variance, _NO_PAIRS, _both_pairs, _covariance_of),
+    "stddev": Cumulative(_deviation, _NO_PAIRS, _both_pairs, _deviation_of),
+    "covariance": Cumulative(_covariance, _NO_PAIRS, _both_pairs, _covariance_of),
+    "min": Cumulative(_best(min), None, min, _as_it_is),
+    "max": Cumulative(_best(max), None, max, _as_it_is),
 }
-"""Each statistic's `MergeRule`, by its step."""
+MERGING = {each.step: (each.merge, each.value) for each in SO_FAR.values()}
+"""The `merge` and `value` of each statistic, by its step, for windows that share values."""

@@ -3,23 +3,18 @@
 import math
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, combine
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.math_operators import bar_number
 from rxtrading.indicators.library.math_transforms import sin
-from rxtrading.indicators.primitives import (
-    Indicator,
-    Ring,
-    built_in,
-    close,
-    combine,
-    indicator,
-    outputs,
-    where,
-)
 
 _LONGEST = 50
 _ROUNDING = 1e-14  # of the price: a swing as small as this has no direction
-# The bar at which TA-Lib starts the transform, and that of its first value.
-_SHORT, _LONG = (12, 32), (37, 63)
+# The bar at which TA-Lib starts the transform, and the bars from there to its first value.
+_SHORT_START, _SHORT_WARMUP = 12, 20
+_LONG_START, _LONG_WARMUP = 37, 26
 
 _Phasor = tuple[float, float, float, float, float]
 _Cycle = tuple[Ring, Ring, Ring, Ring, _Phasor, float, float]
@@ -77,8 +72,7 @@ def ht_dcperiod() -> Indicator:
 
     Input: close. Output: a number.
     """
-    first, ready = _SHORT
-    return _cycle(first).period.skip(ready - first)
+    return _cycle(_SHORT_START).period.skip(_SHORT_WARMUP)
 
 
 @built_in()
@@ -87,9 +81,8 @@ def ht_phasor() -> Indicator:
 
     Input: close. Outputs: inphase, quadrature.
     """
-    first, ready = _SHORT
-    cycle = _cycle(first)
-    return outputs(inphase=cycle.inphase, quadrature=cycle.quadrature).skip(ready - first)
+    cycle = _cycle(_SHORT_START)
+    return outputs(inphase=cycle.inphase, quadrature=cycle.quadrature).skip(_SHORT_WARMUP)
 
 
 @built_in(price=True)
@@ -100,9 +93,8 @@ def mama(fastlimit: float = 0.5, slowlimit: float = 0.05) -> Indicator:
     """
     fast = check_number("fastlimit", fastlimit, 0.01, 0.99)
     slow = check_number("slowlimit", slowlimit, 0.01, 0.99)
-    first, ready = _SHORT
-    cycle = _cycle(first)
-    return _mama(fast, slow).of(x=cycle.inphase, y=cycle.quadrature).skip(ready - first)
+    cycle = _cycle(_SHORT_START)
+    return _mama(fast, slow).of(x=cycle.inphase, y=cycle.quadrature).skip(_SHORT_WARMUP)
 
 
 @indicator(start=(0.0, 0.0, 0.0), inputs=(close, "x", "y"), outputs=("mama", "fama"))
@@ -125,8 +117,7 @@ def ht_dcphase() -> Indicator:
 
     Input: close. Output: a number.
     """
-    first, ready = _LONG
-    return _phase().skip(ready - first)
+    return _phase().skip(_LONG_WARMUP)
 
 
 @built_in()
@@ -135,9 +126,8 @@ def ht_sine() -> Indicator:
 
     Input: close. Outputs: sine, leadsine.
     """
-    first, ready = _LONG
     sine, leadsine = _sines()
-    return outputs(sine=sine, leadsine=leadsine).skip(ready - first)
+    return outputs(sine=sine, leadsine=leadsine).skip(_LONG_WARMUP)
 
 
 def _sines() -> list[Indicator]:
@@ -145,7 +135,7 @@ def _sines() -> list[Indicator]:
 
 
 def _phase() -> Indicator:
-    return _phase_over_a_period().of(close=_smooth(close), period=_cycle(_LONG[0]).period)
+    return _phase_over_a_period().of(close=_smooth(close), period=_cycle(_LONG_START).period)
 
 
 @indicator(start=lambda: (Ring(_LONGEST, [0.0] * _LONGEST), 0.0), inputs=(close, "period"))
@@ -173,13 +163,11 @@ def ht_trendline() -> Indicator:
 
     Input: close. Output: a number.
     """
-    _, ready = _LONG
-    return _trendline().skip(ready - 3)
+    return _trendline().skip(_LONG_START + _LONG_WARMUP - 3)
 
 
 def _trendline() -> Indicator:
-    first, _ = _LONG
-    period = where(bar_number() >= first, _cycle(first).period, 0.0)
+    period = where(bar_number() >= _LONG_START, _cycle(_LONG_START).period, 0.0)
     return _smooth(_mean_over_a_period().of(period=period))
 
 
@@ -205,14 +193,13 @@ def ht_trendmode() -> Indicator:
 
     Input: close. Output: a whole number.
     """
-    first, ready = _LONG
     sine, leadsine = _sines()
     trend = _trendline()
     trending = _trending().of(
-        sine=sine, leadsine=leadsine, phase=_phase(), period=_cycle(first).period
+        sine=sine, leadsine=leadsine, phase=_phase(), period=_cycle(_LONG_START).period
     )
     runs_away = (trend != 0) & (abs(_smooth(close) - trend) >= 0.015 * abs(trend))
-    return where(trending | runs_away, 1, 0).skip(ready - first)
+    return where(trending | runs_away, 1, 0).skip(_LONG_WARMUP)
 
 
 @indicator(start=(0, 0.0, 0.0, 0.0), inputs=("sine", "leadsine", "phase", "period"))

@@ -1,11 +1,12 @@
 """Statistics of the last so many values."""
 
 from rxtrading.core.errors import check_count, check_number
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator, close
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period, two_series
 from rxtrading.indicators.library.prices import growth
 from rxtrading.indicators.library.windows import highest, lowest, pairs, total, windowed
-from rxtrading.indicators.primitives import Indicator, built_in, close
 
 
 @built_in()

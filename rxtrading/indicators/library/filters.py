@@ -3,8 +3,9 @@
 import math
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.primitives import Indicator, built_in, indicator
 
 _Memory = tuple[bool, float, float, float, float]
 

@@ -2,13 +2,14 @@
 
 import math
 
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator, close, combine
 from rxtrading.indicators.library.averages import sma, wma
 from rxtrading.indicators.library.descriptive import correl, linearreg
 from rxtrading.indicators.library.math_operators import bar_number
 from rxtrading.indicators.library.math_transforms import atan
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import ratio
-from rxtrading.indicators.primitives import Indicator, built_in, close, combine
 
 
 @built_in()

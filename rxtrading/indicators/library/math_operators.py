@@ -1,16 +1,11 @@
 """Arithmetic on two inputs, running totals, and where a period's extremes are."""
 
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.parameters import check_period, two_series
 from rxtrading.indicators.library.windows import highest, lowest
-from rxtrading.indicators.primitives import (
-    Indicator,
-    Ring,
-    built_in,
-    close,
-    indicator,
-    outputs,
-    where,
-)
 
 _Peak = tuple[Ring, int, int, float]
 

@@ -2,7 +2,8 @@
 
 import math
 
-from rxtrading.indicators.primitives import Indicator, built_in, close, combine
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator, close, combine
 
 _LARGEST_EXPONENT = 709.782712893384
 _LARGEST_HYPERBOLIC = 710.4758600739439

@@ -5,32 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rxtrading.core.errors import ParameterError, check_count
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator, close, combine, field
+from rxtrading.engine.ring import Ring
+from rxtrading.indicators.library import averages
 from rxtrading.indicators.library.adaptive import kama, vidya
-from rxtrading.indicators.library.averages import (
-    alma,
-    dema,
-    ema,
-    hma,
-    rma,
-    sma,
-    t3,
-    tema,
-    trima,
-    wma,
-    zlema,
-)
 from rxtrading.indicators.library.cycles import mama, mean_of_newest
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.primitives import (
-    Indicator,
-    Ring,
-    built_in,
-    close,
-    combine,
-    field,
-    indicator,
-    where,
-)
 
 MaType = int | str
 _Average = Callable[[int], Indicator]
@@ -46,22 +28,22 @@ class _Kind(NamedTuple):
 
 # In the order of TA-Lib's numbers.
 _KINDS = [
-    _Kind("sma", sma),
-    _Kind("ema", ema),
-    _Kind("wma", wma),
-    _Kind("dema", dema, lambda period: 2 * (period - 1)),
-    _Kind("tema", tema, lambda period: 3 * (period - 1)),
-    _Kind("trima", trima),
+    _Kind("sma", averages.sma),
+    _Kind("ema", averages.ema),
+    _Kind("wma", averages.wma),
+    _Kind("dema", averages.dema, lambda period: 2 * (period - 1)),
+    _Kind("tema", averages.tema, lambda period: 3 * (period - 1)),
+    _Kind("trima", averages.trima),
     _Kind("kama", kama, lambda period: period),
     _Kind("mama", lambda _: mama().mama, lambda _: 32),
-    _Kind("t3", t3, lambda period: 6 * (period - 1)),
-    _Kind("hma", hma, lambda period: period + math.isqrt(period) - 2),
+    _Kind("t3", averages.t3, lambda period: 6 * (period - 1)),
+    _Kind("hma", averages.hma, lambda period: period + math.isqrt(period) - 2),
     _Kind("disabled", lambda _: close, lambda _: 0),
     _Kind("default", None),
-    _Kind("zlema", zlema, lambda period: period - 1 + (period - 1) // 2),
-    _Kind("rma", rma),
+    _Kind("zlema", averages.zlema, lambda period: period - 1 + (period - 1) // 2),
+    _Kind("rma", averages.rma),
     _Kind("vidya", lambda period: vidya(period, _span(period)), lambda period: _span(period)),
-    _Kind("alma", alma),
+    _Kind("alma", averages.alma),
 ]
 
 
@@ -75,7 +57,7 @@ def ma(timeperiod: int = 30, matype: MaType = 0) -> Indicator:
 
 
 def average(
-    period: int, matype: MaType, name: str = "matype", default: _Average = sma
+    period: int, matype: MaType, name: str = "matype", default: _Average = averages.sma
 ) -> Indicator:
     """Return the average of that kind. `name` is the parameter that an error names."""
     make = _kind(matype, name).make or default
@@ -128,8 +110,8 @@ def mavp(minperiod: int = 2, maxperiod: int = 30, matype: MaType = 0) -> Indicat
     # Any other kind has a memory, so each period's average runs all the time.
     check_count("maxperiod, with that matype,", most, least, least + _MOST_AVERAGES - 1)
     periods = range(least, most + 1)
-    averages = together(*((average(each, matype), warmup(each, matype)) for each in periods))
-    return _choose(chosen, least, averages)
+    lines = together(*((average(each, matype), warmup(each, matype)) for each in periods))
+    return _choose(chosen, least, lines)
 
 
 def _whole_within(value: float, least: int, most: int) -> int:

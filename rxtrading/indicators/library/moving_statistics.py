@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from rxtrading.core.errors import ParameterError, check_choice, check_count, check_number
 from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.engine.expression import graph_of, node_of
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator, close, field, graph_of, node_of
 from rxtrading.engine.graph import Node
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.cumulative import SO_FAR
 from rxtrading.indicators.library.windows import clock, pairs, timed, windowed
-from rxtrading.indicators.primitives import Indicator, built_in, close, field
 
 Statistic = Literal[
     "count", "sum", "mean", "variance", "stddev", "min", "max", "median", "quantile", "covariance"
@@ -77,7 +77,7 @@ def moving(
     source = pairs(field("x"), field("y")) if statistic == "covariance" else close
 
     if over is None and isinstance(statistic, str) and statistic in SO_FAR:
-        step, start = SO_FAR[statistic]
+        step, start, *_ = SO_FAR[statistic]
         arguments, was = (node_of(source), option), f"{name}({{0}})"
         fresh = functools.partial(copy.copy, start)
         made = Indicator(Node(name, step, arguments, fresh, was=was))

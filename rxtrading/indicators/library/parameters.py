@@ -2,8 +2,8 @@
 
 from rxtrading.core.errors import check_count
 from rxtrading.core.limits import MAX_WINDOW_VALUES
+from rxtrading.engine.expression import Indicator
 from rxtrading.engine.graph import Node
-from rxtrading.indicators.primitives import Indicator
 
 
 def two_series(call: str, inputs: str = "a, b") -> list[Indicator]:

@@ -1,17 +1,8 @@
 """A bar's representative prices, and changes in price."""
 
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, combine, high, low, open
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    indicator,
-    low,
-    open,
-    outputs,
-)
 
 _ROUNDING = 1e-14
 

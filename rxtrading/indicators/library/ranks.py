@@ -3,8 +3,10 @@
 import math
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library.parameters import check_period
-from rxtrading.indicators.primitives import Indicator, Ring, built_in, indicator
 
 _Sorted = tuple[Ring, list[float]]
 

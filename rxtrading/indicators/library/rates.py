@@ -1,15 +1,11 @@
 """Rates of change, and the oscillators that are built on them."""
 
+from rxtrading.engine.define import built_in, outputs
+from rxtrading.engine.expression import Indicator, close
 from rxtrading.indicators.library.averages import ema, wma
 from rxtrading.indicators.library.matypes import MaType, average, together, warmup
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import growth, ratio, roc
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    outputs,
-)
 
 
 @built_in()

@@ -18,12 +18,12 @@ from rxtrading.core.limits import MAX_WINDOW_VALUES
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.time import format_duration, parse_duration
 from rxtrading.engine.arithmetic import namer
-from rxtrading.engine.expression import node_of
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator, node_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.periods import nanoseconds
 from rxtrading.indicators.library.moving_statistics import Extent
 from rxtrading.indicators.library.windows import clock, latest_of
-from rxtrading.indicators.primitives import Indicator, built_in
 
 MAX_REGRESSORS = 16
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.indicators.primitives import Ring
+from rxtrading.engine.ring import Ring
 
 _TINY, _HUGE, _SHIFT = 1e-280, 1e280, 2.0**600
 

@@ -2,6 +2,9 @@
 
 import math
 
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, high, low
 from rxtrading.indicators.library.averages import ema, rma
 from rxtrading.indicators.library.math_transforms import tanh
 from rxtrading.indicators.library.matypes import MaType, average
@@ -9,16 +12,6 @@ from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, medprice, ratio
 from rxtrading.indicators.library.strength import rsi
 from rxtrading.indicators.library.windows import highest, lowest
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    high,
-    indicator,
-    low,
-    outputs,
-    where,
-)
 
 _Pair = tuple[float, float]
 _Cycle = tuple[bool, float, float]

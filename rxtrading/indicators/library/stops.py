@@ -1,10 +1,11 @@
 """Lines that trail the price, and the turns at which it breaks them."""
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, high, low
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.volatility import atr
 from rxtrading.indicators.library.windows import highest, lowest
-from rxtrading.indicators.primitives import Indicator, built_in, high, indicator, low, outputs
 
 _Stop = tuple[int, float, float, float, float, float]
 _Leg = tuple[int, int, float, int]

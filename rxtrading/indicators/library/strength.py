@@ -1,6 +1,9 @@
 """Oscillators that weigh rises against falls."""
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator, close, combine, high, low, open
 from rxtrading.indicators.library.averages import ema, sma
 from rxtrading.indicators.library.math_operators import accumulated
 from rxtrading.indicators.library.parameters import check_period, check_periods
@@ -8,17 +11,6 @@ from rxtrading.indicators.library.prices import growth, mom, ratio
 from rxtrading.indicators.library.ranks import percentrank
 from rxtrading.indicators.library.volatility import trange
 from rxtrading.indicators.library.windows import total
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    indicator,
-    low,
-    open,
-    where,
-)
 
 _Moves = tuple[int, float, float, float]
 

@@ -1,22 +1,13 @@
 """Measures of a trend's strength and direction, and stops that mark its end."""
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine.define import in_phase
+from rxtrading.engine.define import built_in, in_phase, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, combine, high, low
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
 from rxtrading.indicators.library.prices import medprice, mom, ratio
 from rxtrading.indicators.library.volatility import atr, trange
 from rxtrading.indicators.library.windows import windowed
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    indicator,
-    low,
-    outputs,
-)
 
 _Running = tuple[int, float]
 _Stop = tuple[int, float, float, float, float, float]

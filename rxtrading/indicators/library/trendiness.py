@@ -3,6 +3,9 @@
 import math
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, outputs
+from rxtrading.engine.expression import Indicator, close, combine, high, low
 from rxtrading.indicators.library.averages import sma
 from rxtrading.indicators.library.channels import midprice
 from rxtrading.indicators.library.descriptive import linearreg, stddev
@@ -11,16 +14,6 @@ from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, mom, ratio
 from rxtrading.indicators.library.volatility import trange
 from rxtrading.indicators.library.windows import highest, lowest, total
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    low,
-    outputs,
-    where,
-)
 
 
 @built_in()

@@ -3,6 +3,9 @@
 import math
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, high, low, open
 from rxtrading.indicators.library.averages import ema, rma, sma
 from rxtrading.indicators.library.descriptive import stddev
 from rxtrading.indicators.library.math_transforms import ln, sqrt
@@ -10,17 +13,6 @@ from rxtrading.indicators.library.matypes import MaType, average, kind_of
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import mom, ratio, roc, typprice
 from rxtrading.indicators.library.windows import highest, lowest, mean_and_deviation, total
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    high,
-    indicator,
-    low,
-    open,
-    outputs,
-    where,
-)
 
 _Ranges = tuple[int, float, float]
 

@@ -3,7 +3,9 @@
 from rxtrading.core.errors import check_number
 from rxtrading.core.text import describe
 from rxtrading.core.time import parse_zone
-from rxtrading.engine.define import formerly
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, formerly, indicator, outputs
+from rxtrading.engine.expression import Indicator, close, combine, high, low, volume
 from rxtrading.engine.periods import own_day
 from rxtrading.indicators.library.averages import _ema, ema, sma
 from rxtrading.indicators.library.convergence import ppo
@@ -12,18 +14,6 @@ from rxtrading.indicators.library.matypes import MaType
 from rxtrading.indicators.library.parameters import check_period, check_periods
 from rxtrading.indicators.library.prices import gap, growth, medprice, mom, ratio, typprice
 from rxtrading.indicators.library.windows import total
-from rxtrading.indicators.primitives import (
-    Indicator,
-    built_in,
-    close,
-    combine,
-    high,
-    indicator,
-    low,
-    outputs,
-    volume,
-    where,
-)
 
 _Balance = tuple[bool, float, float]
 _Day = tuple[int, float, float]

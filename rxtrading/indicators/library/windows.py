@@ -6,13 +6,13 @@ from typing import Any
 
 from rxtrading.core.time import format_time
 from rxtrading.engine.arithmetic import picker
-from rxtrading.engine.expression import node_of
+from rxtrading.engine.expression import Indicator, close, node_of
 from rxtrading.engine.graph import Node
 from rxtrading.engine.periods import nanoseconds
 from rxtrading.engine.pickling import function_factory
+from rxtrading.engine.ring import Ring
 from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.sliding import Statistic
-from rxtrading.indicators.primitives import Indicator, Ring, close
 
 
 def windowed(
@@ -118,10 +118,6 @@ def _pair(x: Any, y: Any) -> tuple[Any, Any]:
 
 def total(source: Indicator, period: int, *, early: bool = False) -> Indicator:
     return windowed("sum", sliding.SUM, period, source, early=early)
-
-
-def mean(source: Indicator, period: int, *, early: bool = False) -> Indicator:
-    return windowed("mean", sliding.MEAN, period, source, early=early)
 
 
 def mean_and_deviation(period: int) -> list[Indicator]:

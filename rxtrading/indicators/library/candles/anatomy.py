@@ -3,8 +3,9 @@
 from functools import cache, reduce
 from operator import and_
 
+from rxtrading.engine.conditions import where
+from rxtrading.engine.expression import Indicator, close, combine, high, low, open
 from rxtrading.indicators.library.windows import total
-from rxtrading.indicators.primitives import Indicator, close, combine, high, low, open, where
 
 
 class Candle:

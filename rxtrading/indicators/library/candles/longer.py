@@ -1,6 +1,9 @@
 """Patterns of four candles or more."""
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in, indicator
+from rxtrading.engine.expression import Indicator, close, high, low
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -9,7 +12,6 @@ from rxtrading.indicators.library.candles.anatomy import (
     pattern,
     rising,
 )
-from rxtrading.indicators.primitives import Indicator, built_in, close, high, indicator, low, where
 
 _Trap = tuple[int, int, float]
 

@@ -1,7 +1,9 @@
 """Patterns of one candle."""
 
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.candles.anatomy import Candle, candle_at, pattern
-from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()

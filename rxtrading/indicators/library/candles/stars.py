@@ -1,8 +1,10 @@
 """Patterns of three candles that turn on a star: a small one beyond a gap."""
 
 from rxtrading.core.errors import check_number
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.candles.anatomy import Candle, candles, every, pattern
-from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()

@@ -1,5 +1,8 @@
 """Patterns of three candles that march one way, or gap and go on."""
 
+from rxtrading.engine.conditions import where
+from rxtrading.engine.define import built_in
+from rxtrading.engine.expression import Indicator
 from rxtrading.indicators.library.candles.anatomy import (
     Candle,
     candles,
@@ -9,7 +12,6 @@ from rxtrading.indicators.library.candles.anatomy import (
     rising,
     within,
 )
-from rxtrading.indicators.primitives import Indicator, built_in, where
 
 
 @built_in()
