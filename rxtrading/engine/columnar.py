@@ -12,6 +12,7 @@ from rxtrading.engine.compiler.cells import PackError, codec
 from rxtrading.engine.compiler.shapes import (
     BOOL,
     BOOLS,
+    FLAT,
     FLOATS,
     INT,
     KINDS,
@@ -163,7 +164,7 @@ def type_of_column(column: Column) -> Type:
 
 def empty_column(type_: Type, length: int, place: int = 0) -> NDArray[Any]:
     """Return the array for a loop's output. `place` counts the loop's outputs."""
-    if type_ in (FLOATS, BOOLS):
+    if type_ in FLAT:
         # Large arrays all start at one offset in a page, and would compete for one cache line.
         skipped = 72 * ((place + 1) % 64) if length > 2**16 else 0
         return np.empty(skipped + length)[skipped:]
@@ -184,7 +185,7 @@ def as_loop_input(column: Column, type_: Type) -> NDArray[Any]:
     elif type_ is FLOATS and isinstance(column, np.ndarray):
         return np.ascontiguousarray(column)
     values = as_list(column)
-    if type_ not in (FLOATS, BOOLS):
+    if type_ not in FLAT:
         return codec(type_).pack(values)
     if not set(map(type, values)) <= {*(BOOL.kinds if type_ == BOOLS else [float]), type(None)}:
         raise PackError

@@ -16,13 +16,7 @@ from rxtrading.core.time import TIME_FIELDS, Duration, parse_zone
 from rxtrading.core.timetable import parse_width
 from rxtrading.engine import arithmetic, hints
 from rxtrading.engine.events import OneSymbol, is_no_trade
-from rxtrading.engine.graph import (
-    Node,
-    field_names,
-    in_order,
-    rebuild,
-    shortened,
-)
+from rxtrading.engine.graph import Node, field_names, in_order, rebuild, shortened
 from rxtrading.engine.interpreter import Evaluator
 from rxtrading.engine.periods import endless, own_zone, period_start
 from rxtrading.engine.ring import Ring
@@ -41,6 +35,17 @@ class Reading(NamedTuple):
 
     value: Any
     state: list[Any] | None
+
+
+_Method = Callable[["Indicator", "Operand"], "Indicator"]
+
+
+def _operator(symbol: str, function: Callable[..., Any]) -> _Method:
+    return lambda self, other: _infix(symbol, function, self, other)
+
+
+def _reflected(symbol: str, function: Callable[..., Any]) -> _Method:
+    return lambda self, other: _infix(symbol, function, other, self)
 
 
 class Indicator:
@@ -281,41 +286,26 @@ class Indicator:
             "write (a > b) & (b > c), with &, | and ~ in place of and, or and not"
         )
 
-    def __add__(self, other: "Operand") -> "Indicator":
-        return _infix("+", arithmetic.add, self, other)
-
-    def __radd__(self, other: float) -> "Indicator":
-        return _infix("+", arithmetic.add, other, self)
-
-    def __sub__(self, other: "Operand") -> "Indicator":
-        return _infix("-", arithmetic.subtract, self, other)
-
-    def __rsub__(self, other: float) -> "Indicator":
-        return _infix("-", arithmetic.subtract, other, self)
-
-    def __mul__(self, other: "Operand") -> "Indicator":
-        return _infix("*", arithmetic.multiply, self, other)
-
-    def __rmul__(self, other: float) -> "Indicator":
-        return _infix("*", arithmetic.multiply, other, self)
-
-    def __truediv__(self, other: "Operand") -> "Indicator":
-        return _infix("/", arithmetic.divide, self, other)
-
-    def __rtruediv__(self, other: float) -> "Indicator":
-        return _infix("/", arithmetic.divide, other, self)
-
-    def __floordiv__(self, other: "Operand") -> "Indicator":
-        return _infix("//", arithmetic.floor_divide, self, other)
-
-    def __rfloordiv__(self, other: float) -> "Indicator":
-        return _infix("//", arithmetic.floor_divide, other, self)
-
-    def __mod__(self, other: "Operand") -> "Indicator":
-        return _infix("%", arithmetic.remainder, self, other)
-
-    def __rmod__(self, other: float) -> "Indicator":
-        return _infix("%", arithmetic.remainder, other, self)
+    __add__ = _operator("+", arithmetic.add)
+    __sub__ = _operator("-", arithmetic.subtract)
+    __mul__ = _operator("*", arithmetic.multiply)
+    __truediv__ = _operator("/", arithmetic.divide)
+    __floordiv__ = _operator("//", arithmetic.floor_divide)
+    __mod__ = _operator("%", arithmetic.remainder)
+    __radd__ = _reflected("+", arithmetic.add)
+    __rsub__ = _reflected("-", arithmetic.subtract)
+    __rmul__ = _reflected("*", arithmetic.multiply)
+    __rtruediv__ = _reflected("/", arithmetic.divide)
+    __rfloordiv__ = _reflected("//", arithmetic.floor_divide)
+    __rmod__ = _reflected("%", arithmetic.remainder)
+    __rpow__ = _reflected("**", arithmetic.power)
+    __lt__ = _operator("<", operator.lt)
+    __le__ = _operator("<=", operator.le)
+    __gt__ = _operator(">", operator.gt)
+    __ge__ = _operator(">=", operator.ge)
+    __eq__ = _operator("==", operator.eq)  # type: ignore[assignment]
+    __ne__ = _operator("!=", operator.ne)  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
     def __pow__(self, other: "Operand") -> "Indicator":
         raised = _infix("**", arithmetic.power, self, other)
@@ -324,35 +314,12 @@ class Indicator:
             return Indicator(node, (), raised._text)
         return raised
 
-    def __rpow__(self, other: float) -> "Indicator":
-        return _infix("**", arithmetic.power, other, self)
-
     def __neg__(self) -> "Indicator":
         scale = scaled(self._scales[0], -1)
         return Indicator(_applied(arithmetic.negate, [self]), (), f"-{self._operand}", [scale])
 
     def __abs__(self) -> "Indicator":
         return Indicator(_applied(arithmetic.absolute, [self]), (), f"abs({self!r})")
-
-    def __lt__(self, other: "Operand") -> "Indicator":
-        return _infix("<", operator.lt, self, other)
-
-    def __le__(self, other: "Operand") -> "Indicator":
-        return _infix("<=", operator.le, self, other)
-
-    def __gt__(self, other: "Operand") -> "Indicator":
-        return _infix(">", operator.gt, self, other)
-
-    def __ge__(self, other: "Operand") -> "Indicator":
-        return _infix(">=", operator.ge, self, other)
-
-    def __eq__(self, other: "Operand") -> "Indicator":  # type: ignore[override]
-        return _infix("==", operator.eq, self, other)
-
-    def __ne__(self, other: "Operand") -> "Indicator":  # type: ignore[override]
-        return _infix("!=", operator.ne, self, other)
-
-    __hash__ = object.__hash__
 
     def __and__(self, other: "Indicator") -> "Indicator":
         return _logical("&", arithmetic.both, self, other)

@@ -25,7 +25,6 @@ from rxtrading.engine.graph import Node
 from rxtrading.engine.merging import Graph
 
 _NUMBERS = frozenset({int, np.float64, np.float32, np.int64})
-Advance = Callable[[list[Any], Any], Any]
 
 
 class Fault(Exception):
@@ -53,22 +52,18 @@ def row_function(
     return builder.define("row")
 
 
-def advance_function(graph: Graph) -> Advance:
-    """Return `advance(states, event) -> output`, for a graph of one root."""
-    builder = FunctionBuilder(graph.sources)
-    builder.add("def advance(states, event):")
-    builder.read()
-    builder.run(graph.steps, "raise fault.on(event) from error")
-    builder.add(f"  return {builder.values[graph.roots[0]]}")
-    return builder.define("advance")
-
-
 class Evaluator:
     """One indicator's graph as a Python function, which all its running copies share."""
 
     def __init__(self, text: str, root: Node, schema: Schema | None = None) -> None:
         self.text, self.root, self.graph = text, root, Graph([[root]], schema)
-        self.advance = advance_function(self.graph)
+        builder = FunctionBuilder(self.graph.sources)
+        builder.add("def advance(states, event):")
+        builder.read()
+        builder.run(self.graph.steps, "raise fault.on(event) from error")
+        builder.add(f"  return {builder.values[self.graph.roots[0]]}")
+        self.advance: Callable[[list[Any], Any], Any] = builder.define("advance")
+        """`advance(states, event) -> output`."""
 
     def check_times(self, event: Any) -> None:
         for name in self.graph.times:

@@ -96,9 +96,9 @@ class CompiledPiece(PythonPiece):
         self._constants: list[_Constants] = []
         self._table_arguments: list[Callable[[], list[int]]] = []
         for node, step in zip(self.piece.nodes, self.piece.steps, strict=True):
-            if step.outside or step.constants.type.slots or step.constants.items:
+            if step.outside or step.has_constants:
                 self._constants.append(constants := _Constants(node, step))
-                if step.constants.type.slots or step.constants.items:
+                if step.has_constants:
                     self._table_arguments.append(constants.table.arguments)
             if node.fresh and step.state:
                 table = self._tables[node] = _table_of(node, step, states[node])
@@ -147,9 +147,9 @@ class CompiledPiece(PythonPiece):
             self.deoptimized = reason
         return PieceResult(list(map(as_column, piece.output_types, outputs)), done, fault)
 
-    def bind(self, slots: Codes, first: int, columns: list[NDArray[Any]]) -> None:
+    def bind(self, slots: Codes, columns: list[NDArray[Any]]) -> None:
         """Point `bound_arguments` at these rows, for a caller that keeps the arrays alive."""
-        rows = (first, len(slots), id(slots), slots.strides[0] // 4)
+        rows = (0, len(slots), id(slots), slots.strides[0] // 4)
         self.bound_arguments[_FIRST : self._head] = (*rows, *map(id, columns))
 
     def _prepare(self, symbol_count: int, inputs: list[Column]) -> list[NDArray[Any]]:
@@ -171,7 +171,8 @@ class CompiledPiece(PythonPiece):
                 try:
                     table.extend(symbol_count)
                 except PackError:
-                    raise Deoptimize(node, _TOO_LARGE) from None
+                    refusal = "its state for all symbols is too large for one table"
+                    raise Deoptimize(node, refusal) from None
             self._symbol_count = symbol_count
             self._update_arguments()
         return arrays
@@ -217,9 +218,6 @@ class CompiledPiece(PythonPiece):
         for table, state in zip(self._tables.values(), packed, strict=True):
             table.write(slot, state)
         return fault
-
-
-_TOO_LARGE = "its state for all symbols is too large for one table"
 
 
 def _table_of(node: Node, step: StepCode, states: list[Any]) -> CellTable:

@@ -68,9 +68,6 @@ class Planner:
         self.refused: dict[Node, Unsupported] = {}
         self._shapes: dict[Node, Shape] = {}
 
-    def plan_all(self) -> list[PlannedPiece]:
-        return self.plan(self._graph.steps, self._graph.roots)
-
     def translate(self, nodes: Sequence[Node]) -> dict[Node, StepCode | None]:
         return {node: self._step(node) for node in nodes}
 

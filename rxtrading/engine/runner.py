@@ -32,11 +32,6 @@ class GraphRunner:
         self._changes: Counter[Node] = Counter()
         self.restore([[] for _ in self.graph.stateful])
 
-    @property
-    def compiled(self) -> bool:
-        """Whether every step now runs compiled."""
-        return all(isinstance(each, CompiledPiece) for each in self.pieces)
-
     def compile(self, planned: list[PlannedPiece] | None = None) -> None:
         """Compile every step that can be, now."""
         if self._waiting:
@@ -86,7 +81,7 @@ class GraphRunner:
                 # A column of None alone, as in a warm-up, tells less than the schema did.
                 if not isinstance(each, list) or any(value is not None for value in each):
                     self.planner.types[node] = type_of_column(each)
-            planned = self.planner.plan_all()
+            planned = self.planner.plan(self.graph.steps, self.graph.roots)
             self._loops = tuple(piece.text for piece in planned if piece.text)
         is_cached = planned is not None and all(map(machine.cached, self._loops))
         if is_cached or machine.admits(self._loops, rows):

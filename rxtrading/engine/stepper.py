@@ -121,7 +121,7 @@ class Stepper:
         (output_type,) = piece.output_types
         output = empty_column(output_type, 1)
         self._arrays = [*inputs, output]
-        compiled.bind(_ONLY_SLOT, 0, self._arrays)
+        compiled.bind(_ONLY_SLOT, self._arrays)
 
         builder.add("def update(event):")
         builder.read(finite=False, checks=partial(self._checks, builder))

@@ -100,7 +100,8 @@ def test_every_built_in_compiles():
 def test_compiled_equals_python_and_resumes_from_saved_state(name, rows_left):
     indicator, ordinary = make(name), interleaved(ordinary_markets(name))
     actual, runner = run(indicator, ordinary, "compiled", cuts=(40, 700))
-    assert runner.compiled and len(rows_left) < len(ordinary) / 20
+    assert all(isinstance(each, pieces.CompiledPiece) for each in runner.pieces)
+    assert len(rows_left) < len(ordinary) / 20
     assert actual == run(indicator, ordinary, "python")[0]
 
     extreme = interleaved(extreme_markets())  # where the loop may rightly give up

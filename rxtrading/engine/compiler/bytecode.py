@@ -20,13 +20,7 @@ from rxtrading.engine.compiler.emitter import (
     described,
     record,
 )
-from rxtrading.engine.compiler.shapes import (
-    NONE,
-    UNBOUND,
-    Static,
-    Unsupported,
-    parts,
-)
+from rxtrading.engine.compiler.shapes import NONE, UNBOUND, Static, Unsupported, parts
 
 _NULL = Value(Static(object()))
 # Python 3.14 asks if `any` is the built-in, so as to take a shortcut. The ordinary way is taken.

@@ -87,8 +87,12 @@ def _is_nan(code: Emitter, x: Value) -> Value:
     return code.boolean(code.op(f"fcmp uno double {_float(code, x)}, 0.0"))
 
 
+def _fabs(code: Emitter, x: Value) -> Value:
+    return real(code.call("llvm.fabs", _float(code, x)))
+
+
 def _is_infinite(code: Emitter, x: Value) -> Value:
-    return numbers.compare(code, "==", real(code.call("llvm.fabs", _float(code, x))), _INFINITY)
+    return numbers.compare(code, "==", _fabs(code, x), constant(math.inf))
 
 
 def _range(
@@ -136,23 +140,11 @@ def _new_record(code: Emitter, cls: Value, values: Value) -> Value:
     return record(values.items, cls.type.value)
 
 
-def _returning_none(action: Callable[..., None]) -> Callable[..., Value]:
-    def call(code: Emitter, target: Value, value: Value) -> Value:
-        action(code, target, value)
-        return constant(None)
-
-    return call
+def _infix(symbol: str, code: Emitter, a: Value, b: Value) -> Value:
+    emit = numbers.compare if symbol in _COMPARISONS.values() else numbers.arithmetic
+    return emit(code, symbol, a, b)
 
 
-def _arithmetic(symbol: str, code: Emitter, a: Value, b: Value) -> Value:
-    return numbers.arithmetic(code, symbol, a, b)
-
-
-def _comparison(symbol: str, code: Emitter, a: Value, b: Value) -> Value:
-    return numbers.compare(code, symbol, a, b)
-
-
-_INFINITY = constant(math.inf)
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"}
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 
@@ -160,11 +152,11 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     **{getattr(math, name): partial(_of_one, name) for name in _FROM_C.split()},
     **{getattr(math, name): partial(_of_two, name) for name in ("atan2", "pow", "fmod")},
     **{getattr(math, name): partial(_to_integer, name) for name in ("floor", "ceil", "trunc")},
-    **{getattr(operator, name): partial(_arithmetic, s) for name, s in _ARITHMETIC.items()},
-    **{getattr(operator, name): partial(_comparison, s) for name, s in _COMPARISONS.items()},
+    **{getattr(operator, name): partial(_infix, s) for name, s in _ARITHMETIC.items()},
+    **{getattr(operator, name): partial(_infix, s) for name, s in _COMPARISONS.items()},
     math.log: _log,
     math.sqrt: _sqrt,
-    math.fabs: lambda code, x: real(code.call("llvm.fabs", _float(code, x))),
+    math.fabs: _fabs,
     math.copysign: lambda code, x, y: real(
         code.call("llvm.copysign", _float(code, x), _float(code, y))
     ),
@@ -177,7 +169,7 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     operator.neg: lambda code, x: numbers.unary(code, "-", x),
     abs: lambda code, x: numbers.unary(code, "abs", x),
     bool: lambda code, x: code.boolean(sequences.truth(code, x)),
-    divmod: lambda code, a, b: record(_arithmetic(s, code, a, b) for s in ("//", "%")),
+    divmod: lambda code, a, b: record(_infix(s, code, a, b) for s in ("//", "%")),
     enumerate: _enumerate,
     float: lambda code, x: (
         constant(float(x.type.value))
@@ -187,13 +179,13 @@ DIRECT: dict[Any, Callable[..., Value]] = {
     int: partial(_to_integer, "trunc"),
     isinstance: is_instance,
     len: sequences.length,
-    pow: partial(_arithmetic, "**"),
+    pow: partial(_infix, "**"),
     range: _range,
     reversed: lambda code, values: sequences.iterator_over(code, values, backward=True),
     round: _round,
     tuple.__new__: _new_record,
     zip: _zip,
-    models.shorten: _returning_none(sequences.shorten),
+    models.shorten: sequences.shorten,
 }
 ALLOWED_KEYWORDS: dict[Any, set[str]] = {zip: {"strict"}, enumerate: {"start"}}
 
@@ -254,11 +246,10 @@ LOOPING: dict[Any, Callable[..., Value]] = {
     bisect.insort: _inlined(models.insort),
 }
 
-_APPEND = _returning_none(sequences.append)
 METHODS: dict[tuple[type, str], Callable[..., Value]] = {
     **dict.fromkeys(
         [(Ring, "push"), (deque, "append"), (list, "append")],
-        lambda code, _, target, value: _APPEND(code, target, value),
+        lambda code, _, target, value: sequences.append(code, target, value),
     ),
     **dict.fromkeys(
         [(deque, "clear"), (list, "clear")],

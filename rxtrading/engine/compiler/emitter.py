@@ -56,8 +56,8 @@ class Value(NamedTuple):
 
     @property
     def inner(self) -> "Value":
-        assert isinstance(self.type, Maybe)
-        return Value(self.type.inner, self.cells[1:])
+        """The value where it is present."""
+        return Value(self.type.inner, self.cells[1:]) if isinstance(self.type, Maybe) else self
 
 
 def record(items: Iterable[Value], cls: Any = tuple) -> Value:
@@ -194,6 +194,10 @@ class Emitter:
                 cell = self.op(f"bitcast i64 {cell} to double")
             cells.append(self.op(f"icmp ne i64 {cell}, 0") if slot == "i1" else cell)
         return Value(type_, tuple(cells))
+
+    def word(self, base: str, index: int = 0) -> str:
+        """Load the integer that is `index` cells after `base`."""
+        return self.read(self.address(base, index), INT).cells[0]
 
     def write(self, base: str, value: Value) -> None:
         for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.emitter import Emitter, double, integer, real
-from rxtrading.engine.compiler.shapes import FLOAT, FLOATS, INT, Record, Type, without
+from rxtrading.engine.compiler.shapes import FLOAT, FLOATS, Record, Type, without
 
 _PYTHON_API = ("Py_NewRef", "PyFloat_FromDouble", "PyType_GenericAlloc", "PyTuple_SetItem")
 # The function's `self` is the bytes of these addresses, and then that of each input.
@@ -94,7 +94,7 @@ class _Wrapper:
             code.begin("$some")
             code.lines.append(f"ret i64 {self._boxed(cell)}")
         elif width:
-            code.branch(code.op(f"icmp eq i64 {self._word(output)}, 0"), "$some", "$none")
+            code.branch(code.op(f"icmp eq i64 {code.word(output)}, 0"), "$some", "$none")
             code.begin("$some")
             self._return_tuple(output, width)
         else:
@@ -112,11 +112,8 @@ class _Wrapper:
         code = self._code
         return code.op(f"inttoptr i64 {code.op(f'add i64 {address}, {offset}')} to i64*")
 
-    def _word(self, base: str, index: int = 0) -> str:
-        return self._code.read(self._code.address(base, index), INT).cells[0]
-
     def _get(self, name: str) -> str:
-        return self._word(self._addresses, _ADDRESSES.index(name))
+        return self._code.word(self._addresses, _ADDRESSES.index(name))
 
     def _call(self, name: str, *cells: str, slot: str = "i64") -> str:
         kind = f"i64({', '.join([slot] * len(cells))})*"
@@ -127,14 +124,14 @@ class _Wrapper:
         return self._call("PyFloat_FromDouble", cell, slot="double")
 
     def _unbox(self, at: int) -> None:
-        code, value = self._code, self._word("%values", at)
-        cell = self._at(self._word(self._addresses, len(_ADDRESSES) + at))
+        code, value = self._code, self._code.word("%values", at)
+        cell = self._at(code.word(self._addresses, len(_ADDRESSES) + at))
         code.write(cell, real(double(math.nan)))
         present, onward = code.label(), code.label()
         code.branch(code.op(f"icmp ne i64 {value}, {self._get('None')}"), present, onward)
         code.begin(present)
         body = self._at(value, _BODY)
-        code.guard(code.op(f"icmp eq i64 {self._word(body, -1)}, {self._get('float')}"))
+        code.guard(code.op(f"icmp eq i64 {code.word(body, -1)}, {self._get('float')}"))
         code.write(cell, code.read(body, FLOAT))
         code.jump(onward)
         code.begin(onward)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from rxtrading.engine.compiler import numbers, sequences
 from rxtrading.engine.compiler.emitter import Emitter, Value, double, integer, record
 from rxtrading.engine.compiler.shapes import (
-    BOOLS,
+    FLAT,
     FLOAT,
     FLOATS,
     INT,
@@ -91,11 +91,6 @@ class LoopStep(NamedTuple):
     """Whether the initial state's stores are empty. If not, Python does the restart."""
 
 
-def is_flat(type_: Type) -> bool:
-    """Return whether such a column holds floats with NaN for `None`, and not rows of cells."""
-    return type_ in (FLOATS, BOOLS)
-
-
 @lru_cache(maxsize=256)
 def loop_text(
     inputs: tuple[Type, ...], steps: tuple[LoopStep, ...], outputs: tuple[int, ...]
@@ -156,7 +151,7 @@ class _Loop:
         """Read a field of `HEADER`, or with no name the next argument after it."""
         at = HEADER.index(name) if name else self._next_argument
         self._next_argument += not name
-        return self._code.read(self._code.address("%arguments", at), INT).cells[0]
+        return self._code.word("%arguments", at)
 
     def _array(self, name: str | None = None) -> str:
         code = self._code
@@ -176,7 +171,7 @@ class _Loop:
         self._first: dict[int, Value] = {}
         for at, member in enumerate(self._steps):
             step = member.step
-            if step.constants.type.slots or step.constants.items:
+            if step.has_constants:
                 self._load(at, "constant", step.constants, self._table(at, step.constants), "0")
             if step.state is not None:
                 self._tables[at] = self._table(at, step.state)
@@ -205,9 +200,7 @@ class _Loop:
             prefix = f"n{at}.{store.name}"
             for place, part in enumerate(("head", "count"), width + 2 * store.number):
                 if store.wraps or part == "count":
-                    code.store(
-                        f"{prefix}.{part}", code.read(code.address(row, place), INT).cells[0]
-                    )
+                    code.store(f"{prefix}.{part}", code.word(row, place))
             stride = code.op(f"mul i64 {code.load(f'{prefix}.room')}, {len(items.slots)}")
             start = code.address(data, code.op(f"mul i64 {slot}, {stride}"))
             code.store(f"{prefix}.data", start, "i64*")
@@ -259,7 +252,7 @@ class _Loop:
 
     def _read(self, column: str, row: str, type_: Type) -> Value:
         code = self._code
-        if not is_flat(type_):
+        if type_ not in FLAT:
             start = code.address(column, code.op(f"mul i64 {row}, {len(type_.slots)}"))
             return self._normalized(code.convert(code.read(start, type_), optional(type_)), True)
         (cell,) = code.read(code.address(column, row), FLOAT).cells
@@ -298,7 +291,7 @@ class _Loop:
 
     def _write(self, column: str, row: str, value: Value) -> None:
         code = self._code
-        if is_flat(value.type):
+        if value.type in FLAT:
             cell = code.as_double(value.inner)
             value = Value(FLOAT, (code.pick(value.cells[0], double(float("nan")), cell, "double"),))
         code.write(code.address(column, code.op(f"mul i64 {row}, {len(value.cells)}")), value)

@@ -146,11 +146,8 @@ def _on_floats(code: Emitter, symbol: str, x: str, y: str, literal_y: float | No
     if symbol in _NAMES:
         return code.op(f"f{_NAMES[symbol]} double {x}, {y}")
     if symbol == "**":
-        return (
-            _square(code, x)
-            if literal_y == 2 and _pow_is_tight()
-            else library_call(code, "pow", x, y)
-        )
+        is_square = literal_y == 2 and _pow_is_tight()
+        return _square(code, x) if is_square else library_call(code, "pow", x, y)
     code.guard(code.op(f"fcmp une double {y}, 0.0"))
     if symbol == "/":
         return code.op(f"fdiv double {x}, {y}")
@@ -243,10 +240,8 @@ def compare(code: Emitter, symbol: str, a: Value, b: Value) -> Value:
         holds = same if symbol == "==" else code.negate(same)
     else:
         holds = ordered(code, symbol, a, b)
-    inner = [each.inner if isinstance(each.type, Maybe) else each for each in (a, b)]
-    numpy = [
-        n for n in inner if isinstance(n.type, Number) and kinds_of(n) & {np.float64, np.bool_}
-    ]
+    inner = [each for each in (a.inner, b.inner) if isinstance(each.type, Number)]
+    numpy = [each for each in inner if kinds_of(each) & {np.float64, np.bool_}]
     if not numpy:
         return code.boolean(holds)
     from_numpy = "false"
@@ -273,8 +268,7 @@ def equal(code: Emitter, a: Value, b: Value) -> str:
         absent = code.is_none(a), code.is_none(b)
         if "true" in absent:
             return code.both(*absent)
-        a, b = (each.inner if isinstance(each.type, Maybe) else each for each in (a, b))
-        inner = code.both(code.negate(code.either(*absent)), equal(code, a, b))
+        inner = code.both(code.negate(code.either(*absent)), equal(code, a.inner, b.inner))
         return code.either(code.both(*absent), inner)
     if all(isinstance(each.type, Static) and type(each.type.value) is str for each in (a, b)):
         return "true" if a.type == b.type else "false"

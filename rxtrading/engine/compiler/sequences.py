@@ -135,7 +135,7 @@ def item(code: Emitter, source: Value, index: Value) -> Value:
 
 def _check_index(source: Value, index: Value) -> None:
     is_array = isinstance(source.type, Store) and source.type.cls is np.ndarray
-    type_ = index.type.inner if isinstance(index.type, Maybe) else index.type
+    type_ = index.inner.type
     if is_array and isinstance(type_, Number) and bool in type_.kinds:
         raise Unsupported("it indexes an array by a boolean")
 
@@ -180,7 +180,7 @@ def set_item(code: Emitter, target: Value, index: Value, value: Value) -> None:
     _write(code, store, lambda: _place(code, store, at), value)
 
 
-def append(code: Emitter, target: Value, value: Value) -> None:
+def append(code: Emitter, target: Value, value: Value) -> Value:
     store = writable(code, target)
     count, room = header(code, store, "count"), header(code, store, "room")
     has_room, more = code.op(f"icmp slt i64 {count}, {room}"), code.op(f"add i64 {count}, 1")
@@ -196,15 +196,17 @@ def append(code: Emitter, target: Value, value: Value) -> None:
         code.guard(has_room)
         _write(code, store, lambda: count, value)
     code.store(f"${store.name}.count", more)
+    return constant(None)
 
 
-def shorten(code: Emitter, target: Value, most: Value) -> None:
+def shorten(code: Emitter, target: Value, most: Value) -> Value:
     """Leave `most` items at most: the newest of a store that wraps, and the first of a list."""
     store, limit = writable(code, target), numbers.index(code, most)
     code.guard(code.op(f"icmp sge i64 {limit}, 0"))
     count = header(code, store, "count")
     fewer = code.pick(code.op(f"icmp slt i64 {limit}, {count}"), limit, count)
     code.store(f"${store.name}.count", fewer)
+    return constant(None)
 
 
 def unpack(code: Emitter, value: Value, count: int) -> list[Value]:

@@ -41,12 +41,12 @@ class _Interned:
             made: Self | None = cls._made.get(key)
             if made is None:
                 made = super().__new__(cls)
-                vars(made)["slots"] = cls._slots(*parts)
+                cls.__init__(made, *parts)
+                vars(made)["slots"] = made._slots()
                 cls._made[key] = made
         return made
 
-    @staticmethod
-    def _slots(*parts: Any) -> tuple[str, ...]:
+    def _slots(self) -> tuple[str, ...]:
         return ()
 
 
@@ -56,11 +56,9 @@ class Number(_Interned):
 
     kinds: frozenset[type]
 
-    @staticmethod
-    def _slots(*parts: Any) -> tuple[str, ...]:
-        (kinds,) = parts
-        machine = "double" if kinds & {float, np.float64} else "i64"
-        return (machine,) if len(kinds) == 1 else (machine, "i64")
+    def _slots(self) -> tuple[str, ...]:
+        machine = "double" if self.kinds & {float, np.float64} else "i64"
+        return (machine,) if len(self.kinds) == 1 else (machine, "i64")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +85,8 @@ class Maybe(_Interned):
     inner: "Type"
     other: Static
 
-    @staticmethod
-    def _slots(*parts: Any) -> tuple[str, ...]:
-        return ("i1", *parts[0].slots)
+    def _slots(self) -> tuple[str, ...]:
+        return ("i1", *self.inner.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +96,8 @@ class Record(_Interned):
     items: tuple["Type", ...]
     cls: Any = tuple
 
-    @staticmethod
-    def _slots(*parts: Any) -> tuple[str, ...]:
-        return tuple(slot for item in parts[0] for slot in item.slots)
+    def _slots(self) -> tuple[str, ...]:
+        return tuple(slot for item in self.items for slot in item.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +128,8 @@ NOTHING = Static(object())
 _NUMBERS = {kind: Number(frozenset({kind})) for kind in KINDS}
 BOOL, INT, FLOAT = _NUMBERS[bool], _NUMBERS[int], _NUMBERS[float]
 FLOATS, BOOLS = Maybe(FLOAT, NONE), Maybe(BOOL, NONE)
+FLAT = (FLOATS, BOOLS)
+"""The types whose columns hold floats with NaN for `None`, and not rows of cells."""
 
 
 class Shape(NamedTuple):

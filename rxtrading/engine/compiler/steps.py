@@ -4,7 +4,7 @@ import builtins
 import inspect
 import logging
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from types import FunctionType, ModuleType, SimpleNamespace, WrapperDescriptorType
@@ -81,6 +81,10 @@ class StepCode:
     work: int
     scratch: int
 
+    @property
+    def has_constants(self) -> bool:
+        return bool(self.constants.type.slots or self.constants.items)
+
 
 _translated: dict[Specialization, StepCode] = {}
 
@@ -88,7 +92,8 @@ _translated: dict[Specialization, StepCode] = {}
 def translate(specialization: Specialization, parameters: tuple[Any, ...]) -> StepCode:
     """Return the step's code, from the cache if possible, or raise `Unsupported`."""
     step = _translated.get(specialization)
-    if step is None or (step.outside and _constants_now(step, parameters) != step.constants):
+    is_stale = step and step.outside and constants_shape(parameters, step.outside) != step.constants
+    if step is None or is_stale:
         if sys.version_info[:2] > _NEWEST_PYTHON:
             _warn_of_newer_python()
             raise Unsupported("this Python is newer than the compiler")
@@ -105,13 +110,10 @@ def _warn_of_newer_python() -> None:
     )
 
 
-def _constants_now(step: StepCode, parameters: tuple[Any, ...]) -> Shape:
-    return constants_shape(parameters, [read() for read in step.outside])
-
-
-def constants_shape(parameters: tuple[Any, ...], outside: list[Any]) -> Shape:
+def constants_shape(parameters: tuple[Any, ...], outside: Iterable[Callable[[], Any]]) -> Shape:
     stores: list[Any] = []
-    types = [type_of(value, stores, "constant") for value in (*parameters, *outside)]
+    values = (*parameters, *(read() for read in outside))
+    types = [type_of(value, stores, "constant") for value in values]
     return Shape(Record(tuple(types)), tuple(map(common_type, stores)))
 
 
@@ -119,12 +121,10 @@ def _translate_to_fixpoint(specialization: Specialization, parameters: tuple[Any
     """Translate the step again and again, until none of its types has to be widened."""
     earlier = Emitter()
     types = earlier.types
-    if specialization.state is not None:
-        check_plain(specialization.state.type, "its state", stores=True)
-        types["state"] = specialization.state.type
-        for store, items in zip(
-            stores_in(specialization.state.type), specialization.state.items, strict=True
-        ):
+    if (state := specialization.state) is not None:
+        check_plain(state.type, "its state", stores=True)
+        types["state"] = state.type
+        for store, items in zip(stores_in(state.type), state.items, strict=True):
             check_plain(items, f"an item of its {store.cls.__name__}")
             types[store] = items
     for _ in range(_ATTEMPTS):
@@ -160,7 +160,7 @@ class _Translation:
             missing = "false"
             for at in places:
                 missing = code.either(missing, code.is_none(values[at]))
-                values[at] = values[at].inner if isinstance(values[at].type, Maybe) else values[at]
+                values[at] = values[at].inner
             code.branch(code.negate(missing), "$called", "$passed", likely=True)
             code.begin("$passed")
             code.carry("output", constant(None))
@@ -181,7 +181,7 @@ class _Translation:
         if specialization.state is not None:
             type_ = code.types["state"]
             state = Shape(type_, tuple(code.types[store] for store in stores_in(type_)))
-        constants = constants_shape(self._parameters, [read() for read in self._outside])
+        constants = constants_shape(self._parameters, self._outside)
         parts = (code.variables, code.externals, state, constants, tuple(self._outside))
         needs = (code.loops, code.work, code.scratch)
         return StepCode("\n".join(code.lines), *parts, output.type, specialization.finite, *needs)
@@ -211,8 +211,7 @@ class _Translation:
 
     def _plain(self, value: Value) -> Value:
         """Return an output with NumPy's numbers turned into Python's own."""
-        code, absent = self.code, self.code.is_none(value)
-        inner = value.inner if isinstance(value.type, Maybe) else value
+        code, absent, inner = self.code, self.code.is_none(value), value.inner
         if not isinstance(inner.type, Number):
             return value
         type_ = Number(frozenset(_PLAIN_KINDS.get(kind, kind) for kind in inner.type.kinds))
@@ -282,16 +281,14 @@ class _Translation:
         if sequences.is_a(callee, "method"):
             method, owner = callee.items
             handler = partial(method.type.value, self.code, inline, owner)  # type: ignore[union-attr]
-            return _call_handler(handler, values, keywords, (), "a method")
+            return _call_handler(handler, values, keywords, callee)
         function = callee.type.value if isinstance(callee.type, Static) else None
         if isinstance(function, Hashable) and function in calls.DIRECT:
             handler = partial(calls.DIRECT[function], self.code)
-            return _call_handler(
-                handler, values, keywords, calls.ALLOWED_KEYWORDS.get(function), described(callee)
-            )
+            return _call_handler(handler, values, keywords, callee)
         if isinstance(function, Hashable) and function in calls.LOOPING:
             handler = partial(calls.LOOPING[function], self.code, inline)
-            return _call_handler(handler, values, keywords, (), described(callee))
+            return _call_handler(handler, values, keywords, callee)
         if is_record(function) and function is not tuple:
             given = _bind_arguments(function.__new__, [callee, *values], keywords, constant)
             return record(list(given.values())[1:], function)
@@ -328,13 +325,14 @@ class _Translation:
         return CallFrame(self, function, function.__code__, given, frame).run()
 
 
-def _call_handler(handler: Any, values: Any, keywords: Any, allowed: Any, name: str) -> Value:
+def _call_handler(handler: Any, values: Any, keywords: Any, callee: Value) -> Value:
+    allowed = calls.ALLOWED_KEYWORDS.get(getattr(callee.type, "value", None), set())
     try:
         inspect.signature(handler).bind(*values, **keywords)
     except TypeError:
-        allowed = keywords = None
-    if keywords is None or not keywords.keys() <= set(allowed or ()):
-        raise Unsupported(f"it calls {name} with those arguments")
+        keywords = None
+    if keywords is None or not keywords.keys() <= allowed:
+        raise Unsupported(f"it calls {described(callee)} with those arguments")
     result: Value = handler(*values, **keywords)
     return result
 

@@ -22,7 +22,8 @@ def halvings(value):
 
 
 def loops_of(indicators):
-    return Planner(columns_graph(map(output_nodes, indicators))).plan_all()
+    graph = columns_graph(map(output_nodes, indicators))
+    return Planner(graph).plan(graph.steps, graph.roots)
 
 
 @pytest.mark.parametrize("run", [1, 7, 400])
