@@ -40,7 +40,7 @@ from rxtrading.spark.shipping import shipped
 
 _POLL_SECONDS = 0.2
 
-_File = tuple[str, int | None]  # files path and size
+_File = tuple[str, int | None]  # a file's path and size
 
 
 def files_on_spark(

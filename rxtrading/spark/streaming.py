@@ -66,7 +66,7 @@ def on_spark(
     from pyspark.sql.pandas.types import to_arrow_schema
 
     if not getattr(ticks, "isStreaming", False):
-        raise ParameterError("ticks must be a streaming DataFrame, as spark.readStream output")
+        raise ParameterError("ticks must be a streaming DataFrame, as spark.readStream gives")
     order = [order] if isinstance(order, str) else list(order)
     if not order:
         raise ParameterError("order must name at least one column")

@@ -134,12 +134,22 @@ def literal_crossovers(fast: str, slow: str, *, from_zero: bool) -> Operator[Sig
         ops.starmap(signal_of),
         ops.filter(lambda signal: signal is not None),
     )
-    return rx.compose(
-        ops.filter(is_warm),
-        ops.group_by(attrgetter("symbol")),
-        ops.flat_map(one_symbol),
-        _tallied_signals,
-    )
+
+    def apply(rows: Observable[Row]) -> Observable[Signal]:
+        signals = rows.pipe(
+            ops.filter(is_warm), ops.group_by(attrgetter("symbol")), ops.flat_map(one_symbol)
+        )
+
+        def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
+            def note(signal: Signal) -> None:
+                scope.health.counts["signals"] += 1
+                scope.show([signal])
+
+            return signals.pipe(ops.do_action(note)).subscribe(observer, scheduler=scheduler)
+
+        return of_events(scoped(subscribe), schema_of(rows).becoming(SIGNALS), _PLAN)
+
+    return apply
 
 
 @described
@@ -299,14 +309,3 @@ def _tallied(
         return of_events(scoped(subscribe), schema, _PLAN)
 
     return apply
-
-
-def _tallied_signals(signals: Observable[Any]) -> Observable[Signal]:
-    def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
-        def note(signal: Signal) -> None:
-            scope.health.counts["signals"] += 1
-            scope.show([signal])
-
-        return signals.pipe(ops.do_action(note)).subscribe(observer, scheduler=scheduler)
-
-    return of_events(scoped(subscribe), schema_of(signals).becoming(SIGNALS), _PLAN)
