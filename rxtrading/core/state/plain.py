@@ -120,11 +120,8 @@ class Encoder:
         return [self.each(mapping), self.each(mapping.values())]
 
     def _one(self, value: Any) -> Any:
-        if (
-            isinstance(value, np.generic)
-            and type(value.item()) in _SCALARS
-            and value.dtype.kind not in "mM"
-        ):
+        is_numpy = isinstance(value, np.generic) and value.dtype.kind not in "mM"
+        if is_numpy and type(value.item()) in _SCALARS:
             return value.item()
         if isinstance(value, _IMMUTABLE):
             return self._tagged(value)

@@ -15,14 +15,7 @@ from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.records import Row
 from rxtrading.core.symbols import Codes
 from rxtrading.core.time import TIME_FIELDS
-from rxtrading.engine.columnar import (
-    Cells,
-    Column,
-    as_array,
-    as_floats,
-    as_list,
-    column_of,
-)
+from rxtrading.engine.columnar import Cells, Column, as_array, as_floats, as_list, column_of
 from rxtrading.engine.compiler.shapes import INT
 from rxtrading.engine.events import (
     AMOUNTS,
@@ -127,9 +120,7 @@ class InputFrame:
         """Return the graph's outputs, in the order of the frame's rows."""
         codes, names, order, trades, found = layout
         fields = {name: _read(self._field(name, found), name) for name in graph.fields}
-        lengths = set(
-            map(len, [*fields.values(), *(it for it in (codes, order, trades) if it is not None)])
-        )
+        lengths = {len(it) for it in (*fields.values(), codes, order, trades) if it is not None}
         if len(lengths) > 1:
             raise InputError("the columns must be of one length")
         for name in graph.times:
@@ -180,9 +171,8 @@ class InputFrame:
         if not is_frame(self.data) and name in (*PRICE_FIELDS, "price"):
             return self.data
         for candidate in name, STAND_INS.get(name, name):
-            if (
-                column := found[candidate] if candidate in found else self._find(candidate)
-            ) is not None:
+            column = found[candidate] if candidate in found else self._find(candidate)
+            if column is not None:
                 return column
         if not is_frame(self.data):
             raise InputError(f"this indicator reads {name!r}, so it needs a frame, not numbers")

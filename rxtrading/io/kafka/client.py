@@ -65,7 +65,7 @@ class TopicClient:
     """A confluent-kafka consumer or producer. The user's settings override only `defaults`."""
 
     def __init__(self, topic: Topic, kind: str, defaults: Settings, fixed: Settings) -> None:
-        self._kafka = require_extra("confluent_kafka", "kafka")
+        self.kafka = require_extra("confluent_kafka", "kafka")
         self._topic = topic
         self._last_error: Any = None
         self._has_answered = False
@@ -74,15 +74,15 @@ class TopicClient:
             raise ParameterError(f"the Kafka setting {taken[0]} is rxtrading's own to set")
         self._settings = {"logger": _ClientLog(), **defaults, **topic.settings, **fixed}
         try:
-            self.client = getattr(self._kafka, kind)(self._settings)
-        except self._kafka.KafkaException as error:
+            self.client = getattr(self.kafka, kind)(self._settings)
+        except self.kafka.KafkaException as error:
             raise ParameterError(f"wrong Kafka settings: {error.args[0].str()}") from None
 
     def _partitions(self, seconds: float) -> list[int] | None:
         """Return the topic's partitions, or `None` if no broker names them within `seconds`."""
         try:
             found = self.client.list_topics(self._topic.name, seconds).topics[self._topic.name]
-        except self._kafka.KafkaException:
+        except self.kafka.KafkaException:
             return None
         self._last_error, self._has_answered = found.error, True
         return None if found.error else sorted(found.partitions)
@@ -107,13 +107,11 @@ class TopicClient:
         return found
 
     def _ask_controller(self) -> TopicMetadata | None:
-        name = self._topic.name
-        topics = self._kafka.TopicCollection([name])
+        topics = self.kafka.TopicCollection([self._topic.name])
         try:
-            found = self._admin.describe_topics(topics, request_timeout=_REQUEST_TIMEOUT)[
-                name
-            ].result()
-        except self._kafka.KafkaException as error:
+            futures = self._admin.describe_topics(topics, request_timeout=_REQUEST_TIMEOUT)
+            found = futures[self._topic.name].result()
+        except self.kafka.KafkaException as error:
             self._note_unless_timeout(error.args[0])
             return None
         finally:
@@ -123,12 +121,12 @@ class TopicClient:
 
     def offset_range(self, partition: int) -> tuple[int, int] | None:
         """Return a partition's first offset and its end, or `None` if its leader is silent."""
-        position = self._kafka.TopicPartition(self._topic.name, partition)
+        position = self.kafka.TopicPartition(self._topic.name, partition)
         try:
             offset_range: tuple[int, int] | None = self.client.get_watermark_offsets(
                 position, _REQUEST_TIMEOUT
             )
-        except self._kafka.KafkaException as error:
+        except self.kafka.KafkaException as error:
             self._note_unless_timeout(error.args[0])
             self._refresh(self.client)  # it may be new, or have a new leader
             return None
@@ -138,7 +136,7 @@ class TopicClient:
         """Bring what `client` knows of the cluster up to date, if any broker answers."""
         try:
             client.list_topics(self._topic.name, _REQUEST_TIMEOUT)
-        except self._kafka.KafkaException:
+        except self.kafka.KafkaException:
             return False
         return True
 
@@ -160,5 +158,5 @@ class TopicClient:
             self._note_error(error)
 
     def _note_error(self, error: Any) -> None:
-        if error.code() != self._kafka.KafkaError._ALL_BROKERS_DOWN:  # which hides the cause
+        if error.code() != self.kafka.KafkaError._ALL_BROKERS_DOWN:  # which hides the cause
             self._last_error = error

@@ -29,10 +29,7 @@ _TYPES = (pa.string(), pa.string(), pa.float64(), pa.float64())
 
 
 def decode_ticks(
-    values: Sequence[bytes | None],
-    symbols: Symbols,
-    timezone: str | None,
-    lacking: dict[str, str] | None = None,
+    values: Sequence[bytes | None], symbols: Symbols, timezone: str | None, lacking: dict[str, str]
 ) -> tuple[TickBatch, Faults]:
     """Return the ticks in these messages, and the others' faults. There must be at least one."""
     faults: Faults = {}
@@ -41,7 +38,7 @@ def decode_ticks(
         or _parse_batch(values, pa.int64())
         or _parse_each(values, faults)
     )
-    if lacking is not None and not timezone:
+    if not timezone:
         note_zoneless(columns["time"], lacking)
     ticks, more = valid_ticks(columns, symbols, TimeParser(timezone, None, None))
     return ticks, more | faults
@@ -70,8 +67,7 @@ def valid_ticks(
     price, volume = numbers(rows, "price", "."), numbers(rows, "volume", ".")
     rows.reject(np.isinf(volume), InputError("its volume is infinite"))
 
-    sound = np.ones(count, bool)
-    sound[list(rows.faults)] = False
+    sound = rows.valid()
     named = rows.where(sound).columns["symbol"].dictionary_encode()
     codes = symbols.encode(named.dictionary.to_pylist())[to_numpy(named.indices, np.int32)]
     ticks = TickBatch(symbols, codes, time[sound], price[sound], volume[sound])
@@ -96,9 +92,9 @@ def _parse_batch(values: Sequence[Any], time: pa.DataType) -> dict[str, Any] | N
         table.validate(full=True)  # which checks that the text is UTF-8
     except pa.ArrowInvalid:
         return None
-    return (
-        dict(zip(_FIELDS, table[0].flatten(), strict=True)) if len(table) == len(values) else None
-    )
+    if len(table) != len(values):
+        return None
+    return dict(zip(_FIELDS, table[0].flatten(), strict=True))
 
 
 def _parse_each(values: Sequence[bytes | None], faults: Faults) -> dict[str, Any]:

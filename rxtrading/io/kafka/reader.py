@@ -98,10 +98,8 @@ class _KafkaReader(Reader):
         self._identity, self._offsets = state["topic"], state["offsets"]
 
     def open(self) -> None:
-        from confluent_kafka import KafkaException
-
         self._connection = TopicClient(self._topic, "Consumer", _DEFAULTS, _FIXED)
-        self._consumer = self._connection.client
+        self._kafka, self._consumer = self._connection.kafka, self._connection.client
         try:
             present = self._connection.connect()
             if absent := sorted(set(self._chosen or ()) - set(present)):
@@ -110,7 +108,7 @@ class _KafkaReader(Reader):
             self._assign(self._chosen or present, self._from_end and not self._offsets)
         except BaseException as error:
             self.close()
-            if isinstance(error, KafkaException):
+            if isinstance(error, self._kafka.KafkaException):
                 raise self._unreadable(error.args[0]) from None
             raise
 
@@ -187,8 +185,6 @@ class _KafkaReader(Reader):
             log.warning("%s", waiting)
 
     def _assign(self, partitions: Iterable[int], from_end: bool) -> None:
-        from confluent_kafka import TopicPartition
-
         assigned = []
         for partition in partitions:
             first, end = self._retry(
@@ -200,16 +196,14 @@ class _KafkaReader(Reader):
                 raise self._offset_gone(partition, f"which holds offsets {first:,} up to {end:,}")
             if offset < end:
                 self._ends[partition] = end
-            assigned.append(TopicPartition(self._topic.name, partition, offset))
+            assigned.append(self._kafka.TopicPartition(self._topic.name, partition, offset))
         self._consumer.incremental_assign(assigned)
         self._assigned += assigned
 
     def _advance(self, messages: list[Any]) -> list[Any]:
         """Move the offsets past `messages`, and return those that are not the client's notices."""
-        from confluent_kafka import Message
-
-        if any(map(Message.error, messages)):
-            for notice in filter(Message.error, messages):
+        if any(map(self._kafka.Message.error, messages)):
+            for notice in filter(self._kafka.Message.error, messages):
                 self._handle_notice(notice)
             messages = [message for message in messages if not message.error()]
         # The client's position is also past transactions' markers, which retention may remove.
@@ -230,9 +224,7 @@ class _KafkaReader(Reader):
             raise self._unreadable(error)
 
     def _ticks(self, messages: list[Any]) -> Burst:
-        from confluent_kafka import Message
-
-        values = list(map(Message.value, messages))
+        values = list(map(self._kafka.Message.value, messages))
         ticks, faults = decode_ticks(values, self._symbols, self._timezone, self.scope.run.lacking)
         for position in sorted(faults):
             self.scope.health.drops[MALFORMED] += 1

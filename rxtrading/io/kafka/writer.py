@@ -83,10 +83,8 @@ class _KafkaWriter(Stage):
     def _send_all(self, burst: Burst, names: list[str], are_ticks: bool) -> None:
         keyed = ["symbol"] if "symbol" in names else names[:1]
         symbols = list(map(str, formats.cells_of(burst, keyed, None, self.given)[0]))
-        sent, zone = (
-            self._columns or names,
-            formats.zone_written(self._timezone, self.given, self.scope.run.lacking),
-        )
+        sent = self._columns or names
+        zone = formats.zone_written(self._timezone, self.given, self.scope.run.lacking)
         cells = formats.cells_of(burst, sent, zone, self.given)
         values = formats.jsonl_text(sent, cells).split("\n")
         if are_ticks:

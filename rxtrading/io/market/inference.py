@@ -22,7 +22,7 @@ from rxtrading.io.market.events.bar_times import (
     least_gap,
     usual_weekday,
 )
-from rxtrading.io.market.events.converter import Converter, Reporter
+from rxtrading.io.market.events.converter import Converter
 from rxtrading.io.market.events.grouping import gaps_between
 from rxtrading.io.market.events.kept_columns import kept_type
 from rxtrading.io.market.events.row_parser import RowParser
@@ -93,7 +93,7 @@ class _FirstRows:
         self._named_zones: dict[str, None] = {}
         options = {**spec.options, "skip_bad_rows": True}
         lenient = replace(spec, options=options, width=None, kept=(), is_complete=False)
-        self._converter = Converter(lenient, Reporter(lenient, Health(), quiet=True))
+        self._converter = Converter(lenient, Health(), quiet=True)
         self._parser: RowParser | None = None
 
     @property

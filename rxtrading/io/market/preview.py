@@ -12,7 +12,7 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.health import Health
 from rxtrading.core.schema import Schema
 from rxtrading.io.market.columns.by_name import layouts_that_fit
-from rxtrading.io.market.events.converter import Converter, Reporter
+from rxtrading.io.market.events.converter import Converter
 from rxtrading.io.market.events.row_parser import EMPTY_SIDE
 from rxtrading.io.market.formats.fields import PRICES, Kind
 from rxtrading.io.market.formats.layouts import Layout
@@ -84,7 +84,7 @@ def preview(
 
 
 def _with_events(seen: Preview, spec: ReadSpec, count: int) -> Preview:
-    converter = Converter(spec, Reporter(spec, Health()))
+    converter = Converter(spec, Health())
     table = spec.table(spec.paths[0], converter.matcher)
     with closing(table.read()) as blocks:
         rows = next((it for it, *_ in blocks if len(it.lines) or it.faults), None)

@@ -16,7 +16,7 @@ from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.time import HOUR
 from rxtrading.core.timetable import format_width
 from rxtrading.io.market.events.bar_times import is_whole_days
-from rxtrading.io.market.events.converter import Converted, Converter, Reporter
+from rxtrading.io.market.events.converter import Converted, Converter
 from rxtrading.io.market.events.grouping import gaps_between, is_newest_first
 from rxtrading.io.market.events.row_parser import Lines
 from rxtrading.io.market.inference import complete
@@ -91,10 +91,9 @@ class Scan:
         self._spec, self._health = spec, health
         self._positions: list[FilePosition] = list(state["files"])
         self._passes: list[tuple[int, dict[int, int]]] = list(state["passes"])
-        reporter = Reporter(spec, health, quiet=quiet)
-        self._converter = Converter(spec, reporter)
+        self._converter = Converter(spec, health, quiet=quiet)
         self._converter.latest = self._latest = state["latest"]
-        symbols = self._converter.symbols
+        symbols, reporter = self._converter.symbols, self._converter.reporter
         self._order = ORDER_CHECKS[spec.kind](spec, symbols, reporter, state["series"])
         self._sort_key = "time" if spec.kind != "bars" else "start" if spec.width else "end"
         self._fields = (spec.schema.names or [])[1:]
@@ -263,12 +262,10 @@ class Scan:
         spec, converter = self._spec, self._converter
         sizes = [size_of(task.path) if spec.frame is None else len(spec.frame) for task in tasks]
         is_live = None in sizes or spec.follows
-        total = 0 if is_live else sum(filter(None, sizes)) * (1 + spec.merges)
-        blocks, done, fingerprint = (
-            self._blocks(tasks, sum(filter(None, sizes))),
-            0,
-            FileFingerprint(0, 0, 0),
-        )
+        input_bytes = sum(filter(None, sizes))
+        total = 0 if is_live else input_bytes * (1 + spec.merges)
+        done, fingerprint = 0, FileFingerprint(0, 0, 0)
+        blocks = self._blocks(tasks, input_bytes)
         if not is_live and spec.frame is None:
             blocks = _prefetched(blocks)
         newest_first: bool | None = None

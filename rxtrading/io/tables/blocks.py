@@ -87,16 +87,13 @@ def _unfinished_row(text: bytes, name: str, line: int) -> InputError:
 
 def _enlarge(blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
     """Join blocks into larger ones. An error comes after the lines above it."""
-    while True:
-        some: list[TextBlock] = []
+    for first in blocks:
+        some = [first]
         try:
-            some += islice(blocks, _BLOCKS_AT_ONCE)  # this keeps what came before an error
+            some += islice(blocks, _BLOCKS_AT_ONCE - 1)  # this keeps what came before an error
         except InputError:
-            if some:
-                yield _join(some)
+            yield _join(some)
             raise
-        if not some:
-            return
         yield _join(some)
 
 

@@ -117,10 +117,9 @@ def parse_size(text: str, decimal: str | None = ".") -> float:
     (935170.0, 1430000.0)
     """
     match = _MULTIPLE.fullmatch(text)
-    number = parse_decimal(match[1], decimal) if match else None
-    if match is None or number is None:
-        return parse_number(text, decimal)
-    return float(number.scaleb(_POWERS[match[2]]))
+    if match and (number := parse_decimal(match[1], decimal)) is not None:
+        return float(number.scaleb(_POWERS[match[2]]))
+    return parse_number(text, decimal)
 
 
 def parse_amount(text: str, decimal: str | None = ".") -> Decimal | None:

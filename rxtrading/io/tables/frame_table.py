@@ -81,7 +81,7 @@ class FrameTable:
         columns: Sequence[str] | None = None,
     ) -> None:
         self.decimal = decimal or "."
-        self.first_rows = no_rows(0)
+        self.first_rows = no_rows(0)  # none are kept, since a frame is always read from its start
         self._length = len(frame)
         renamed = [*(columns or ())][: len(frame.names)]
         names = [*renamed, *frame.names[len(renamed) :]] or [""]
@@ -106,8 +106,6 @@ class FrameTable:
             except pa.ArrowException as error:
                 raise InputError(f"{self.name} has text that is not UTF-8: {error}") from None
             rows = self.header.unstack(Rows(columns, np.arange(start + 1, end + 1), {}, end))
-            if not start:
-                self.first_rows = rows._replace(columns=dict(rows.columns), faults={})
             yield RowBlock(rows, FileFingerprint(self._length, end, 0), end)
 
 

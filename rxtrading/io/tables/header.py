@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
     required: Names
     optional: Names
     hint: str | Callable[["Header"], str] = ""
-    """The end of the error for a missing column. `{field}` in it is filled in."""
+    """The end of the error for a missing column."""
     numbers: Collection[str] = ()
     times: Collection[str] = ()
     """The fields that a parser may convert to numbers and to times at once, to save time."""
@@ -153,7 +153,7 @@ class Header(NamedTuple):
         where = self.where(source)
         if missing := self.missing():
             hint = self.wanted.hint
-            hint = hint(self) if callable(hint) else _filled(hint, missing)
+            hint = hint(self) if callable(hint) else hint
             lacking = " or ".join(repr(_each(self.wanted.required[f])[0]) for f in missing)
             problem = f"{where}: no column {lacking} among {self.listed()}"
             if re.search("[\0\ufffd]", "".join(self.names)):
@@ -269,10 +269,6 @@ def _nearness(header: Header) -> tuple[int, int]:
 
 def _numbers_in(cells: Sequence[str]) -> int:
     return sum(bool(re.fullmatch(r"[-+$]?\d[-+\d.,:/ TZeE]*", cell)) for cell in cells)
-
-
-def _filled(hint: str, fields: list[str]) -> str:
-    return "; ".join(dict.fromkeys(hint.replace("{field}", field) for field in fields))
 
 
 def _each(names: str | Sequence[str]) -> Sequence[str]:

@@ -22,15 +22,13 @@ class FilePosition(NamedTuple):
     line: int | None
     """The last line that has been passed on, or `None` once the file is finished."""
 
-    def is_of(self, path: Path) -> bool:
-        """Return whether `path` is this file, unchanged."""
-        return FileFingerprint(self.size, self.length, self.crc).matches(path)
+    def is_of(self, path: Path, *, grown: bool = False) -> bool:
+        """Return whether `path` is this file or, if `grown`, this file with more at its end."""
+        return FileFingerprint(self.size, self.length, self.crc).matches(path, grown=grown)
 
     def grown_into(self, path: Path, encoding: str | None) -> "FilePosition | None":
         """Return where to resume, if `path` is this file with more rows at its end."""
-        if not FileFingerprint(self.size, self.length, self.crc).matches(path, grown=True):
-            return None
-        return self.reopened(path, encoding)
+        return self.reopened(path, encoding) if self.is_of(path, grown=True) else None
 
     def reopened(self, path: Path, encoding: str | None) -> "FilePosition | None":
         """Return the position as unfinished, or `None` if the file's format cannot grow."""
@@ -62,18 +60,13 @@ class Task(NamedTuple):
     after: int = 0
 
 
-class Remainder(NamedTuple):
-    """The files that are left to read."""
+def remainder(
+    read: list[FilePosition], paths: Sequence[str], encoding: str | None
+) -> tuple[list[Task], bool]:
+    """Return the `paths` still to read, and whether `paths` has the file that was read last.
 
-    tasks: list[Task]
-    adjoins: bool
-    """Whether the given paths include the file that was read last."""
-
-
-def remainder(read: list[FilePosition], paths: Sequence[str], encoding: str | None) -> Remainder:
-    """Return the `paths` still to read, an unfinished one first. Finished ones may be left out.
-
-    The last file may have grown, and is then marked as unfinished in `read`.
+    An unfinished file comes first, and finished ones may be left out. The last file may have
+    grown, and is then marked as unfinished in `read`.
     """
     absent: list[FilePosition] = []
     ahead = list(read)
@@ -101,7 +94,7 @@ def remainder(read: list[FilePosition], paths: Sequence[str], encoding: str | No
     tasks = [Task(path, slot) for slot, path in enumerate(paths[known:], len(read))]
     if read and read[-1].line is not None:
         tasks.insert(0, Task(paths[known - 1], len(read) - 1, read[-1].line))
-    return Remainder(tasks, adjoins=not ahead)
+    return tasks, not ahead
 
 
 def as_they_were_read(read: list[FilePosition], paths: Sequence[str]) -> list[str]:
@@ -120,11 +113,10 @@ def remainder_of_merge(
     read: list[FilePosition], paths: Sequence[str], encoding: str | None
 ) -> list[Task]:
     """Return what is left of files that are merged. They may be in any order, and any may grow."""
-    unclaimed = dict(enumerate(read))
-    slots = {os.path.normpath(position.name): slot for slot, position in unclaimed.items()}
+    slots = {os.path.normpath(position.name): slot for slot, position in enumerate(read)}
     named = [slots.pop(os.path.normpath(name_of(path)), None) for path in paths]
-    for slot in named:
-        unclaimed.pop(-1 if slot is None else slot, None)
+    taken = set(named)
+    unclaimed = {slot: position for slot, position in enumerate(read) if slot not in taken}
 
     tasks, new = [], len(read)
     for path, slot in zip(paths, named, strict=True):

@@ -10,11 +10,7 @@ import pyarrow as pa
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.decoding import check_encoding
 from rxtrading.io.tables.file_table import FileTable
-from rxtrading.io.tables.header import (
-    Header,
-    Names,
-    Wanted,
-)
+from rxtrading.io.tables.header import Header, Names, Wanted
 from rxtrading.io.tables.paths import Path
 
 

@@ -148,14 +148,10 @@ class TimeParser(NamedTuple):
     def _with_colons(self, rows: Rows, column: pa.Array) -> pa.Array:
         """Rewrite times of day such as 153000 as 15:30:00."""
         inferred = self.inferred
-        if (
-            not inferred
-            or self.epoch_unit
-            or "date" not in rows.columns
-            or inferred.clock_digits == 0
-        ):
+        if not inferred or self.epoch_unit or "date" not in rows.columns:
             return column
-        if not (pa.types.is_integer(column.type) or column.type == pa.string()):
+        may_be_bare = pa.types.is_integer(column.type) or column.type == pa.string()
+        if inferred.clock_digits == 0 or not may_be_bare:
             return column
         text = column.cast(pa.string())
         if inferred.clock_digits is None:
@@ -280,33 +276,29 @@ class TimeParser(NamedTuple):
         rows.reject(local & (first > last), skipped)
         instants = np.where(local, times - offsets[first], times)
         # When the clocks go back an hour comes twice. The order of the rows tells which it is.
-        latest, symbols = (
-            self.inferred and self.inferred.latest_by_symbol,
-            rows.columns.get("symbol"),
-        )
+        latest = self.inferred and self.inferred.latest_by_symbol
+        symbols = rows.columns.get("symbol")
         twice, steps = np.flatnonzero(local & (first < last)).tolist(), np.sign(np.diff(times))
         if falls := steps.sum() < -0.5 * np.count_nonzero(steps):  # the rows run newest first
             twice, previous = twice[::-1], None
             latest = {} if isinstance(latest, dict) else None
         for row in twice:
             later, neighbour = times[row] - offsets[last[row]], row + 1 if falls else row - 1
+            before = instants[neighbour] if 0 <= neighbour < len(times) else previous
             if isinstance(latest, dict):
                 symbol = None if symbols is None else symbols[row].as_py()
                 if instants[row] <= latest.get(symbol, MIN_TIME) < later + DAY:
                     instants[row] = later
                 latest[symbol] = int(instants[row])
-            elif (
-                before := instants[neighbour] if 0 <= neighbour < len(times) else previous
-            ) is not None:
-                instants[row] = later if instants[row] < before - _MAX_STEP_BACK else instants[row]
+            elif before is not None and instants[row] < before - _MAX_STEP_BACK:
+                instants[row] = later
         return instants
 
 
 def as_dates(column: pa.Array) -> pa.Array:
     """Return a column of dates as text."""
-    return as_text(
-        column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column, "date"
-    )
+    days = column.cast(pa.date32()) if pa.types.is_timestamp(column.type) else column
+    return as_text(days, "date")
 
 
 def spelled_out(column: pa.Array) -> pa.Array:
@@ -402,10 +394,8 @@ def clock_digits(text: pa.Array) -> int:
         return 0
     bare = cells.filter(pc.match_substring_regex(cells, BARE_CLOCK))
     whole = pc.replace_substring_regex(bare, r"\..*", "")
-    digits, largest = (
-        pc.max(pc.binary_length(whole)).as_py(),
-        pc.max(whole.cast(pa.int64())).as_py(),
-    )
+    digits = pc.max(pc.binary_length(whole)).as_py()
+    largest = pc.max(whole.cast(pa.int64())).as_py()
     digits += (digits, largest // 10 ** (digits - 1)) in ((5, 9), (8, 9))  # 93000 exceeds a day
     if digits == 4 and not pc.starts_with(whole, "0").true_count:
         return 0

@@ -14,10 +14,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.arrays import to_numpy
-from rxtrading.io.tables.cells import (
-    parse_number,
-    parse_size,
-)
+from rxtrading.io.tables.cells import parse_number, parse_size
 from rxtrading.io.tables.rows import Rows
 
 _SIZES = ("volume", "bid_size", "ask_size")

@@ -17,7 +17,7 @@ def message(**changes):
 
 
 def decoded(values, timezone=None):
-    ticks, faults = decode_ticks(values, Symbols(), timezone)
+    ticks, faults = decode_ticks(values, Symbols(), timezone, {})
     return list(ticks), sorted(faults)
 
 

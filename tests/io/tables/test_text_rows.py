@@ -36,7 +36,7 @@ def test_a_header_may_start_with_a_hash_and_lack_an_optional_column(tmp_path):
 
 def test_a_missing_column_is_named_with_those_that_are_there(tmp_path):
     with pytest.raises(InputError, match=r"line 2: no column 'b' among 'a', 'c': rename b$"):
-        rows_of(tmp_path, "Title, with, more, commas\na,c\n1,2\n", hint="rename {field}")
+        rows_of(tmp_path, "Title, with, more, commas\na,c\n1,2\n", hint="rename b")
 
 
 def test_a_column_that_is_there_twice_is_refused(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,21 +29,16 @@ _FRACTION = r"^[-+$]?[\d.,' ]*[.,]\d+([eE][-+]?\d+|[%KMB])?$"
 _SAMPLE_ROWS = 2000
 
 
-class SymbolColumns(NamedTuple):
-    """The columns that behave as symbols. If it is `sure`, there is one, and it can be used."""
-
-    names: list[str]
-    sure: bool
-
-
 def find_symbol_columns(
     columns: Mapping[str, NDArray[Any]],
     times: Times | None,
     prices: NDArray[np.float64],
     *,
     bars: bool = False,
-) -> SymbolColumns:
+) -> tuple[list[str], bool]:
     """Find the columns in which each value has its own level of prices, or one row at each time.
+
+    Return their names, and whether there is just one, which is sure to hold the symbols.
 
     Args:
         columns: Text or numbers, by name. The rows may be in any order.
@@ -52,7 +47,7 @@ def find_symbol_columns(
 
     >>> columns = {"code": np.array([7203, 6758] * 4), "side": np.array(["buy", "sell"] * 4)}
     >>> find_symbol_columns(columns, None, np.array([25, 130, 26, 131, 25, 132, 24, 131.0]))
-    SymbolColumns(names=['code'], sure=True)
+    (['code'], True)
     """
     times = np.arange(len(prices)) if times is None else times
     order = np.argsort(times, kind="stable")
@@ -66,7 +61,7 @@ def find_symbol_columns(
             verdicts[name] = min(verdicts[name] + 1, _SURE)
     best = max([_MAYBE, *verdicts.values()])
     names = [name for name, verdict in verdicts.items() if verdict == best]
-    return SymbolColumns(names, best == _SURE and len(names) == 1)
+    return names, best == _SURE and len(names) == 1
 
 
 def _is_likely(name: str) -> bool:
@@ -195,7 +190,8 @@ class SymbolWatcher:
             if changed.any():
                 labels, *values = map(np.array, zip(*same, *other, strict=True))
                 name = field.removeprefix(WATCHED)
-                if find_symbol_columns({name: labels}, *values, bars=self._bars).names:
-                    rows.reject(changed, ask_about([name]))
+                names, _ = find_symbol_columns({name: labels}, *values, bars=self._bars)
+                if names:
+                    rows.reject(changed, ask_about(names))
                 if len(other) == _SAMPLE_ROWS:
                     del self._seen[field]

@@ -90,18 +90,15 @@ def bounds(
         moved += offsets - clock.offsets_at(moved + offsets - clock.offsets_at(moved))
         return moved
 
+    if isinstance(width, int) and are_starts:
+        return stamps, moved_to(days + width // DAY)
     if isinstance(width, int):
-        return (
-            (stamps, moved_to(days + width // DAY))
-            if are_starts
-            else (moved_to(days - width // DAY), stamps)
-        )
+        return moved_to(days - width // DAY), stamps
     if are_starts:
         return stamps, moved_to(_first_days(days, width, weekday, later=1))
     # A stamp within a week or a month is its last trading day, which is part of the bar.
-    return moved_to(_first_days(days - 1, width)), moved_to(
-        days + (days != _first_days(days, width))
-    )
+    ends = days + (days != _first_days(days, width))
+    return moved_to(_first_days(days - 1, width)), moved_to(ends)
 
 
 def periods_of(starts: Times, width: str, zone: str | None, weekday: int) -> Times:

@@ -64,12 +64,12 @@ class Converter:
     parser: RowParser
     """The parser of `table`, once `begin` has been called."""
 
-    def __init__(self, spec: ReadSpec, reporter: Reporter) -> None:
+    def __init__(self, spec: ReadSpec, health: Health, *, quiet: bool = False) -> None:
         self.symbols = Symbols()
         self.latest: int | None = None
         """The time of the last event that was converted."""
         self.matcher = spec.matcher()
-        self._spec, self._reporter = spec, reporter
+        self._spec, self.reporter = spec, Reporter(spec, health, quiet=quiet)
         self._encoder, self._splits = SymbolEncoder(self.symbols), SplitDetector()
         self._is_resuming = self._has_rows = False
 
@@ -79,13 +79,13 @@ class Converter:
         self._has_rows = resumed or self._spec.frame is not None
         found = self.matcher.match(table.header.names)._replace(header=table.header)
         for note in notes_on_unread_columns(found, self._spec.options):
-            self._reporter.warn_once(note, f"{table.header.where(table.name)}: {note}")
+            self.reporter.warn_once(note, f"{table.header.where(table.name)}: {note}")
         self.parser = RowParser(self._spec, path, table, found)
 
     def end(self) -> None:
         """Warn if the table that has now ended had no rows."""
         if self.table and not self._has_rows:
-            self._reporter.warn_once("no rows", f"{self.table.name} has a header and no rows")
+            self.reporter.warn_once("no rows", f"{self.table.name} has a header and no rows")
 
     def convert(self, rows: Rows) -> Iterator[Converted]:
         """Yield the events above the first unreadable row, and then raise that row's error."""
@@ -93,7 +93,7 @@ class Converter:
             yield Converted(self.events(np.empty(0, np.int32), {}), rows.lines, rows.end)
             return
         self._has_rows = True
-        parser, reporter, where = self.parser, self._reporter, self.parser.table.where
+        parser, reporter, where = self.parser, self.reporter, self.parser.table.where
         try:
             if self._is_resuming:
                 self._replay_first_rows(rows)
