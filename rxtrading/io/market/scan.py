@@ -309,7 +309,10 @@ def _check_same_width(first: Columns, name: str, spec: ReadSpec) -> None:
     """Refuse a table of daily bars where the first tables showed shorter ones."""
     is_inferred = spec.kind == "bars" and not ("width" in spec.options or spec.has_own_ends)
     if is_inferred and spec.width and not is_whole_days(spec.width):
-        gaps = gaps_between(first.codes, first.arrays["start"])
+        codes, starts = first.codes, first.arrays["start"]
+        if len(codes) > 1 and codes[0] == codes[1] and 0 < abs(starts[1] - starts[0]) < 23 * HOUR:
+            return  # the usual case needs no sort
+        gaps = gaps_between(codes, starts)
         if len(gaps) > 2 and np.abs(gaps).min() >= 23 * HOUR:
             raise InputError(
                 f"{name} seems to hold bars of a day or more, and other files bars of "
