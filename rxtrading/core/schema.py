@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args, get_type_hints
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.time import TIME_FIELDS
@@ -11,6 +11,7 @@ Events = Literal["ticks", "quotes", "bars", "signals", "matches", "other"]
 Type = Literal["text", "time", "float", "int", "bool", "any"]
 Role = Literal["price", "size", "oscillator", "other"]
 _MATCH_FIELDS = ("symbol", "time", "start", "end", "steps", "events")
+_TYPES: dict[type, Type] = {str: "text", float: "float", int: "int", bool: "bool"}
 
 
 class Field(NamedTuple):
@@ -99,6 +100,16 @@ class Schema:
             read_in=self.read_in,
             nonpositive=self.nonpositive,
         )
+
+
+def record_schema(record: type, *overrides: Field) -> Schema:
+    """Return the schema of a named tuple, with its annotations' types but for the `overrides`."""
+    fields = {}
+    for name, hint in get_type_hints(record).items():
+        first, *_ = get_args(hint) or [hint]  # of `int | None`
+        fields[name] = TIME if name == "time" else Field(name, _TYPES.get(first, "any"))
+    fields.update((field.name, field) for field in overrides)
+    return Schema("other", tuple(fields.values()))
 
 
 SYMBOL, TIME = Field("symbol", "text"), Field("time", "time")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rxtrading.core.records import readable
-from rxtrading.core.schema import Field, Schema
+from rxtrading.core.schema import record_schema
 from rxtrading.core.state.plain import saved_as
 
 
@@ -35,15 +35,7 @@ class Score(NamedTuple):
         return readable(self)
 
 
-SCORES = Schema(
-    "other",
-    (
-        *(Field(name, "text") for name in ("name", "query")),
-        *(Field(name, "int") for name in ("batches", "events")),
-        *map(Field, ("seconds", "events_per_second", "p50_ms", "p90_ms", "p99_ms")),
-        *(Field(name, "int") for name in ("missing", "wrong")),
-    ),
-)
+SCORES = record_schema(Score)
 
 
 class Scorecard:

@@ -2,12 +2,13 @@
 
 import datetime
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import readable
-from rxtrading.core.schema import Field, Schema, Type
+from rxtrading.core.schema import Field, record_schema
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.time import date_of
 
@@ -73,23 +74,10 @@ class Valuation(NamedTuple):
     line: int | None
 
 
-_TYPES: dict[Type, str] = {
-    "text": "symbol type market_level status finding detail industry",
-    "time": "time",
-    "int": "delete_marker eps_scale eps_months line rule",
-    "float": "earnings pe industry_pe relative_pe",
-}
-_TYPE_OF = {name: type for type, names in _TYPES.items() for name in names.split()}
-
-
-def _schema(names: tuple[str, ...], **types: Type) -> Schema:
-    """Return the schema of these fields. Dates and decimals have the type `any`."""
-    fields = tuple(Field(it, (_TYPE_OF | types).get(it, "any")) for it in names)
-    return Schema("other", fields, read_in="")
-
-
-RECORDS, FINDINGS = _schema(CorporateRecord._fields), _schema(Finding._fields)
-VALUATIONS = _schema(Valuation._fields, price="float")
+# The times are on an exchange's own clock, so they are written with no offset.
+RECORDS = replace(record_schema(CorporateRecord), read_in="")
+FINDINGS = replace(record_schema(Finding, Field("finding", "text")), read_in="")
+VALUATIONS = replace(record_schema(Valuation), read_in="")
 FIELDS_OF = {
     END_OF_DAY: ("price",),
     DIVIDEND: ("amount", "ex_date", "market_level", "status", "delete_marker"),

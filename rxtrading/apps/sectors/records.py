@@ -3,32 +3,8 @@
 from typing import NamedTuple, Self
 
 from rxtrading.core.records import readable
-from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
+from rxtrading.core.schema import Field, record_schema
 from rxtrading.core.state.plain import saved_as
-
-ORDERS = Schema(
-    "other",
-    (
-        SYMBOL,
-        TIME,
-        Field("shares", "any", "size"),
-        Field("sender", "text"),
-        Field("id", "text"),
-        Field("possible_duplicate", "bool"),
-    ),
-)
-SECTOR_SLICES = Schema(
-    "other",
-    (
-        Field("sector", "text"),
-        TIME,
-        Field("slice", "int"),
-        Field("shares", "any", "size"),
-        Field("mean", role="size"),
-        Field("stdev"),
-        Field("alert", "bool"),
-    ),
-)
 
 
 @saved_as("SenderFor")
@@ -82,3 +58,8 @@ class SectorSlice(NamedTuple):
 
     def __repr__(self) -> str:
         return readable(self)
+
+
+_SHARES = Field("shares", "any", "size")  # whole shares stay integers
+ORDERS = record_schema(Order, _SHARES)
+SECTOR_SLICES = record_schema(SectorSlice, _SHARES, Field("mean", role="size"))
