@@ -132,10 +132,11 @@ def run_to_end(
         raise errors[0]
     began += sum(getattr(part, "lingered", 0) for part in scopes[0].parts)
     quit_early = scopes[0].run.stopping.is_set() and not scopes[0].input_ended  # from the console
-    counts = _closing_counts(health, time.monotonic() - began, stopped or quit_early)
+    counts = "stopped after " * (stopped or quit_early) + _listed({"events": 0} | health.counts)
+    seconds, dropped = time.monotonic() - began, health.describe_drops() or "nothing"
     left_open = _listed(+health.left_open)
     notes = f"; left open: {left_open}" * bool(left_open) + f"; read as {read_as}" * bool(read_as)
-    print(counts + notes, file=sys.stderr)
+    print(f"{counts} in {seconds:.1f} s; dropped: {dropped}{notes}", file=sys.stderr)
     if stopped and received:
         raise SystemExit(128 + received[0])
     return health
@@ -161,12 +162,6 @@ def _stop_on_signals(scopes: list[Scope]) -> Iterator[list[int]]:
 
 def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
-
-
-def _closing_counts(health: Health, seconds: float, stopped: bool) -> str:
-    text = _listed({"events": 0} | dict(health.counts))
-    dropped = health.describe_drops() or "nothing"
-    return f"{'stopped after ' * stopped}{text} in {seconds:.1f} s; dropped: {dropped}"
 
 
 class _ProgressBar:

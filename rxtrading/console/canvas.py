@@ -1,6 +1,6 @@
 """A grid of styled cells. Frames are laid out on it, and rich turns it into escape codes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 
 from rich.cells import cell_len
@@ -92,14 +92,6 @@ class Canvas:
             segments.append(Segment(text, Style.parse(style) if style else None))
             x = end
         return segments
-
-    def __rich_console__(self, *_: object) -> Iterator[Segment]:
-        for y in range(self.height):
-            yield from self.segments(y)
-            yield Segment.line()
-
-    def __str__(self) -> str:
-        return "\n".join("".join(line).rstrip() for line in self._cells)
 
 
 def width_of(text: str) -> int:

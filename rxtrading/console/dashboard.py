@@ -208,12 +208,10 @@ class Dashboard:
             newest, nearest, breadth = (body.area(at * (third + 2), top, third) for at in range(3))
             rest = body.area(0, 0, height=top)
         overview.draw_newest(newest, self._market, self._timezone)
-        ranking = (
-            overview.draw_nearest
-            if overview.has_crossovers(self._market)
-            else overview.draw_leaders
-        )
-        ranking(nearest, self._market, self._overview)
+        if overview.has_crossovers(self._market):
+            overview.draw_nearest(nearest, self._market, self._overview)
+        else:
+            overview.draw_leaders(nearest, self._market, self._overview)
         overview.draw_breadth(breadth, self._overview)
         return rest
 

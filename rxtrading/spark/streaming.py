@@ -90,14 +90,13 @@ def on_spark(
     output = schema_of(query(Stream(never(), given)))
 
     symbol = sql.trim(sql.col("symbol").cast("string"))
+    volume = sql.col("volume") if "volume" in kinds else sql.lit(None)
     rows = ticks.select(
         shard_of(symbol).alias("shard"),
         symbol.alias("symbol"),
         *(_time(name, kinds[name]).alias(name) for name in times),
         *(sql.col(name).try_cast("double").alias(name) for name in prices),
-        (sql.col("volume") if "volume" in kinds else sql.lit(None))
-        .try_cast("double")
-        .alias("volume"),
+        volume.try_cast("double").alias("volume"),
         *(sql.col(name).alias(f"order_{place}") for place, name in enumerate(order)),
     )
     unit = "ns" if kinds[times[0]] == "timestamp" else None

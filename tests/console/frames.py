@@ -33,7 +33,9 @@ class Watched:
         return all([self.dashboard.press(key) for key in keys])  # noqa: C419
 
     def frame(self, width=80, height=24, **options):
-        return str(self.dashboard.draw(width, height, **options))
+        canvas = self.dashboard.draw(width, height, **options)
+        lines = ("".join(part.text for part in canvas.segments(y)) for y in range(height))
+        return "\n".join(map(str.rstrip, lines))
 
 
 def ticks(prices, minutes=5):

@@ -4,9 +4,7 @@ The fused operators give the same answers far faster, and a property test holds 
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
@@ -81,16 +79,23 @@ def literal_emas(
             ops.do_action(tally.note_row),
         )
 
-    def gives(given: Schema) -> Schema:
+    def apply(source: Observable[Any]) -> Observable[Row]:
+        given = schema_of(source)
         if given.events in ("bars", "quotes"):
             raise ParameterError(f"the literal pipeline takes ticks, and these are {given.events}")
-        made = trades.with_nonpositive(
-            with_zone(given, timezone, hours), allow_nonpositive
-        ).becoming(BARS)
+        zoned = with_zone(given, timezone, hours)
+        made = trades.with_nonpositive(zoned, allow_nonpositive).becoming(BARS)
         check_zones(given, made, "the literal pipeline", width)
-        return replace(made, width=width).adding(*(Field(name, role="price") for name in names))
+        schema = replace(made, width=width).adding(*(Field(name, role="price") for name in names))
 
-    return _tallied(query, partial(_Tally, names), gives)
+        def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
+            tally = _Tally(names, schema)
+            scope.join(tally)
+            return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
+
+        return of_events(scoped(subscribe), schema, _PLAN)
+
+    return apply
 
 
 @described
@@ -291,21 +296,3 @@ class _Tally(Part):
 
     def close(self) -> None:
         self._far_behind.close()
-
-
-def _tallied(
-    query: Callable[[Observable[Burst], _Tally], Observable[Row]],
-    make: Callable[[Schema], _Tally],
-    gives: Callable[[Schema], Schema],
-) -> Operator[Row]:
-    def apply(source: Observable[Any]) -> Observable[Row]:
-        schema = gives(schema_of(source))
-
-        def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
-            tally = make(schema)
-            scope.join(tally)
-            return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
-
-        return of_events(scoped(subscribe), schema, _PLAN)
-
-    return apply

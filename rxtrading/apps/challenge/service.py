@@ -86,9 +86,8 @@ class LocalService:
             if first is None:
                 raise InputError("there is nothing to serve: the input has no prices")
             self._begun = [(first, batches)]
-            BatchEncoder().encode(
-                BatchMessage(0, False, Request(first.take(slice(1))))
-            )  # loads the kernel
+            one_tick = Request(first.take(slice(1)))
+            BatchEncoder().encode(BatchMessage(0, False, one_tick))  # loads the kernel
             if self._preload:
                 self._preloaded = list(self._messages("evaluation"))
 

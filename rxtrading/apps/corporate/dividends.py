@@ -59,8 +59,7 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
     name = describe_call("dividend_findings", chosen)
     return compose(
         require_fields("a dividend rule", ("amount", "ex_date", "status")),
-        operator(lambda: _StatusCheck(chosen, checks_ex_dates=2 in chosen), Schema.unchanged),
-        _cleaning(chosen),
+        _cleaning(chosen, checks_ex_dates=2 in chosen),
         keyed_scan(check, _Calendar, name=name),
         operator(_FindingCounter, lambda given: given.becoming(FINDINGS)),
     )
@@ -75,7 +74,6 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
     >>> len(to_frame(records)), len(to_frame(records.pipe(cleaned_records())))
     (33, 31)
     """
-
     chosen = chosen_rules(rules, DIVIDEND_RULES)
 
     def only_records() -> KeyedScan:
@@ -83,8 +81,7 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
 
     return compose(
         require_fields("cleaning", COLUMNS),
-        operator(lambda: _StatusCheck(chosen, checks_ex_dates=False), Schema.unchanged),
-        _cleaning(chosen),
+        _cleaning(chosen, checks_ex_dates=False),
         operator(_FindingCounter),
         operator(only_records, lambda given: given.becoming(RECORDS)),
     )
@@ -108,10 +105,11 @@ def _table_rows(held: list[CorporateRecord]) -> list[Row]:
     return list(map(as_table_row, sorted(held, key=lambda record: record.line or 0)))
 
 
-def _cleaning(rules: list[int]) -> Operator[Any]:
+def _cleaning(rules: list[int], checks_ex_dates: bool) -> Operator[Any]:
     """Return an operator that passes the kept records, and emits a finding for each other one."""
     name = describe_call("remove_dividends", rules)
     return compose(
+        operator(lambda: _StatusCheck(rules, checks_ex_dates), Schema.unchanged),
         match(_duplicates(rules), passthrough=True),
         keyed_scan(partial(_remove, 3 in rules), list, finish=_release, name=name),
     )

@@ -123,7 +123,7 @@ class SliceTotaller(Stage):
         if renames != self._renames:
             self._renames, self._sectors_on = renames, None
         closed: list[SliceTotals] = []
-        start, end, sectors = self._open_slice()
+        start, end, sectors = self._bounds() if self._shares else (0, 0, {})
         for order in burst:
             if type(order) is not Order:
                 yield closed
@@ -225,9 +225,6 @@ class SliceTotaller(Stage):
         shares, self._shares = self._shares, {}
         number = (self._start - self._day.open) // self._hours.width
         return [SliceTotals(self._day.date, self._start, number, shares)]
-
-    def _open_slice(self) -> tuple[int, int, Mapping[str, str]]:
-        return self._bounds() if self._shares else (0, 0, {})
 
     def _bounds(self) -> tuple[int, int, Mapping[str, str]]:
         """Return the current slice's start and end, and the sectors of that day's symbols."""

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Generator
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from reactivex import Observable
 
@@ -21,11 +20,6 @@ _SURGE_SLICES = 3
 _SYMBOLS = {name: [f"SYN{code}{letter}" for letter in "ABC"] for code, name in SECTOR_NAMES.items()}
 
 
-class Surge(NamedTuple):
-    sector: str
-    slices: range
-
-
 class SyntheticOrders:
     """Ten New York trading days, some quiet and some busy, then an average one with surges."""
 
@@ -39,10 +33,8 @@ class SyntheticOrders:
         self.last_open = _open(_DAYS[-1])
         draw = random.Random(seed)
         starts = [hour * 60 + draw.randrange(10, 50) for hour in range(6)]
-        self.surges = [
-            Surge(sector, range(start, start + _SURGE_SLICES))
-            for sector, start in zip(draw.sample(list(_SYMBOLS), 6), starts, strict=True)
-        ]
+        minutes = [range(start, start + _SURGE_SLICES) for start in starts]
+        self.surges = list(zip(draw.sample(list(_SYMBOLS), 6), minutes, strict=True))
 
     def observable(self) -> Observable[Order]:
         return source(lambda: _SyntheticReader(self), ORDERS)

@@ -19,6 +19,7 @@ ACTIONS, MAP, ORDERS = "corporate actions", "a GICS map", "a FIX log"
 _SHOWN_ROWS, _SAMPLED_ROWS, _SAMPLED_BYTES = 5, 200, 1 << 16
 _WIDEST_CELL, _MOST_COLUMNS = 80, 200
 _NEEDED = {**PRICES, "bars": ("close",)}
+_ALSO_OF_TICKS = {*corporate.NEEDED[None], "price"}
 _MARKET = "the Pattern task takes", ("pattern",)
 # For each kind of file: the words for a message, and the roles in which it can be uploaded.
 _TAKEN_BY = {
@@ -77,10 +78,7 @@ def _identify(path: str, options: dict[str, Any]) -> tuple[str | None, Preview |
     if _is_fix(path):
         return ORDERS, None
     seen = preview(path, _SAMPLED_ROWS, **options)
-    of_actions = _matched_columns(corporate.COLUMNS, seen).keys() - {
-        *corporate.NEEDED[None],
-        "price",
-    }
+    of_actions = _matched_columns(corporate.COLUMNS, seen).keys() - _ALSO_OF_TICKS
     if len(of_actions) > 1 or _has_record_types(seen):
         return ACTIONS, seen
     classes = _matched_columns(gics.COLUMNS, seen)

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from collections.abc import Iterator
+from typing import Any
 
 from rxtrading.cli.options.common import add_timezone_option
 from rxtrading.cli.options.readers import add_reader_options, reader_options
@@ -63,17 +64,15 @@ def _facts(seen: Preview) -> Iterator[tuple[str, str]]:
 def _first_rows(seen: Preview) -> list[list[str]]:
     """Return the first rows as events, or as they stand in the file if they cannot be read."""
     rows, zone = [seen.header, *seen.rows], zone_written(None, seen.schema, ())
+
+    def text_of(name: str, value: Any) -> str:
+        shown = format_time(value, zone) if name in TIME_FIELDS else value
+        return "" if shown is None else str(shown)
+
     if seen.events:
         names = ["symbol", *seen.events.arrays]
         if "end" in names and "known" not in seen.columns:
             names.remove("time")
-        columns = [
-            [
-                format_time(it, zone) if name in TIME_FIELDS else it
-                for it in seen.events.values(name)
-            ]
-            for name in names
-        ]
-        texts = ["" if it is None else str(it) for row in zip(*columns, strict=True) for it in row]
-        rows = [names, *(texts[at : at + len(names)] for at in range(0, len(texts), len(names)))]
+        columns = [[text_of(name, it) for it in seen.events.values(name)] for name in names]
+        rows = [names, *map(list, zip(*columns, strict=True))]
     return [[printable(cell)[:_CELL_WIDTH] for cell in row[:_MOST_COLUMNS]] for row in rows]

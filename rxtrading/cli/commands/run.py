@@ -2,7 +2,6 @@
 
 import argparse
 import inspect
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -63,15 +62,15 @@ def main(args: argparse.Namespace) -> None:
         health = stack.enter_context(metrics_of(args))  # now, since a pipe's header may be late
         market = _input(args)
         given = schema_of(market)
-        query, columns = (own, None) if own else _ema_query(args, given)
+        challenge = not own and (given.challenge if args.challenge is None else args.challenge)
+        query, columns = (own, None) if own else _ema_query(args, given, challenge)
         if args.spark:
             results = _spark_results(args, query, code)
         else:
             results = query(market if args.speed is None else paced(args.speed)(market))
         lines = () if own else ema_names(args.fast, args.slow)
         inputs, sink = [*args.files, *(code.files if code else ())], kafka.kafka_sink(args, columns)
-        rules = ", under the challenge's rules" * _under_challenge(args, given)
-        read_as = readers.describe_input(given) + rules
+        read_as = readers.describe_input(given) + ", under the challenge's rules" * challenge
         drive(results, args, columns, inputs, sink, read_as, health, lines=lines)
     readers.report_if_no_prices(health, args)
     readers.report_likely_cause(health, args)
@@ -98,8 +97,12 @@ def _own_query(args: argparse.Namespace, code: UserCode) -> Operator[Any]:
         raise ParameterError(f"--query {args.query}: {mistake}")
     if not callable(value):
         raise ParameterError(f"{wanted}, but {name} is of type {type(value).__name__}")
-    if not _takes_one_argument(value):
-        raise ParameterError(f"{wanted}, or a function with one parameter, the input's observable")
+    try:
+        inspect.signature(value).bind(None)
+    except (TypeError, ValueError):
+        raise ParameterError(
+            f"{wanted}, or a function with one parameter, the input's observable"
+        ) from None
 
     def query(source: Observable[Any]) -> Observable[Any]:
         results = source.pipe(value)
@@ -109,14 +112,6 @@ def _own_query(args: argparse.Namespace, code: UserCode) -> Operator[Any]:
         return results
 
     return compose(bars.in_time_order(args), query)
-
-
-def _takes_one_argument(function: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def _spark_results(
@@ -174,15 +169,11 @@ def _resolve_options(args: argparse.Namespace) -> None:
     bars.default_zone_from_hours(args)
 
 
-def _under_challenge(args: argparse.Namespace, given: Schema) -> bool:
-    """Return whether the built-in query runs under the challenge's rules."""
-    return not args.query and (given.challenge if args.challenge is None else args.challenge)
-
-
-def _ema_query(args: argparse.Namespace, given: Schema) -> tuple[Operator[Any], list[str]]:
+def _ema_query(
+    args: argparse.Namespace, given: Schema, challenge: bool
+) -> tuple[Operator[Any], list[str]]:
     """Return the built-in query for input of the `given` schema, and its rows' columns."""
     settings = bars.bar_settings(args, given)
-    challenge = _under_challenge(args, given)
     start = args.ema_start or default_start(challenge)
     lines = ema_lines(args.fast, args.slow, start)
     if not args.literal:

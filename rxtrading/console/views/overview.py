@@ -113,13 +113,11 @@ def draw_leaders(canvas: Canvas, market: MarketState, overview: MarketOverview) 
         body = canvas.titled("Largest changes")
     if not overview.leaders:
         body.put(0, 0, "None yet.", FAINT)
-    for y, (symbol, move) in enumerate(
-        sorted(overview.leaders[: body.height], key=lambda e: -e[1])
-    ):
+    shown = sorted(overview.leaders[: body.height], key=lambda leader: -leader[1])
+    for y, (symbol, move) in enumerate(shown):
+        figure = cell_text.signed(move) if traded else cell_text.percent(move)
         body.put(0, y, shortened(symbol, body.width - 12))
-        body.put_right(
-            body.width, y, *(cell_text.signed(move) if traded else cell_text.percent(move))
-        )
+        body.put_right(body.width, y, *figure)
 
 
 def draw_breadth(canvas: Canvas, overview: MarketOverview) -> None:
