@@ -1,17 +1,18 @@
 """`pattern_query`, which runs a pattern file: ticks to bars, indicators, matches and rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from reactivex import Observable
+from reactivex import Observable, compose
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.hours import zone_of
 from rxtrading.core.records import Row
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema, Type
+from rxtrading.core.streams.described import DescribedOperator
+from rxtrading.core.streams.plan import Call
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.time import DAY, format_duration
@@ -34,35 +35,12 @@ _LEADING = (
 )
 
 
-@dataclass(frozen=True)
-class PatternQuery:
+class PatternQuery(DescribedOperator):
     """An operator from ticks, quotes or bars to rows, which knows the rows' `columns`."""
 
     columns: Sequence[str]
     timezone: str | None
     """The zone that was given, or else that of the exchange which the file names."""
-    _file: PatternFile
-    _bars: Callable[[str], Operator[Any]]
-    _stages: Sequence[Operator[Any]]
-
-    def __call__(self, ticks: Observable[Any]) -> Observable[Row]:
-        given, file = schema_of(ticks), self._file
-        own = format_width(given.width) if given.events == "bars" and given.width else None
-        window = file.window or default_window(given) or own
-        if window is None and file.hours:
-            raise ParameterError("give the pattern a window for its hours: the bars have no width")
-        fits = window is None or (own and parse_width(window) == given.width and not file.hours)
-        the_bars = self._bars(window)(ticks) if window and not fits else ticks
-        width = schema_of(the_bars).width
-        withins = (node.length for node in nodes_of(file.pattern) if isinstance(node, Within))
-        within = min(withins, default=None)
-        if within and width and within < (width if isinstance(width, int) else 7 * DAY):
-            raise ParameterError(
-                f"the bars are {format_width(width)} long, so no bar can follow another within "
-                f"{format_duration(within)}: give the pattern a longer within, or shorter bars"
-            )
-        rows: Observable[Row] = the_bars.pipe(*self._stages)
-        return rows
 
 
 def pattern_query(
@@ -100,7 +78,33 @@ def pattern_query(
         if not file.hours:
             raise
         raise InputError(f"{name}: {error}") from None
-    return PatternQuery(rows.names or (), timezone or zone_of(file.hours), file, to_bars, stages)
+    options = {"name": None if name == "pattern" else name, "timezone": timezone, "flush": flush}
+    call = Call("pattern_query", [text], {k: v for k, v in options.items() if v is not None})
+    query = PatternQuery(compose(partial(_bars_for, file, to_bars), *stages), call)
+    query.columns, query.timezone = rows.names or (), timezone or zone_of(file.hours)
+    return query
+
+
+def _bars_for(
+    file: PatternFile, to_bars: Callable[[str], Operator[Any]], ticks: Observable[Any]
+) -> Observable[Any]:
+    """Return the bars that the pattern runs on. Bars that fit it already pass unchanged."""
+    given = schema_of(ticks)
+    own = format_width(given.width) if given.events == "bars" and given.width else None
+    window = file.window or default_window(given) or own
+    if window is None and file.hours:
+        raise ParameterError("give the pattern a window for its hours: the bars have no width")
+    fits = window is None or (own and parse_width(window) == given.width and not file.hours)
+    the_bars = to_bars(window)(ticks) if window and not fits else ticks
+    width = schema_of(the_bars).width
+    withins = (node.length for node in nodes_of(file.pattern) if isinstance(node, Within))
+    within = min(withins, default=None)
+    if within and width and within < (width if isinstance(width, int) else 7 * DAY):
+        raise ParameterError(
+            f"the bars are {format_width(width)} long, so no bar can follow another within "
+            f"{format_duration(within)}: give the pattern a longer within, or shorter bars"
+        )
+    return the_bars
 
 
 class _AsRows(Stage):

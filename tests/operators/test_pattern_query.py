@@ -1,9 +1,18 @@
 import re
 
+import pandas as pd
 import pytest
 import reactivex
 
-from rxtrading import InputError, Tick, pattern_query, read_ticks, to_frame
+from rxtrading import (
+    InputError,
+    ParameterError,
+    Tick,
+    pattern_query,
+    read_ticks,
+    synthetic_market,
+    to_frame,
+)
 from tests.support import ROOT, SAMPLE, cli, collect, doc_blocks
 
 BAR = 300 * 10**9
@@ -253,4 +262,20 @@ def test_a_frame_of_no_matches_has_its_columns():
     assert (len(frame), list(frame)) == (
         0,
         ["symbol", "time", "start", "end", "pattern", "steps", "close"],
+    )
+
+
+def test_a_query_prints_as_its_call():
+    query = pattern_query("[[step]]\nwhen = 'close > 0'", flush=False)
+    call = r"""pattern_query("[[step]]\nwhen = 'close > 0'", flush=False)"""
+    assert repr(query) == call
+    assert repr(synthetic_market(10).pipe(query)) == f"synthetic_market(10).pipe({call})"
+
+
+def test_a_query_that_is_given_a_frame_says_what_to_write():
+    call = r"""pattern_query("[[step]]\nwhen = 'close > 0'")"""
+    with pytest.raises(ParameterError) as caught:
+        pattern_query("[[step]]\nwhen = 'close > 0'")(pd.DataFrame())
+    assert str(caught.value) == (
+        f"{call} takes a stream, not a DataFrame: write from_frame(frame).pipe({call})"
     )
