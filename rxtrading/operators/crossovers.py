@@ -1,6 +1,6 @@
 """Buy and Sell signals where one line crosses another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, overload
 
@@ -15,6 +15,7 @@ from rxtrading.core.streams.described import described
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
+from rxtrading.engine.columnar import Column
 from rxtrading.engine.conditions import Lines, cross, lines_of
 from rxtrading.engine.expression import Indicator, field
 from rxtrading.engine.fields import check_free
@@ -102,25 +103,20 @@ class Crossovers(IndicatorStage):
         self.line_names = tuple(line if isinstance(line, str) else None for line in (fast, slow))
         """The fields that hold the fast and slow lines, where they were given by name."""
 
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, (directions,), error = self.evaluate(self.trades(burst))
-        if isinstance(directions, list):
-            directions = np.array(directions, np.float64)
-        assert isinstance(directions, np.ndarray)
-        if len(rows := (directions == directions).nonzero()[0]):
-            sides: list[Any] = list(map(_SIDES.__getitem__, directions[rows].tolist()))
-            self.scope.health.counts["signals"] += len(sides)
-            if self._kept:
-                yield self._with_kept(burst, rows, sides)
-            elif isinstance(burst, Columns):
-                names = map(burst.symbols.names.__getitem__, burst.codes[rows].tolist())
-                times = burst.arrays["time"][rows].tolist()
-                yield list(map(_new_signal, zip(names, times, sides, strict=True)))
-            else:
-                events = [burst[row] for row in rows]
-                yield [Signal(e.symbol, e.time, s) for e, s in zip(events, sides, strict=True)]
-        if error is not None:
-            raise error
+    def output(self, burst: Burst, columns: list[Column]) -> Burst:
+        directions = np.asarray(columns[0], np.float64)
+        if not len(rows := (directions == directions).nonzero()[0]):
+            return ()
+        sides: list[Any] = list(map(_SIDES.__getitem__, directions[rows].tolist()))
+        self.scope.health.counts["signals"] += len(sides)
+        if self._kept:
+            return self._with_kept(burst, rows, sides)
+        if isinstance(burst, Columns):
+            names = map(burst.symbols.names.__getitem__, burst.codes[rows].tolist())
+            times = burst.arrays["time"][rows].tolist()
+            return list(map(_new_signal, zip(names, times, sides, strict=True)))
+        events = picked(burst, rows)
+        return [Signal(e.symbol, e.time, s) for e, s in zip(events, sides, strict=True)]
 
     def _with_kept(self, burst: Burst, rows: Any, sides: list[str]) -> Columns:
         crossed = joined([picked(burst, rows)], self.symbols)

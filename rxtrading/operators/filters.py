@@ -17,7 +17,7 @@ from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
-from rxtrading.engine.columnar import as_floats, as_list
+from rxtrading.engine.columnar import Column, as_floats, as_list
 from rxtrading.engine.expression import Indicator, condition_of
 from rxtrading.engine.signs import check_condition
 from rxtrading.operators.base.event_columns import check_priced
@@ -90,16 +90,13 @@ class _OnlyWhere(IndicatorStage):
         super().__init__([condition])
         self.signature = describe_call("only_where", condition)
 
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, (holds,), error = self.evaluate(self.trades(burst))
+    def output(self, burst: Burst, columns: list[Column]) -> Burst:
+        (holds,) = columns
         if not isinstance(burst, Columns):
-            yield list(compress(burst, as_list(holds)))
-        elif (numbers := as_floats(holds)) is None:
-            yield burst.take(np.fromiter(map(bool, as_list(holds)), bool))
-        else:
-            yield burst.take((np.abs(numbers) > 0).nonzero()[0])
-        if error is not None:
-            raise error
+            return list(compress(burst, as_list(holds)))
+        if (numbers := as_floats(holds)) is None:
+            return burst.take(np.fromiter(map(bool, as_list(holds)), bool))
+        return burst.take((np.abs(numbers) > 0).nonzero()[0])
 
 
 def only_symbols(symbols: Iterable[str]) -> Operator[Any]:

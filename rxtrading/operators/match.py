@@ -76,10 +76,8 @@ def match(
             "match", pattern, key=key, skip=skip, max_partial=most, watermark=grace
         )
         stage.title, stage.may_evict = stage.signature, max_partial is not None
-        stage.parameters, stage.reads = (
-            [predicates_of(pattern), key],
-            fields_read_by_pattern(pattern),
-        )
+        stage.parameters = [predicates_of(pattern), key]
+        stage.reads = fields_read_by_pattern(pattern)
         return stage
 
     made = Schema(None if passthrough else "matches")

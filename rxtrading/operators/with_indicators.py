@@ -1,6 +1,5 @@
 """`with_indicators`, which adds indicators to each event as fields."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from rxtrading.core.columns import Burst, Columns
@@ -11,7 +10,7 @@ from rxtrading.core.streams.described import described
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
-from rxtrading.engine.columnar import as_array, as_list
+from rxtrading.engine.columnar import Column, as_array, as_list
 from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import added_fields, check_free, column_names
 from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields
@@ -52,16 +51,12 @@ class _WithIndicators(IndicatorStage):
         self.signature = describe_call("with_indicators", **named)
         self.named, self._names = named, column_names(named)
 
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        burst, columns, error = self.evaluate(self.trades(burst))
-        if isinstance(burst, Columns):
-            check_free(self._names, burst.arrays)
-            added = dict(zip(self._names, map(as_array, columns), strict=True))
-            yield Columns(Row, burst.symbols, burst.codes, burst.arrays | added)
-        else:
-            yield list(map(self._row, burst, *map(as_list, columns)))
-        if error is not None:
-            raise error
+    def output(self, burst: Burst, columns: list[Column]) -> Burst:
+        if not isinstance(burst, Columns):
+            return list(map(self._row, burst, *map(as_list, columns)))
+        check_free(self._names, burst.arrays)
+        added = dict(zip(self._names, map(as_array, columns), strict=True))
+        return Columns(Row, burst.symbols, burst.codes, burst.arrays | added)
 
     def _row(self, event: Any, *values: Any) -> Row:
         fields = fields_of(event)

@@ -59,7 +59,7 @@ class PatternFile(NamedTuple):
     """The columns shown for a match's last bar: its close, its indicators and `[columns]`."""
 
 
-def parse_pattern_file(text: str, source: str, timezone: str | None = None) -> PatternFile:
+def parse_pattern_file(text: str, source: str, timezone: str | None) -> PatternFile:
     """Parse `text`. Raise an `InputError` that names `source` and the place of any mistake."""
     try:
         with _errors_at(source):

@@ -36,22 +36,23 @@ _PREFETCH_DISTANCE = 16  # so a tick's bar is then fetched this many ticks ahead
 
 
 class Rules(NamedTuple):
-    """The kernel's options. All are integers, and are passed as a plain tuple, which is cheaper."""
+    """The kernel's options.
+
+    It takes them as a plain tuple of integers, which is cheaper, followed by the two ends of the
+    calendar and `max_bars`.
+    """
 
     step: int
     grace: int
     max_jump: int
-    carry: int
-    allow_nonpositive: int
-    by_arrival: int
+    carry: bool
+    allow_nonpositive: bool
+    by_arrival: bool
     """Whether a bar's open and close go by the order of arrival, and not by time."""
-    forming: int
+    forming: bool
     """Whether to emit the open bar after each event, under the bitwise complement of its slot."""
-    stepwise: int
+    stepwise: bool
     """Whether to return each time that the watermark moves."""
-    known_from: int
-    known_until: int
-    max_bars: int
 
 
 def fold_ticks(

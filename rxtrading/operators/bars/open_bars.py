@@ -45,31 +45,9 @@ class OpenBars:
     for numba, unless the compiled kernel is loaded already. Both give the same results.
     """
 
-    def __init__(
-        self,
-        table: Timetable,
-        *,
-        grace: int | None,
-        max_jump: int | None,
-        carry: bool,
-        allow_nonpositive: bool,
-        by_arrival: bool,
-        forming: bool,
-    ) -> None:
+    def __init__(self, table: Timetable, rules: kernel.Rules) -> None:
         self.symbols = Symbols()
-        self._table = table
-        self._rules = kernel.Rules(
-            table.step,
-            kernel.NO_WATERMARK if grace is None else grace,
-            max_jump or 0,
-            int(carry),
-            int(allow_nonpositive),
-            int(by_arrival),
-            int(forming),
-            0,
-            *table.known,
-            _BARS_PER_BURST,
-        )
+        self._table, self._rules = table, rules
         self._bars, self._windows = np.zeros(0, kernel.BAR), np.zeros(0, kernel.WINDOW)
         self._queue, self._book = np.zeros((0, 2), np.int64), np.zeros((0, 2))
         self._shared = np.zeros(kernel.STRADDLES + 1, np.int64)
@@ -83,11 +61,6 @@ class OpenBars:
     @property
     def watermark(self) -> int:
         return int(self._shared.item(kernel.REPORTED))
-
-    def stop_at_watermarks(self, stepwise: bool) -> None:
-        """Make each fold return as soon as the watermark moves."""
-        self._rules = self._rules._replace(stepwise=int(stepwise))
-        self._bind()
 
     def compile(self) -> None:
         from rxtrading.operators.bars import _compiled_kernel
@@ -168,9 +141,8 @@ class OpenBars:
 
     def forming_bar(self, symbol: str) -> Bar | None:
         slot, windows, bars = self.symbols.codes.get(symbol), self._windows, self._bars
-        if slot is None or slot >= min(
-            len(windows), len(bars)
-        ):  # another thread may be growing them
+        # Another thread may be growing the arrays.
+        if slot is None or slot >= min(len(windows), len(bars)):
             return None
         window, bar = windows[slot], bars[slot]
         fields = window["start"], *(bar[name] for name in _VALUES), window["end"], bar["latest"]
@@ -249,7 +221,8 @@ class OpenBars:
         if self._kernel is kernel:
             state = _as_structures(self._bars), _as_structures(self._windows), *state[2:]
         table = *self._table.clock, self._table.spans
-        self._arguments = *state, tuple(self._rules), *table, self._out_ints, self._out_floats
+        rules = *map(int, self._rules), *self._table.known, _BARS_PER_BURST
+        self._arguments = *state, rules, *table, self._out_ints, self._out_floats
 
 
 def saved_starts(state: Any) -> list[int]:

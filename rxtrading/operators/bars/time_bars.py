@@ -19,6 +19,7 @@ from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY, SECOND, Duration, format_duration, parse_duration, parse_zone
 from rxtrading.core.timetable import Width, check_hours, format_width, parse_width, timetable
+from rxtrading.operators.bars._bars_kernel import NO_WATERMARK, Rules
 from rxtrading.operators.bars.open_bars import OpenBars, saved_starts
 from rxtrading.operators.base import trades
 from rxtrading.operators.base.event_columns import (
@@ -136,9 +137,8 @@ def bars(
         check_priced(given, "bars")
         if price and (given.events == "bars" or "bid" not in (given.names or ["bid"])):
             raise ParameterError(f"price={price!r} is for quotes, and these are {given.events}")
-        made = trades.with_nonpositive(
-            with_zone(given, timezone, hours), allow_nonpositive
-        ).becoming(BARS)
+        zoned = with_zone(given, timezone, hours)
+        made = trades.with_nonpositive(zoned, allow_nonpositive).becoming(BARS)
         check_hours(made.hours, width)
         check_zones(given, made, "bars", width)
         check_fits(given, "bars", width, made.hours)
@@ -174,20 +174,21 @@ class _Bars(BufferingStage):
         self._table = timetable(options.width, schema.timezone, schema.hours)
         if self._saved is not None:
             self._table = resumed_timetable(self._table, saved_starts(self._saved), "bars")
-        self._open = OpenBars(
-            self._table,
-            grace=options.grace,
-            max_jump=self.timing.max_jump,
+        # An operator that closes on our watermark must get it at the same place in every run.
+        later = self.scope.parts[: self.scope.parts.index(self)]
+        rules = Rules(
+            step=self._table.step,
+            grace=NO_WATERMARK if options.grace is None else options.grace,
+            max_jump=self.timing.max_jump or 0,
             carry=options.carry,
             allow_nonpositive=schema.nonpositive,
             by_arrival=bool(options.challenge),
             forming=options.forming is not None,
+            stepwise=any(isinstance(part, BufferingStage) for part in later),
         )
+        self._open = OpenBars(self._table, rules)
         if self._saved is not None:
             self._open.restore(self._saved)
-        # An operator that closes on our watermark must get it at the same place in every run.
-        later = self.scope.parts[: self.scope.parts.index(self)]
-        self._open.stop_at_watermarks(any(isinstance(part, BufferingStage) for part in later))
         self.reads = zone_needed(self.given, schema)
         self._ticks = TickBatcher(self._open.symbols)
         self._jump_warnings = trades.JumpWarnings(schema.timezone)

@@ -97,11 +97,18 @@ class IndicatorStage(Stage):
         if self.scope.run.eager:
             self.runner.compile()
 
-    def trades(self, burst: Burst) -> Burst:
-        """Drop and count the ticks that are not trades. Any other event passes."""
-        if self.given.events not in (None, "ticks"):
-            return burst
-        return drop_non_trades(burst, self._all_symbols, self.scope.health, self.schema.nonpositive)
+    def process(self, burst: Burst) -> Iterable[Burst]:
+        if self.given.events in (None, "ticks"):
+            health, nonpositive = self.scope.health, self.schema.nonpositive
+            burst = drop_non_trades(burst, self._all_symbols, health, nonpositive)
+        burst, columns, error = self.evaluate(burst)
+        yield self.output(burst, columns)
+        if error is not None:
+            raise error
+
+    def output(self, burst: Burst, columns: list[Column]) -> Burst:
+        """Return what `process` emits for these events and their indicators' values."""
+        raise NotImplementedError
 
     def evaluate(self, burst: Burst) -> tuple[Burst, list[Column], StepError | None]:
         """Return the events and each output's column, up to any step's error, and that error."""

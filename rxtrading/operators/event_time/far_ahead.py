@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst, Columns, part_of
-from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stage import Stage
@@ -59,7 +59,7 @@ class FarAheadFilter:
             else:
                 yield events
 
-    def confirmed(self, now: int = MAX_TIME) -> list[Burst]:
+    def confirmed(self, now: int) -> list[Burst]:
         """Release and return the suspects that are at most an hour ahead of `now`."""
         due = [each for each in self.suspects if each.time - HOUR <= now]
         self.suspects = [each for each in self.suspects if each.time - HOUR > now]

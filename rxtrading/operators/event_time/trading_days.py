@@ -13,9 +13,7 @@ from rxtrading.core.hours import sessions_of
 from rxtrading.core.joining import times_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, HOUR, MINUTE
-from rxtrading.core.timetable import Width
-
-Times = NDArray[np.int64]
+from rxtrading.core.timetable import Times, Width
 
 _LAST_MIDNIGHT = 10 * HOUR  # this long after midnight in UTC, a date has begun in every market
 
