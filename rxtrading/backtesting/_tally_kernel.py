@@ -44,13 +44,8 @@ def tally(
     day.
     """
     total = totals[0]
-    pnl, absolute_pnl, paid, gross, held = (
-        total.pnl,
-        total.absolute_pnl,
-        total.costs,
-        total.gross,
-        total.held,
-    )
+    pnl, absolute_pnl, paid = total.pnl, total.absolute_pnl, total.costs
+    gross, held = total.gross, total.held
     for row in range(len(slots)):
         trade, close, after = holdings[slots[row]], closes[row], units[row]
         before, gain, cost = trade.units, pnls[row], costs[row]
@@ -103,11 +98,6 @@ def tally(
                 else:
                     total.ruined = 1
                 total.yesterday = equity
-    total.pnl, total.absolute_pnl, total.costs, total.gross, total.held = (
-        pnl,
-        absolute_pnl,
-        paid,
-        gross,
-        held,
-    )
+    total.pnl, total.absolute_pnl, total.costs = pnl, absolute_pnl, paid
+    total.gross, total.held = gross, held
     total.bars += len(slots)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from rxtrading.backtesting.fills import DELAYED_ORDERS, RESULTS, Accounts, Fill, FillRules
+from rxtrading.backtesting.fills import RESULTS, Accounts, Fill, FillRules
 from rxtrading.backtesting.position import FILL_SUFFIXES, TargetPosition
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import StateError
@@ -22,12 +22,12 @@ from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_ba
 RESULT_NAMES = [field.name for field in RESULTS]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class BacktestSchema(Schema):
     """The schema of a backtest's rows. It gives `performance` the rules and the position."""
 
-    rules: FillRules | None = None
-    position: TargetPosition | None = None
+    rules: FillRules
+    position: TargetPosition
 
 
 @described
@@ -76,7 +76,7 @@ class _Backtest(ValueStage):
 
     @cached_property
     def _accounts(self) -> Accounts:
-        return Accounts(self._rules, self._missing, self.given.timezone)
+        return Accounts(self._rules, self._missing, self)
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
@@ -84,8 +84,6 @@ class _Backtest(ValueStage):
         self._rules.check_opens(bars, self.scope.run.lacking)
         ((positions, error),) = self.values(bars)
         results, refusal = self._accounts.trade(bars, positions)
-        if self._accounts.delayed:
-            self.scope.health.counts[DELAYED_ORDERS] += self._accounts.delayed
         if error := refusal or error:
             bars = bars.take(slice(results.shape[1]))
         added = dict(zip(RESULT_NAMES, results, strict=True))

@@ -10,6 +10,7 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError, check_choice, check_number, check_positive
 from rxtrading.core.joining import floats_of, times_of
 from rxtrading.core.schema import Field
+from rxtrading.core.streams.stage import Stage
 from rxtrading.core.time import format_time
 
 Fill = Literal["next_open", "close"]
@@ -50,13 +51,11 @@ class FillRules(NamedTuple):
 class Accounts:
     """Each symbol's target, units and latest close."""
 
-    def __init__(self, rules: FillRules, missing: Missing, timezone: str | None) -> None:
+    def __init__(self, rules: FillRules, missing: Missing, stage: Stage) -> None:
         from rxtrading.backtesting import _fills_kernel  # loads numba
 
-        self._rules, self._missing, self._timezone = rules, missing, timezone
-        self._kernel = _fills_kernel
-        self.delayed = 0
-        """The number of orders in the last call of `trade` that had no price to fill at."""
+        self._rules, self._missing, self._kernel = rules, missing, _fills_kernel
+        self._timezone, self._scope = stage.given.timezone, stage.scope
         self._accounts = np.zeros(0, _fills_kernel.ACCOUNT)
 
     def trade(
@@ -66,7 +65,7 @@ class Accounts:
         self._grow(len(bars.symbols))
         size, cost_bps, fill = self._rules
         results = np.empty((len(RESULTS), len(positions)))
-        done, fault, self.delayed = self._kernel.fill_orders(
+        done, fault, delayed = self._kernel.fill_orders(
             bars.codes[: len(positions)],
             times_of(bars, "start"),
             times_of(bars, "end"),
@@ -81,6 +80,8 @@ class Accounts:
             self._accounts,
             results,
         )
+        if delayed:
+            self._scope.health.counts[DELAYED_ORDERS] += delayed
         if not fault:
             return results, None
         (bar,) = bars.take(slice(done, done + 1))

@@ -23,9 +23,7 @@ _POSITION = "the position"
 
 def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     """Add a field for each line, named by its formula. Lines that are compared share a panel."""
-    position = (
-        schema.position.value if isinstance(schema, BacktestSchema) and schema.position else None
-    )
+    position = schema.position.value if isinstance(schema, BacktestSchema) else None
     if not (isinstance(position, Indicator) and len(rows)):
         return rows, schema
     compared = _comparisons(graph_of(position))

@@ -18,7 +18,8 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.text import printable
-from rxtrading.operators.event_time.trading_days import Days, Times
+from rxtrading.core.timetable import Times
+from rxtrading.operators.event_time.trading_days import Days
 
 _PERCENTAGES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
 _FORMATS = dict.fromkeys(_PERCENTAGES, ".2%") | {"trades": ",", "days_per_year": "g"}
@@ -104,7 +105,7 @@ def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
         form = "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M"
         first, last = (figures.moment(time, zone, form) for time in span)
         lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
-    if isinstance(schema, BacktestSchema) and schema.rules:
+    if isinstance(schema, BacktestSchema):
         size, cost_bps, fill = schema.rules
         lines.append(
             f"Position {printable(str(schema.position))}, of {size:,.12g} a symbol, filled at "

@@ -10,14 +10,8 @@ from rxtrading.core.errors import check_positive
 from rxtrading.core.joining import times_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, parse_zone
-from rxtrading.core.timetable import Width, count_and_unit
-from rxtrading.operators.event_time.trading_days import (
-    Days,
-    Times,
-    are_daily,
-    days_of,
-    length_in_days,
-)
+from rxtrading.core.timetable import Times, Width, count_and_unit
+from rxtrading.operators.event_time.trading_days import Days, are_daily, days_of, length_in_days
 
 _MONTH = 365.25 / 12
 

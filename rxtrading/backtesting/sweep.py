@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import islice, product
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.fills import DELAYED_ORDERS, Accounts, Fill, FillRules
+from rxtrading.backtesting.fills import Accounts, Fill, FillRules
 from rxtrading.backtesting.position import TargetPosition
 from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks
 from rxtrading.backtesting.tally import STATS, Stats, Tally
@@ -142,27 +143,20 @@ def _in_combination(error: RxTradingError, parameters: dict[str, Any]) -> RxTrad
     return type(error)(f"{describe_call('strategy', **parameters)}: {error}")
 
 
+@dataclass(eq=False)
 class _Sweep(ValueStage):
     """The stage of `sweep`. It holds all bars, to sort them, but only totals per combination."""
 
-    def __init__(
-        self,
-        positions: Sequence[TargetPosition],
-        combinations: list[dict[str, Any]],
-        rules: FillRules,
-        options: StatsOptions,
-        split_time: int | None,
-    ) -> None:
-        super().__init__([position.value for position in positions], "the position")
-        self._positions = positions
+    positions: Sequence[TargetPosition]
+    combinations: list[dict[str, Any]]
+    rules: FillRules
+    options: StatsOptions
+    split_time: int | None
+
+    def __post_init__(self) -> None:
+        super().__init__([position.value for position in self.positions], "the position")
         self.signature = "sweep"
         self.reads = {*self.reads, "close"}
-        self._combinations, self._rules, self._options, self._split_time = (
-            combinations,
-            rules,
-            options,
-            split_time,
-        )
         self._bursts: list[Burst] = []
 
     def process(self, burst: Burst) -> Iterable[Burst]:
@@ -171,19 +165,19 @@ class _Sweep(ValueStage):
 
     def finish(self) -> Iterator[Burst]:
         bars, self._bursts = joined(self._bursts, self.symbols), []
-        self._rules.check_opens(bars, self.scope.run.lacking)
-        timezone, zone = self._options.timezone, self.given.timezone
+        self.rules.check_opens(bars, self.scope.run.lacking)
+        timezone = self.options.timezone
         if len(bars):  # refuse bars out of order, as `backtest` does, before they are sorted
-            _, refusal = Accounts(self._rules, "flat", zone).trade(bars, np.zeros(len(bars)))
+            _, refusal = Accounts(self.rules, "flat", self).trade(bars, np.zeros(len(bars)))
             if refusal is not None:
                 raise refusal
         bars = bars.take(end_order(bars, self.given, timezone, "sweep"))
         days = days_of(bars, self.given, timezone, "sweep")
-        capital = self._options.capital_for(bars, self._rules.size)
-        days_per_year = self._options.days_per_year_for(days, self.given.width)
+        capital = self.options.capital_for(bars, self.rules.size)
+        days_per_year = self.options.days_per_year_for(days, self.given.width)
         books = [
-            (Accounts(self._rules, position.missing, zone), Tally(capital, len(self.symbols)))
-            for position in self._positions
+            (Accounts(self.rules, position.missing, self), Tally(capital, len(self.symbols)))
+            for position in self.positions
         ]
         stats: list[list[Stats]] = [[] for _ in books]
         for chosen in self._samples(days):
@@ -199,11 +193,11 @@ class _Sweep(ValueStage):
 
     def _samples(self, days: Days) -> list[Any]:
         """Return the rows of each sample: all bars, or those before and after the split."""
-        if self._split_time is None:
+        if self.split_time is None:
             return [slice(None)]
-        out = days.starts >= self._split_time
+        out = days.starts >= self.split_time
         if len(out) and (out.all() or not out.any()):
-            times = days.starts.min(), days.starts.max(), self._split_time
+            times = days.starts.min(), days.starts.max(), self.split_time
             first, last, split = (format_time(time, days.timezone) for time in times)
             raise ParameterError(
                 f"the bars start from {first} to {last}, so a split at {split} leaves none on one "
@@ -214,7 +208,7 @@ class _Sweep(ValueStage):
     def _trade(self, bars: Columns, marks: Any, books: list[tuple[Accounts, Tally]]) -> None:
         closes = floats_of(bars, "close")
         for (positions, error), (accounts, tally), parameters in zip(
-            self.values(bars), books, self._combinations, strict=True
+            self.values(bars), books, self.combinations, strict=True
         ):
             # All combinations run as one graph, so a step's error belongs to none in particular.
             if isinstance(error, StepError):
@@ -222,6 +216,4 @@ class _Sweep(ValueStage):
             results, refusal = accounts.trade(bars, positions)
             if error := refusal or error:
                 raise _in_combination(error, parameters)
-            if accounts.delayed:
-                self.scope.health.counts[DELAYED_ORDERS] += accounts.delayed
             tally.add(bars.codes, closes, *results[1:], marks)
