@@ -117,7 +117,7 @@ class Chart:
         return pages.render(pages.FOLDER / "chart.html", **page_values(self._layout))
 
     def _picture(self, format: str) -> bytes:
-        from rxtrading.charts.picture import picture
+        from rxtrading.charts.picture import picture  # loads matplotlib
 
         last = check_count(
             "a picture's bars", self._layout.last or IN_A_PICTURE, 1, MOST_IN_A_PICTURE

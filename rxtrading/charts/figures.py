@@ -1,13 +1,11 @@
 """Numbers and times, short enough for a cell or a label."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 
-from rxtrading.core.time import SECOND, parse_zone
+from rxtrading.core.time import EPOCH, SECOND, parse_zone
 
 NOTHING = "–"
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def price(value: float) -> str:
@@ -38,5 +36,5 @@ def amount(value: float) -> str:
 
 def moment(time: float, timezone: str | None, form: str = "%H:%M") -> str:
     """Format a time in nanoseconds on the clock of `timezone`."""
-    instant = _EPOCH + timedelta(seconds=time / SECOND)  # Windows has no negative timestamps
+    instant = EPOCH + timedelta(seconds=time / SECOND)  # Windows has no negative timestamps
     return instant.astimezone(parse_zone(timezone) or UTC).strftime(form)

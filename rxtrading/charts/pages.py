@@ -15,6 +15,7 @@ from rxtrading.core.clock import clock_of
 from rxtrading.core.errors import OutputError, ParameterError, require_extra
 from rxtrading.core.system.atomic import write_atomically
 from rxtrading.core.time import MILLISECOND
+from rxtrading.io.sinks.output_file import as_output_error
 
 FOLDER = Path(__file__).with_name("page")
 
@@ -75,7 +76,5 @@ def format_of(path: str | os.PathLike[str], what: str, *formats: str) -> str:
 
 
 def save(path: str | os.PathLike[str], content: bytes) -> None:
-    try:
+    with as_output_error(path):
         write_atomically(path, content)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from error

@@ -2,9 +2,12 @@
 
 import io
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from rxtrading.charts import figures
@@ -22,10 +25,6 @@ from rxtrading.charts.layout import (
 from rxtrading.core.streams.scope import log
 from rxtrading.core.text import printable
 from rxtrading.core.time import DAY, MINUTE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _LABEL_WIDTH = 1 / 25  # the share of the time axis that "▼ Sell" takes
 _STYLE: dict[Any, Any] = {
@@ -50,8 +49,6 @@ _STYLE: dict[Any, Any] = {
 
 def picture(layout: ChartLayout, series: SymbolSeries, format: str) -> bytes:
     """Return the bytes of the image file."""
-    from matplotlib import style
-
     file = io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as warned:
         figure_of(layout, series).savefig(file, format=format, metadata={"Date": None})
@@ -60,10 +57,8 @@ def picture(layout: ChartLayout, series: SymbolSeries, format: str) -> bytes:
     return file.getvalue()
 
 
-def figure_of(layout: ChartLayout, series: SymbolSeries) -> "Figure":
+def figure_of(layout: ChartLayout, series: SymbolSeries) -> Figure:
     """Draw the figure. Bars are evenly spaced, so nights and weekends leave no gaps."""
-    from matplotlib.figure import Figure
-
     heights, further = layout.heights, layout.panels[1:]
     figure = Figure(figsize=(14, 7 + 1.8 * len(further)), dpi=120, layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
@@ -115,14 +110,14 @@ def _candles(series: SymbolSeries) -> Floats:
     return fill_candles(np.column_stack([series.values[name] for name in CANDLE]))
 
 
-def _draw_line(axes: "Axes", line: Line, values: Floats, state: str = "") -> None:
+def _draw_line(axes: Axes, line: Line, values: Floats, state: str = "") -> None:
     known = values[np.isfinite(values)]
     state = state or (figures.price(values[-1]) if len(known) else "warming up")
     label = f"{printable(line.name)[:30]} {state}"
     axes.plot(values, color=line.colour, linewidth=1.6, label=label, gid=line.name)
 
 
-def _draw_price_lines(axes: "Axes", lines: list[Line], series: SymbolSeries) -> Floats:
+def _draw_price_lines(axes: Axes, lines: list[Line], series: SymbolSeries) -> Floats:
     """Draw the price panel's lines, dotted during warm-up. Return their warm values."""
     numbers = series.numbers
     for line in lines:
@@ -137,7 +132,7 @@ def _draw_price_lines(axes: "Axes", lines: list[Line], series: SymbolSeries) -> 
     return np.array([series.warm(line.name) for line in lines])
 
 
-def _draw_signals(axes: "Axes", series: SymbolSeries) -> None:
+def _draw_signals(axes: Axes, series: SymbolSeries) -> None:
     """Mark each Buy and Sell. Two that are too close for their labels get only arrows."""
     bottom, top = axes.get_ylim()
     room, width = (top - bottom) * 0.12, max(len(series.starts), 20) * _LABEL_WIDTH

@@ -5,6 +5,7 @@ import io
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -27,7 +28,6 @@ class Appender:
         self._file, self._format = file, format
         self._saved: dict[str, Any] | None = None  # the checkpoint's state, while rows follow it
         self._unsaved_rows: Counter[bytes] = Counter()
-        self._recorded: Counter[int] | None = None
         self._resumed = self._repaired = False
         self.is_history = False
         """Whether the run's history is read from this file, and so is in it already."""
@@ -83,11 +83,12 @@ class Appender:
         in_history = self._scope.run.history.is_passing
         self._repair()
         if lines and in_history and self.has_rows and not self._resumed:
-            lines = self._not_yet_recorded(lines)
+            lines = b"".join(it for it in io.BytesIO(lines) if not _take(self._recorded, hash(it)))
         if self._saved:
-            lines = b"".join(
-                line for line in io.BytesIO(lines) if not self._consume_if_written(line)
-            )
+            rows = io.BytesIO(lines).readlines()
+            new = [row for row in rows if not _take(self._unsaved_rows, row)]
+            self._saved["again"] += len(rows) - len(new)
+            lines = b"".join(new)
             if not self._unsaved_rows or (lines and not in_history):
                 self.stop_skipping()
         self._file.write(lines)
@@ -96,27 +97,10 @@ class Appender:
         here = self._file.save()
         return self._saved if self._unsaved_rows else here
 
-    def _not_yet_recorded(self, lines: bytes) -> bytes:
-        """Return the lines of a history, without those that an earlier run wrote."""
-        if self._recorded is None:
-            self._recorded = Counter(map(hash, self._file.lines()))
-        new = []
-        for line in io.BytesIO(lines):
-            if self._recorded[hash(line)]:
-                self._recorded[hash(line)] -= 1
-            else:
-                new.append(line)
-        return b"".join(new)
-
-    def _consume_if_written(self, line: bytes) -> bool:
-        """Return whether the crashed run wrote this line, and if so, count it as seen."""
-        if self._saved is None or line not in self._unsaved_rows:
-            return False
-        self._unsaved_rows[line] -= 1
-        if not self._unsaved_rows[line]:
-            del self._unsaved_rows[line]
-        self._saved["again"] += 1
-        return True
+    @cached_property
+    def _recorded(self) -> Counter[int]:
+        """The hashes of the lines that earlier runs wrote, which a history need not add again."""
+        return Counter(map(hash, self._file.lines()))
 
     def stop_skipping(self) -> None:
         self._saved, self._unsaved_rows = None, Counter()
@@ -135,3 +119,11 @@ class Appender:
         self._file.trim()
         if self._file.needs_line_end:
             self._file.write(b"\n")
+
+
+def _take(counts: Counter[Any], key: Any) -> bool:
+    """Remove one occurrence of `key`, and return whether there was one."""
+    left = counts.pop(key, 0)
+    if left > 1:
+        counts[key] = left - 1
+    return left > 0

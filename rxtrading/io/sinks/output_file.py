@@ -51,7 +51,7 @@ def _regular_file(path: Any) -> tuple[int, int] | None:
 
 
 @contextmanager
-def as_output_error(path: Path) -> Iterator[None]:
+def as_output_error(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turn an `OSError` in the block into an `OutputError` that names the file."""
     try:
         yield

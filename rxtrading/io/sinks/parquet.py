@@ -1,6 +1,5 @@
 """Rows to a Parquet file. They go to a draft, which is renamed once it is complete."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,11 +24,7 @@ class ParquetWriter(Stage):
     unsavable = "a Parquet file cannot be continued: write .csv, .csv.gz or .jsonl"
 
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        columns: Sequence[str] | None,
-        timezone: str | None,
-        reruns: Reruns,
+        self, path: str, columns: Sequence[str] | None, timezone: str | None, reruns: Reruns
     ) -> None:
         self._path = Path(path).resolve()
         self._draft = self._path.with_name(f"{self._path.name}.draft")
@@ -75,9 +70,8 @@ class ParquetWriter(Stage):
                 self._buffered.append(run if isinstance(run, Columns) else list(run))
         self._rows += len(burst)
         is_full = self._rows >= _GROUP_ROWS or len(self._buffered) >= _GROUP_BURSTS
-        if is_full or (
-            self._writer is None and self._appends()
-        ):  # which checks the columns at once
+        # When appending, the first group is written at once, which checks the columns.
+        if is_full or (self._writer is None and self._appends()):
             self._write_group()
         yield burst
 
