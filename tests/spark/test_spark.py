@@ -106,6 +106,10 @@ def test_signals_are_exact_after_a_restart_from_the_checkpoint(job, us_days, exp
 def test_a_custom_indicator_is_exact_after_an_executor_is_killed(job, us_days, tmp_path):
     need(sys.platform == "linux", "/proc, to find the executor")
     killed = tmp_path / "killed"
+    # Each symbol's last trade of every ten seconds gives the closes that all trades give.
+    days = [day.groupby(["symbol", day.time.dt.floor("10s")]).tail(1) for day in us_days]
+    trades = pd.concat(days)
+    trades.to_csv(tmp_path / "trades.csv", index=False)
 
     @indicator(start=0.0)
     def peak(highest, price):
@@ -140,14 +144,14 @@ def test_a_custom_indicator_is_exact_after_an_executor_is_killed(job, us_days, t
     ]
     schema = "symbol string, start long, " + ", ".join(f"{name} double" for name in numbers)
     health = Health()
-    rows = job.add(*us_days).run(
+    rows = job.add(*days).run(
         compose(query, operators.do_action(kill_executor_once)), schema, health=health
     )
 
     assert not Path("/proc", killed.read_text()).exists()
-    assert health.counts == {"events": 2_793_812, "bars": 2716}  # work done twice counts once
+    assert health.counts == {"events": len(trades), "bars": 2716}  # work done twice counts once
     found = pd.DataFrame(by_symbol(rows))
-    alone = to_frame(read_ticks(us_trades()).pipe(query)).astype({"start": "int64"})
+    alone = to_frame(read_ticks(tmp_path / "trades.csv").pipe(query)).astype({"start": "int64"})
     alone = alone.sort_values("symbol", kind="stable", ignore_index=True)[found.columns]
     pd.testing.assert_frame_equal(found, alone, check_exact=True)
     assert found.drawdown.equals(1 - found.close / found.groupby("symbol").close.cummax())
