@@ -2,18 +2,18 @@
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from reactivex import Observable
 
 from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark, part_of
-from rxtrading.core.errors import InputError, ParameterError
+from rxtrading.core.errors import InputError, ParameterError, StateError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
@@ -21,26 +21,32 @@ from rxtrading.core.streams.described import described
 from rxtrading.core.streams.edge import SchemaUpdate, common_clock, common_schema
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.saving import refuse_unsavable, resume_from, save_state
+from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.side_input import SideInput
 from rxtrading.core.streams.source import PAUSE, Reader, source
+from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, format_time, parse_time
+from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions
 
+_STAYS_BEHIND = 3  # events of one symbol in a row
 MAX_WAITING = 1_000_000
 """How many bursts of a source that cannot be pulled may wait for the others."""
 
 
 @described
-def merge(*sources: Observable[Any]) -> Observable[Any]:
+def merge(*sources: Observable[Any], flush: bool | None = None) -> Observable[Any]:
     """Give the events of several sources, of any kinds, in the order of their `time`.
 
         a       --1-----4--5--|
         b       ----2---4-------6--|
         merge   --1-2---44-5----6--|
 
-    Ties go in the order given, and each source keeps its own order: one that goes back by over an
-    hour is an error. An event waits until every other source has reached its time, or has ended.
+    Ties go in the order given, and each source keeps its own order. An event waits until every
+    other source has reached its time, or has ended. Under a checkpoint a file may yet grow. With
+    `flush=False`, the default where a later operator looks across symbols, what lies beyond the
+    end of one source waits for the next run.
 
     >>> from rxtrading import Tick, from_iterable
     >>> a, b = [Tick("A", 1, 9.0), Tick("A", 4, 9.5)], [Tick("B", 2, 5.0)]
@@ -60,7 +66,47 @@ def merge(*sources: Observable[Any]) -> Observable[Any]:
         unsavable=next(filter(None, (each.plan.why_unsavable() for each in streams)), None),
         is_predictable=all(it.is_predictable for each in streams for it in each.plan.stages()),
     )
-    return source(lambda: _Merging(streams, schema), schema).planned_as(plan)
+    return source(lambda: _Merging(streams, schema, flush), schema).planned_as(plan)
+
+
+class _Screening(BufferingStage):
+    """Drops a tick that is wrongly dated far ahead. All after it would wait for that time."""
+
+    signature = "merge()"
+
+    def __init__(self) -> None:
+        super().__init__("merge", BufferOptions.checked(None), checks_far_ahead=True)
+        self._has_begun = False
+
+    def process(self, burst: Burst) -> Iterator[Burst]:
+        if not self._has_begun:  # the first tick need not wait
+            self._has_begun = True
+            self.far_ahead.restore((_times(part_of(burst, slice(1)))[0], []))
+        return super().process(burst)
+
+    def fold(self, burst: Burst) -> Iterable[Burst]:
+        return (burst,)
+
+    def flush(self) -> Iterable[Burst]:
+        return ()
+
+    def count_held(self) -> int:
+        return 0
+
+    def save_state(self) -> bool:
+        return self._has_begun
+
+    def restore_state(self, state: bool) -> None:
+        self._has_begun = state
+
+
+def _times(burst: Burst) -> Any:
+    try:
+        if isinstance(burst, Columns):
+            return burst.arrays["time"]
+        return [time if type(time := event.time) is int else parse_time(time) for event in burst]
+    except (AttributeError, KeyError):
+        raise InputError(f"merge needs events with a time, not {next(iter(burst))!r}") from None
 
 
 class _Piece(NamedTuple):
@@ -85,13 +131,18 @@ class _Input:
         self.pieces: deque[_Piece] = deque()
         self.reached = MIN_TIME
         self.mark: int | None = None
+        self.behind: Counter[Any] = Counter()
         self.saved: Any = None
+        self.may_grow = False
+        self.released = MIN_TIME
+        self.symbols: set[Any] = set()
 
     def add(self, burst: Burst, is_history: bool | None) -> None:
         if type(burst) is SchemaUpdate:
             self.schema = burst.schema
         elif type(burst) is Watermark:
-            self.mark, self.reached = burst.time, max(self.reached, burst.time)
+            self.mark = burst.time
+            self.reached = max(self.reached, burst.time + (self.schema.events == "bars"))
         elif len(self.pieces) >= MAX_WAITING:
             raise InputError(
                 f"over {MAX_WAITING:,} events of {self.stream!r} wait in merge for the other "
@@ -102,39 +153,49 @@ class _Input:
             self.reached = int(self.pieces[-1].places[-1])
 
     def _places(self, burst: Burst) -> Any:
-        times: Any
+        times = _times(burst)
         places: Any
-        try:
-            if isinstance(burst, Columns):
-                times = burst.arrays["time"]
-                places = np.maximum(np.maximum.accumulate(times), self.reached)
-                behind = np.flatnonzero(times < places - HOUR)[:1].tolist()
-            else:
-                times = [t if type(t := event.time) is int else parse_time(t) for event in burst]
-                places = list(accumulate(times, max, initial=self.reached))[1:]
-                behind = [at for at, time in enumerate(times) if time < places[at] - HOUR]
-        except (AttributeError, KeyError):
-            raise InputError(f"merge needs events with a time, not {next(iter(burst))!r}") from None
-        for at in behind:
-            then, now = (format_time(int(it[at]), self.schema.timezone) for it in (places, times))
-            raise InputError(
-                f"merge needs each source in time order, but {self.stream!r} goes back from {then} "
-                f"to {now}: give its reader merge=True, or its bars a watermark="
-            )
+        if isinstance(burst, Columns):
+            places = np.maximum(np.maximum.accumulate(times), self.reached)
+            strays = (times < places - HOUR).any()
+        else:
+            places = list(accumulate(times, max, initial=self.reached))[1:]
+            strays = min(times) < places[-1] - HOUR
+        if strays or self.behind:
+            self._check_order(burst, times, places)
         return places
+
+    def _check_order(self, burst: Burst, times: Any, places: Any) -> None:
+        """A lone event that is behind is only late. A symbol that stays behind is out of order."""
+        for event, time, place in zip(burst, times, places, strict=True):
+            symbol = getattr(event, "symbol", None)
+            if time >= place - HOUR:
+                del self.behind[symbol]
+                continue
+            self.behind[symbol] += 1
+            if self.behind[symbol] == _STAYS_BEHIND:
+                then, now = (format_time(int(each), self.schema.timezone) for each in (place, time))
+                raise InputError(
+                    f"merge needs each source in time order, but {self.stream!r} goes back from "
+                    f"{then} to {now}: give its reader merge=True"
+                )
+
+    @property
+    def is_complete(self) -> bool:
+        return self.side.has_ended and not self.may_grow
 
     @property
     def limit(self) -> tuple[int, int]:
         """The last place, and the source that wins a tie there, that its next events may follow."""
         if self.pieces:
             return self.pieces[0].places[-1], self.number
-        return MAX_TIME if self.side.has_ended else self.reached, self.number
+        return MAX_TIME if self.is_complete else self.reached, self.number
 
     @property
     def passed_mark(self) -> int | None:
         if self.pieces:
             return self.pieces[0].mark
-        return MAX_TIME if self.side.has_ended else self.mark
+        return MAX_TIME if self.is_complete else self.mark
 
     def take(self, time: int, number: int) -> _Piece | None:
         """Remove and return the first events, as far as a `limit`."""
@@ -142,42 +203,88 @@ class _Input:
             return None
         first = self.pieces[0]
         count = (bisect_right if self.number <= number else bisect_left)(first.places, time)
+        if count:
+            self.released = int(first.places[count - 1])
         if count == len(first.places):
             return self.pieces.popleft()
         if count:
             self.pieces[0] = _part(first, slice(count, None))
         return _part(first, slice(count)) if count else None
 
+    def save(self) -> Any:
+        progress = [int(self.reached), self.released, self.mark, self.symbols, self.behind]
+        return [save_state(self.side.scope), progress, list(map(_saved, self.pieces))]
+
+    def restore(self, state: Any) -> None:
+        self.saved, progress, pieces = state
+        self.reached, self.released, self.mark, self.symbols, self.behind = progress
+        self.pieces.extend(map(_restored, pieces))
+
 
 class _Merging(Reader):
     across_symbols = "merge reads further sources, with all their symbols"
 
-    def __init__(self, streams: list[Stream[Any]], schema: Schema) -> None:
+    def __init__(self, streams: list[Stream[Any]], schema: Schema, flush: bool | None) -> None:
         self.signature = f"merge({len(streams)} sources)"
         self._inputs = [_Input(*each) for each in enumerate(streams)]
-        self._schema, self._symbols = schema, Symbols()
+        self._schema, self._flush, self._symbols = schema, flush, Symbols()
         self._guard = threading.RLock()  # a source that cannot be pulled may push from any thread
         self._mark = MIN_TIME - 1
         self._has_update = False
+        self._is_history: bool | None = None
 
     def open(self) -> None:
         outer = self.scope
         for each in self._inputs:
-            each.side = SideInput(each.stream, self._receiver(each), self.wake, beside=outer)
+            events: Observable[Any] = each.stream
+            if each.schema.events in (None, "ticks", "quotes") and not each.schema.watermarked:
+                events = operator(_Screening, Schema.unchanged)(events)
+            each.side = SideInput(events, self._receiver(each), self.wake, beside=outer)
             outer.on_close(each.side.close)
             if outer.resumable:
                 refuse_unsavable(each.side.unsavable)
                 resume_from(each.side.scope, each.saved, "the saved state of a merged source")
         for each in self._inputs:
             each.side.scope.open()
-        self.is_live = any(each.side.scope.has_live_source for each in self._inputs)
+        self.is_live = any(each.side.scope.is_live for each in self._inputs)
+        for each in self._inputs:
+            each.may_grow = self._waits_for_growth()
+
+    def _waits_for_growth(self) -> bool:
+        """An operator that compares symbols would go on without the source that has paused."""
+        if self._flush is not None:
+            return not self._flush
+        later = self.scope.parts[: self.scope.parts.index(self)]
+        compares = any(it.across_symbols and not (it.is_sink or it.is_source) for it in later)
+        return compares and self.scope.resumable and not self.is_live
+
+    def _check_growth(self, input: _Input, burst: Burst) -> None:
+        """Refuse a symbol's events from before those of another source that a run has passed on."""
+        if isinstance(burst, Columns):
+            input.symbols.update(burst.symbols.names)
+        else:
+            input.symbols.update(getattr(event, "symbol", None) for event in burst)
+        first = int(input.pieces[-1].places[0])
+        for other in self._inputs:
+            if first < other.released and not input.symbols.isdisjoint(other.symbols):
+                raise StateError(
+                    f"{input.stream!r} has grown by events from before those of {other.stream!r} "
+                    "that an earlier run merged: start afresh, and give merge flush=False"
+                )
 
     def _receiver(self, input: _Input) -> Callable[[Burst], None]:
         def receive(burst: Burst) -> None:
-            is_live = self.is_live and input.side.scope.has_live_source
+            history = input.side.scope.run.history if hasattr(input, "side") else None
+            is_history = history.is_passing if history and history.is_live else None
             with self._guard:
+                if history and is_history is not None:
+                    self.is_live = True
+                    if is_history:
+                        self.scope.run.history.note_bars(history.bars_until)
                 self._has_update |= type(burst) is SchemaUpdate
-                input.add(burst, self.scope.run.history.is_passing if is_live else None)
+                input.add(burst, is_history)
+                if len(burst) and self.scope.resumable and not self.is_live:
+                    self._check_growth(input, burst)
             self.wake()
 
         return receive
@@ -189,21 +296,36 @@ class _Merging(Reader):
             for each in inputs:
                 each.side.check()
             yield from self._marks()
+            self._announce_history()
             with self._guard:
-                is_over = all(each.side.has_ended and not each.pieces for each in inputs)
-                pieces = self._release()
-            if is_over:
+                first = min(inputs, key=attrgetter("limit"))
+                has_ended = first.side.has_ended and not first.pieces
+                pieces = self._release(first.limit)
+            if has_ended and not pieces and self._ends_with(first):
                 return
             if not (pieces or any(pulled)):  # a source that they share is pulled through only one
                 pulled = [each.side.pull() for each in inputs]
             yield _in_order(pieces, self._symbols) if pieces else () if any(pulled) else PAUSE
             yield from self._marks()
 
+    def _ends_with(self, first: _Input) -> bool:
+        """Return whether the run can end, now that the source which is furthest behind has."""
+        if not all(each.pieces or each.side.has_ended for each in self._inputs):
+            return False
+        if waiting := sum(len(piece.events) for each in self._inputs for piece in each.pieces):
+            self.scope.health.left_open["events in merge"] += waiting
+            log.warning(
+                "merge keeps what lies beyond the end of %r for a later run, in case that grows: "
+                "flush=True takes it as complete",
+                first.stream,
+            )
+        return True
+
     def _marks(self) -> Iterator[Burst]:
         if self._has_update:
             self._has_update = False
             clock = common_clock([each.schema for each in self._inputs])
-            yield SchemaUpdate(clock.becoming(self._schema))
+            yield SchemaUpdate(replace(clock.becoming(self._schema), width=clock.width))
         if self._schema.watermarked:
             with self._guard:
                 marks: list[Any] = [each.passed_mark for each in self._inputs]
@@ -211,20 +333,32 @@ class _Merging(Reader):
                 self._mark = min(marks)
                 yield Watermark(self._mark)
 
-    def _release(self) -> list[_Piece]:
+    def _live_pieces(self) -> list[tuple[int, int, bool]]:
+        """Return the place, source and kind of each live source's first piece, earliest first."""
+        firsts = ((each.pieces[0], each.number) for each in self._inputs if each.pieces)
+        return sorted(
+            (it.places[0], at, it.is_history) for it, at in firsts if it.is_history is not None
+        )
+
+    def _announce_history(self) -> None:
+        """Tell the stages below whether what comes next is history, as `live` does."""
+        with self._guard:
+            firsts = self._live_pieces() if self.is_live else []
+        if not firsts or firsts[0][2] == self._is_history:
+            return
+        history = self.scope.run.history
+        if self._is_history:
+            with self.scope.lock:
+                for notify in history.on_end:
+                    notify()
+        self._is_history = firsts[0][2]
+        history.announce(self._is_history)
+
+    def _release(self, limit: tuple[int, int]) -> list[_Piece]:
         """Take what no source can precede any more. It is all history, or none of it is."""
-        limit = min(each.limit for each in self._inputs)
-        if self.is_live:
-            firsts = sorted(
-                (each.pieces[0].places[0], each.number, each.pieces[0].is_history)
-                for each in self._inputs
-                if each.pieces and each.pieces[0].is_history is not None
-            )
-            for time, number, is_history in firsts:
-                if is_history != firsts[0][2]:
-                    limit = min(limit, (time, number - 1))
-            if firsts:
-                self.scope.run.history.announce(bool(firsts[0][2]))
+        for time, number, is_history in self._live_pieces() if self.is_live else ():
+            if is_history != self._is_history:
+                limit = min(limit, (time, number - 1))
         return [piece for each in self._inputs if (piece := each.take(*limit))]
 
     def note(self, burst: Burst, seconds: float) -> None:
@@ -232,15 +366,11 @@ class _Merging(Reader):
 
     def save(self) -> Any:
         with self._guard:
-            return [
-                [save_state(it.side.scope), it.reached, it.mark, list(map(_saved, it.pieces))]
-                for it in self._inputs
-            ]
+            return [each.save() for each in self._inputs]
 
     def restore(self, state: Any) -> None:
         for each, saved in zip(self._inputs, state, strict=True):
-            each.saved, each.reached, each.mark, pieces = saved
-            each.pieces.extend(map(_restored, pieces))
+            each.restore(saved)
 
 
 def _part(piece: _Piece, rows: slice) -> _Piece:

@@ -257,7 +257,7 @@ def test_a_part_that_cannot_resume_is_refused(days, tmp_path):
         (lambda: shared.pipe(saving), "cannot tell its position"),
         (
             lambda: read_ticks(days).pipe(stateless(ops.zip(read_ticks(days))), saving),
-            "that a stock operator subscribes to",
+            "a stock operator subscribes to it",
         ),
     ]:
         with pytest.raises((StateError, ParameterError), match=cause):

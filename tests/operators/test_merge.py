@@ -98,13 +98,14 @@ def test_an_endless_source_is_read_only_as_far_as_needed():
     assert "".join(tick.symbol for tick in first) == "ABBABB"
 
 
-def test_only_live_tells_each_feeds_history_from_its_ticks():
+@pytest.mark.parametrize("behind", [(), [ops.retry(2)]], ids=["direct", "retry"])
+def test_only_live_tells_each_feeds_history_from_its_ticks(behind):
     def feed(symbol, past, now):
         def connect():
             time.sleep(0.01)
             return ticks_at(symbol, *now)
 
-        return rt.live(connect, history=ticks_at(symbol, *past), reconnect=False)
+        return rt.live(connect, history=ticks_at(symbol, *past), reconnect=False).pipe(*behind)
 
     merged = rt.merge(feed("A", [1, 2], [3, 7]), feed("B", [1, 4, 5], [6]))
     assert collect(merged.pipe(rt.only_live())) == by_time(ticks_at("A", 3, 7), ticks_at("B", 6))
@@ -123,10 +124,77 @@ def test_a_checkpoint_keeps_the_events_that_wait(tmp_path):
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
 
 
+def test_files_that_grow_unevenly_give_the_ranks_of_an_unbroken_run(tmp_path, caplog):
+    paths = [tmp_path / path.name for path in BARS[:2]]
+    ranking = rt.across_symbols(rt.close, place="rank")
+
+    def run(*counts, **options):
+        for path, whole, count in zip(paths, BARS, counts, strict=False):
+            path.write_text("".join(whole.read_text().splitlines(keepends=True)[: count + 1]))
+        merged = rt.merge(*(rt.read_bars(it, symbol_from_file=True) for it in paths), **options)
+        return collect(merged.pipe(ranking, rt.checkpoint(tmp_path / "saved")))
+
+    first = run(3, 7)
+    assert "flush=True" in caplog.text
+    rest = run(10, 10) + run(11, 11, flush=True)
+    whole = collect(rt.read_bars(paths, symbol_from_file=True, merge=True).pipe(ranking))
+    assert len(first + rest) >= 20
+    assert first + rest == whole[: len(first + rest)]
+
+
+def test_one_symbols_files_that_grow_unevenly_are_refused_unless_merge_waits(tmp_path):
+    def run(folder, *sources, **options):
+        for name, ticks in zip("ab", sources, strict=True):
+            rows = (f"A,2026-03-02T10:00:0{second},1\n" for second in ticks)
+            (tmp_path / name).write_text("symbol,time,price\n" + "".join(rows))
+        merged = rt.merge(*(rt.read_ticks(tmp_path / name) for name in "ab"), **options)
+        ticks = collect(merged.pipe(rt.checkpoint(tmp_path / folder)))
+        return [tick.time // SECOND % 60 for tick in ticks]
+
+    assert run("saved", [1], [2, 4]) == [1, 2, 4]
+    with pytest.raises(rt.StateError, match="flush=False"):
+        run("saved", [1, 3, 5], [2, 4, 6])
+    assert run("afresh", [1], [2, 4], flush=False) == [1]
+    assert run("afresh", [1, 3, 5], [2, 4, 6], flush=True) == [2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(("stray", "is_kept"), [(10**8, False), (1, True)], ids=["ahead", "behind"])
+def test_one_stray_tick_upsets_no_other(stray, is_kept):
+    a, b = ticks_at("A", 9000, 9002, 9004, 9006, 9008), ticks_at("B", 9001, 9003, 9005, 9007)
+    (stray,) = ticks_at("A", stray)
+    merged = collect(rt.merge(rt.from_iterable(iter([*a[:2], stray, *a[2:]])), rt.from_iterable(b)))
+    assert [tick for tick in merged if tick != stray] == by_time(a, b)
+    assert (stray in merged) == is_kept
+
+
+def test_bars_that_a_watermark_closes_after_the_night_are_merged():
+    closed = rt.read_ticks(SAMPLE, merge=True).pipe(rt.bars("5min", watermark="1s"))
+    assert collect(rt.merge(closed, rx.empty())) == collect(closed)
+
+
+def test_times_with_no_zone_are_still_refused_under_hours():
+    both = rt.merge(rt.read_ticks(SAMPLE), rt.read_ticks(SAMPLE, timezone="America/New_York"))
+    with pytest.raises(rt.ParameterError, match="timezone="):
+        both.pipe(rt.bars("1d", hours="XNYS"))
+
+
+def test_one_sources_hours_cut_no_other():
+    ticks = rt.read_ticks(SAMPLE, timezone="America/New_York")
+    night = rt.from_frame(
+        pd.DataFrame({"symbol": "BTC", "time": ["2026-03-03T03:00Z"], "price": 1.0})
+    )
+    both = rt.merge(ticks.pipe(rt.bars("1h", hours="XNYS")), night.pipe(rt.bars("1h")))
+    assert "BTC" in {bar.symbol for bar in collect(both.pipe(rt.bars("1d")))}
+
+
 @pytest.mark.parametrize(
     ("other", "error", "message"),
     [
-        (rt.from_iterable(ticks_at("B", 7200, 1)), rt.InputError, "goes back.*merge=True"),
+        (
+            rt.from_iterable(ticks_at("B", 7200, 7201, 1, 2, 3)),
+            rt.InputError,
+            "goes back.*merge=True",
+        ),
         (rx.of(7), rt.InputError, "events with a time, not 7"),
         (rx.throw(OSError("gone")), OSError, "gone"),
         ("ticks.csv", rt.ParameterError, "merge takes sources"),

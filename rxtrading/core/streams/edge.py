@@ -6,18 +6,20 @@ passes it straight on. An outlet tells the inlet below it whose zone and hours i
 """
 
 import time
+from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from reactivex import Observable, abc
 
-from rxtrading.core.columns import Burst, Columns, Watermark
+from rxtrading.core.columns import Burst, Columns, Watermark, part_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Scope, Stopped, log
 from rxtrading.core.streams.subscribing import Observer, scoped
+from rxtrading.core.time import DAY, HOUR
 
 _SLOW_EVENTS = 100_000
 _LONGEST_TURN = 0.001  # seconds for which a subscriber's own Rx work may wait for a source
@@ -38,6 +40,8 @@ class SchemaUpdate(tuple[()]):
 class _Sender:
     schema: Schema
     has_batches: bool = False
+    is_group: bool = False
+    """Whether the event is itself an observable, as those of `group_by` and `window` are."""
 
 
 _sender: ContextVar[_Sender | None] = ContextVar("rxtrading_sender", default=None)
@@ -46,21 +50,17 @@ _subscribing: ContextVar["Inlet | None"] = ContextVar("rxtrading_inlet", default
 
 
 def common_clock(schemas: list[Schema]) -> Schema:
-    """Return the zone and hours of streams that meet. One that has none takes the others'."""
-
-    def shared(name: str) -> Any:
-        values = {getattr(each, name) for each in schemas} - {None}
-        return values.pop() if len(values) == 1 else None
-
-    zones = sorted({zone for each in schemas for zone in (each.timezone, *each.zones) if zone})
-    if len(zones) > 1:
-        widths = {each.width for each in schemas}
-        return Schema(zones=tuple(zones), width=widths.pop() if len(widths) == 1 else None)
+    """Return the zone, hours and width of streams that meet. One with no zone takes the others'."""
+    known = [each for each in schemas if each != Schema()]
+    zones = sorted({zone for each in known for zone in (each.timezone, *each.zones) if zone})
+    read_in = {each.read_in for each in known} - {None}
     return Schema(
-        timezone=shared("timezone"),
-        hours=shared("hours"),
-        read_in=shared("read_in"),
-        nonpositive=any(each.nonpositive for each in schemas),
+        timezone=_only(zones),
+        zones=tuple(zones) if len(zones) > 1 else (),
+        hours=_only({each.hours for each in known}),
+        width=_only({each.width for each in known}),
+        read_in="" if "" in read_in else _only(read_in),
+        nonpositive=any(each.nonpositive for each in known),
     )
 
 
@@ -68,10 +68,20 @@ def common_schema(schemas: list[Schema]) -> Schema:
     """Return what is true of the events of all these streams, in whatever order they come."""
     if len(alike := {each.unordered() for each in schemas}) == 1:
         return alike.pop()
-    kinds = {(each.events, each.fields, each.width) for each in schemas}
-    events, fields, width = kinds.pop() if len(kinds) == 1 else (None, None, None)
-    clock = common_clock(schemas)
-    return replace(clock, events=events, fields=fields, width=width or clock.width)
+    events, fields = _only({(each.events, each.fields) for each in schemas}) or (None, None)
+    return replace(common_clock(schemas), events=events, fields=fields)
+
+
+def _only(values: Collection[Any]) -> Any:
+    return next(iter(values)) if len(values) == 1 else None
+
+
+def _is_bar_of(width: int | str, event: Any) -> bool:
+    """A bar may be cut short by a session's close, or be longer on the day that clocks go back."""
+    start, end = getattr(event, "start", None), getattr(event, "end", None)
+    if type(start) is not int or type(end) is not int:
+        return False
+    return isinstance(width, str) or end - start <= width + HOUR * (width >= DAY)
 
 
 def through_inlet(
@@ -84,15 +94,17 @@ def through_inlet(
     ) -> abc.DisposableBase:
         scope = Scope.current()
         inlet = Inlet(scope, observer, schema, plan)
-        token = _subscribing.set(inlet)
+        # What a stock source emits meanwhile is not of the stream in whose callback this happens.
+        token, sending = _subscribing.set(inlet), _sender.set(None)
         try:
             return events.subscribe(
-                observer.on_next if whole else inlet.on_event,
+                inlet.on_burst if whole else inlet.on_event,
                 observer.on_error,
                 observer.on_completed,
                 scheduler=Carrier(scope, scheduler, inlet=inlet),
             )
         finally:
+            _sender.reset(sending)
             _subscribing.reset(token)
 
     return Observable(subscribe)
@@ -123,11 +135,13 @@ def through_outlet(
 
 def sent_as(events: Observable[Any], schema: Schema) -> Observable[Any]:
     """Return the same events, which keep their `schema` even where they have changed threads."""
-    sender = _Sender(schema)
+    sender, group = _Sender(schema), _Sender(schema, is_group=True)
 
     def subscribe(observer: Observer, scheduler: abc.SchedulerBase | None = None) -> Any:
         def on_next(event: Any) -> None:
-            token = _sender.set(_sender.get() or sender)
+            token = _sender.set(
+                group if hasattr(type(event), "subscribe") else _sender.get() or sender
+            )
             try:
                 observer.on_next(event)
             finally:
@@ -146,7 +160,9 @@ class Inlet:
         self._planned, self._call = schema, plan.call
         self._met: list[Schema] = []
         self._last_sender: object = object()
-        self._opener = _sender.get()  # whose event led to this subscription, as in `group_by`
+        self._has_begun = False
+        sender = _sender.get()
+        self._group = sender if sender and sender.is_group else None  # which it subscribes to
         self._run = scope.run if scope and scope.parts else None  # if it feeds a stage
         self._until_notice = _SLOW_EVENTS
 
@@ -154,8 +170,9 @@ class Inlet:
         sender = _sender.get()
         if sender is not self._last_sender:
             self._last_sender = sender
-            if known := sender or (None if self._met else self._opener):
+            if known := sender or (None if self._met else self._group):
                 self.meet(known.schema)
+            self._begin(event)
         if isinstance(event, Columns):
             self.observer.on_next(event)
             return
@@ -164,15 +181,37 @@ class Inlet:
             self._say_it_is_slow()
         self.observer.on_next([event])
 
-    def meet(self, source: Schema) -> None:
-        """Take on the clock of a stream that turns out to lie upstream."""
-        if source in self._met or self._planned.zones:
+    def on_burst(self, burst: Burst) -> None:
+        if not self._has_begun and any(each.width for each in self._met):
+            self._begin(next(iter(part_of(burst, slice(1)))))
+        self._has_begun = True
+        self.observer.on_next(burst)
+
+    def _begin(self, first: Any) -> None:
+        """Take on the width of the bars upstream, if the first event is still one of them."""
+        if self._has_begun:
             return
+        self._has_begun = True
+        width = common_clock(self._met).width
+        if width and self._planned.width is None and _is_bar_of(width, first):
+            self._planned = replace(self._planned, width=width)
+            self._update(replace(self.schema, width=width))
+
+    def meet(self, source: Schema, replacing: Schema | None = None) -> None:
+        """Take on the clock of a stream that turns out to lie upstream."""
+        if source in self._met:
+            return
+        self._met = [each for each in self._met if each != replacing]
         self._met.append(source)
+        if self._planned.zones:
+            return
         clock = common_clock(self._met)
         if not (clock.timezone or clock.zones):
             clock = common_clock([clock, self._planned.becoming()])
-        if (schema := clock.becoming(self._planned)) != self.schema:
+        self._update(clock.becoming(self._planned))
+
+    def _update(self, schema: Schema) -> None:
+        if schema != self.schema:
             self.schema = schema
             self.observer.on_next(SchemaUpdate(schema))
 
@@ -195,10 +234,10 @@ class Outlet:
         self._whole, self._is_alone = whole, is_alone
         self._turn_at = 0.0
 
-    def announce(self, schema: Schema) -> None:
+    def announce(self, schema: Schema, replacing: Schema | None = None) -> None:
         self._sender = _Sender(schema)
         if self._inlet is not None:
-            self._inlet.meet(schema)
+            self._inlet.meet(schema, replacing)
 
     def on_burst(self, burst: Burst) -> None:
         observer, size = self._observer, len(burst)
@@ -225,7 +264,7 @@ class Outlet:
 
     def _pass_on(self, mark: Burst) -> None:
         if type(mark) is SchemaUpdate:
-            self.announce(mark.schema)
+            self.announce(mark.schema, self._sender.schema)
         elif type(mark) is Watermark and self._inlet and self._inlet.schema.watermarked:
             self._inlet.observer.on_next(mark)  # what lies between holds no event back
 

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, timedelta
+from numbers import Number
 from typing import Any
 
-from reactivex import ConnectableObservable, Observable
+from reactivex import ConnectableObservable
 
 from rxtrading.core.text import describe, printable
 
 _LONGEST_ARGUMENT = 80
 _MOST_ITEMS = 6
+_PLAIN = (str, Number, date, timedelta, type(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,16 @@ class Plan:
                 if stage.shares is not None:
                     multicasts.add(stage.shares)
 
+    def stock_functions(self) -> list[Any]:
+        """Return the functions in its stock operators, each after the number of its source."""
+        found: list[Any] = []
+        sources = 0
+        for stage in reversed(list(self.stages())):
+            sources += not stage.inputs
+            if stage.functions:
+                found += (f"after source {sources}", *stage.functions)
+        return found
+
     def why_unsavable(self) -> str | None:
         """Return why a run could not go on from saved state, naming the first stage at fault."""
         return next(filter(None, reversed([stage.unsavable for stage in self.stages()])), None)
@@ -91,17 +104,20 @@ def unplaced(call: Call | str) -> str:
 
 
 def _written(value: Any) -> str:
-    if isinstance(getattr(value, "plan", None), Plan) and isinstance(value, Observable):
-        return repr(value)
-    if isinstance(value, list | tuple):
+    """Return an argument as text. Any other object shows only its type: it may hold a secret."""
+    if type(value) in (list, tuple):
         items = [*map(_written, value[:_MOST_ITEMS]), *["..."] * (len(value) > _MOST_ITEMS)]
         return f"[{', '.join(items)}]"
-    if isinstance(value, Call):
+    if isinstance(value, Call) or isinstance(getattr(value, "plan", None), Plan):
         return str(value)
-    if isinstance(value, Observable) or value is ...:
+    if value is ...:
         return "..."
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    is_data = hasattr(type(value), "shape") or (isinstance(value, dict | set) and len(value) > 20)
-    text = f"<{type(value).__name__}>" if is_data else printable(describe(value))
+    is_ours = type(value).__module__.startswith("rxtrading.")
+    if not (
+        is_ours or isinstance(value, _PLAIN) or (callable(value) and hasattr(value, "__name__"))
+    ):
+        return f"<{type(value).__name__}>"
+    text = printable(repr(value) if isinstance(value, tuple) else describe(value))
     return text if len(text) <= _LONGEST_ARGUMENT else f"{text[: _LONGEST_ARGUMENT - 3]}..."

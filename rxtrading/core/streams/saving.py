@@ -1,9 +1,8 @@
 """The state of a subscription's parts as plain data, and the way back."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from rxtrading.core.errors import StateError
@@ -15,49 +14,55 @@ from rxtrading.core.state.migrations.parts import (
     migrate_state,
 )
 from rxtrading.core.state.plain import Decoder, Encoder
-from rxtrading.core.streams.plan import Plan, unplaced
+from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Part, Scope, log
 
 Saved = list[dict[str, Any]]
 
-_fingerprints: WeakKeyDictionary[Part, list[Fingerprint]] = WeakKeyDictionary()
+_fingerprints: WeakKeyDictionary[Part, tuple[list[Fingerprint], list[Fingerprint]]] = (
+    WeakKeyDictionary()
+)
 
 
 class PlanCheck(Part):
     """Answers for the stock and foreign stages of a plan whose state is to be saved."""
 
     def __init__(self, plan: Plan) -> None:
-        self.unsavable = plan.why_unsavable()
-        self._stages = list(plan.stages())
-
-    @cached_property  # taken once, since a run may change what a closure holds
-    def functions(self) -> list[Fingerprint]:
-        return [fingerprint(each) for stage in self._stages[::-1] for each in stage.functions]
+        self.plan, self.unsavable = plan, plan.why_unsavable()
 
     def why_unjoined(self) -> str | None:
         """Return what is wrong if the scope's sources are not those of the plan."""
-        planned = sum(not stage.inputs for stage in self._stages)
+        planned = sum(not stage.inputs for stage in self.plan.stages())
         if sum(part.is_source for part in self.scope.parts) == planned:
             return None
-        return unplaced("a source that is already shared, or that a stock operator subscribes to,")
+        return (
+            "a source is shared with another subscriber, or a stock operator subscribes to it. "
+            "Join the branches of a shared source with stock merge, before one checkpoint"
+        )
+
+
+class _Stateful(NamedTuple):
+    part: Part
+    parameters: list[Fingerprint]
+    """Its own, and those of the stateless parts just before it."""
+    stock: list[Fingerprint]
+    """Of the stock operators before it. A source answers for all those of its plan."""
 
 
 def save_state(scope: Scope) -> Saved:
-    """The state of every part, first operator first."""
+    """Return the state of every part, first operator first."""
     encoder = Encoder()  # one for all, since two parts may hold the same object
     with scope.lock:
-        saved = [
+        return [
             {
                 "part": part.signature,
                 "version": part.version,
                 "parameters": [list(each) for each in parameters],
+                "stock": [list(each) for each in stock],
                 "state": encoder.encode(part.save()),
             }
-            for part, parameters in _stateful(scope)
+            for part, parameters, stock in _stateful(scope)
         ]
-    if saved:
-        saved[0]["stock"] = [list(each) for each in _stock_functions(scope)]
-    return saved
 
 
 def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved state") -> None:
@@ -65,17 +70,17 @@ def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved stat
 
     def resume() -> None:
         check_savable(scope)
-        stateful, functions = list(_stateful(scope)), _stock_functions(scope)
+        stateful = list(_stateful(scope))
         if saved is not None:
-            parts = [part for part, _ in stateful]
+            parts = [each.part for each in stateful]
             entries = migrate_entries(saved, [part.signature for part in parts])
             _check_signatures(parts, entries, origin)
-            for (part, parameters), entry in zip(stateful, entries, strict=True):
+            for (part, parameters, stock), entry in zip(stateful, entries, strict=True):
                 comparable = comparable_parameters(part, entry, parameters)
                 _compare(*comparable, origin, f"in or before {part.signature}")
-            if saved and "stock" in saved[0]:  # no release has saved them
-                then = [Fingerprint(*each) for each in saved[0]["stock"]]
-                _compare(then, functions, origin, "in a stock operator")
+                if "stock" in entry:  # no release has saved them
+                    then = [Fingerprint(*each) for each in entry["stock"]]
+                    _compare(then, stock, origin, "in a stock operator")
             _restore(parts, entries)
 
     scope.before_opening(resume)
@@ -91,19 +96,20 @@ def refuse_unsavable(reason: str | None) -> None:
         raise StateError(f"this pipeline cannot be saved and resumed: {reason}")
 
 
-def _stock_functions(scope: Scope) -> list[Fingerprint]:
-    return [it for part in scope.parts if isinstance(part, PlanCheck) for it in part.functions]
-
-
-def _stateful(scope: Scope) -> Iterator[tuple[Part, list[Fingerprint]]]:
-    """Each part with state, with its parameters and those of the stateless ones just before it."""
+def _stateful(scope: Scope) -> Iterator[_Stateful]:
+    whole = next((part.plan for part in scope.parts if isinstance(part, PlanCheck)), Plan("none"))
     parameters: list[Fingerprint] = []
     for part in reversed(scope.parts):
         if part not in _fingerprints:  # taken once, since a run may change what a closure holds
-            _fingerprints[part] = list(map(fingerprint, part.parameters))
-        parameters += _fingerprints[part]
+            functions = (part.upstream or whole).stock_functions() if part.signature else ()
+            _fingerprints[part] = (
+                [*map(fingerprint, part.parameters)],
+                [*map(fingerprint, functions)],
+            )
+        own, stock = _fingerprints[part]
+        parameters += own
         if part.signature:
-            yield part, parameters
+            yield _Stateful(part, parameters, stock)
             parameters = []
 
 

@@ -16,6 +16,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.history import History
 from rxtrading.core.streams.input_checks import UnitCheck
 from rxtrading.core.streams.lifetime import Lifetime
+from rxtrading.core.streams.plan import Plan
 
 log = logging.getLogger("rxtrading")
 
@@ -33,7 +34,10 @@ class Part:
 
     scope: "Scope"
     """Set before `restore` and `open` are called."""
+    upstream: Plan | None = None
+    """The plan of a stage's input."""
     is_source = False
+    is_sink = False
     is_live = False
     """Whether it is a source that follows a feed."""
     signature: str | None = None
@@ -167,13 +171,9 @@ class Scope:
             self.saving.save()
 
     @property
-    def has_live_source(self) -> bool:
-        return any(part.is_live for part in self.parts)
-
-    @property
     def is_live(self) -> bool:
         """Whether a feed leads to it. Behind stock `merge`, that shows once the feed has begun."""
-        return self.run.history.is_live or self.has_live_source
+        return self.run.history.is_live or any(part.is_live for part in self.parts)
 
     @property
     def goes_on(self) -> bool:

@@ -10,6 +10,7 @@ from reactivex.scheduler import NewThreadScheduler, ScheduledItem
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError
+from rxtrading.core.streams.history import History
 from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.saving import PlanCheck
 from rxtrading.core.streams.scope import Scope
@@ -35,7 +36,9 @@ class SideInput:
         """
         self.scope = Scope(beside)
         self.scope.monitored = True  # the operator reports `scope.health`
-        self.scope.run = replace(self.scope.run, on_burst=[], on_inner_scope=[])
+        self.scope.run = replace(self.scope.run, history=History(), on_burst=[], on_inner_scope=[])
+        if beside is not None:
+            self.scope.run.history.before_reading = beside.run.history.before_reading
         self.has_ended = False
         self._steps = _Steps(on_change)
         self._error: Exception | None = None

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from reactivex import Observable, abc
@@ -46,7 +47,10 @@ class Stage(Part):
         return ()
 
     def rebind(self) -> None:
-        """Redo what `open` took from the schemas. They have changed before the first event."""
+        """Redo what was taken from the schemas. They have changed before the first event."""
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
 
 
 def operator(
@@ -66,6 +70,7 @@ def operator(
         ) -> abc.DisposableBase:
             stage = make_stage()
             stage.given, stage.schema = stream.schema, schema
+            stage.upstream = stream.plan
             scope.join(stage)
             link = _Link(stage, gives, observer)
             stage.scheduler = chosen(scheduler)

@@ -1,5 +1,6 @@
 """The user's word that a stock or foreign operator holds no state."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from reactivex import Observable
@@ -8,7 +9,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.streams import stock
 from rxtrading.core.streams.described import DescribedOperator
 from rxtrading.core.streams.plan import Call, Plan
-from rxtrading.core.streams.stream import Operator, as_stream
+from rxtrading.core.streams.stream import Operator, as_stream, of_events
 
 _T = TypeVar("_T")
 
@@ -35,6 +36,9 @@ def stateless(operator: Operator[_T]) -> Operator[_T]:
         result = as_stream(given.pipe(operator))
         functions = (call.name, *stock.values_in(operator)) if call else stock.values_in(operator)
         plan = Plan("stateless", (given.plan,), is_predictable=False, functions=functions)
-        return result.planned_as(plan)
+        if given.schema.width is None or result.schema.width is not None:
+            return result.planned_as(plan)
+        # Saved state is bound to its schema before any event could show that bars are still bars.
+        return of_events(result, replace(result.schema, width=given.schema.width), plan)
 
     return DescribedOperator(apply, Call("stateless", [call or operator]))

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 import reactivex as rx
 from reactivex import Observable, Subject
 from reactivex import operators as ops
+from reactivex.internal.utils import NotSet
 
 from rxtrading.core.streams.plan import Call
 from rxtrading.core.streams.pure import is_pure, over_bursts
@@ -133,7 +134,7 @@ def call_of(operator: Any) -> Call | None:
     if not _is_stock(operator) or _name(operator) == "compose":
         return None
     held = _variables(operator)
-    args = [each for each in held.get("args", ()) if each is not None]
+    args = [each for each in held.get("args", ()) if each is not None and each is not NotSet]
     return Call(f"ops.{_name(held.get('fun', operator))}", args)
 
 

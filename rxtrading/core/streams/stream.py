@@ -31,7 +31,12 @@ from rxtrading.core.streams.plan import Call, Plan, opaque, unplaced
 from rxtrading.core.text import describe
 
 _T = TypeVar("_T")
-_TAKE_AN_OBSERVABLE = ("to_frame", "performance")  # the public functions that may end a pipe
+_TAKE_AN_OBSERVABLE = (
+    "to_frame",
+    "performance",
+    "chart",
+    "merge",
+)  # the public functions that may end a pipe
 
 Operator = Callable[[Observable[Any]], Observable[_T]]
 """A function from observable to observable. A query is one too."""
@@ -78,33 +83,42 @@ class Stream(Observable[_T]):
         scheduler: abc.SchedulerBase | None = None,
     ) -> abc.DisposableBase:
         """Subscribe as RxPY does. With no `on_error`, an error on any thread is raised here."""
-        is_outermost = CurrentThreadScheduler.singleton().schedule_required()
-        is_last = is_outermost and not (
-            hasattr(on_next, "on_next") or isinstance(scheduler, Carrier)
-        )
+        is_operator = hasattr(on_next, "on_next") or isinstance(scheduler, Carrier)
+        is_last = not is_operator and CurrentThreadScheduler.singleton().schedule_required()
         events = self.events or through_outlet(self.bursts, self.schema, is_last=is_last)
         if is_last and all(it.is_predictable and len(it.inputs) < 2 for it in self.plan.stages()):
             scheduler = Carrier(None, scheduler, is_alone=True)
-        if on_error is not None or not is_last:
-            return events.subscribe(on_next, on_error, on_completed, scheduler=scheduler)
-        waiting, errors = [threading.get_ident()], []
+        if is_last and on_error is None:
+            return _raising_errors(events, on_next, on_completed, scheduler)
+        return events.subscribe(on_next, on_error, on_completed, scheduler=scheduler)
 
-        def raise_here(error: Exception) -> None:
-            errors.append(error)
-            if waiting in ([], [threading.get_ident()]):
-                raise error
 
-        subscription = events.subscribe(on_next, raise_here, on_completed, scheduler=scheduler)
-        waiting.clear()
-        if errors:
-            raise errors[0]
-        return subscription
+def _raising_errors(
+    events: Observable[Any], on_next: Any, on_completed: Any, scheduler: abc.SchedulerBase | None
+) -> abc.DisposableBase:
+    """Subscribe, and raise here an error that comes on a timer's thread meanwhile."""
+    caller, has_returned = threading.get_ident(), False
+    errors: list[Exception] = []
+
+    def on_error(error: Exception) -> None:
+        errors.append(error)
+        if has_returned or threading.get_ident() == caller:
+            raise error
+
+    subscription = events.subscribe(on_next, on_error, on_completed, scheduler=scheduler)
+    has_returned = True
+    if errors:
+        raise errors[0]
+    return subscription
 
 
 def _check_operator(value: object) -> None:
     """A value that is often taken for an operator says so in `_not_an_operator`."""
     if isinstance(mistake := getattr(value, "_not_an_operator", None), str):
         raise ParameterError(mistake)
+    if not callable(value):
+        advice = ": to join two, write merge(a, b)" * isinstance(value, Observable)
+        raise ParameterError(f"pipe takes operators, not {value!r:.60}{advice}")
     name = describe(value) if isinstance(value, FunctionType) else ""
     if getattr(sys.modules["rxtrading"], name, None) is value and name not in _TAKE_AN_OBSERVABLE:
         raise ParameterError(f"{name} makes an operator: call it, as in pipe({name}(...))")
@@ -154,8 +168,9 @@ def as_stream(source: Observable[_T], taker: object = "an operator") -> Stream[_
 def _source_for(data: object) -> str:
     if isinstance(data, str | os.PathLike):
         return "read_ticks(path).pipe(...) or read_bars(path)"
-    is_listed = isinstance(data, Iterable) and not hasattr(data, "columns")
-    return "from_iterable(events)" if is_listed else "from_frame(frame)"
+    if isinstance(data, Iterable) and not hasattr(data, "columns"):
+        return "from_iterable(events)"
+    return "from_frame(frame).pipe(...) for ticks, or for bars read_bars(frame)"
 
 
 def of_events(events: Observable[_T], schema: Schema, plan: Plan) -> Stream[_T]:
@@ -165,7 +180,8 @@ def of_events(events: Observable[_T], schema: Schema, plan: Plan) -> Stream[_T]:
 
 def _opaque(events: Observable[_T], call: Call | str, source: Stream[Any]) -> Stream[_T]:
     clock = source.schema.becoming()
-    sent = events if clock == Schema() else sent_as(events, clock)
+    known = replace(clock, width=source.schema.width)
+    sent = events if known == Schema() else sent_as(events, known)
     return of_events(sent, clock, opaque(call, source.plan))
 
 

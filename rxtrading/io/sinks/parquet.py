@@ -21,6 +21,7 @@ _GROUP_ROWS, _GROUP_BURSTS = 1 << 17, 1 << 12
 
 class ParquetWriter(Stage):
     across_symbols = "write_rows puts all symbols' rows in one place"
+    is_sink = True
     unsavable = "a Parquet file cannot be continued: write .csv, .csv.gz or .jsonl"
 
     def __init__(

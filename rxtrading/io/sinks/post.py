@@ -75,6 +75,7 @@ class _Poster(Stage):
 
     signature = "post()"  # without the URL, which is a secret and may be replaced
     across_symbols = "post sends all symbols' events in one order"
+    is_sink = True
 
     def __init__(
         self,

@@ -109,6 +109,7 @@ class _RowWriter(Stage):
 
     signature = "write_rows()"
     across_symbols = "write_rows puts all symbols' rows in one place"
+    is_sink = True
 
     def __init__(
         self,

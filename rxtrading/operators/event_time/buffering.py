@@ -121,6 +121,7 @@ class BufferingStage(Stage):
 
     def rebind(self) -> None:
         self.close()
+        super().rebind()
         self.open()
 
     def close(self) -> None:

@@ -104,6 +104,7 @@ class _WithTimeframe(KeyedScan):
         return Aggregation(self.named, self._longer)
 
     def rebind(self) -> None:
+        super().rebind()
         self.open()
 
     def open(self) -> None:

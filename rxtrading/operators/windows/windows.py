@@ -164,6 +164,8 @@ class _Windows(EventTimeScan):
         return Summarizer(shared, self.schema.becoming(self.given), self._shape.counted)
 
     def open(self) -> None:
+        if self._may_be_bars and self.given.events is None and self.given.width is not None:
+            self.field = "start"  # the width may have been learnt from the first event
         if self.unshared and self._shape.overlap >= _COSTLY_OVERLAP:
             log.warning(
                 "windows computes %s anew in each of the %s windows that hold an event: they "

@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 import reactivex as rx
 from reactivex import operators as ops
-from reactivex.scheduler import ThreadPoolScheduler
+from reactivex.scheduler import ImmediateScheduler, ThreadPoolScheduler
 
 import rxtrading as rt
 from rxtrading.core.columns import Columns, Watermark
 from rxtrading.core.schema import TICKS, Schema
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import as_stream, bursts_of, schema_of
+from rxtrading.indicators import moving
 from tests.core.streams.parts import NEW_YORK, dropping_the_scheduler, given, pass_through
 from tests.support import SAMPLE, collect
 
@@ -142,6 +143,45 @@ def test_days_are_the_sources_whatever_stands_between(query, recognition):
         ("2026-03-02T05:00:00.000", 2),
         ("2026-03-03T05:00:00.000", 3),
     ]
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        pass_through,
+        rt.stateless(pass_through),
+        ops.filter(bool),
+        lambda bars: rx.concat(bars, rx.empty()).pipe(ops.map(lambda bar: bar)),
+        lambda bars: rt.merge(rx.defer(lambda _: bars)),
+    ],
+    ids=["foreign", "stateless", "filter", "concat", "merge in time"],
+)
+def test_bars_keep_their_width_and_hours_whatever_stands_between(between, recognition):
+    ticks = rt.read_ticks(SAMPLE, timezone="America/New_York")
+    hourly, daily = (ticks.pipe(rt.bars(width, hours="XNYS")) for width in ("1h", "1d"))
+    two_hours = rt.windows(rt.tumbling("2h"), mean=moving("mean"))
+    rows = collect(hourly.pipe(between, two_hours))
+    assert rt.format_time(rows[0].start, "America/New_York").startswith("2026-03-02T09:30")
+    assert rows == collect(hourly.pipe(two_hours))
+    equity = rt.performance(daily.pipe(between, rt.backtest(1))).equity
+    assert str(equity.iloc[0, 0]).startswith("2026-03-02 00:00")
+
+
+def test_longer_timeframes_take_a_zone_that_is_learnt_late():
+    hourly = given(EVENING, schema=NEW_YORK).pipe(rt.bars("1h"))
+    yesterday = rt.with_timeframe("1d", last=rt.close)
+    rows = collect(rx.defer(lambda _: hourly).pipe(yesterday))
+    assert [row.last for row in rows] == [None, None, 2]
+
+
+@pytest.mark.parametrize("scheduler", [None, ImmediateScheduler()])
+def test_a_pipeline_inside_a_subscriber_keeps_its_own_days(scheduler):
+    days = []
+    inner = rx.from_iterable(EVENING).pipe(rt.bars("1d"))
+    given(batch(1), schema=ZONED).pipe(pass_through).subscribe(
+        lambda _: inner.subscribe(days.append, scheduler=scheduler)
+    )
+    assert [day.close for day in days] == [1, 3]
 
 
 def test_a_zone_that_is_learnt_late_reaches_frames_and_files(tmp_path, recognition):

@@ -1,5 +1,7 @@
 """What a plan shows, and what it lets a checkpoint accept."""
 
+import functools
+
 import pandas as pd
 import pytest
 import reactivex as rx
@@ -41,6 +43,7 @@ def test_streams_and_operators_print_as_their_plan():
 def test_a_plan_shows_no_secret_and_no_data():
     frame = pd.DataFrame({"symbol": "A", "time": [pd.Timestamp("2026-03-02")], "price": 1.0})
     posted = rt.from_frame(frame).pipe(rt.post("http://127.0.0.1:9/hook?token=secret"))
+    assert repr(rt.live(functools.partial(list, "secret"))) == "live(<partial>)"
     assert repr(posted) == "from_frame(<DataFrame>).pipe(post(...))"
     assert "secret" not in repr(
         rt.read_kafka("127.0.0.1:9", "t", settings={"sasl.password": "secret"})
@@ -50,7 +53,7 @@ def test_a_plan_shows_no_secret_and_no_data():
 @pytest.mark.parametrize(
     ("data", "advice"),
     [
-        (pd.DataFrame(), "from_frame(frame)"),
+        (pd.DataFrame(), "read_bars(frame)"),
         ([], "from_iterable(events)"),
         ("a.csv", "read_bars(path)"),
     ],
@@ -102,6 +105,18 @@ def test_a_checkpoint_compares_the_function_in_a_stock_operator(wrap, after, gro
     with pytest.raises(rt.StateError, match="<lambda> has changed, in a stock operator"):
         run(None, 100)
     assert run(None, 1)
+
+
+def test_a_checkpoint_refuses_a_stock_operator_that_has_moved(growing, tmp_path):
+    scale = ops.map(lambda tick: tick._replace(price=tick.price * 100))
+    mean, saving = rt.with_indicators(mean=rt.sma(3)), rt.checkpoint(tmp_path / "saved")
+    collect(growing(100).pipe(scale, mean, saving))
+    with pytest.raises(rt.StateError, match="in a stock operator"):
+        collect(growing().pipe(mean, scale, saving))
+    saving = rt.checkpoint(tmp_path / "merged")
+    collect(rx.merge(TICKS.pipe(scale), TICKS).pipe(saving))
+    with pytest.raises(rt.StateError, match="in a stock operator"):
+        collect(rx.merge(TICKS, TICKS.pipe(scale)).pipe(saving))
 
 
 def both_widths(ticks):
