@@ -40,8 +40,9 @@ def test_demo_and_run_work_outside_the_checkout(package, tmp_path):
     shutil.copytree(ROOT / "rxtrading", project / "rxtrading", ignore=lambda *_: ["__pycache__"])
     for name in PACKAGED:
         shutil.copy(ROOT / name, project)
-    venv.create(home, with_pip=True)
-    call(home / "bin/pip", "install", "--no-deps", package(project))
+    venv.create(home)  # this environment's pip installs into it, which saves installing another
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
+    call(*pip, "install", "--no-deps", package(project))
     shutil.rmtree(project)
     # The dependencies are borrowed from this environment, which saves their download.
     (packages,) = home.glob("lib/*/site-packages")

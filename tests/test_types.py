@@ -3,10 +3,11 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
-from tests.support import ROOT, environment
+from tests.support import ROOT, environment, need
 
 # After `#:` is a pattern for what mypy says of that line. It must say nothing of the others.
 SCRIPT = r"""
@@ -60,7 +61,7 @@ live(feed, max_waiting="many")  #: No overload variant
 
 @pytest.mark.slow
 def test_mypy_knows_the_types_in_a_users_script(tmp_path):
-    pytest.importorskip("mypy")
+    need(find_spec("mypy"), "the lint extra")
     (script := tmp_path / "script.py").write_text(SCRIPT)
     options = ["--strict", "--config-file=", "--follow-imports=silent", "--no-error-summary"]
     done = subprocess.run(
