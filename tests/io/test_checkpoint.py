@@ -80,10 +80,11 @@ def snapshot(folder):
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
-def wait_until(condition, process):
+def wait_until(condition, process, pause=0.001):
     deadline = time.monotonic() + 120
     while process.poll() is None and not condition():
         assert time.monotonic() < deadline
+        time.sleep(pause)
 
 
 def start(folder, *more):
@@ -112,7 +113,7 @@ def test_after_kills_at_random_moments_the_output_is_the_same(tmp_path, uninterr
             goal = max(share * len(uninterrupted), written(tmp_path) + 1)
             wait_until(lambda goal=goal: written(tmp_path) >= goal, process)
             if turn % 2:
-                wait_until(draft.exists, process)
+                wait_until(draft.exists, process, pause=0)
             else:
                 time.sleep(rng.uniform(0, 0.01))
             process.kill()

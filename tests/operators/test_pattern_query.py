@@ -276,6 +276,5 @@ def test_a_query_that_is_given_a_frame_says_what_to_write():
     call = r"""pattern_query("[[step]]\nwhen = 'close > 0'")"""
     with pytest.raises(ParameterError) as caught:
         pattern_query("[[step]]\nwhen = 'close > 0'")(pd.DataFrame())
-    assert str(caught.value) == (
-        f"{call} takes a stream, not a DataFrame: write from_frame(frame).pipe({call})"
-    )
+    assert str(caught.value).startswith(f"{call} takes a stream, not a DataFrame: write ")
+    assert f"from_frame(frame).pipe({call}) for ticks" in str(caught.value)

@@ -157,20 +157,21 @@ def as_stream(source: Observable[_T], taker: object = "an operator") -> Stream[_
     if isinstance(source, ConnectableObservable):
         return _multicast(source)
     if not isinstance(source, abc.ObservableBase):
+        piped = f".pipe({'...' if isinstance(taker, str) else taker})"
         raise ParameterError(
             f"{taker} takes a stream, not a {type(source).__name__}: "
-            f"write {_source_for(source)}.pipe({taker if taker != 'an operator' else '...'})"
+            f"write {_sources_for(source).replace('.pipe', piped)}"
         )
     plan = opaque(stock.name_of(source))
     return _recognised(source) or of_events(source, Schema(), plan)
 
 
-def _source_for(data: object) -> str:
+def _sources_for(data: object) -> str:
     if isinstance(data, str | os.PathLike):
-        return "read_ticks(path).pipe(...) or read_bars(path)"
+        return "read_bars(path).pipe for bars, or read_ticks(path).pipe for ticks"
     if isinstance(data, Iterable) and not hasattr(data, "columns"):
-        return "from_iterable(events)"
-    return "from_frame(frame).pipe(...) for ticks, or for bars read_bars(frame)"
+        return "from_iterable(events).pipe"
+    return "read_bars(frame).pipe for bars, or from_frame(frame).pipe for ticks"
 
 
 def of_events(events: Observable[_T], schema: Schema, plan: Plan) -> Stream[_T]:
