@@ -172,8 +172,7 @@ def test_a_process_pool_takes_an_expression_and_returns_its_values(method, tmp_p
     assert run_python(script).decode() == EXPECTED
 
 
-def test_cloudpickle_sends_a_scripts_steps_and_lambdas_by_value():
-    pytest.importorskip("pyspark")
+def test_cloudpickle_sends_a_scripts_steps_and_lambdas_by_value(with_spark):
     send = """
     import sys
     from pyspark import cloudpickle

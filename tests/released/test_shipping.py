@@ -1,7 +1,5 @@
 """A window that release daeaf1d left open on a Spark executor, from synthetic ticks, goes on."""
 
-import pytest
-
 from rxtrading import Tick, tumbling, windows
 from rxtrading.core.streams.feed import Feed
 from rxtrading.indicators import moving
@@ -9,8 +7,7 @@ from rxtrading.spark.shipping import received, shipped
 from tests.released import stored
 
 
-def test_a_shipped_query_goes_on_with_its_open_window():
-    pytest.importorskip("pyspark")
+def test_a_shipped_query_goes_on_with_its_open_window(with_spark):
     query = windows(tumbling("10s"), n=moving("count"), top=moving("max"), mean=moving("mean"))
     saved = stored("daeaf1d", "shipped_windows")  # after the prices 5 and 3
     with received(shipped(query)) as copy, Feed(copy, saved) as feed:
