@@ -1,6 +1,7 @@
 """The parser of CSV and other delimited text. pyarrow splits the cells."""
 
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from rxtrading.io.tables.time_columns import cast_times
 
 LARGE_BYTES = 128 << 20
 """The size of input from which the compiled parser repays the time that numba takes to load."""
+_SOONER_WITH_NUMBA = 32  # where an operator has loaded numba, the kernel adds little time
 _LARGE_LINES = 1_000_000  # the size of a pipe or a compressed file shows only as it is read
 _NEWLINE = ord("\n")
 _SURPLUS = "surplus field"
@@ -36,7 +38,7 @@ class CsvParser:
     """
 
     def __init__(self, header: Header, input_bytes: int = 0) -> None:
-        self._is_large = input_bytes >= LARGE_BYTES
+        self._input_bytes = input_bytes
         self._header, self._places = header, header.cells()
         self._delimiter = header.delimiter.encode()
         named = max((at for at, column in enumerate(header.names, 1) if column), default=1)
@@ -62,7 +64,7 @@ class CsvParser:
 
     def parse(self, block: TextBlock, decimal: str | None) -> Rows:
         """Return the rows of a block, without comments, empty rows and repeats of the header."""
-        if decimal == "." and self._types and (self._is_large or block.first > _LARGE_LINES):
+        if decimal == "." and self._types and self._is_worth_the_kernel(block):
             from rxtrading.io.tables._csv_kernel import parse_plain
 
             if columns := parse_plain(block.text, block.line_count, self._header):
@@ -82,6 +84,10 @@ class CsvParser:
         rows = self._read_even(block, {}) or self._read_uneven(block)
         rows.faults.update(self._other_headers(text, block.first))
         return self._without_headers(self._clean(rows, text, is_ascii))
+
+    def _is_worth_the_kernel(self, block: TextBlock) -> bool:
+        factor = _SOONER_WITH_NUMBA if "numba" in sys.modules else 1
+        return self._input_bytes * factor >= LARGE_BYTES or block.first > _LARGE_LINES
 
     def _clean(self, rows: Rows, block: bytes, is_ascii: bool) -> Rows:
         """Trim the cells, record the faults in them, and drop the rows that are empty."""

@@ -126,7 +126,7 @@ def test_the_parser_is_chosen_by_the_size_of_all_the_files_of_one_reader(tmp_pat
         (tmp_path / f"{day}.csv").write_text(f"symbol,time,price\nA,2026-03-0{day},1.5\n")
     blocks = []
     monkeypatch.setattr(_csv_kernel, "parse_plain", lambda block, *_: blocks.append(block))
-    monkeypatch.setattr(delimited, "LARGE_BYTES", 50)  # each file has 35
+    monkeypatch.setattr(delimited, "LARGE_BYTES", 50 * 32)  # each file has 35, and numba is loaded
     for _ in range(3):
         collect(read_ticks(tmp_path / "2.csv"))
     assert blocks == []
