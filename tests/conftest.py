@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from rxtrading.engine.compiler import machine
@@ -122,6 +123,21 @@ def us_topic(broker):
     done = cli("publish", *us_trades(), "--kafka", broker.address, "--to-topic", "us-trades")
     assert "2,793,812 events" in done.stderr
     return "us-trades"
+
+
+@pytest.fixture(scope="session")
+def thinned_trades(tmp_path_factory):
+    """The five real days, with each symbol's first and last trade of every minute.
+
+    They give the same closes and signals as all the trades, at the same times.
+    """
+    folder = tmp_path_factory.mktemp("thinned")
+    for path in us_trades():
+        day = pd.read_csv(path, dtype=str)
+        minutes = day.groupby([day.symbol, day.time.str[:16]])
+        kept = minutes.head(1).index.union(minutes.tail(1).index)
+        day.loc[kept].to_csv(folder / f"{path.name.partition('.')[0]}.csv", index=False)
+    return sorted(folder.iterdir())
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,13 @@ import time
 import reactivex as rx
 from reactivex import operators as ops
 
-from rxtrading import breakouts, from_iterable
+from rxtrading import breakouts, from_iterable, merge
 from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.harness import Result, interleaved
 from tests.support import collect
 
 TITLE = "Stock operators"
-EVENTS, FILTERED_EVENTS = 6_000_000, 1_000_000
+EVENTS, FILTERED_EVENTS, SLOW_EVENTS = 6_000_000, 1_000_000, 200_000
 
 
 def signals(ticks):
@@ -59,6 +59,33 @@ def filtering():
     )
 
 
+def merging():
+    batches = list(synthetic_batches(EVENTS))
+    odd, even = from_iterable(batches[::2]), from_iterable(batches[1::2])
+    entrants = {"direct": signals(from_iterable(batches)), "merged": signals(merge(odd, even))}
+    seconds = interleaved(entrants, clock=time.process_time)
+    yield Result(
+        "`breakouts` behind `rxtrading.merge` of alternate batches, against none",
+        f"{seconds['merged'] / seconds['direct']:.2f}× the time",
+    )
+
+
+def slow_path():
+    ticks, floor = from_iterable(list(synthetic_batches(SLOW_EVENTS))), 0
+    entrants = {
+        "whole": signals(ticks.pipe(ops.filter(lambda tick: tick.price > 0))),
+        "single": signals(ticks.pipe(ops.filter(lambda tick: tick.price > floor))),
+    }
+    seconds = interleaved(entrants, clock=time.process_time)
+    yield Result(
+        "The same with a filter that reads a variable, against one that does not",
+        f"{seconds['single'] / seconds['whole']:.1f}× the time "
+        f"({seconds['single'] / SLOW_EVENTS * 1e6:.1f} µs a tick)",
+    )
+
+
 def measure():
     yield from forwarding()
+    yield from merging()
     yield from filtering()
+    yield from slow_path()

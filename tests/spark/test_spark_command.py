@@ -22,7 +22,6 @@ from tests.support import (
     cli,
     environment,
     real_data,
-    us_trades,
 )
 
 pytestmark = [
@@ -100,10 +99,10 @@ def untidy_files(tmp_path):
     return paths
 
 
-def test_the_output_is_exact_after_the_whole_job_is_killed(spark, tmp_path):
+def test_the_output_is_exact_after_the_whole_job_is_killed(spark, thinned_trades, tmp_path):
     output, folder = tmp_path / "signals.csv", tmp_path / "checkpoint"
     options = ["--spark", CLUSTER, "--checkpoint", folder, "--output", output, "--challenge"]
-    command = [*RXTRADING, "run", *us_trades(), *options]
+    command = [*RXTRADING, "run", *thinned_trades, *options]
     env = environment(TMPDIR=str(tmp_path), SPARK_LOCAL_DIRS=str(tmp_path))
     with subprocess.Popen(command, env=env, start_new_session=True) as job:
         try:
@@ -113,16 +112,16 @@ def test_the_output_is_exact_after_the_whole_job_is_killed(spark, tmp_path):
     expected = real_data("us-trades", "expected-signals.csv").read_text()
     assert 1 < len(output.read_text().splitlines()) < len(expected.splitlines())
 
-    resumed = cli("run", *us_trades(), *options)
+    resumed = cli("run", *thinned_trades, *options)
     assert output.read_text() == expected
     read = int(resumed.stderr.split()[0].replace(",", ""))
-    days = [len(pd.read_csv(path, usecols=[0])) for path in us_trades()]
+    days = [len(pd.read_csv(path, usecols=[0])) for path in thinned_trades]
     assert read in {sum(days[done:]) for done in range(1, 5)}  # whole files, and not the first
 
-    again = cli("run", *us_trades(), *options)
+    again = cli("run", *thinned_trades, *options)
     assert (again.returncode, again.stderr.partition(" in ")[0]) == (0, "0 events")
-    assert_refused(cli("run", *us_trades()[1:], *options), 1, "give the same files")
-    assert_refused(cli("run", *us_trades(), *options, "--fast", 9), 1, "another pipeline")
+    assert_refused(cli("run", *thinned_trades[1:], *options), 1, "give the same files")
+    assert_refused(cli("run", *thinned_trades, *options, "--fast", 9), 1, "another pipeline")
     assert output.read_text() == expected
 
 

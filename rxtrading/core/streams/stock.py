@@ -22,7 +22,7 @@ ENABLED = True
 """The tests turn it off, to show that results stay the same."""
 
 Replace = Callable[[Any], Observable[Any]]
-Kind = Literal["selects", "maps", "forwards", "merges", "shares"]
+Kind = Literal["selects", "maps", "forwards", "merges", "shares", "empty"]
 
 
 class Stock(NamedTuple):
@@ -64,6 +64,8 @@ def _recognise(name: str, held: dict[str, Any]) -> Stock | None:
     if name == "multicast" and type(held["subject_factory"](None)) is Subject:
         branches = held["mapper"](held["source"].pipe(ops.share()))
         return Stock("maps", "ops.publish", (branches,), True)
+    if name == "empty":
+        return Stock("empty", "rx.empty")
     if name == "merge_all":
         return _merge(getattr(held["source"], "_subscribe", None))
     return _forwarding(name, held)

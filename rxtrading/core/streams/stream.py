@@ -207,10 +207,10 @@ def _recognised(
     plan = Plan(
         known.name if len(inputs) > 1 else f"{known.name}(...)",
         tuple(each.plan for each in inputs),
-        is_predictable=bool(inputs),
+        is_predictable=bool(inputs) or known.kind == "empty",
         functions=(known.name, *known.functions) if known.functions else (),
     )
-    if known.kind == "forwards":
+    if known.kind in ("forwards", "empty"):
         plan = replace(plan, unsavable=unplaced(known.name))
     elif not known.is_stateless:
         plan = replace(plan, unsavable=opaque(known.name, plan).unsavable)
@@ -221,7 +221,7 @@ def _recognised(
         schema = replace(inputs[0].schema, events=None, fields=None)
     elif known.kind == "shares":
         plan = replace(inputs[0].plan, connects_itself=True)
-    elif origin and not inputs:
+    elif origin and known.kind == "forwards" and not inputs:
         plan, schema = opaque(origin[0], origin[1].plan), origin[1].schema.becoming()
     # In a merge, feedback through a subject could cut in between two events of a burst.
     is_safe = known.kind != "merges" or all(each.is_predictable for each in plan.stages())

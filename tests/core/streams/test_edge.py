@@ -207,7 +207,7 @@ def test_where_two_zones_meet_days_need_a_zone(meet, recognition):
     assert collect(both.pipe(rt.bars("1d", timezone="UTC")))
 
 
-@pytest.mark.parametrize("behind", [ops.filter(lambda _: SAMPLE), ops.merge(rx.empty())])
+@pytest.mark.parametrize("behind", [ops.filter(lambda _: SAMPLE), ops.merge(rx.of())])
 def test_a_run_says_once_that_it_is_on_the_slow_path(behind, caplog, monkeypatch):
     monkeypatch.setattr("rxtrading.core.streams.edge._SLOW_EVENTS", 1000)
     collect(rt.read_ticks(SAMPLE).pipe(behind, rt.only_trades(), behind, rt.bars()))
