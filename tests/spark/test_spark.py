@@ -31,6 +31,7 @@ from rxtrading import (
     read_ticks,
     reorder,
     rolling,
+    stateless,
     to_frame,
     with_indicators,
     write_rows,
@@ -252,6 +253,12 @@ def test_bars_are_input_too(job):
         job.run(bars("1h"), schema)
 
 
+def test_an_operator_that_is_vouched_for_runs_on_the_executors(job):
+    job.add(pd.DataFrame({"symbol": ["IBM", "KO"], "time": OPEN, "price": [1.0, 2.0]}))
+    twice = stateless(operators.flat_map(lambda tick: [tick, tick]))
+    assert sorted(row["price"] for row in job.run(twice, "price double")) == [1, 1, 2, 2]
+
+
 def test_a_field_that_the_results_lack_is_named(job):
     job.add(pd.DataFrame({"symbol": ["IBM"], "time": OPEN, "price": 1.0}))
     with pytest.raises(Exception, match="the schema names 'mean', but the query's results have"):
@@ -279,6 +286,9 @@ def test_a_frame_that_will_not_do_is_refused_at_once(job, spark):
         (reorder("1s", across_symbols=True), "not keyed by symbol"),
         (compose(bars(), write_rows()), "all symbols' rows in one place"),
         (literal_breakouts(), "keeps its state in stock operators"),
+        (compose(operators.scan(max), bars()), "ops.scan.* may hold state"),
+        (compose(bars(), operators.pairwise()), "ops.pairwise.* may hold state"),
+        (operators.take(5), "ops.take.* may hold state"),
     ],
 )
 def test_a_query_that_cannot_be_sharded_is_refused_with_the_reason(with_spark, query, reason):

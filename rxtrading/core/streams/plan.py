@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from numbers import Number
-from typing import Any
-
-from reactivex import ConnectableObservable
+from typing import TYPE_CHECKING, Any
 
 from rxtrading.core.text import describe, printable
+
+if TYPE_CHECKING:  # `compute` loads this module, and has no use for RxPY
+    from reactivex import ConnectableObservable
 
 _LONGEST_ARGUMENT = 80
 _MOST_ITEMS = 6
@@ -43,7 +44,7 @@ class Plan:
     """Whether it emits only when it is pulled, or at once in answer to its `inputs`."""
     functions: tuple[Any, ...] = ()
     """The user's functions in a stock operator, which a checkpoint compares."""
-    shares: ConnectableObservable[Any] | None = None
+    shares: "ConnectableObservable[Any] | None" = None
     """The multicast through which several branches use one subscription to its input."""
     connects_itself: bool = True
 
