@@ -14,6 +14,7 @@ from reactivex import Observable
 
 from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark, part_of
 from rxtrading.core.errors import InputError, ParameterError, StateError
+from rxtrading.core.joining import joined
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
@@ -203,13 +204,13 @@ class _Input:
             return None
         first = self.pieces[0]
         count = (bisect_right if self.number <= number else bisect_left)(first.places, time)
-        if count:
-            self.released = int(first.places[count - 1])
+        if not count:
+            return None
+        self.released = int(first.places[count - 1])
         if count == len(first.places):
             return self.pieces.popleft()
-        if count:
-            self.pieces[0] = _part(first, slice(count, None))
-        return _part(first, slice(count)) if count else None
+        self.pieces[0] = _part(first, slice(count, None))
+        return _part(first, slice(count))
 
     def save(self) -> Any:
         progress = [int(self.reached), self.released, self.mark, self.symbols, self.behind]
@@ -386,9 +387,8 @@ def _in_order(pieces: list[_Piece], symbols: Symbols) -> Burst:
         placed = chain.from_iterable(zip(it.places, it.events, strict=True) for it in pieces)
         return [event for _, event in sorted(placed, key=itemgetter(0))]
     order = np.argsort(np.concatenate([piece.places for piece in pieces]), kind="stable")
-    codes = np.concatenate([symbols.translate(each.symbols, each.codes) for each in bursts])
-    arrays = {name: np.concatenate([it.arrays[name] for it in bursts]) for name in bursts[0].arrays}
-    return _columns(bursts[0].record, symbols, codes, arrays).take(order)
+    rows = joined(bursts, symbols)
+    return _columns(bursts[0].record, symbols, rows.codes, rows.arrays).take(order)
 
 
 def _layout(columns: Columns) -> tuple[Any, ...]:

@@ -56,9 +56,8 @@ class SideInput:
         stream = as_stream(source)
         self._check = PlanCheck(stream.plan)
         self.scope.join(self._check)
-        if stream.plan.why_unsavable() or not all(
-            it.connects_itself for it in stream.plan.stages()
-        ):
+        awaits_connect = not all(it.connects_itself for it in stream.plan.stages())
+        if self._check.unsavable or awaits_connect:
             with self.scope.subscribing():
                 self._subscription = stream.bursts.subscribe(
                     receive, end, end, scheduler=self._steps
