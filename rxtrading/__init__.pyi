@@ -25,6 +25,7 @@ from .apps.sectors.gics import read_gics as read_gics
 from .apps.sectors.records import Order as Order
 from .apps.sectors.records import SectorSlice as SectorSlice
 from .backtesting.backtest import backtest as backtest
+from .backtesting.backtest import portfolio as portfolio
 from .backtesting.performance import Performance as Performance
 from .backtesting.performance import performance as performance
 from .backtesting.sweep import sweep as sweep

@@ -1,51 +1,69 @@
-"""`backtest`, the operator that trades a position on paper."""
+"""`backtest` and `portfolio`, the operators that trade a position on paper."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
-from rxtrading.backtesting.fills import RESULTS, Accounts, Fill, FillRules
-from rxtrading.backtesting.position import FILL_SUFFIXES, TargetPosition
-from rxtrading.core.columns import Burst, Columns
-from rxtrading.core.errors import StateError
+from reactivex import Observable
+
+from rxtrading.backtesting.position import Value
+from rxtrading.backtesting.strategy import RESULTS, Fill, Funding, Strategy
+from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.core.columns import Burst
 from rxtrading.core.joining import joined
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.described import described
+from rxtrading.core.streams.described import DescribedOperator, described
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
-from rxtrading.core.text import describe_call
+from rxtrading.core.time import Duration
 from rxtrading.engine.fields import check_free
-from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
 
 RESULT_NAMES = [field.name for field in RESULTS]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BacktestSchema(Schema):
-    """The schema of a backtest's rows. It gives `performance` the rules and the position."""
+    """The schema of a strategy's rows. It gives `performance` the strategy."""
 
-    rules: FillRules
-    position: TargetPosition
+    strategy: Strategy
 
 
 @described
 def backtest(
-    position: Value, *, size: float = 10_000, cost_bps: float = 0, fill: Fill = "next_open"
+    position: Value,
+    *,
+    size: Value = 10_000,
+    stop: Value | None = None,
+    take: Value | None = None,
+    trail: Value | None = None,
+    limit: Value | None = None,
+    trigger: Value | None = None,
+    cost_bps: Value = 0,
+    fill: Fill = "next_open",
+    flat_at_close: bool = False,
 ) -> Operator[Row]:
     """Trade each symbol on paper. Each bar gains `target`, `units`, `fill_price`, `cost`, `pnl`.
 
         position   --0---1---1---0---0--|
         units      --0---0---10--10--0--|      backtest(position, size=1000), at a price of 100
 
+    The options from `position` to `cost_bps` are numbers, fields' names or expressions, which are
+    read at each close.
+
     Args:
-        position: An indicator, a field's name or a number, read at each close: 1 or `True` is
-            long, -1 short and 0 flat. No value is flat too, but of a field, a user's step or a
-            `where` with a `None` branch it is refused: add `.ffill()` or `.fill(0)`.
+        position: 1 or `True` is long, -1 short and 0 flat. No value is flat too, but of a field, a
+            user's step or a `where` with a `None` branch it is refused: add `.ffill()` or
+            `.fill(0)`.
         size: The money that a position of 1 buys.
+        stop: The loss in price from the entry at which a trade ends, as in `2 * atr(14)`.
+        take: The gain in price at which it ends.
+        trail: The distance from its best price at which it ends.
+        limit: Enter only at this price or better.
+        trigger: Enter only once the price reaches this.
         cost_bps: The cost of a fill, in hundredths of a percent of its value.
         fill: An order fills at the symbol's `"next_open"`, or at this bar's `"close"`.
+        flat_at_close: Hold nothing from one session to the next. The bars need `hours`.
 
     >>> from reactivex import of
     >>> from rxtrading import Bar
@@ -54,53 +72,101 @@ def backtest(
     >>> row = of(first, second).pipe(backtest(1, size=1000, cost_bps=10)).run()
     >>> row.units, row.cost, row.pnl
     (10.0, 1.0, 99.0)
+    >>> row = of(first, second).pipe(backtest(1, size=1000, take=4)).run()
+    >>> row.units, row.fill_price, row.pnl
+    (0.0, 104.0, 40.0)
     """
-    held, rules = TargetPosition.checked(position), FillRules.checked(size, cost_bps, fill)
+    orders = {"stop": stop, "take": take, "trail": trail, "limit": limit, "trigger": trigger}
+    rules: dict[str, Any] = {"fill": fill, "flat_at_close": flat_at_close, **orders}
+    return _Trading(Strategy.checked(position, size=size, cost_bps=cost_bps, **rules))
 
-    def gives(given: Schema) -> Schema:
-        check_bars("backtest", given, held.value, "start", "end", "close", rules.price_field)
-        check_free(RESULT_NAMES, given.names or ())
-        schema = given.adding(*RESULTS)
+
+@described
+def portfolio(
+    position: Value,
+    *,
+    size: Value = 1,
+    stop: Value | None = None,
+    take: Value | None = None,
+    trail: Value | None = None,
+    limit: Value | None = None,
+    trigger: Value | None = None,
+    cost_bps: Value = 0,
+    fill: Fill = "next_open",
+    flat_at_close: bool = False,
+    cash: float = 100_000,
+    max_gross: float = 1,
+    rebalance: Duration | None = None,
+    lot: float | None = None,
+    borrow_bps: float = 0,
+) -> Operator[Row]:
+    """Trade all symbols from one account. Each bar gains the fields of `backtest`, and `equity`.
+
+    It takes complete windows, as `across` does. Its other options are those of `backtest`.
+
+    Args:
+        size: The share of the equity that a position of 1 buys.
+        cash: The equity at the start.
+        max_gross: The most that orders may bring longs plus shorts to, as a multiple of the
+            equity. Orders that would pass it are all scaled down alike.
+        rebalance: A period, such as `"1w"` or `"1mo"`. Orders are made only at the start of each,
+            and bring every symbol back to its share.
+        lot: The units held are whole multiples of this, rounded toward 0.
+        borrow_bps: A year's charge on the value of shorts and on negative cash.
+
+    >>> from pandas import DataFrame
+    >>> from rxtrading import read_bars, to_frame
+    >>> days = DataFrame({"date": ["2026-03-02", "2026-03-03"], "open": 20, "close": [20, 22]})
+    >>> rows = read_bars(days, symbol_name="A").pipe(portfolio(1, cash=1000))
+    >>> to_frame(rows)[["units", "pnl", "equity"]].values.tolist()
+    [[0.0, 0.0, 1000.0], [50.0, 100.0, 1100.0]]
+    """
+    orders = {"stop": stop, "take": take, "trail": trail, "limit": limit, "trigger": trigger}
+    rules: dict[str, Any] = {"fill": fill, "flat_at_close": flat_at_close, **orders}
+    rules["funding"] = Funding.checked(cash, max_gross, rebalance, lot, borrow_bps)
+    return _Trading(Strategy.checked(position, size=size, cost_bps=cost_bps, **rules))
+
+
+def strategy_of(candidate: object) -> Strategy | None:
+    """Return the strategy of an operator that `backtest` or `portfolio` made, or else `None`."""
+    made = candidate.operator if isinstance(candidate, DescribedOperator) else None
+    return made.strategy if isinstance(made, _Trading) else None
+
+
+@dataclass(frozen=True)
+class _Trading:
+    """The operator of a strategy."""
+
+    strategy: Strategy
+
+    def __call__(self, source: Observable[Any]) -> Observable[Row]:
+        return operator(lambda: _TradingStage(self.strategy), self._gives)(source)
+
+    def _gives(self, given: Schema) -> Schema:
+        self.strategy.check_input(given)
+        check_free([field.name for field in self.strategy.results], given.names or ())
+        schema = given.adding(*self.strategy.results)
         kept = {field.name: getattr(schema, field.name) for field in fields(Schema)}
-        return BacktestSchema(**kept, rules=rules, position=held)
-
-    return operator(lambda: _Backtest(held, rules), gives)
+        return BacktestSchema(**kept, strategy=self.strategy)
 
 
-class _Backtest(ValueStage):
-    def __init__(self, position: TargetPosition, rules: FillRules) -> None:
-        super().__init__([position.value], "the position")
-        self.signature = describe_call("backtest", position.value, **rules._asdict())
-        self.reads = {*self.reads, "close"}
-        self._rules, self._missing = rules, position.missing
-
-    @cached_property
-    def _accounts(self) -> Accounts:
-        return Accounts(self._rules, self._missing, self)
+class _TradingStage(StrategyStage):
+    def __init__(self, strategy: Strategy) -> None:
+        super().__init__([strategy])
+        self.signature = strategy.signature
+        self._result_names = [field.name for field in strategy.results]
 
     def take(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
-        check_free(RESULT_NAMES, bars.arrays)
-        self._rules.check_opens(bars, self.scope.run.lacking)
-        ((positions, error),) = self.values(bars)
-        results, refusal = self._accounts.trade(bars, positions)
-        if error := refusal or error:
-            bars = bars.take(slice(results.shape[1]))
-        added = dict(zip(RESULT_NAMES, results, strict=True))
-        yield Columns(Row, bars.symbols, bars.codes, bars.arrays | added)
+        check_free(self._result_names, bars.arrays)
+        ((traded, error),) = self.trade(bars)
+        yield traded
         if error is not None:
             raise error
 
     def save(self) -> Any:
-        accounts = self._accounts.save(len(self.symbols))
-        return {"position": super().save(), "accounts": accounts, "missing": self._missing}
+        return {"position": super().save()} | self.simulators[0].save(len(self.symbols))
 
     def restore(self, state: Any) -> None:
-        if (then := state["missing"]) in FILL_SUFFIXES and then != self._missing:
-            raise StateError(
-                f"{self.signature} was saved with {FILL_SUFFIXES[then]}: add that again"
-            )
-        if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
-            self._missing = "unclear"
+        self.simulators[0].restore(state)
         super().restore(state["position"])
-        self._accounts.restore(state["accounts"])

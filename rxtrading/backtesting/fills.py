@@ -1,128 +1,84 @@
-"""The fill rules that turn positions into orders, and each symbol's account."""
+"""What the simulator gives: bars with their results, and the fills behind those."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.position import Missing
 from rxtrading.core.columns import Columns
-from rxtrading.core.errors import InputError, check_choice, check_number, check_positive
-from rxtrading.core.joining import floats_of, times_of
-from rxtrading.core.schema import Field
-from rxtrading.core.streams.stage import Stage
-from rxtrading.core.time import format_time
+from rxtrading.core.records import Row
 
-Fill = Literal["next_open", "close"]
-DELAYED_ORDERS = "orders put off by a bar with no open"
+REASONS = ("signal", "stop", "trail", "take", "close", "delisted", "ruin", "returned")
+"""Why units changed. `returned` is no fill: it books the gap of a symbol that was only suspended,
+on the units `before` that were closed as `delisted`."""
+SIGNAL, STOP, TRAIL, TAKE, SESSION_CLOSE, DELISTED, RUIN, RETURNED = range(len(REASONS))
 
-RESULTS = (
-    Field("target"),
-    Field("units"),
-    Field("fill_price", role="price"),
-    Field("cost"),
-    Field("pnl"),
+# One fill takes the units from `before` to `units`, and never past 0: a reversal is two fills.
+# `pnl` is its row's, up to and with this fill. `scaled` is whether `max_gross` cut it down.
+FILL = np.dtype(
+    [
+        ("row", "i8"),
+        *((name, "f8") for name in ("price", "before", "units", "cost", "pnl")),
+        ("slot", "i4"),
+        *((name, "u1") for name in ("reason", "scaled", "at_close", "has_bar")),
+    ]
 )
 
 
-class FillRules(NamedTuple):
-    """How much is traded, at which price, and at what cost."""
+class TradedBars(Columns):
+    """A burst of a strategy's rows. A row shows only its last fill, so it carries them all."""
 
-    size: float
-    cost_bps: float
-    fill: Fill
+    __slots__ = ("fills", "levels", "origins")
 
-    @classmethod
-    def checked(cls, size: float, cost_bps: float, fill: Fill) -> "FillRules":
-        check_choice("fill", fill, ("next_open", "close"))
-        return cls(check_positive("size", size), check_number("cost_bps", cost_bps, 0), fill)
+    fills: NDArray[Any]
+    """Of `FILL`, by row and then in the order in which they were made."""
+    levels: NDArray[np.float64] | None
+    """Each row's stop or trail, whichever is nearer, and its take, if the strategy has any."""
+    origins: NDArray[np.intp] | None
+    """If rows were added for symbols with no bar: for each row, its given bar or the one before."""
 
-    @property
-    def price_field(self) -> str:
-        return "close" if self.fill == "close" else "open"
-
-    def check_opens(self, bars: Columns, lacking: dict[str, str]) -> None:
-        """Refuse to fill at the opens of a file that has none."""
-        reason = self.fill == "next_open" and lacking.get("open")
-        if reason and np.isnan(floats_of(bars, "open")).all():  # a stock `map` may supply them
-            raise InputError(f'orders fill at the open, unless given fill="close", but {reason}')
+    def take(self, rows: slice | NDArray[Any]) -> Any:
+        return Columns(self.record, self.symbols, self.codes, self.arrays).take(rows)
 
 
-class Accounts:
-    """Each symbol's target, units and latest close."""
+def traded_bars(
+    bars: Columns,
+    results: dict[str, NDArray[np.float64]],
+    fills: NDArray[Any],
+    levels: NDArray[np.float64] | None,
+) -> TradedBars:
+    """Return the bars with their results, and a row for each fill of a symbol that had no bar."""
+    traded = TradedBars(Row, bars.symbols, bars.codes, bars.arrays | results)
+    if (fills["row"][1:] < fills["row"][:-1]).any():
+        fills = fills.take(np.argsort(fills["row"], kind="stable"))
+    traded.fills, traded.levels, traded.origins = fills, levels, None
+    if not fills["has_bar"].all():
+        _add_rows(traded)
+    return traded
 
-    def __init__(self, rules: FillRules, missing: Missing, stage: Stage) -> None:
-        from rxtrading.backtesting import _fills_kernel  # loads numba
 
-        self._rules, self._missing, self._kernel = rules, missing, _fills_kernel
-        self._timezone, self._scope = stage.given.timezone, stage.scope
-        self._accounts = np.zeros(0, _fills_kernel.ACCOUNT)
-
-    def trade(
-        self, bars: Columns, positions: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], InputError | None]:
-        """Return an array for each of `RESULTS`, and the error that cut them short, if any."""
-        self._grow(len(bars.symbols))
-        size, cost_bps, fill = self._rules
-        results = np.empty((len(RESULTS), len(positions)))
-        done, fault, delayed = self._kernel.fill_orders(
-            bars.codes[: len(positions)],
-            times_of(bars, "start"),
-            times_of(bars, "end"),
-            floats_of(bars, self._rules.price_field),
-            floats_of(bars, "close"),
-            positions,
-            size,
-            cost_bps,
-            fill == "close",
-            self._missing == "ffill",
-            self._missing == "unclear",
-            self._accounts,
-            results,
-        )
-        if delayed:
-            self._scope.health.counts[DELAYED_ORDERS] += delayed
-        if not fault:
-            return results, None
-        (bar,) = bars.take(slice(done, done + 1))
-        which = f"the bar of {bar.symbol!r} from {format_time(bar.start, self._timezone)}"
-        problem = self._describe(fault, bar, positions[done], bars.codes[done])
-        return results[:, :done], InputError(f"backtest cannot trade {which}: {problem}")
-
-    def save(self, symbol_count: int) -> dict[str, NDArray[Any]]:
-        self._grow(symbol_count)
-        return {
-            name: self._accounts[name][:symbol_count] for name in self._kernel.ACCOUNT.names or ()
-        }
-
-    def restore(self, saved: dict[str, NDArray[Any]]) -> None:
-        self._grow(len(saved["end"]))
-        for name, values in saved.items():
-            self._accounts[name][: len(values)] = values
-
-    def _grow(self, symbol_count: int) -> None:
-        if symbol_count > len(self._accounts):
-            added = np.zeros(max(symbol_count, len(self._accounts)), self._accounts.dtype)
-            added["end"] = np.iinfo(np.int64).min
-            self._accounts = np.concatenate([self._accounts, added])
-
-    def _describe(self, fault: int, bar: Any, position: float, slot: int) -> str:
-        if fault == self._kernel.OUT_OF_ORDER:
-            end = format_time(self._accounts["end"][slot], self._timezone)
-            return (
-                f"it comes after one that ends at {end}, and each symbol's bars must come once, "
-                "in time order"
-            )
-        if fault == self._kernel.UNCLEAR_POSITION:
-            return (
-                "the position has no value here, which may mean as before, or flat. Say which: "
-                'add .ffill() or .fill(0) to it, as in field("position").ffill()'
-            )
-        if fault == self._kernel.INFINITE_POSITION:
-            return f"the position is {position}, and must be a finite number or None"
-        if fault == self._kernel.BAD_FILL_PRICE:
-            name = self._rules.price_field
-            if name == "open" and bar.open is None:
-                return 'an order would fill at its open, and there is none: give fill="close"'
-            return f"an order would fill at its {name}, {bar[name]}, which must be above zero"
-        return f"its close, {bar.close}, and the position give no finite pnl"
+def _add_rows(traded: TradedBars) -> None:
+    """Give each fill with no bar a row after its window's last, to which it points so far."""
+    names, has_bar = traded.symbols.names, traded.fills["has_bar"] > 0
+    given, own = traded.fills[has_bar], traded.fills[~has_bar]
+    own = own[sorted(range(len(own)), key=lambda at: (own["row"][at], names[own["slot"][at]]))]
+    before = own["row"] + 1
+    known = dict.fromkeys(("open", "high", "low", "close", "fill_price"), own["price"])
+    known |= dict.fromkeys(("volume", "target", "units"), np.zeros(len(own)))
+    known |= {"cost": own["cost"], "pnl": own["pnl"]}
+    arrays = {}
+    for name, array in traded.arrays.items():
+        if name in ("start", "end", "time", "equity"):
+            arrays[name] = np.insert(array, before, array[own["row"]])
+        elif name in known or array.dtype.kind == "f":
+            arrays[name] = np.insert(array.astype(np.float64), before, known.get(name, np.nan))
+        else:
+            arrays[name] = np.insert(array.astype(object), before, None)  # type: ignore[call-overload]
+    traded.origins = np.insert(np.arange(len(traded)), before, own["row"])
+    traded.arrays, traded.codes = arrays, np.insert(traded.codes, before, own["slot"])
+    if traded.levels is not None:
+        traded.levels = np.insert(traded.levels, before, np.nan, axis=1)
+    given["row"] += np.searchsorted(before, given["row"], "right")
+    own["row"] = before + np.arange(len(own))
+    fills = np.concatenate([given, own])
+    traded.fills = fills.take(np.argsort(fills["row"], kind="stable"))

@@ -27,7 +27,7 @@ class Ledger:
 
     def __init__(self, bursts: Sequence[Burst], schema: Schema, options: StatsOptions) -> None:
         self._bursts, self.schema = bursts, schema
-        self.rules = schema.rules if isinstance(schema, BacktestSchema) else None
+        self.strategy = schema.strategy if isinstance(schema, BacktestSchema) else None
         rows = joined(bursts, Symbols(), ("start", "end", "open", *_TALLIED))
         self._order = end_order(rows, schema, options.timezone, "performance")
         self._rows = rows = rows.take(self._order)
@@ -38,7 +38,7 @@ class Ledger:
         self.is_last = marks > 0
         """Which rows are the last of their end time. The equity table has a row for each."""
         columns = [floats_of(rows, name) for name in _TALLIED]
-        capital = options.capital_for(rows, self.rules.size if self.rules else 0.0)
+        capital = options.capital_for(rows, self.strategy.terms["size"] if self.strategy else 0.0)
         tally = Tally(capital, len(rows.symbols))
         closed = tally.add(rows.codes, *columns, marks, listing=len(rows))
         self.stats = tally.stats(options.days_per_year_for(days, schema.width))
@@ -96,7 +96,7 @@ class Ledger:
 
     def _fill_time(self, fills: Columns) -> str:
         """Return the name of the field that holds the time at which an order filled."""
-        if self.rules is not None:
-            return "end" if self.rules.fill == "close" else "start"
+        if self.strategy is not None:
+            return "end" if self.strategy.fill == "close" else "start"
         at_open = np.array_equal(floats_of(fills, "fill_price"), floats_of(fills, "open"))
         return "start" if at_open else "end"

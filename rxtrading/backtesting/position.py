@@ -1,17 +1,26 @@
-"""The position that a backtest trades, and the meaning of a bar on which it has no value."""
+"""The position and the other values that a strategy reads, and what it means to have none."""
 
 from numbers import Real
 from types import BuiltinFunctionType
 from typing import Any, Literal, NamedTuple
 
-from rxtrading.core.errors import ParameterError, check_number
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError, ParameterError, check_number
 from rxtrading.core.streams.described import DescribedOperator
 from rxtrading.core.text import describe
+from rxtrading.core.time import format_time
 from rxtrading.engine import arithmetic
+from rxtrading.engine.columnar import Column, as_floats, as_list
 from rxtrading.engine.expression import Indicator, enclosed, graph_of
 from rxtrading.engine.graph import Node
-from rxtrading.operators.base.indicator_stage import Value, checked_value
+from rxtrading.operators.base.indicator_stage import checked_value
 
+Value = Indicator | str | float
+"""An expression, a field's name or a number."""
+Floats = NDArray[np.float64]
 Missing = Literal["flat", "ffill", "fill", "unclear"]
 FILL_SUFFIXES = {"ffill": ".ffill()", "fill": ".fill(0)"}
 
@@ -38,16 +47,7 @@ class TargetPosition(NamedTuple):
     def checked(cls, position: Any) -> "TargetPosition":
         if isinstance(position, Real):
             return cls(check_number("position", float(position)), "flat")
-        if isinstance(position, DescribedOperator):
-            raise ParameterError(
-                "a position is an indicator, as ema(5) > ema(20), and not an operator"
-            )
-        if hasattr(position, "shape"):
-            raise ParameterError(
-                f"a position is not a {type(position).__name__}: make it a column of the bars, as "
-                'in read_bars(frame.assign(signal=...), keep=["signal"]).pipe(backtest("signal"))'
-            )
-        value = checked_value(position)
+        value = checked_series("position", position)
         if isinstance(value, str):
             return cls(value, "unclear")
         node = graph_of(value)
@@ -55,6 +55,38 @@ class TargetPosition(NamedTuple):
             inner = node.arguments[0]
             return cls(checked_value(Indicator(inner, (), *inner.shown)), filling)
         return cls(value, "unclear" if _has_ambiguous_gaps(node) else "flat")
+
+
+def checked_series(name: str, value: Any) -> Indicator | str:
+    """Return an option that is no number, as an indicator or a field's name."""
+    if isinstance(value, DescribedOperator):
+        example = ", as ema(5) > ema(20)," * (name == "position")
+        raise ParameterError(f"a {name} is an indicator{example} and not an operator")
+    if hasattr(value, "shape"):
+        call = '"signal"' if name == "position" else f'position, {name}="signal"'
+        raise ParameterError(
+            f"a {name} is not a {type(value).__name__}: make it a column of the bars, as "
+            f'in read_bars(frame.assign(signal=...), keep=["signal"]).pipe(backtest({call}))'
+        )
+    if value is None and name != "position":
+        raise ParameterError(f"{name} must be a number, a field's name or an expression, not None")
+    return checked_value(value)
+
+
+def numbers_of(
+    name: str, column: Column | NDArray[Any], bars: Columns, first: int = 0
+) -> tuple[Floats, InputError | None]:
+    """Return an option's values for the bars from `first` on, up to any that is no number."""
+    values: Any = floats if (floats := as_floats(column)) is not None else as_list(column)
+    if isinstance(values, list) or values.dtype.kind not in "biuf":
+        for row, value in enumerate(values):
+            if not (value is None or isinstance(value, Real | np.bool_)):
+                (bar,) = bars.take(slice(first + row, first + row + 1))
+                return np.array(values[:row], np.float64), InputError(
+                    f"the {name} must be a number or None, and for the bar of {bar.symbol!r} from "
+                    f"{format_time(bar.start)} it is {value!r:.60}"
+                )
+    return np.ascontiguousarray(values, np.float64), None
 
 
 def _fill_method(node: Node) -> Missing | None:

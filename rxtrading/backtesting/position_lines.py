@@ -28,7 +28,7 @@ def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     """Add a field for each line, named by its formula. Lines that are compared share a panel."""
     if not (isinstance(schema, BacktestSchema) and len(rows)):
         return rows, schema
-    if not isinstance(position := schema.position.value, Indicator):
+    if not isinstance(position := schema.strategy.position.value, Indicator):
         return rows, schema
     compared = _comparisons(graph_of(position))
     lines = {repr(line): line for sides in compared for line in sides}
@@ -39,7 +39,7 @@ def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
     )
     found = joined(run_to_end(again)[0], rows.symbols)
     targets = floats_of(found, _POSITION)
-    if schema.position.missing == "flat":
+    if schema.strategy.position.missing == "flat":
         targets = np.nan_to_num(targets)
     if not (np.isnan(targets) | (targets == floats_of(rows, "target"))).all():
         return rows, schema  # a later operator dropped rows, so these are not the lines that traded

@@ -106,10 +106,10 @@ def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
         first, last = (figures.moment(time, zone, form) for time in span)
         lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
     if isinstance(schema, BacktestSchema):
-        size, cost_bps, fill = schema.rules
+        size, cost_bps, fill = map(schema.strategy.options.get, ("size", "cost_bps", "fill"))
         lines.append(
-            f"Position {printable(str(schema.position))}, of {size:,.12g} a symbol, filled at "
-            f"the {fill.replace('_', ' ')} for {cost_bps:g} bps"
+            f"Position {printable(str(schema.strategy.position))}, of {size:,.12g} a symbol, "
+            f"filled at the {fill.replace('_', ' ')} for {cost_bps:g} bps"
         )
     return lines
 

@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.fills import Accounts, Fill, FillRules
-from rxtrading.backtesting.position import TargetPosition
+from rxtrading.backtesting.market import Market
+from rxtrading.backtesting.position import Value
+from rxtrading.backtesting.simulator import Simulator
 from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks
+from rxtrading.backtesting.strategy import Fill, Strategy
+from rxtrading.backtesting.strategy_stage import StrategyStage
 from rxtrading.backtesting.tally import STATS, Stats, Tally
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import (
@@ -33,7 +36,6 @@ from rxtrading.engine.cross_section import whole_windows
 from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import run_to_end
-from rxtrading.operators.base.indicator_stage import Value, ValueStage, check_bars
 
 MAX_COMBINATIONS = 100_000
 
@@ -71,7 +73,8 @@ def sweep(
     if not isinstance(bars, Observable):
         raise ParameterError(f"sweep takes bars, as read_bars gives, not {type(bars).__name__}")
     pandas, schema = require_extra("pandas"), schema_of(bars)
-    rules = FillRules.checked(size, cost_bps, fill)
+    rules = {"size": size, "cost_bps": cost_bps, "fill": fill}
+    Strategy.checked(0, **rules)
     options = StatsOptions.checked(capital, days_per_year, timezone)
     split_time = None if split is None else _parse_split(split, timezone or schema.timezone)
     combinations = _combinations(grid)
@@ -80,11 +83,11 @@ def sweep(
     ]
     check_free(grid, names)
     _check_strategy(strategy, combinations[0])
-    positions = [_position(strategy, parameters) for parameters in combinations]
-    values = (position.value for position in positions)
-    check_bars("sweep", schema, *values, "start", "end", "close", rules.price_field)
+    strategies = [_strategy(strategy, parameters, rules) for parameters in combinations]
+    for each in strategies:
+        each.check_input(schema, "sweep")
 
-    swept = operator(lambda: _Sweep(positions, combinations, rules, options, split_time))(bars)
+    swept = operator(lambda: _Sweep(strategies, combinations, options, split_time))(bars)
     (rows,), _ = run_to_end(swept)
     counts = {name for name in names if name.endswith("trades")}
     stats = pandas.DataFrame(rows, columns=names, dtype=float).astype(dict.fromkeys(counts, int))
@@ -133,9 +136,9 @@ def _check_strategy(strategy: Callable[..., Value], parameters: dict[str, Any]) 
         ) from None
 
 
-def _position(strategy: Callable[..., Value], parameters: dict[str, Any]) -> TargetPosition:
+def _strategy(strategy: Callable[..., Value], parameters: dict[str, Any], rules: Any) -> Strategy:
     try:
-        return TargetPosition.checked(strategy(**parameters))
+        return Strategy.checked(strategy(**parameters), **rules)
     except ParameterError as error:
         raise _in_combination(error, parameters) from None
 
@@ -145,19 +148,17 @@ def _in_combination(error: RxTradingError, parameters: dict[str, Any]) -> RxTrad
 
 
 @dataclass(eq=False)
-class _Sweep(ValueStage):
+class _Sweep(StrategyStage):
     """The stage of `sweep`. It holds all bars, to sort them, but only totals per combination."""
 
-    positions: Sequence[TargetPosition]
+    strategies: Sequence[Strategy]
     combinations: list[dict[str, Any]]
-    rules: FillRules
     options: StatsOptions
     split_time: int | None
 
     def __post_init__(self) -> None:
-        super().__init__([position.value for position in self.positions], "the position")
+        super().__init__(self.strategies)
         self.signature = "sweep"
-        self.reads = {*self.reads, "close"}
         self._bursts: list[Burst] = []
 
     def take(self, burst: Burst) -> Iterable[Burst]:
@@ -167,20 +168,19 @@ class _Sweep(ValueStage):
     def finish(self) -> Iterator[Burst]:
         yield from super().finish()
         bars, self._bursts = joined(self._bursts, self.symbols), []
-        self.rules.check_opens(bars, self.scope.run.lacking)
         timezone = self.options.timezone
         if len(bars):  # refuse bars out of order, as `backtest` does, before they are sorted
-            _, refusal = Accounts(self.rules, "flat", self).trade(bars, np.zeros(len(bars)))
+            flat = Strategy.checked(0, size=1, cost_bps=0, fill="close")
+            simulator = Simulator(flat, self.given, self.scope)
+            market = Market(bars, self.given, None)
+            _, refusal = simulator.trade(market, {"position": np.zeros(1)}, {}, len(bars))
             if refusal is not None:
                 raise refusal
         bars = bars.take(end_order(bars, self.given, timezone, "sweep"))
         days = days_of(bars, self.given, timezone, "sweep")
-        capital = self.options.capital_for(bars, self.rules.size)
+        capital = self.options.capital_for(bars, self.strategies[0].terms["size"])
         days_per_year = self.options.days_per_year_for(days, self.given.width)
-        books = [
-            (Accounts(self.rules, position.missing, self), Tally(capital, len(self.symbols)))
-            for position in self.positions
-        ]
+        books = [Tally(capital, len(self.symbols)) for _ in self.strategies]
         stats: list[list[Stats]] = [[] for _ in books]
         for chosen in self._samples(days):
             part, marks = bars.take(chosen), period_marks(days.take(chosen))
@@ -188,7 +188,7 @@ class _Sweep(ValueStage):
             keys = self.windows.due_times(part) if self.windows else np.arange(len(part))
             for rows in whole_windows(keys, step):
                 self._trade(part.take(rows), marks[rows], books)
-            for found, (_, tally) in zip(stats, books, strict=True):
+            for found, tally in zip(stats, books, strict=True):
                 found.append(tally.stats(days_per_year))
                 tally.start_new_period()
         yield [[value for part in parts for value in part.values()] for parts in stats]
@@ -207,15 +207,12 @@ class _Sweep(ValueStage):
             )
         return [~out, out]
 
-    def _trade(self, bars: Columns, marks: Any, books: list[tuple[Accounts, Tally]]) -> None:
-        closes = floats_of(bars, "close")
-        for (positions, error), (accounts, tally), parameters in zip(
-            self.values(bars), books, self.combinations, strict=True
+    def _trade(self, bars: Columns, marks: Any, books: list[Tally]) -> None:
+        for (traded, error), tally, parameters in zip(
+            self.trade(bars), books, self.combinations, strict=True
         ):
             # All combinations run as one graph, so a step's error belongs to none in particular.
-            if isinstance(error, StepError):
-                raise error
-            results, refusal = accounts.trade(bars, positions)
-            if error := refusal or error:
-                raise _in_combination(error, parameters)
-            tally.add(bars.codes, closes, *results[1:], marks)
+            if error is not None:
+                raise error if isinstance(error, StepError) else _in_combination(error, parameters)
+            names = ("close", "units", "fill_price", "cost", "pnl")
+            tally.add(bars.codes, *(floats_of(traded, name) for name in names), marks)

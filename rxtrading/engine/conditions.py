@@ -1,5 +1,7 @@
 """Indicators that choose, cross and hold."""
 
+from dataclasses import replace
+
 from rxtrading.core.errors import ParameterError
 from rxtrading.engine.arithmetic import choose, no_state
 from rxtrading.engine.define import built_in
@@ -109,3 +111,19 @@ def _hold(held: int | None, enter: object, exit: object) -> tuple[int | None, in
     if held is not None or enter is not None:
         held = 0 if exit else 1 if enter or held else 0
     return held, held
+
+
+def ending_on(node: Node, ended: Node) -> Node:
+    """Return a `hold` that goes back to 0 before it reads a row where `ended` holds.
+
+    Any other node is returned as it is, and so is a `hold` on longer bars.
+    """
+    if node.function is not _hold or node.when is not None:
+        return node
+    return replace(node, function=_hold_until, arguments=(*node.arguments, ended))
+
+
+def _hold_until(
+    held: int | None, enter: object, exit: object, ended: object
+) -> tuple[int | None, int | None]:
+    return _hold(0 if ended and held else held, enter, exit)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from rxtrading.core.text import describe, printable
+from rxtrading.engine.account import with_account_as_fields
 from rxtrading.engine.arithmetic import gate
 from rxtrading.engine.column_function import WINDOW
 from rxtrading.engine.columnar import type_of_column
@@ -52,7 +53,7 @@ def explain(indicator: Indicator) -> Explanation:
       add(close, 1)  compiled
       gamma(add)     Python: it calls gamma, at ...
     """
-    graph = Graph([[graph_of(indicator)]])
+    graph = Graph([[with_account_as_fields(graph_of(indicator))]])
     planner = Planner(graph)
     for node in graph.sources:
         if node.name == "symbol" and node.function is None:

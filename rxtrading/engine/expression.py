@@ -18,7 +18,15 @@ from rxtrading.core.traversal import depth_first
 from rxtrading.engine import arithmetic, hints
 from rxtrading.engine.column_function import ColumnFunction
 from rxtrading.engine.events import AMOUNTS, OneSymbol, is_no_trade
-from rxtrading.engine.graph import Node, field_names, in_order, is_across, rebuild, shortened
+from rxtrading.engine.graph import (
+    ACCOUNT_FIELDS,
+    Node,
+    field_names,
+    in_order,
+    is_across,
+    rebuild,
+    shortened,
+)
 from rxtrading.engine.interpreter import Evaluator
 from rxtrading.engine.labels import GroupNumbers, IsIn, checked_labels, label_of
 from rxtrading.engine.longer_bars import LongerBars, has_own_state, is_of_longer_bars, with_own_rule
@@ -436,7 +444,8 @@ def _infix(symbol: str, function: Callable[..., Any], left: Operand, right: Oper
 def _input_names(root: Node) -> list[str]:
     """Return the fields that the inputs of `of` stand in for."""
     nodes = depth_first(root, lambda n: [] if isinstance(n.function, GroupNumbers) else n.inputs)
-    names = {node.name for node in nodes if node.function is None} - TIME_FIELDS
+    names = {node.name for node in nodes if node.function is None}
+    names -= {*TIME_FIELDS, *ACCOUNT_FIELDS}
     return [name for name in field_names(root) if name in (names - {"symbol"} or names)]
 
 

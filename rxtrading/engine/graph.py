@@ -12,6 +12,9 @@ from rxtrading.engine.events import PRICE_FIELDS
 from rxtrading.engine.pickling import picklable
 from rxtrading.engine.places import Place
 
+ACCOUNT_FIELDS = ("account.units", "account.entry_price", "account.bars_held", "account.equity")
+"""The fields that no event has, and that the simulator of orders supplies."""
+
 _LONGEST_TEXT = 400
 
 

@@ -94,10 +94,13 @@ class Graph:
 def columns_graph(
     groups: Iterable[Sequence[Node]], schema: Schema | None = None, *, floats: bool = False
 ) -> Graph:
-    """Return the graph whose roots are these outputs as columns, which have no negative zero."""
-    tidy = unsigned_float if floats else unsigned_zero
-    columns = [[Node("column", tidy, (each,), finite=True) for each in group] for group in groups]
-    return Graph(columns, schema)
+    """Return the graph whose roots are these outputs as columns."""
+    return Graph([[column_root(it, floats=floats) for it in group] for group in groups], schema)
+
+
+def column_root(node: Node, *, floats: bool = False) -> Node:
+    """Return the node for an output as a column, which has no negative zero."""
+    return Node("column", unsigned_float if floats else unsigned_zero, (node,), finite=True)
 
 
 def takes_columns(node: Node) -> bool:

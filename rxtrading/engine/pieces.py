@@ -184,6 +184,19 @@ class CompiledPiece(PythonPiece):
         rows = (0, len(slots), id(slots), slots.strides[0] // 4)
         self.bound_arguments[_FIRST : self._head] = (*rows, *map(id, columns))
 
+    def bind_burst(
+        self, slots: Codes, symbol_count: int, inputs: list[Column], outputs: list[NDArray[Any]]
+    ) -> None:
+        """Point `bound_arguments` at a burst, of which a caller then sets `bound_rows` in turn."""
+        self._bound = slots, [*self._prepare(symbol_count, inputs), *outputs]
+        self._rows_done += len(slots)
+        self.bind(*self._bound)
+
+    @property
+    def bound_rows(self) -> NDArray[np.int64]:
+        """The first row that the loop is to do, and the one after the last."""
+        return self.bound_arguments[_FIRST : _FIRST + 2]
+
     def _prepare(self, symbol_count: int, inputs: list[Column]) -> list[NDArray[Any]]:
         arrays = []
         for at, column in enumerate(inputs):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.schema import Schema
@@ -14,7 +15,7 @@ from rxtrading.engine.closing_rows import ClosingRows, given_rows, is_closing
 from rxtrading.engine.column_function import WINDOW, ColumnFunction
 from rxtrading.engine.columnar import Column, as_array, as_list, read_column, taken, type_of_column
 from rxtrading.engine.compiler import machine
-from rxtrading.engine.compiler.shapes import CONFLICT, Unsupported, join
+from rxtrading.engine.compiler.shapes import CONFLICT, FLOATS, Unsupported, join
 from rxtrading.engine.graph import Node
 from rxtrading.engine.interpreter import Fault
 from rxtrading.engine.merging import Graph, takes_columns
@@ -23,6 +24,7 @@ from rxtrading.engine.planning import PlannedPiece, Planner, python_plan
 
 _MOST_CHANGES = 16  # of the types that one step reads from outside
 _SLOW_ROWS = 100_000
+_COST_OF_ONE_BY_ONE = 20  # a row that Python does by itself, in rows of a long burst
 
 
 class GraphRunner:
@@ -103,6 +105,33 @@ class GraphRunner:
             windows = as_array(fields[WINDOW])
             done = int(np.searchsorted(windows, windows[min(done, len(windows) - 1)]))
         return [column[:done] for column in outputs], fault
+
+    def bind(
+        self,
+        fields: Mapping[str, Column],
+        outputs: Mapping[Node, NDArray[np.float64]],
+        slots: Codes,
+        symbol_count: int,
+    ) -> CompiledPiece | None:
+        """Return the whole graph as one loop over these arrays, or `None` if it is not one.
+
+        This is for compiled code that fills in fields of floats as it goes, and calls the loop on
+        a few rows at a time. `run_columns` does any row at which the loop stops.
+        """
+        if self._derived or self._closing_rows or any(map(takes_columns, self.graph.steps)):
+            return None
+        columns = {node: fields[node.name] for node in self._fields}
+        if self._waiting:
+            self._compile_if_due(columns, len(slots) * _COST_OF_ONE_BY_ONE)
+        only, *others = self.pieces
+        if others or not isinstance(only, CompiledPiece) or {*only.piece.output_types} != {FLOATS}:
+            return None
+        inputs = [columns[node] for node in only.piece.inputs]
+        try:
+            only.bind_burst(slots, symbol_count, inputs, [outputs[it] for it in only.piece.outputs])
+        except Deoptimize:  # `run_columns` will meet the same, and plan anew
+            return None
+        return only
 
     def states_of(self, node: Node, slots: Sequence[int] | None = None) -> list[Any]:
         """Return the state of one of the graph's steps, for all its symbols or for some."""

@@ -245,6 +245,7 @@ from .library.volume import rvol as rvol
 from .library.volume import vwap as vwap
 from .primitives import Indicator as Indicator
 from .primitives import Ring as Ring
+from .primitives import account as account
 from .primitives import across as across
 from .primitives import close as close
 from .primitives import combine as combine

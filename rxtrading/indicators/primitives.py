@@ -1,5 +1,6 @@
 """The engine's public names. They are here since the stub can only name this package's modules."""
 
+from rxtrading.engine.account import account
 from rxtrading.engine.across import across
 from rxtrading.engine.conditions import crosses, crosses_above, crosses_below, hold, where
 from rxtrading.engine.define import indicator, outputs
@@ -20,6 +21,7 @@ from rxtrading.engine.session import session
 __all__ = [
     "Indicator",
     "Ring",
+    "account",
     "across",
     "close",
     "combine",

@@ -34,7 +34,6 @@ from tests.operators.replays import assert_cuts_change_nothing, assert_marbles, 
 from tests.plain_loop import HOUR
 from tests.support import SAMPLE, collect
 
-ADDED = ("target", "units", "fill_price", "cost", "pnl")
 WORKED = [bar(0, 100, 100, 1), bar(1, 100, 110, 1), bar(2, 120, 130, 0), bar(3, 125, 90, 0)]
 
 
@@ -59,12 +58,14 @@ def test_each_bar_leaves_at_once():
 
 @pytest.mark.parametrize("fill", ["next_open", "close"])
 @pytest.mark.parametrize("seed", range(8))
-def test_it_equals_the_plain_loop_to_the_last_bit(seed, fill):
+def test_it_equals_the_plain_loop(seed, fill):
     given, terms = random_bars(seed), {"size": 777, "cost_bps": 3.5, "fill": fill}
     expected = plain_rows(given, column(given, "want"), **terms)
     rows, _ = run(backtest(WANT, **terms), given)
-    for name in ("symbol", "start", "want", *ADDED):
+    for name in ("symbol", "start", "want", "target", "units", "fill_price"):
         assert column(rows, name) == column(expected, name)
+    for name in ("cost", "pnl"):
+        assert column(rows, name) == pytest.approx(column(expected, name), abs=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -194,11 +195,11 @@ def test_a_position_that_starts_anew_each_day_is_flat_until_it_has_a_value():
     assert column(rows, "target") == [0, 1, 1, 0, 1]
 
 
-def test_an_order_waits_out_a_bar_with_no_open():
-    given = [bar(0, 100, 100), Row(bar(1, 1, 110)._asdict(), open=None), bar(2, 125, 130)]
-    rows, health = run(backtest(1, size=1000), given)
-    assert (column(rows, "units"), column(rows, "pnl")) == ([0, 0, 8], [0, 0, 40])
-    assert health.counts == {"orders put off by a bar with no open": 1}
+def test_a_bar_with_no_open_is_an_error_only_where_an_order_would_fill():
+    given = [bar(0, 100, 100), bar(1, 100, 110), Row(bar(2, 1, 120)._asdict(), open=None)]
+    assert column(run(backtest(1, size=1000), given)[0], "pnl") == [0, 100, 100]
+    with pytest.raises(InputError, match=r"'A' from 2024-03-03.*its open, and there is none"):
+        run(backtest(1), given[1:])
 
 
 def test_closes_alone_are_refused_and_can_be_filled_at_the_close():

@@ -17,11 +17,11 @@ class DescribedOperator:
     """An operator of ours, which prints as the call that made it."""
 
     def __init__(self, operator: Operator[Any], call: Call) -> None:
-        self._operator, self._call = operator, call
+        self.operator, self._call = operator, call
 
     def __call__(self, source: Observable[Any]) -> Stream[Any]:
         given = as_stream(source, self)
-        result = as_stream(self._operator(given))
+        result = as_stream(self.operator(given))
         return result.planned_as(Plan(self._call, (given.plan,), result.plan))
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
@@ -25,6 +26,14 @@ def kernel(function: Callable[..., Any], signature: Any = None) -> Any:
     except (RuntimeError, OSError):  # no folder can be written, as in a read-only container
         cached = False
     return njit(signature, cache=cached, nogil=True)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Mark a function that only kernels call, and that makes no array.
+
+    It is compiled with its caller, and does not count references to the arrays that it is given.
+    """
+    return register_jitable(_nrt=False)(function)
 
 
 @cache

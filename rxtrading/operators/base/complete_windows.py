@@ -36,8 +36,8 @@ def check_complete(caller: str, given: Schema) -> None:
 class CompleteWindows:
     """A stage's buffer. It gives out whole windows, in order, each sorted by symbol."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._symbols = stage, Symbols()
+    def __init__(self, stage: Stage, caller: str = "across") -> None:
+        self._stage, self._caller, self._symbols = stage, caller, Symbols()
         self._waiting: list[tuple[Columns, Times]] = []  # with the times at which they are due
         self._first_due = self._first_end = MAX_TIME  # the least among the waiting bars
         self._released_until = MIN_TIME  # windows that end by this time have been given out
@@ -101,8 +101,9 @@ class CompleteWindows:
         row, problem = min(faults)
         (bar,) = bars.take(slice(row, row + 1))
         time = format_time(getattr(bar, "start", bar.end), given.timezone)
+        verb = "compare" if self._caller == "across" else "take"
         error = InputError(
-            f"across cannot compare the bar of {bar.symbol!r} at {time}: it {problem}"
+            f"{self._caller} cannot {verb} the bar of {bar.symbol!r} at {time}: it {problem}"
         )
         return int(np.searchsorted(due, due[row])), error
 

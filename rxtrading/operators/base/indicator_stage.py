@@ -1,24 +1,19 @@
 """The base of the stages that run indicators, and the checks of the fields that they read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from rxtrading.core.columns import Burst, Columns, Watermark, codes_of, part_of
-from rxtrading.core.errors import InputError, ParameterError, RxTradingError, unknown
-from rxtrading.core.joining import field_of
+from rxtrading.core.columns import Burst, Watermark, codes_of, part_of
+from rxtrading.core.errors import ParameterError, RxTradingError, unknown
 from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.stage import Stage
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.time import HOUR, format_time
+from rxtrading.core.time import HOUR
 from rxtrading.engine.across import check_mappings, warn_of_unknown_symbols
 from rxtrading.engine.column_function import ColumnFunction
-from rxtrading.engine.columnar import Column, as_floats, as_list
+from rxtrading.engine.columnar import Column
 from rxtrading.engine.cross_section import window_numbers
 from rxtrading.engine.events import OF_QUOTES, STAND_INS, no_such_field
 from rxtrading.engine.expression import (
@@ -39,14 +34,10 @@ if TYPE_CHECKING:
     from rxtrading.engine.runner import GraphRunner
 
 
-Value = Indicator | str | float
-Floats = NDArray[np.float64]
-
-
 def checked_value(value: Indicator | str) -> Indicator | str:
     """Return `value`, or the field's name if it is a bare field."""
     node = node_of(value)
-    return node.name if node.function is None else value
+    return node.name if node.function is None and not node.unbound else value
 
 
 def check_bars(caller: str, schema: Schema, *fields: object) -> None:
@@ -113,8 +104,12 @@ class IndicatorStage(Stage):
         self.parameters = [part for each in self._indicators for part in ingredients(each)]
         self.windows: CompleteWindows | None = None
         if any(map(looks_across, self._indicators)):
-            self.windows, self.needs_time_order = CompleteWindows(self), True
-            self.across_symbols = "across compares all symbols at once"
+            self.wait_for_windows("across", "compares all symbols at once")
+
+    def wait_for_windows(self, caller: str, reason: str) -> None:
+        """Have `take` get only complete windows, for a `caller` that needs all symbols."""
+        self.windows, self.needs_time_order = CompleteWindows(self, caller), True
+        self.across_symbols = f"{caller} {reason}"
 
     @cached_property
     def runner(self) -> "GraphRunner":
@@ -190,7 +185,9 @@ class IndicatorStage(Stage):
         return part_of(burst, slice(len(columns[0]))), columns, fault.on(event)
 
     def _numbered(self, bars: Any) -> Column | None:
-        return window_numbers(self.windows.due_times(bars)) if self.windows else None
+        if self.windows is None or not self.runner.graph.across_symbols:
+            return None
+        return window_numbers(self.windows.due_times(bars))
 
     def save(self) -> Any:
         waiting = [self.windows.save()] if self.windows else []
@@ -202,39 +199,3 @@ class IndicatorStage(Stage):
             self.windows.restore(*waiting)
         self.symbols = Symbols(names)
         self.runner.restore(saved)
-
-
-class ValueStage(IndicatorStage):
-    """A stage that reads numeric `Value`s of each bar. Errors refer to one as `what`."""
-
-    def __init__(self, values: Sequence[Value], what: str) -> None:
-        super().__init__([value for value in values if isinstance(value, Indicator)])
-        self._values, self._what = values, what
-        self.reads = {*self.reads, *(value for value in values if isinstance(value, str))}
-
-    def values(self, bars: Columns) -> Iterator[tuple[Floats, RxTradingError | None]]:
-        """Yield each value as floats, with NaN for `None`, and any error that cut it short."""
-        _, columns, error = self.evaluate(bars)
-        computed = iter(columns)
-        for value in self._values:
-            column: Any
-            if isinstance(value, Indicator):
-                column = as_floats(found := next(computed))
-                column = as_list(found) if column is None else column
-            elif isinstance(value, str):
-                column = field_of(bars, value)
-            else:
-                column = np.full(len(bars), float(value))
-            floats, no_number = self._numbers(column, bars)
-            yield floats, no_number or error
-
-    def _numbers(self, column: Any, bars: Columns) -> tuple[Floats, InputError | None]:
-        if isinstance(column, list) or column.dtype.kind not in "biuf":
-            for row, value in enumerate(column):
-                if not (value is None or isinstance(value, Real | np.bool_)):
-                    (bar,) = bars.take(slice(row, row + 1))
-                    return np.array(column[:row], np.float64), InputError(
-                        f"{self._what} must be a number or None, and for the bar of "
-                        f"{bar.symbol!r} from {format_time(bar.start)} it is {value!r:.60}"
-                    )
-        return np.ascontiguousarray(column, np.float64), None

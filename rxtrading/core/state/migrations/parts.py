@@ -178,13 +178,26 @@ def _across_symbols(state: Any, version: int, stage: Any) -> Any:
 
 @_migrates("backtest", versions=(2,), to=3)
 def _backtest(state: Any, version: int, stage: Any) -> Any:
-    """A missing position kept the target, and every bar had a price to fill at."""
+    """A missing position kept the target."""
     targets = state["accounts"]["target"]
     return {
         "position": _indicators(state["position"], version, stage),
-        "accounts": {"valued": targets != 0, "priced": np.ones(len(targets))} | state["accounts"],
+        "accounts": {"valued": targets != 0} | state["accounts"],
         "missing": "unclear",
     }
+
+
+@_migrates("backtest", versions=(3,), to=3)
+def _orders(state: Any, _: int, stage: Any) -> Any:
+    """A target that was not yet filled was the order, and its terms were constants."""
+    if "book" in state:
+        return state
+    old, (strategy,) = state["accounts"], stage.strategies
+    accounts = {name: old[name] for name in ("target", "filled", "units", "end", "valued")}
+    accounts |= {name: np.full(len(old["end"]), value) for name, value in strategy.terms.items()}
+    order = np.where(old["target"] != old["filled"], old["target"], np.nan)
+    accounts |= {"mark": old["close"], "order": order}
+    return state | {"accounts": accounts, "book": {}, "feedback": []}
 
 
 @_migrates("with_timeframe", versions=(1, 2), to=3)

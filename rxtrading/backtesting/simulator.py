@@ -1,0 +1,199 @@
+"""The simulator of one strategy: it keeps the accounts, and drives the compiled loop."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from rxtrading.backtesting.accounts import NEVER, Accounts
+from rxtrading.backtesting.faults import problem_of
+from rxtrading.backtesting.feedback import EXPOSED, Feedback
+from rxtrading.backtesting.fills import FILL, TradedBars, traded_bars
+from rxtrading.backtesting.market import Market
+from rxtrading.backtesting.position import FILL_SUFFIXES, Floats
+from rxtrading.backtesting.strategy import DISTANCES, NEEDS_HOURS, ZONES_AT_CLOSE, Strategy
+from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StateError
+from rxtrading.core.limits import MAX_TIME
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.time import DAY, format_time
+from rxtrading.engine.columnar import Column
+from rxtrading.engine.cross_section import alphabetical_places
+
+LATE_EXITS = "trades closed at the next open, for want of the session's last bar"
+
+_YEAR = 365 * DAY
+_ENTRY_SIDES = {None: 0, "limit": -1, "trigger": 1}  # the way that a long's price must move
+_NO_VALUE, _NO_TABLE = np.full(1, np.nan), np.empty((0, 0))
+_NEVER, _NO_SESSION = np.full(1, NEVER), np.full(1, MAX_TIME)
+
+
+class Simulator:
+    """One strategy's accounts, which each burst of bars takes further."""
+
+    def __init__(self, strategy: Strategy, given: Schema, scope: Scope) -> None:
+        from rxtrading.backtesting import _simulator_kernel  # loads numba
+
+        if strategy.flat_at_close and not given.hours:
+            raise ParameterError(NEEDS_HOURS)
+        self.strategy, self._given, self._scope = strategy, given, scope
+        self._kernel, self._missing = _simulator_kernel, strategy.position.missing
+        self.feedback = Feedback(strategy.graph, given) if strategy.graph.inner else None
+        self._accounts = Accounts(**_options_of(strategy))
+        self._by_windows = bool(strategy.funding or strategy.graph.looks_across)
+        self._prices, self._result_names = strategy.prices, [it.name for it in strategy.results]
+        self._terms = ("position", "size", "cost_bps", *DISTANCES, strategy.entry_kind or "limit")
+        self._alphabet = np.empty(0, np.int64)
+        self.windows_in_python = 0
+        """How many windows of the latest burst the compiled loop had to leave."""
+
+    def trade(
+        self, market: Market, values: dict[str, Floats], inputs: dict[str, Column], known: int
+    ) -> tuple[TradedBars, RxTradingError | None]:
+        """Trade the whole windows among the first `known` bars, up to any error, which it returns.
+
+        `values` has the options that do not depend on the account, and `inputs` what the others
+        read. A column of length 1 is a constant.
+        """
+        bars, book, strategy = market.bars, self._accounts.book, self.strategy
+        self._grow(bars.symbols.names)
+        error: RxTradingError | None = None
+        if strategy.funding and strategy.fill == "close" and not self._given.hours:
+            row = market.first_of_another_zone
+            if row is not None and row < known:
+                problem = f"others of its date are stamped in another zone, so {ZONES_AT_CLOSE}"
+                known, error = row, self._refusal(market, row, bars.codes[row], problem)
+        bounds = market.bounds if self._by_windows else _NEVER
+        count = bounds.searchsorted(known, "right") - 1 if self._by_windows else known
+        book["window"], book["window_count"], book["fill_count"] = 0, count, 0
+
+        exposed = _NO_TABLE
+        if self.feedback is not None:
+            exposed = np.empty((len(EXPOSED), known))
+            values = values | self.feedback.begin(bars.take(slice(known)), inputs, exposed)
+        results = np.empty((len(self._result_names), known))
+        levels = np.empty((2, known)) if strategy.has_levels else _NO_TABLE
+        columns = [
+            *self._market_columns(market, bounds),
+            *(values.get(it, _NO_VALUE) for it in self._terms),
+        ]
+        fills, error_within = self._run(columns, results, levels, exposed, known)
+
+        if book["late_exits"]:
+            self._scope.health.counts[LATE_EXITS] += int(book["late_exits"])
+            book["late_exits"] = 0
+        done = int(bounds[book["window"]] if self._by_windows else book["window"])
+        if done < len(bars):
+            error = error_within or (self._fault(market) if book["fault"] else error)
+            bars, fills = bars.take(slice(done)), fills[fills["row"] < done]
+        added = dict(zip(self._result_names, results[:, :done], strict=True))
+        shown = levels[:, :done] if strategy.has_levels else None
+        return traded_bars(bars, added, fills, shown), error
+
+    def _market_columns(self, market: Market, bounds: Any) -> list[Any]:
+        funding, dates, times, periods = self.strategy.funding, _NEVER, _NEVER, _NEVER
+        if funding:
+            self._accounts.book["is_daily"], _, dates, times = market.calendar
+            periods = market.periods(funding.rebalance) if funding.rebalance else _NEVER
+        # Even an order at the close goes by the open where a session or a suspension has ended.
+        has_open = "open" in market.bars.arrays and (funding or self.strategy.flat_at_close)
+        prices = (
+            market.prices(it) if it in self._prices or (it == "open" and has_open) else _NO_VALUE
+            for it in ("open", "high", "low", "close")
+        )
+        session_ends = market.session_ends if self.strategy.flat_at_close else _NO_SESSION
+        slots = np.ascontiguousarray(market.bars.codes)
+        return [
+            slots,
+            market.starts,
+            market.ends,
+            *prices,
+            session_ends,
+            bounds,
+            dates,
+            times,
+            periods,
+        ]
+
+    def _run(
+        self, columns: list[Any], results: Floats, levels: Floats, exposed: Floats, rows: int
+    ) -> tuple[Any, RxTradingError | None]:
+        """Call the loop until it is done. Return the fills, and any error of the strategy's."""
+        accounts, book, kernel = self._accounts, self._accounts.book, self._kernel
+        fills = np.empty(rows // 8 + 2 * kernel.MOST_FILLS_OF_A_BAR + len(self._alphabet), FILL)
+        state = self._alphabet, accounts.of_symbols, accounts.books
+        error, loop, loop_rows = None, None, np.empty(2, np.int64)
+        book["loop"] = self.windows_in_python = 0
+        while error is None:
+            if self.feedback is not None and self.feedback.loop is not loop:
+                if loop := self.feedback.loop:
+                    book["loop_arguments"] = loop.bound_arguments.ctypes.data
+                    loop_rows = loop.bound_rows
+                book["loop"] = ctypes.cast(loop.kernel, ctypes.c_void_p).value if loop else 0  # type: ignore[arg-type]
+            row = kernel.simulate(*columns, *state, fills, results, levels, exposed, loop_rows)
+            if row == kernel.DONE:
+                break
+            if row == kernel.NEEDS_ROOM:
+                fills = np.concatenate([fills, np.empty_like(fills)])
+            elif self.feedback is not None:
+                self.windows_in_python += 1
+                error = self.feedback.run(slice(row, int(loop_rows[1])))
+        return fills[: book["fill_count"]].copy(), error
+
+    def _grow(self, names: list[str]) -> None:
+        self._accounts.grow(len(names))
+        if self.strategy.funding and len(names) > len(self._alphabet):
+            self._alphabet = np.argsort(alphabetical_places(names))
+
+    def _fault(self, market: Market) -> InputError:
+        book = self._accounts.book
+        row, slot = book["last_row"] if book["bad_row"] < 0 else book["bad_row"], book["bad_slot"]
+        (bar,) = market.bars.take(slice(row, row + 1))
+        account, lacking = self._accounts.of_symbols[slot], self._scope.run.lacking
+        problem = problem_of(book, account, bar, self._given.timezone, lacking)
+        return self._refusal(market, row, slot, problem)
+
+    def _refusal(self, market: Market, row: int, slot: int, problem: str) -> InputError:
+        symbol = market.bars.symbols.names[slot]
+        start = format_time(int(market.starts[row]), self._given.timezone)
+        return InputError(
+            f"{self.strategy.name} cannot trade the bar of {symbol!r} from {start}: {problem}"
+        )
+
+    def save(self, symbol_count: int) -> dict[str, Any]:
+        steps = self.feedback.runner.save() if self.feedback else []
+        return self._accounts.save(symbol_count) | {"feedback": steps, "missing": self._missing}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if (then := state["missing"]) in FILL_SUFFIXES and then != self._missing:
+            raise StateError(
+                f"{self.strategy.signature} was saved with {FILL_SUFFIXES[then]}: add that again"
+            )
+        if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
+            self._missing, self._accounts.book["refuses_gaps"] = "unclear", True
+        self._accounts.restore(state)
+        if self.feedback is not None:
+            self.feedback.runner.restore(state["feedback"])
+
+
+def _options_of(strategy: Strategy) -> dict[str, Any]:
+    """Return the strategy's options as fields of the book."""
+    funding, graph = strategy.funding, strategy.graph
+    rebalances = bool(funding and funding.rebalance)
+    options: dict[str, Any] = {
+        "by_windows": bool(funding or graph.looks_across),
+        "fills_at_close": strategy.fill == "close",
+        "rebalances": rebalances,
+        "has_levels": strategy.has_levels,
+        "entry_side": _ENTRY_SIDES[strategy.entry_kind],
+        "term_count": len(strategy.terms),
+        "forward_fills": strategy.position.missing == "ffill",
+        "refuses_gaps": strategy.position.missing == "unclear",
+        # A position that cannot know of a stop would enter again at once.
+        "blocks": "position" not in graph.inner and not rebalances,
+        "has_feedback": bool(graph.inner),
+    }
+    if funding:
+        options |= {"is_shared": True, "equity": funding.cash, "max_gross": funding.max_gross}
+        options |= {"lot": funding.lot or 0, "borrow_rate": funding.borrow_bps / 10_000 / _YEAR}
+    return options

@@ -1,0 +1,235 @@
+"""A strategy: the position and the options of one `backtest` or `portfolio`, checked."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+from rxtrading.backtesting.feedback import SplitGraph
+from rxtrading.backtesting.position import TargetPosition, Value, checked_series
+from rxtrading.core.errors import ParameterError, check_choice, check_number, check_positive
+from rxtrading.core.schema import Field, Schema
+from rxtrading.core.text import describe_call
+from rxtrading.core.time import DAY
+from rxtrading.core.timetable import Width, check_hours, format_width, needs_zone, parse_width
+from rxtrading.core.trading_days import are_daily
+from rxtrading.engine import arithmetic
+from rxtrading.engine.account import EQUITY, with_account_as_fields
+from rxtrading.engine.expression import Indicator, graph_of, scale_of
+from rxtrading.engine.graph import ACCOUNT_FIELDS
+from rxtrading.operators.base.complete_windows import check_complete
+from rxtrading.operators.base.indicator_stage import check_bars, check_fields
+
+Fill = Literal["next_open", "close"]
+
+RESULTS = (
+    Field("target"),
+    Field("units"),
+    Field("fill_price", role="price"),
+    Field("cost"),
+    Field("pnl"),
+)
+DISTANCES = ("stop", "take", "trail")
+ENTRY_PRICES = ("limit", "trigger")
+ZONES_AT_CLOSE = (
+    'fill="close" would let one market\'s close know another\'s future: use fill="next_open"'
+)
+
+_CONDITIONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_LOGIC = (arithmetic.both, arithmetic.either, operator.not_)
+
+
+@dataclass(frozen=True)
+class Funding:
+    """The options of a portfolio's one account."""
+
+    cash: float
+    max_gross: float
+    rebalance: Width | None
+    lot: float | None
+    borrow_bps: float
+
+    @classmethod
+    def checked(
+        cls, cash: float, max_gross: float, rebalance: Any, lot: float | None, borrow_bps: float
+    ) -> "Funding":
+        return cls(
+            check_positive("cash", cash),
+            check_positive("max_gross", max_gross),
+            None if rebalance is None else parse_width(rebalance, "rebalance"),
+            None if lot is None else check_positive("lot", lot),
+            check_number("borrow_bps", borrow_bps, 0),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Strategy:
+    """What to trade, and by which rules."""
+
+    position: TargetPosition
+    terms: dict[str, Value]
+    """The options that are read at each close: `size`, `cost_bps`, and those others given."""
+    fill: Fill
+    flat_at_close: bool
+    funding: Funding | None
+    """`None` for `backtest`, which trades each symbol by itself."""
+
+    @classmethod
+    def checked(
+        cls,
+        position: Any,
+        *,
+        size: Value,
+        cost_bps: Value,
+        fill: Fill,
+        flat_at_close: bool = False,
+        funding: Funding | None = None,
+        **orders: Value | None,
+    ) -> "Strategy":
+        check_choice("fill", fill, ("next_open", "close"))
+        if flat_at_close not in (True, False):
+            raise ParameterError(f"flat_at_close must be True or False, not {flat_at_close!r:.60}")
+        given = {name: value for name, value in orders.items() if value is not None}
+        entries = [name for name in ENTRY_PRICES if name in given]
+        if len(entries) > 1:
+            raise ParameterError("an entry has a limit or a trigger, not both")
+        if entries and fill == "close":
+            raise ParameterError(f'a {entries[0]} waits for the next bar, so drop fill="close"')
+        terms = {"size": size, "cost_bps": cost_bps} | given
+        terms = {name: _checked_term(name, value) for name, value in terms.items()}
+        strategy = cls(TargetPosition.checked(position), terms, fill, bool(flat_at_close), funding)
+        strategy._check_account()
+        return strategy
+
+    @property
+    def name(self) -> str:
+        return "portfolio" if self.funding else "backtest"
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """All that is read at each close, by the option's name."""
+        return {"position": self.position.value} | self.terms
+
+    @property
+    def indicators(self) -> dict[str, Indicator]:
+        return {name: it for name, it in self.values.items() if isinstance(it, Indicator)}
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether trades have a stop, a take or a trail."""
+        return any(name in self.terms for name in DISTANCES)
+
+    @property
+    def entry_kind(self) -> str | None:
+        """`"limit"`, `"trigger"`, or `None` where entries fill at once."""
+        return next((name for name in ENTRY_PRICES if name in self.terms), None)
+
+    @property
+    def results(self) -> tuple[Field, ...]:
+        """The fields that each bar gains."""
+        return (*RESULTS, Field("equity")) if self.funding else RESULTS
+
+    @property
+    def prices(self) -> list[str]:
+        """The fields of a bar that its orders go by."""
+        if self.has_levels or self.entry_kind:
+            return ["open", "high", "low", "close"]
+        return ["close"] if self.fill == "close" else ["open", "close"]
+
+    @cached_property
+    def graph(self) -> SplitGraph:
+        roots = {name: graph_of(each) for name, each in self.indicators.items()}
+        return SplitGraph(roots, ends_holds=self.has_levels or self.flat_at_close)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options as they would be written, but for those that are off."""
+        options = self.terms | {"fill": self.fill, "flat_at_close": self.flat_at_close or None}
+        if funding := self.funding:
+            period = funding.rebalance and format_width(funding.rebalance)
+            options |= vars(funding) | {"rebalance": period}
+        return {name: value for name, value in options.items() if value is not None}
+
+    @property
+    def signature(self) -> str:
+        return describe_call(self.name, self.position.value, **self.options)
+
+    def check_input(self, given: Schema, caller: str | None = None) -> None:
+        """Refuse a stream that this strategy is known not to fit."""
+        caller = caller or self.name
+        names = [each for each in self.values.values() if isinstance(each, str)]
+        check_bars(caller, given, *names, "start", "end", *self.prices)
+        bound = (with_account_as_fields(graph_of(each)) for each in self.indicators.values())
+        check_fields(map(Indicator, bound), given.adding(*map(Field, ACCOUNT_FIELDS)))
+        is_daily = given.width is not None and are_daily(0, 0, given.width)
+        if self.flat_at_close:
+            self._check_sessions(given, is_daily)
+        if self.funding:
+            check_complete(self.name, given)
+            self._check_clock(given, is_daily, self.funding.rebalance)
+
+    def _check_account(self) -> None:
+        if not self.funding and EQUITY in self.graph.account_fields:
+            raise ParameterError(
+                "account.equity is a portfolio's, and backtest trades a fixed stake: use portfolio"
+            )
+        period = self.funding and self.funding.rebalance
+        is_overnight = period and (isinstance(period, str) or period >= DAY)
+        if self.flat_at_close and is_overnight and self.fill == "next_open":
+            raise ParameterError(
+                "flat_at_close leaves no order waiting overnight, and this rebalance makes no "
+                'other: give fill="close", or a period within the day'
+            )
+
+    def _check_sessions(self, given: Schema, is_daily: bool) -> None:
+        if is_daily:
+            raise ParameterError("flat_at_close needs bars that are shorter than a day")
+        if not given.hours and (given.events or given.timezone):  # else it may yet announce them
+            raise ParameterError(NEEDS_HOURS)
+
+    def _check_clock(self, given: Schema, is_daily: bool, period: Width | None) -> None:
+        if given.zones and is_daily and self.fill == "close":
+            zones = " and ".join(given.zones)
+            raise ParameterError(f"these daily bars come from {zones}, so {ZONES_AT_CLOSE}")
+        if period is not None:
+            check_hours(given.hours, period)
+            if given.zones and given.width and not is_daily and needs_zone(period):
+                raise ParameterError(
+                    f"rebalance goes by days, and these bars come from {' and '.join(given.zones)}"
+                    ": give bars a timezone= to say whose days"
+                )
+
+
+NEEDS_HOURS = (
+    'flat_at_close needs trading hours: give bars or the reader hours=, as in "XNYS" or '
+    '"09:30-16:00"'
+)
+
+
+def _checked_term(name: str, value: Any) -> Value:
+    if isinstance(value, Real):
+        number: Any = value
+        return check_number(name, number, 0) if name == "cost_bps" else check_positive(name, number)
+    series = checked_series(name, value)
+    if isinstance(series, Indicator) and name in (*DISTANCES, *ENTRY_PRICES):
+        _check_meaning(name, series)
+    return series
+
+
+def _check_meaning(name: str, value: Indicator) -> None:
+    """Refuse a condition or a price level, which as a distance would give a result in silence."""
+    root = graph_of(value)
+    if any(root.function is each for each in (*_CONDITIONS, *_LOGIC)):
+        kind = "a distance from the entry" if name in DISTANCES else "a price"
+        raise ParameterError(
+            f"{name} is {kind}, and {value!r} is a condition: put that in the position, as in "
+            "hold(enter, leave)"
+        )
+    scale = scale_of(value)
+    is_level = scale.keys() <= {"open", "high", "low", "close"} and sum(scale.values()) == 1
+    if name in DISTANCES and is_level and root.function is not arithmetic.multiply:
+        raise ParameterError(
+            f"{name} is a distance from the entry, as in 2 * atr(14) or 0.05 * close, and "
+            f"{value!r} is a price: for the distance to it, write abs(close - ({value!r}))"
+        )

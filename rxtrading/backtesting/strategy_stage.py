@@ -1,0 +1,105 @@
+"""The stage that runs strategies: one for `backtest` or `portfolio`, and many for a sweep."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rxtrading.backtesting.fills import TradedBars
+from rxtrading.backtesting.market import Market
+from rxtrading.backtesting.position import Floats, numbers_of
+from rxtrading.backtesting.simulator import Simulator
+from rxtrading.backtesting.strategy import Strategy
+from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError, RxTradingError
+from rxtrading.core.joining import field_of
+from rxtrading.core.streams.scope import log
+from rxtrading.engine.columnar import Column
+from rxtrading.engine.merging import Graph, column_root
+from rxtrading.operators.base.indicator_stage import IndicatorStage
+
+if TYPE_CHECKING:
+    from rxtrading.engine.runner import GraphRunner
+
+_SLOW_WINDOWS = 50_000  # in Python, they take over a second
+
+
+class StrategyStage(IndicatorStage):
+    """All that does not depend on an account runs first, as one graph. Then each one trades."""
+
+    def __init__(self, strategies: Sequence[Strategy]) -> None:
+        super().__init__(it for strategy in strategies for it in strategy.indicators.values())
+        self.strategies = strategies
+        names = (it for each in strategies for it in each.values.values() if isinstance(it, str))
+        self.reads = {*self.reads, *names, "close"}
+        if any(strategy.funding for strategy in strategies):
+            self.wait_for_windows("portfolio", "shares one account among all symbols")
+        self._needs_opens = any(strategy.fill == "next_open" for strategy in strategies)
+        self._windows_in_python = 0
+
+    @cached_property
+    def runner(self) -> "GraphRunner":
+        from rxtrading.engine.runner import GraphRunner  # it loads the compiler
+
+        roots = [
+            [root]
+            for graph in (strategy.graph for strategy in self.strategies)
+            for root in (*map(column_root, graph.outer.values()), *graph.inputs.values())
+        ]
+        return GraphRunner(Graph(roots, self.given), self.given)
+
+    @cached_property
+    def simulators(self) -> list[Simulator]:
+        return [Simulator(strategy, self.given, self.scope) for strategy in self.strategies]
+
+    def open(self) -> None:
+        super().open()
+        for simulator in self.simulators if self.scope.run.eager else ():
+            if simulator.feedback is not None:
+                simulator.feedback.runner.compile()
+
+    def trade(self, bars: Columns) -> Iterator[tuple[TradedBars, RxTradingError | None]]:
+        """Yield each strategy's rows for bars with this stage's codes, and any error that cut them.
+
+        If the stage waits for windows, the bars must be whole ones.
+        """
+        market = Market(bars, self.given, self.windows.due_times(bars) if self.windows else None)
+        reason = self._needs_opens and self.scope.run.lacking.get("open")
+        if reason and np.isnan(market.prices("open")).all():  # a stock `map` may supply them
+            raise InputError(f'orders fill at the open, unless given fill="close", but {reason}')
+        sound, columns, step_error = self.evaluate(bars)
+        computed = iter(columns)
+        for simulator in self.simulators:
+            values, known, error = _values(simulator.strategy, bars, computed, len(sound))
+            inputs = {name: next(computed)[:known] for name in simulator.strategy.graph.inputs}
+            traded, refusal = simulator.trade(market, values, inputs, known)
+            self._note_speed(simulator)
+            yield traded, refusal or error or step_error
+
+    def _note_speed(self, simulator: Simulator) -> None:
+        before = self._windows_in_python
+        self._windows_in_python += simulator.windows_in_python * (not self.scope.is_live)
+        if before < _SLOW_WINDOWS <= self._windows_in_python:
+            log.warning(
+                "%s runs window by window from Python, which is slow: what depends on the account, "
+                "or on a hold that a stop ends, goes through across or a step that explain shows "
+                "in Python",
+                simulator.strategy.name,
+            )
+
+
+def _values(
+    strategy: Strategy, bars: Columns, computed: Iterator[Column], known: int
+) -> tuple[dict[str, Floats], int, InputError | None]:
+    """Return the options that need no account, how many bars have them, and why no more do."""
+    values, first_error = {}, None
+    for name, value in strategy.values.items():
+        if isinstance(value, float):
+            values[name] = np.array([value])
+        elif name not in strategy.graph.inner:
+            column = field_of(bars, value) if isinstance(value, str) else next(computed)
+            values[name], error = numbers_of(name, column, bars)
+            if len(values[name]) < known:
+                known, first_error = len(values[name]), error
+    return values, known, first_error
