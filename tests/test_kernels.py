@@ -5,6 +5,7 @@ import inspect
 
 import pytest
 
+from rxtrading.backtesting import _orders_kernel, accounts, faults, fills
 from rxtrading.core.clock import window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
@@ -20,8 +21,20 @@ from tests.support import ROOT, SAMPLE, cli, environment
             (*map(inspect.getsource, (window_bounds, locate)), DAY, CLOSE, SESSION_END),
         ),
         ("apps/challenge/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
+        (
+            "backtesting/_simulator_kernel.py",
+            (
+                inspect.getsource(_orders_kernel),
+                *(
+                    (name, value)
+                    for module in (accounts, faults, fills)
+                    for name, value in vars(module).items()
+                    if name.isupper() and type(value) is int
+                ),
+            ),
+        ),
     ],
-    ids=["bars", "decode"],
+    ids=["bars", "decode", "simulator"],
 )
 def test_a_kernels_file_changes_with_what_it_takes_from_other_files(kernel, compiled_in):
     digest = hashlib.sha256(repr(compiled_in).encode()).hexdigest()[:12]

@@ -37,6 +37,7 @@ def fail(account: Any, book: Any, fault: int, value: float) -> None:
 @subroutine
 def earn(account: Any, book: Any, amount: float) -> None:
     account.pnl += amount
+    account.earned += amount
     book.equity += amount
 
 

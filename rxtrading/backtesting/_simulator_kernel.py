@@ -32,7 +32,7 @@ from rxtrading.backtesting.faults import NO_PNL, OUT_OF_ORDER
 from rxtrading.backtesting.fills import DELISTED, FILL, RETURNED, RUIN, SESSION_CLOSE, SIGNAL
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: DIGEST
+# Renews the cache when the imports change: 98ef540732ac
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8
@@ -53,7 +53,7 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 @subroutine
 def _at(column: Any, row: int) -> Any:
     """Return a row of a column. One of length 1 is a constant."""
-    return column[min(row, len(column) - 1)]
+    return column[row] if len(column) > 1 else column[0]
 
 
 @subroutine
@@ -201,9 +201,9 @@ def _simulate(
     book = books[0]
     while book.window < book.window_count:
         window = book.window
-        first, last = window, window + 1
-        if book.by_windows:
-            first, last = bounds[first], bounds[last]
+        # With unsigned rows and slots, numba need not allow for indices from the end.
+        first = np.uint64(bounds[window] if book.by_windows else window)
+        last = np.uint64(bounds[window + 1] if book.by_windows else window + 1)
         if not book.is_exposed:
             if book.fill_count + MOST_FILLS_OF_A_BAR * (last - first) + len(alphabet) > len(fills):
                 return NEEDS_ROOM
@@ -273,8 +273,8 @@ def _simulate(
                     exposed[2, row], exposed[3, row] = account.bars_held, book.equity
                     exposed[4, row] = account.holds_end
                 loop_rows[0], loop_rows[1] = first, last
-                reached = _call(book.loop, book.loop_arguments) if book.loop else first
-                if reached < last:
+                reached = _call(book.loop, book.loop_arguments) if book.loop else loop_rows[0]
+                if reached < loop_rows[1]:
                     book.is_exposed = True
                     return reached  # type: ignore[no-any-return]
 
@@ -327,7 +327,7 @@ def _read_only(kind: Any, count: int) -> list[Any]:
 simulate = kernel(
     _simulate,
     types.int64(
-        *_read_only(types.int32, 1),
+        *_read_only(types.uint32, 1),
         *_read_only(types.int64, 2),
         *_read_only(types.float64, 4),
         *_read_only(types.int64, 5),

@@ -17,6 +17,7 @@ _KEPT_OF_SYMBOL: dict[str, Any] = {
     "filled": 0.0,  # the position at which the units were bought
     "units": 0.0,
     "mark": 0.0,  # the price up to which pnl has been booked
+    "earned": 0.0,  # the sum of its pnl
     "end": NEVER,
     "valued": 0,  # whether any bar has had a position
     "bars_held": 0,

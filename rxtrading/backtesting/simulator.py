@@ -39,7 +39,7 @@ class Simulator:
         self.strategy, self._given, self._scope = strategy, given, scope
         self._kernel, self._missing = _simulator_kernel, strategy.position.missing
         self.feedback = Feedback(strategy.graph, given) if strategy.graph.inner else None
-        self._accounts = Accounts(**_options_of(strategy))
+        self.accounts = Accounts(**_options_of(strategy))
         self._by_windows = bool(strategy.funding or strategy.graph.looks_across)
         self._prices, self._result_names = strategy.prices, [it.name for it in strategy.results]
         self._terms = ("position", "size", "cost_bps", *DISTANCES, strategy.entry_kind or "limit")
@@ -55,7 +55,7 @@ class Simulator:
         `values` has the options that do not depend on the account, and `inputs` what the others
         read. A column of length 1 is a constant.
         """
-        bars, book, strategy = market.bars, self._accounts.book, self.strategy
+        bars, book, strategy = market.bars, self.accounts.book, self.strategy
         self._grow(bars.symbols.names)
         error: RxTradingError | None = None
         if strategy.funding and strategy.fill == "close" and not self._given.hours:
@@ -93,7 +93,7 @@ class Simulator:
     def _market_columns(self, market: Market, bounds: Any) -> list[Any]:
         funding, dates, times, periods = self.strategy.funding, _NEVER, _NEVER, _NEVER
         if funding:
-            self._accounts.book["is_daily"], _, dates, times = market.calendar
+            self.accounts.book["is_daily"], _, dates, times = market.calendar
             periods = market.periods(funding.rebalance) if funding.rebalance else _NEVER
         # Even an order at the close goes by the open where a session or a suspension has ended.
         has_open = "open" in market.bars.arrays and (funding or self.strategy.flat_at_close)
@@ -102,7 +102,7 @@ class Simulator:
             for it in ("open", "high", "low", "close")
         )
         session_ends = market.session_ends if self.strategy.flat_at_close else _NO_SESSION
-        slots = np.ascontiguousarray(market.bars.codes)
+        slots = np.ascontiguousarray(market.bars.codes).view(np.uint32)
         return [
             slots,
             market.starts,
@@ -119,7 +119,7 @@ class Simulator:
         self, columns: list[Any], results: Floats, levels: Floats, exposed: Floats, rows: int
     ) -> tuple[Any, RxTradingError | None]:
         """Call the loop until it is done. Return the fills, and any error of the strategy's."""
-        accounts, book, kernel = self._accounts, self._accounts.book, self._kernel
+        accounts, book, kernel = self.accounts, self.accounts.book, self._kernel
         fills = np.empty(rows // 8 + 2 * kernel.MOST_FILLS_OF_A_BAR + len(self._alphabet), FILL)
         state = self._alphabet, accounts.of_symbols, accounts.books
         error, loop, loop_rows = None, None, np.empty(2, np.int64)
@@ -141,15 +141,15 @@ class Simulator:
         return fills[: book["fill_count"]].copy(), error
 
     def _grow(self, names: list[str]) -> None:
-        self._accounts.grow(len(names))
+        self.accounts.grow(len(names))
         if self.strategy.funding and len(names) > len(self._alphabet):
             self._alphabet = np.argsort(alphabetical_places(names))
 
     def _fault(self, market: Market) -> InputError:
-        book = self._accounts.book
+        book = self.accounts.book
         row, slot = book["last_row"] if book["bad_row"] < 0 else book["bad_row"], book["bad_slot"]
         (bar,) = market.bars.take(slice(row, row + 1))
-        account, lacking = self._accounts.of_symbols[slot], self._scope.run.lacking
+        account, lacking = self.accounts.of_symbols[slot], self._scope.run.lacking
         problem = problem_of(book, account, bar, self._given.timezone, lacking)
         return self._refusal(market, row, slot, problem)
 
@@ -162,7 +162,7 @@ class Simulator:
 
     def save(self, symbol_count: int) -> dict[str, Any]:
         steps = self.feedback.runner.save() if self.feedback else []
-        return self._accounts.save(symbol_count) | {"feedback": steps, "missing": self._missing}
+        return self.accounts.save(symbol_count) | {"feedback": steps, "missing": self._missing}
 
     def restore(self, state: dict[str, Any]) -> None:
         if (then := state["missing"]) in FILL_SUFFIXES and then != self._missing:
@@ -170,8 +170,8 @@ class Simulator:
                 f"{self.strategy.signature} was saved with {FILL_SUFFIXES[then]}: add that again"
             )
         if (then, self._missing) == ("unclear", "flat"):  # an earlier release kept the target
-            self._missing, self._accounts.book["refuses_gaps"] = "unclear", True
-        self._accounts.restore(state)
+            self._missing, self.accounts.book["refuses_gaps"] = "unclear", True
+        self.accounts.restore(state)
         if self.feedback is not None:
             self.feedback.runner.restore(state["feedback"])
 

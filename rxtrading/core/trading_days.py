@@ -140,8 +140,10 @@ def dated_starts(starts: Times, ends: Times, schema: Schema) -> Times:
 
 def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
     """Return when each bar's window has ended for all symbols. A date ends later in the west."""
-    if schema.hours or not np.any(daily := are_daily(starts, ends, schema.width)):
+    if schema.hours or not np.any(are_daily(starts, ends, schema.width)):
         return ends
+    starts, ends, counts = _runs(starts, ends)
+    daily = are_daily(starts, ends, schema.width)
     first = dated_starts(starts, ends, schema)
     last = first + length_in_days(starts, ends) * DAY
     # A bar that is stamped on its last trading day ends with that, which differs between markets.
@@ -149,4 +151,4 @@ def complete_at(starts: Times, ends: Times, schema: Schema) -> Times:
         last = np.where((first // DAY + 3) % 7 == 0, first + 7 * DAY, last)  # from a Monday
     elif schema.width == "1mo":
         last = (first.view("M8[ns]").astype("M8[M]") + 1).astype("M8[ns]").view(np.int64)
-    return np.where(daily, last + _LAST_MIDNIGHT, ends)
+    return np.where(daily, last + _LAST_MIDNIGHT, ends).repeat(counts)

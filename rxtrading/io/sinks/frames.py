@@ -104,7 +104,9 @@ def _run(results: Stream[Any]) -> tuple[list[Burst], Schema]:
     with results.bursts.subscribe(bursts.append, end.set_exception, lambda: end.set_result(None)):
         end.result()
     updates = [burst.schema for burst in bursts if type(burst) is SchemaUpdate]
-    return list(filter(len, bursts)), updates[-1] if updates else results.schema
+    kept = list(filter(len, bursts))
+    bursts.clear()  # the subscription has cycles, and would hold them until a full collection
+    return kept, updates[-1] if updates else results.schema
 
 
 def arrow_table(
