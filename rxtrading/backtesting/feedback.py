@@ -85,7 +85,7 @@ class Feedback:
 
     def begin(self, bars: Columns, inputs: dict[str, Column], exposed: Floats) -> dict[str, Floats]:
         """Take a burst, and return the arrays that will fill with each option's values."""
-        self._bars, self._fields = bars, inputs | dict(zip(EXPOSED, exposed, strict=True))
+        self._bars, self.fields = bars, inputs | dict(zip(EXPOSED, exposed, strict=True))
         self._outputs = {root: np.empty(len(bars)) for root in self.runner.graph.roots}
         self._bind()
         return dict(zip(self._names, map(self._outputs.get, self.runner.graph.roots), strict=True))  # type: ignore[arg-type]
@@ -93,7 +93,7 @@ class Feedback:
     def _bind(self) -> None:
         bars = self._bars
         self.loop: CompiledPiece | None = self.runner.bind(
-            self._fields, self._outputs, bars.codes, len(bars.symbols)
+            self.fields, self._outputs, bars.codes, len(bars.symbols)
         )
         """The one compiled loop of all inner steps, if they have one, pointed at this burst."""
         self._pieces = list(self.runner.pieces)
@@ -101,7 +101,7 @@ class Feedback:
     def run(self, rows: slice) -> RxTradingError | None:
         """Compute these rows of one window, which no loop could do. Return any error."""
         bars, runner = self._bars, self.runner
-        fields = {name: self._fields.get(name) for name in runner.graph.fields}
+        fields = {name: self.fields.get(name) for name in runner.graph.fields}
         slots: NDArray[Any] = bars.codes[rows]
         part = {name: column[rows] for name, column in fields.items() if column is not None}
         if runner.graph.across_symbols:

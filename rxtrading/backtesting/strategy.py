@@ -202,8 +202,8 @@ class Strategy:
 
 
 NEEDS_HOURS = (
-    'flat_at_close needs trading hours: give bars or the reader hours=, as in "XNYS" or '
-    '"09:30-16:00"'
+    'flat_at_close needs trading hours: put bars("5min", hours="XNYS") before it, with the width '
+    'of your bars, and an exchange\'s code or times such as "09:30-16:00"'
 )
 
 

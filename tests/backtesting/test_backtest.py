@@ -1,7 +1,9 @@
 """`backtest`: its arithmetic, that it cannot see ahead, its state and its refusals."""
 
+import json
 import math
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,6 +109,15 @@ def test_cuts_and_restarts_change_nothing(seed):
     position = (ema(3) > sma(6)) - 0.5
     assert_cuts_change_nothing(backtest(position, cost_bps=1), random_bars(seed, 60), seed)
     assert_cuts_change_nothing(backtest(WANT, fill="close"), random_bars(seed, 60), seed)
+
+
+def test_state_from_before_stops_goes_on_with_its_waiting_order():
+    """It holds 10 units at a close of 99, and is to sell them."""
+    saved = json.loads(Path(__file__).with_name("backtest_version_3.json").read_text())
+    with Feed(backtest(close > close.lag(), size=1000, cost_bps=10), saved) as feed:
+        (rows,) = feed.push([bar(3, 98, 100), bar(4, 125, 125)])
+    assert column(rows, "units") == [0, 8]
+    assert column(rows, "pnl") == pytest.approx([-10 - 0.98, -1])
 
 
 def test_state_of_other_terms_is_refused():
