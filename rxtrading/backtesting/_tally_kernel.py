@@ -1,28 +1,110 @@
-"""The compiled kernel that folds a backtest's rows, in time order, into running totals."""
+"""The compiled kernel that folds a strategy's rows and fills, in time order, into totals."""
 
 from typing import Any
 
 import numpy as np
 
-from rxtrading.core.system.compiled import kernel
+from rxtrading.backtesting.fills import RETURNED, RUIN
+from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING
+from rxtrading.core.system.compiled import kernel, subroutine
 
-TOTALS = np.dtype(
-    [
-        *((name, "f8") for name in ("capital", "pnl", "costs", "peak", "max_drawdown")),
-        *((name, "f8") for name in ("gross", "peak_gross", "won", "lost")),
-        *((name, "f8") for name in ("yesterday", "mean", "squares", "downside")),
-        *((name, "f8") for name in ("absolute_pnl", "daily_peak", "daily_drawdown")),
-        *((name, "i8") for name in ("bars", "held", "trades", "wins", "days", "ruined")),
-    ]
-)
-# A symbol's open trade, which is copied when it closes. `first` and `last` are row numbers.
-# `absolute_pnl` sums the absolute gains and losses, which bounds the rounding error in `pnl`.
-TRADE = np.dtype(
-    [(name, "f8") for name in ("units", "close", "pnl", "costs", "absolute_pnl")]
-    + [("first", "i8"), ("last", "i8")]
-)
-MOMENT_ENDS, DAY_ENDS = 1, 2
-ROUNDING = 1e-12
+# Renews the cache when the imports change: DIGEST
+
+
+@subroutine
+def _open(trade: Any, row: int, units: float, price: float, at_close: bool) -> None:
+    trade.pnl = trade.costs = trade.absolute_pnl = 0.0
+    trade.first, trade.units, trade.entry_price = row, units, price
+    trade.enters_at_close, trade.number, trade.reason = at_close, -1, NO_REASON
+
+
+@subroutine
+def _count(trade: Any, total: Any, closed: Any, sign: int) -> None:
+    """Add a closed trade to the totals, or with a `sign` of -1 take it out again."""
+    if abs(trade.pnl) <= ROUNDING * trade.absolute_pnl:
+        trade.pnl = 0.0
+    total.wins += sign * (trade.pnl > 0)
+    total.losses += sign * (trade.pnl < 0)
+    total.won = total.won + sign * max(trade.pnl, 0.0) if total.wins else 0.0
+    total.lost = total.lost - sign * min(trade.pnl, 0.0) if total.losses else 0.0
+    if trade.number < len(closed):
+        closed[trade.number] = trade
+
+
+@subroutine
+def _close(trade: Any, total: Any, closed: Any) -> None:
+    trade.number = total.trades
+    total.trades += 1
+    _count(trade, total, closed, 1)
+
+
+@subroutine
+def _bridge(trade: Any, total: Any, closed: Any, row: int, units: float) -> None:
+    """Come to `units` by fills that the rows lack, as where they begin within a trade."""
+    if trade.held:
+        trade.exit_price, trade.exits_at_close = np.nan, True
+        _close(trade, total, closed)
+    if units:
+        _open(trade, row, units, np.nan, False)
+
+
+@subroutine
+def _book_fill(trade: Any, total: Any, closed: Any, row: int, fill: Any, booked: float) -> None:
+    """Book a fill, and what its row earned since it had `booked` that much."""
+    is_amended = fill.reason == RETURNED and trade.number >= 0
+    if is_amended:
+        _count(trade, total, closed, -1)
+    elif fill.before == 0:
+        _open(trade, row, fill.units, fill.price, fill.at_close)
+    trade.pnl += fill.pnl - booked
+    trade.absolute_pnl += abs(fill.pnl) + abs(booked)
+    if is_amended:
+        _count(trade, total, closed, 1)
+    if fill.reason == RETURNED:
+        return
+    trade.costs += fill.cost
+    total.traded += abs((fill.units - fill.before) * fill.price)
+    total.scaled_orders += fill.scaled
+    total.ruined |= fill.reason == RUIN
+    if fill.units == 0:
+        trade.last, trade.exit_price, trade.exits_at_close = row, fill.price, fill.at_close
+        trade.reason = fill.reason
+        _close(trade, total, closed)
+
+
+@subroutine
+def _pair_with_benchmark(total: Any, equity: float) -> None:
+    """Take both returns since the last day on which the benchmark had a price."""
+    if total.paired_price > 0:
+        own, other = equity / total.paired_equity - 1, total.quote / total.paired_price - 1
+        total.pairs += 1
+        total.paired_days += total.days - total.paired_day
+        step = other - total.other_mean
+        total.own_mean += (own - total.own_mean) / total.pairs
+        total.other_mean += step / total.pairs
+        total.other_squares += step * (other - total.other_mean)
+        total.products += step * (own - total.own_mean)
+    total.paired_price, total.paired_equity, total.paired_day = total.quote, equity, total.days
+
+
+@subroutine
+def _end_day(total: Any, equity: float) -> None:
+    total.days += 1
+    total.equities += equity
+    if total.yesterday <= 0:
+        total.lacks_returns = True
+    elif not total.lacks_returns:
+        change = equity / total.yesterday - 1
+        # With Welford's method, equal returns have a deviation of exactly 0.
+        step = change - total.mean
+        total.mean += step / total.days
+        total.squares += step * (change - total.mean)
+        total.downside += min(change, 0.0) ** 2
+        total.daily_peak = max(total.daily_peak, equity)
+        total.daily_drawdown = max(total.daily_drawdown, 1 - equity / total.daily_peak)
+        if total.quote > 0:
+            _pair_with_benchmark(total, equity)
+    total.yesterday, total.quote = equity, 0.0
 
 
 @kernel
@@ -30,74 +112,59 @@ def tally(
     slots: Any,
     closes: Any,
     units: Any,
-    fill_prices: Any,
     costs: Any,
     pnls: Any,
     marks: Any,
+    quotes: Any,
+    fills: Any,
     totals: Any,
-    holdings: Any,
+    trades: Any,
     closed: Any,
 ) -> None:
     """Add rows to `totals[0]`, and copy each trade that closes to `closed` while it has room.
 
-    `marks` is `MOMENT_ENDS` on the last row of each end time, and `DAY_ENDS` on the last of each
-    day.
+    `quotes` is empty, or has the benchmark's price at those rows that tell it.
     """
-    total = totals[0]
+    total, at = totals[0], 0
     pnl, absolute_pnl, paid = total.pnl, total.absolute_pnl, total.costs
-    gross, held = total.gross, total.held
+    gross, passing, held = total.gross, total.passing, total.held
     for row in range(len(slots)):
-        trade, close, after = holdings[slots[row]], closes[row], units[row]
-        before, gain, cost = trade.units, pnls[row], costs[row]
-        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + cost
-        held += after != 0
-        gross += abs(after * close) - abs(before * trade.close)
-        if after != before:
-            if before != 0 and np.sign(after) != np.sign(before):
-                old_gain, old_cost = gain, cost
-                if after != 0:  # one fill ends a trade and begins the next
-                    price = close if np.isnan(fill_prices[row]) else fill_prices[row]
-                    old_cost = cost * abs(before) / abs(after - before)
-                    old_gain = before * (price - trade.close) - old_cost
-                trade.pnl += old_gain
-                trade.costs += old_cost
-                trade.last = row
-                if abs(trade.pnl) <= ROUNDING * trade.absolute_pnl:
-                    trade.pnl = 0.0
-                gain, cost = gain - old_gain, cost - old_cost
-                if total.trades < len(closed):
-                    closed[total.trades] = trade
-                total.trades += 1
-                total.wins += trade.pnl > 0
-                total.won += max(trade.pnl, 0.0)
-                total.lost -= min(trade.pnl, 0.0)
-            if np.sign(after) != np.sign(before):
-                trade.pnl, trade.costs, trade.absolute_pnl, trade.first = 0.0, 0.0, 0.0, row
-            trade.units = after
-            trade.costs += cost
-        trade.pnl += gain
-        trade.absolute_pnl += abs(gain)
-        trade.close, trade.last = close, row
+        trade, after, gain, number = trades[slots[row]], units[row], pnls[row], total.rows + row
+        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
+        before, has_fills = after, at < len(fills) and fills[at].row == row
+        if has_fills:
+            before = 0.0 if fills[at].reason == RETURNED else fills[at].before
+            total.bars -= not fills[at].has_bar
+        if before != trade.held and np.sign(before) != np.sign(trade.held):
+            _bridge(trade, total, closed, number, before)
+        booked = 0.0
+        while at < len(fills) and fills[at].row == row:
+            _book_fill(trade, total, closed, number, fills[at], booked)
+            booked, at = fills[at].pnl, at + 1
+        if after:
+            trade.pnl += gain - booked
+            trade.absolute_pnl += abs(gain) + abs(booked)
+            trade.last, trade.exit_price = number, closes[row]
+            held += 1
+        elif has_fills and trade.first == number and trade.entry_price > 0:  # no close saw it
+            passing += abs(trade.units * trade.entry_price)
+            held += 1
+        value = abs(after * closes[row])
+        gross += value - trade.value
+        trade.held, trade.value = after, value
 
+        if len(quotes) and quotes[row] > 0:
+            total.quote = quotes[row]
         if marks[row]:
             equity = total.capital + pnl
-            total.peak, total.peak_gross = max(total.peak, equity), max(total.peak_gross, gross)
-            if total.peak > 0:
+            total.peak_gross, passing = max(total.peak_gross, gross + passing), 0.0
+            if equity >= total.peak:
+                total.peak = equity
+            elif total.peak > 0:
                 total.max_drawdown = max(total.max_drawdown, (total.peak - equity) / total.peak)
             if marks[row] == DAY_ENDS:
-                if total.yesterday > 0:
-                    change = equity / total.yesterday - 1
-                    total.days += 1
-                    # With Welford's method, equal returns have a deviation of exactly 0.
-                    step = change - total.mean
-                    total.mean += step / total.days
-                    total.squares += step * (change - total.mean)
-                    total.downside += min(change, 0.0) ** 2
-                    total.daily_peak = max(total.daily_peak, equity)
-                    total.daily_drawdown = max(total.daily_drawdown, 1 - equity / total.daily_peak)
-                else:
-                    total.ruined = 1
-                total.yesterday = equity
+                _end_day(total, equity)
     total.pnl, total.absolute_pnl, total.costs = pnl, absolute_pnl, paid
-    total.gross, total.held = gross, held
+    total.gross, total.passing, total.held = gross, passing, held
     total.bars += len(slots)
+    total.rows += len(slots)

@@ -1,5 +1,6 @@
-"""The rows of a finished backtest, and the statistics and tables derived from them."""
+"""The rows of a finished strategy, and the statistics and tables derived from them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,96 +8,241 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import BacktestSchema
+from rxtrading.backtesting.benchmark import SymbolBenchmark
+from rxtrading.backtesting.fills import FILL, REASONS, RETURNED, TradedBars
+from rxtrading.backtesting.implied_fills import earlier_rows, implied_fills
+from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.row_fills import Recording, by_row, places_after, with_fills
 from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks, trading_dates
-from rxtrading.backtesting.tally import Tally
+from rxtrading.backtesting.tally import Stats, Tally
+from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON
 from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.errors import ParameterError
 from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
+from rxtrading.core.timetable import Times
 from rxtrading.core.trading_days import days_of
 from rxtrading.io.sinks.formats import zone_written
 
 Arrays = dict[str, NDArray[Any]]
 
-_TALLIED = ("close", "units", "fill_price", "cost", "pnl")
+_TALLIED = ("start", "end", "open", "close", "units", "fill_price", "cost", "pnl", "equity")
+_OF_A_CURVE = (
+    *("pnl", "total_return", "sharpe", "sortino", "max_drawdown"),
+    *("cagr", "volatility", "calmar"),
+)
+_REASON_NAMES = np.array([*REASONS, *[None] * (NO_REASON + 1 - len(REASONS))], object)
 
 
 class Ledger:
-    """The rows of a finished backtest, sorted by their ends, with their `stats`."""
+    """The rows of a finished strategy, sorted by their ends, with their `stats`."""
 
-    def __init__(self, bursts: Sequence[Burst], schema: Schema, options: StatsOptions) -> None:
-        self._bursts, self.schema = bursts, schema
+    def __init__(
+        self,
+        bursts: Sequence[Burst],
+        schema: Schema,
+        options: StatsOptions,
+        recording: Recording | None = None,
+    ) -> None:
+        """`recording` has the fills, in case an operator after the strategy has dropped them."""
+        self._bursts, self.schema, self.benchmark = bursts, schema, options.benchmark
         self.strategy = schema.strategy if isinstance(schema, BacktestSchema) else None
-        rows = joined(bursts, Symbols(), ("start", "end", "open", *_TALLIED))
-        self._order = end_order(rows, schema, options.timezone, "performance")
-        self._rows = rows = rows.take(self._order)
+        self._rows = rows = self._sorted_with_fills(recording or Recording(), options.timezone)
         self.days = days = days_of(rows, schema, options.timezone, "performance")
         self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
         """The zone in which to write times. It is `None` for dates and for naive times."""
-        self._marks = marks = period_marks(self.days)
-        self.is_last = marks > 0
+        self._marks = period_marks(self.days)
+        self.is_last = self._marks > 0
         """Which rows are the last of their end time. The equity table has a row for each."""
-        columns = [floats_of(rows, name) for name in _TALLIED]
-        capital = options.capital_for(rows, self.strategy.terms["size"] if self.strategy else 0.0)
-        tally = Tally(capital, len(rows.symbols))
-        closed = tally.add(rows.codes, *columns, marks, listing=len(rows))
+        names = [rows.symbols.names[code] for code in np.flatnonzero(np.bincount(rows.codes))]
+        self._quotes = self._first_quote = None
+        if self.benchmark:
+            self.benchmark.check(names, days)
+            self._first_quote = self.benchmark.price_before(days)
+            self._quotes = self.benchmark.prices(rows, days)
+            if isinstance(self.benchmark, SymbolBenchmark):
+                self._quotes[self.added_rows()] = np.nan
+        tally = Tally(self._capital(options, len(names)), self._first_quote, lists_trades=True)
+        tally.add(rows, self._marks, self._quotes)
         self.stats = tally.stats(options.days_per_year_for(days, schema.width))
-        self._closed = closed[: self.stats["trades"]].copy()
-        self._still_open = tally.open_trades()
-        if self.stats["max_drawdown"] >= 1:
-            log.warning("the equity fell to zero or less: raise capital=, or hold less")
+        self._trades = np.concatenate([tally.closed_trades(), tally.open_trades()])
+        if self.stats["ruined"]:
+            is_shared = self.strategy and self.strategy.funding
+            advice = (
+                "the portfolio closed everything" if is_shared else "raise capital=, or hold less"
+            )
+            log.warning("the equity fell to zero or less: %s", advice)
+
+    def _sorted_with_fills(self, recording: Recording, timezone: str | None) -> TradedBars:
+        rows = joined(self._bursts, Symbols(), _TALLIED)
+        self._order = order = end_order(rows, self.schema, timezone, "performance")
+        moves = None if isinstance(order, slice) else places_after(order)
+        if all(isinstance(burst, TradedBars) for burst in self._bursts):
+            self._recording, self._places = Recording(self._bursts), moves
+            return with_fills(rows.take(order), self._recording.fills(moves))
+        places = recording.places_in(rows)
+        places = places if moves is None else np.append(moves, -1)[places]
+        self._recording, self._places, rows = recording, places, rows.take(order)
+        fills, is_unknown = recording.fills(places), np.ones(len(rows), bool)
+        is_unknown[places[places >= 0]] = False
+        if is_unknown.any():
+            implied = implied_fills(rows, is_unknown, self.schema.timezone)
+            fills = by_row(np.concatenate([fills, implied]))
+        elif len(recording.strategies) == 1:
+            (self.strategy,) = recording.strategies
+        return with_fills(rows, fills)
+
+    def _capital(self, options: StatsOptions, symbol_count: int) -> float:
+        funding = self.strategy and self.strategy.funding
+        if (funding or not self.strategy) and "equity" in self._rows.arrays:
+            # A portfolio's rows may begin late, as after a checkpoint or a filter.
+            equity, pnl = floats_of(self._rows, "equity"), floats_of(self._rows, "pnl")
+            first = float(equity[0] - pnl[: np.argmax(equity != equity[0]) or None].sum())
+            if funding and first > 0 and not math.isclose(first, funding.cash):
+                return options.portfolio_capital(first)
+            if not funding and first > 0 and math.isclose(first + pnl.sum(), equity[-1]):
+                return options.portfolio_capital(first)
+        if self.strategy:
+            return options.capital_for(self.strategy, symbol_count)
+        if options.capital is None:
+            raise ParameterError(
+                "performance cannot see the size of a backtest in this pipeline: "
+                "end it with backtest(position), or give capital="
+            )
+        return options.capital
 
     def rows(self) -> Columns:
         """Return the rows with all their fields, in the order of their ends."""
         return joined(self._bursts, Symbols()).take(self._order)
 
+    def added_rows(self) -> NDArray[np.int64]:
+        """Return the rows that are no bars, but close a symbol that had none."""
+        rows: NDArray[np.int64] = self._rows.fills["row"][self._rows.fills["has_bar"] == 0]
+        return rows
+
+    def levels(self) -> Floats | None:
+        """Return each row's stop or trail and its take, if the strategy has any."""
+        return self._recording.levels(self._places, len(self._rows))
+
     def equity(self) -> Arrays:
         """Return the equity and drawdown at each end time. Daily bars go by their own date."""
         capital, equity = self.stats["capital"], self._equity()[self.is_last]
         peaks = np.maximum(np.maximum.accumulate(equity), capital)
-        times = np.maximum.accumulate(self._times("end"))[self.is_last]
-        return {"time": times, "equity": equity, "drawdown": (peaks - equity) / peaks}
+        return {"time": self._moments(), "equity": equity, "drawdown": (peaks - equity) / peaks}
 
     def returns(self) -> Arrays:
         """Return each day's return. A day that begins with no equity has none."""
-        is_last = self._marks == 2
+        is_last = self._marks == DAY_ENDS
         equity = self._equity()[is_last]
         before = np.append(self.stats["capital"], equity)[:-1]
         dates = trading_dates(self.days)[is_last].astype("datetime64[D]")
         return {"date": dates, "return": equity / np.where(before > 0, before, np.nan) - 1}
 
-    def trades(self) -> Arrays:
-        """Return the closed trades, followed by those that are still open."""
-        trades = np.concatenate([self._closed, self._still_open])
-        is_open = np.arange(len(trades)) >= len(self._closed)
-        firsts, lasts = trades["first"], trades["last"]
-        entries, exits = self._rows.take(firsts), self._rows.take(lasts)
-        units, filled = floats_of(entries, "units"), self._times(self._fill_time(entries))
-        return {
-            "symbol": np.array(entries.values("symbol"), object),
-            "side": np.where(units > 0, "long", "short").astype(object),
-            "status": np.where(is_open, "open", "closed").astype(object),
-            "start": filled[firsts],
-            "end": np.where(is_open, self._times("end")[lasts], filled[lasts]),
-            "entry_price": floats_of(entries, "fill_price"),
-            "exit_price": np.where(is_open, trades["close"], floats_of(exits, "fill_price")),
-            "units": units,
-            "costs": trades["costs"],
-            "pnl": trades["pnl"],
+    def ruin_time(self) -> int | None:
+        """Return the time at which the equity first was zero or less, if it ever was."""
+        if not self.stats["ruined"]:
+            return None
+        equity = self._equity()[self.is_last]
+        return int(self._moments()[np.argmax(equity <= max(equity.min(), 0))])
+
+    def exposure(self) -> Arrays:
+        """Return long plus short and long less short at each end time, over the equity."""
+        rows, equity = self._rows, self._equity()[self.is_last]
+        values = floats_of(rows, "units") * floats_of(rows, "close")
+        before = np.append(values, 0)[earlier_rows(rows)]
+        is_held = np.cumsum((values != 0).astype(int) - (before != 0))[self.is_last] > 0
+        changes = {"gross": abs(values) - abs(before), "net": values - before}
+        divisor = np.where(equity > 0, equity, np.nan)
+        return {"time": self._moments()} | {
+            name: np.where(is_held, change.cumsum()[self.is_last], 0) / divisor
+            for name, change in changes.items()
         }
 
-    def _equity(self) -> NDArray[np.float64]:
-        equity: NDArray[np.float64] = self.stats["capital"] + floats_of(self._rows, "pnl").cumsum()
+    def trades(self) -> Arrays:
+        """Return the closed trades, followed by those that are still open."""
+        trades, (firsts, lasts) = self._trades, self.trade_rows()
+        is_open = np.arange(len(trades)) >= self.stats["trades"]
+        return {
+            "symbol": self._symbols(firsts),
+            "side": np.where(trades["units"] > 0, "long", "short").astype(object),
+            "status": np.where(is_open, "open", "closed").astype(object),
+            "start": self._times(firsts, trades["enters_at_close"]),
+            "end": self._times(lasts, trades["exits_at_close"]),
+            **{it: trades[it] for it in ("entry_price", "exit_price", "units", "costs", "pnl")},
+            "reason": _REASON_NAMES[trades["reason"]],
+        }
+
+    def trade_rows(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the first and the last row of each of the `trades`."""
+        return self._trades["first"], self._trades["last"]
+
+    def fills(self) -> Arrays:
+        """Return every fill, with its change of `units` and those `held` after it."""
+        fills = self._rows.fills[self._rows.fills["reason"] != RETURNED]
+        return {
+            "row": fills["row"],
+            "symbol": self._symbols(fills["row"]),
+            "time": self._times(fills["row"], fills["at_close"]),
+            "price": fills["price"],
+            "units": fills["units"] - fills["before"],
+            "held": fills["units"],
+            "cost": fills["cost"],
+            "reason": _REASON_NAMES[fills["reason"]],
+        }
+
+    def pnl_by_symbol(self) -> Arrays:
+        """Return each symbol's pnl, costs and closed trades, in alphabetical order."""
+        rows, names = self._rows, np.array(self._rows.symbols.names, object)
+        codes = np.flatnonzero(np.bincount(rows.codes))
+        codes = codes[np.argsort(names[codes])]
+        closed = rows.codes[self._trades["first"][: self.stats["trades"]]]
+        return {
+            "symbol": names[codes],
+            "pnl": np.bincount(rows.codes, floats_of(rows, "pnl"))[codes],
+            "costs": np.bincount(rows.codes, floats_of(rows, "cost"))[codes],
+            "trades": np.bincount(closed, minlength=len(names))[codes],
+        }
+
+    def benchmark_equity(self) -> Floats:
+        """Return what the capital is worth in the benchmark at each end time, while it lasts."""
+        assert self._quotes is not None
+        known, lasts = np.flatnonzero(self._quotes > 0), np.flatnonzero(self.is_last)
+        prices = np.append(self._first_quote or np.nan, self._quotes[known])
+        first = prices[0] if prices[0] > 0 else prices[min(1, len(known))]
+        curve: Floats = self.stats["capital"] * prices[known.searchsorted(lasts, "right")] / first
+        curve[lasts.searchsorted(known[-1]) + 1 if len(known) else 0 :] = np.nan
+        return curve
+
+    def benchmark_stats(self) -> Stats:
+        """Return the statistics of `benchmark_equity`."""
+        capital, curve = self.stats["capital"], self.benchmark_equity()
+        marks = self._marks[self.is_last][curve > 0]
+        marks[-1:] = DAY_ENDS
+        nothing = np.zeros(len(marks))
+        results = dict.fromkeys(("close", "units", "cost"), nothing)
+        results["pnl"] = np.diff(curve[curve > 0], prepend=capital)
+        rows = Columns(Row, Symbols([""]), nothing.astype(np.int32), results)
+        tally = Tally(capital)
+        tally.add(with_fills(rows, np.empty(0, FILL)), marks)
+        stats = tally.stats(self.stats["days_per_year"])
+        return {name: stats[name] for name in _OF_A_CURVE}
+
+    def _equity(self) -> Floats:
+        equity: Floats = self.stats["capital"] + floats_of(self._rows, "pnl").cumsum()
         return equity
 
-    def _times(self, edge: str) -> NDArray[np.int64]:
-        """Return the rows' starts or ends. A daily bar has its own date for both."""
-        return self.days.starts if self.days.daily or edge == "start" else self.days.ends
+    def _moments(self) -> Times:
+        """Return each end time. A daily bar has its own date."""
+        times = self.days.starts if self.days.daily else self.days.ends
+        return np.maximum.accumulate(times)[self.is_last]
 
-    def _fill_time(self, fills: Columns) -> str:
-        """Return the name of the field that holds the time at which an order filled."""
-        if self.strategy is not None:
-            return "end" if self.strategy.fill == "close" else "start"
-        at_open = np.array_equal(floats_of(fills, "fill_price"), floats_of(fills, "open"))
-        return "start" if at_open else "end"
+    def _times(self, rows: NDArray[np.int64], at_close: NDArray[Any]) -> Times:
+        """Return these rows' starts, or else their ends. A daily bar has its own date for both."""
+        days = self.days
+        return np.where((at_close > 0) & (not days.daily), days.ends[rows], days.starts[rows])
+
+    def _symbols(self, rows: NDArray[np.int64]) -> NDArray[Any]:
+        return np.array(self._rows.symbols.names, object)[self._rows.codes[rows]]

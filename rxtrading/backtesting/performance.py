@@ -9,6 +9,7 @@ from reactivex import Observable
 from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
 from rxtrading.backtesting.ledger import Arrays, Ledger
 from rxtrading.backtesting.report import report_page
+from rxtrading.backtesting.row_fills import Recording
 from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.backtesting.tally import Stats
 from rxtrading.charts import pages
@@ -23,14 +24,18 @@ def performance(
     capital: float | None = None,
     days_per_year: float | None = None,
     timezone: str | None = None,
+    benchmark: Any = None,
 ) -> "Performance":
-    """Run a pipeline that has a `backtest` to its end, and sum up what it earned.
+    """Run a pipeline that has a `backtest` or `portfolio` to its end, and sum up what it earned.
 
     Args:
         capital: The equity at the start. By default, the backtest's `size` for each symbol.
+            A portfolio's is its `cash`.
         days_per_year: Scales the yearly stats. By default it follows the bars: 252, or 312 or 365
             for six or seven days a week, 52 for weeks and 12 for months.
         timezone: Whose days count. By default the zone of the bars, or else UTC.
+        benchmark: A symbol of the run, or a pandas Series of prices by date. The stats then have
+            `alpha` and `beta`.
 
     >>> from rxtrading import backtest, bars, synthetic_market
     >>> result = performance(synthetic_market(5000, symbols=2).pipe(bars("1s"), backtest(1)))
@@ -43,15 +48,13 @@ def performance(
             "write performance(read_bars(...).pipe(backtest(position)))"
         )
     schema = schema_of(results)
-    options = StatsOptions.checked(capital, days_per_year, timezone)
+    options = StatsOptions.checked(capital, days_per_year, timezone, benchmark)
     if not set(RESULT_NAMES) <= set(schema.names or RESULT_NAMES):
         raise ParameterError("performance sums up a backtest: add backtest(position) to the pipe")
-    if capital is None and not isinstance(schema, BacktestSchema):
-        raise ParameterError(
-            "performance cannot see the size of a backtest in this pipeline: "
-            "end it with backtest(position), or give capital="
-        )
-    return Performance(Ledger(*run_to_end(results), options))
+    if isinstance(schema, BacktestSchema) and not schema.strategy.funding:
+        options.capital_for(schema.strategy, 1)  # refuse now, since the run may be long
+    recording = Recording()
+    return Performance(Ledger(*run_to_end(recording.of(results)), options, recording))
 
 
 class Performance:
@@ -79,6 +82,21 @@ class Performance:
     def trades(self) -> Any:
         """A pandas frame with a row for each trade. Those that are still open come last."""
         return self._frame(self._ledger.trades())
+
+    @cached_property
+    def fills(self) -> Any:
+        """A pandas frame with a row for each fill: its change of `units`, and those then `held`."""
+        return self._frame(self._ledger.fills()).drop(columns="row")
+
+    @cached_property
+    def exposure(self) -> Any:
+        """A pandas frame, of `gross` and `net` over the equity at each `time` of `equity`."""
+        return self._frame(self._ledger.exposure())
+
+    @cached_property
+    def benchmark_stats(self) -> Stats | None:
+        """What the capital would have earned in the benchmark, if there is one."""
+        return self._ledger.benchmark_stats() if self._ledger.benchmark else None
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that needs no network. It needs the `chart` extra."""

@@ -1,12 +1,15 @@
 """The capital, trading days and length of a year against which statistics are measured."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rxtrading.backtesting.benchmark import Benchmark, checked_benchmark
+from rxtrading.backtesting.strategy import Strategy
 from rxtrading.core.columns import Columns
-from rxtrading.core.errors import check_positive
+from rxtrading.core.errors import ParameterError, check_positive
 from rxtrading.core.joining import times_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, parse_zone
@@ -22,20 +25,44 @@ class StatsOptions(NamedTuple):
     capital: float | None
     days_per_year: float | None
     timezone: str | None
+    benchmark: Benchmark | None = None
 
     @classmethod
     def checked(
-        cls, capital: float | None, days_per_year: float | None, timezone: str | None
+        cls,
+        capital: float | None,
+        days_per_year: float | None,
+        timezone: str | None,
+        benchmark: Any = None,
     ) -> "StatsOptions":
         parse_zone(timezone)
         return cls(
             None if capital is None else check_positive("capital", capital),
             None if days_per_year is None else check_positive("days_per_year", days_per_year),
             timezone,
+            None if benchmark is None else checked_benchmark(benchmark),
         )
 
-    def capital_for(self, rows: Columns, size: float) -> float:
-        return self.capital or size * int(np.count_nonzero(np.bincount(rows.codes)))
+    def capital_for(self, strategy: Strategy, symbol_count: int) -> float:
+        """Return the equity at the start, or refuse a `capital` that is lacking or in conflict."""
+        if strategy.funding:
+            return self.portfolio_capital(strategy.funding.cash)
+        if self.capital:
+            return self.capital
+        if not isinstance(size := strategy.terms["size"], float):
+            raise ParameterError(
+                f"the size {size!r:.60} is no number, so the equity at the start is not known: "
+                "give capital=, or use portfolio"
+            )
+        return size * symbol_count
+
+    def portfolio_capital(self, cash: float) -> float:
+        if self.capital and not math.isclose(self.capital, cash):
+            raise ParameterError(
+                f"a portfolio's capital is its cash, {cash:,.12g}, by which its orders are sized: "
+                f"drop capital=, and give the portfolio cash={self.capital:.12g}"
+            )
+        return cash
 
     def days_per_year_for(self, days: Days, width: Width | None) -> float:
         if self.days_per_year or not len(days.dates):

@@ -110,6 +110,7 @@ def plain_stats(rows, capital, days_per_year=252, timezone=None, counted=lambda 
     closes = [capital, *by_day.values()]
     fall = max(1 - now / peak for now, peak in zip(closes, accumulate(closes, max), strict=True))
     cagr = (closes[-1] / capital) ** (days_per_year / len(returns)) - 1
+    traded = sum(abs(row["units"] - row["before"]) * (row["fill_price"] or 0) for row in part)
 
     def ratio(part, whole):
         return part / whole if whole else None
@@ -131,4 +132,7 @@ def plain_stats(rows, capital, days_per_year=252, timezone=None, counted=lambda 
         "volatility": statistics.stdev(returns) * math.sqrt(days_per_year),
         "calmar": ratio(cagr, fall),
         "days_per_year": days_per_year,
+        "turnover": traded / (len(returns) / days_per_year) / statistics.fmean(by_day.values()),
+        "scaled_orders": 0,
+        "ruined": False,
     }

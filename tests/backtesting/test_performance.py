@@ -37,6 +37,7 @@ def test_the_worked_example_is_one_trade():
             **{"symbol": "A", "side": "long", "status": "closed"},
             **{"start": pd.Timestamp("2024-03-02"), "end": pd.Timestamp("2024-03-04")},
             **{"entry_price": 100, "exit_price": 125, "units": 10, "costs": 2.25, "pnl": 247.75},
+            "reason": "signal",
         }
     ]
     assert list(result.equity.equity) == [1000, 1099, 1299, 1247.75]
@@ -121,10 +122,10 @@ def test_a_long_bar_counts_on_the_day_in_which_it_ends():
         (lambda: of_closes(*(100 * 1.001**day for day in range(1, 300))), (*RATIOS, "calmar")),
         (lambda: of_closes(110, 110 - 1e-13, 120), (*RATIOS[1:], "calmar")),
         (lambda: of_closes(1e6), (*RATIOS, *YEARLY)),
-        (lambda: of_closes(90, 50, 100, capital=100), (*RATIOS, *YEARLY)),
+        (lambda: of_closes(90, 50, 100, capital=100), (*RATIOS, *YEARLY, "turnover")),
         (
             lambda: performance(source([]).pipe(backtest(1))),
-            ("total_return", *RATIOS, "exposure", *YEARLY),
+            ("total_return", *RATIOS, "exposure", *YEARLY, "turnover"),
         ),
     ],
     ids=[
@@ -143,7 +144,7 @@ def test_a_ratio_with_nothing_to_divide_by_is_none(make, none):
     assert tuple(name for name, value in result.stats.items() if value is None) == none
     assert np.isfinite([value for value in result.stats.values() if value is not None]).all()
     assert list(result.equity) == ["time", "equity", "drawdown"]
-    assert len(result.trades.columns) == 10
+    assert len(result.trades.columns) == 11
 
 
 @pytest.mark.parametrize("last", [0, 1], ids=["closed", "open"])
@@ -167,7 +168,7 @@ def test_rows_that_were_kept_need_only_the_capital():
     with pytest.raises(ParameterError, match="or give capital"):
         performance(kept)
     assert performance(kept, capital=30_000).stats == whole.stats
-    assert performance(kept, capital=30_000).trades.equals(whole.trades)
+    assert performance(kept, capital=30_000).trades.equals(whole.trades.assign(reason=None))
 
 
 @pytest.mark.parametrize(

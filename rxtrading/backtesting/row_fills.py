@@ -1,0 +1,127 @@
+"""The fills behind a strategy's rows, wherever those have been since it made them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from reactivex import Observable, abc
+
+from rxtrading.backtesting.backtest import BacktestSchema
+from rxtrading.backtesting.fills import FILL, TradedBars, traded_bars
+from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.strategy import Strategy
+from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.joining import floats_of, joined, times_of
+from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.stream import Stream, as_stream
+from rxtrading.core.streams.subscribing import Observer, scoped
+
+Places = NDArray[np.int64]
+
+
+class Recording:
+    """What the strategies of a run have emitted. A later operator passes on only the rows."""
+
+    def __init__(self, bursts: Sequence[Any] = ()) -> None:
+        self.bursts: list[TradedBars] = list(bursts)
+        self.strategies: set[Strategy] = set()
+
+    def of(self, results: Observable[Any]) -> Stream[Any]:
+        """Return the same stream, whose run is recorded here."""
+        stream = as_stream(results)
+
+        def subscribe(
+            scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
+        ) -> abc.DisposableBase:
+            scope.run.on_burst.append(self._see)
+            return stream.bursts.subscribe(observer, scheduler=scheduler)
+
+        return Stream(scoped(subscribe), stream.schema, stream.plan)
+
+    def _see(self, burst: Burst, schema: Schema | None) -> None:
+        is_new = not (self.bursts and burst is self.bursts[-1])  # a sink emits what it was given
+        if isinstance(burst, TradedBars) and isinstance(schema, BacktestSchema) and is_new:
+            self.bursts.append(burst)
+            self.strategies.add(schema.strategy)
+
+    def places_in(self, rows: Columns) -> Places:
+        """Return where each recorded row is among these, or -1 if it is gone or has changed."""
+        names = "end", "units", "fill_price"
+        parts = [_only(each, names) for each in self.bursts]
+        made = joined(parts, rows.symbols)
+        if not (len(made) and len(rows)):
+            return np.full(len(made), -1)
+        if len(made) == len(rows) and _agree(made, rows).all():  # even under other names
+            return np.arange(len(rows))
+        ends = np.concatenate([times_of(made, "end"), times_of(rows, "end")])
+        keys = np.unique(ends, return_inverse=True)[1] * len(rows.symbols)
+        own, given = keys[: len(made)] + made.codes, keys[len(made) :] + rows.codes
+        _, found, at = np.intersect1d(own, given, return_indices=True)
+        places = np.full(len(made), -1)
+        same = _agree(made.take(found), _only(rows, names).take(at))
+        places[found[same]] = at[same]
+        return places
+
+    def fills(self, places: Places | None) -> NDArray[Any]:
+        """Return the fills of the rows that have `places`, or with `None` all, as they came."""
+        fills = np.concatenate([np.empty(0, FILL), *(each.fills for each in self.bursts)])
+        firsts = np.cumsum([0, *map(len, self.bursts)])[:-1]
+        fills["row"] += firsts.repeat([len(each.fills) for each in self.bursts])
+        if places is None:
+            return fills
+        fills["row"] = places[fills["row"]]
+        return by_row(fills[fills["row"] >= 0])
+
+    def levels(self, places: Places | None, count: int) -> Floats | None:
+        """Return the levels of `count` rows, if any has some."""
+        if all(each.levels is None for each in self.bursts):
+            return None
+        parts = [
+            np.full((2, len(it)), np.nan) if it.levels is None else it.levels for it in self.bursts
+        ]
+        if places is None:
+            return np.concatenate(parts, axis=1)
+        levels = np.full((2, count + 1), np.nan)
+        levels[:, places] = np.concatenate(parts, axis=1)
+        return levels[:, :count]
+
+
+def _only(rows: Columns, names: Sequence[str]) -> Columns:
+    return Columns(rows.record, rows.symbols, rows.codes, {it: rows.arrays[it] for it in names})
+
+
+def _agree(made: Columns, rows: Columns) -> Any:
+    own, given = floats_of(made, "fill_price"), floats_of(rows, "fill_price")
+    same_price = (own == given) | (np.isnan(own) & np.isnan(given))
+    return same_price & (floats_of(made, "units") == floats_of(rows, "units"))
+
+
+def by_row(fills: NDArray[Any]) -> NDArray[Any]:
+    """Sort fills by their rows. Those of one row keep their order."""
+    return fills.take(np.argsort(fills["row"], kind="stable"))
+
+
+def places_after(order: Places) -> Places:
+    """Return where each row is once they are taken in this order."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def with_fills(rows: Columns, fills: NDArray[Any]) -> TradedBars:
+    """Return rows with their fills. A row for a symbol with no bar must be among them."""
+    traded = traded_bars(rows, {}, fills[:0], None)
+    traded.fills = fills
+    return traded
+
+
+def in_order(traded: TradedBars, order: slice | Places) -> TradedBars:
+    """Return the rows in an `end_order`. Their `origins` then count the bars in that order too."""
+    if isinstance(order, slice):
+        return traded
+    result = with_fills(traded.take(order), Recording([traded]).fills(places_after(order)))
+    if traded.origins is not None:
+        result.origins = np.cumsum(np.diff(traded.origins, prepend=-1)[order]) - 1
+    return result
