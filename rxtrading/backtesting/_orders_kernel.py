@@ -82,7 +82,8 @@ def read_position(account: Any, book: Any, position: float) -> None:
     if np.isinf(position):
         fail(account, book, INFINITE_POSITION, position)
     if not np.isnan(position):
-        account.target, account.valued = position + 0.0, True
+        # The middle one of demeaned values may miss 0 by rounding, and is no trade.
+        account.target, account.valued = position if abs(position) > ROUNDING else 0.0, True
     elif book.refuses_gaps and account.valued:
         fail(account, book, UNCLEAR_POSITION, position)
     elif not book.forward_fills:
@@ -95,7 +96,8 @@ def read_position(account: Any, book: Any, position: float) -> None:
 def make_order(account: Any, book: Any) -> None:
     """Order the position of the latest close, as far as its terms have values."""
     wanted = 0.0 if account.stopped_side or book.is_ruined else account.target
-    if wanted == account.filled and not (wanted and book.rebalances):
+    is_filled = abs(wanted - account.filled) <= ROUNDING * abs(wanted)
+    if is_filled and not (wanted and book.rebalances):
         return
     is_entry = np.sign(wanted) != np.sign(account.units)
     if wanted == 0 or (is_entry and account.lacks_terms):

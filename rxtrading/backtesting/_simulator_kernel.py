@@ -32,7 +32,7 @@ from rxtrading.backtesting.faults import NO_PNL, OUT_OF_ORDER
 from rxtrading.backtesting.fills import DELISTED, FILL, RETURNED, RUIN, SESSION_CLOSE, SIGNAL
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: 98ef540732ac
+# Renews the cache when the imports change: a93cc091a6fb
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8
@@ -187,10 +187,12 @@ def _simulate(
     alphabet: Any,
     accounts: Any,
     books: Any,
-    fills: Any,
     results: Any,
     levels: Any,
     exposed: Any,
+    fills: Any,
+    loop: int,
+    loop_arguments: int,
     loop_rows: Any,
 ) -> int:
     """Go on from `book.window`, until the windows are `DONE` or one has a `book.fault`.
@@ -273,7 +275,7 @@ def _simulate(
                     exposed[2, row], exposed[3, row] = account.bars_held, book.equity
                     exposed[4, row] = account.holds_end
                 loop_rows[0], loop_rows[1] = first, last
-                reached = _call(book.loop, book.loop_arguments) if book.loop else loop_rows[0]
+                reached = _call(loop, loop_arguments) if loop else loop_rows[0]
                 if reached < loop_rows[1]:
                     book.is_exposed = True
                     return reached  # type: ignore[no-any-return]
@@ -333,8 +335,10 @@ simulate = kernel(
         *_read_only(types.int64, 5),
         *_read_only(types.float64, 7),
         *_read_only(types.int64, 1),
-        *(from_dtype(record)[::1] for record in (ACCOUNT, BOOK, FILL)),
+        *(from_dtype(record)[::1] for record in (ACCOUNT, BOOK)),
         *[types.float64[:, ::1]] * 3,
+        from_dtype(FILL)[::1],
+        *[types.int64] * 2,
         types.int64[::1],
     ),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,6 @@ from rxtrading.engine.compiler.shapes import INT
 from rxtrading.engine.conditions import ending_on
 from rxtrading.engine.graph import ACCOUNT_FIELDS, Node, in_order, is_cross_section, rebuild
 from rxtrading.engine.merging import Graph, column_root
-
-if TYPE_CHECKING:
-    from rxtrading.engine.pieces import CompiledPiece
 
 _ENDED = Node("account.ended", unbound="only the simulator ends a hold")
 EXPOSED = (*ACCOUNT_FIELDS, _ENDED.name)
@@ -72,6 +69,19 @@ class SplitGraph:
         return Node(name)
 
 
+class BoundLoop(NamedTuple):
+    """A compiled loop as the simulator calls it: its address, or 0, and that of its arguments."""
+
+    address: int
+    arguments: int
+    rows: NDArray[np.int64]
+    """The first row to do and the one after the last, which the simulator sets."""
+
+    @classmethod
+    def absent(cls) -> "BoundLoop":
+        return cls(0, 0, np.empty(2, np.int64))
+
+
 class Feedback:
     """The inner steps as they run. For each window the simulator calls their loop, or `run`."""
 
@@ -86,16 +96,16 @@ class Feedback:
     def begin(self, bars: Columns, inputs: dict[str, Column], exposed: Floats) -> dict[str, Floats]:
         """Take a burst, and return the arrays that will fill with each option's values."""
         self._bars, self.fields = bars, inputs | dict(zip(EXPOSED, exposed, strict=True))
-        self._outputs = {root: np.empty(len(bars)) for root in self.runner.graph.roots}
+        roots = self.runner.graph.roots
+        self._outputs = {root: np.empty(len(bars)) for root in roots}
         self._bind()
-        return dict(zip(self._names, map(self._outputs.get, self.runner.graph.roots), strict=True))  # type: ignore[arg-type]
+        return {name: self._outputs[root] for name, root in zip(self._names, roots, strict=True)}
 
     def _bind(self) -> None:
+        """Point `loop` at this burst, if all inner steps are in one that is compiled."""
         bars = self._bars
-        self.loop: CompiledPiece | None = self.runner.bind(
-            self.fields, self._outputs, bars.codes, len(bars.symbols)
-        )
-        """The one compiled loop of all inner steps, if they have one, pointed at this burst."""
+        piece = self.runner.bind(self.fields, self._outputs, bars.codes, len(bars.symbols))
+        self.loop = BoundLoop(*piece.bound_call) if piece else BoundLoop.absent()
         self._pieces = list(self.runner.pieces)
 
     def run(self, rows: slice) -> RxTradingError | None:

@@ -49,10 +49,10 @@ def traded_bars(
 ) -> TradedBars:
     """Return the bars with their results, and a row for each fill of a symbol that had no bar."""
     traded = TradedBars(Row, bars.symbols, bars.codes, bars.arrays | results)
-    if (fills["row"][1:] < fills["row"][:-1]).any():
+    if len(fills) > 1 and (fills["row"][1:] < fills["row"][:-1]).any():
         fills = fills.take(np.argsort(fills["row"], kind="stable"))
     traded.fills, traded.levels, traded.origins = fills, levels, None
-    if not fills["has_bar"].all():
+    if len(fills) and not fills["has_bar"].all():
         _add_rows(traded)
     return traded
 

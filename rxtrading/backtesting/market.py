@@ -1,17 +1,25 @@
 """One burst of bars as the simulator reads it: its prices, windows, days and sessions."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rxtrading.backtesting.accounts import NEVER
 from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of, times_of
+from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import CLOSE, SESSION_END, Times, Width, timetable
 from rxtrading.core.trading_days import days_of, length_in_days
+from rxtrading.engine.events import PRICE_FIELDS
+
+NO_VALUE = np.full(1, np.nan)
+_NO_TIME, _NO_SESSION = np.full(1, NEVER), np.full(1, MAX_TIME)
 
 
 class Calendar(NamedTuple):
@@ -38,6 +46,23 @@ class Market:
         if name not in self._prices:
             self._prices[name] = floats_of(self.bars, name)
         return self._prices[name]
+
+    def columns(self, strategy: Strategy) -> list[NDArray[Any]]:
+        """Return the first arguments of the simulator's loop. What it will not read is left out."""
+        funding, needed = strategy.funding, strategy.prices
+        if (funding or strategy.flat_at_close) and "open" in self.bars.arrays:
+            needed = [*needed, "open"]  # for the end of a suspension, or a late exit
+        return [
+            np.ascontiguousarray(self.bars.codes).view(np.uint32),
+            self.starts,
+            self.ends,
+            *[self.prices(name) if name in needed else NO_VALUE for name in PRICE_FIELDS],
+            self.session_ends if strategy.flat_at_close else _NO_SESSION,
+            self.bounds if strategy.takes_windows else _NO_TIME,
+            self.calendar.last_dates if funding else _NO_TIME,
+            self.calendar.ends if funding else _NO_TIME,
+            self.periods(funding.rebalance) if funding and funding.rebalance else _NO_TIME,
+        ]
 
     @cached_property
     def bounds(self) -> Times:

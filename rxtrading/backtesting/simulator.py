@@ -1,19 +1,17 @@
 """The simulator of one strategy: it keeps the accounts, and drives the compiled loop."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.accounts import NEVER, Accounts
+from rxtrading.backtesting.accounts import Accounts
 from rxtrading.backtesting.faults import problem_of
-from rxtrading.backtesting.feedback import EXPOSED, Feedback
+from rxtrading.backtesting.feedback import EXPOSED, BoundLoop, Feedback
 from rxtrading.backtesting.fills import FILL, TradedBars, traded_bars
-from rxtrading.backtesting.market import Market
+from rxtrading.backtesting.market import NO_VALUE, Market
 from rxtrading.backtesting.position import FILL_SUFFIXES, Floats
 from rxtrading.backtesting.strategy import DISTANCES, NEEDS_HOURS, ZONES_AT_CLOSE, Strategy
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StateError
-from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.time import DAY, format_time
@@ -24,8 +22,7 @@ LATE_EXITS = "trades closed at the next open, for want of the session's last bar
 
 _YEAR = 365 * DAY
 _ENTRY_SIDES = {None: 0, "limit": -1, "trigger": 1}  # the way that a long's price must move
-_NO_VALUE, _NO_TABLE = np.full(1, np.nan), np.empty((0, 0))
-_NEVER, _NO_SESSION = np.full(1, NEVER), np.full(1, MAX_TIME)
+_NO_TABLE, _NO_FILLS, _NO_LOOP = np.empty((0, 0)), np.empty(0, FILL), BoundLoop.absent()
 
 
 class Simulator:
@@ -40,8 +37,8 @@ class Simulator:
         self._kernel, self._missing = _simulator_kernel, strategy.position.missing
         self.feedback = Feedback(strategy.graph, given) if strategy.graph.inner else None
         self.accounts = Accounts(**_options_of(strategy))
-        self._by_windows = bool(strategy.funding or strategy.graph.looks_across)
-        self._prices, self._result_names = strategy.prices, [it.name for it in strategy.results]
+        self._by_windows, self._has_levels = strategy.takes_windows, strategy.has_levels
+        self._result_names = [field.name for field in strategy.results]
         self._terms = ("position", "size", "cost_bps", *DISTANCES, strategy.entry_kind or "limit")
         self._alphabet = np.empty(0, np.int64)
         self.windows_in_python = 0
@@ -63,82 +60,52 @@ class Simulator:
             if row is not None and row < known:
                 problem = f"others of its date are stamped in another zone, so {ZONES_AT_CLOSE}"
                 known, error = row, self._refusal(market, row, bars.codes[row], problem)
-        bounds = market.bounds if self._by_windows else _NEVER
-        count = bounds.searchsorted(known, "right") - 1 if self._by_windows else known
+        count = market.bounds.searchsorted(known, "right") - 1 if self._by_windows else known
         book["window"], book["window_count"], book["fill_count"] = 0, count, 0
+        if strategy.funding:
+            book["is_daily"] = market.calendar.daily
 
         exposed = _NO_TABLE
         if self.feedback is not None:
             exposed = np.empty((len(EXPOSED), known))
-            values = values | self.feedback.begin(bars.take(slice(known)), inputs, exposed)
+            sound = bars if known == len(bars) else bars.take(slice(known))
+            values = values | self.feedback.begin(sound, inputs, exposed)
         results = np.empty((len(self._result_names), known))
-        levels = np.empty((2, known)) if strategy.has_levels else _NO_TABLE
-        columns = [
-            *self._market_columns(market, bounds),
-            *(values.get(it, _NO_VALUE) for it in self._terms),
-        ]
-        fills, error_within = self._run(columns, results, levels, exposed, known)
+        levels = np.empty((2, known)) if self._has_levels else _NO_TABLE
+        columns = market.columns(strategy) + [values.get(name, NO_VALUE) for name in self._terms]
+        fills, error_within = self._run(columns, results, levels, exposed)
 
         if book["late_exits"]:
             self._scope.health.counts[LATE_EXITS] += int(book["late_exits"])
             book["late_exits"] = 0
-        done = int(bounds[book["window"]] if self._by_windows else book["window"])
+        done = int(market.bounds[book["window"]] if self._by_windows else book["window"])
         if done < len(bars):
             error = error_within or (self._fault(market) if book["fault"] else error)
             bars, fills = bars.take(slice(done)), fills[fills["row"] < done]
-        added = dict(zip(self._result_names, results[:, :done], strict=True))
-        shown = levels[:, :done] if strategy.has_levels else None
-        return traded_bars(bars, added, fills, shown), error
-
-    def _market_columns(self, market: Market, bounds: Any) -> list[Any]:
-        funding, dates, times, periods = self.strategy.funding, _NEVER, _NEVER, _NEVER
-        if funding:
-            self.accounts.book["is_daily"], _, dates, times = market.calendar
-            periods = market.periods(funding.rebalance) if funding.rebalance else _NEVER
-        # Even an order at the close goes by the open where a session or a suspension has ended.
-        has_open = "open" in market.bars.arrays and (funding or self.strategy.flat_at_close)
-        prices = (
-            market.prices(it) if it in self._prices or (it == "open" and has_open) else _NO_VALUE
-            for it in ("open", "high", "low", "close")
-        )
-        session_ends = market.session_ends if self.strategy.flat_at_close else _NO_SESSION
-        slots = np.ascontiguousarray(market.bars.codes).view(np.uint32)
-        return [
-            slots,
-            market.starts,
-            market.ends,
-            *prices,
-            session_ends,
-            bounds,
-            dates,
-            times,
-            periods,
-        ]
+            results, levels = results[:, :done], levels[:, :done]
+        added = {name: results[at] for at, name in enumerate(self._result_names)}
+        return traded_bars(bars, added, fills, levels if self._has_levels else None), error
 
     def _run(
-        self, columns: list[Any], results: Floats, levels: Floats, exposed: Floats, rows: int
+        self, columns: list[Any], results: Floats, levels: Floats, exposed: Floats
     ) -> tuple[Any, RxTradingError | None]:
         """Call the loop until it is done. Return the fills, and any error of the strategy's."""
-        accounts, book, kernel = self.accounts, self.accounts.book, self._kernel
-        fills = np.empty(rows // 8 + 2 * kernel.MOST_FILLS_OF_A_BAR + len(self._alphabet), FILL)
-        state = self._alphabet, accounts.of_symbols, accounts.books
-        error, loop, loop_rows = None, None, np.empty(2, np.int64)
-        book["loop"] = self.windows_in_python = 0
+        accounts, feedback, kernel = self.accounts, self.feedback, self._kernel
+        room = results.shape[1] // 8 + kernel.MOST_FILLS_OF_A_BAR + len(self._alphabet)
+        fills, error, self.windows_in_python = np.empty(room, FILL), None, 0
+        columns += self._alphabet, accounts.of_symbols, accounts.books, results, levels, exposed
         while error is None:
-            if self.feedback is not None and self.feedback.loop is not loop:
-                if loop := self.feedback.loop:
-                    book["loop_arguments"] = loop.bound_arguments.ctypes.data
-                    loop_rows = loop.bound_rows
-                book["loop"] = ctypes.cast(loop.kernel, ctypes.c_void_p).value if loop else 0  # type: ignore[arg-type]
-            row = kernel.simulate(*columns, *state, fills, results, levels, exposed, loop_rows)
+            loop = feedback.loop if feedback else _NO_LOOP
+            row = kernel.simulate(*columns, fills, *loop)
             if row == kernel.DONE:
                 break
             if row == kernel.NEEDS_ROOM:
                 fills = np.concatenate([fills, np.empty_like(fills)])
-            elif self.feedback is not None:
+            elif feedback is not None:
                 self.windows_in_python += 1
-                error = self.feedback.run(slice(row, int(loop_rows[1])))
-        return fills[: book["fill_count"]].copy(), error
+                error = feedback.run(slice(row, int(loop.rows[1])))
+        count = accounts.book["fill_count"]
+        return fills[:count].copy() if count else _NO_FILLS, error
 
     def _grow(self, names: list[str]) -> None:
         self.accounts.grow(len(names))
@@ -181,7 +148,7 @@ def _options_of(strategy: Strategy) -> dict[str, Any]:
     funding, graph = strategy.funding, strategy.graph
     rebalances = bool(funding and funding.rebalance)
     options: dict[str, Any] = {
-        "by_windows": bool(funding or graph.looks_across),
+        "by_windows": strategy.takes_windows,
         "fills_at_close": strategy.fill == "close",
         "rebalances": rebalances,
         "has_levels": strategy.has_levels,

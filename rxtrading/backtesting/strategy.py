@@ -106,7 +106,7 @@ class Strategy:
     def name(self) -> str:
         return "portfolio" if self.funding else "backtest"
 
-    @property
+    @cached_property
     def values(self) -> dict[str, Value]:
         """All that is read at each close, by the option's name."""
         return {"position": self.position.value} | self.terms
@@ -121,6 +121,11 @@ class Strategy:
         return any(name in self.terms for name in DISTANCES)
 
     @property
+    def takes_windows(self) -> bool:
+        """Whether all symbols' bars of a window are traded together, and not one by one."""
+        return bool(self.funding) or self.graph.looks_across
+
+    @property
     def entry_kind(self) -> str | None:
         """`"limit"`, `"trigger"`, or `None` where entries fill at once."""
         return next((name for name in ENTRY_PRICES if name in self.terms), None)
@@ -130,7 +135,7 @@ class Strategy:
         """The fields that each bar gains."""
         return (*RESULTS, Field("equity")) if self.funding else RESULTS
 
-    @property
+    @cached_property
     def prices(self) -> list[str]:
         """The fields of a bar that its orders go by."""
         if self.has_levels or self.entry_kind:

@@ -48,7 +48,7 @@ def _field(name: str) -> Indicator:
         f"{name} is known only while orders are simulated: use it in the position or another "
         "option of backtest or portfolio"
     )
-    return Indicator(Node(name, unbound=error), (), name)
+    return Indicator(Node(name, unbound=error), (), name, [{name: 1.0}])
 
 
 def is_account_field(node: Node) -> bool:

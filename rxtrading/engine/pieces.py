@@ -1,5 +1,6 @@
 """The running pieces of a graph, in Python or compiled, with their states for every symbol."""
 
+import ctypes
 import struct
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -187,15 +188,16 @@ class CompiledPiece(PythonPiece):
     def bind_burst(
         self, slots: Codes, symbol_count: int, inputs: list[Column], outputs: list[NDArray[Any]]
     ) -> None:
-        """Point `bound_arguments` at a burst, of which a caller then sets `bound_rows` in turn."""
+        """Point `bound_arguments` at a burst, of which a caller then runs a few rows at a time."""
         self._bound = slots, [*self._prepare(symbol_count, inputs), *outputs]
         self._rows_done += len(slots)
         self.bind(*self._bound)
 
     @property
-    def bound_rows(self) -> NDArray[np.int64]:
-        """The first row that the loop is to do, and the one after the last."""
-        return self.bound_arguments[_FIRST : _FIRST + 2]
+    def bound_call(self) -> tuple[int, int, NDArray[np.int64]]:
+        """The addresses of the loop and of `bound_arguments`, and their `first` and `last` rows."""
+        address = ctypes.cast(self.kernel, ctypes.c_void_p).value  # type: ignore[arg-type]
+        return address or 0, self.bound_arguments.ctypes.data, self.bound_arguments[_FIRST:][:2]
 
     def _prepare(self, symbol_count: int, inputs: list[Column]) -> list[NDArray[Any]]:
         arrays = []

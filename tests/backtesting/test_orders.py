@@ -106,6 +106,13 @@ def test_a_delisted_symbol_has_a_row_of_its_own_and_books_its_gap_if_it_returns(
     )
 
 
+def test_rounding_in_a_position_makes_no_order():
+    wants = [0.1 + 0.2 - 0.3, 0.3, 0.1 + 0.2, 0.3]
+    given = [bar(day, 10 + day, 10 + day, want) for day, want in enumerate(wants)]
+    rows = collect(source(given).pipe(backtest("want", fill="close")))
+    assert [row.fill_price for row in rows] == [None, 11, None, None]
+
+
 def hours(*stamps):
     frame = pd.DataFrame({"time": pd.to_datetime([f"2026-03-{each}" for each in stamps])})
     prices = dict.fromkeys(["open", "high", "low", "close"], range(10, 10 + len(stamps)))
