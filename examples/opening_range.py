@@ -1,4 +1,4 @@
-"""An opening-range breakout on trades. It is flat before the close, on a half day too.
+"""An opening-range breakout on trades. It leaves at the close, on a half day too.
 
 With no arguments it runs on synthetic trades of Thanksgiving week, whose Friday ends at 13:00.
 Or give it files of trades, whose times are New York's unless they say otherwise.
@@ -13,20 +13,19 @@ from rxtrading import backtest, bars, from_frame, performance, read_ticks
 from rxtrading.indicators import close, high, low, moving, session, where
 
 NEW_YORK = "America/New_York"
-RANGE, FLAT = 30, 15  # minutes after the open, and before the close
+RANGE = 30  # minutes after the open
 
 opening = session.minutes_since_open <= RANGE
 top = moving("max").of(where(opening, high, None)).ffill()
 bottom = moving("min").of(where(opening, low, None)).ffill()
 
 # It holds the side on which the close last left today's range.
-side = where(close > top, 1, where(close < bottom, -1, None)).ffill().restart("1d")
-position = where(session.minutes_to_close > FLAT, side, 0).fill(0)
+side = where(close > top, 1, where(close < bottom, -1, None)).ffill().restart("1d").fill(0)
 
 
 def traded(trades):
-    """Return the backtest's rows. An order fills in the next bar, which a thin symbol may lack."""
-    return trades.pipe(bars("5min", hours="XNYS"), backtest(position, cost_bps=1))
+    """Return the backtest's rows. A thin symbol with no last bar leaves at its next open."""
+    return trades.pipe(bars("5min", hours="XNYS"), backtest(side, cost_bps=1, flat_at_close=True))
 
 
 def synthetic_trades():

@@ -23,11 +23,12 @@ def by_pandas(trades):
             first = own.price[own.time < day.open + pd.Timedelta("30min")]
             side = np.sign(made.close - made.close.clip(first.min(), first.max()))
             target = side.replace(0, np.nan).ffill().fillna(0)
-            target[made.index + pd.Timedelta("5min") >= day.close - pd.Timedelta("15min")] = 0
             held = target.shift(fill_value=0)
             units = (held * 10_000 / made.open).where(held != held.shift()).ffill()
-            bought = units.diff().fillna(0) * made.open
-            profits[symbol, day.Index.date()] = -bought.sum() - bought.abs().sum() / 10_000
+            bought = np.append(
+                units.diff().fillna(0) * made.open, -units.iloc[-1] * made.close.iloc[-1]
+            )
+            profits[symbol, day.Index.date()] = -bought.sum() - abs(bought).sum() / 10_000
             targets += [(symbol, start, value) for start, value in target.items()]
     return sorted(targets), profits
 
@@ -41,19 +42,19 @@ def assert_agrees(rows, trades):
     assert not days.units.last().any()
 
 
-def test_it_trades_as_pandas_does_and_is_flat_before_the_close_of_a_half_day():
+def test_it_trades_as_pandas_does_and_leaves_at_the_close_of_a_half_day():
     script = example("opening_range.py")
     trades = script["synthetic_trades"]()
     rows = rt.to_frame(script["traded"](rt.from_frame(trades)))
     assert_agrees(rows, trades)
     last_held = rows[rows.units != 0].groupby(rows.start.dt.day).end.max().dt.strftime("%H:%M")
-    assert last_held.to_dict() == {24: "15:45", 25: "15:45", 26: "15:45", 28: "12:45"}
+    assert last_held.to_dict() == {24: "15:55", 25: "15:55", 26: "15:55", 28: "12:55"}
 
 
 def test_the_example_prints_its_trades(monkeypatch, capfd):
     monkeypatch.setattr("sys.argv", ["opening_range.py"])
     example("opening_range.py", "__main__")
-    assert "2025-11-28 12:45:00-05:00" in capfd.readouterr().out
+    assert "2025-11-28 13:00:00-05:00" in capfd.readouterr().out
 
 
 @pytest.mark.slow
