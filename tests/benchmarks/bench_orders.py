@@ -106,7 +106,7 @@ def market(symbols, days):
 def rebalanced(frame, weights):
     """`max_gross` is out of reach, since vectorbt does not scale orders down to pay their costs."""
     traded = portfolio(weights, cash=CASH, rebalance="1mo", cost_bps=COST_BPS, max_gross=2)
-    stats = performance(read_bars(frame).pipe(traded), capital=CASH).stats
+    stats = performance(read_bars(frame).pipe(traded)).stats
     return [stats[name] for name in ("pnl", "max_drawdown", "sharpe")]
 
 
