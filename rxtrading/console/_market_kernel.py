@@ -25,14 +25,11 @@ def record_prices(indices: Any, codes: Any, prices: Any, quotes: Any) -> None:
             quotes[index, 2] += 1
 
 
-@partial(kernel, signature=(_INDICES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS, types.int64))
-def record_bars(
-    indices: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any, summed: int
-) -> None:
+@partial(kernel, signature=(_INDICES, _CODES, _TABLE, _TABLES, _TABLE, _COUNTS))
+def record_bars(indices: Any, codes: Any, bars: Any, rings: Any, firsts: Any, counts: Any) -> None:
     """Add `bars` to each symbol's ring buffer. Each row is a field, start and time first.
 
-    A bar that is seen again replaces itself, and an older one is skipped. The field `summed`,
-    unless it is -1, is kept as a running total.
+    A bar that is seen again replaces itself, and an older one is skipped.
     """
     depth = rings.shape[1]
     for row in range(len(codes)):
@@ -47,8 +44,6 @@ def record_bars(
             count -= bars[0, row] == start and bars[1, row] == time
         for field in range(len(bars)):
             rings[index, count % depth, field] = bars[field, row]
-        if count and summed >= 0:
-            rings[index, count % depth, summed] += rings[index, (count - 1) % depth, summed]
         if not count:
             for field in range(len(bars)):
                 firsts[index, field] = bars[field, row]

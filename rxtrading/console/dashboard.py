@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from rxtrading.apps.sectors.records import Order, SectorSlice
+from rxtrading.backtesting.strategy_stage import StrategyStage
 from rxtrading.charts import figures
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
 from rxtrading.console.client_timing import ClientTiming
 from rxtrading.console.layout import FieldLayout
 from rxtrading.console.market import MOST_SYMBOLS, MarketState
 from rxtrading.console.selection import Selection
-from rxtrading.console.views import overview, status
+from rxtrading.console.views import overview, portfolio, status
 from rxtrading.console.views.chart import draw_chart
 from rxtrading.console.views.heat_map import SectorHistory, draw_sectors
 from rxtrading.console.views.watch_list import draw_watch_list
@@ -26,6 +27,7 @@ from rxtrading.operators.pace import Pacer
 
 _SMALLEST = 60, 16
 _WIDE, _SIDE = 120, 34  # from this width on, the market's panels stand in a column of that width
+_EQUITY_HEIGHT = 5  # lines for that panel at the side, with one to spare
 _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "page up": -10, "page down": 10}
 _SPEEDS = {"+": 2.0, "=": 2.0, "-": 0.5, "_": 0.5}
 _SLOWEST, _FASTEST = 1 / 64, 1e7
@@ -59,7 +61,7 @@ class Dashboard:
         self._sectors: SectorHistory | None = None
         self._title, self._clock = title, clock
         self._message, self._message_until = "", 0.0
-        self._view = self._first_panel = self._hidden_panels = 0
+        self._view = self._first_panel = self._hidden_panels = self._first_holding = 0
         self._events_a_second = 0.0
         self._input: type | None = None
         self._last_burst: Burst | None = None
@@ -73,6 +75,9 @@ class Dashboard:
         self._market = MarketState(
             self._timezone, FieldLayout(schemas, self._lines or next(named, ()))
         )
+        for stage in stages:
+            if isinstance(stage, StrategyStage) and stage.scope.resumable:
+                self._market.resume(stage)
         self._overview = overview.MarketOverview(self._market)
         self._selection = Selection(self._market, self._symbols)
 
@@ -89,7 +94,8 @@ class Dashboard:
             return
         kind = kind_of(burst)
         self._input = self._input or kind
-        if self.pacer and kind is self.pacer.kind and not self.pacer.releasing:
+        pacer = self.pacer
+        if pacer and not pacer.releasing and (kind is pacer.kind or schema is pacer.given):
             return  # it lies in the future, and will come again slice by slice
         self._last_burst = burst
         with self._lock:
@@ -113,6 +119,8 @@ class Dashboard:
                 selection.type(key)
             elif key in _MOVES and on_sectors:
                 on_sectors.move(_MOVES[key])
+            elif key in _MOVES and views[self._view] == "holdings":
+                self._first_holding += _MOVES[key]
             elif key in _MOVES:
                 selection.move(_MOVES[key], self._clock())
             elif key == "/" and not on_sectors:
@@ -161,7 +169,8 @@ class Dashboard:
     def _views(self) -> list[str]:
         if self._sectors and not self._market.names:
             return ["sectors"]
-        return ["overview", "chart", "watch list", *["sectors"] * bool(self._sectors)]
+        holdings = ["holdings"] * self._market.layout.has_portfolio
+        return ["overview", *holdings, "chart", "watch list", *["sectors"] * bool(self._sectors)]
 
     def _draw_body(self, body: Canvas, now: float, colour: bool) -> None:
         views, self._hidden_panels = self._views(), 0
@@ -177,6 +186,9 @@ class Dashboard:
             body.put(
                 1, 1, "There were no prices." if self.finished else "Waiting for prices…", FAINT
             )
+            return
+        if view == "holdings":
+            self._first_holding = portfolio.draw_portfolio(body, market, self._first_holding, zone)
             return
         if view == "watch list":
             draw_watch_list(body, market, selection, zone)
@@ -199,19 +211,29 @@ class Dashboard:
             body = body.area(0, 1, height=body.height - 2) if body.height > 24 else body
             side = body.area(body.width - _SIDE, 0)
             foot = side.height - 1 - min(max(len(self._overview.breadth), 1), side.height // 4)
-            half = foot // 2
-            newest, nearest = side.area(0, 0, height=half - 1), side.area(0, half, height=half - 1)
+            half = (
+                min(foot // 2, _EQUITY_HEIGHT) if self._market.layout.has_portfolio else foot // 2
+            )
+            newest, nearest = (
+                side.area(0, 0, height=half - 1),
+                side.area(0, half, height=foot - half - 1),
+            )
             breadth, rest = side.area(0, foot), body.area(0, 0, body.width - _SIDE - 3)
         else:
             top = body.height - max(3, body.height // 5)
             third = (body.width - 4) // 3
             newest, nearest, breadth = (body.area(at * (third + 2), top, third) for at in range(3))
             rest = body.area(0, 0, height=top)
-        overview.draw_newest(newest, self._market, self._timezone)
-        if overview.has_crossovers(self._market):
-            overview.draw_nearest(nearest, self._market, self._overview)
+        market = self._market
+        if market.layout.has_portfolio:
+            portfolio.draw_equity(newest, market.holdings)
+            portfolio.draw_largest(nearest, market)
         else:
-            overview.draw_leaders(nearest, self._market, self._overview)
+            overview.draw_newest(newest, market, self._timezone)
+            draw = (
+                overview.draw_nearest if overview.has_crossovers(market) else overview.draw_leaders
+            )
+            draw(nearest, market, self._overview)
         overview.draw_breadth(breadth, self._overview)
         return rest
 
@@ -267,7 +289,7 @@ class Dashboard:
             ("o", "panels"): self._hidden_panels,
             ("r", "reverse"): self._selection.order,
             ("s", "sort"): views[self._view] in ("overview", "watch list"),
-            ("↑↓", "select"): True,
+            ("↑↓", "scroll" if views[self._view] == "holdings" else "select"): True,
             ("/", "add"): views[self._view] != "sectors",
             ("tab", "view"): len(views) > 1,
             ("space", "resume" if self.paused else "pause"): self._is_replay(),

@@ -8,7 +8,7 @@ from rxtrading.core.columns import Columns
 from rxtrading.core.schema import BARS, QUOTES, SYMBOL, TICKS, Events, Field, Schema
 
 START, TIME, OPEN, HIGH, LOW, CLOSE, FAST, SLOW = range(8)
-POSITION, PNL = "position", "pnl"
+POSITION, PNL, WEIGHT = "position", "pnl", "%equity"
 
 _MOST_SERIES = 14
 _PLAIN = {field.name for schema in (TICKS, QUOTES, BARS) for field in schema.fields or ()}
@@ -40,11 +40,13 @@ class FieldLayout:
         self.sources: list[str | None] = [None] * (SLOW + 1)
         """The field that fills each slot of a stored bar."""
         self.series: list[ChartLine] = []
-        self.has_backtest = self._is_traded = False
+        self.has_backtest = self.has_portfolio = False
+        """Whether the pipeline has a strategy of either kind, and whether that is a portfolio."""
         self._crossing = [*lines, None, None][:2]
         self._seen: set[Hashable] = set()
         self._rank, self._planned = (False, 0), False
         for schema in schemas:
+            self.note_strategy(schema)
             if schema.fields is not None:
                 self._note(schema)
                 if _rank_of(schema)[1] and _rank_of(schema)[0] >= self._rank[0]:
@@ -62,9 +64,20 @@ class FieldLayout:
 
     def columns(self) -> list[str]:
         """Return the names of the watch list's further columns, in order."""
-        first = [POSITION, PNL] * self.has_backtest + [*filter(None, self.lines)]
-        rest = (name for name in self.fields if not (self.has_backtest and name in _BACKTEST))
+        first = [*[POSITION, PNL] * self.has_backtest, *[WEIGHT] * self.has_portfolio]
+        first += filter(None, self.lines)
+        rest = (name for name in self.fields if name not in self._results)
         return list(dict.fromkeys([*first, *["gap"] * all(self.lines), *rest]))
+
+    @property
+    def _results(self) -> set[str]:
+        """The strategy's fields that the holdings stand in for."""
+        return {*(_BACKTEST if self.has_backtest else ()), *["equity"] * self.has_portfolio}
+
+    def note_strategy(self, schema: Schema | None) -> None:
+        if isinstance(schema, BacktestSchema):
+            self.has_backtest = True
+            self.has_portfolio |= bool(schema.strategy.funding)
 
     def observe(self, schema: Schema) -> bool:
         """Record a stream that has emitted, and return whether the chart switches to it."""
@@ -93,7 +106,6 @@ class FieldLayout:
 
     def _note(self, schema: Schema) -> None:
         self._seen.add(key_of(schema))
-        self._is_traded |= isinstance(schema, BacktestSchema)
         if schema.events != "signals" and SYMBOL.name in (schema.names or ()):
             for field in _extra_fields(schema):
                 self.fields.setdefault(field.name, field)
@@ -101,7 +113,7 @@ class FieldLayout:
     def _follow(self, schema: Schema) -> None:
         names = schema.names or []
         self.followed, self._rank = key_of(schema), _rank_of(schema)
-        self.has_backtest = self._is_traded and _BACKTEST.issubset(names)
+        is_traded = self.has_backtest and _BACKTEST.issubset(names)
         close = "close" if "close" in names else "price"
         drawn = {f.name: f for f in _extra_fields(schema) if f.type in ("float", "int", "any")}
         prices = [name for name, field in drawn.items() if field.role == "price"]
@@ -114,11 +126,11 @@ class FieldLayout:
         self.series = [
             ChartLine(name, FAST + at, None) for at, name in enumerate(self.lines) if name
         ]
-        if self.has_backtest:
+        if is_traded:
             self._add(PNL, "pnl", PNL)
             self._add(POSITION, "units", POSITION)
         for name, field in drawn.items():
-            if name in self.lines or (self.has_backtest and name in (*_BACKTEST, "target")):
+            if name in self.lines or (is_traded and name in (*self._results, "target")):
                 continue
             panel = self._crossing[0] if name in self._crossing else None
             self._add(name, name, None if name in prices else panel or field.group or name)

@@ -11,8 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.apps.challenge.records import Answer
+from rxtrading.backtesting.backtest import BacktestSchema
+from rxtrading.backtesting.strategy_stage import StrategyStage
 from rxtrading.charts.candles import bars_to_warm
-from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW, TIME, FieldLayout, key_of
+from rxtrading.console.holdings import Floats, Holdings, Indices
+from rxtrading.console.layout import (
+    CLOSE,
+    FAST,
+    PNL,
+    POSITION,
+    SLOW,
+    TIME,
+    WEIGHT,
+    FieldLayout,
+    key_of,
+)
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Columns, as_ticks, kind_of
 from rxtrading.core.errors import InputError
@@ -26,10 +39,8 @@ MOST_SYMBOLS = 20_000
 DEPTH = 128  # bars of a symbol
 LAST, REFERENCE, TRADES = range(3)
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.integer[Any]]
-
 _MOST_COLUMNS = 64
+_OF_A_STRATEGY = {"start", "end", "close", "units", "pnl"}
 _NO_INDICES = np.empty(0, np.int32)
 _FINEST_FIRST = "ticks", "quotes", "bars"
 
@@ -49,6 +60,7 @@ class MarketState:
         self.newest: deque[Signal] = deque(maxlen=100)
         """The latest signals of all symbols, without those of first bars."""
         self.artefacts = 0
+        self.holdings = Holdings(MOST_SYMBOLS)
         self.subscription: list[tuple[str, float, float]] = []
         self.answered: dict[str, tuple[float, float]] = {}
         """The EMAs that answers gave, for a query that shows no bars."""
@@ -75,6 +87,12 @@ class MarketState:
             elif has_fields(burst[0]):
                 self._add_rows(joined([burst], self._symbols), schema)
 
+    def resume(self, stage: StrategyStage) -> None:
+        """Take the holdings of a strategy that a checkpoint has restored."""
+        for simulator in stage.simulators if len(stage.symbols) else ():
+            saved = simulator.save(len(stage.symbols))
+            self.holdings.resume(self._indices_of(stage.symbols), saved, simulator.strategy)
+
     def _add_ticks(self, ticks: Columns) -> None:
         self._priced_by["ticks"] = None
         self._add_prices(ticks, ticks.arrays["time"], ticks.arrays["price"])
@@ -82,6 +100,9 @@ class MarketState:
     def _add_rows(self, rows: Columns, schema: Schema | None) -> None:
         """Record bars, quotes, or other events that have a symbol."""
         layout, arrays = self.layout, rows.arrays
+        if isinstance(schema, BacktestSchema) and arrays.keys() >= _OF_A_STRATEGY:
+            layout.note_strategy(schema)
+            self.holdings.add(self._indices_of(rows.symbols)[rows.codes], rows, schema.strategy)
         schema = layout.described(rows, schema)
         if layout.observe(schema):
             self._forget_bars()
@@ -90,9 +111,8 @@ class MarketState:
             table = np.empty((len(layout.sources), len(rows)))
             for slot, name in enumerate(layout.sources):
                 table[slot] = as_floats(arrays[name]) if name else np.nan
-            summed = layout.slots[PNL] if layout.has_backtest else -1
             self._kernel.record_bars(
-                indices, rows.codes, table, self._rings, self._firsts, self.bar_counts, summed
+                indices, rows.codes, table, self._rings, self._firsts, self.bar_counts
             )
         for name in (arrays.keys() & layout.fields.keys()) - layout.slots.keys():
             self._record_latest(name, indices[rows.codes], arrays[name])
@@ -144,6 +164,9 @@ class MarketState:
         """Return a symbol's latest bars as rows, oldest first."""
         count = self.bar_counts[index]
         bars: Floats = self._rings[index, np.arange(max(0, count - DEPTH), count) % DEPTH]
+        if self.layout.has_backtest and (slot := self.layout.slots.get(PNL)):
+            so_far = np.cumsum(bars[:, slot])
+            bars[:, slot] = so_far - so_far[-1:] + self.holdings.pnl[index]
         return bars
 
     def latest(self, indices: Indices, back: int = 0) -> Floats:
@@ -175,6 +198,11 @@ class MarketState:
 
     def column(self, name: str, indices: Indices) -> NDArray[Any]:
         """Return one column of the watch list, for these symbols."""
+        holdings = self.holdings
+        if self.layout.has_backtest and name in (POSITION, PNL):
+            return (holdings.pnl if name == PNL else holdings.units)[indices]
+        if name == WEIGHT:
+            return np.asarray(holdings.shares(holdings.values(indices)))
         if name in self.layout.slots:
             return self.latest(indices)[:, self.layout.slots[name]]
         if name in self._columns:

@@ -2,7 +2,7 @@
 
 from rxtrading import Tick, from_iterable, parse_time
 from rxtrading.console.dashboard import Dashboard
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Part, Scope
 
 OPENING = parse_time("2024-03-04T09:00")
 MINUTE = 60 * 10**9
@@ -36,6 +36,20 @@ class Watched:
         canvas = self.dashboard.draw(width, height, **options)
         lines = ("".join(part.text for part in canvas.segments(y)) for y in range(height))
         return "\n".join(map(str.rstrip, lines))
+
+
+class WatchedFromTheStart(Watched, Part):
+    """A dashboard that opens with its pipeline, and so finds what a checkpoint has restored."""
+
+    def __init__(self, pipeline):
+        self.clock = Clock()
+        Scope().join(self)
+        with self.scope.subscribing():
+            pipeline.subscribe()
+
+    def open(self):
+        self.dashboard = Dashboard(self.scope, [], None, clock=self.clock)
+        self.scope.run.on_burst.append(self.dashboard.watch)
 
 
 def ticks(prices, minutes=5):

@@ -83,6 +83,28 @@ def test_a_users_query_shows_its_columns_panels_and_pnl_and_a_moving_bar():
         assert "43 events" in tty.ends_restored(0)
 
 
+def test_a_resumed_portfolio_shows_what_it_held_before():
+    with terminal() as tty:
+        (tty.folder / "mine.py").write_text("from rxtrading import *\nfund = portfolio(0.5)")
+        days = ["A,2024-03-04,10,10", "B,2024-03-04,50,50", "A,2024-03-05,10,11"]
+        days += ["B,2024-03-05,50,40", "A,2024-03-06,11,12", "A,2024-03-07,12,13"]
+        run = "run", "days.csv", "--query", "mine.py:fund", "--checkpoint", "saved"
+        for count in 5, 6:
+            lines = ["symbol,date,open,close", *days[:count]]
+            (tty.folder / "days.csv").write_text("\n".join(lines) + "\n")
+            assert count == 6 or cli(*run, cwd=tty.folder).returncode == 0
+        tty.start(*RXTRADING, *run, "--live")
+        # 5,000 units of A from 10 to 13, and 1,000 of B from 50 to 40.
+        tty.wait_for("finished", "Equity 105,000", "Holdings 2")
+        tty.press("Tab")
+        screen = tty.wait_for("+5.00%  cash 0.00", "last bar 05 Mar")
+        assert line_with(screen, "last bar").split()[:6] == (
+            ["B", "1,000.00", "40.00", "40,000.00", "38.1%", "-10,000.00"]
+        )
+        tty.press("q")
+        tty.ends_restored(0)
+
+
 def test_behind_concat_it_counts_pauses_and_quits():
     source = "reactivex.concat(synthetic_market(1000), synthetic_market(10**11))"
     code = f"import reactivex; from rxtrading import *; {source}.pipe(live_console()).subscribe()"

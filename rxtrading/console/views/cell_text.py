@@ -2,7 +2,7 @@
 
 import math
 
-from rxtrading.charts.figures import NOTHING, moment, price
+from rxtrading.charts.figures import NOTHING, moment
 from rxtrading.console.canvas import FAINT, FALLING, RISING, Span
 from rxtrading.core.time import HOUR
 
@@ -15,12 +15,33 @@ def percent(share: float, decimals: int = 2) -> Span:
     return text, RISING if share > 0 else FALLING if share < 0 else ""
 
 
-def signed(money: float) -> Span:
+def share(value: float, decimals: int = 1) -> str:
+    """Format a share of a whole.
+
+    >>> share(-0.25), share(-1e-9), share(math.nan)
+    ('-25.0%', '0.0%', '–')
+    """
+    return f"{value:z,.{decimals}%}" if math.isfinite(value) else NOTHING
+
+
+def money(value: float) -> str:
+    """Format a sum of money, with all its digits up to a thousand million.
+
+    >>> money(1234.5), money(-1e-9), money(12_345_678.9), money(3e12)
+    ('1,234.50', '0.00', '12,345,679', '3,000.0G')
+    """
+    if math.isnan(value):
+        return NOTHING
+    if abs(value) >= 1e9:
+        return f"{value / 1e9:,.1f}G"
+    return f"{value:z,.{0 if abs(value) >= 1e5 else 2}f}"
+
+
+def signed(gain: float) -> Span:
     """Format a gain or a loss, in its colour."""
-    if not money or math.isnan(money):
-        return price(money), ""
-    size = f"{abs(money):.2f}" if abs(money) < 10 else price(abs(money))
-    return ("+" + size, RISING) if money > 0 else ("-" + size, FALLING)
+    if not gain or math.isnan(gain):
+        return money(gain), ""
+    return ("+" + money(gain), RISING) if gain > 0 else ("-" + money(-gain), FALLING)
 
 
 def recent(time: float, now: float | None, timezone: str | None) -> str:

@@ -17,8 +17,9 @@ from rxtrading.console.canvas import (
     line_style,
     shortened,
 )
+from rxtrading.console.holdings import Floats
 from rxtrading.console.layout import CLOSE, HIGH, LOW, OPEN, START, TIME, ChartLine, FieldLayout
-from rxtrading.console.market import Floats, MarketState
+from rxtrading.console.market import MarketState
 from rxtrading.core.records import Bar, Signal
 from rxtrading.core.time import DAY, MINUTE
 
@@ -26,7 +27,7 @@ _BODY = {(True, True): "█", (True, False): "▀", (False, True): "▄"}  # by 
 _WICK = {(True, True): "│", (True, False): "╵", (False, True): "╷"}
 
 _BAR_WIDTH = 2  # columns for each bar
-_AXIS_WIDTH = 11  # columns for an axis and its labels
+AXIS_WIDTH = 11  # columns for an axis and its labels
 
 _LOWEST, _HIGHEST = 4, 8  # lines for a panel, with its title
 _BRAILLE = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))  # by a dot's line and column
@@ -49,7 +50,7 @@ def draw_chart(
     if index is None or not (market.bar_counts[index] or forming):
         canvas.titled(shortened(symbol, 24)).put(1, 1, "No bar has closed yet.", FAINT)
         return 0
-    indices, width = np.array([index]), canvas.width - _AXIS_WIDTH
+    indices, width = np.array([index]), canvas.width - AXIS_WIDTH
     bars = _with_forming(market.history(index), forming)[-max(1, width // _BAR_WIDTH) :]
     bars[:, OPEN : CLOSE + 1] = fill_candles(bars[:, OPEN : CLOSE + 1])
     closed = bars[~np.isnan(bars[:, TIME])]
@@ -131,11 +132,11 @@ def _draw_price_axis(canvas: Canvas, x: int, scale: _PriceScale, last: float) ->
     decimals = max(2 if scale.high < 1e5 else 0, -math.floor(math.log10(step)))
     for multiple in range(math.ceil(scale.low / step), math.floor(scale.high / step) + 1):
         label = f"{multiple * step:,.{decimals}f}"
-        label = label if len(label) < _AXIS_WIDTH - 1 else f"{multiple * step:.4g}"
+        label = label if len(label) < AXIS_WIDTH - 1 else f"{multiple * step:.4g}"
         canvas.put(x, min(int(scale.rows(multiple * step)), scale.height - 1), f"┤ {label}", FAINT)
     if not math.isnan(last):
         y = int(scale.rows(last))
-        canvas.put(0, y, "┈" * x + "┤".ljust(_AXIS_WIDTH), FAINT)
+        canvas.put(0, y, "┈" * x + "┤".ljust(AXIS_WIDTH), FAINT)
         canvas.put(x + 1, y, f" {figures.price(last)} ", "bold reverse")
 
 
@@ -189,16 +190,22 @@ def _draw_signals(plot: Canvas, rows: Floats, times: Floats, signals: Sequence[S
                 plot.put_right(x + 1, y, word + arrow, f"{style} reverse")
 
 
-def _draw_line(plot: Canvas, rows: Floats, style: str, dots: _Dots) -> None:
+def _draw_line(
+    plot: Canvas, rows: Floats, style: str, dots: _Dots, spacing: float = _BAR_WIDTH
+) -> None:
     """Draw a line through `rows`, which are distances from the top, in Braille's 2 by 4 dots."""
     if not len(rows):
         return
     # A steep line needs several dots in one column.
-    steps = _BAR_WIDTH * 2 * int(np.clip(np.nanmax(abs(np.diff(rows)), initial=1), 1, 8))
+    steps = (
+        2
+        * math.ceil(max(spacing, _BAR_WIDTH))
+        * int(np.clip(np.nanmax(abs(np.diff(rows)), initial=1), 1, 8))
+    )
     bars = np.arange((len(rows) - 1) * steps + 1) / steps
     down = np.interp(bars, np.arange(len(rows)), rows) * 4
     visible = (down >= 0) & (down < plot.height * 4)
-    across = (bars[visible] * _BAR_WIDTH * 2).round().astype(int)
+    across = (bars[visible] * spacing * 2).round().astype(int)
     for x, y in dict.fromkeys(
         zip(across.tolist(), down[visible].astype(int).tolist(), strict=True)
     ):
@@ -232,13 +239,19 @@ def _draw_panel(canvas: Canvas, panel: Sequence[ChartLine], bars: Floats, hidden
         latest = figures.price(values[-1, at] if len(values) else np.nan)
         spans = [(shortened(series.name, 24), line_style(at)), (f" {latest}  ", "")]
         x = canvas.write(x, 0, spans)
-    width = canvas.width - _AXIS_WIDTH
+    width = canvas.width - AXIS_WIDTH
     canvas.put(x - 1, 0, "╌" * (width - x + 1), FAINT)
     if hidden and x < width:
         canvas.put(width + 1, 0, f"+{hidden} more", FAINT)
-    plot, known = canvas.area(0, 1, width), values[np.isfinite(values)]
+    draw_values(canvas.area(0, 1), values)
+
+
+def draw_values(canvas: Canvas, values: Floats, spacing: float = _BAR_WIDTH) -> None:
+    """Draw each column of `values` as a line, `spacing` columns to a value, and their axis."""
+    width = canvas.width - AXIS_WIDTH
+    plot, known = canvas.area(0, 0, width), values[np.isfinite(values)]
     for y in range(plot.height):
-        canvas.dot(width, 1 + y, "│", FAINT)
+        canvas.dot(width, y, "│", FAINT)
     if not len(known):
         return
     low, high = float(known.min()), float(known.max())
@@ -249,7 +262,7 @@ def _draw_panel(canvas: Canvas, panel: Sequence[ChartLine], bars: Floats, hidden
         labels[zero] = 0.0
         plot.put(0, zero, "┈" * width, FAINT)
     for y, value in labels.items():
-        canvas.put(width, 1 + y, f"├ {figures.price(value)}", FAINT)
+        canvas.put(width, y, f"├ {figures.price(value)}", FAINT)
     dots: _Dots = {}
-    for at in reversed(range(len(panel))):
-        _draw_line(plot, shares[:, at] * reach, line_style(at), dots)
+    for at in reversed(range(values.shape[1])):
+        _draw_line(plot, shares[:, at] * reach, line_style(at), dots, spacing)

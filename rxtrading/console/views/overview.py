@@ -51,7 +51,7 @@ class MarketOverview:
         moves = changes
         if market.layout.has_backtest:
             moves = market.column(PNL, np.arange(len(market.names)))
-            self.pnl = float(np.nansum(moves))
+            self.pnl = float(market.holdings.pnl.sum())
         if not has_crossovers(market):
             moved = np.flatnonzero(abs(moves) > 0)
             most = moved[np.argsort(-abs(moves[moved]), kind="stable")[:_MOST_NEAR]].tolist()

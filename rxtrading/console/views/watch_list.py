@@ -18,8 +18,9 @@ from rxtrading.console.canvas import (
     shortened,
     width_of,
 )
-from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW
-from rxtrading.console.market import Floats, MarketState
+from rxtrading.console.holdings import Floats
+from rxtrading.console.layout import CLOSE, FAST, PNL, SLOW, WEIGHT
+from rxtrading.console.market import MarketState
 from rxtrading.console.selection import Selection
 from rxtrading.console.views import cell_text
 
@@ -142,6 +143,8 @@ def _cell(market: MarketState, name: str, value: Any) -> Span:
         return shortened(str(value), 12), ""
     if name == PNL and market.layout.has_backtest:
         return cell_text.signed(value)
+    if name == WEIGHT:
+        return cell_text.share(value), ""
     if field is None and name in ("change", "gap"):
         return cell_text.percent(value)
     return f"{value:,.0f}" if field and field.type == "int" else figures.price(value), ""
