@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numba import from_dtype, types
 
-from rxtrading.backtesting.fills import RETURNED, RUIN
-from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING
+from rxtrading.backtesting.fills import FILL, RETURNED, RUIN
+from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING, TOTALS, TRADE
 from rxtrading.core.system.compiled import kernel, subroutine
 
 # Renews the cache when the imports change: DIGEST
@@ -107,8 +108,7 @@ def _end_day(total: Any, equity: float) -> None:
     total.yesterday, total.quote = equity, 0.0
 
 
-@kernel
-def tally(
+def _tally(
     slots: Any,
     closes: Any,
     units: Any,
@@ -168,3 +168,14 @@ def tally(
     total.gross, total.passing, total.held = gross, passing, held
     total.bars += len(slots)
     total.rows += len(slots)
+
+
+# With its types stated, columns that are read-only and those that are not share one compilation.
+_COLUMNS = types.uint32, *[types.float64] * 4, types.int8, types.float64, from_dtype(FILL)
+tally = kernel(
+    _tally,
+    types.void(
+        *(types.Array(kind, 1, "C", readonly=True) for kind in _COLUMNS),
+        *(from_dtype(record)[::1] for record in (TOTALS, TRADE, TRADE)),
+    ),
+)

@@ -2,34 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.backtest import BacktestSchema
 from rxtrading.backtesting.benchmark import SymbolBenchmark
 from rxtrading.backtesting.fills import FILL, REASONS, RETURNED, TradedBars
-from rxtrading.backtesting.implied_fills import earlier_rows, implied_fills
+from rxtrading.backtesting.implied_fills import earlier_rows
 from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import Recording, by_row, places_after, with_fills
-from rxtrading.backtesting.stats_options import StatsOptions, end_order, period_marks, trading_dates
+from rxtrading.backtesting.row_fills import Recording, with_fills
+from rxtrading.backtesting.sorted_rows import SortedRows
+from rxtrading.backtesting.stats_options import StatsOptions, trading_dates
 from rxtrading.backtesting.tally import Stats, Tally
 from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
-from rxtrading.core.joining import floats_of, joined
+from rxtrading.core.joining import floats_of
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.timetable import Times
-from rxtrading.core.trading_days import days_of
+from rxtrading.core.trading_days import Days
 from rxtrading.io.sinks.formats import zone_written
 
 Arrays = dict[str, NDArray[Any]]
 
-_TALLIED = ("start", "end", "open", "close", "units", "fill_price", "cost", "pnl", "equity")
 _OF_A_CURVE = (
     *("pnl", "total_return", "sharpe", "sortino", "max_drawdown"),
     *("cagr", "volatility", "calmar"),
@@ -48,65 +48,36 @@ class Ledger:
         recording: Recording | None = None,
     ) -> None:
         """`recording` has the fills, in case an operator after the strategy has dropped them."""
-        self._bursts, self.schema, self.benchmark = bursts, schema, options.benchmark
-        self.strategy = schema.strategy if isinstance(schema, BacktestSchema) else None
-        self._rows = rows = self._sorted_with_fills(recording or Recording(), options.timezone)
-        self.days = days = days_of(rows, schema, options.timezone, "performance")
+        self.schema, self.benchmark = schema, options.benchmark
+        self._sorted = rows = SortedRows(bursts, schema, options.timezone, recording or Recording())
+        self.strategy, self._marks, days = rows.strategy, rows.outline.marks, rows.outline.days
         self.timezone = days.timezone if days.daily else zone_written(days.timezone, schema, ())
         """The zone in which to write times. It is `None` for dates and for naive times."""
-        self._marks = period_marks(self.days)
-        self.is_last = self._marks > 0
-        """Which rows are the last of their end time. The equity table has a row for each."""
-        names = [rows.symbols.names[code] for code in np.flatnonzero(np.bincount(rows.codes))]
-        self._quotes = self._first_quote = None
+        self._first_quote = None
         if self.benchmark:
-            self.benchmark.check(names, days)
+            self.benchmark.check(rows.names, days)
             self._first_quote = self.benchmark.price_before(days)
-            self._quotes = self.benchmark.prices(rows, days)
-            if isinstance(self.benchmark, SymbolBenchmark):
-                self._quotes[self.added_rows()] = np.nan
-        tally = Tally(self._capital(options, len(names)), self._first_quote, lists_trades=True)
-        tally.add(rows, self._marks, self._quotes)
+        tally = Tally(self._capital(options), self._first_quote)
+        for part, marks in rows.marked_parts():
+            tally.add(part, marks, self._quotes(part) if self.benchmark else None)
         self.stats = tally.stats(options.days_per_year_for(days, schema.width))
-        self._trades = np.concatenate([tally.closed_trades(), tally.open_trades()])
         if self.stats["ruined"]:
-            is_shared = self.strategy and self.strategy.funding
-            advice = (
-                "the portfolio closed everything" if is_shared else "raise capital=, or hold less"
-            )
+            is_shared = "equity" in rows.parts[0].arrays
+            advice = "all was closed" if is_shared else "raise capital=, or hold less"
             log.warning("the equity fell to zero or less: %s", advice)
 
-    def _sorted_with_fills(self, recording: Recording, timezone: str | None) -> TradedBars:
-        rows = joined(self._bursts, Symbols(), _TALLIED)
-        self._order = order = end_order(rows, self.schema, timezone, "performance")
-        moves = None if isinstance(order, slice) else places_after(order)
-        if all(isinstance(burst, TradedBars) for burst in self._bursts):
-            self._recording, self._places = Recording(self._bursts), moves
-            return with_fills(rows.take(order), self._recording.fills(moves))
-        places = recording.places_in(rows)
-        places = places if moves is None else np.append(moves, -1)[places]
-        self._recording, self._places, rows = recording, places, rows.take(order)
-        fills, is_unknown = recording.fills(places), np.ones(len(rows), bool)
-        is_unknown[places[places >= 0]] = False
-        if is_unknown.any():
-            implied = implied_fills(rows, is_unknown, self.schema.timezone)
-            fills = by_row(np.concatenate([fills, implied]))
-        elif len(recording.strategies) == 1:
-            (self.strategy,) = recording.strategies
-        return with_fills(rows, fills)
-
-    def _capital(self, options: StatsOptions, symbol_count: int) -> float:
-        funding = self.strategy and self.strategy.funding
-        if (funding or not self.strategy) and "equity" in self._rows.arrays:
+    def _capital(self, options: StatsOptions) -> float:
+        funding, rows = self.strategy and self.strategy.funding, self._sorted.parts[0]
+        if (funding or not self.strategy) and "equity" in rows.arrays:
             # A portfolio's rows may begin late, as after a checkpoint or a filter.
-            equity, pnl = floats_of(self._rows, "equity"), floats_of(self._rows, "pnl")
+            equity, pnl = floats_of(rows, "equity"), floats_of(rows, "pnl")
             first = float(equity[0] - pnl[: np.argmax(equity != equity[0]) or None].sum())
             if funding and first > 0 and not math.isclose(first, funding.cash):
                 return options.portfolio_capital(first)
             if not funding and first > 0 and math.isclose(first + pnl.sum(), equity[-1]):
                 return options.portfolio_capital(first)
         if self.strategy:
-            return options.capital_for(self.strategy, symbol_count)
+            return options.capital_for(self.strategy, len(self._sorted.names))
         if options.capital is None:
             raise ParameterError(
                 "performance cannot see the size of a backtest in this pipeline: "
@@ -114,18 +85,44 @@ class Ledger:
             )
         return options.capital
 
+    def _quotes(self, rows: TradedBars) -> Floats:
+        """Return the benchmark's price at each row that tells it."""
+        assert self.benchmark is not None
+        quotes = self.benchmark.prices(rows, self._sorted.days_of(rows))
+        if isinstance(self.benchmark, SymbolBenchmark):
+            quotes[_added(rows)] = np.nan
+        return quotes
+
+    @property
+    def _rows(self) -> TradedBars:
+        return self._sorted.whole
+
+    @cached_property
+    def _trades(self) -> NDArray[Any]:
+        tally = Tally(self.stats["capital"], lists_trades=True)
+        tally.add(self._rows, self._marks)
+        return np.concatenate([tally.closed_trades(), tally.open_trades()])
+
+    @cached_property
+    def days(self) -> Days:
+        return self._sorted.days_of(self._rows)
+
+    @cached_property
+    def is_last(self) -> NDArray[np.bool_]:
+        """Which rows are the last of their end time. The equity table has a row for each."""
+        return self._marks > 0
+
     def rows(self) -> Columns:
         """Return the rows with all their fields, in the order of their ends."""
-        return joined(self._bursts, Symbols()).take(self._order)
+        return self._sorted.with_all_fields()
 
     def added_rows(self) -> NDArray[np.int64]:
         """Return the rows that are no bars, but close a symbol that had none."""
-        rows: NDArray[np.int64] = self._rows.fills["row"][self._rows.fills["has_bar"] == 0]
-        return rows
+        return _added(self._rows)
 
     def levels(self) -> Floats | None:
         """Return each row's stop or trail and its take, if the strategy has any."""
-        return self._recording.levels(self._places, len(self._rows))
+        return self._sorted.levels()
 
     def equity(self) -> Arrays:
         """Return the equity and drawdown at each end time. Daily bars go by their own date."""
@@ -208,9 +205,9 @@ class Ledger:
 
     def benchmark_equity(self) -> Floats:
         """Return what the capital is worth in the benchmark at each end time, while it lasts."""
-        assert self._quotes is not None
-        known, lasts = np.flatnonzero(self._quotes > 0), np.flatnonzero(self.is_last)
-        prices = np.append(self._first_quote or np.nan, self._quotes[known])
+        quotes = self._quotes(self._rows)
+        known, lasts = np.flatnonzero(quotes > 0), np.flatnonzero(self.is_last)
+        prices = np.append(self._first_quote or np.nan, quotes[known])
         first = prices[0] if prices[0] > 0 else prices[min(1, len(known))]
         curve: Floats = self.stats["capital"] * prices[known.searchsorted(lasts, "right")] / first
         curve[lasts.searchsorted(known[-1]) + 1 if len(known) else 0 :] = np.nan
@@ -246,3 +243,8 @@ class Ledger:
 
     def _symbols(self, rows: NDArray[np.int64]) -> NDArray[Any]:
         return np.array(self._rows.symbols.names, object)[self._rows.codes[rows]]
+
+
+def _added(rows: TradedBars) -> NDArray[np.int64]:
+    found: NDArray[np.int64] = rows.fills["row"][rows.fills["has_bar"] == 0]
+    return found

@@ -1,6 +1,7 @@
 """The capital, trading days and length of a year against which statistics are measured."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 
 from rxtrading.backtesting.benchmark import Benchmark, checked_benchmark
 from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.totals import DAY_ENDS
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import ParameterError, check_positive
 from rxtrading.core.joining import times_of
+from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, parse_zone
 from rxtrading.core.timetable import Times, Width, count_and_unit
@@ -110,10 +113,44 @@ def trading_dates(days: Days) -> Times:
 
 def period_marks(days: Days) -> NDArray[np.int8]:
     """Mark sorted bars: 1 on the last of each end time, 2 on the last of each day, else 0."""
-    dates, ends = trading_dates(days), days.ends
-    marks = np.full(len(ends), 2, np.int8)
-    marks[:-1] = ends[1:] != ends[:-1]
-    firsts = np.flatnonzero(dates[1:] != dates[:-1]) + 1
-    before = np.searchsorted(ends, ends[firsts]) - 1
-    marks[before[before >= 0]] = 2
-    return marks
+    return outline_of([days]).marks
+
+
+class Outline(NamedTuple):
+    """The periods of some bars."""
+
+    marks: NDArray[np.int8]
+    """As `period_marks` gives them."""
+    days: Days
+    """The first bar of each run of bars with one date."""
+    is_in_order: bool
+    """Whether the bars are sorted by their ends, and their parts all daily or none."""
+
+
+def outline_of(parts: Iterable[Days]) -> Outline:
+    """Return the outline of one or more parts, of which none but the first may be empty."""
+    moments: list[NDArray[np.bool_]] = []
+    firsts, runs, count, end, is_in_order = [], [], 0, MIN_TIME, True
+    for days in parts:
+        ends, is_last = days.ends, np.ones(len(days.ends), bool)
+        is_last[:-1] = ends[1:] != ends[:-1]
+        if moments:
+            moments[-1][-1] = ends[0] != end
+        is_in_order &= not ((ends[:1] < end).any() or (ends[1:] < ends[:-1]).any())
+        is_new = np.ones(len(ends), bool)
+        is_new[1:] = days.dates[1:] != days.dates[:-1]
+        rows = np.flatnonzero(is_new)
+        moments.append(is_last)
+        firsts.append(count + rows)
+        runs.append(days.take(rows))
+        count, end = count + len(ends), ends[-1] if len(ends) else end
+    is_in_order &= len({each.daily for each in runs}) == 1
+    days = Days(*runs[0][:2], *map(np.concatenate, zip(*(each[2:] for each in runs), strict=True)))
+    marks = np.concatenate(moments).view(np.int8)
+    before = np.concatenate(firsts)[1:][np.diff(trading_dates(days)) > 0] - 1
+    if not marks[before].all():  # a new day's bar shares its end with an older one, which is longer
+        lasts = np.flatnonzero(marks)
+        earlier = lasts.searchsorted(before, "right") - 1
+        before = lasts[earlier[earlier >= 0]]
+    marks[before] = marks[-1:] = DAY_ENDS
+    return Outline(marks, days, is_in_order)

@@ -82,7 +82,8 @@ class Tally:
             self._closed = _grown(self._closed, most)
         columns = (floats_of(rows, name) for name in ("close", "units", "cost", "pnl"))
         given = *columns, marks, _NO_QUOTES if quotes is None else quotes, rows.fills
-        self._kernel.tally(rows.codes, *given, self._totals, self._trades, self._closed)
+        slots = np.ascontiguousarray(rows.codes).view(np.uint32)
+        self._kernel.tally(slots, *given, self._totals, self._trades, self._closed)
 
     def closed_trades(self) -> NDArray[Any]:
         """Return them as `TRADE`, in the order of their ends, if this tally lists them."""

@@ -1,0 +1,90 @@
+"""A finished strategy's rows with their fills, in the order of their ends."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rxtrading.backtesting.backtest import BacktestSchema
+from rxtrading.backtesting.fills import TradedBars
+from rxtrading.backtesting.implied_fills import implied_fills
+from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.row_fills import Places, Recording, by_row, places_after, with_fills
+from rxtrading.backtesting.stats_options import end_order, outline_of
+from rxtrading.core.columns import Columns
+from rxtrading.core.joining import joined
+from rxtrading.core.schema import Schema
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.trading_days import Days, days_of
+
+_TALLIED = ("start", "end", "open", "close", "units", "fill_price", "cost", "pnl", "equity")
+
+
+class SortedRows:
+    """Bursts that come in order, straight from their strategy, are not copied for the stats."""
+
+    parts: Sequence[TradedBars]
+    """All the rows, with one table of symbols."""
+
+    def __init__(
+        self, bursts: Sequence[Any], schema: Schema, timezone: str | None, recording: Recording
+    ) -> None:
+        self._bursts, self._schema, self._timezone = bursts, schema, timezone
+        self.strategy = schema.strategy if isinstance(schema, BacktestSchema) else None
+        self._order: Any = slice(None)
+        self._places: Places | None = None
+        self._is_direct = all(isinstance(burst, TradedBars) for burst in bursts)
+        self._recording = Recording(bursts) if self._is_direct else recording
+        if self._is_direct and len({id(burst.symbols) for burst in bursts}) == 1:
+            self.parts, self.outline = bursts, outline_of(map(self.days_of, bursts))
+            if self.outline.is_in_order:
+                return
+        self.parts = [self.whole]
+        self.outline = outline_of([self.days_of(self.whole)])
+
+    def days_of(self, rows: Columns) -> Days:
+        return days_of(rows, self._schema, self._timezone, "performance")
+
+    def marked_parts(self) -> Iterator[tuple[TradedBars, Any]]:
+        """Yield each part with its period marks. Rows that were added count as bars here."""
+        first = 0
+        for part in self.parts:
+            yield with_fills(part, part.fills), self.outline.marks[first : first + len(part)]
+            first += len(part)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The symbols that have rows."""
+        names = self.parts[0].symbols.names
+        has_rows = np.zeros(len(names), bool)
+        for part in self.parts:
+            if not has_rows.all():
+                has_rows[part.codes] = True
+        return [names[code] for code in np.flatnonzero(has_rows)]
+
+    @cached_property
+    def whole(self) -> TradedBars:
+        """All the rows at once, with the fields that a tally needs."""
+        rows = joined(self._bursts, Symbols(), _TALLIED)
+        self._order = end_order(rows, self._schema, self._timezone, "performance")
+        places = None if self._is_direct else self._recording.places_in(rows)
+        if not isinstance(self._order, slice):
+            moves = places_after(self._order)
+            places = moves if places is None else np.append(moves, -1)[places]
+        self._places, rows = places, rows.take(self._order)
+        fills, is_unknown = self._recording.fills(places), np.full(len(rows), not self._is_direct)
+        if places is not None:
+            is_unknown[places[places >= 0]] = False
+        if is_unknown.any():
+            implied = implied_fills(rows, is_unknown, self._schema.timezone)
+            fills = by_row(np.concatenate([fills, implied]))
+        elif len(self._recording.strategies) == 1:
+            (self.strategy,) = self._recording.strategies
+        return with_fills(rows, fills)
+
+    def with_all_fields(self) -> Columns:
+        return joined(self._bursts, Symbols()).take(self._order)
+
+    def levels(self) -> Floats | None:
+        return self._recording.levels(self._places, len(self.outline.marks))
