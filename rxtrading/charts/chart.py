@@ -67,7 +67,7 @@ def chart(
     parse_zone(timezone)
     compares = any(map(looks_across, indicators.values()))
     if not isinstance(bars, Observable):
-        bars = _from_frame(bars, compares)
+        bars = bars_of(bars, compares, "chart")
     check_bars("chart", schema_of(bars))
     if last is not None:
         check_count("last", last)
@@ -83,11 +83,11 @@ def chart(
     return Chart(ChartLayout(rows, panels_of(rows, schema), days, schema.width, last))
 
 
-def _from_frame(frame: Any, merge: bool) -> Observable[Any]:
+def bars_of(frame: Any, merge: bool, caller: str) -> Observable[Any]:
     """Read a frame as bars, and keep its other columns as fields."""
     if not is_frame(frame):
         raise ParameterError(
-            f"chart takes a pipeline or a frame of bars, not {type(frame).__name__}"
+            f"{caller} takes a pipeline or a frame of bars, not {type(frame).__name__}"
         )
     match = ReadSpec.from_arguments([frame], "bars", {}).matcher()
     unused = FrameTable(FrameColumns(frame), match, None).header.unused()

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,14 @@ _STYLE: dict[Any, Any] = {
 
 
 def picture(layout: ChartLayout, series: SymbolSeries, format: str) -> bytes:
-    """Return the bytes of the image file."""
+    return image(lambda: figure_of(layout, series), format)
+
+
+def image(draw: Callable[[], Figure], format: str) -> bytes:
+    """Return the bytes of the image file of a figure, which is drawn in our style."""
     file = io.BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings(record=True) as warned:
-        figure_of(layout, series).savefig(file, format=format, metadata={"Date": None})
+        draw().savefig(file, format=format, metadata={"Date": None})
     if warned:  # such as a letter that the font lacks
         log.warning("%s", warned[0].message)
     return file.getvalue()

@@ -13,7 +13,7 @@ from reactivex import operators as ops
 
 import rxtrading as rt
 from rxtrading import InputError, ParameterError, StateError, StepError, Tick, compute
-from rxtrading.backtesting import sweep as sweeping
+from rxtrading.backtesting import grid_stage
 from rxtrading.charts.chart import page_values
 from rxtrading.indicators import (
     across,
@@ -398,8 +398,8 @@ def test_only_where_passes_bars_on_as_bars():
 
 
 def test_a_sweep_equals_its_backtests_though_it_works_in_parts(monkeypatch):
-    monkeypatch.setattr(sweeping, "_VALUES_AT_ONCE", 1)
-    monkeypatch.setattr(sweeping, "_FEWEST_BARS_AT_ONCE", 7)
+    monkeypatch.setattr(grid_stage, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(grid_stage, "_FEWEST_BARS_AT_ONCE", 7)
 
     def strongest(period, count):
         return across.rank(mom(period)) <= count

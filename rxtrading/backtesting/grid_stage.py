@@ -1,0 +1,205 @@
+"""The stage behind `sweep` and `walk_forward`, which runs each combination through the bars."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from reactivex import Observable
+
+from rxtrading.backtesting.fills import TradedBars
+from rxtrading.backtesting.grid import (
+    Combination,
+    Grid,
+    StrategyMaker,
+    combinations_of,
+    in_combination,
+)
+from rxtrading.backtesting.market import Market
+from rxtrading.backtesting.parts import Part, PeriodOf, parts_of
+from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.row_fills import in_order
+from rxtrading.backtesting.simulator import Simulator
+from rxtrading.backtesting.spool import BarSpool
+from rxtrading.backtesting.stats_options import StatsOptions
+from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.tally import BENCHMARK_STATS, STAT_TYPES, STATS, Stats, Tally
+from rxtrading.charts.chart import bars_of
+from rxtrading.core.columns import Burst
+from rxtrading.core.errors import ParameterError, StepError, require_extra
+from rxtrading.core.joining import joined
+from rxtrading.core.schema import BARS
+from rxtrading.core.streams.stage import operator
+from rxtrading.core.streams.stream import schema_of
+from rxtrading.core.system.progress import ProgressBar
+from rxtrading.engine.expression import looks_across
+from rxtrading.engine.fields import check_free
+from rxtrading.io.sinks.frames import run_to_end
+
+_T = TypeVar("_T")
+
+_VALUES_AT_ONCE = 1 << 22  # bars times combinations: it bounds the memory
+_FEWEST_BARS_AT_ONCE = 256
+_BARS_A_WRITE = 1 << 14
+
+
+def stat_names(options: StatsOptions) -> tuple[str, ...]:
+    return STATS + BENCHMARK_STATS * bool(options.benchmark)
+
+
+def stats_frame(rows: Sequence[Stats], options: StatsOptions, prefix: str) -> Any:
+    """Return a frame of stats, in which `None` is NaN. A row may be empty."""
+    frame = require_extra("pandas").DataFrame(rows, columns=stat_names(options), dtype=float)
+    return (frame.astype(STAT_TYPES) if all(rows) else frame).add_prefix(prefix)
+
+
+def run_grid(
+    caller: str,
+    bars: Any,
+    strategy: StrategyMaker,
+    grid: Grid,
+    rules: dict[str, Any],
+    options: StatsOptions,
+    columns: Sequence[str],
+    judge: Callable[["GridStage"], _T],
+    split_in: Callable[[str | None], int | None] = lambda _: None,
+) -> _T:
+    """Read the bars, and return what `judge` finds by running the combinations through them.
+
+    `rules` are for bare positions. No parameter may be named as one of the result's `columns`.
+    `split_in` gives the time of any split, from the zone of the bars.
+    """
+    require_extra("pandas")
+    with closing(ProgressBar()) as progress:
+        combinations = combinations_of(strategy, grid, rules, progress)
+        check_free(grid, columns)
+        if not isinstance(bars, Observable):
+            bars = bars_of(bars, any(_needs_windows(it.strategy) for it in combinations), caller)
+        schema = schema_of(bars)
+        split = split_in(options.timezone or schema.timezone)
+        for done, each in enumerate(combinations):
+            progress.show(done / len(combinations), "Checking strategies")
+            each.strategy.check_input(schema, caller)
+            try:
+                options.capital_for(each.strategy, 1)
+            except ParameterError as error:
+                raise in_combination(error, each.parameters) from None
+        stage = GridStage(caller, combinations, options, split, judge, progress)
+        ((result,),), _ = run_to_end(operator(lambda: stage)(bars))
+    return result  # type: ignore[no-any-return]
+
+
+def _needs_windows(strategy: Strategy) -> bool:
+    return bool(strategy.funding) or any(map(looks_across, strategy.indicators.values()))
+
+
+class GridStage(StrategyStage):
+    """It spools the bars, since the capital and the length of a year depend on all of them.
+
+    When they end it calls `judge`, which takes their `parts` and has each one traded.
+    """
+
+    def __init__(
+        self,
+        caller: str,
+        combinations: Sequence[Combination],
+        options: StatsOptions,
+        split: int | None,
+        judge: Callable[["GridStage"], Any],
+        progress: ProgressBar,
+    ) -> None:
+        super().__init__([each.strategy for each in combinations])
+        self.signature = self._caller = caller
+        self.combinations, self.options, self.split = combinations, options, split
+        self._judge, self._progress = judge, progress
+        self._spooled_fields = {*self.reads, *(BARS.names or ()), "bid", "ask"}
+        self._bursts: list[Burst] = []
+        self._read = self._traded = 0
+
+    @cached_property
+    def spool(self) -> BarSpool:
+        spool = BarSpool(self.symbols, self.given, self.options.timezone, self._caller, self.split)
+        self.scope.on_close(spool.close)
+        return spool
+
+    @cached_property
+    def days_per_year(self) -> float:
+        return self.options.days_per_year_for(self.spool.outline(), self.given.width)
+
+    @cached_property
+    def _idle(self) -> Simulator:
+        """It refuses a symbol's bars out of order, as `backtest` does, before a sort hides that."""
+        flat = Strategy.checked(0, size=1, cost_bps=0, fill="close")
+        return Simulator(flat, self.given, self.scope)
+
+    def open(self) -> None:
+        super().open()
+        self.scope.between_batches.append(self._show_reading)
+
+    def take(self, burst: Burst) -> Iterable[Burst]:
+        self._bursts.append(burst)
+        self._read += len(burst)
+        if self._read - self.spool.count >= _BARS_A_WRITE:
+            self._write()
+        self._show_reading()
+        return ()
+
+    def finish(self) -> Iterator[Burst]:
+        yield from super().finish()
+        self._write()
+        yield [self._judge(self)]
+
+    def _show_reading(self) -> None:
+        self._progress.show(self.scope.health.progress, f"Reading: {self._read:,} bars")
+
+    def _write(self) -> None:
+        bars, self._bursts = joined(self._bursts, self.symbols, self._spooled_fields), []
+        for first in range(0, len(bars), _BARS_A_WRITE):
+            some = bars.take(slice(first, first + _BARS_A_WRITE))
+            if self.windows is None:
+                market = Market(some, self.given, None)
+                _, refusal = self._idle.trade(market, {"position": np.zeros(1)}, {}, len(some))
+                if refusal is not None:
+                    raise refusal
+            self.spool.add(some, self.windows.due_times(some) if self.windows else None)
+
+    def new_tallies(self) -> list[Tally]:
+        """Return a tally for each combination, as it is before the first bar."""
+        names, price = [self.symbols.names[code] for code in self.spool.codes], None
+        if benchmark := self.options.benchmark:
+            benchmark.check(names, days := self.spool.outline())
+            price = benchmark.price_before(days)
+        return [Tally(self.options.capital_for(it, len(names)), price) for it in self.strategies]
+
+    def parts(self, period_of: PeriodOf) -> Iterator[Part]:
+        size = max(_VALUES_AT_ONCE // len(self.strategies), _FEWEST_BARS_AT_ONCE)
+        return parts_of(self.spool, size, period_of)
+
+    def quotes(self, part: Part) -> Floats | None:
+        """Return the benchmark's prices, if there is one."""
+        if (benchmark := self.options.benchmark) is None:
+            return None
+        bars = part.bars if part.order is None else part.bars.take(part.order)
+        return benchmark.prices(bars, self.spool.days_of(bars))
+
+    def trade_part(self, part: Part) -> Iterator[TradedBars]:
+        """Yield each combination's rows, in the order of their ends."""
+        count = len(self.combinations)
+        description = f"{self._caller}: {count:,} combination{'s' * (count != 1)}"
+        for (traded, error), each in zip(self.trade(part.bars), self.combinations, strict=True):
+            # All combinations run as one graph, so a step's error belongs to none in particular.
+            if error is not None:
+                is_shared = isinstance(error, StepError)
+                raise error if is_shared else in_combination(error, each.parameters)
+            yield traded if part.order is None else _by_ends(traded, part.order)
+            self._traded += len(part.bars)
+            self._progress.show(self._traded / (count * self.spool.count), description)
+
+
+def _by_ends(traded: TradedBars, order: Any) -> TradedBars:
+    """Put rows in the `order` of their bars. One that was added stays after the one before it."""
+    if traded.origins is not None:
+        order = np.argsort(np.argsort(order)[traded.origins], kind="stable")
+    return in_order(traded, order)

@@ -1,0 +1,77 @@
+"""Sorted bars, cut into parts that are small enough to run through all of a sweep's strategies."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.backtesting.spool import BarSpool
+from rxtrading.backtesting.stats_options import period_marks
+from rxtrading.backtesting.totals import DAY_ENDS
+from rxtrading.core.columns import Columns
+from rxtrading.core.joining import joined
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.timetable import Times
+from rxtrading.core.trading_days import Days
+
+PeriodOf = Callable[[Days], NDArray[Any]]
+"""Gives each bar a whole number for its period, which is greater for a later period."""
+
+
+class Part(NamedTuple):
+    """Whole windows of one period."""
+
+    bars: Columns
+    """In the order in which they are traded."""
+    order: NDArray[np.intp] | None
+    """What sorts them by their ends, if they are not. `days` and `marks` are in that order."""
+    days: Days
+    """Its `dates` are those on which the bars count."""
+    marks: NDArray[np.int8]
+    period: int
+    next_period: int
+    """That of the next part, or `MAX_TIME` after the last."""
+
+    def marks_until(self, period: int) -> NDArray[np.int8]:
+        """Return the marks for totals that end before `period`, even if in the middle of a day."""
+        if self.next_period < period:
+            return self.marks
+        return np.append(self.marks[:-1], np.int8(DAY_ENDS))
+
+
+def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
+    """Yield parts of about `size` bars. A window is in the latest period that any bar has begun."""
+    held: list[tuple[Columns, Times]] = []  # the last window, whose marks depend on the next
+    date = period = MIN_TIME
+    for step in chain(spool.sorted(), [None]):
+        if not (steps := [*held, step] if step else held):
+            return
+        bars = joined([each for each, _ in steps], steps[0][0].symbols)
+        keys = np.concatenate([each for _, each in steps])
+        days, order = spool.days_of(bars), None
+        is_same_window = keys[1:] == keys[:-1]
+        if (is_same_window & (days.ends[1:] < days.ends[:-1])).any():
+            order = np.lexsort((days.ends, keys))
+            days = days.take(order)
+        periods = np.maximum(np.maximum.accumulate(period_of(days), dtype=np.int64), period)
+        days = days._replace(dates=np.maximum(np.maximum.accumulate(days.dates), date))
+        # Across a split the ends may go back, so the marks go by a count of them.
+        moments = np.cumsum(np.append(False, days.ends[1:] != days.ends[:-1]))
+        marks = period_marks(days._replace(ends=moments))
+
+        end = int(keys.searchsorted(keys[-1])) if step else len(keys)
+        changes = np.flatnonzero(periods[1:] != periods[:-1]) + 1
+        firsts = keys.searchsorted(np.append(keys[::size], keys[changes]))
+        bounds = [*np.unique(firsts[firsts < end]).tolist(), end]
+        of_parts = periods[keys.searchsorted(keys[bounds[: None if step else -1]], "right") - 1]
+        numbers = [*of_parts.tolist(), MAX_TIME]
+        for at, (first, last) in enumerate(pairwise(bounds)):
+            rows = slice(first, last)
+            own_order = None if order is None else order[rows] - first
+            yield Part(
+                bars.take(rows), own_order, days.take(rows), marks[rows], *numbers[at : at + 2]
+            )
+            date, period = int(days.dates[last - 1]), numbers[at]
+        held = [(bars.take(slice(end, None)), keys[end:])]
