@@ -9,7 +9,7 @@ import numpy as np
 
 from rxtrading.backtesting.merit import HIGHER_IS_BETTER, direction_of
 from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.report import _format_stat as format_stat
+from rxtrading.backtesting.report import format_stat as format_stat
 from rxtrading.backtesting.tally import STATS
 from rxtrading.charts import pages
 from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING

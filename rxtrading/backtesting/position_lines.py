@@ -1,72 +1,126 @@
 """The lines that a position compares, which the report draws to show why it traded."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import reactivex
+from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.core.columns import Columns, Watermark
+from rxtrading.backtesting.feedback import EXPOSED
+from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.core.columns import Burst, Columns, Watermark
 from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.limits import MAX_TIME
-from rxtrading.core.schema import Schema
+from rxtrading.core.records import Row
+from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.stage import operator as operator_of
 from rxtrading.core.streams.stream import Stream, schema_of
+from rxtrading.engine.account import ENTRY_PRICE, with_account_as_fields
+from rxtrading.engine.conditions import ending_on
 from rxtrading.engine.expression import Indicator, graph_of
-from rxtrading.engine.graph import Node
+from rxtrading.engine.graph import Node, rebuild
 from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.operators.with_indicators import WithIndicators, with_added
 
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
 _MAX_LINES = 8
-_POSITION = "the position"
+_ACCOUNT = [Field(name, role="price") if name == ENTRY_PRICE else Field(name) for name in EXPOSED]
+_ENDED = Node(EXPOSED[-1])
 
 
-def with_lines(rows: Columns, schema: Schema) -> tuple[Columns, Schema]:
-    """Add a field for each line, named by its formula. Lines that are compared share a panel."""
+def with_lines(rows: Columns, schema: Schema, bars: NDArray[np.intp]) -> tuple[Columns, Schema]:
+    """Add a field for each line, named by its formula. Lines that are compared share a panel.
+
+    `bars` has the numbers of the rows that the strategy was given. It added the others.
+    """
     if not (isinstance(schema, BacktestSchema) and len(rows)):
         return rows, schema
-    if not isinstance(position := schema.strategy.position.value, Indicator):
+    strategy = schema.strategy
+    if not isinstance(position := strategy.position.value, Indicator):
         return rows, schema
     compared = _comparisons(graph_of(position))
     lines = {repr(line): line for sides in compared for line in sides}
-    named = dict([each for each in lines.items() if each[0] not in rows.arrays][:_MAX_LINES])
-    named[_POSITION] = position
-    again = operator_of(lambda: _Again(named, "report"), partial(with_added, named))(
-        Stream(reactivex.of(rows, Watermark(MAX_TIME)), replace(schema, watermarked=True))
+    names = [name for name in lines if name not in rows.arrays][:_MAX_LINES]
+    if not names:
+        return rows, schema
+    named = {_label(name): _as_simulated(lines[name], strategy) for name in names}
+    given = rows.take(bars) if len(bars) < len(rows) else rows
+    source = Stream(reactivex.of(given, Watermark(MAX_TIME)), replace(schema, watermarked=True))
+    again = source.pipe(
+        operator_of(lambda: _TradingAgain(strategy), lambda it: it.adding(*_ACCOUNT)),
+        operator_of(lambda: _Lines(named, "report"), partial(with_added, named)),
     )
-    found = joined(run_to_end(again)[0], rows.symbols)
-    targets = floats_of(found, _POSITION)
-    if schema.strategy.position.missing == "flat":
-        targets = np.nan_to_num(targets)
-    if not (np.isnan(targets) | (targets == floats_of(rows, "target"))).all():
+    found = joined(run_to_end(again)[0], rows.symbols, ("target", *named))
+    if not (len(found) == len(given) and np.array_equal(*map(_targets, (found, given)))):
         return rows, schema  # a later operator dropped rows, so these are not the lines that traded
-    del found.arrays[_POSITION]
-    schema = schema_of(again)
+    values = np.full((len(names), len(rows)), np.nan)
+    values[:, bars] = [floats_of(found, name) for name in named]
     panels = {repr(line): repr(sides[0]) for sides in reversed(compared) for line in sides}
+    known = {each.name: each for each in schema_of(again).fields or ()}
     fields = [
-        each._replace(group=panels.get(each.name, each.group)) for each in schema.fields or ()
+        known.get(label, Field(label))._replace(name=name, group=panels[name])
+        for name, label in zip(names, named, strict=True)
     ]
-    return found, replace(schema, fields=tuple(fields))
+    arrays = rows.arrays | dict(zip(names, values, strict=True))
+    return Columns(Row, rows.symbols, rows.codes, arrays), schema.adding(*fields)
 
 
-class _Again(WithIndicators):
-    """The backtest has checked its symbols, of which a later operator may have dropped some."""
+def _label(name: str) -> str:
+    """Return a name that no field of the account has, though a line may be just such a field."""
+    return f"the line of {name}"
 
+
+def _targets(rows: Columns) -> NDArray[np.float64]:
+    return floats_of(rows, "target")
+
+
+class _TradingAgain(StrategyStage):
+    """It gives each bar the target that the strategy has now, and the account that this read."""
+
+    def __init__(self, strategy: Strategy) -> None:
+        super().__init__([strategy])
+
+    def take(self, burst: Burst) -> Iterator[Burst]:
+        bars = joined([burst], self.symbols)
+        ((traded, error),) = self.trade(bars)
+        if error is not None:  # the first run had none, so these are other bars
+            return
+        targets, feedback = _targets(traded), self.simulators[0].feedback
+        if traded.origins is not None:
+            targets = targets[np.diff(traded.origins, prepend=-1) > 0]
+        account = {name: feedback.fields[name] for name in EXPOSED} if feedback else {}
+        yield Columns(Row, bars.symbols, bars.codes, bars.arrays | account | {"target": targets})
+
+    def nodes_that_name_symbols(self) -> list[Node]:
+        return []  # the first run checked them, and a later operator may have dropped some
+
+
+class _Lines(WithIndicators):
     def nodes_that_name_symbols(self) -> list[Node]:
         return []
 
 
+def _as_simulated(line: Indicator, strategy: Strategy) -> Indicator:
+    """Return a line that reads the account from fields, and whose holds end with a trade."""
+    root = graph_of(line)
+    shown, root = tuple(root.shown), with_account_as_fields(root)
+    if "position" in strategy.graph.inner and (strategy.has_levels or strategy.flat_at_close):
+        root = rebuild(root, lambda node: ending_on(node, _ENDED))
+    return Indicator(root, (), *shown)
+
+
 def _comparisons(root: Node) -> list[list[Indicator]]:
-    """Return the sides of each outermost comparison, except fields, which are drawn anyway."""
+    """Return the sides of each outermost comparison, but for the bars' fields, drawn anyway."""
     found, waiting = [], [root]
     for node in waiting:
         if node.function in _COMPARISONS or node.name == "crosses":
-            found.append(
-                [Indicator(side, (), *side.shown) for side in node.inputs if side.function]
-            )
+            sides = [side for side in node.inputs if side.function or side.unbound]
+            found.append([Indicator(side, (), *side.shown) for side in sides])
         else:
             waiting += [each for each in node.inputs if each not in waiting]
     return found

@@ -1,62 +1,168 @@
-"""The HTML report of a backtest: its statistics, equity, monthly returns, candles and trades."""
+"""The HTML report of a strategy: its statistics, equity, exposure, symbols, candles and trades."""
 
 import calendar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
+from rxtrading.backtesting.backtest import RESULT_NAMES
+from rxtrading.backtesting.fills import REASONS
 from rxtrading.backtesting.ledger import Arrays, Ledger
 from rxtrading.backtesting.position_lines import with_lines
 from rxtrading.backtesting.stats_options import trading_dates
+from rxtrading.backtesting.strategy import Strategy
 from rxtrading.charts import figures, pages
 from rxtrading.charts.candles import Floats
 from rxtrading.charts.chart import page_values
-from rxtrading.charts.layout import ChartLayout, panels_of, rows_by_symbol
+from rxtrading.charts.layout import ChartLayout, Line, Marks, Note, panels_of, rows_by_symbol
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
-from rxtrading.core.schema import Schema
-from rxtrading.core.text import printable
+from rxtrading.core.text import describe, printable
 from rxtrading.core.timetable import Times
 from rxtrading.core.trading_days import Days
 
-_PERCENTAGES = ("total_return", "max_drawdown", "win_rate", "exposure", "cagr", "volatility")
-_FORMATS = dict.fromkeys(_PERCENTAGES, ".2%") | {"trades": ",", "days_per_year": "g"}
+_PERCENTAGES = (
+    *("total_return", "max_drawdown", "win_rate", "exposure"),
+    *("cagr", "volatility", "alpha"),
+)
+_FORMATS = dict.fromkeys(_PERCENTAGES, ".2%") | {"days_per_year": "g"}
+# An exit is noted by its reason, so that is how the list of trades names it too.
+_NOTES = [
+    *(Note(reason, True) for reason in REASONS),
+    *(Note(kind, False) for kind in ("entry", "resize", "exit")),
+]
+_ENTRY, _RESIZE, _UNEXPLAINED = range(len(REASONS), len(_NOTES))
+_STOP_COLOUR, _TAKE_COLOUR = "#7f1d1d", "#65a30d"
 
 
 def report_page(ledger: Ledger) -> str:
-    rows, schema, zone, stats = ledger.rows(), ledger.schema, ledger.days.timezone, ledger.stats
-    symbols, lasts = rows_by_symbol(rows), ledger.is_last
-    equity, trades = ledger.equity(), ledger.trades()
-    capital, starts = stats["capital"], ledger.days.starts
-    held = capital + np.cumsum(_buy_and_hold(rows, symbols, capital))[lasts]
-    # The curves begin with the capital, where the first bar starts.
-    times = pages.on_clock(np.concatenate([starts[:1], equity["time"]]), zone)
-    curves = [(capital, equity["equity"]), (capital, held), (0.0, 0.0 - equity["drawdown"])]
-    months = _by_month(trading_dates(ledger.days)[lasts], equity["equity"], capital)
+    rows, stats, strategy = ledger.rows(), ledger.stats, ledger.strategy
+    symbols, fills, equity = rows_by_symbol(rows), ledger.fills(), ledger.equity()
+    bars = _given_bars(rows, fills)
+    dates = trading_dates(ledger.days)[ledger.is_last]
+    months = _by_month(dates, equity["equity"], stats["capital"])
     changes = [abs(change) for year in months.values() for change in year[:-1] if change]
+    benchmark = printable(ledger.benchmark.name) if ledger.benchmark else None
+    shared = ledger.benchmark_stats() if ledger.benchmark else {}
+    own = {name: stats[name] for name in stats if name not in (*shared, "ruined")}
     return pages.render(
         Path(__file__).with_name("page") / "report.html",
-        summary=_summary(ledger.days, schema, len(symbols)),
-        stats={name.replace("_", " "): _format_stat(name, value) for name, value in stats.items()},
-        equity=pages.packed([times, *(np.append(*curve)[: len(times)] for curve in curves)]),
+        title=strategy.name.capitalize() if strategy else "Backtest",
+        summary=_summary(ledger.days, len(bars), len(symbols)),
+        options=_options(strategy) if strategy else {},
+        notices=_notices(ledger),
+        stats=_formatted(own),
+        benchmark=benchmark,
+        compared=[_formatted({name: stats[name] for name in shared}), _formatted(shared)],
         months=months,
         month_names=calendar.month_abbr[1:],
         widest=max(changes, default=1),
-        trades=_packed_trades(trades, list(symbols), zone),
-        **page_values(_layout(rows, schema, ledger.days, symbols)),
+        results={
+            "capital": stats["capital"],
+            "yardstick": "buy and hold" if benchmark is None else f"benchmark {benchmark}",
+            "reasons": REASONS,
+            "curves": _packed_curves(ledger, equity, rows, symbols),
+            "symbols": _packed_symbols(ledger.pnl_by_symbol()),
+            "trades": _packed_trades(ledger.trades(), list(symbols), ledger.days.timezone),
+        },
+        **page_values(_layout(ledger, rows, bars, fills)),
     )
 
 
-def _layout(rows: Columns, schema: Schema, days: Days, symbols: Arrays) -> ChartLayout:
-    units, prices = floats_of(rows, "units"), floats_of(rows, "fill_price")
-    bought = np.zeros(len(rows))
-    for own in symbols.values():
-        bought[own] = np.sign(np.diff(units[own], prepend=0))
-    rows, schema = with_lines(rows, schema)
-    panels = panels_of(rows, schema, left_out=RESULT_NAMES)
-    return ChartLayout(rows, panels, days, schema.width, sides=bought, prices=prices)
+def format_stat(name: str, value: float | None) -> str:
+    if value is None:
+        return figures.NOTHING
+    return format(value, _FORMATS.get(name, "," if isinstance(value, int) else ",.2f"))
+
+
+def _formatted(stats: dict[str, Any]) -> dict[str, str]:
+    return {name.replace("_", " "): format_stat(name, value) for name, value in stats.items()}
+
+
+def _summary(days: Days, bar_count: int, symbol_count: int) -> str:
+    text = f"{bar_count:,} bars of {symbol_count:,} symbol{'s' * (symbol_count != 1)}"
+    if bar_count:
+        span = days.starts.min(), days.starts.max() if days.daily else days.ends[-1]
+        first, last = (_moment(time, days) for time in span)
+        text += f", {first} to {last}" + f" ({days.timezone})" * bool(days.timezone)
+    return text
+
+
+def _moment(time: int, days: Days) -> str:
+    return figures.moment(time, days.timezone, "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M")
+
+
+def _options(strategy: Strategy) -> dict[str, str]:
+    """Return the position and each option that is on, as text."""
+    return {"position": printable(str(strategy.position))} | {
+        name: f"{value:,.12g}" if isinstance(value, float) else printable(describe(value))
+        for name, value in strategy.options.items()
+    }
+
+
+def _notices(ledger: Ledger) -> dict[str, str]:
+    """Return what a reader of the statistics must know first, by its kind."""
+    notices, funding = {}, ledger.strategy and ledger.strategy.funding
+    if (time := ledger.ruin_time()) is not None:
+        sequel = "All that it held was closed, and it traded no more"
+        if not funding:
+            sequel = "A backtest trades on with its fixed stake, but no account could have"
+        when = _moment(time, ledger.days)
+        notices["ruin"] = f"Ruined on {when}: the equity fell to zero or less. {sequel}."
+    if funding and (count := ledger.stats["scaled_orders"]):
+        notices["scaled"] = (
+            f"{count:,} order{' was' if count == 1 else 's were'} scaled down, to keep longs plus "
+            f"shorts within max_gross, {funding.max_gross:g} × the equity."
+        )
+    return notices
+
+
+def _given_bars(rows: Columns, fills: Arrays) -> NDArray[np.intp]:
+    """Return the numbers of the rows, but for those added to close a symbol that had no bar."""
+    closed = fills["row"][np.isin(fills["reason"], ("delisted", "ruin"))]
+    last = rows.take(closed)
+    is_added = np.ones(len(closed), bool)
+    for name, value in {"volume": 0, "high": floats_of(last, "close"), "target": 0}.items():
+        if name in last.arrays:  # ruin closes symbols that have a bar too
+            is_added &= floats_of(last, name) == value
+    return np.delete(np.arange(len(rows)), closed[is_added])
+
+
+def _layout(ledger: Ledger, rows: Columns, bars: NDArray[np.intp], fills: Arrays) -> ChartLayout:
+    rows, schema = with_lines(rows, ledger.schema, bars)
+    strategy, levels = ledger.strategy, {}
+    results = [field.name for field in strategy.results] if strategy else [*RESULT_NAMES, "equity"]
+    if strategy and (prices := ledger.levels()) is not None:
+        stop = " or ".join(name for name in ("stop", "trail") if name in strategy.terms)
+        lines = Line(stop, _STOP_COLOUR), Line("take" * ("take" in strategy.terms), _TAKE_COLOUR)
+        levels = {line: level for line, level in zip(lines, prices, strict=True) if line.name}
+    kinds = np.where(fills["held"] == fills["units"], _ENTRY, _RESIZE)
+    notes = np.where(fills["held"] == 0, _places(fills["reason"], REASONS, _UNEXPLAINED), kinds)
+    marks = Marks(fills["row"], np.sign(fills["units"]), fills["price"], notes)
+    panels = panels_of(rows, schema, left_out=results)
+    return ChartLayout(rows, panels, ledger.days, schema.width, None, marks, _NOTES, levels)
+
+
+def _places(values: NDArray[Any], among: Any, otherwise: int = -1) -> NDArray[np.intp]:
+    places = {name: place for place, name in enumerate(among)}
+    return np.array([places.get(value, otherwise) for value in values.tolist()], np.intp)
+
+
+def _packed_curves(ledger: Ledger, equity: Arrays, rows: Columns, symbols: Arrays) -> Any:
+    """Pack the curves over time. They begin with the capital, where the first bar starts."""
+    capital, exposure, days = ledger.stats["capital"], ledger.exposure(), ledger.days
+    if ledger.benchmark:
+        yardstick = ledger.benchmark_equity()
+    else:
+        yardstick = capital + np.cumsum(_buy_and_hold(rows, symbols, capital))[ledger.is_last]
+    start = np.nan if np.isnan(yardstick[:1]).any() else capital
+    shares = 0.0 - equity["drawdown"], exposure["gross"], exposure["net"]
+    curves = [np.append(capital, equity["equity"]), np.append(start, yardstick)]
+    curves += [pages.to_seven_digits(np.append(0.0, share)) for share in shares]
+    times = pages.on_clock(np.concatenate([days.starts[:1], equity["time"]]), days.timezone)
+    return pages.packed([times, *(curve[: len(times)] for curve in curves)])
 
 
 def _buy_and_hold(rows: Columns, symbols: Arrays, capital: float) -> Floats:
@@ -85,36 +191,17 @@ def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[fl
     return years
 
 
+def _packed_symbols(symbols: Arrays) -> dict[str, Any]:
+    return pages.packed(symbols[name].astype(np.float64) for name in ("trades", "costs", "pnl"))
+
+
 def _packed_trades(trades: Arrays, symbols: list[str], zone: str | None) -> dict[str, Any]:
-    places = {symbol: place for place, symbol in enumerate(symbols)}
+    places = _places(trades["symbol"], symbols), _places(trades["reason"], REASONS)
+    amounts = (trades[name] for name in ("entry_price", "exit_price", "units"))
     return pages.packed(
         [
-            np.array([places[symbol] for symbol in trades["symbol"]], np.float32),
-            (trades["status"] == "open").astype(np.float32),
+            *map(pages.to_seven_digits, (*places, trades["status"] == "open", *amounts)),
             *(pages.on_clock(trades[name], zone) for name in ("start", "end")),
-            *(trades[name] for name in ("entry_price", "exit_price", "units", "costs", "pnl")),
+            *(trades[name] for name in ("costs", "pnl")),
         ]
     )
-
-
-def _summary(days: Days, schema: Schema, symbol_count: int) -> list[str]:
-    count, zone = len(days.starts), days.timezone
-    lines = [f"{count:,} bars of {symbol_count:,} symbol{'s' * (symbol_count != 1)}"]
-    if count:
-        span = days.starts.min(), days.starts.max() if days.daily else days.ends[-1]
-        form = "%Y-%m-%d" if days.daily else "%Y-%m-%d %H:%M"
-        first, last = (figures.moment(time, zone, form) for time in span)
-        lines[0] += f", {first} to {last}" + f" ({zone})" * bool(zone)
-    if isinstance(schema, BacktestSchema):
-        size, cost_bps, fill = map(schema.strategy.options.get, ("size", "cost_bps", "fill"))
-        lines.append(
-            f"Position {printable(str(schema.strategy.position))}, of {size:,.12g} a symbol, "
-            f"filled at the {fill.replace('_', ' ')} for {cost_bps:g} bps"
-        )
-    return lines
-
-
-def _format_stat(name: str, value: float | None) -> str:
-    if value is None:
-        return figures.NOTHING
-    return format(value, _FORMATS.get(name, ",.2f"))

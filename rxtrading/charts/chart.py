@@ -140,6 +140,7 @@ def page_values(layout: ChartLayout) -> dict[str, Any]:
     if np.minimum(counts, last).sum() > MAX_PAGE_BARS:
         last = max(MAX_PAGE_BARS // int(np.count_nonzero(counts)), 1)
     panels: list[dict[str, Any]] = [{"lines": lines} for lines in layout.panels]
+    panels[0] |= {"levels": list(layout.levels), "notes": layout.notes}
     panels[1:1] = [{"lines": [], "volume": True}] * layout.has_volume
     return {
         "colours": {"rising": RISING, "falling": FALLING, "faint": FAINT, "grid": GRID},
@@ -157,10 +158,10 @@ def _heights(layout: ChartLayout) -> list[int]:
 
 def _page_series(layout: ChartLayout, series: SymbolSeries) -> dict[str, Any]:
     values = series.values | {name: series.warm(name) for name in series.warm_up}
-    with np.errstate(over="ignore"):  # seven digits are more than a screen shows
-        columns = [c.astype(np.float32) for c in (series.sides, series.prices, *values.values())]
+    columns = map(pages.to_seven_digits, (*values.values(), *series.levels))
     return {
         "symbol": printable(series.symbol),
         "caption": layout.caption(series) + f", {layout.timezone}" * bool(layout.timezone),
         "data": pages.packed([pages.on_clock(series.starts, layout.timezone), *columns]),
+        "marks": pages.packed(map(pages.to_seven_digits, series.marks)),
     }

@@ -1,7 +1,7 @@
 """The layout of a chart: its panels, lines and series. Pages and pictures both draw from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle, groupby
 from numbers import Real
 from typing import NamedTuple
@@ -27,6 +27,38 @@ class Line(NamedTuple):
     colour: str
 
 
+class Marks(NamedTuple):
+    """Buys and Sells, in the order of their bars. A bar may have several."""
+
+    rows: NDArray[np.intp]
+    sides: Floats
+    """1 for a Buy and -1 for a Sell."""
+    prices: Floats
+    """The price at which each filled. A signal has none."""
+    notes: NDArray[np.intp]
+    """The place of each one's note among the layout's `notes`, or -1."""
+
+    @classmethod
+    def of_signals(cls, sides: Floats) -> "Marks":
+        """Return a mark for each bar whose value is positive or negative."""
+        rows = np.flatnonzero(abs(sides) > 0)
+        return cls(rows, np.sign(sides[rows]), np.full(len(rows), np.nan), np.full(len(rows), -1))
+
+    def on(self, rows: NDArray[np.intp], firsts: NDArray[np.intp]) -> "Marks":
+        """Return the marks of these bars, numbered among them. `firsts` has each bar's first."""
+        counts = firsts[rows + 1] - firsts[rows]
+        own = np.repeat(firsts[rows] - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+        places = np.arange(len(rows)).repeat(counts)
+        return Marks(places, self.sides[own], self.prices[own], self.notes[own])
+
+
+class Note(NamedTuple):
+    """What a mark stands for. It shows when its bar is pointed at, and a label also beside it."""
+
+    text: str
+    is_label: bool
+
+
 class SymbolSeries(NamedTuple):
     """The values that a chart shows for one symbol: the latest of its `total` bars."""
 
@@ -34,10 +66,8 @@ class SymbolSeries(NamedTuple):
     total: int
     starts: NDArray[np.int64]
     values: dict[str, Floats]
-    sides: Floats
-    """For each bar, a positive number for a Buy and a negative one for a Sell."""
-    prices: Floats
-    """The price at which each bar's order filled. A signal has none."""
+    levels: list[Floats]
+    marks: Marks
     warm_up: dict[str, int]
     """For each line on the price panel, the bars that it takes to warm up from zero."""
 
@@ -62,8 +92,10 @@ class ChartLayout:
     width: int | str | None
     last: int | None = None
     """The most bars to show of one symbol, if the user gave a limit."""
-    sides: Floats | None = None
-    prices: Floats | None = None
+    marks: Marks | None = None
+    notes: Sequence[Note] = ()
+    levels: dict[Line, Floats] = field(default_factory=dict)
+    """Prices that hold throughout a bar, such as a stop. A page draws them on the candles."""
 
     @property
     def timezone(self) -> str | None:
@@ -89,7 +121,8 @@ class ChartLayout:
         names = [*CANDLE, *["volume"] * self.has_volume]
         names += [line.name for panel in self.panels for line in panel]
         columns = {name: floats_of(self.bars, name) for name in names}
-        starts, none = self.days.starts, np.full(len(self.bars), np.nan)
+        starts, marks = self.days.starts, self.marks or Marks.of_signals(np.empty(0))
+        firsts = np.append(0, np.bincount(marks.rows, minlength=len(self.bars)).cumsum())
         for symbol, rows in rows_by_symbol(self.bars).items():
             first, shown = rows[0], rows[-last:]
             warm_up = {
@@ -97,9 +130,9 @@ class ChartLayout:
                 for name, _ in self.panels[0]
             }
             values = {name: column[shown] for name, column in columns.items()}
-            marks = ((none if each is None else each)[shown] for each in (self.sides, self.prices))
+            levels = [level[shown] for level in self.levels.values()]
             yield SymbolSeries(
-                symbol, len(rows), starts[shown], values, next(marks), next(marks), warm_up
+                symbol, len(rows), starts[shown], values, levels, marks.on(shown, firsts), warm_up
             )
 
 

@@ -45,6 +45,12 @@ def packed(columns: Iterable[NDArray[Any]]) -> dict[str, Any]:
     }
 
 
+def to_seven_digits(column: NDArray[Any]) -> NDArray[np.float32]:
+    """Return a column at half the size, with as many digits as a page shows."""
+    with np.errstate(over="ignore"):
+        return column.astype(np.float32)
+
+
 def on_clock(times: NDArray[np.int64], timezone: str | None) -> NDArray[np.float64]:
     """Return milliseconds that show the zone's local time when they are read as UTC."""
     return ((times + clock_of(timezone).offsets_at(times)) // MILLISECOND).astype(np.float64)

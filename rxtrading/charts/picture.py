@@ -141,8 +141,7 @@ def _draw_signals(axes: Axes, series: SymbolSeries) -> None:
     """Mark each Buy and Sell. Two that are too close for their labels get only arrows."""
     bottom, top = axes.get_ylim()
     room, width = (top - bottom) * 0.12, max(len(series.starts), 20) * _LABEL_WIDTH
-    marked = np.flatnonzero(abs(series.sides) > 0)
-    buys = series.sides[marked] > 0
+    marked, buys = series.marks.rows, series.marks.sides > 0
     _, highs, lows, _ = _candles(series).T
     for at, buy in zip(marked, buys, strict=True):
         alone = len(marked[(buys == buy) & (abs(marked - at) < width)]) == 1

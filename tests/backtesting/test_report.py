@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import Bar, backtest, chart, performance, read_bars
-from rxtrading.indicators import close, ema, rsi
+from rxtrading import Bar, backtest, chart, performance, portfolio, read_bars
+from rxtrading.charts import chart as charting
+from rxtrading.indicators import atr, close, ema, field, rsi
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
+from tests.backtesting.test_position_lines import with_a_delisting
 from tests.charts.test_chart import BARS, daily
 from tests.plain_loop import DAY
 from tests.support import wait_until
@@ -60,9 +62,51 @@ def wait_for_legend(page, text):
     page.locator("#candles .legend span", has_text=text).wait_for()
 
 
+def point_at(page, row):
+    """Move the mouse over a bar, and return the legends."""
+    plot = page.locator("#candles .plot")
+    first, end, width = page.evaluate("[candles.first, candles.end, candles.width]")
+    plot.hover(position={"x": 28 + width * (row - first + 0.5) / (end - first), "y": 150})
+    return legends(page)
+
+
+def labels(page):
+    return page.locator("#candles .annotation-text").all_text_contents()
+
+
+def pieces(page, name):
+    """Return a level's flat pieces, each as its first bar, its last bar and its price."""
+    (level,) = [each for each in traces(page, "candles") if each.get("name") == name]
+    x, y = level["x"], level["y"]
+    return [(x[at] + 0.5, x[at + 1] - 0.5, y[at]) for at in range(0, len(x), 3)]
+
+
+def stats_on(page):
+    names, texts = (page.locator(tag).all_text_contents() for tag in ("dt", "dd"))
+    return dict(zip(names, texts, strict=True))
+
+
+def days_of(*candles, **fields):
+    """Synthetic daily bars of A, from each one's open, high, low and close."""
+    frame = pd.DataFrame(candles, columns=["open", "high", "low", "close"], dtype=float)
+    frame = frame.assign(date=pd.bdate_range("2024-03-04", periods=len(frame)), **fields)
+    return read_bars(frame, symbol_name="A", keep=list(fields))
+
+
+def market_of(**closes):
+    """Synthetic daily bars of several symbols, each of which opens at the close before."""
+    frames = [
+        pd.DataFrame({"close": own, "open": [own[0], *own[:-1]]}, dtype=float).assign(
+            symbol=name, date=pd.bdate_range("2024-03-04", periods=len(own))
+        )
+        for name, own in closes.items()
+    ]
+    return read_bars(pd.concat(frames).sort_values("date", kind="stable"), merge=True)
+
+
 def test_the_worked_example(show):
     page = show(performance(source(WORKED).pipe(backtest("want", size=1000, cost_bps=10))).report)
-    stats = dict(zip(*(page.locator(tag).all_text_contents() for tag in ("dt", "dd")), strict=True))
+    stats = stats_on(page)
     assert (stats["pnl"], stats["max drawdown"], stats["profit factor"]) == ("247.75", "3.95%", "–")
     equity, held, drawdown = (traces(page, "equity")[at]["y"] for at in (1, 0, 2))
     assert (equity, held) == ([1000, 1000, 1099, 1299, 1247.75], [1000, 1000, 1100, 1300, 900])
@@ -70,9 +114,116 @@ def test_the_worked_example(show):
     candles, _, _, buys, sells = traces(page, "candles")
     assert (candles["open"], candles["close"]) == ([100, 100, 120, 125], [100, 110, 130, 90])
     assert (buys["x"], buys["y"], sells["x"], sells["y"]) == ([1], [100], [3], [125])
-    assert table(page, "trades") == [
-        ["A", "long", "closed", "2024-03-02", "2024-03-04", "100", "125", "10", "2.25", "247.75"]
-    ]
+    (trade,) = table(page, "trades")
+    assert trade[:6] == ["A", "long", "closed", "signal", "2024-03-02", "2024-03-04"]
+    assert trade[6:] == ["100", "125", "10", "2.25", "247.75"]
+    assert not page.locator(".notice, #compared, #parts").count()
+
+
+def test_a_trade_has_its_stop_and_take_on_its_candles_and_its_reason_at_its_exit(show):
+    given = days_of(
+        *[(100, 101, 99, 100)] * 2,
+        (100, 101, 94, 96),  # stopped at 95
+        (96, 97, 95, 96),
+        (90, 92, 89, 91),  # short from 90
+        (88, 89, 79, 82),  # taken at 80
+        want=[1, 1, 1, -1, -1, -1],
+    )
+    page = show(performance(given.pipe(backtest("want", stop=5, take=10))).report)
+    assert pieces(page, "stop") == [(1, 2, 95), (4, 5, 95)]
+    assert pieces(page, "take") == [(1, 2, 110), (4, 5, 80)]
+    assert labels(page) == ["stop", "take"]
+    assert [trade[3] for trade in table(page, "trades")] == ["take", "stop"]
+    assert "stop 95 ━ take 110 ▼ Sell at 95 (stop)" in point_at(page, 2)
+
+
+def test_a_trail_moves_and_a_far_take_does_not_flatten_the_candles(show):
+    given = days_of((100, 100, 100, 100), (100, 104, 99, 103), *[(103, 108, 102, 107)] * 2)
+    page = show(performance(given.pipe(backtest(1, trail=5, take=1000))).report)
+    assert pieces(page, "trail") == [(1, 1, 95), (2, 2, 99), (3, 3, 103)]
+    assert (labels(page), pieces(page, "take")) == (["trail"], [])
+    assert "take 1,100" in legends(page)
+
+
+def test_each_fill_of_a_bar_has_a_mark(show):
+    given = days_of(*[(100, 101, 99, 100)] * 3, (102, 108, 101, 104), want=[1, 2, -1, -1])
+    page = show(performance(given.pipe(backtest("want", stop=5))).report)
+    buys, sells = traces(page, "candles")[-2:]
+    assert (buys["y"], sells["y"]) == ([100, 100, 107], [102, 102])
+    assert [*sells["x"], buys["x"][-1]] == pytest.approx([3 - 1 / 3, 3, 3 + 1 / 3])
+    assert "▼ Sell at 102 (signal) ▼ Sell at 102 (entry) ▲ Buy at 107 (stop)" in legends(page)
+    assert "▲ Buy at 100 (resize)" in point_at(page, 2)
+
+
+def test_a_portfolio_has_its_exposure_its_symbols_parts_and_its_benchmark(show):
+    given = market_of(A=[10, 12, 15], B=[20, 22, 20], C=[50, 55, 44])
+    weights = (close < 18) * 0.5 - ((close > 18) & (close < 30)) * 0.25
+    page = show(performance(given.pipe(portfolio(weights, cash=1000)), benchmark="C").report)
+    assert page.text_content("h1") == page.title() == "Portfolio"
+    benchmark, equity, _, gross, net = (each["y"] for each in traces(page, "equity"))
+    assert (equity, benchmark) == ([1000, 1000, 1075, 1250], [1000, 1000, 1100, 880])
+    assert gross == pytest.approx([0, 0, (600 + 275) / 1075, (750 + 250) / 1250])
+    assert net == pytest.approx([0, 0, (600 - 275) / 1075, (750 - 250) / 1250])
+    names = page.locator("#compared thead th").all_text_contents()
+    own, other = (dict(zip(names, row, strict=True)) for row in table(page, "compared"))
+    assert (own["total return"], own["max drawdown"]) == ("25.00%", "0.00%")
+    assert (other["total return"], other["max drawdown"]) == ("-12.00%", "20.00%")
+    assert other[""] == "benchmark C"
+    assert {"alpha", "beta"} <= stats_on(page).keys()
+    assert table(page, "parts")[0] == ["A", "", "250.00", "25.00%", "0.00", "0"]
+    assert "equity" not in legends(page)
+
+
+def test_of_many_symbols_the_best_and_worst_are_listed_and_the_rest_summed(show):
+    given = market_of(**{f"S{gain + 20}": [100, 100 + gain] for gain in range(-12, 18)})
+    page = show(performance(given.pipe(backtest(1, size=100))).report)
+    page.wait_for_selector("#parts tbody tr")
+    parts = [(row[0], float(row[2])) for row in table(page, "parts")]
+    assert parts[:10] == [(f"S{gain + 20}", gain) for gain in range(17, 7, -1)]
+    assert parts[10] == ("10 others", sum(range(-2, 8)))
+    assert parts[11:] == [(f"S{gain + 20}", gain) for gain in range(-3, -13, -1)]
+    assert page.locator("#parts tfoot td").all_text_contents()[:3] == ["all 30", "", "75.00"]
+    assert page.text_content("#split") == "17 gained 153.00, and 12 lost 78.00"
+    page.check("#every")
+    assert len(table(page, "parts")) == 30
+    page.locator("#parts tr", has_text="S23").click()
+    wait_for_legend(page, "close 103")
+
+
+def test_ruin_and_scaled_orders_are_told_in_words(show):
+    given = market_of(A=[10, 10, 40, 40], B=[10, 10, 10, 10])
+    page = show(performance(given.pipe(portfolio(-1))).report)
+    assert page.text_content("#ruin").startswith("Ruined on 2024-03-06")
+    assert "traded no more" in page.text_content("#ruin")
+    assert page.text_content("#scaled").startswith("2 orders were scaled down")
+    assert labels(page) == ["ruin"]
+    assert "trades on" in show(performance(given.pipe(backtest(-1))).report).text_content("#ruin")
+
+
+def test_the_header_has_each_option_that_is_on(show):
+    book = portfolio(close > ema(9), size=0.1, stop=2 * atr(14), rebalance="1mo", cash=2.5e6)
+    page = show(performance(daily().pipe(book)).report)
+    options = page.locator("#options li").all_text_contents()
+    assert options[:4] == ["position close > ema(9)", "size 0.1", "cost_bps 0", "stop 2 * atr(14)"]
+    assert {"rebalance '1mo'", "cash 2,500,000"} <= set(options)
+
+
+def test_a_delisted_symbol_is_marked_and_its_row_is_no_bar(show):
+    rows = with_a_delisting().pipe(portfolio(close > ema(2), size=0.4))
+    page = show(performance(rows).report)
+    assert page.text_content(".summary").startswith("26 bars of 2 symbols")
+    assert labels(page) == ["delisted"]
+    assert "ema(2)" in legends(page)
+    assert "equity" in legends(show(chart(rows).save))
+
+
+def test_a_trade_from_before_the_bars_that_a_page_keeps_says_so(show, monkeypatch):
+    monkeypatch.setattr(charting, "MAX_PAGE_BARS", 2)
+    page = show(performance(source(WORKED).pipe(backtest("want"))).report)
+    assert [each["x"] for each in traces(page, "candles")[-2:]] == [[], [1]]
+    page.locator("#trades tbody tr").click()
+    page.locator("#caption", has_text="That trade began before them").wait_for()
+    assert page.text_content("#caption").startswith("the last 2 of 4 bars")
 
 
 def test_returns_by_month_go_by_each_bars_start(show):
@@ -116,6 +267,12 @@ def test_names_stay_text(show):
     given = [bar(day, 100, 100 + day, symbol=name) for day in range(5)]
     page = show(performance(source(given).pipe(backtest(1))).report)
     assert page.input_value("#symbol") == table(page, "trades")[0][0] == name
+    rows = days_of(*[(9, 9, 9, 9)] * 3, **{name: 1.0}).pipe(backtest(name, stop=field(name) * 2))
+    prices = pd.Series([1.0, 2, 3], pd.bdate_range("2024-03-04", periods=3), name=name)
+    page = show(performance(rows, benchmark=prices).report)
+    assert page.text_content("#options").count(name) == 2
+    assert table(page, "compared")[1][0] == f"benchmark {name}"
+    assert not page.locator("img").count()
     assert name in legends(show(chart(source(given), **{name: ema(2)}).save))
     assert not page.locator("img").count()
 
@@ -175,7 +332,7 @@ def test_a_zones_daily_bars_have_the_files_dates_and_months(show, tmp_path):
     days = read_bars(tmp_path / "A.csv", timezone="Asia/Tokyo")
     page = show(performance(days.pipe(backtest(1))).report)
     assert table(page, "months") == [["2024", "+10.00%", "-10.00%", *[""] * 10, "-1.00%"]]
-    assert table(page, "trades")[0][3:5] == ["2024-01-31", "2024-02-01"]
+    assert table(page, "trades")[0][4:6] == ["2024-01-31", "2024-02-01"]
     assert "2024-01-30 to 2024-02-01 (Asia/Tokyo)" in page.text_content(".summary")
     assert legends(page).startswith("2024-02-01 ")
 

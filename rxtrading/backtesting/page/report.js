@@ -1,18 +1,74 @@
-// The equity, and the list of trades, a page at a time. A trade leads to its candles.
+// The equity, each symbol's part in it, and the trades, a page at a time. Rows lead to candles.
 
 const results = embedded("results"), PAGE = 25;
+const AT_EACH_END = 10;  // of many symbols, so many of the best and of the worst are listed
+const WIDE_RANGE = 20;  // a linear axis would flatten the early years of curves that span more
+
+const nameAt = place => chooser.options[place].textContent;
+const tone = amount => amount < 0 ? "loss" : "gain";
+
+/** A new row that leads to a symbol's candles. */
+function linkedRow(body, place, span) {
+  const onclick = () => {
+    showSymbol(place, span);
+    chooser.scrollIntoView({behavior: "smooth"});
+  };
+  const onkeydown = event => void (event.key === "Enter" && onclick());
+  return element(body, "tr", {onclick, onkeydown, tabIndex: 0});
+}
 
 async function showEquity() {
-  const [times, equity, held, drawdown] = await unpack(results.equity);
+  const [times, equity, yardstick, drawdown, gross, net] = await unpack(results.curves);
+  const ends = [equity, yardstick].flatMap(curve => extremes(curve, 0, times.length).map(row => curve[row]));
+  const logarithmic = Math.min(...ends) > 0 && Math.max(...ends) > WIDE_RANGE * Math.min(...ends);
   const view = new View(document.getElementById("equity"), [
-    {height: 280, money: true, lines: [["buy and hold", "#9ca3af"], ["equity", "#2563c9"]]},
-    {height: 100, shares: true, lines: [["drawdown", colours.falling]]},
+    {height: 280, money: true, logarithmic, lines: [[results.yardstick, "#9ca3af"], ["equity", "#2563c9"]]},
+    {height: 100, shares: true, filled: true, lines: [["drawdown", colours.falling]]},
+    {height: 120, shares: true, lines: [["gross exposure", "#e69500"], ["net exposure", "#4b5563"]]},
   ]);
-  await view.show({times, lines: [[held, equity], [drawdown]]});
+  await view.show({times, lines: [[yardstick, equity], [drawdown], [gross, net]]});
+}
+
+async function showParts() {
+  const [trades, costs, pnl] = await unpack(results.symbols);
+  const table = document.getElementById("parts"), every = document.getElementById("every");
+  const ranked = [...pnl.keys()].sort((a, b) => pnl[b] - pnl[a]);
+  const sum = (column, places) => places.reduce((total, place) => total + column[place], 0);
+  const low = Math.min(pnl[ranked.at(-1)], 0), range = Math.max(pnl[ranked[0]], 0) - low || 1;
+
+  function fill(row, name, places) {
+    const amount = sum(pnl, places), className = tone(amount);
+    element(row, "td", {textContent: name});
+    const cell = element(row, "td", {className});
+    const [left, width] = [Math.min(amount, 0) - low, Math.abs(amount)].map(each => 100 * each / range);
+    if (places.length === 1) element(cell, "div", {style: `margin-left: ${left}%; width: ${width}%`});
+    element(row, "td", {textContent: money(amount), className});
+    for (const textContent of [percent(amount / results.capital), money(sum(costs, places)), figure(sum(trades, places))])
+      element(row, "td", {textContent});
+  }
+
+  function list() {
+    const body = table.tBodies[0], isCut = !every.parentNode.hidden && !every.checked;
+    const one = place => fill(linkedRow(body, place), nameAt(place), [place]);
+    body.replaceChildren();
+    if (!isCut) return ranked.forEach(one);
+    const others = ranked.slice(AT_EACH_END, -AT_EACH_END);
+    ranked.slice(0, AT_EACH_END).forEach(one);
+    fill(element(body, "tr", {className: "faint"}), `${figure(others.length)} others`, others);
+    ranked.slice(-AT_EACH_END).forEach(one);
+  }
+
+  const [gained, lost] = [1, -1].map(sign => ranked.filter(place => sign * pnl[place] > 0));
+  document.getElementById("split").textContent =
+    `${figure(gained.length)} gained ${money(sum(pnl, gained))}, and ${figure(lost.length)} lost ${money(Math.abs(sum(pnl, lost)))}`;
+  fill(element(table.tFoot, "tr"), `all ${figure(ranked.length)}`, ranked);
+  every.parentNode.hidden = ranked.length <= 2 * AT_EACH_END + 1;
+  every.onchange = list;
+  list();
 }
 
 async function showTrades() {
-  const [place, isOpen, start, end, entry, exit, units, costs, pnl] = await unpack(results.trades);
+  const [place, reason, isOpen, entry, exit, units, start, end, costs, pnl] = await unpack(results.trades);
   const [order, only, count, back, forth] =
     ["order", "only", "count", "back", "forth"].map(id => document.getElementById(id));
   const body = document.querySelector("#trades tbody");
@@ -22,18 +78,13 @@ async function showTrades() {
     const shown = trades.slice(first = row, row + PAGE);
     body.replaceChildren();
     for (const trade of shown) {
-      const onclick = () => {
-        showSymbol(place[trade], [start[trade], end[trade]]);
-        chooser.scrollIntoView({behavior: "smooth"});
-      };
-      const onkeydown = event => void (event.key === "Enter" && onclick());
-      const line = element(body, "tr", {onclick, onkeydown, tabIndex: 0});
+      const line = linkedRow(body, place[trade], [start[trade], end[trade]]);
       for (const textContent of [
-        chooser.options[place[trade]].textContent, units[trade] > 0 ? "long" : "short",
-        isOpen[trade] ? "open" : "closed", moment(start[trade]), moment(end[trade]),
+        nameAt(place[trade]), units[trade] > 0 ? "long" : "short", isOpen[trade] ? "open" : "closed",
+        results.reasons[reason[trade]] ?? "–", moment(start[trade]), moment(end[trade]),
         ...[entry, exit, units].map(column => figure(column[trade])), money(costs[trade]),
       ]) element(line, "td", {textContent});
-      element(line, "td", {textContent: money(pnl[trade]), className: pnl[trade] < 0 ? "loss" : "gain"});
+      element(line, "td", {textContent: money(pnl[trade]), className: tone(pnl[trade])});
     }
     count.textContent = trades.length
       ? `${figure(row + 1)} to ${figure(row + shown.length)} of ${figure(trades.length)}` : "no trades";
@@ -56,4 +107,5 @@ async function showTrades() {
 }
 
 if (chooser) showEquity();
+if (chooser?.length > 1) showParts();
 showTrades();

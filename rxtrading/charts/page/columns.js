@@ -38,6 +38,18 @@ function thinned(values, spans) {
   return {x, y};
 }
 
+/** A flat piece of line for each run of spans with one value, if it lies from `low` to `high`. */
+function stepped(values, spans, low, high) {
+  const x = [], y = [];
+  for (const [first, end] of spans) {
+    const value = values[extremes(values, first, end)[0]];
+    if (!(value >= low && value <= high)) continue;
+    if (value === y.at(-2) && x.at(-2) === first - 0.5) x[x.length - 2] = end - 0.5;
+    else x.push(first - 0.5, end - 0.5, null), y.push(value, value, null);
+  }
+  return {x, y};
+}
+
 /** The first row at or after `time`. */
 function rowAt(times, time) {
   let low = 0, high = times.length;

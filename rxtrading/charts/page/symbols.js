@@ -8,7 +8,8 @@ const AT_FIRST = 300;
 async function showSymbol(place, span) {
   chooser.selectedIndex = place;
   const series = embedded(`series-${place}`);
-  const [times, sides, prices, open, high, low, close, ...rest] = await unpack(series.data);
+  const [times, open, high, low, close, ...rest] = await unpack(series.data);
+  const [rows, sides, prices, notes] = await unpack(series.marks);
   if (chooser.selectedIndex !== place) return;  // another was chosen meanwhile
   const volume = candles.panels[1]?.volume && rest.shift();
   const lines = candles.panels.map(panel => rest.splice(0, panel.lines.length));
@@ -17,8 +18,10 @@ async function showSymbol(place, span) {
     const [first, last] = span.map(time => rowAt(times, time)), room = 30 + (last - first) / 4;
     range = [first - room, last + room];
   }
-  await candles.show({times, sides, prices, open, high, low, close, volume, lines}, ...range);
-  document.getElementById("caption").textContent = `${series.caption}. Drag to zoom.`;
+  const marks = {rows, sides, prices, notes};
+  await candles.show({times, open, high, low, close, volume, lines, levels: rest, marks}, ...range);
+  const advice = span?.[0] < times[0] ? "That trade began before them" : "Drag to zoom";
+  document.getElementById("caption").textContent = `${series.caption}. ${advice}.`;
 }
 
 if (chooser) {

@@ -2,10 +2,13 @@
 // million bars zoom as quickly as a thousand.
 
 const {colours} = embedded("layout");
-const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300;
+const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300, LABEL = 40;
 
 class View {
-  /** Each panel has a `height`, `lines` as [name, colour], and may be of `volume` or `shares`. */
+  /**
+   * Each panel has a `height` and `lines` as [name, colour]. It may be of `volume`, `shares` or
+   * `money`, `filled` down to 0, or `logarithmic`. That of candles has `levels` and marks' `notes`.
+   */
   constructor(section, panels) {
     this.panels = panels;
     const tools = element(section.querySelector("header"), "span", {className: "tools"});
@@ -23,16 +26,16 @@ class View {
     const box = element(section, "div", {className: "view"});
     this.plot = element(box, "div", {className: "plot"});
     this.cursor = element(box, "div", {className: "cursor", hidden: true});
-    this.height = 0;
+    this.height = panels[0].notes?.length ? LEGEND : 0;  // fills get a line of their own
     this.tops = panels.map(panel => (this.height += panel.height + LEGEND) - panel.height);
-    this.legends = this.tops.map(top =>
+    this.legends = [LEGEND, ...this.tops.slice(1), this.tops[0]].map(top =>
       element(box, "div", {className: "legend", style: `top: ${top - LEGEND + 3}px`}));
     box.onmousemove = event => this.point(event.clientX - box.getBoundingClientRect().left);
     box.onmouseleave = () => this.point(-1);
     addEventListener("resize", () => this.data && this.zoom(this.first, this.end));
   }
 
-  /** `data` has `times` and `lines`, and may have candles, volumes and marks. */
+  /** `data` has `times` and `lines`, and may have candles, volumes, levels and marks. */
   show(data, first = 0, end = data.times.length) {
     this.data = data;
     return this.zoom(first, end);
@@ -48,7 +51,7 @@ class View {
     const spans = [];
     for (let row = this.first; row < this.end; row += this.step)
       spans.push([row, Math.min(row + this.step, this.end)]);
-    const traces = [...this.candles(spans), ...this.lines(spans), ...this.marks()];
+    const traces = [...this.candles(spans), ...this.lines(spans), ...this.levels(spans), ...this.marks()];
     await Plotly.react(this.plot, traces, this.layout(), {displayModeBar: false, doubleClick: false, showTips: false});
     this.plot.removeAllListeners("plotly_relayout");
     this.plot.on("plotly_relayout", () => {
@@ -84,28 +87,66 @@ class View {
   lines(spans) {
     return this.panels.flatMap((panel, at) => panel.lines.map(([, color], place) => ({
       ...thinned(this.data.lines[at][place], spans), mode: "lines", yaxis: `y${at ? at + 1 : ""}`,
-      line: {color, width: 1.5}, fill: panel.shares ? "tozeroy" : "none",
+      line: {color, width: 1.5}, fill: panel.filled ? "tozeroy" : "none",
     })));
   }
 
+  /** Levels that are far from the prices in view are left out, or they would flatten the candles. */
+  levels(spans) {
+    const {levels, low, high, close} = this.data;
+    if (!levels?.length) return [];
+    const prices = [low, high, close].flatMap(each => extremes(each, this.first, this.end).map(row => each[row]));
+    const bottom = Math.min(...prices), top = Math.max(...prices), reach = 2 * (top - bottom) || Infinity;
+    return this.panels[0].levels.map(([name, color], place) => ({
+      ...stepped(levels[place], spans, bottom - reach, top + reach), name, mode: "lines", line: {color, width: 2},
+    }));
+  }
+
+  /** The marks of the bars from `first` up to `end`. Those of one bar stand side by side. */
+  marksOf(first, end) {
+    const {marks: {rows, sides, prices, notes}, low, high, close} = this.data, found = [];
+    for (let at = rowAt(rows, first); rows[at] < end; at++) {
+      const row = rows[at], own = rowAt(rows, row), count = rowAt(rows, row + 1) - own;
+      const buys = sides[at] > 0, price = prices[at];
+      const [note, isLabel] = this.panels[0].notes[notes[at]] ?? [];
+      const y = Number.isNaN(price) ? (buys ? low : high)[row] || close[row] : price;
+      found.push({x: row + (at - own + 0.5) / count - 0.5, y, buys, price, note, isLabel});
+    }
+    return found;
+  }
+
   marks() {
-    const {sides = [], prices, low, high, close} = this.data, rows = [];
-    for (let row = this.first; row < this.end; row++) if (sides[row]) rows.push(row);
-    this.unmarked = rows.length > MOST_MARKS ? rows.length : 0;
-    if (this.unmarked || !rows.length) return [];
-    return [[1, "up", low, "#34d399"], [-1, "down", high, "#fb7185"]].map(([side, way, edge, color]) => {
-      const x = rows.filter(row => sides[row] * side > 0);
+    const rows = this.data.marks?.rows ?? [], count = rowAt(rows, this.end) - rowAt(rows, this.first);
+    this.unmarked = count > MOST_MARKS ? count : 0;
+    this.labels = [];
+    if (this.unmarked || !count) return [];
+    const marks = this.marksOf(this.first, this.end), labelled = marks.filter(mark => mark.isLabel);
+    if (labelled.length * LABEL <= this.width) this.labels = labelled;
+    return [[true, "up", "#34d399"], [false, "down", "#fb7185"]].map(([buys, way, color]) => {
+      const own = marks.filter(mark => mark.buys === buys);
       return {
-        x, y: x.map(row => prices[row] || edge[row] || close[row]), mode: "markers",
+        x: own.map(mark => mark.x), y: own.map(mark => mark.y), mode: "markers",
         marker: {symbol: `triangle-${way}`, size: 11, color, line: {color: "#111827", width: 1.2}},
       };
     });
+  }
+
+  /** A label stands on the side of its mark that is away from the bar's middle. */
+  label({x, y, note}) {
+    const {low, high} = this.data, row = Math.round(x), isBelow = y < (low[row] + high[row]) / 2;
+    const share = (x - this.first) / (this.end - this.first) * this.width;
+    return {
+      x, y, text: note, showarrow: false, yshift: isBelow ? -16 : 16, font: {size: 11, color: "#111827"},
+      xanchor: share < LABEL / 2 ? "left" : share > this.width - LABEL / 2 ? "right" : "center",
+      bgcolor: "rgba(255, 255, 255, 0.8)", borderpad: 0,
+    };
   }
 
   layout() {
     const axis = {gridcolor: colours.grid, zeroline: false, tickfont: {color: colours.faint}};
     const layout = {
       width: this.plot.clientWidth, height: this.height + BOTTOM, showlegend: false, hovermode: false,
+      annotations: this.labels.map(mark => this.label(mark)),
       margin: {l: LEFT, r: RIGHT, t: 0, b: BOTTOM, autoexpand: false},
       xaxis: {
         ...axis, ...timeLabels(this.data.times, this.first, this.end, this.width / 130),
@@ -119,6 +160,7 @@ class View {
         ...axis, side: "right", fixedrange: true, nticks: Math.ceil(panel.height / 40) + 1,
         domain: [Math.max(top - panel.height / this.height, 0), top],
         tickformat: panel.shares ? ".2~%" : panel.volume ? "" : ",.8~r",
+        ...panel.logarithmic && {type: "log"},
       };
     });
     return layout;
@@ -130,19 +172,25 @@ class View {
     const share = (pixel - LEFT) / this.width, inside = share >= 0 && share < 1, {data} = this;
     const row = inside ? this.first + Math.floor(share * (this.end - this.first)) : this.end - 1;
     Object.assign(this.cursor, {hidden: !inside}).style.left = `${pixel}px`;
+    for (const legend of this.legends) legend.replaceChildren();
     this.panels.forEach((panel, at) => {
-      const legend = this.legends[at], write = panel.shares ? percent : panel.money ? money : figure;
+      const write = panel.shares ? percent : panel.money ? money : figure;
+      let legend = this.legends[at];
       const add = (textContent, colour = "inherit") =>
         element(legend, "span", {textContent, style: `color: ${colour}`});
-      legend.replaceChildren();
       if (!at) add(moment(data.times[row]));
       if (!at && data.open)
         add(["open", "high", "low", "close"].map(name => `${name} ${figure(data[name][row])}`).join(" · "), colours.faint);
       if (panel.volume) add(`volume ${figure(data.volume[row])}`, colours.faint);
       panel.lines.forEach(([name, colour], place) => add(`${name} ${write(data.lines[at][place][row])}`, colour));
+      if (panel.logarithmic) add("logarithmic scale", colours.faint);
       if (at || !data.open) return;
-      const buys = data.sides[row] > 0, price = data.prices[row] ? ` at ${figure(data.prices[row])}` : "";
-      if (data.sides[row]) add((buys ? "▲ Buy" : "▼ Sell") + price, buys ? colours.rising : colours.falling);
+      if (panel.notes.length) legend = this.legends.at(-1);
+      panel.levels.forEach(([name, colour], place) => add(`━ ${name} ${figure(data.levels[place][row])}`, colour));
+      for (const {buys, price, note} of this.marksOf(row, row + 1)) {
+        const details = (Number.isNaN(price) ? "" : ` at ${figure(price)}`) + (note ? ` (${note})` : "");
+        add((buys ? "▲ Buy" : "▼ Sell") + details, buys ? colours.rising : colours.falling);
+      }
       if (this.step > 1) add(`${figure(this.step)} bars to a candle`, colours.faint);
       if (this.unmarked) add(`zoom in to see ${figure(this.unmarked)} marks`, colours.faint);
     });

@@ -5,7 +5,7 @@ import argparse
 from rxtrading.apps.challenge.breakouts import ema_lines
 from rxtrading.charts import pages
 from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
-from rxtrading.charts.layout import ChartLayout, panels_of
+from rxtrading.charts.layout import ChartLayout, Marks, panels_of
 from rxtrading.cli.options import common, readers
 from rxtrading.cli.options.bars import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.whole_run import WholeRun
@@ -54,6 +54,7 @@ def main(args: argparse.Namespace) -> None:
     drawn = with_indicators(**lines)(bars)
 
     rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)
-    panels, sides = panels_of(rows, schema_of(drawn), left_out=[_SIDE]), floats_of(rows, _SIDE)
+    panels = panels_of(rows, schema_of(drawn), left_out=[_SIDE])
+    marks = Marks.of_signals(floats_of(rows, _SIDE))
     days = days_of(rows, given, args.timezone, "chart")
-    Chart(ChartLayout(rows, panels, days, given.width, args.bars, sides)).save(args.output)
+    Chart(ChartLayout(rows, panels, days, given.width, args.bars, marks)).save(args.output)
