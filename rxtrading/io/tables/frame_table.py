@@ -56,7 +56,7 @@ class FrameColumns:
             return column
         if str(column.dtype).startswith("period"):  # Arrow would give their ordinals
             column = column.array.to_timestamp()
-        if column.dtype == np.float64 and not np.isnan(column.to_numpy()).any():
+        if column.dtype == np.float64 and not np.isnan(column.to_numpy().min(initial=0)):
             return to_arrow(column.to_numpy())  # Arrow's own search for NaN is slow
         try:
             array = pa.array(column)

@@ -21,6 +21,9 @@ from rxtrading.engine.cross_section import alphabetical_places, window_order
 LATE = "bars too late to compare"
 INCOMPLETE = "bars of a window left incomplete"
 
+_Part = tuple[Columns, Times]  # bars, and the times at which they are due
+_LONG_PART = 30_000  # bars. To copy so many takes longer than a further burst does
+
 
 def check_complete(caller: str, given: Schema) -> None:
     """Refuse a stream that does not say when its windows are complete."""
@@ -38,15 +41,18 @@ class CompleteWindows:
 
     def __init__(self, stage: Stage, caller: str = "across") -> None:
         self._stage, self._caller, self._symbols = stage, caller, Symbols()
-        self._waiting: list[tuple[Columns, Times]] = []  # with the times at which they are due
+        self._waiting: list[_Part] = []
         self._first_due = self._first_end = MAX_TIME  # the least among the waiting bars
         self._released_until = MIN_TIME  # windows that end by this time have been given out
         self._places = np.empty(0, np.intp)  # of each symbol's code, in the alphabet
         self._is_compared = np.empty(0, bool)  # for each symbol's code
+        self._latest: tuple[Any, Any] = None, None  # the ends and due times last given out
 
     def due_times(self, bars: Columns) -> Times:
         """Return when each bar's window is complete. That time is also the window's key."""
         ends, parts, given = times_of(bars, "end"), self._stage.scope.parts, self._stage.given
+        if ends is self._latest[0]:
+            return self._latest[1]  # type: ignore[no-any-return]
         earlier = parts[parts.index(self._stage) :]
         # Windows that this run has cut are on one clock, so no later zone need be awaited.
         if any(part.cuts_windows for part in earlier) or "start" not in bars.arrays:
@@ -70,20 +76,31 @@ class CompleteWindows:
         self._released_until = max(self._released_until, time)
         if not self._waiting or self._first_due > time:
             return
-        parts, times = zip(*self._waiting, strict=True)
-        bars, due = joined(parts, self._symbols), np.concatenate(times)
+        waiting = self._waiting
+        self._waiting, self._first_due, self._first_end = [], MAX_TIME, MAX_TIME
         self._note_new_symbols()
-        if (order := window_order(due, self._places[bars.codes])) is not None:
+        ready = [self._complete_part(each, time) for each in _in_groups(waiting)]
+        for bars, due in ready:
+            yield from self._checked(bars, due)
+
+    def _complete_part(self, group: list[_Part], time: int) -> _Part:
+        """Sort these bars. Return those that are due by `time`, and hold the rest."""
+        parts, times = zip(*group, strict=True)
+        bars, due = joined(parts, self._symbols), np.concatenate(times) if times[1:] else times[0]
+        if (order := window_order(due, self._places.take(bars.codes))) is not None:
             bars, due = bars.take(order), due[order]
         complete = int(np.searchsorted(due, time, side="right"))
-        self._waiting, self._first_due, self._first_end = [], MAX_TIME, MAX_TIME
         self._hold(bars.take(slice(complete, None)), due[complete:])
-        bars = bars.take(slice(complete))
+        return bars.take(slice(complete)), due[:complete]
+
+    def _checked(self, bars: Columns, due: Times) -> Iterator[Columns]:
         bars.record = Bar if ("symbol", *bars.arrays) == Bar._fields else Row
-        self._is_compared[bars.codes] = True
-        sound, error = self._check(bars, due[:complete])
+        self._latest = bars.arrays["end"], due
+        if not self._is_compared.all():
+            self._is_compared[bars.codes] = True
+        sound, error = self._check(bars, due)
         if sound:
-            yield bars.take(slice(sound))
+            yield bars.take(slice(sound)) if error else bars
         if error is not None:
             raise error
 
@@ -154,3 +171,13 @@ class CompleteWindows:
         if added := len(self._symbols) - len(self._places):
             self._places = alphabetical_places(self._symbols.names)
             self._is_compared = np.append(self._is_compared, np.zeros(added, bool))
+
+
+def _in_groups(parts: list[_Part]) -> list[list[_Part]]:
+    """Return the parts in groups that share no window, so that a long last one is not copied."""
+    *earlier, (bars, due) = parts
+    if not earlier or len(bars) < _LONG_PART or (due[1:] < due[:-1]).any():
+        return [parts]
+    cut = int(due.searchsorted(max(times.max() for _, times in earlier), "right"))
+    head, tail = ((bars.take(rows), due[rows]) for rows in (slice(cut), slice(cut, None)))
+    return [[*earlier, head], [tail]] if 0 < len(tail[0]) else [parts]

@@ -184,5 +184,6 @@ def _all_rise(codes: Codes, starts: Times, latest: Times, least: int) -> bool:
     """Return whether each bar starts at least `least` after its symbol's last."""
     is_next = (starts[1:] == starts[:-1]) & (codes[1:] > codes[:-1])
     if (is_next | (starts[1:] >= starts[:-1] + least)).all():  # the usual order needs no sort
-        return bool((starts >= latest[codes] + least).all())
+        overlap = starts.searchsorted(latest.max(initial=NEVER) + least)
+        return bool((starts[:overlap] >= latest[codes[:overlap]] + least).all())
     return bool((starts >= previous(codes, starts, latest) + least).all())
