@@ -171,11 +171,14 @@ def reduce_or_ask(account: Any, book: Any, fills: Any, stake: float) -> float:
 def increase(account: Any, book: Any, fills: Any, factor: float) -> None:
     """Fill this part of what `reduce_or_ask` left."""
     before, price, side = account.units, account.price, np.sign(account.added)
-    if not account.added or np.isnan(price) or factor < _LEAST_FACTOR:
+    if not account.added or np.isnan(price):
         return
     units = _in_lots(before + factor * account.added, book)
-    if units:
-        account.filled = account.order
+    if factor < _LEAST_FACTOR or not units:
+        book.put_off += 1
+        return
+    account.filled = account.order
+    book.placed += 1
     if abs(units) <= abs(before):
         return
     fill(account, book, fills, units, price, SIGNAL)

@@ -32,7 +32,7 @@ from rxtrading.backtesting.faults import NO_PNL, OUT_OF_ORDER
 from rxtrading.backtesting.fills import DELISTED, FILL, RETURNED, RUIN, SESSION_CLOSE, SIGNAL
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: a93cc091a6fb
+# Renews the cache when the imports change: d7e71ab6a11e
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8
@@ -136,9 +136,10 @@ def _catch_up(account: Any, book: Any, fills: Any, session_end: int, period: int
         account.session_end, account.holds_end, account.stopped_side = session_end, True, 0.0
         account.order, account.is_read = np.nan, False
         if account.units:
-            price = account.open if has_open or not book.fills_at_close else account.close
+            book.at_close = book.fills_at_close and not has_open
+            price = account.close if book.at_close else account.open
             fill(account, book, fills, 0.0, price, SESSION_CLOSE)
-            book.late_exits += 1
+            book.at_close, book.late_exits = False, book.late_exits + 1
     if period != account.period:
         if book.fills_at_close:
             account.is_due = account.period != NEVER or period != book.period

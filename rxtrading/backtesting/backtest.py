@@ -153,7 +153,7 @@ class _Trading:
 class _TradingStage(StrategyStage):
     def __init__(self, strategy: Strategy) -> None:
         super().__init__([strategy])
-        self.signature = strategy.signature
+        self.signature, self.title = strategy.signature, strategy.name
         self._result_names = [field.name for field in strategy.results]
 
     def take(self, burst: Burst) -> Iterator[Burst]:
@@ -163,6 +163,11 @@ class _TradingStage(StrategyStage):
         yield traded
         if error is not None:
             raise error
+
+    def finish(self) -> Iterator[Burst]:
+        yield from super().finish()
+        if self.strategies[0].funding and not self.scope.goes_on:
+            self.simulators[0].warn_if_nothing_fits()
 
     def save(self) -> Any:
         return {"position": super().save()} | self.simulators[0].save(len(self.symbols))

@@ -13,13 +13,16 @@ from rxtrading.backtesting.position import FILL_SUFFIXES, Floats
 from rxtrading.backtesting.strategy import DISTANCES, NEEDS_HOURS, ZONES_AT_CLOSE, Strategy
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StateError
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Scope, log
 from rxtrading.core.time import DAY, format_time
 from rxtrading.engine.columnar import Column
 from rxtrading.engine.cross_section import alphabetical_places
 
 LATE_EXITS = "trades closed at the next open, for want of the session's last bar"
+PUT_OFF = "orders put off, for want of room under max_gross or of a whole lot"
 
+_COUNTED = {"late_exits": LATE_EXITS, "put_off": PUT_OFF}
+_MOST_PUT_OFF = 10  # for each order that was made
 _YEAR = 365 * DAY
 _ENTRY_SIDES = {None: 0, "limit": -1, "trigger": 1}  # the way that a long's price must move
 _NO_TABLE, _NO_FILLS, _NO_LOOP = np.empty((0, 0)), np.empty(0, FILL), BoundLoop.absent()
@@ -41,6 +44,7 @@ class Simulator:
         self._result_names = [field.name for field in strategy.results]
         self._terms = ("position", "size", "cost_bps", *DISTANCES, strategy.entry_kind or "limit")
         self._alphabet = np.empty(0, np.int64)
+        self._counted = dict.fromkeys(_COUNTED, 0)
         self.windows_in_python = 0
         """How many windows of the latest burst the compiled loop had to leave."""
 
@@ -75,9 +79,10 @@ class Simulator:
         columns = market.columns(strategy) + [values.get(name, NO_VALUE) for name in self._terms]
         fills, error_within = self._run(columns, results, levels, exposed)
 
-        if book["late_exits"]:
-            self._scope.health.counts[LATE_EXITS] += int(book["late_exits"])
-            book["late_exits"] = 0
+        for name, label in _COUNTED.items():
+            if more := int(book[name]) - self._counted[name]:
+                self._scope.health.counts[label] += more
+                self._counted[name] += more
         done = int(market.bounds[book["window"]] if self._by_windows else book["window"])
         if done < len(bars):
             error = error_within or (self._fault(market) if book["fault"] else error)
@@ -106,6 +111,19 @@ class Simulator:
                 error = feedback.run(slice(row, int(loop.rows[1])))
         count = accounts.book["fill_count"]
         return fills[:count].copy() if count else _NO_FILLS, error
+
+    def warn_if_nothing_fits(self) -> None:
+        """Say why a portfolio hardly traded. A few orders are put off in any that is full."""
+        book = self.accounts.book
+        if book["put_off"] > _MOST_PUT_OFF * book["placed"]:
+            count = max(len(self._alphabet), 2)
+            log.warning(
+                "portfolio made %s entries or increases, and put one off %s times, as under a "
+                "tenth of it, or less than a lot, fitted. size is a share of the equity: for %d "
+                "symbols give size=1/%d, or put the position in across.scale",
+                *(f"{book[name]:,}" for name in ("placed", "put_off")),
+                *(count, count),
+            )
 
     def _grow(self, names: list[str]) -> None:
         self.accounts.grow(len(names))

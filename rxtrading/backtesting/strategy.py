@@ -15,9 +15,9 @@ from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Width, check_hours, format_width, needs_zone, parse_width
 from rxtrading.core.trading_days import are_daily
 from rxtrading.engine import arithmetic
-from rxtrading.engine.account import EQUITY, with_account_as_fields
+from rxtrading.engine.account import ENTRY_PRICE, EQUITY, with_account_as_fields
 from rxtrading.engine.expression import Indicator, graph_of, scale_of
-from rxtrading.engine.graph import ACCOUNT_FIELDS
+from rxtrading.engine.graph import ACCOUNT_FIELDS, Node, in_order
 from rxtrading.operators.base.complete_windows import check_complete
 from rxtrading.operators.base.indicator_stage import check_bars, check_fields
 
@@ -36,6 +36,7 @@ ZONES_AT_CLOSE = (
     'fill="close" would let one market\'s close know another\'s future: use fill="next_open"'
 )
 
+_FILL_IT = "write account.entry_price.fill(close), or read it in the exit of a hold"
 _CONDITIONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 _LOGIC = (arithmetic.both, arithmetic.either, operator.not_)
 
@@ -57,7 +58,7 @@ class Funding:
         return cls(
             check_positive("cash", cash),
             check_positive("max_gross", max_gross),
-            None if rebalance is None else parse_width(rebalance, "rebalance"),
+            None if rebalance is None else _checked_period(rebalance),
             None if lot is None else check_positive("lot", lot),
             check_number("borrow_bps", borrow_bps, 0),
         )
@@ -179,6 +180,13 @@ class Strategy:
             raise ParameterError(
                 "account.equity is a portfolio's, and backtest trades a fixed stake: use portfolio"
             )
+        for name, value in self.indicators.items():
+            if _has_no_value_when_flat(graph_of(value)):
+                advice = "go by the close, as in 0.05 * close"
+                raise ParameterError(
+                    f"account.entry_price is None when flat, so the {name} has no value then, and "
+                    f"nothing is ever entered: {advice if name in DISTANCES else _FILL_IT}"
+                )
         period = self.funding and self.funding.rebalance
         is_overnight = period and (isinstance(period, str) or period >= DAY)
         if self.flat_at_close and is_overnight and self.fill == "next_open":
@@ -210,6 +218,28 @@ NEEDS_HOURS = (
     'flat_at_close needs trading hours: put bars("5min", hours="XNYS") before it, with the width '
     'of your bars, and an exchange\'s code or times such as "09:30-16:00"'
 )
+
+
+def _checked_period(rebalance: Any) -> Width:
+    try:
+        return parse_width(rebalance, "rebalance")
+    except ParameterError:
+        raise ParameterError(
+            'rebalance must be a period such as "1h", "1d", "1w", "1mo", "3mo" or "12mo", not '
+            f"{rebalance!r:.60}"
+        ) from None
+
+
+def _has_no_value_when_flat(root: Node) -> bool:
+    """Return whether the `None` of `account.entry_price` is sure to come out of `root`."""
+    found: set[Node] = set()
+    for node in in_order(root):
+        needed = node.arguments[:1] if node.function is arithmetic.choose else node.arguments
+        passes_on = node.when is None and (not node.lenient or node.function is arithmetic.choose)
+        lacks = any(isinstance(each, Node) and each in found for each in needed)
+        if (node.unbound and node.name == ENTRY_PRICE) or (passes_on and lacks):
+            found.add(node)
+    return root in found
 
 
 def _checked_term(name: str, value: Any) -> Value:

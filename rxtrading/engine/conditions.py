@@ -1,6 +1,7 @@
 """Indicators that choose, cross and hold."""
 
 from dataclasses import replace
+from typing import Literal
 
 from rxtrading.core.errors import ParameterError
 from rxtrading.engine.arithmetic import choose, no_state
@@ -93,17 +94,17 @@ def cross(previous: Lines, a: float, b: float) -> tuple[Lines, int]:
 
 
 @built_in(takes_inputs=True)
-def hold(enter: Indicator, exit: Indicator) -> Indicator:
+def hold(enter: Indicator, exit: Indicator | Literal[False] = False) -> Indicator:
     """Return 1 from a bar where `enter` holds until one where `exit` does, else 0.
 
     `exit` wins a tie, and a condition with no value does not hold. The value is `None` until
-    `enter` has first had a value.
+    `enter` has first had a value. With no `exit`, only a stop, a take or a restart ends it.
 
     >>> from rxtrading.indicators import close
     >>> hold(close > 2, close < 2).over([None, 1, 3, None, 2, 1])
     [None, 0, 1, 1, 1, 0]
     """
-    conditions = condition_of(enter), condition_of(exit)
+    conditions = condition_of(enter), False if exit is False else condition_of(exit)
     return Indicator(Node("hold", _hold, conditions, no_state, lenient=True), (), "hold")
 
 

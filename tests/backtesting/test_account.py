@@ -147,6 +147,22 @@ def test_outside_the_simulator_it_is_refused(use):
         use()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"position": 1, "stop": 0.05 * account.entry_price},
+        {"position": where(close < 0.95 * account.entry_price, 0, close > sma(20))},
+    ],
+)
+def test_what_could_never_enter_for_want_of_an_entry_price_is_refused(options):
+    with pytest.raises(ParameterError, match="None when flat"):
+        backtest(**options)
+
+
+def test_a_hold_with_no_exit_is_ended_by_its_take(tier):
+    assert targets(hold((close == 100) | (close == 106)), take=2) == [1, 1, 1, 0, 0, 0, 1, 1]
+
+
 def test_a_backtest_has_no_equity():
     with pytest.raises(ParameterError, match="use portfolio"):
         backtest(1, size=0.1 * account.equity)

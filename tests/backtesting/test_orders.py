@@ -16,7 +16,7 @@ from rxtrading import (
     read_bars,
     to_frame,
 )
-from rxtrading.backtesting.simulator import LATE_EXITS
+from rxtrading.backtesting.simulator import LATE_EXITS, PUT_OFF
 from rxtrading.core.schema import BARS
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream
@@ -113,6 +113,17 @@ def test_rounding_in_a_position_makes_no_order():
     assert [row.fill_price for row in rows] == [None, 11, None, None]
 
 
+def test_orders_that_never_fit_are_counted_and_explained(caplog):
+    given = read_bars(days(**{f"S{number}": [10] * 3 for number in range(20)}))
+    with Scope().subscribing() as scope:
+        assert not any(row.units for row in collect(given.pipe(portfolio(1))))
+    assert scope.health.counts[PUT_OFF] == 40
+    assert "size=1/20" in caplog.text
+    caplog.clear()
+    assert collect(given.pipe(portfolio(1, size=1 / 20)))[-1].units == 500
+    assert not caplog.text
+
+
 def hours(*stamps):
     frame = pd.DataFrame({"time": pd.to_datetime([f"2026-03-{each}" for each in stamps])})
     prices = dict.fromkeys(["open", "high", "low", "close"], range(10, 10 + len(stamps)))
@@ -158,7 +169,7 @@ def test_daily_bars_of_two_zones_are_not_filled_at_the_close():
         (lambda: portfolio(1, max_gross=math.inf), "max_gross must be"),
         (lambda: portfolio(1, lot=0), "lot must be"),
         (lambda: portfolio(1, borrow_bps=-1), "borrow_bps must be"),
-        (lambda: portfolio(1, rebalance="monthly"), "rebalance"),
+        (lambda: portfolio(1, rebalance="M"), '"1mo"'),
         (lambda: Stream(never(), BARS).pipe(portfolio(1)), "portfolio must know when a window"),
     ],
 )

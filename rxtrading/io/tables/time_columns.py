@@ -421,7 +421,8 @@ def _whole_and_billionths(text: str) -> tuple[int, int]:
 def _scaled(counts: Times, unit: Any) -> Times:
     """Return `counts * unit`, clipped to just outside the allowed years so as not to overflow."""
     scaled: Times = counts.clip(MIN_TIME // unit - 1, MAX_TIME // unit + 1)
-    scaled *= unit
+    if np.any(unit != 1):
+        scaled *= unit
     return scaled
 
 

@@ -180,4 +180,4 @@ def _in_groups(parts: list[_Part]) -> list[list[_Part]]:
         return [parts]
     cut = int(due.searchsorted(max(times.max() for _, times in earlier), "right"))
     head, tail = ((bars.take(rows), due[rows]) for rows in (slice(cut), slice(cut, None)))
-    return [[*earlier, head], [tail]] if 0 < len(tail[0]) else [parts]
+    return [[*earlier, head], [tail]] if len(tail[0]) > 0 else [parts]
