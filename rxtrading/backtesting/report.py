@@ -114,7 +114,7 @@ def _notices(ledger: Ledger) -> dict[str, str]:
     if funding and (count := ledger.stats["scaled_orders"]):
         notices["scaled"] = (
             f"{count:,} order{' was' if count == 1 else 's were'} scaled down, to keep longs plus "
-            f"shorts within max_gross, {funding.max_gross:g} × the equity."
+            f"shorts within max_gross: {funding.max_gross:g} × the equity after costs."
         )
     return notices
 
@@ -184,9 +184,8 @@ def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[fl
         for last in np.flatnonzero(periods != np.append(periods[1:], np.datetime64("NaT", unit))):
             day, after = periods[last].item(), float(equity[last])
             place = day.month - 1 if unit == "M" else 12
-            years.setdefault(day.year, [None] * 13)[place] = (
-                after / before - 1 if before > 0 else None
-            )
+            if before > 0:
+                years.setdefault(day.year, [None] * 13)[place] = after / before - 1
             before = after
     return years
 

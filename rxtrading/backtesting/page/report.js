@@ -2,7 +2,7 @@
 
 const results = embedded("results"), PAGE = 25;
 const AT_EACH_END = 10;  // of many symbols, so many of the best and of the worst are listed
-const WIDE_RANGE = 20;  // a linear axis would flatten the early years of curves that span more
+const WIDE_RANGE = 10;  // a linear axis would flatten the early years of curves that span more
 
 const nameAt = place => chooser.options[place].textContent;
 const tone = amount => amount < 0 ? "loss" : "gain";
@@ -24,7 +24,7 @@ async function showEquity() {
   const view = new View(document.getElementById("equity"), [
     {height: 280, money: true, logarithmic, lines: [[results.yardstick, "#9ca3af"], ["equity", "#2563c9"]]},
     {height: 100, shares: true, filled: true, lines: [["drawdown", colours.falling]]},
-    {height: 120, shares: true, lines: [["gross exposure", "#e69500"], ["net exposure", "#4b5563"]]},
+    {height: 120, shares: true, filled: true, lines: [["gross exposure", "#e69500"], ["net exposure", "#4b5563"]]},
   ]);
   await view.show({times, lines: [[yardstick, equity], [drawdown], [gross, net]]});
 }

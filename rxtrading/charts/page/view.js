@@ -7,7 +7,8 @@ const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300, LABEL =
 class View {
   /**
    * Each panel has a `height` and `lines` as [name, colour]. It may be of `volume`, `shares` or
-   * `money`, `filled` down to 0, or `logarithmic`. That of candles has `levels` and marks' `notes`.
+   * `money`, be `logarithmic`, or have its first line `filled` to 0. That of candles has `levels`,
+   * and the `notes` of its marks.
    */
   constructor(section, panels) {
     this.panels = panels;
@@ -87,7 +88,7 @@ class View {
   lines(spans) {
     return this.panels.flatMap((panel, at) => panel.lines.map(([, color], place) => ({
       ...thinned(this.data.lines[at][place], spans), mode: "lines", yaxis: `y${at ? at + 1 : ""}`,
-      line: {color, width: 1.5}, fill: panel.filled ? "tozeroy" : "none",
+      line: {color, width: 1.5}, fill: panel.filled && !place ? "tozeroy" : "none",
     })));
   }
 
