@@ -5,7 +5,7 @@ import inspect
 
 import pytest
 
-from rxtrading.backtesting import _orders_kernel, accounts, faults, fills
+from rxtrading.backtesting import _orders_kernel, accounts, faults, fills, totals
 from rxtrading.core.clock import window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
@@ -33,8 +33,9 @@ from tests.support import ROOT, SAMPLE, cli, environment
                 ),
             ),
         ),
+        ("backtesting/_tally_kernel.py", (inspect.getsource(totals), fills.REASONS)),
     ],
-    ids=["bars", "decode", "simulator"],
+    ids=["bars", "decode", "simulator", "tally"],
 )
 def test_a_kernels_file_changes_with_what_it_takes_from_other_files(kernel, compiled_in):
     digest = hashlib.sha256(repr(compiled_in).encode()).hexdigest()[:12]

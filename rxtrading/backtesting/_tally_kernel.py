@@ -9,7 +9,7 @@ from rxtrading.backtesting.fills import FILL, RETURNED, RUIN
 from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING, TOTALS, TRADE
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: DIGEST
+# Renews the cache when the imports change: 013755efa743
 
 
 @subroutine
@@ -128,19 +128,22 @@ def _tally(
     total, at = totals[0], 0
     pnl, absolute_pnl, paid = total.pnl, total.absolute_pnl, total.costs
     gross, passing, held = total.gross, total.passing, total.held
+    peak, trough, peak_gross, first = total.peak, total.peak, total.peak_gross, total.rows
+    next_fill = fills[0].row if len(fills) else -1
     for row in range(len(slots)):
-        trade, after, gain, number = trades[slots[row]], units[row], pnls[row], total.rows + row
+        trade, after, gain, number = trades[slots[row]], units[row], pnls[row], first + row
         pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
-        before, has_fills = after, at < len(fills) and fills[at].row == row
+        before, has_fills = after, row == next_fill
         if has_fills:
             before = 0.0 if fills[at].reason == RETURNED else fills[at].before
             total.bars -= not fills[at].has_bar
         if before != trade.held and np.sign(before) != np.sign(trade.held):
             _bridge(trade, total, closed, number, before)
         booked = 0.0
-        while at < len(fills) and fills[at].row == row:
+        while row == next_fill:
             _book_fill(trade, total, closed, number, fills[at], booked)
             booked, at = fills[at].pnl, at + 1
+            next_fill = fills[at].row if at < len(fills) else -1
         if after:
             trade.pnl += gain - booked
             trade.absolute_pnl += abs(gain) + abs(booked)
@@ -157,15 +160,17 @@ def _tally(
             total.quote = quotes[row]
         if marks[row]:
             equity = total.capital + pnl
-            total.peak_gross, passing = max(total.peak_gross, gross + passing), 0.0
-            if equity >= total.peak:
-                total.peak = equity
-            elif total.peak > 0:
-                total.max_drawdown = max(total.max_drawdown, (total.peak - equity) / total.peak)
+            peak_gross, passing = max(peak_gross, gross + passing), 0.0
+            if equity > peak:
+                peak = trough = equity
+            elif equity < trough and peak > 0:
+                trough = equity
+                total.max_drawdown = max(total.max_drawdown, (peak - equity) / peak)
             if marks[row] == DAY_ENDS:
                 _end_day(total, equity)
     total.pnl, total.absolute_pnl, total.costs = pnl, absolute_pnl, paid
     total.gross, total.passing, total.held = gross, passing, held
+    total.peak, total.peak_gross = peak, peak_gross
     total.bars += len(slots)
     total.rows += len(slots)
 

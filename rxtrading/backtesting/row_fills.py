@@ -1,5 +1,6 @@
 """The fills behind a strategy's rows, wherever those have been since it made them."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,19 +31,24 @@ class Recording:
 
     def of(self, results: Observable[Any]) -> Stream[Any]:
         """Return the same stream, whose run is recorded here."""
-        stream = as_stream(results)
+        # The scope has cycles, and would hold the bursts until a full collection.
+        stream, weak = as_stream(results), weakref.ref(self)
+
+        def see(burst: Burst, schema: Schema | None) -> None:
+            is_traded = isinstance(burst, TradedBars) and isinstance(schema, BacktestSchema)
+            if is_traded and (recording := weak()):
+                recording._add(burst, schema)
 
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
-            scope.run.on_burst.append(self._see)
+            scope.run.on_burst.append(see)
             return stream.bursts.subscribe(observer, scheduler=scheduler)
 
         return Stream(scoped(subscribe), stream.schema, stream.plan)
 
-    def _see(self, burst: Burst, schema: Schema | None) -> None:
-        is_new = not (self.bursts and burst is self.bursts[-1])  # a sink emits what it was given
-        if isinstance(burst, TradedBars) and isinstance(schema, BacktestSchema) and is_new:
+    def _add(self, burst: Any, schema: Any) -> None:
+        if not (self.bursts and burst is self.bursts[-1]):  # a sink emits what it was given
             self.bursts.append(burst)
             self.strategies.add(schema.strategy)
 
@@ -96,6 +102,16 @@ def _agree(made: Columns, rows: Columns) -> Any:
     own, given = floats_of(made, "fill_price"), floats_of(rows, "fill_price")
     same_price = (own == given) | (np.isnan(own) & np.isnan(given))
     return same_price & (floats_of(made, "units") == floats_of(rows, "units"))
+
+
+def settle(fills: NDArray[Any], rows: Columns) -> None:
+    """Have each row's last fill bear what a later operator has added to its cost or its pnl."""
+    lasts = np.flatnonzero(np.diff(fills["row"], append=-1))
+    own = fills["row"][lasts]
+    paid = np.bincount(fills["row"], fills["cost"])[own]
+    fills["cost"][lasts] += floats_of(rows, "cost")[own] - paid
+    is_flat = fills["units"][lasts] == 0
+    fills["pnl"][lasts[is_flat]] = floats_of(rows, "pnl")[own[is_flat]]
 
 
 def by_row(fills: NDArray[Any]) -> NDArray[Any]:

@@ -10,7 +10,14 @@ from rxtrading.backtesting.backtest import BacktestSchema
 from rxtrading.backtesting.fills import TradedBars
 from rxtrading.backtesting.implied_fills import implied_fills
 from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import Places, Recording, by_row, places_after, with_fills
+from rxtrading.backtesting.row_fills import (
+    Places,
+    Recording,
+    by_row,
+    places_after,
+    settle,
+    with_fills,
+)
 from rxtrading.backtesting.stats_options import end_order, outline_of
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import joined
@@ -76,6 +83,7 @@ class SortedRows:
         fills, is_unknown = self._recording.fills(places), np.full(len(rows), not self._is_direct)
         if places is not None:
             is_unknown[places[places >= 0]] = False
+            settle(fills, rows)
         if is_unknown.any():
             implied = implied_fills(rows, is_unknown, self._schema.timezone)
             fills = by_row(np.concatenate([fills, implied]))

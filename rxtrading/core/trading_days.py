@@ -55,10 +55,12 @@ def days_of(bars: Columns, schema: Schema, timezone: str | None, caller: str) ->
     return Days(zone, daily, dates.repeat(counts), all_starts, all_ends)
 
 
-def _runs(starts: Times, ends: Times) -> tuple[Times, Times, NDArray[np.intp]]:
+def _runs(starts: Times, ends: Times) -> tuple[Times, Times, NDArray[np.intp] | int]:
     """Return each run of bars with one window, and its length, so that the run costs as one bar."""
     is_new = np.ones(len(starts), bool)
     is_new[1:] = (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
+    if is_new.all():
+        return starts, ends, 1
     firsts = np.flatnonzero(is_new)
     return starts[firsts], ends[firsts], np.diff(firsts, append=len(starts))
 
