@@ -24,15 +24,23 @@ class Flags:
 
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self._actions = {each.dest: each for each in parser._actions if each.option_strings}
+        self._phrases: dict[str, str] = {}
 
     def withdraw(self, *names: str) -> None:
         """Stop advising flags that this call cannot use."""
         for name in names:
             self._actions.pop(name, None)
 
+    def rephrase(self, phrases: dict[str, str]) -> None:
+        """Also replace these patterns, where the library speaks of an option in its own words."""
+        self._phrases |= phrases
+
     def reworded(self, message: str) -> str:
         """Turn `merge=True` into `--merge`. An argument that has no flag here stays as it is."""
-        return reworded(message, self._spell)
+        message = reworded(message, self._spell)
+        for pattern, words in self._phrases.items():
+            message = re.sub(pattern, words, message)
+        return message
 
     def _spell(self, name: str, value: Any) -> str | None:
         action = self._actions.get(name) or self._actions.get(_RENAMED.get(name, ""))

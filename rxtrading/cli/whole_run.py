@@ -1,6 +1,7 @@
 """The run of a command that needs all its bars before it shows anything."""
 
 import argparse
+from functools import cached_property
 from typing import Any
 
 from reactivex import Observable, operators
@@ -17,13 +18,17 @@ from rxtrading.operators.filters import only_symbols
 
 
 class WholeRun:
-    """The command's files as `bars`, of the given `symbols` or of all."""
+    """The command's files as `events` and as `bars`, of the given `symbols` or of all."""
 
     def __init__(self, args: argparse.Namespace, symbols: list[str] | None) -> None:
         default_zone_from_hours(args)
         market = market_from(args)
         self._args, self._symbols, self._given = args, symbols, schema_of(market)
-        self.bars = to_bars(args, self._given)(only_symbols(symbols)(market) if symbols else market)
+        self.events = only_symbols(symbols)(market) if symbols else market
+
+    @cached_property
+    def bars(self) -> Observable[Any]:
+        return to_bars(self._args, self._given)(self.events)
 
     def bursts_of(self, rows: Observable[Any], *outputs: str | None) -> list[Burst]:
         """Run a pipeline on the bars to its end, print the closing counts, and return its bursts.

@@ -13,7 +13,7 @@ import reactivex
 from rxtrading.core.columns import Burst, Columns, Watermark
 from rxtrading.core.errors import ParameterError, StateError, require_extra
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.feed import Feed
+from rxtrading.core.streams.feed import Feed, parts_of
 from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.operators.event_time.buffering import BufferingStage
@@ -76,9 +76,7 @@ def shardable(query: Operator[Any], given: Schema) -> list[Part]:
     if not callable(query):
         raise ParameterError(f"query must be a function of an observable of ticks, not {query!r}")
     results = as_stream(Stream(reactivex.never(), given).pipe(query))
-    with Scope().subscribing() as scope:  # never opened, so a refused query has touched no file
-        results.subscribe().dispose()
-    parts = scope.parts[::-1]
+    parts = parts_of(results)
     for part in parts:
         if part.across_symbols:
             raise ParameterError(

@@ -1,7 +1,6 @@
 """`rxtrading backtest`: what a position would have earned."""
 
 import argparse
-import inspect
 import os
 from typing import Any
 
@@ -9,13 +8,26 @@ import reactivex
 from reactivex import Observable
 
 from rxtrading.apps.challenge.breakouts import ema_lines
-from rxtrading.backtesting.backtest import BacktestSchema, backtest
+from rxtrading.backtesting.backtest import BacktestSchema
 from rxtrading.backtesting.ledger import Ledger
 from rxtrading.backtesting.report import report_page
+from rxtrading.backtesting.row_fills import Recording
 from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.charts import pages
 from rxtrading.cli.options import common, readers
-from rxtrading.cli.options.bars import add_bar_options, add_indicator_option, named_indicators
+from rxtrading.cli.options.bars import (
+    add_bar_options,
+    add_indicator_option,
+    in_time_order,
+    named_indicators,
+    shapes_bars,
+)
+from rxtrading.cli.options.trading import (
+    add_trading_options,
+    flag_of,
+    formula_of,
+)
+from rxtrading.cli.trading_query import TradingQuery
 from rxtrading.cli.whole_run import WholeRun
 from rxtrading.core.columns import python_values
 from rxtrading.core.errors import ParameterError
@@ -23,12 +35,18 @@ from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stream import Stream, schema_of
-from rxtrading.engine.expression import Indicator
-from rxtrading.io.sinks.frames import run_to_end
+from rxtrading.io.sinks.frames import run_to_end, to_frame
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.rows import write_rows
 from rxtrading.io.user_code import user_code
 from rxtrading.operators.with_indicators import with_indicators
+
+_EMA_OPTIONS = ("fast", "slow", "ema_start")
+_STATS_PHRASES = {
+    "^capital must": "--capital must",
+    "^days_per_year must": "--days-per-year must",
+    "give a pandas Series of prices by date": "a file of prices",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,24 +57,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="PAGE.html", help="also write a page with charts")
     common.add_symbols_option(parser)
     common.add_timezone_option(parser)
-    group = parser.add_argument_group("strategy")
-    group.add_argument(
-        "--strategy",
-        metavar="FILE.py:NAME",
-        help="a position (default: long while the fast EMA is above the slow)",
+    group = parser.add_argument_group(
+        "strategy (default: long while the fast EMA is above the slow)"
+    )
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--position", metavar="X", help="an expression, such as 'close > sma(50)'")
+    either.add_argument(
+        "--strategy", metavar="FILE.py:NAME", help="a position, or a whole backtest or portfolio"
     )
     common.add_ema_options(group, ema_start="mean")
+    # The defaults are filled in later, so that a flag given with its default value is noticed.
+    defaults = {name: parser.get_default(name) for name in _EMA_OPTIONS}
+    parser.set_defaults(**dict.fromkeys(_EMA_OPTIONS), ema_defaults=defaults)
     add_indicator_option(parser)
-    group = parser.add_argument_group("trading")
-    for flag, default, text in (
-        ("--size", 10_000, "the money that a position of 1 buys (default: 10000)"),
-        ("--cost-bps", 0, "the cost of a fill, in hundredths of a percent (default: 0)"),
-        ("--capital", None, "the equity at the start (default: the size for each symbol)"),
-        ("--days-per-year", None, "for the yearly stats (default: as the bars show, such as 252)"),
+    add_trading_options(parser)
+    group = parser.add_argument_group("statistics")
+    for flag, text in (
+        ("--capital", "the equity at the start (default: the size for each symbol, or --cash)"),
+        ("--days-per-year", "for the yearly stats (default: as the bars show, such as 252)"),
     ):
-        group.add_argument(flag, metavar="N", type=float, default=default, help=text)
+        group.add_argument(flag, metavar="N", type=float, help=text)
     group.add_argument(
-        "--fill", choices=["next_open", "close"], default="next_open", help="default: next_open"
+        "--benchmark",
+        metavar="SYMBOL|FILE",
+        help="a symbol of the run, or a file that is not traded",
     )
     add_bar_options(parser)
     readers.add_reader_options(parser)
@@ -65,28 +89,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    if args.strategy is None:
+    emas = {name: it for name in _EMA_OPTIONS if (it := getattr(args, name)) is not None}
+    if args.strategy is None and args.position is None:
+        vars(args).update(args.ema_defaults | emas)
         fast, slow = ema_lines(args.fast, args.slow, args.ema_start).values()
         _run(args, fast > slow, [])
+    elif emas:
+        own = "--position" if args.strategy is None else "--strategy"
+        flag = flag_of(next(iter(emas)))
+        raise ParameterError(f"{flag} is for the default strategy, and does not go with {own}")
+    elif args.strategy is None:
+        _run(args, formula_of(args, "position"), [])
     else:
         with user_code(args.strategy, "--strategy") as code:
             _run(args, code.value, code.files)
 
 
 def _run(args: argparse.Namespace, strategy: Any, code_files: list[str]) -> None:
+    benchmark_files = [args.benchmark] if os.path.isfile(args.benchmark or "") else []
+    _check_outputs(args, [*args.files, *code_files, *benchmark_files])
+    query = TradingQuery.of(strategy, args)
+    if query.needs_time_order:
+        args.merge, args.reorder = True, None  # a merge leaves nothing out of order
     run = WholeRun(args, args.symbols)
-    bars = run.bars
-    _check_outputs(args, [*args.files, *code_files])
-    if named := named_indicators(args, schema_of(bars).names or ()):
-        bars = with_indicators(**named)(bars)
-    bars, position = _apply_strategy(strategy, bars)
-    results = backtest(position, size=args.size, cost_bps=args.cost_bps, fill=args.fill)(bars)
-    schema = schema_of(results)
-    basis = StatsOptions.checked(args.capital, args.days_per_year, args.timezone)
+    results = query.operator(_input_of(query, run, args))
 
-    ledger = Ledger(run.bursts_of(results, args.output, args.report), schema, basis)
+    args.flags.rephrase(_STATS_PHRASES)
+    benchmark = _prices_in(args.benchmark, args) if benchmark_files else args.benchmark
+    basis = StatsOptions.checked(args.capital, args.days_per_year, args.timezone, benchmark)
+    if isinstance(schema := schema_of(results), BacktestSchema):
+        basis.capital_for(schema.strategy, 1)  # refuse now, since the run may be long
+
+    recording = Recording()
+    bursts = run.bursts_of(recording.of(results), args.output, args.report)
+    ledger = Ledger(bursts, schema, basis, recording)
     if not ledger.stats["exposure"]:
-        slow = f": the slow EMA needs {args.slow} bars of a symbol" * (args.strategy is None)
+        slow = f": the slow EMA needs {args.slow} bars of a symbol" * bool(args.slow)
         log.warning("nothing was ever held%s", slow)
     if args.report:
         pages.save(args.report, report_page(ledger).encode())
@@ -102,26 +140,33 @@ def _check_outputs(args: argparse.Namespace, inputs: list[str]) -> None:
         check_not_an_input(args.report, inputs)
         if args.output and os.path.realpath(args.output) == os.path.realpath(args.report):
             raise ParameterError("--output and --report must be two files")
+    elif args.emit != "stats":
+        if args.days_per_year is not None:
+            log.warning("--days-per-year shows only in the stats and the report")
+        if args.benchmark is not None and args.emit == "trades":
+            log.warning("--benchmark shows only in the stats, the equity and the report")
 
 
-def _apply_strategy(strategy: Any, bars: Observable[Any]) -> tuple[Observable[Any], Any]:
-    """Return the bars with the strategy applied, and the position to trade.
-
-    A strategy is a position, a function that gives one, or an operator that adds one to bars.
-    """
-    if isinstance(strategy, Indicator) or not callable(strategy):
-        return bars, strategy
-    parameters = inspect.signature(strategy).parameters.values()
-    required = [each.name for each in parameters if each.default is each.empty]
-    if not required:
-        return bars, strategy()
-    rows = strategy(bars) if len(required) == 1 else None
-    if not isinstance(rows, Observable) or isinstance(schema_of(rows), BacktestSchema):
+def _input_of(query: TradingQuery, run: WholeRun, args: argparse.Namespace) -> Observable[Any]:
+    """Return what the query takes: the bars, or the files' events if it makes its own bars."""
+    if query.makes_bars and args.indicator:
         raise ParameterError(
-            "--strategy must name a position, such as ema(10) > ema(30), a function that gives "
-            "one with no arguments, or an operator that adds the field position to bars"
+            f"--indicator does not go with {args.strategy}, which makes its own bars: add it there"
         )
-    return rows, "position"
+    if query.makes_bars and not shapes_bars(args):
+        args.flags.withdraw("watermark", "hours")
+        return in_time_order(args)(run.events)
+    if query.needs_time_order and schema_of(run.events).events != "bars":
+        args.watermark = args.watermark or "0s"  # merged ticks are never late
+    named = named_indicators(args, schema_of(run.bars).names or ())
+    return with_indicators(**named)(run.bars) if named else run.bars
+
+
+def _prices_in(path: str, args: argparse.Namespace) -> Any:
+    """Return the closes of a file, which is read as the others are, as a series by time."""
+    own = argparse.Namespace(**vars(args) | {"files": [path], "keep": None})
+    bars = to_frame(WholeRun(own, None).bars)
+    return bars.set_index("start").close.rename(next(iter(bars.symbol), None))
 
 
 def _write(ledger: Ledger, args: argparse.Namespace) -> None:
@@ -129,6 +174,8 @@ def _write(ledger: Ledger, args: argparse.Namespace) -> None:
         table = {name: [value] for name, value in ledger.stats.items()}
     else:
         arrays = ledger.trades() if args.emit == "trades" else ledger.equity()
+        if args.emit == "equity" and ledger.benchmark:
+            arrays = arrays | {"benchmark": ledger.benchmark_equity()}
         table = {name: python_values(array) for name, array in arrays.items()}
     rows = [Row(dict(zip(table, row, strict=True))) for row in zip(*table.values(), strict=True)]
     write = write_rows(

@@ -14,7 +14,7 @@ from rxtrading.core.streams.stream import Operator
 from rxtrading.core.timetable import format_width
 from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free, column_names
-from rxtrading.indicators.catalog import parse_indicator
+from rxtrading.indicators.formula import parse_column
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.event_time.zones import default_window
 from rxtrading.operators.reorder import reorder
@@ -66,6 +66,12 @@ def bar_settings(args: argparse.Namespace, given: Schema) -> dict[str, Any] | No
     return {"window": window, **shared, **windowing}
 
 
+def shapes_bars(args: argparse.Namespace) -> bool:
+    """Return whether any flag says how bars are to be made."""
+    given = any(getattr(args, name) for name in ("window", "allow_nonpositive", *_WINDOW_OPTIONS))
+    return given or args.flush is not None
+
+
 def in_time_order(args: argparse.Namespace) -> Operator[Any]:
     """Return the operator for `--reorder`. Without that flag it does nothing."""
     if not args.reorder:
@@ -84,13 +90,13 @@ def add_indicator_option(parser: argparse.ArgumentParser) -> None:
         "--indicator",
         action="append",
         metavar="[COLUMN=]NAME[:N,...]",
-        help="a further column on bars, such as rsi:14; repeatable",
+        help="a further column on bars, such as rsi:14 or 'risk=2 * atr(14)'; repeatable",
     )
 
 
 def named_indicators(args: argparse.Namespace, taken: Iterable[str] = ()) -> dict[str, Indicator]:
     """Return the indicators of `--indicator` by column. Refuse a column that is `taken`."""
-    specs = [parse_indicator(spec, args.timezone) for spec in args.indicator or ()]
+    specs = [parse_column(spec, args.timezone) for spec in args.indicator or ()]
     try:
         check_free((column for spec in specs for column in column_names(dict([spec]))), taken)
         check_free((name for name, _ in specs), ())

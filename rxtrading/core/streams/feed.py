@@ -2,14 +2,21 @@
 
 from typing import Any, Self
 
-from reactivex import Subject
+from reactivex import Observable, Subject
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.saving import PlanCheck, check_savable, resume_from, save_state
-from rxtrading.core.streams.scope import Saving, Scope
+from rxtrading.core.streams.scope import Part, Saving, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream, bursts_of
+
+
+def parts_of(results: Observable[Any]) -> list[Part]:
+    """Return a pipeline's parts, first operator first. None is opened, so no file is touched."""
+    with Scope().subscribing() as scope:
+        results.subscribe().dispose()
+    return scope.parts[::-1]
 
 
 class Feed:

@@ -20,7 +20,7 @@ WORKED = """date,open,high,low,close
 """
 STRATEGIES = """
 from reactivex import compose
-from rxtrading import across_symbols, backtest, with_indicators
+from rxtrading import *
 from rxtrading.indicators import close, combine, field
 
 cheap = (close >= 100) & (close < 120)
@@ -35,6 +35,14 @@ def below(level=120):
 
 def needs(fast, slow):
     return 1
+
+def through_pandas(bars):
+    frame = to_frame(bars)
+    frame = frame.assign(position=(frame.close < 120) * 1).drop(columns=["end", "time"])
+    return read_bars(frame, keep=["position"])
+
+def no_stream(bars):
+    return [1]
 """
 
 
@@ -72,7 +80,7 @@ def test_with_no_strategy_it_tells_what_the_crossovers_of_the_real_trades_earned
     assert json.loads(done.stdout) == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("strategy", ["cheap", "below"])
+@pytest.mark.parametrize("strategy", ["cheap", "below", "through_pandas"])
 def test_the_stats_are_one_row_with_nothing_where_there_is_no_ratio(strategy):
     header, row = (line.split(",") for line in worked(strategy=strategy).splitlines())
     assert header[:6] == ["pnl", "costs", "total_return", "sharpe", "sortino", "max_drawdown"]
@@ -83,6 +91,7 @@ def test_the_stats_are_one_row_with_nothing_where_there_is_no_ratio(strategy):
 def test_it_emits_the_trades_or_the_equity_and_writes_a_report(folder):
     assert worked("--emit", "trades", "--report", "page.html").splitlines()[1] == (
         "A,long,closed,2024-03-02T00:00:00.000,2024-03-04T00:00:00.000,100.0,125.0,10.0,2.25,247.75"
+        ",signal"
     )
     assert "<dd>247.75</dd>" in (folder / "page.html").read_text("utf-8")
     options = "--emit equity --capital 5000 --fill close --timezone Asia/Tokyo"
@@ -111,7 +120,7 @@ def test_a_strategy_may_look_across_symbols():
 def test_a_run_that_never_trades_says_why_and_has_its_header():
     done = cli("backtest", "A.csv", "--emit", "trades")
     assert done.stdout.splitlines() == [
-        "symbol,side,status,start,end,entry_price,exit_price,units,costs,pnl"
+        "symbol,side,status,start,end,entry_price,exit_price,units,costs,pnl,reason"
     ]
     assert "nothing was ever held: the slow EMA needs 100 bars" in done.stderr
 
@@ -119,14 +128,33 @@ def test_a_run_that_never_trades_says_why_and_has_its_header():
 @pytest.mark.parametrize(
     ("args", "status", "cause"),
     [
-        ("--cost-bps -1", 2, "cost_bps must be a finite number of at least 0"),
+        ("--cost-bps -1", 2, "--cost-bps must be a finite number of at least 0"),
         ("--fast 100 --slow 38", 2, "must be shorter"),
         ("--report page.pdf", 2, "--report must end in .html"),
         ("--report nowhere/page.html", 1, "no folder nowhere"),
         ("--output A.csv", 2, "also an input"),
         ("--strategy mine.py:cheap --output mine.py", 2, "also an input"),
         ("--strategy mine.py:needs", 2, "must name a position"),
-        ("--strategy mine.py:traded", 2, "adds the field position"),
+        ("--strategy mine.py:no_stream", 2, "adds the field position"),
+        ("--strategy mine.py:traded --size 10000", 2, "--size does not go with mine.py:traded"),
+        ("--strategy mine.py:traded --cash 5", 2, "--cash does not go with mine.py:traded"),
+        ("--strategy mine.py:cheap --fast 38", 2, "--fast is for the default strategy"),
+        ("--position 1 --ema-start mean", 2, "does not go with --position"),
+        ("--max-gross 2", 2, "--max-gross is for a portfolio"),
+        ("--rebalance 1mo", 2, "add --cash"),
+        ("--borrow-bps 0", 2, "add --cash"),
+        ("--cash 0", 2, "--cash must be a finite number above zero"),
+        ("--cash 9 --rebalance often", 2, "--rebalance must be a period"),
+        ("--cash 9 --capital 5", 2, "drop --capital, and give --cash 5"),
+        ("--capital 0", 2, "--capital must be"),
+        ("--size close", 2, "give --capital, or give --cash"),
+        ("--size account.equity", 2, "give --cash"),
+        ("--limit close --trigger close", 2, "--limit or --trigger, not both"),
+        ("--limit close --fill close", 2, "drop --fill close"),
+        ("--flat-at-close", 2, "--flat-at-close needs bars that are shorter"),
+        ("--stop close<9", 2, "--stop is a distance"),
+        ("--take 5%", 2, "--take: cannot read '5%'"),
+        ("--trail spread", 2, "named 'spread'"),
         ("--strategy mine.py:failing", 1, "mine.py, line 7"),
     ],
 )
