@@ -16,7 +16,7 @@ from reactivex import operators as ops
 import rxtrading as rt
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import bursts_of, schema_of
-from rxtrading.indicators import across, close, ema, moving, sma, volume
+from rxtrading.indicators import account, across, close, ema, hold, moving, sma, volume
 from rxtrading.patterns import step
 from tests.support import collect, public_operators
 
@@ -30,10 +30,12 @@ READERS = {
 }
 HEADERS = {"ticks": "price,volume", "bars": "open,high,low,close,volume", "quotes": "bid,ask"}
 
+TIMED = hold(close > sma(2), account.bars_held >= 2)
 # Each is given a word for the fields that it adds, and the files of quotes.
 OPERATORS = {
     "across_symbols": lambda n, _: rt.across_symbols(close, **{n: "rank"}),
     "backtest": lambda *_: rt.backtest(close > sma(2), cost_bps=1),
+    "backtest with stops": lambda *_: rt.backtest(TIMED, stop=0.04 * close, take=6, trail=5),
     "bars": lambda *_: rt.bars("1min", flush=True),
     "bars with hours": lambda *_: rt.bars("2min", hours="14:31-21:00"),
     "bars with a watermark": lambda *_: rt.bars("1min", watermark="30s"),
@@ -47,6 +49,10 @@ OPERATORS = {
     "only_where": lambda *_: rt.only_where(close > 0),
     "paced": lambda *_: rt.paced(1e9),
     "paired_with": lambda n, _: rt.paired_with("A", prefix=n),
+    "portfolio": lambda *_: rt.portfolio(TIMED, size=0.6, stop=5, cost_bps=1, borrow_bps=100),
+    "portfolio rebalanced": lambda *_: rt.portfolio(
+        across.demean(account.units * close + close), rebalance="4min", lot=1
+    ),
     "reorder": lambda *_: rt.reorder("1min"),
     "reservoir": lambda *_: rt.reservoir(3),
     "rolling": lambda *_: rt.rolling(3),

@@ -17,6 +17,7 @@ from rxtrading import (
     ParameterError,
     Row,
     RxTradingError,
+    backtest,
     bars,
     breakouts,
     close,
@@ -28,6 +29,8 @@ from rxtrading import (
     macd,
     on_spark,
     paired_with,
+    portfolio,
+    read_bars,
     read_ticks,
     reorder,
     rolling,
@@ -37,7 +40,8 @@ from rxtrading import (
     with_timeframe,
     write_rows,
 )
-from rxtrading.indicators import session
+from rxtrading.indicators import account, hold, session
+from tests.backtesting.test_with_other_features import synthetic_days
 from tests.plain_loop import MINUTE, plain_bars, untidy_ticks
 from tests.services import by_symbol
 from tests.support import need, real_data, us_trades
@@ -273,6 +277,27 @@ def test_bars_are_input_too(job):
     ]
     with pytest.raises(ParameterError, match="for bars, give their width"):
         job.run(bars("1h"), schema)
+
+
+def test_stops_and_the_account_go_on_after_a_restart(job):
+    frame = synthetic_days(60).rename(columns={"date": "start"})
+    frame["start"] = frame.start.dt.tz_localize("UTC").dt.as_unit("us")
+    position = hold(close > close.lag(), account.bars_held >= 4)
+    query = backtest(position, stop=3, take=5, trail=4, limit=close, cost_bps=2)
+    names = ["target", "units", "fill_price", "cost", "pnl"]
+    schema = "symbol string, " + ", ".join(f"{name} double" for name in names)
+    job.add(frame[:50]).run(query, schema, width="1d")
+    rows = job.add(frame[50:100], frame[100:]).run(query, schema, files_at_once=1, width="1d")
+    alone = to_frame(read_bars(frame).pipe(query)).sort_values("symbol", kind="stable")
+    assert alone.fill_price.count() > 30
+    found = pd.DataFrame(by_symbol(rows))[names]
+    pd.testing.assert_frame_equal(found, alone[names].reset_index(drop=True), check_exact=True)
+
+
+def test_a_portfolio_is_refused_for_its_shared_account(job):
+    ticks = job.add(synthetic_days(3).rename(columns={"date": "start"})).ticks()
+    with pytest.raises(ParameterError, match="portfolio shares one account among all symbols"):
+        on_spark(ticks, portfolio(1), "pnl double", order="arrival", width="1d")
 
 
 def test_an_operator_that_is_vouched_for_runs_on_the_executors(job):

@@ -51,6 +51,14 @@ gains = compose(traded, operators.map(lambda row: Gain(row.symbol, row.time, row
 averaged = with_indicators(mean=sma(LENGTH))
 ranked = compose(bars(watermark="0s"), across_symbols("close", place="rank"))
 broken = compose(bars(), operators.map(lambda bar: bar.colse))
+
+from rxtrading import portfolio
+from rxtrading.indicators import account, atr, hold
+
+timed = hold(close > sma(LENGTH), account.bars_held >= 9)
+orders = backtest(timed, stop=atr(5), take=3 * atr(5), trail=2 * atr(5), flat_at_close=True)
+stopped = compose(bars("5min", hours="09:30-16:00", flush=True), orders)
+shared = compose(bars(watermark="0s"), portfolio(timed))
 """
 BESIDE_IT = """
 from rxtrading import indicator
@@ -155,7 +163,10 @@ def test_ticks_that_reorder_holds_at_the_end_are_not_lost(spark, untidy_files):
     assert alone and sharded == alone
 
 
-@pytest.mark.parametrize(("name", "cuts"), [("traded", [0, 900, 1900, None]), ("gains", [0, None])])
+@pytest.mark.parametrize(
+    ("name", "cuts"),
+    [("traded", [0, 900, 1900, None]), ("stopped", [0, 900, 1900, None]), ("gains", [0, None])],
+)
 def test_a_users_backtest_is_shipped_and_gives_the_same_rows(
     same_on_spark, strategy, name, cuts, tmp_path
 ):
@@ -221,8 +232,9 @@ def test_what_fails_on_an_executor_is_one_line_with_its_place(spark, strategy, t
     assert_refused(cli("run", path, "--emit=bars", "--indicator=obv", *on_spark), 1, "reads volume")
 
 
-def test_a_users_query_that_looks_across_symbols_is_refused(strategy):
-    done = cli("run", SAMPLE, "--query", f"{strategy}:ranked", "--spark", "local")
+@pytest.mark.parametrize("name", ["ranked", "shared"])
+def test_a_users_query_that_looks_across_symbols_is_refused(strategy, name):
+    done = cli("run", SAMPLE, "--query", f"{strategy}:{name}", "--spark", "local")
     assert_refused(done, 2, "Spark runs each symbol apart")
 
 

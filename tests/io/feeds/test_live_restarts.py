@@ -19,6 +19,7 @@ from rxtrading import (
     only_live,
     only_where,
     paired_with,
+    portfolio,
     read_quotes,
     reorder,
     rolling,
@@ -45,6 +46,7 @@ QUOTES = pa.table(
 )
 STRETCH = (ta.close - ta.sma(4)) / ta.stddev(4)
 MARKED = bars("10s", watermark="2s")
+TIMED = ta.hold(STRETCH < 0, ta.account.bars_held >= 3)
 STRATEGIES = {
     "indicators": lambda: compose(
         bars("10s"),
@@ -55,6 +57,8 @@ STRATEGIES = {
     "backtest": lambda: compose(
         bars("10s"), backtest(ta.hold(STRETCH < -1, STRETCH > 0), cost_bps=1)
     ),
+    "stops": lambda: compose(bars("10s"), backtest(TIMED, stop=0.5, take=1, trail=0.75)),
+    "portfolio": lambda: compose(MARKED, portfolio(TIMED, size=0.6, stop=0.5, cost_bps=1)),
     "ranks": lambda: compose(MARKED, across_symbols(ta.roc(2), place="rank", z="zscore")),
     "ranks, traded": lambda: compose(
         MARKED, across_symbols(ta.roc(2), z="zscore"), backtest(ta.field("z").fill(0))
