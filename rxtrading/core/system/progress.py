@@ -38,8 +38,10 @@ class ProgressBar:
         from rich.console import Console
         from rich.progress import Progress
 
+        console = Console(stderr=True, soft_wrap=True)
+        console.width -= 2  # or an echoed ^C would start a new line, and the bar would stay
         self._bar = Progress(
-            console=Console(stderr=True, soft_wrap=True),
+            console=console,
             auto_refresh=False,
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
