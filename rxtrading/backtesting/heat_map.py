@@ -3,25 +3,19 @@
 import os
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.merit import HIGHER_IS_BETTER, direction_of
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.report import format_stat as format_stat
-from rxtrading.backtesting.tally import STATS
+from rxtrading.backtesting.heat_drawing import Axis, Drawing, drawing_of
+from rxtrading.backtesting.tally import BENCHMARK_STATS, STATS
 from rxtrading.charts import pages
 from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING
 from rxtrading.core.errors import ParameterError, require_extra, unknown
 from rxtrading.core.text import describe, printable
 
 _SAMPLES = {"": "", "in_": "In sample", "out_": "Out of sample"}  # by their columns' prefix
-_STAT_OF = {prefix + stat: stat for stat in STATS for prefix in _SAMPLES}
-_NEITHER = "#2563c9"  # the colour of a stat that has no better direction
-_DEEPEST = 0.75  # of a full colour, on which black text can still be read
-_FAINTEST = 0.1
-_MOST_WITH_TEXT = 24  # columns, or rows
+_STAT_OF = {prefix + stat: stat for stat in STATS + BENCHMARK_STATS for prefix in _SAMPLES}
 
 
 def heat_map(table: Any, stat: str = "sharpe") -> "HeatMap":
@@ -49,15 +43,8 @@ def heat_map(table: Any, stat: str = "sharpe") -> "HeatMap":
     values = np.full((len(columns), len(rows.labels), len(across.labels)), np.nan)
     values[:, rows.places, across.places] = table[columns].to_numpy(float, na_value=np.nan).T
     stat = _STAT_OF[columns[0]]
-    return HeatMap(stat, rows, across, [_SAMPLES[it.removesuffix(stat)] for it in columns], values)
-
-
-class Axis(NamedTuple):
-    """A parameter, the labels of its values, and the place among those of each row of a table."""
-
-    name: str
-    labels: list[str]
-    places: list[int]
+    samples = [_SAMPLES[it.removesuffix(stat)] for it in columns]
+    return HeatMap(drawing_of(stat, rows, across, samples, values))
 
 
 def _axes_of(table: Any) -> tuple[Axis, Axis]:
@@ -102,11 +89,8 @@ def _label(value: Any) -> str:
 class HeatMap:
     """A stat over two parameters, for each sample. It displays itself in a notebook."""
 
-    def __init__(
-        self, stat: str, rows: Axis, across: Axis, samples: list[str], values: Floats
-    ) -> None:
-        self._stat, self._rows, self._across = stat, rows, across
-        self._samples, self._values = samples, values
+    def __init__(self, drawing: Drawing) -> None:
+        self._drawing = drawing
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a page that needs no network, as `.html`, or a picture, as `.png` or `.svg`."""
@@ -114,85 +98,22 @@ class HeatMap:
         pages.save(path, self._page().encode() if format == "html" else self._picture(format))
 
     def _repr_html_(self) -> str:
-        panels, rows, columns = self._values.shape
-        stacked = panels if columns > 6 else 1  # in a notebook's width
-        return pages.framed(self._page(), min(110 + stacked * (100 + 30 * rows), 900))
+        drawing = self._drawing
+        stacked = len(drawing.panels) if len(drawing.across.labels) > 6 else 1
+        height = 110 + stacked * (100 + 30 * len(drawing.rows.labels))
+        return pages.framed(self._page(), min(height, 900))
 
     def __repr__(self) -> str:
-        rows, across = (f"{len(it.labels):,} of {it.name}" for it in (self._rows, self._across))
-        return f"<Heat map of {self._stat}, over {rows} by {across}>"
+        axes = self._drawing.rows, self._drawing.across
+        rows, across = (f"{len(axis.labels):,} of {axis.name}" for axis in axes)
+        return f"<Heat map of {self._drawing.stat}, over {rows} by {across}>"
 
     def _page(self) -> str:
         template = Path(__file__).with_name("page") / "heat_map.html"
         colours = {"rising": RISING, "falling": FALLING, "faint": FAINT, "grid": GRID}
-        return pages.render(template, colours=colours, drawing=self._drawing())
+        return pages.render(template, colours=colours, drawing=self._drawing)
 
     def _picture(self, format: str) -> bytes:
         from rxtrading.backtesting.heat_picture import heat_picture  # loads matplotlib
 
-        return heat_picture(self._drawing(), format)
-
-    def _drawing(self) -> "Drawing":
-        stat, values = self._stat, self._values
-        texts = [
-            [["" if it != it else format_stat(stat, it) for it in row] for row in panel]
-            for panel in values.tolist()
-        ]
-        best, direction, known = None, direction_of(stat), values[~np.isnan(values)]
-        notes = ["Green is better" if direction else "Darker is more"]
-        if len(known):
-            least, most = (format_stat(stat, float(it)) for it in (known.min(), known.max()))
-            notes = [f"From {least} to {most}", *notes]
-        if direction and not np.isnan(values[0]).all():
-            best = divmod(int(np.nanargmax(direction * values[0])), values.shape[2])
-            notes.append(f"The best{' in sample' * (len(values) > 1)} is outlined")
-        if len(known) < values.size:
-            notes.append("A grey cell was skipped, or has no value")
-        title = (
-            f"{stat.replace('_', ' ').capitalize()} by {self._rows.name} and {self._across.name}"
-        )
-        panels = list(map(Panel, self._samples, texts, _colours(stat, values).tolist()))
-        has_text = max(values.shape) <= _MOST_WITH_TEXT
-        caption = ". ".join(notes) + "."
-        return Drawing(title, caption, self._rows, self._across, panels, best, has_text)
-
-
-class Panel(NamedTuple):
-    """The cells of one sample, row by row."""
-
-    title: str
-    texts: list[list[str]]
-    colours: list[list[list[int]]]
-
-
-class Drawing(NamedTuple):
-    """What both a page and a picture show."""
-
-    title: str
-    caption: str
-    rows: Axis
-    across: Axis
-    panels: list[Panel]
-    best: tuple[int, int] | None
-    has_text: bool
-    """Whether the cells are few enough to show their values."""
-
-
-def _colours(stat: str, values: Floats) -> Any:
-    """Return each cell's red, green and blue, on one scale for all samples."""
-    is_empty, direction = np.isnan(values), direction_of(stat)
-    known = values[~is_empty] if not is_empty.all() else np.zeros(1)
-    middle = (known.min() + known.max()) / 2 if direction else known.min()
-    merits = (np.where(is_empty, known[0], values) - HIGHER_IS_BETTER.get(stat, middle))[..., None]
-    sizes = abs(merits)
-    # Where all are good, or all bad, the shades span only their range, so that they differ.
-    least = sizes.min() if merits.min() * merits.max() > 0 else 0.0
-    depths = (sizes - least) / (sizes.max() - least or 1)
-    depths = _FAINTEST * bool(least) + depths * (_DEEPEST - _FAINTEST * bool(least))
-    good, bad = map(_channels, (RISING, FALLING) if direction else (_NEITHER, _NEITHER))
-    full = np.where(direction * merits > 0, good, bad)
-    return np.where(is_empty[..., None], _channels(GRID), 255 + depths * (full - 255)).astype(int)
-
-
-def _channels(colour: str) -> Any:
-    return np.array(list(bytes.fromhex(colour[1:])))
+        return heat_picture(self._drawing, format)

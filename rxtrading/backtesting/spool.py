@@ -1,9 +1,9 @@
 """The bars of a sweep, kept in a temporary file and given back in time order."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,17 @@ from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Times
 from rxtrading.core.trading_days import Days, days_of, length_in_days
 from rxtrading.engine.events import AMOUNTS
-from rxtrading.io.market.order.external_sort import ExternalSort
+from rxtrading.io.market.order.external_sort import Arrays, ExternalSort
 
 _KEY, _CODE = "sort key", "symbol"
+_PLAIN = {str, bool, int, float, type(None)}
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """Stands in the file for an object of the user's, which pickle would copy or refuse."""
+
+    identity: int
 
 
 class BarSpool:
@@ -34,12 +42,12 @@ class BarSpool:
         self._symbols, self._given, self._split = symbols, given, split
         self._timezone, self._caller = timezone, caller
         self._zone, self._is_daily = timezone, True
+        self._kept: dict[int, Any] = {}
         self._clear()
 
     def _clear(self) -> None:
         self._sort: ExternalSort | None = None
-        self._numbers: list[str] = []
-        self._once_floats: set[str] = set()
+        self._numbers: dict[str, Callable[[Columns, str], NDArray[Any]]] = {}
         self.count, self.first_start, self.last_start = 0, MAX_TIME, MIN_TIME
         self.codes: set[int] = set()
         """The codes of the symbols that have bars."""
@@ -75,15 +83,12 @@ class BarSpool:
 
     def sorted(self) -> Iterator[tuple[Columns, Times]]:
         """Yield the bars in steps, with their keys. Those with equal keys are in one step."""
-        return iter(()) if self._sort is None else self._steps(self._sort, self._once_floats)
+        return iter(()) if self._sort is None else self._steps(self._sort)
 
-    def _steps(self, sort: ExternalSort, once_floats: set[str]) -> Iterator[tuple[Columns, Times]]:
+    def _steps(self, sort: ExternalSort) -> Iterator[tuple[Columns, Times]]:
         for arrays, _ in sort.sorted():
             keys, codes = arrays.pop(_KEY), arrays.pop(_CODE)
-            for name in once_floats:
-                if (array := arrays[name]).dtype == object:  # NumPy has left NaN among objects
-                    array[array != array] = None
-            yield Columns(Row, self._symbols, codes, arrays), keys
+            yield Columns(Row, self._symbols, codes, _mapped(self._restored, arrays)), keys
 
     def _go_by_times(self, *, has_windows: bool) -> None:
         """Take no bar as daily, since one is not. Those so far were sorted by their dates."""
@@ -103,22 +108,36 @@ class BarSpool:
         self._dates.update(_counted(days.dates))
         self._lengths.update(_counted(length_in_days(days.starts, days.ends)))
 
-    def _typed(self, bars: Columns) -> dict[str, NDArray[Any]]:
+    def _typed(self, bars: Columns) -> Arrays:
         """Return the fields. Those that the sort packs must have one type in all bursts."""
-        floats = [name for name, array in bars.arrays.items() if array.dtype == np.float64]
-        self._once_floats.update(floats)
-        types = self._given.types(bars.arrays)
         if self._sort is None:
-            self._numbers = [name for name in floats if name in AMOUNTS or types[name] == "float"]
-            self._numbers += [
-                name
+            types = self._given.types(bars.arrays) | dict.fromkeys(AMOUNTS, "float")
+            self._numbers = {
+                name: floats_of if types[name] == "float" else times_of
                 for name, array in bars.arrays.items()
-                if types[name] == "time" and array.dtype == np.int64
-            ]
-        return bars.arrays | {
-            name: (floats_of if name in self._once_floats else times_of)(bars, name)
-            for name in self._numbers
-        }
+                if (types[name], array.dtype.name) in (("float", "float64"), ("time", "int64"))
+            }
+        numbers = {name: read(bars, name) for name, read in self._numbers.items()}
+        return _mapped(self._stored, bars.arrays | numbers)
+
+    def _stored(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
+        self._kept[id(value)] = value
+        return _Kept(id(value))
+
+    def _restored(self, value: Any) -> Any:
+        if type(value) is _Kept:
+            return self._kept[value.identity]
+        return value if value == value else None  # from a burst in which the field was floats
+
+
+def _mapped(change: Callable[[Any], Any], arrays: Arrays) -> Arrays:
+    """Change each value of the columns that hold objects."""
+    return {
+        name: np.fromiter(map(change, array), object) if array.dtype == object else array
+        for name, array in arrays.items()
+    }
 
 
 def _counted(values: NDArray[Any]) -> dict[int, int]:

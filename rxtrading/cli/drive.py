@@ -19,14 +19,13 @@ from rxtrading.core.streams.monitor import monitor
 from rxtrading.core.streams.scope import Scope, Stopped
 from rxtrading.core.streams.stream import Operator, bursts_of
 from rxtrading.core.streams.subscribing import Observer, scoped
+from rxtrading.core.system.progress import ProgressBar
 from rxtrading.io.checkpoint import checkpoint
 from rxtrading.io.metrics import serve_metrics
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.io.sinks.post import post
 from rxtrading.io.sinks.rows import write_rows
 from rxtrading.operators.filters import only_symbols
-
-_PROGRESS_DELAY, _PROGRESS_INTERVAL = 1.0, 0.1
 
 
 def drive(
@@ -115,7 +114,7 @@ def run_to_end(
         scope.health, scope.monitored = health, True
         scopes.append(scope)
         if progress and sys.stderr.isatty():
-            _ProgressBar(scope)
+            _show_progress(scope)
         return bursts_of(pipeline).subscribe(observer, scheduler=scheduler)
 
     began = time.monotonic()
@@ -164,35 +163,13 @@ def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
 
 
-class _ProgressBar:
-    """A bar on standard error for long runs. It repaints between batches, with no thread."""
+def _show_progress(scope: Scope) -> None:
+    """Show how much of the input has been read, where its size is known."""
+    bar = ProgressBar()
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._due = time.monotonic() + _PROGRESS_DELAY
-        self._bar: Any = None
-        scope.between_batches.append(self._repaint)
+    def repaint() -> None:
+        if (health := scope.health).progress is not None:
+            bar.show(health.progress, f"{health.counts['events']:,} events")
 
-    def _repaint(self) -> None:
-        health = self._scope.health
-        if time.monotonic() < self._due or health.progress is None:
-            return
-        self._due = time.monotonic() + _PROGRESS_INTERVAL
-        if self._bar is None:
-            self._start()
-        read = f"{health.counts['events']:,} events"
-        self._bar.update(self._task, completed=health.progress, description=read, refresh=True)
-
-    def _start(self) -> None:
-        from rich.console import Console
-        from rich.progress import Progress
-
-        self._bar = Progress(
-            console=Console(stderr=True, soft_wrap=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-        )
-        self._task = self._bar.add_task("", total=1)
-        self._bar.start()
-        self._scope.on_close(self._bar.stop)
+    scope.between_batches.append(repaint)
+    scope.on_close(bar.close)

@@ -117,11 +117,12 @@ def test_one_short_bar_late_in_the_run_makes_all_go_by_their_times(monkeypatch):
         assert_rows_equal_their_runs(source(bars), lambda x: backtest(WANT), {"x": [1]})
 
 
-def test_a_field_may_change_its_type_between_bursts(monkeypatch):
+def test_a_field_keeps_its_objects_and_may_change_its_type(monkeypatch):
     in_small_parts(monkeypatch)
-    notes = [None] * 20 + ["buy"] * 10 + ["sell", None] * 10
+    buy = object()  # a copy of it would not do
+    notes = [None] * 20 + [buy] * 10 + ["sell", None] * 10
     given = [bar(day, 10 + day, 11 + day, note) for day, note in enumerate(notes)]
-    position = combine(lambda note: note.startswith("b"), field("want")).fill(0)
+    position = combine(lambda note: note is buy, field("want")).fill(0)
     (row,) = sweep(source(given), lambda x: position, {"x": [1]}).to_dict("records")
     assert row["pnl"] == pytest.approx(10_000 / 31 * (41 - 31))
 
