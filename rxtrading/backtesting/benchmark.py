@@ -59,7 +59,7 @@ class SeriesBenchmark:
         self._prices, index = series.to_numpy(np.float64), series.index.as_unit("ns")
         self._instants = None if index.tz is None else index.asi8
         local = index.tz_localize(None).asi8
-        self._dates = local // DAY
+        self._dates: Times = local // DAY
         if self._instants is not None and _are_dated(local):
             if (local % DAY).any():  # such as another zone's midnights, written in UTC
                 self._dates = dates_of(self._instants, getattr(index.tz, "key", None), None)

@@ -11,6 +11,7 @@ from rxtrading.backtesting.totals import NO_REASON
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
 from rxtrading.core.joining import floats_of, times_of
+from rxtrading.core.streams.scope import log
 from rxtrading.core.time import format_time
 
 _ROUNDING = 1e-9  # of a holding's value
@@ -37,6 +38,13 @@ def implied_fills(rows: Columns, chosen: NDArray[np.bool_], timezone: str | None
     is_wrong = (has_fill == (units == before)) | (has_fill & (unexplained > allowed))
     if (is_wrong := is_wrong & chosen & ~is_first).any():
         raise _refusal(rows, int(is_wrong.argmax()), timezone)
+    is_entry = (units != 0) & (abs(pnls - late + costs) <= _ROUNDING * abs(units * at))
+    if count := np.count_nonzero(chosen & is_first & has_fill & ~is_entry):
+        log.warning(
+            "trades that a symbol's first row ends or resizes are not listed, since it does not "
+            "show their units. Their pnl counts. Such rows: %d",
+            count,
+        )
 
     found = np.flatnonzero(chosen & ((units != before) | is_return))
     fills = np.zeros(len(found), FILL)

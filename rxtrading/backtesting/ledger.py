@@ -59,7 +59,7 @@ class Ledger:
             self._first_quote = self.benchmark.price_before(days)
         tally = Tally(self._capital(options), self._first_quote)
         for part, marks in rows.marked_parts():
-            tally.add(part, marks, self._quotes(part) if self.benchmark else None)
+            tally.add(part, marks, self._quotes(part, marks) if self.benchmark else None)
         self.stats = tally.stats(options.days_per_year_for(days, schema.width))
         if self.stats["ruined"]:
             is_shared = "equity" in rows.parts[0].arrays
@@ -85,12 +85,13 @@ class Ledger:
             )
         return options.capital
 
-    def _quotes(self, rows: TradedBars) -> Floats:
+    def _quotes(self, rows: TradedBars, marks: NDArray[np.int8]) -> Floats:
         """Return the benchmark's price at each row that tells it."""
         assert self.benchmark is not None
         quotes = self.benchmark.prices(rows, self._sorted.days_of(rows))
-        if isinstance(self.benchmark, SymbolBenchmark):
-            quotes[_added(rows)] = np.nan
+        # An added row repeats an old close, and a date's price is that of its end.
+        is_symbol = isinstance(self.benchmark, SymbolBenchmark)
+        quotes[_added(rows) if is_symbol else marks != DAY_ENDS] = np.nan
         return quotes
 
     @property
@@ -192,20 +193,19 @@ class Ledger:
 
     def pnl_by_symbol(self) -> Arrays:
         """Return each symbol's pnl, costs and closed trades, in alphabetical order."""
-        rows, names = self._rows, np.array(self._rows.symbols.names, object)
-        codes = np.flatnonzero(np.bincount(rows.codes))
-        codes = codes[np.argsort(names[codes])]
-        closed = rows.codes[self._trades["first"][: self.stats["trades"]]]
+        rows, names = self._rows, np.array(sorted(self._sorted.names), object)
+        places = names.searchsorted(np.array(rows.symbols.names, object))[rows.codes]
+        closed = places[self._trades["first"][: self.stats["trades"]]]
         return {
-            "symbol": names[codes],
-            "pnl": np.bincount(rows.codes, floats_of(rows, "pnl"))[codes],
-            "costs": np.bincount(rows.codes, floats_of(rows, "cost"))[codes],
-            "trades": np.bincount(closed, minlength=len(names))[codes],
+            "symbol": names,
+            "pnl": np.bincount(places, floats_of(rows, "pnl")),
+            "costs": np.bincount(places, floats_of(rows, "cost")),
+            "trades": np.bincount(closed, minlength=len(names)),
         }
 
     def benchmark_equity(self) -> Floats:
         """Return what the capital is worth in the benchmark at each end time, while it lasts."""
-        quotes = self._quotes(self._rows)
+        quotes = self._quotes(self._rows, self._marks)
         known, lasts = np.flatnonzero(quotes > 0), np.flatnonzero(self.is_last)
         prices = np.append(self._first_quote or np.nan, quotes[known])
         first = prices[0] if prices[0] > 0 else prices[min(1, len(known))]

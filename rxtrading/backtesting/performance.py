@@ -116,6 +116,8 @@ class Performance:
     def _frame(self, table: Arrays) -> Any:
         pandas = require_extra("pandas")
         frame = pandas.DataFrame(table)
+        if "reason" in table:  # as text, None would become NaN
+            frame["reason"] = pandas.Series(table["reason"], dtype=object)
         for name in {"time", "start", "end"} & set(table):
             times = pandas.to_datetime(frame[name], unit="ns", utc=True)
             frame[name] = times.dt.tz_convert(self._ledger.days.timezone)

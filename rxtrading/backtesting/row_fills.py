@@ -18,6 +18,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, scoped
+from rxtrading.core.symbols import Symbols
 
 Places = NDArray[np.int64]
 
@@ -66,7 +67,7 @@ class Recording:
         own, given = keys[: len(made)] + made.codes, keys[len(made) :] + rows.codes
         _, found, at = np.intersect1d(own, given, return_indices=True)
         places = np.full(len(made), -1)
-        same = _agree(made.take(found), _only(rows, names).take(at))
+        same = _agree(made.take(found), rows.take(at))
         places[found[same]] = at[same]
         return places
 
@@ -79,6 +80,15 @@ class Recording:
             return fills
         fills["row"] = places[fills["row"]]
         return by_row(fills[fills["row"] >= 0])
+
+    def owners(self, places: Places | None, count: int) -> Places:
+        """Return the number of each row's strategy. Each has a table of symbols of its own."""
+        tables: dict[Symbols, int] = {}
+        numbers = [tables.setdefault(each.symbols, len(tables)) for each in self.bursts]
+        owners, made = np.zeros(count + 1, np.int64), slice(count) if places is None else places
+        if len(tables) > 1:
+            owners[made] = np.repeat(numbers, list(map(len, self.bursts)))
+        return owners[:count]
 
     def levels(self, places: Places | None, count: int) -> Floats | None:
         """Return the levels of `count` rows, if any has some."""

@@ -20,7 +20,7 @@ from rxtrading.backtesting.row_fills import (
 )
 from rxtrading.backtesting.stats_options import end_order, outline_of
 from rxtrading.core.columns import Columns
-from rxtrading.core.joining import joined
+from rxtrading.core.joining import joined, times_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.trading_days import Days, days_of
@@ -68,7 +68,7 @@ class SortedRows:
         for part in self.parts:
             if not has_rows.all():
                 has_rows[part.codes] = True
-        return [names[code] for code in np.flatnonzero(has_rows)]
+        return list({names[code] for code in np.flatnonzero(has_rows)})
 
     @cached_property
     def whole(self) -> TradedBars:
@@ -89,10 +89,24 @@ class SortedRows:
             fills = by_row(np.concatenate([fills, implied]))
         elif len(self._recording.strategies) == 1:
             (self.strategy,) = self._recording.strategies
-        return with_fills(rows, fills)
+        return with_fills(_by_account(rows, self._recording.owners(places, len(rows))), fills)
 
     def with_all_fields(self) -> Columns:
         return joined(self._bursts, Symbols()).take(self._order)
 
     def levels(self) -> Floats | None:
         return self._recording.levels(self._places, len(self.outline.marks))
+
+
+def _by_account(rows: Columns, owners: Places) -> Columns:
+    """Where merged strategies trade one symbol side by side, give it a code for each of them."""
+    if not owners.any():
+        return rows
+    order = np.lexsort((times_of(rows, "end"), rows.codes))
+    if not ((np.diff(rows.codes[order]) == 0) & (np.diff(rows.arrays["end"][order]) == 0)).any():
+        return rows
+    accounts, codes = np.unique(owners * len(rows.symbols) + rows.codes, return_inverse=True)
+    symbols = Symbols()
+    symbols.names = [rows.symbols.names[each] for each in accounts % len(rows.symbols)]
+    symbols.codes = {name: code for code, name in enumerate(symbols.names)}
+    return Columns(rows.record, symbols, codes.astype(np.int32), rows.arrays)

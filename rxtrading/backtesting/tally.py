@@ -59,9 +59,9 @@ class Tally:
         later, total = copy.copy(self), self._totals
         later._totals, later._closed = np.zeros(1, TOTALS), self._closed[:0].copy()
         later._begin(self.equity)
-        for name in "rows", "gross", "ruined", "quote", "paired_price", "paired_equity":
+        for name in "rows", "gross", "quote", "paired_price", "paired_equity":
             later._totals[name] = total[name]
-        later._totals["ruined"] &= self.equity <= 0
+        later._totals["ruined"] = (total["rows"] > 0) & (self.equity <= 0)
         later._totals["paired_day"] = total["paired_day"] - total["days"]
         later._trades = self._trades.copy()
         later._trades["number"] = -1

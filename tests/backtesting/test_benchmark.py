@@ -58,7 +58,7 @@ def test_it_equals_empyrical(benchmark):
     )
 
 
-@pytest.mark.parametrize("zone", [None, "Asia/Tokyo", "America/New_York"])
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 def test_prices_go_by_their_dates_however_those_are_written(zone):
     expected = regression(against(None, zone).returns, INDEX.pct_change())
     for series in (

@@ -18,6 +18,7 @@ from rxtrading import (
     with_indicators,
     write_rows,
 )
+from rxtrading.core.streams.stream import as_stream
 from rxtrading.indicators import close, field, sma
 from tests.backtesting.plain_backtest import bar, random_bars, source
 from tests.backtesting.test_orders import days
@@ -64,6 +65,17 @@ def test_filtered_and_merged_symbols_have_the_trades_that_they_have_alone():
     assert filtered.trades.equals(performance(of("B")).trades)
     merged = performance(reactivex.merge(of("A"), of("BC")), capital=30_000)
     assert merged.stats == pytest.approx(performance(of("ABC")).stats)
+
+
+@pytest.mark.parametrize("later", [[], [operators.map(lambda row: row)]], ids=["direct", "map"])
+def test_two_strategies_on_the_same_symbols_keep_their_own_trades(later):
+    both = [with_want(FRAME).pipe(backtest(each, **LEVELS)) for each in (WANT, close > sma(3))]
+    merged = performance(as_stream(reactivex.merge(*both)).pipe(*later), capital=30_000)
+    alone = [performance(each) for each in both]
+    tables = merged.trades, pd.concat([each.trades for each in alone])
+    pd.testing.assert_frame_equal(*(it.sort_values([*it], ignore_index=True) for it in tables))
+    held = sum(each.exposure.gross * each.equity.equity for each in alone)
+    assert list(merged.exposure.gross * merged.equity.equity) == pytest.approx(list(held))
 
 
 def test_a_renamed_symbol_keeps_its_fills():
@@ -125,6 +137,16 @@ def test_rows_from_a_file_imply_their_fills(trade, options, capital, fill, tmp_p
         it.trades.drop(columns="reason").sort_values(["symbol", "start"]) for it in (kept, direct)
     )
     pd.testing.assert_frame_equal(*(it.reset_index(drop=True) for it in tables))
+
+
+def test_kept_rows_may_begin_within_a_trade(caplog):
+    given = [bar(day, 10 * day + 10, 10 * day + 10, want) for day, want in enumerate([1, 1, 0, 0])]
+    rows = collect(source(given).pipe(backtest("want", size=20)))
+    trades = performance(source(rows[2:]), capital=20).trades
+    assert table(trades, "units", "exit_price", "pnl") == [[1, 40, 20]]
+    assert not caplog.text
+    assert performance(source(rows[3:]), capital=20).stats["pnl"] == 10
+    assert "Their pnl counts. Such rows: 1" in caplog.text
 
 
 def test_kept_rows_amend_a_delisted_trade_too():

@@ -75,8 +75,7 @@ def test_a_fill_at_the_close_is_dated_by_the_end_and_a_take_by_the_start():
     given = hours((20, 20, 20, 20, 1), (20, 23, 20, 21, -1), (21, 21, 21, 21, -1))
     trades = performance(given.pipe(backtest("want", take=2, fill="close"))).trades
     assert [*trades.start, *trades.end] == [at(1), at(2), at(1), at(3)]
-    assert trades.reason[0] == "take"
-    assert list(trades.reason.isna()) == [False, True]
+    assert list(trades.reason) == ["take", None]
 
 
 def test_a_resized_trade_has_the_units_and_price_of_its_first_fill():
