@@ -165,6 +165,28 @@ def _fill_orders(slots: Any, accounts: Any, alphabet: Any, book: Any, fills: Any
             accounts[slot].order = np.nan
 
 
+@subroutine
+def _coast(
+    slots: Any, ends: Any, closes: Any, positions: Any, accounts: Any, book: Any, results: Any
+) -> None:
+    """Pass quickly over the bars that only change a value, as most of a backtest's do."""
+    row, count, has_levels = np.uint64(book.window), np.uint64(book.window_count), book.has_levels
+    while row < count:
+        account, close = accounts[slots[row]], closes[row]
+        pnl = account.units * (close - account.mark)
+        is_settled = _at(positions, row) == account.target == account.filled and account.valued
+        is_sound = ends[row] > account.end and np.isfinite(pnl)
+        if not (is_settled and is_sound) or (has_levels and account.units):
+            break
+        account.mark, account.end = close, ends[row]
+        account.earned += pnl
+        account.bars_held += account.units != 0
+        results[0, row], results[1, row], results[2, row] = account.target, account.units, np.nan
+        results[3, row], results[4, row] = 0.0, pnl + 0.0
+        row += np.uint64(1)
+    book.window = row
+
+
 def _simulate(
     slots: Any,
     starts: Any,
@@ -203,6 +225,10 @@ def _simulate(
     """
     book = books[0]
     while book.window < book.window_count:
+        if book.may_coast and not (book.has_levels and accounts[slots[book.window]].units):
+            _coast(slots, ends, closes, positions, accounts, book, results)
+            if book.window == book.window_count:
+                break
         window = book.window
         # With unsigned rows and slots, numba need not allow for indices from the end.
         first = np.uint64(bounds[window] if book.by_windows else window)

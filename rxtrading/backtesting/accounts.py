@@ -61,7 +61,7 @@ _OF_THE_RUN: dict[str, Any] = {
     **dict.fromkeys(("max_gross", "lot", "borrow_rate", "bad_value"), 0.0),
     **dict.fromkeys(("is_shared", "by_windows", "fills_at_close", "rebalances", "has_levels"), 0),
     **dict.fromkeys(("entry_side", "term_count", "forward_fills", "refuses_gaps", "blocks"), 0),
-    **dict.fromkeys(("has_feedback", "is_daily", "window_count"), 0),
+    **dict.fromkeys(("has_feedback", "may_coast", "is_daily", "window_count"), 0),
     **dict.fromkeys(("window", "last_row", "is_exposed", "at_close", "fill_count"), 0),
     **dict.fromkeys(("late_exits", "put_off", "placed", "fault", "bad_row", "bad_slot"), 0),
 }

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Columns
+from rxtrading.core.joining import floats_of
 from rxtrading.core.records import Row
 
 REASONS = ("signal", "stop", "trail", "take", "close", "delisted", "ruin", "returned")
@@ -63,9 +64,12 @@ def _add_rows(traded: TradedBars) -> None:
     given, own = traded.fills[has_bar], traded.fills[~has_bar]
     own = own[sorted(range(len(own)), key=lambda at: (own["row"][at], names[own["slot"][at]]))]
     before = own["row"] + 1
-    known = dict.fromkeys(("open", "high", "low", "close", "fill_price"), own["price"])
-    known |= dict.fromkeys(("volume", "target", "units"), np.zeros(len(own)))
+    known = dict.fromkeys(("close", "fill_price"), own["price"])
+    known |= dict.fromkeys(("target", "units"), np.zeros(len(own)))
     known |= {"cost": own["cost"], "pnl": own["pnl"]}
+    for name in {"open", "high", "low", "volume"} & traded.arrays.keys():
+        is_lacking = np.isnan(floats_of(traded.take(own["row"]), name))  # as with closes alone
+        known[name] = np.where(is_lacking, np.nan, 0.0 if name == "volume" else own["price"])
     arrays = {}
     for name, array in traded.arrays.items():
         if name in ("start", "end", "time", "equity"):

@@ -75,7 +75,7 @@ class Simulator:
             sound = bars if known == len(bars) else bars.take(slice(known))
             values = values | self.feedback.begin(sound, inputs, exposed)
         results = np.empty((len(self._result_names), known))
-        levels = np.empty((2, known)) if self._has_levels else _NO_TABLE
+        levels = np.full((2, known), np.nan) if self._has_levels else _NO_TABLE
         columns = market.columns(strategy) + [values.get(name, NO_VALUE) for name in self._terms]
         fills, error_within = self._run(columns, results, levels, exposed)
 
@@ -110,7 +110,8 @@ class Simulator:
                 self.windows_in_python += 1
                 error = feedback.run(slice(row, int(loop.rows[1])))
         count = accounts.book["fill_count"]
-        return fills[:count].copy() if count else _NO_FILLS, error
+        # NumPy copies records field by field, and bytes at once.
+        return fills[:count].view(np.uint8).copy().view(FILL) if count else _NO_FILLS, error
 
     def warn_if_nothing_fits(self) -> None:
         """Say why a portfolio hardly traded. A few orders are put off in any that is full."""
@@ -177,6 +178,8 @@ def _options_of(strategy: Strategy) -> dict[str, Any]:
         # A position that cannot know of a stop would enter again at once.
         "blocks": "position" not in graph.inner and not rebalances,
         "has_feedback": bool(graph.inner),
+        "may_coast": not (funding or graph.inner or strategy.flat_at_close)
+        and isinstance(strategy.terms["cost_bps"], float),
     }
     if funding:
         options |= {"is_shared": True, "equity": funding.cash, "max_gross": funding.max_gross}

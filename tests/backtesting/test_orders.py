@@ -106,6 +106,13 @@ def test_a_delisted_symbol_has_a_row_of_its_own_and_books_its_gap_if_it_returns(
     )
 
 
+def test_a_delisted_row_of_closes_alone_has_no_other_price():
+    frame = days(A=[10, *[None] * 10], B=[20] * 11)[["symbol", "time", "close"]]
+    rows = to_frame(read_bars(frame).pipe(portfolio(0.5, fill="close")))
+    assert rows.iloc[-1][["symbol", "close", "units"]].tolist() == ["A", 10, 0]
+    assert rows[["open", "high", "low", "volume"]].isna().all(axis=None)
+
+
 def test_rounding_in_a_position_makes_no_order():
     wants = [0.1 + 0.2 - 0.3, 0.3, 0.1 + 0.2, 0.3]
     given = [bar(day, 10 + day, 10 + day, want) for day, want in enumerate(wants)]

@@ -175,7 +175,8 @@ class FrameReader(_MarketReader):
                     known = min(len(burst), self._resumed - skipped)
                     skipped += known
                     burst = burst.take(slice(known, None))
-                    self._given.add(burst)
+                    if self.scope.resumable:
+                        self._given.add(burst)
                 yield burst
 
     def save(self) -> Any:
