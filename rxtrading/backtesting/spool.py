@@ -77,7 +77,7 @@ class BarSpool:
         if self._split is not None and due is None:
             keys = np.where(days.starts < self._split, np.minimum(keys, self._split - 1), keys)
         self._note(bars, days)
-        arrays = {_KEY: keys, _CODE: bars.codes} | self._typed(bars)
+        arrays: Arrays = {**self._typed(bars), _KEY: keys, _CODE: bars.codes}
         self._sort = self._sort or ExternalSort(_KEY, [_CODE, *self._numbers])
         self._sort.add(arrays)
 

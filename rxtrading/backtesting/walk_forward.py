@@ -66,11 +66,18 @@ def walk_forward(
     options = StatsOptions.checked(capital, days_per_year, timezone, benchmark)
     names = stat_names(options)
     _check_by(by, names)
-    judge = partial(_walk, parse_width(train, "train"), parse_width(test, "test"), by)
+    judge = partial(_walk, _length("train", train), _length("test", test), by)
     stats = (prefix + name for prefix in ("in_", "out_") for name in names)
     columns = [*_TIMES, *stats, "join_cost", "returns"]
     rules = {"size": size, "cost_bps": cost_bps, "fill": fill}
     return run_grid("walk_forward", bars, strategy, grid, rules, options, columns, judge)
+
+
+def _length(name: str, value: Duration) -> Width:
+    try:
+        return parse_width(value, name)
+    except ParameterError as error:
+        raise ParameterError(f"{error}. Two years are 730d, 104w or 24mo") from None
 
 
 def _check_by(by: str, names: tuple[str, ...]) -> None:
@@ -125,10 +132,11 @@ class _Test:
 
     def growths(self) -> Floats:
         """Return each day's equity over that of the day before, unless that was none."""
-        after = np.array(self.equities)
-        before = np.append(self.capital, after[:-1])
+        after: Floats = np.array(self.equities)
+        before: Floats = np.append(self.capital, after[:-1])
         after[0] -= self.join_cost
-        return after / np.where(before > 0, before, np.nan)
+        before[before <= 0] = np.nan
+        return after / before
 
 
 def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
@@ -148,7 +156,7 @@ def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
             if part.period < (until := schedule.test_starts[ended.number + 1]):  # it has bars
                 now = _Test({"train_start": ended.start, "test_start": start}, until)
                 _choose(now, ended.tallies, by, stage.days_per_year)
-                if tests:
+                if tests and tests[-1].chosen != now.chosen:
                     _join(tests[-1], now, stage)
                 tests.append(now)
 
@@ -181,17 +189,18 @@ def _join(before: _Test, test: _Test, stage: GridStage) -> None:
     equity_before = before.tally.equity if before.tally else 0.0
     if test.chosen is None and equity_before > 0:
         test.capital = equity_before
-    old, new = (
-        None if each.chosen is None else stage.simulators[each.chosen].accounts.of_symbols
-        for each in (before, test)
-    )
-    if (terms := old if new is None else new) is None:
-        return
-    held, wanted = (0.0 if each is None else each["units"] for each in (old, new))
-    if before.chosen is not None and stage.strategies[before.chosen].funding and equity_before > 0:
-        held = held * (test.capital / equity_before)  # a portfolio's units follow its own equity
-    values = abs((wanted - held) * terms["mark"])
-    test.join_cost = float(values @ terms["cost_bps"]) / 10_000
+    held: Any = 0.0
+    wanted: Any = 0.0
+    if before.chosen is not None:
+        accounts = stage.simulators[before.chosen].accounts.of_symbols
+        held = accounts["units"]
+        if stage.strategies[before.chosen].funding and equity_before > 0:
+            held = held * (test.capital / equity_before)  # its units follow its own equity
+    if test.chosen is not None:
+        accounts = stage.simulators[test.chosen].accounts.of_symbols
+        wanted = accounts["units"]
+    values = abs((wanted - held) * accounts["mark"])
+    test.join_cost = float(values @ accounts["cost_bps"]) / 10_000
 
 
 def _check_choices(tests: list[_Test], by: str) -> None:

@@ -114,6 +114,7 @@ def test_with_one_combination_the_returns_are_those_of_its_run(monkeypatch):
     table = walk_forward(market(), lambda x: operator, {"x": [1]}, "1mo", "2mo", benchmark="A")
     alone = performance(read_bars(market(), merge=True).pipe(operator))
     assert "delisted" in set(alone.trades.reason)
+    assert not table.join_cost.any()
     pd.testing.assert_series_equal(table.returns, alone.returns["2024-02-01":])
     dates = table[["train_start", "test_start", "test_end"]].astype(str).values.tolist()
     assert dates == [
@@ -192,7 +193,7 @@ def test_the_table_keeps_its_returns_in_a_pickle():
         ({"by": "sharp"}, "did you mean sharpe"),
         ({"by": "trades"}, "neither more nor less of trades is better"),
         ({"by": "alpha"}, "give benchmark="),
-        ({"train": 500}, "train must be a duration"),
+        ({"train": "2y"}, "train must be a duration.*24mo"),
         ({"train": "30d", "test": "1s"}, "over 10,000 test periods"),
         ({"train": "1d", "test": "30d"}, "no combination has a sharpe in any train period"),
     ],
