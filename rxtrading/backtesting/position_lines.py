@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import reactivex
@@ -14,6 +15,7 @@ from rxtrading.backtesting.feedback import EXPOSED
 from rxtrading.backtesting.strategy import Strategy
 from rxtrading.backtesting.strategy_stage import StrategyStage
 from rxtrading.core.columns import Burst, Columns, Watermark
+from rxtrading.core.errors import RxTradingError
 from rxtrading.core.joining import floats_of, joined
 from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.records import Row
@@ -50,18 +52,12 @@ def with_lines(rows: Columns, schema: Schema, bars: NDArray[np.intp]) -> tuple[C
         return rows, schema
     named = {_label(name): _as_simulated(lines[name], strategy) for name in names}
     given = rows.take(bars) if len(bars) < len(rows) else rows
-    source = Stream(reactivex.of(given, Watermark(MAX_TIME)), replace(schema, watermarked=True))
-    again = source.pipe(
-        operator_of(lambda: _TradingAgain(strategy), lambda it: it.adding(*_ACCOUNT)),
-        operator_of(lambda: _Lines(named, "report"), partial(with_added, named)),
-    )
-    found = joined(run_to_end(again)[0], rows.symbols, ("target", *named))
-    if not (len(found) == len(given) and np.array_equal(*map(_targets, (found, given)))):
-        return rows, schema  # a later operator dropped rows, so these are not the lines that traded
+    if (result := _run_again(given, schema, named)) is None:
+        return rows, schema
+    found, known = result
     values = np.full((len(names), len(rows)), np.nan)
     values[:, bars] = [floats_of(found, name) for name in named]
     panels = {repr(line): repr(sides[0]) for sides in reversed(compared) for line in sides}
-    known = {each.name: each for each in schema_of(again).fields or ()}
     fields = [
         known.get(label, Field(label))._replace(name=name, group=panels[name])
         for name, label in zip(names, named, strict=True)
@@ -70,13 +66,30 @@ def with_lines(rows: Columns, schema: Schema, bars: NDArray[np.intp]) -> tuple[C
     return Columns(Row, rows.symbols, rows.codes, arrays), schema.adding(*fields)
 
 
+def _run_again(
+    bars: Columns, schema: BacktestSchema, lines: dict[str, Indicator]
+) -> tuple[Columns, dict[str, Field]] | None:
+    """Return the lines' values and fields, unless they are not those by which the strategy traded.
+
+    They are not if a later operator has dropped rows or fields that it read.
+    """
+    bursts = reactivex.of(bars, Watermark(MAX_TIME))
+    try:
+        again = Stream[Row](bursts, replace(schema, watermarked=True)).pipe(
+            operator_of(lambda: _TradingAgain(schema.strategy), lambda it: it.adding(*_ACCOUNT)),
+            operator_of(lambda: _Lines(lines, "report"), partial(with_added, lines)),
+        )
+        found = joined(run_to_end(again)[0], bars.symbols, ("target", *lines))
+    except RxTradingError:
+        return None
+    if not np.array_equal(floats_of(found, "target"), floats_of(bars, "target")):
+        return None
+    return found, {field.name: field for field in schema_of(again).fields or ()}
+
+
 def _label(name: str) -> str:
     """Return a name that no field of the account has, though a line may be just such a field."""
     return f"the line of {name}"
-
-
-def _targets(rows: Columns) -> NDArray[np.float64]:
-    return floats_of(rows, "target")
 
 
 class _TradingAgain(StrategyStage):
@@ -88,12 +101,12 @@ class _TradingAgain(StrategyStage):
     def take(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         ((traded, error),) = self.trade(bars)
-        if error is not None:  # the first run had none, so these are other bars
-            return
-        targets, feedback = _targets(traded), self.simulators[0].feedback
+        if error is not None:
+            raise error
+        targets, feedback = traded.arrays["target"], self.simulators[0].feedback
         if traded.origins is not None:
             targets = targets[np.diff(traded.origins, prepend=-1) > 0]
-        account = {name: feedback.fields[name] for name in EXPOSED} if feedback else {}
+        account: Any = {name: feedback.fields[name] for name in EXPOSED} if feedback else {}
         yield Columns(Row, bars.symbols, bars.codes, bars.arrays | account | {"target": targets})
 
     def nodes_that_name_symbols(self) -> list[Node]:

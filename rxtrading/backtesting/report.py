@@ -116,6 +116,11 @@ def _notices(ledger: Ledger) -> dict[str, str]:
             f"{count:,} order{' was' if count == 1 else 's were'} scaled down, to keep longs plus "
             f"shorts within max_gross: {funding.max_gross:g} × the equity after costs."
         )
+    if ledger.benchmark:
+        dates = trading_dates(ledger.days)[ledger.is_last].astype("datetime64[D]")
+        covered = dates[np.isfinite(ledger.benchmark_equity())]
+        if 0 < len(np.unique(covered)) < len(np.unique(dates)):
+            notices["span"] = f"The benchmark's figures cover only {covered[0]} to {covered[-1]}."
     return notices
 
 

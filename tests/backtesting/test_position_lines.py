@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import backtest, portfolio, read_bars
+from rxtrading import Row, backtest, portfolio, read_bars
 from rxtrading.backtesting.position_lines import with_lines
 from rxtrading.charts.layout import panels_of
 from rxtrading.core.joining import joined
+from rxtrading.core.records import fields_of
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import account, close, crosses, ema, hold, mom, rsi, sma
@@ -79,3 +80,14 @@ def test_lines_are_left_out_once_a_later_operator_has_dropped_rows():
     kept, dropped = (operators.filter(lambda row, n=n: row.volume > n) for n in (0, 1e5))
     assert panels(daily().pipe(trading, kept)) == [["ema(20)"], ["account.bars_held"]]
     assert panels(daily().pipe(trading, dropped)) == [[]]
+
+
+def test_lines_are_left_out_once_a_later_operator_has_dropped_a_field_that_was_read():
+    trading = source([bar(day, 10, 10, 1.0) for day in range(3)]).pipe(
+        backtest(close > sma(2), size="want")
+    )
+    without = operators.map(
+        lambda row: Row({k: v for k, v in fields_of(row).items() if k != "want"})
+    )
+    assert "sma(2)" in drawn(trading)[0].arrays
+    assert "sma(2)" not in drawn(trading.pipe(without))[0].arrays

@@ -172,6 +172,22 @@ def test_a_portfolio_has_its_exposure_its_symbols_parts_and_its_benchmark(show):
     assert {"alpha", "beta"} <= stats_on(page).keys()
     assert table(page, "parts")[0] == ["A", "", "250.00", "25.00%", "0.00", "0"]
     assert "equity" not in legends(page)
+    assert not page.locator(".notice").count()
+
+
+def test_a_benchmark_that_covers_part_of_the_run_says_so(show):
+    prices = pd.Series([5.0, 6], pd.to_datetime(["2024-03-05", "2024-03-06"]))
+    rows = market_of(A=[10, 11, 12, 13]).pipe(portfolio(1))
+    page = show(performance(rows, benchmark=prices).report)
+    assert page.text_content("#span").endswith("only 2024-03-05 to 2024-03-06.")
+
+
+def test_equity_that_grows_more_than_tenfold_in_view_has_a_logarithmic_scale(show):
+    page = show(performance(market_of(A=[1, *range(20, 59)]).pipe(portfolio(1))).report)
+    note = page.locator("#equity .legend span", has_text="logarithmic")
+    note.wait_for()
+    page.locator("#equity").get_by_label("Zoom in").click()
+    note.wait_for(state="detached")
 
 
 def test_of_many_symbols_the_best_and_worst_are_listed_and_the_rest_summed(show):

@@ -2,7 +2,6 @@
 
 const results = embedded("results"), PAGE = 25;
 const AT_EACH_END = 10;  // of many symbols, so many of the best and of the worst are listed
-const WIDE_RANGE = 10;  // a linear axis would flatten the early years of curves that span more
 
 const nameAt = place => chooser.options[place].textContent;
 const tone = amount => amount < 0 ? "loss" : "gain";
@@ -19,10 +18,8 @@ function linkedRow(body, place, span) {
 
 async function showEquity() {
   const [times, equity, yardstick, drawdown, gross, net] = await unpack(results.curves);
-  const ends = [equity, yardstick].flatMap(curve => extremes(curve, 0, times.length).map(row => curve[row]));
-  const logarithmic = Math.min(...ends) > 0 && Math.max(...ends) > WIDE_RANGE * Math.min(...ends);
   const view = new View(document.getElementById("equity"), [
-    {height: 280, money: true, logarithmic, lines: [[results.yardstick, "#9ca3af"], ["equity", "#2563c9"]]},
+    {height: 280, money: true, lines: [[results.yardstick, "#9ca3af"], ["equity", "#2563c9"]]},
     {height: 100, shares: true, filled: true, lines: [["drawdown", colours.falling]]},
     {height: 120, shares: true, filled: true, lines: [["gross exposure", "#e69500"], ["net exposure", "#4b5563"]]},
   ]);

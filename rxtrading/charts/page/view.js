@@ -3,12 +3,13 @@
 
 const {colours} = embedded("layout");
 const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300, LABEL = 40;
+const WIDE_RANGE = 10;  // a linear axis would flatten the low end of money that spans more
 
 class View {
   /**
    * Each panel has a `height` and `lines` as [name, colour]. It may be of `volume`, `shares` or
-   * `money`, be `logarithmic`, or have its first line `filled` to 0. That of candles has `levels`,
-   * and the `notes` of its marks.
+   * `money`, and have its first line `filled` to 0. That of candles has `levels`, and the `notes`
+   * of its marks.
    */
   constructor(section, panels) {
     this.panels = panels;
@@ -120,9 +121,11 @@ class View {
     const rows = this.data.marks?.rows ?? [], count = rowAt(rows, this.end) - rowAt(rows, this.first);
     this.unmarked = count > MOST_MARKS ? count : 0;
     this.labels = [];
+    this.unlabelled = false;
     if (this.unmarked || !count) return [];
     const marks = this.marksOf(this.first, this.end), labelled = marks.filter(mark => mark.isLabel);
-    if (labelled.length * LABEL <= this.width) this.labels = labelled;
+    this.unlabelled = labelled.length * LABEL > this.width;
+    if (!this.unlabelled) this.labels = labelled;
     return [[true, "up", "#34d399"], [false, "down", "#fb7185"]].map(([buys, way, color]) => {
       const own = marks.filter(mark => mark.buys === buys);
       return {
@@ -143,6 +146,14 @@ class View {
     };
   }
 
+  /** The kind of axis for the part of these lines that is in view. */
+  scale(lines) {
+    const ends = lines.flatMap(line => extremes(line, this.first, this.end).map(row => line[row]));
+    const ratio = Math.max(...ends) / Math.min(...ends);
+    if (!(Math.min(...ends) > 0 && ratio > WIDE_RANGE)) return {type: "linear"};
+    return {type: "log", ...ratio < 1000 && {dtick: "D2"}};  // ticks at 1, 2 and 5
+  }
+
   layout() {
     const axis = {gridcolor: colours.grid, zeroline: false, tickfont: {color: colours.faint}};
     const layout = {
@@ -161,7 +172,7 @@ class View {
         ...axis, side: "right", fixedrange: true, nticks: Math.ceil(panel.height / 40) + 1,
         domain: [Math.max(top - panel.height / this.height, 0), top],
         tickformat: panel.shares ? ".2~%" : panel.volume ? "" : ",.8~r",
-        ...panel.logarithmic && {type: "log"},
+        ...panel.money && this.scale(this.data.lines[at]),
       };
     });
     return layout;
@@ -184,7 +195,7 @@ class View {
         add(["open", "high", "low", "close"].map(name => `${name} ${figure(data[name][row])}`).join(" · "), colours.faint);
       if (panel.volume) add(`volume ${figure(data.volume[row])}`, colours.faint);
       panel.lines.forEach(([name, colour], place) => add(`${name} ${write(data.lines[at][place][row])}`, colour));
-      if (panel.logarithmic) add("logarithmic scale", colours.faint);
+      if (this.plot.layout?.[`yaxis${at ? at + 1 : ""}`].type === "log") add("logarithmic scale", colours.faint);
       if (at || !data.open) return;
       if (panel.notes.length) legend = this.legends.at(-1);
       panel.levels.forEach(([name, colour], place) => add(`━ ${name} ${figure(data.levels[place][row])}`, colour));
@@ -194,6 +205,7 @@ class View {
       }
       if (this.step > 1) add(`${figure(this.step)} bars to a candle`, colours.faint);
       if (this.unmarked) add(`zoom in to see ${figure(this.unmarked)} marks`, colours.faint);
+      if (this.unlabelled) add("zoom in to see the exits' reasons", colours.faint);
     });
   }
 }
