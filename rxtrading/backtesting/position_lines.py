@@ -73,7 +73,7 @@ def _run_again(
 
     They are not if a later operator has dropped rows or fields that it read.
     """
-    bursts = reactivex.of(bars, Watermark(MAX_TIME))
+    bursts: Any = reactivex.of(bars, Watermark(MAX_TIME))
     try:
         again = Stream[Row](bursts, replace(schema, watermarked=True)).pipe(
             operator_of(lambda: _TradingAgain(schema.strategy), lambda it: it.adding(*_ACCOUNT)),

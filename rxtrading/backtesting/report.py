@@ -39,8 +39,8 @@ _STOP_COLOUR, _TAKE_COLOUR = "#7f1d1d", "#65a30d"
 
 def report_page(ledger: Ledger) -> str:
     rows, stats, strategy = ledger.rows(), ledger.stats, ledger.strategy
-    symbols, fills, equity = rows_by_symbol(rows), ledger.fills(), ledger.equity()
-    bars = _given_bars(rows, fills)
+    symbols, equity = rows_by_symbol(rows), ledger.equity()
+    bars = np.delete(np.arange(len(rows)), ledger.added_rows())
     dates = trading_dates(ledger.days)[ledger.is_last]
     months = _by_month(dates, equity["equity"], stats["capital"])
     changes = [abs(change) for year in months.values() for change in year[:-1] if change]
@@ -67,7 +67,7 @@ def report_page(ledger: Ledger) -> str:
             "symbols": _packed_symbols(ledger.pnl_by_symbol()),
             "trades": _packed_trades(ledger.trades(), list(symbols), ledger.days.timezone),
         },
-        **page_values(_layout(ledger, rows, bars, fills)),
+        **page_values(_layout(ledger, rows, bars)),
     )
 
 
@@ -124,20 +124,9 @@ def _notices(ledger: Ledger) -> dict[str, str]:
     return notices
 
 
-def _given_bars(rows: Columns, fills: Arrays) -> NDArray[np.intp]:
-    """Return the numbers of the rows, but for those added to close a symbol that had no bar."""
-    closed = fills["row"][np.isin(fills["reason"], ("delisted", "ruin"))]
-    last = rows.take(closed)
-    is_added = np.ones(len(closed), bool)
-    for name, value in {"volume": 0, "high": floats_of(last, "close"), "target": 0}.items():
-        if name in last.arrays:  # ruin closes symbols that have a bar too
-            is_added &= floats_of(last, name) == value
-    return np.delete(np.arange(len(rows)), closed[is_added])
-
-
-def _layout(ledger: Ledger, rows: Columns, bars: NDArray[np.intp], fills: Arrays) -> ChartLayout:
+def _layout(ledger: Ledger, rows: Columns, bars: NDArray[np.intp]) -> ChartLayout:
     rows, schema = with_lines(rows, ledger.schema, bars)
-    strategy, levels = ledger.strategy, {}
+    strategy, fills, levels = ledger.strategy, ledger.fills(), {}
     results = [field.name for field in strategy.results] if strategy else [*RESULT_NAMES, "equity"]
     if strategy and (prices := ledger.levels()) is not None:
         stop = " or ".join(name for name in ("stop", "trail") if name in strategy.terms)

@@ -23,7 +23,7 @@ NONE = np.nan
 def with_a_delisting():
     """Synthetic closes that rise by 1 a day. Those of A end after 6 of the 20 days."""
     days = pd.DataFrame({"date": pd.bdate_range("2024-03-04", periods=20), "close": range(10, 30)})
-    days = days.assign(open=days.close, volume=5)
+    days = days.assign(volume=5)
     frame = pd.concat([days[:6].assign(symbol="A"), days.assign(symbol="B")])
     return read_bars(frame.sort_values("date", kind="stable"), merge=True)
 
@@ -70,7 +70,7 @@ def test_a_hold_within_a_line_ends_where_the_trade_was_stopped():
 
 
 def test_a_row_that_closes_a_delisted_symbol_has_no_value():
-    rows, _ = drawn(with_a_delisting().pipe(portfolio(close > sma(2), size=0.4)))
+    rows, _ = drawn(with_a_delisting().pipe(portfolio(close > sma(2), size=0.4, fill="close")))
     own = rows.arrays["sma(2)"][np.array(rows.values("symbol")) == "A"]
     np.testing.assert_equal(own, [NONE, 10.5, 11.5, 12.5, 13.5, 14.5, NONE])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from reactivex import operators
 
-from rxtrading import Bar, backtest, chart, performance, portfolio, read_bars
+from rxtrading import Bar, backtest, chart, performance, portfolio, read_bars, to_frame
 from rxtrading.charts import chart as charting
 from rxtrading.indicators import atr, close, ema, field, rsi
 from tests.backtesting.plain_backtest import bar, source
@@ -225,12 +225,14 @@ def test_the_header_has_each_option_that_is_on(show):
 
 
 def test_a_delisted_symbol_is_marked_and_its_row_is_no_bar(show):
-    rows = with_a_delisting().pipe(portfolio(close > ema(2), size=0.4))
+    rows = with_a_delisting().pipe(portfolio(close > ema(2), size=0.4, fill="close"))
     page = show(performance(rows).report)
     assert page.text_content(".summary").startswith("26 bars of 2 symbols")
     assert labels(page) == ["delisted"]
+    assert traces(page, "candles")[0]["y"] == [10, 11, 12, 13, 14, 15, 15]
     assert "ema(2)" in legends(page)
     assert "equity" in legends(show(chart(rows).save))
+    assert repr(chart(to_frame(rows))).startswith("<Chart of 2 symbols")
 
 
 def test_a_trade_from_before_the_bars_that_a_page_keeps_says_so(show, monkeypatch):
