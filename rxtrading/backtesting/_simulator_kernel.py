@@ -115,6 +115,13 @@ def _delist(accounts: Any, alphabet: Any, book: Any, fills: Any, date: int) -> N
 
 
 @subroutine
+def _has_just_lost_all(book: Any) -> bool:
+    """Return whether the equity has come to 0, or to the rounding that its sums have left."""
+    book.peak = max(book.peak, book.equity)
+    return book.equity <= ROUNDING * book.peak and not book.is_ruined  # type: ignore[no-any-return]
+
+
+@subroutine
 def _ruin(accounts: Any, alphabet: Any, book: Any, fills: Any) -> None:
     book.is_ruined = True
     for slot in alphabet:
@@ -264,7 +271,7 @@ def _simulate(
                 has_orders |= not np.isnan(account.order)
 
             # The waiting orders fill.
-            if book.is_shared and book.equity <= 0 and not (book.fills_at_close or book.is_ruined):
+            if book.is_shared and not book.fills_at_close and _has_just_lost_all(book):
                 _ruin(accounts, alphabet, book, fills)
             if has_orders:
                 _fill_orders(slots[first:last], accounts, alphabet, book, fills)
@@ -290,7 +297,7 @@ def _simulate(
             if book.is_shared:
                 if date != book.date:
                     _delist(accounts, alphabet, book, fills, date)
-                if book.equity <= 0 and not book.is_ruined:
+                if _has_just_lost_all(book):
                     _ruin(accounts, alphabet, book, fills)
                 book.time, book.date, book.period = times[window], date, period
 

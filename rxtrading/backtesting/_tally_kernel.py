@@ -92,7 +92,7 @@ def _pair_with_benchmark(total: Any, equity: float) -> None:
 def _end_day(total: Any, equity: float) -> None:
     total.days += 1
     total.equities += equity
-    if total.yesterday <= 0:
+    if total.yesterday <= ROUNDING * total.daily_peak:
         total.lacks_returns = True
     elif not total.lacks_returns:
         change = equity / total.yesterday - 1

@@ -53,6 +53,7 @@ _OF_THE_BAR: dict[str, Any] = {
 # What is kept of the one account of a portfolio.
 _KEPT_OF_BOOK: dict[str, Any] = {
     "equity": 0.0,
+    "peak": 0.0,
     "is_ruined": 0,
     **dict.fromkeys(("time", "date", "period"), NEVER),
 }

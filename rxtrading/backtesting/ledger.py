@@ -16,7 +16,7 @@ from rxtrading.backtesting.row_fills import Recording, with_fills
 from rxtrading.backtesting.sorted_rows import SortedRows
 from rxtrading.backtesting.stats_options import StatsOptions, trading_dates
 from rxtrading.backtesting.tally import Stats, Tally
-from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON
+from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.joining import floats_of
@@ -136,8 +136,9 @@ class Ledger:
         is_last = self._marks == DAY_ENDS
         equity = self._equity()[is_last]
         before = np.append(self.stats["capital"], equity)[:-1]
+        has_equity = before > ROUNDING * np.maximum.accumulate(before)
         dates = trading_dates(self.days)[is_last].astype("datetime64[D]")
-        return {"date": dates, "return": equity / np.where(before > 0, before, np.nan) - 1}
+        return {"date": dates, "return": equity / np.where(has_equity, before, np.nan) - 1}
 
     def ruin_time(self) -> int | None:
         """Return the time at which the equity first was zero or less, if it ever was."""

@@ -121,7 +121,7 @@ class Simulator:
             log.warning(
                 "portfolio made %s entries or increases, and put one off %s times, as under a "
                 "tenth of it, or less than a lot, fitted. size is a share of the equity: for %d "
-                "symbols give size=1/%d, or put the position in across.scale",
+                "symbols give size=1/%d, or put a position that varies in across.scale",
                 *(f"{book[name]:,}" for name in ("placed", "put_off")),
                 *(count, count),
             )
@@ -182,6 +182,7 @@ def _options_of(strategy: Strategy) -> dict[str, Any]:
         and isinstance(strategy.terms["cost_bps"], float),
     }
     if funding:
-        options |= {"is_shared": True, "equity": funding.cash, "max_gross": funding.max_gross}
+        options |= dict.fromkeys(("equity", "peak"), funding.cash)
+        options |= {"is_shared": True, "max_gross": funding.max_gross}
         options |= {"lot": funding.lot or 0, "borrow_rate": funding.borrow_bps / 10_000 / _YEAR}
     return options

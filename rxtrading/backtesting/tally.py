@@ -61,7 +61,7 @@ class Tally:
         later._begin(self.equity)
         for name in "rows", "gross", "quote", "paired_price", "paired_equity":
             later._totals[name] = total[name]
-        later._totals["ruined"] = (total["rows"] > 0) & (self.equity <= 0)
+        later._totals["ruined"] = (total["rows"] > 0) & (self.equity <= ROUNDING * total["peak"])
         later._totals["paired_day"] = total["paired_day"] - total["days"]
         later._trades = self._trades.copy()
         later._trades["number"] = -1
@@ -106,7 +106,7 @@ class Tally:
             "exposure": _ratio(total["held"], total["bars"]),
             "days_per_year": days_per_year,
             "turnover": _ratio(total["traded"] * days_per_year, total["equities"]),
-            "ruined": bool(total["ruined"] or total["max_drawdown"] >= 1),
+            "ruined": bool(total["ruined"] or total["max_drawdown"] >= 1 - ROUNDING),
         }
         if not total["lacks_returns"]:  # a return on no equity has no meaning
             total |= _yearly(total, days_per_year) | _against_benchmark(total, days_per_year)

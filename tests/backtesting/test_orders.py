@@ -12,6 +12,7 @@ from rxtrading import (
     Row,
     backtest,
     bars,
+    performance,
     portfolio,
     read_bars,
     to_frame,
@@ -111,6 +112,15 @@ def test_a_delisted_row_of_closes_alone_has_no_other_price():
     rows = to_frame(read_bars(frame).pipe(portfolio(0.5, fill="close")))
     assert rows.iloc[-1][["symbol", "close", "units"]].tolist() == ["A", 10, 0]
     assert rows[["open", "high", "low", "volume"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("price", [7, 11, 13])
+def test_a_short_that_doubles_is_ruin_whatever_the_rounding(price):
+    given = read_bars(days(A=[price, price, 2 * price, price, price]))
+    result = performance(given.pipe(portfolio(-1)))
+    assert list(result.trades.reason) == ["ruin"]
+    assert result.stats["ruined"]
+    assert result.returns.isna().tolist() == [False, False, False, True, True]
 
 
 def test_rounding_in_a_position_makes_no_order():
