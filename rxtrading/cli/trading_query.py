@@ -4,17 +4,15 @@ import argparse
 import inspect
 from typing import Any, NamedTuple
 
-import reactivex
 from reactivex import Observable
 
 from rxtrading.backtesting.strategy_stage import StrategyStage
 from rxtrading.cli.options.trading import TRADING_OPTIONS, flag_of, trading_operator
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row
-from rxtrading.core.schema import Schema
-from rxtrading.core.streams.feed import parts_of
-from rxtrading.core.streams.scope import Part, log
-from rxtrading.core.streams.stream import Operator, Stream
+from rxtrading.core.streams.feed import parts_of_operator
+from rxtrading.core.streams.scope import Part
+from rxtrading.core.streams.stream import Operator
 from rxtrading.engine.expression import Indicator
 
 _WANTED = (
@@ -22,9 +20,6 @@ _WANTED = (
     "operator that ends in one or adds the field position, or a function that gives any of those "
     "with no arguments"
 )
-
-# Bars pass a watermark on only if they know their input. But `flat_at_close` then wants its hours.
-_STAND_INS = Schema(watermarked=True), Schema("other", watermarked=True)
 
 
 class TradingQuery(NamedTuple):
@@ -41,10 +36,10 @@ class TradingQuery(NamedTuple):
             strategy = strategy()
         if not _is_function(strategy):
             trade = trading_operator(args, strategy)
-            return cls(trade, _needs_time_order(_parts_of(trade)))
+            return cls(trade, _needs_time_order(parts_of_operator(trade)))
         if len(_required_by(strategy)) != 1:
             raise ParameterError(_WANTED)
-        parts = _parts_of(strategy)
+        parts = parts_of_operator(strategy)
         if any(isinstance(part, StrategyStage) for part in parts):
             _refuse_trading_flags(args)
             return cls(strategy, _needs_time_order(parts), any(it.cuts_windows for it in parts))
@@ -55,7 +50,7 @@ class TradingQuery(NamedTuple):
                 raise ParameterError(_WANTED)
             return trade(rows)
 
-        return cls(add_and_trade, _needs_time_order([*parts, *_parts_of(trade)]))
+        return cls(add_and_trade, _needs_time_order([*parts, *parts_of_operator(trade)]))
 
 
 def _refuse_trading_flags(args: argparse.Namespace) -> None:
@@ -79,20 +74,3 @@ def _required_by(function: Any) -> list[str]:
 
 def _needs_time_order(parts: list[Part]) -> bool:
     return any(part.needs_time_order for part in parts)
-
-
-def _parts_of(query: Operator[Any]) -> list[Part]:
-    """Return an operator's parts, since those decide how the files are to be read.
-
-    One that cannot be built without the files has none. Any fault of its own shows with them.
-    """
-    for schema in _STAND_INS:
-        # A function that runs its input at once, as with `to_frame`, must not wait for ever.
-        events = [reactivex.throw(ParameterError("there is no input yet"))]
-        try:
-            results = query(Stream(reactivex.defer(lambda _, it=events: it[-1]), schema))
-            events.append(reactivex.never())
-            return parts_of(results)
-        except Exception as error:
-            log.debug("without its input, the strategy cannot be built: %s", error)
-    return []

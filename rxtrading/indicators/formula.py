@@ -98,7 +98,9 @@ def _value(node: ast.expr) -> Any:
             return _part_of(_value(owner), name)
         case ast.Call(function, by_place, by_name):
             call = _built_in(function.id) if isinstance(function, ast.Name) else _value(function)
-            return call(*map(_value, by_place), **{it.arg: _value(it.value) for it in by_name})
+            return call(
+                *map(_value, by_place), **{it.arg or "**": _value(it.value) for it in by_name}
+            )
         case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
             return _OPERATORS[type(sign)](_value(operand))
         case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
@@ -119,7 +121,7 @@ def _operand(node: ast.expr) -> Any:
 def _built_in(name: str) -> Any:
     if name == "abs":
         return abs
-    if name not in indicators.__all__ or name in _FOR_PYTHON:
+    if name not in dir(indicators) or name in _FOR_PYTHON:
         raise ParameterError(
             f"there is no indicator {name}: {suggestion(name)}`rxtrading indicators` lists them all"
         )

@@ -13,7 +13,7 @@ import reactivex
 from rxtrading.core.columns import Burst, Columns, Watermark
 from rxtrading.core.errors import ParameterError, StateError, require_extra
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.feed import Feed, parts_of
+from rxtrading.core.streams.feed import Feed, parts_of, parts_of_operator
 from rxtrading.core.streams.scope import Part, Scope
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.operators.event_time.buffering import BufferingStage
@@ -75,18 +75,25 @@ def shardable(query: Operator[Any], given: Schema) -> list[Part]:
     require_extra("pandas", "spark")
     if not callable(query):
         raise ParameterError(f"query must be a function of an observable of ticks, not {query!r}")
-    results = as_stream(Stream(reactivex.never(), given).pipe(query))
-    parts = parts_of(results)
+    try:
+        results = as_stream(Stream(reactivex.never(), given).pipe(query))
+    except ParameterError:  # it may ask for a watermark, which would only be refused in its turn
+        _check_apart(parts_of_operator(query))
+        raise
+    _check_apart(parts := parts_of(results))
     for part in parts:
-        if part.across_symbols:
-            raise ParameterError(
-                f"Spark runs each symbol apart from the others, but {part.across_symbols}"
-            )
         if part.unsavable:
             raise ParameterError(f"Spark saves a query between micro-batches, but {part.unsavable}")
     if reason := results.plan.why_unsavable():
         raise ParameterError(f"Spark saves a query between micro-batches, but {reason}")
     return parts
+
+
+def _check_apart(parts: list[Part]) -> None:
+    if reasons := dict.fromkeys(part.across_symbols for part in parts if part.across_symbols):
+        raise ParameterError(
+            f"Spark runs each symbol apart from the others, but {', and '.join(reasons)}"
+        )
 
 
 def by_shard(

@@ -294,12 +294,6 @@ def test_stops_and_the_account_go_on_after_a_restart(job):
     pd.testing.assert_frame_equal(found, alone[names].reset_index(drop=True), check_exact=True)
 
 
-def test_a_portfolio_is_refused_for_its_shared_account(job):
-    ticks = job.add(synthetic_days(3).rename(columns={"date": "start"})).ticks()
-    with pytest.raises(ParameterError, match="portfolio shares one account among all symbols"):
-        on_spark(ticks, portfolio(1), "pnl double", order="arrival", width="1d")
-
-
 def test_an_operator_that_is_vouched_for_runs_on_the_executors(job):
     job.add(pd.DataFrame({"symbol": ["IBM", "KO"], "time": OPEN, "price": [1.0, 2.0]}))
     twice = stateless(operators.flat_map(lambda tick: [tick, tick]))
@@ -330,6 +324,8 @@ def test_a_frame_that_will_not_do_is_refused_at_once(job, spark):
     [
         (breakouts(watermark="1min"), "watch all symbols at once"),
         (compose(bars(), operators.filter(bool), paired_with("SPY")), "needs the bars of 'SPY'"),
+        (compose(bars(), portfolio(1)), "portfolio shares one account"),
+        (compose(bars(watermark="0s"), portfolio(1)), "portfolio shares one account"),
         (reorder("1s", across_symbols=True), "not keyed by symbol"),
         (compose(bars(), write_rows()), "all symbols' rows in one place"),
         (literal_breakouts(), "keeps its state in stock operators"),

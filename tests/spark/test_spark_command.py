@@ -58,7 +58,7 @@ from rxtrading.indicators import account, atr, hold
 timed = hold(close > sma(LENGTH), account.bars_held >= 9)
 orders = backtest(timed, stop=atr(5), take=3 * atr(5), trail=2 * atr(5), flat_at_close=True)
 stopped = compose(bars("5min", hours="09:30-16:00", flush=True), orders)
-shared = compose(bars(watermark="0s"), portfolio(timed))
+shared = compose(bars(), portfolio(timed))
 """
 BESIDE_IT = """
 from rxtrading import indicator
@@ -232,10 +232,13 @@ def test_what_fails_on_an_executor_is_one_line_with_its_place(spark, strategy, t
     assert_refused(cli("run", path, "--emit=bars", "--indicator=obv", *on_spark), 1, "reads volume")
 
 
-@pytest.mark.parametrize("name", ["ranked", "shared"])
-def test_a_users_query_that_looks_across_symbols_is_refused(strategy, name):
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("ranked", "Spark runs each symbol apart"), ("shared", "portfolio shares one account")],
+)
+def test_a_users_query_that_looks_across_symbols_is_refused(strategy, name, reason):
     done = cli("run", SAMPLE, "--query", f"{strategy}:{name}", "--spark", "local")
-    assert_refused(done, 2, "Spark runs each symbol apart")
+    assert_refused(done, 2, reason)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 
 from rxtrading.charts import figures
 from rxtrading.console.canvas import ACCENT, FAINT, Canvas, Span, shortened, width_of
-from rxtrading.console.holdings import Holdings, Indices
+from rxtrading.console.holdings import Floats, Holdings, Indices
 from rxtrading.console.market import MarketState
 from rxtrading.console.views import cell_text
 from rxtrading.console.views.chart import AXIS_WIDTH, draw_values
@@ -127,7 +127,7 @@ def _totals(holdings: Holdings) -> list[list[Span]]:
     return [[(f"{label} ", FAINT), (text, "")] for label, text in texts.items()]
 
 
-def _sampled(values: np.ndarray, count: int) -> np.ndarray:
+def _sampled(values: Floats, count: int) -> Floats:
     """Return at most `count` evenly spaced values, with the first and the last."""
     count = max(0, min(count, len(values)))
-    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+    return values.take(np.linspace(0, len(values) - 1, count).round().astype(int))

@@ -1,15 +1,20 @@
 """A query driven by hand, for hosts that own the loop and keep the state, such as Spark."""
 
+from functools import partial
 from typing import Any, Self
 
-from reactivex import Observable, Subject
+from reactivex import Observable, Subject, defer, never, throw
 
 from rxtrading.core.columns import Burst
+from rxtrading.core.errors import ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.saving import PlanCheck, check_savable, resume_from, save_state
-from rxtrading.core.streams.scope import Part, Saving, Scope
+from rxtrading.core.streams.scope import Part, Saving, Scope, log
 from rxtrading.core.streams.stream import Operator, Stream, as_stream, bursts_of
+
+# Bars pass a watermark on only if they know their input. But `flat_at_close` then wants its hours.
+_STAND_INS = Schema(watermarked=True), Schema("other", watermarked=True)
 
 
 def parts_of(results: Observable[Any]) -> list[Part]:
@@ -17,6 +22,27 @@ def parts_of(results: Observable[Any]) -> list[Part]:
     with Scope().subscribing() as scope:
         results.subscribe().dispose()
     return scope.parts[::-1]
+
+
+def parts_of_operator(query: Operator[Any]) -> list[Part]:
+    """Return an operator's parts on an input of which nothing is known but that it is in order.
+
+    One that cannot be built so has none. Any fault of its own shows once it has its real input.
+    """
+    for schema in _STAND_INS:
+        # A function that runs its input at once, as with `to_frame`, must not wait for ever.
+        events = [throw(ParameterError("there is no input yet"))]
+        try:
+            results = query(Stream(defer(partial(_last_of, events)), schema))
+            events.append(never())
+            return parts_of(results)
+        except Exception as error:
+            log.debug("without its input, the operator cannot be built: %s", error)
+    return []
+
+
+def _last_of(events: list[Observable[Any]], _scheduler: object) -> Observable[Any]:
+    return events[-1]
 
 
 class Feed:
