@@ -2,15 +2,16 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.columns import Burst, Columns, kind_of, part_of
+from rxtrading.core.columns import Burst, Columns, Watermark, kind_of, part_of
 from rxtrading.core.errors import InputError, ParameterError, check_positive
+from rxtrading.core.joining import times_of
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
@@ -72,12 +73,18 @@ class Pacer(Stage):
         self._clock = clock
         self._read_at = 0.0
         self._now: int | None = None  # the market time up to which events are due
+        self._in_order, self._watermark = False, MIN_TIME
+
+    def advance(self, mark: Watermark) -> Iterable[Burst]:
+        self._in_order |= mark.time == MIN_TIME
+        self._watermark = max(self._watermark, mark.time)
+        return super().advance(Watermark(self._watermark))
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         due = np.maximum.accumulate(_times(burst))
         if len(burst):
             self.kind = kind_of(burst)
-        sent = 0
+        sent, marks = 0, self._watermarks_before(burst)
         while sent < len(due):
             ready = (
                 len(due) if self.scope.run.stopping.is_set() else sent + self._wait_for(due[sent:])
@@ -91,8 +98,20 @@ class Pacer(Stage):
             self.released += ready - sent
             self.releasing, began = True, self._clock()
             yield part_of(burst, rows)
+            if ready < len(marks) and marks[ready] > self._watermark:
+                yield from self.advance(Watermark(int(marks[ready])))
             self.releasing, sent = False, ready
             self.latencies.append(self._clock() - began)
+
+    def _watermarks_before(self, burst: Burst) -> NDArray[np.int64]:
+        """Return the watermark that holds before each bar, if bars come in order of their starts.
+
+        The input's own follows the whole burst, and all that awaits it would stand still till then.
+        """
+        are_timed_bars = self._in_order and self.given.events == "bars" and self.given.width
+        if not (are_timed_bars and isinstance(burst, Columns)):
+            return np.empty(0, np.int64)
+        return np.minimum.accumulate(times_of(burst, "start")[::-1])[::-1]
 
     def _wait_for(self, due: NDArray[np.int64]) -> int:
         """Return how many of these events are due. If none is, wait briefly first."""

@@ -1,11 +1,17 @@
 import threading
+from dataclasses import replace
 
 import pytest
 import reactivex
 from reactivex.scheduler import NewThreadScheduler
 
-from rxtrading import Answer, InputError, ParameterError, Tick, TickBatch, paced
+from rxtrading import Answer, Bar, InputError, ParameterError, Tick, TickBatch, paced
+from rxtrading.core.columns import Watermark
+from rxtrading.core.joining import joined
+from rxtrading.core.limits import MIN_TIME
+from rxtrading.core.schema import BARS
 from rxtrading.core.streams.scope import Scope
+from rxtrading.core.symbols import Symbols
 from rxtrading.operators.pace import Pacer
 from tests.plain_loop import DAY, HOUR, SECOND
 from tests.support import collect
@@ -41,6 +47,17 @@ def batch(*times):
 def test_events_leave_at_their_times_divided_by_the_speed(form):
     bursts = batch(0, 10 * SECOND, 10 * SECOND), batch(60 * SECOND, 300 * SECOND)
     assert Wall(10).releases(*map(form, bursts)) == [0, 1, 1, 6, 30]
+
+
+@pytest.mark.parametrize(("promise", "marks"), [(MIN_TIME, [DAY, 2 * DAY]), (-1, [])])
+def test_bars_in_order_have_a_watermark_after_each_slice(promise, marks):
+    days = [Bar(s, n * DAY, *[1.0] * 5, *[(n + 1) * DAY] * 2) for n in range(3) for s in "AB"]
+    pacer = Wall(1).pacer
+    pacer.given = pacer.schema = replace(BARS, width=DAY, watermarked=True)
+    pacer.advance(Watermark(promise))
+    parts = [part for part in pacer.process(joined([days], Symbols())) if type(part) is not tuple]
+    assert [part.time for part in parts if not len(part)] == marks
+    assert list(map(len, parts)) == ([2, 0, 2, 0, 2] if marks else [2, 2, 2])
 
 
 def test_events_before_the_start_are_not_held_back():
