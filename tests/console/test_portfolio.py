@@ -151,6 +151,10 @@ def test_a_long_run_keeps_a_bounded_curve_from_its_first_window_to_its_last():
     assert equities.tolist() == [*range(100, 3100, 4), 3099]
 
 
+def test_a_narrow_panel_keeps_the_names():
+    assert line_with(Watched(traded(6)).frame(60, 16), "gross").split()[4:] == ["GONE", "22.2%"]
+
+
 def test_ruin_is_said():
     watched = Watched(days(3, {"A": [100, 100, 250]}).pipe(portfolio(-1, cash=1000)))
     title, lines = table(watched)

@@ -13,6 +13,7 @@ from rxtrading.core.time import DAY, SECOND
 
 _TITLES = "units", "close", "value", "weight", "pnl"
 _LONGEST_NAME, _NOTE_WIDTH = 18, 17
+_PNL_WIDTH, _ROOM_FOR_PNL = 11, 24
 
 
 def draw_equity(canvas: Canvas, holdings: Holdings) -> None:
@@ -32,11 +33,13 @@ def draw_largest(canvas: Canvas, market: MarketState) -> None:
     body = canvas.titled("Holdings ", (f"{len(held):,}", "bold"))
     if not len(held):
         body.put(0, 0, "None.", FAINT)
+    end = body.width - _PNL_WIDTH * (body.width >= _ROOM_FOR_PNL)
     for y, index in enumerate(held[: body.height].tolist()):
         share = cell_text.share(holdings.shares(holdings.values(index)))
-        body.put(0, y, shortened(market.names[index], body.width - 18))
-        body.put_right(body.width - 11, y, share)
-        body.put_right(body.width, y, *cell_text.signed(holdings.pnl[index]))
+        body.put(0, y, shortened(market.names[index], end - 7))
+        body.put_right(end, y, share)
+        if end < body.width:
+            body.put_right(body.width, y, *cell_text.signed(holdings.pnl[index]))
 
 
 def draw_portfolio(canvas: Canvas, market: MarketState, top: int, timezone: str | None) -> int:
@@ -57,9 +60,8 @@ def _draw_curve(canvas: Canvas, holdings: Holdings, timezone: str | None) -> Non
     if not len(starts):
         canvas.put(1, 1, "No window has closed yet.", FAINT)
         return
-    values = _sampled(equities, 2 * width - 1)
-    spacing = (width - 1) / max(1, len(values) - 1)
-    draw_values(canvas.area(0, 0, height=canvas.height - 1), values[:, None], spacing)
+    spacing = (width - 1) / max(1, len(equities) - 1)
+    draw_values(canvas.area(0, 0, height=canvas.height - 1), equities[:, None], spacing)
     form = "%d %b %Y" if starts[-1] - starts[0] >= 2 * DAY else "%d %b %H:%M"
     first, last = (figures.moment(start, timezone, form) for start in starts[[0, -1]].tolist())
     canvas.put(0, canvas.height - 1, "╵" + first, FAINT)
