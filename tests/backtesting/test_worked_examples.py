@@ -148,3 +148,12 @@ def test_a_portfolio_reinvests_its_gains(simulate):
     result = simulate(days("10, 10/20/10/20, 20, 20/30/20/30", [1, 0, 1, 1]), cash=100)
     assert result.column("pnl") == [0, 100, 0, 100]
     assert result.column("equity") == [100, 200, 200, 300]
+
+
+@pytest.mark.parametrize("options", [{}, {"stop": 11}], ids=["held", "stopped"])
+def test_a_short_that_doubles_is_ruin_whatever_the_rounding(simulate, options):
+    bars = days("11, 11, 11/22/11/22, 11, 11, 11", [-1, -1, -1, 0, 1, 1])
+    result = simulate(bars, cash=100_000, **options)
+    assert result.column("units") == [0, -100_000 / 11, 0, 0, 0, 0]
+    assert [row["fill_price"] for row in result.rows] == [None, 11, 22, None, None, None]
+    assert result.reasons == ["stop" if options else "ruin"]
