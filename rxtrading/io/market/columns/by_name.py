@@ -38,6 +38,10 @@ _CELL_PATTERNS = {
     **dict.fromkeys(("price", "bid", "ask"), r"[-\d.eE]+"),
 }
 _STAMP = r"\d{8}([T _-]\d.*)?|\d{10,19}(\.\d+)?|.*\d:\d\d.*|\d+[-/.]\w+[-/.]\d+"
+_WIDE_ADVICE = (
+    "If each column has the closes of one symbol, make a row for each symbol and time, or read "
+    "the table as a frame with no column or symbol named: read_bars(pandas.read_csv(path))"
+)
 
 
 class HeaderMatch(NamedTuple):
@@ -168,6 +172,9 @@ class ColumnMatcher:
         others = [f"{it}_column=" for it in PRICES["bars"][:3] if not header.gives(it)]
         if "close" in fields and others:
             options += f", and any other prices with {', '.join(others)}"
+        is_bare = header.places.keys() == {"time"} and len(header.unused()) > 1
+        if is_bare and not self._may_be_wide:
+            options += f". {_WIDE_ADVICE}"
         return f"name {'them' if len(fields) > 1 else f'the {fields[0]} column'} with {options}"
 
 

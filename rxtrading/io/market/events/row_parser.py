@@ -59,6 +59,7 @@ class RowParser:
         self.naming = SymbolNaming(spec, path, found, header.where(table.name))
         self.zone_tracker = ZoneTracker(spec)
         self._divisor: float | None = None
+        self._expected = {"close"}  # and the high and the low, once their columns have a value
         self._watcher = SymbolWatcher(header.places, bars=self.kind == "bars")
         self._times = time_parser(self.layout, spec.options)._replace(
             timezone=self.zone,
@@ -131,6 +132,7 @@ class RowParser:
         if self.kind == "bars" and (prices["open"] == 0).any():
             prices = _zeros_as_missing(prices)
         if self.kind == "ticks" or all(np.isfinite(it.sum()) for it in prices.values()):
+            self._expected.update(prices)
             return prices, None
         for field, values in prices.items():
             rows.reject(np.isinf(values), InputError(f"the {field} is infinite"))
@@ -140,8 +142,9 @@ class RowParser:
         empty = np.all([*missing.values()], axis=0)
         if self.kind == "bars":
             has_range = ~(missing["open"] & missing["high"] & missing["low"])
+            self._expected.update(field for field in prices if not missing[field].all())
             for field in "high", "low", "close":
-                if field in rows.columns:
+                if field in self._expected:
                     lacks = missing[field] & (~empty if field == "close" else has_range)
                     rows.reject(lacks, InputError(f"the bar has no {field}"))
         return prices, empty

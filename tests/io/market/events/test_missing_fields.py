@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from rxtrading import InputError, atr, bars, read_bars, with_indicators
+from rxtrading import InputError, atr, bars, read_bars, to_frame, with_indicators
 from rxtrading.io.market.read import read_market
 from rxtrading.io.tables import input_file
 from tests.io.resuming import run
@@ -58,6 +58,35 @@ def test_closes_alone_give_bars_and_what_needs_more_is_refused(name, source):
         ]
     with pytest.raises(InputError, match=r"reads high, .* unused 'Hoch', .* high_column="):
         collect(read_bars(table).pipe(with_indicators(atr=atr(2))))
+
+
+@pytest.mark.parametrize("absent", [["High", "Low"], ["Low"]])
+def test_our_own_rows_read_back_with_their_empty_columns(absent, source):
+    days = read_bars(PLAIN.drop(columns=absent), symbol_name="A")
+    again = collect(read_bars(source(to_frame(days))))
+    assert again == collect(days) and again[0][2:7] == (
+        2,
+        None if "High" in absent else 4,
+        None,
+        3,
+        7,
+    )
+
+
+@pytest.mark.parametrize("row", range(3))
+def test_a_lone_bar_with_an_open_and_no_range_is_unreadable(row, source):
+    table = PLAIN.astype(float)
+    table.iloc[row, 1:3] = None
+    with pytest.raises(InputError, match="the bar has no high"):
+        collect(read_bars(source(table)))
+
+
+def test_a_file_with_a_column_of_closes_for_each_symbol_is_told_how_to_be_read(tmp_path):
+    pd.DataFrame({"AAPL": [10, 11, 12], "MSFT": 20.5}, DAYS).to_csv(path := tmp_path / "wide.csv")
+    for read in read_bars, read_market:
+        with pytest.raises(InputError, match=r"read_bars\(pandas.read_csv\(path\)\)"):
+            collect(read(path))
+    assert [bar.close for bar in collect(read_bars(pd.read_csv(path)))[:2]] == [10, 20.5]
 
 
 @pytest.mark.parametrize("symbols", [["AAPL", "MSFT"], ["C", "V"], [10107, 14593], ["LOW", "T"]])
