@@ -1,6 +1,6 @@
 """The part of a strategy's graph that reads the account, and so runs inside the simulator."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -36,9 +36,7 @@ class SplitGraph:
         self.inputs: dict[str, Node] = {}
         """What the inner steps read from outer ones, by the name of the field that stands in."""
         self.account_fields: set[str] = set()
-        for name, root in roots.items():
-            if name == "position" and ends_holds:
-                root = rebuild(root, lambda node: ending_on(node, _ENDED))
+        for name, root in (_with_ending_holds(roots) if ends_holds else roots).items():
             if (inner := self._inner_part(root)) is None:
                 self.outer[name] = roots[name]
             else:
@@ -67,6 +65,20 @@ class SplitGraph:
         name = next((name for name, it in self.inputs.items() if it is node), None)
         self.inputs[name := name or f"input {len(self.inputs)}"] = node
         return Node(name)
+
+
+def _with_ending_holds(roots: Mapping[str, Node]) -> dict[str, Node]:
+    """Return the options with the position's holds made to end, wherever else they are read."""
+    by_key: dict[Hashable, Node] = {}
+
+    def changed(name: str) -> Node:
+        def merged(node: Node) -> Node:
+            ending = ending_on(node, _ENDED) if name == "position" else node
+            return by_key.setdefault(Graph.key_of(node), ending)
+
+        return rebuild(roots[name], merged)
+
+    return {name: changed(name) for name in roots}  # the position comes first
 
 
 class BoundLoop(NamedTuple):

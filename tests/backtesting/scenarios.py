@@ -158,6 +158,7 @@ def twice_while_held(now):
 
 
 WANT, GO, QUIT = field("want"), field("go") > 0, field("quit") > 0
+OWN_HOLD = hold(field("go") >= 1, QUIT)  # it is part of no position
 
 # A pair is an option as the library takes it, and as the plain loop does.
 BLOCKED_POSITIONS = [
@@ -207,7 +208,7 @@ def sizes(stake):
         ("share", "share"),
         (stake * field("share"), lambda now: times(stake, now.share)),
         (stake * close / 64, lambda now: stake * now.close / 64),
-        (stake * (1 + hold(GO, QUIT)), lambda now: times(stake, twice_while_held(now))),
+        (stake * (1 + OWN_HOLD), lambda now: times(stake, twice_while_held(now))),
     ]
 
 

@@ -80,6 +80,17 @@ def test_weights_are_shared_out_anew_among_the_holds_that_a_stop_leaves(tier):
     assert rows.units.tolist() == [0, 0, 5, 5, 0, 5, 0, 9]
 
 
+def test_a_hold_of_the_position_ends_in_the_size_too_and_another_does_not(tier):
+    bars = read_bars(days(A=[10, 10, 8, 8, 8], B=[11, 11, 11, 10, 10]))
+
+    def last_units(size):
+        query = portfolio(hold(close == 10), size=size, stop=1, cash=100)
+        return collect(bars.pipe(query))[-1].units
+
+    assert last_units(1 / across.sum(hold(close == 10))) == 80 / 10
+    assert last_units(1 / across.sum(hold(close == 10, close < 0))) == 40 / 10
+
+
 def test_a_backtest_may_count_what_all_symbols_hold(tier):
     may_enter = (symbol == "A") | (across.sum(account.units) > 0)
     rows = to_frame(read_bars(days(A=[10] * 3, B=[10] * 3)).pipe(backtest(may_enter, size=10)))
