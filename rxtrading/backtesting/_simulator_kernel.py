@@ -28,11 +28,11 @@ from rxtrading.backtesting._orders_kernel import (
     stop_out,
 )
 from rxtrading.backtesting.accounts import ACCOUNT, BOOK, NEVER
-from rxtrading.backtesting.faults import NO_PNL, OUT_OF_ORDER
+from rxtrading.backtesting.faults import NO_PNL, OPEN_IN_THE_PAST, OUT_OF_ORDER
 from rxtrading.backtesting.fills import DELISTED, FILL, RETURNED, RUIN, SESSION_CLOSE, SIGNAL
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: d7e71ab6a11e
+# Renews the cache when the imports change: 6f2876eaed5f
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8
@@ -54,6 +54,12 @@ def _call(_: Any, address: Any, arguments: Any) -> Any:
 def _at(column: Any, row: int) -> Any:
     """Return a row of a column. One of length 1 is a constant."""
     return column[row] if len(column) > 1 else column[0]
+
+
+@subroutine
+def _has_open(account: Any) -> bool:
+    """Return whether units can be valued at the open. Vendors write 0 for one that they lack."""
+    return 0 < account.open < np.inf  # type: ignore[no-any-return]
 
 
 @subroutine
@@ -118,7 +124,7 @@ def _delist(accounts: Any, alphabet: Any, book: Any, fills: Any, date: int) -> N
 def _has_just_lost_all(book: Any) -> bool:
     """Return whether the equity has come to 0, or to the rounding that its sums have left."""
     book.peak = max(book.peak, book.equity)
-    return book.equity <= ROUNDING * book.peak and not book.is_ruined  # type: ignore[no-any-return]
+    return book.equity <= ROUNDING * book.peak and not book.is_ruined
 
 
 @subroutine
@@ -132,10 +138,9 @@ def _ruin(accounts: Any, alphabet: Any, book: Any, fills: Any) -> None:
 def _catch_up(account: Any, book: Any, fills: Any, session_end: int, period: int) -> None:
     """Do what is due since the symbol's last bar: charges, a return, a new session or period."""
     _pay_owed(account, book)
-    has_open = not np.isnan(account.open)
     if account.delisted_units:
         units = account.delisted_units
-        price = account.open if has_open else account.close
+        price = account.open if _has_open(account) else account.close
         earn(account, book, units * (price - account.mark))
         account.mark, account.delisted_units = price, 0.0
         log(account, book, fills, units, 0.0, RETURNED)
@@ -143,7 +148,7 @@ def _catch_up(account: Any, book: Any, fills: Any, session_end: int, period: int
         account.session_end, account.holds_end, account.stopped_side = session_end, True, 0.0
         account.order, account.is_read = np.nan, False
         if account.units:
-            book.at_close = book.fills_at_close and not has_open
+            book.at_close = book.fills_at_close and not _has_open(account)
             price = account.close if book.at_close else account.open
             fill(account, book, fills, 0.0, price, SESSION_CLOSE)
             book.at_close, book.late_exits = False, book.late_exits + 1
@@ -266,8 +271,10 @@ def _simulate(
                     reason = level_at_open(account, book) if account.units else SIGNAL
                     if reason != SIGNAL:
                         stop_out(account, book, fills, account.open, reason)
-                if book.is_shared and not book.fills_at_close and np.isfinite(account.open):
+                if book.is_shared and not book.fills_at_close and _has_open(account):
                     mark(account, book, account.open)
+                    if starts[row] < book.start and not np.isnan(account.order):
+                        fail(account, book, OPEN_IN_THE_PAST, np.nan)
                 has_orders |= not np.isnan(account.order)
 
             # The waiting orders fill.
@@ -300,6 +307,8 @@ def _simulate(
                 if _has_just_lost_all(book):
                     _ruin(accounts, alphabet, book, fills)
                 book.time, book.date, book.period = times[window], date, period
+                if not book.is_daily:  # daily bars go by their dates, however they are stamped
+                    book.start = max(book.start, starts[first])
 
             # The strategy sees the accounts.
             if book.has_feedback:

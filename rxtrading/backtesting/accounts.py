@@ -55,7 +55,7 @@ _KEPT_OF_BOOK: dict[str, Any] = {
     "equity": 0.0,
     "peak": 0.0,
     "is_ruined": 0,
-    **dict.fromkeys(("time", "date", "period"), NEVER),
+    **dict.fromkeys(("start", "time", "date", "period"), NEVER),  # of the latest window
 }
 # The strategy's options, and where the simulator stands within a burst.
 _OF_THE_RUN: dict[str, Any] = {

@@ -5,7 +5,7 @@ from typing import Any
 from rxtrading.core.time import format_time
 
 OUT_OF_ORDER, INFINITE_POSITION, UNCLEAR_POSITION, BAD_FILL_PRICE, NO_PNL, NO_RANGE = range(1, 7)
-BAD_SIZE, BAD_COST, BAD_STOP, BAD_TAKE, BAD_TRAIL, TOO_MANY_UNITS = range(7, 13)
+BAD_SIZE, BAD_COST, BAD_STOP, BAD_TAKE, BAD_TRAIL, TOO_MANY_UNITS, OPEN_IN_THE_PAST = range(7, 14)
 
 _DISTANCE = "is {}, and must be a finite distance above zero"
 _PROBLEMS = {
@@ -21,6 +21,10 @@ _PROBLEMS = {
     BAD_TAKE: f"the take of its order {_DISTANCE}",
     BAD_TRAIL: f"the trail of its order {_DISTANCE}",
     TOO_MANY_UNITS: "the position and the size give no finite number of units",
+    OPEN_IN_THE_PAST: (
+        "it began before bars that have been traded, as volume bars do, so an order at its open "
+        'would be sized by a later equity: give fill="close"'
+    ),
 }
 
 
@@ -41,6 +45,8 @@ def problem_of(
             "a stop, take, trail, limit or trigger needs the bar's open, high and low, and it has "
             f"no {' or '.join(absent) or 'finite range'}{cause}"
         )
+    if fault == NO_PNL and value != value:
+        return "it has no close: drop such bars, as with only_where(close > 0)"
     if fault == BAD_FILL_PRICE:
         if value != value:
             name = "close" if book["fills_at_close"] and bar["close"] is None else "open"
@@ -49,4 +55,4 @@ def problem_of(
         names = ["close", "open"] if book["fills_at_close"] else ["open", "close"]
         place = next((f"its {it}, " for it in names if account[it] == value), "")
         return f"an order would fill at {place}{value}, which must be above zero"
-    return _PROBLEMS[fault].format(None if value != value else value)
+    return _PROBLEMS[fault].format(value)

@@ -79,7 +79,8 @@ class Market:
         bars = Columns(self.bars.record, self.bars.symbols, self.bars.codes[firsts], times)
         days = days_of(bars, given, "UTC" if given.zones else None, "portfolio")
         if not days.daily:
-            return Calendar(False, days.dates, days.dates, self._due[firsts])
+            last_dates = days.dates + (days.ends - days.starts) // DAY  # a volume bar may take days
+            return Calendar(False, days.dates, last_dates, self._due[firsts])
         after = days.dates + length_in_days(days.starts, days.ends)
         return Calendar(True, days.dates, after - 1, after * DAY)
 

@@ -59,7 +59,7 @@ class Simulator:
         bars, book, strategy = market.bars, self.accounts.book, self.strategy
         self._grow(bars.symbols.names)
         error: RxTradingError | None = None
-        if strategy.funding and strategy.fill == "close" and not self._given.hours:
+        if strategy.needs_one_zone and not self._given.hours:
             row = market.first_of_another_zone
             if row is not None and row < known:
                 problem = f"others of its date are stamped in another zone, so {ZONES_AT_CLOSE}"

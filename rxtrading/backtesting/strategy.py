@@ -16,7 +16,7 @@ from rxtrading.core.timetable import Width, check_hours, format_width, needs_zon
 from rxtrading.core.trading_days import are_daily
 from rxtrading.engine import arithmetic
 from rxtrading.engine.account import ENTRY_PRICE, EQUITY, with_account_as_fields
-from rxtrading.engine.expression import Indicator, graph_of, scale_of
+from rxtrading.engine.expression import Indicator, field, graph_of, looks_across, scale_of
 from rxtrading.engine.graph import ACCOUNT_FIELDS, Node, in_order
 from rxtrading.operators.base.complete_windows import check_complete
 from rxtrading.operators.base.indicator_stage import check_bars, check_fields
@@ -126,6 +126,12 @@ class Strategy:
         """Whether all symbols' bars of a window are traded together, and not one by one."""
         return bool(self.funding) or self.graph.looks_across
 
+    @cached_property
+    def needs_one_zone(self) -> bool:
+        """Whether an order at one symbol's close depends on the closes of the others."""
+        is_linked = bool(self.funding) or any(map(looks_across, self.indicators.values()))
+        return is_linked and self.fill == "close"
+
     @property
     def entry_kind(self) -> str | None:
         """`"limit"`, `"trigger"`, or `None` where entries fill at once."""
@@ -171,9 +177,12 @@ class Strategy:
         is_daily = given.width is not None and are_daily(0, 0, given.width)
         if self.flat_at_close:
             self._check_sessions(given, is_daily)
+        if given.zones and is_daily and self.needs_one_zone:
+            zones = " and ".join(given.zones)
+            raise ParameterError(f"these daily bars come from {zones}, so {ZONES_AT_CLOSE}")
         if self.funding:
             check_complete(self.name, given)
-            self._check_clock(given, is_daily, self.funding.rebalance)
+            self._check_period(given, is_daily, self.funding.rebalance)
 
     def _check_account(self) -> None:
         if not self.funding and EQUITY in self.graph.account_fields:
@@ -201,10 +210,7 @@ class Strategy:
         if not given.hours and (given.events or given.timezone):  # else it may yet announce them
             raise ParameterError(NEEDS_HOURS)
 
-    def _check_clock(self, given: Schema, is_daily: bool, period: Width | None) -> None:
-        if given.zones and is_daily and self.fill == "close":
-            zones = " and ".join(given.zones)
-            raise ParameterError(f"these daily bars come from {zones}, so {ZONES_AT_CLOSE}")
+    def _check_period(self, given: Schema, is_daily: bool, period: Width | None) -> None:
         if period is not None:
             check_hours(given.hours, period)
             if given.zones and given.width and not is_daily and needs_zone(period):
@@ -247,8 +253,9 @@ def _checked_term(name: str, value: Any) -> Value:
         number: Any = value
         return check_number(name, number, 0) if name == "cost_bps" else check_positive(name, number)
     series = checked_series(name, value)
-    if isinstance(series, Indicator) and name in (*DISTANCES, *ENTRY_PRICES):
-        _check_meaning(name, series)
+    meant = field(series) if isinstance(series, str) and series in ("high", "low") else series
+    if isinstance(meant, Indicator) and name in (*DISTANCES, *ENTRY_PRICES):
+        _check_meaning(name, meant)
     return series
 
 

@@ -138,7 +138,7 @@ def test_state_of_other_terms_is_refused():
         (combine(lambda c: "up" if c > 200 else c, close), bar(2, 100, 300), "it is 'up'"),
         ("want", bar(2, 0, 100, 1), r"fill at its open, 0\.0, which must be above zero"),
         ("want", bar(2, -3, 100, 1), r"fill at its open, -3\.0"),
-        ("want", bar(2, 100, math.nan, 1), "its close, None"),
+        ("want", bar(2, 100, math.nan, 1), "it has no close"),
         ("want", bar(1, 100, 100), "must come once, in time order"),
         ("want", bar(0, 100, 100), "after one that ends at 2024-03-03"),
     ],

@@ -12,6 +12,7 @@ from rxtrading import (
     Row,
     backtest,
     bars,
+    merge,
     performance,
     portfolio,
     read_bars,
@@ -21,7 +22,7 @@ from rxtrading.backtesting.simulator import LATE_EXITS, PUT_OFF
 from rxtrading.core.schema import BARS
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream
-from rxtrading.indicators import atr, close, field, high, low, sma
+from rxtrading.indicators import across, atr, close, field, high, low, sma
 from rxtrading.indicators import min as lowest
 from tests.backtesting.plain_backtest import bar, source
 from tests.support import collect
@@ -123,6 +124,37 @@ def test_a_short_that_doubles_is_ruin_whatever_the_rounding(price):
     assert result.returns.isna().tolist() == [False, False, False, True, True]
 
 
+def test_an_open_of_zero_is_no_ruin_and_no_gap():
+    frame = days(A=[10] * 14, B=[20, 20, *[None] * 11, 18])
+    frame.loc[13, ["open", "low"]] = 0
+    rows = to_frame(read_bars(frame).pipe(portfolio(0.5, cash=1000)))
+    assert rows[["units", "equity"]].values.tolist()[-2:] == [[50, 950], [0, 950]]
+
+
+def uneven(*spans):
+    """Flat bars of a symbol, from 13:07 on one day of March 2026 to 12:27 on another."""
+    frame = pd.DataFrame(spans, columns=["symbol", "start", "end", "close"])
+    for name, time in (("start", "13:07"), ("end", "12:27")):
+        frame[name] = pd.to_datetime([f"2026-03-{day:02} {time}" for day in frame[name]])
+    return read_bars(frame.assign(open=frame.close))
+
+
+def test_an_order_at_the_open_of_a_long_bar_is_not_sized_by_what_came_later():
+    given = uneven(
+        ("A", 2, 3, 10), ("B", 2, 3, 10), ("A", 3, 4, 10), ("A", 4, 5, 30), ("B", 3, 6, 10)
+    )
+    with pytest.raises(InputError, match=r"'B' from 2026-03-03.*a later equity"):
+        collect(given.pipe(portfolio(0.5)))
+    assert collect(given.pipe(portfolio(0.5, fill="close", cash=100)))[-1].equity == 200
+
+
+def test_the_ten_weekdays_are_counted_from_the_end_of_a_long_bar():
+    spans = [("A", day, day + 1, 10) for day in range(2, 20) if day != 12]
+    spans.append(("B", 2, 13, 10))
+    given = uneven(*sorted(spans, key=lambda span: span[2]))
+    assert len(collect(given.pipe(portfolio(0.5, fill="close")))) == len(spans)
+
+
 def test_rounding_in_a_position_makes_no_order():
     wants = [0.1 + 0.2 - 0.3, 0.3, 0.1 + 0.2, 0.3]
     given = [bar(day, 10 + day, 10 + day, want) for day, want in enumerate(wants)]
@@ -161,8 +193,13 @@ def test_daily_bars_of_two_zones_are_not_filled_at_the_close():
     tokyo, york = days("Asia/Tokyo", A=[10, 10]), days("America/New_York", B=[20, 20])
     both = pd.concat([each.assign(time=each.time.dt.tz_convert("UTC")) for each in (tokyo, york)])
     given = read_bars(both.sort_values("time"), width="1d")
-    with pytest.raises(InputError, match=r"'B'.*another's future"):
-        collect(given.pipe(portfolio(0.5, fill="close")))
+    follows = backtest(across.value(close, "B") > 0, fill="close")
+    for query in (portfolio(0.5, fill="close"), follows):
+        with pytest.raises(InputError, match=r"'B'.*another's future"):
+            collect(given.pipe(query))
+        with pytest.raises(ParameterError, match=r"Tokyo.*another's future"):
+            merge(read_bars(tokyo), read_bars(york)).pipe(query)
+    assert len(collect(given.pipe(backtest(close > 0, fill="close")))) == 4
     assert [row.units for row in collect(given.pipe(portfolio(0.5, cash=40)))] == [0, 0, 2, 1]
 
 
@@ -177,6 +214,8 @@ def test_daily_bars_of_two_zones_are_not_filled_at_the_close():
         (lambda: backtest(1, stop=pd.Series([1.0])), 'stop="signal"'),
         (lambda: backtest(1, stop=close < sma(20)), "is a condition"),
         (lambda: backtest(1, stop=close - 2 * atr(14)), "is a price"),
+        (lambda: backtest(1, stop=low), "low is a price"),
+        (lambda: backtest(1, take="high"), "high is a price"),
         (lambda: backtest(1, trail=lowest(10).of(low)), "is a price"),
         (lambda: backtest(1, flat_at_close="yes"), "True or False"),
         (lambda: hours("02 09:00").pipe(backtest(1, stop="dist")), "field for backtest"),
