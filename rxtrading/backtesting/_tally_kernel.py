@@ -9,7 +9,7 @@ from rxtrading.backtesting.fills import FILL, RETURNED, RUIN
 from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING, TOTALS, TRADE
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: 013755efa743
+# Renews the cache when the imports change: 7ad5dee3157e
 
 
 @subroutine
@@ -105,31 +105,20 @@ def _end_day(total: Any, equity: float) -> None:
         total.daily_drawdown = max(total.daily_drawdown, 1 - equity / total.daily_peak)
         if total.quote > 0:
             _pair_with_benchmark(total, equity)
-    total.yesterday, total.quote = equity, 0.0
+    total.yesterday, total.quote, total.is_mid_day = equity, 0.0, False
 
 
-def _tally(
-    slots: Any,
-    closes: Any,
-    units: Any,
-    costs: Any,
-    pnls: Any,
-    marks: Any,
-    quotes: Any,
-    fills: Any,
-    totals: Any,
-    trades: Any,
-    closed: Any,
-) -> None:
-    """Add rows to `totals[0]`, and copy each trade that closes to `closed` while it has room.
+@subroutine
+def _add_rows(rows: Any, total: Any, trades: Any, closed: Any) -> None:
+    """Add rows to `total`, and copy each trade that closes to `closed` while it has room.
 
     `quotes` is empty, or has the benchmark's price at those rows that tell it.
     """
-    total, at = totals[0], 0
+    slots, closes, units, costs, pnls, marks, quotes, fills = rows
     pnl, absolute_pnl, paid = total.pnl, total.absolute_pnl, total.costs
     gross, passing, held = total.gross, total.passing, total.held
     peak, trough, peak_gross, first = total.peak, total.peak, total.peak_gross, total.rows
-    next_fill = fills[0].row if len(fills) else -1
+    at, next_fill = 0, fills[0].row if len(fills) else -1
     for row in range(len(slots)):
         trade, after, gain, number = trades[slots[row]], units[row], pnls[row], first + row
         pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
@@ -173,14 +162,28 @@ def _tally(
     total.peak, total.peak_gross = peak, peak_gross
     total.bars += len(slots)
     total.rows += len(slots)
+    if len(slots):
+        total.is_mid_day = marks[-1] != DAY_ENDS
+
+
+def _tally(rows: Any, totals: Any, trades: Any, closed: Any) -> None:
+    """Add the same rows to each period."""
+    for period in range(len(totals)):
+        _add_rows(rows, totals[period], trades[period], closed)
+
+
+def _cut_day(totals: Any) -> None:
+    """End the last period's day here, if its bars go on."""
+    total = totals[-1]
+    if total.is_mid_day:
+        if not total.quote:  # the benchmark's next return began before the cut
+            total.paired_price = 0.0
+        _end_day(total, total.capital + total.pnl)
 
 
 # With its types stated, columns that are read-only and those that are not share one compilation.
 _COLUMNS = types.uint32, *[types.float64] * 4, types.int8, types.float64, from_dtype(FILL)
-tally = kernel(
-    _tally,
-    types.void(
-        *(types.Array(kind, 1, "C", readonly=True) for kind in _COLUMNS),
-        *(from_dtype(record)[::1] for record in (TOTALS, TRADE, TRADE)),
-    ),
-)
+_ROWS = types.Tuple([types.Array(kind, 1, "C", readonly=True) for kind in _COLUMNS])
+_TOTALS, _TRADE = from_dtype(TOTALS), from_dtype(TRADE)
+tally = kernel(_tally, types.void(_ROWS, _TOTALS[::1], _TRADE[:, ::1], _TRADE[::1]))
+cut_day = kernel(_cut_day, types.void(_TOTALS[::1]))

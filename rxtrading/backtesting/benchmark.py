@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.backtesting.position import Floats
+from rxtrading.backtesting.totals import DAY_ENDS
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError, ParameterError
@@ -38,7 +40,7 @@ class SymbolBenchmark:
         """Return the price just before the first of these days, or NaN."""
         return np.nan
 
-    def prices(self, bars: Columns, days: Days) -> Floats:
+    def prices(self, bars: Columns, days: Days, marks: NDArray[np.int8]) -> Floats:
         """Return the price at each bar that tells it, and NaN at the others."""
         is_own = bars.codes == bars.symbols.codes.get(self.name, -1)
         prices = np.where(is_own, floats_of(bars, "close"), np.nan)
@@ -81,8 +83,9 @@ class SeriesBenchmark:
         longest = max(_LONGEST_CLOSURE, length_in_days(days.starts[0], days.ends[0]) + 3)
         return float(self._prices[count - 1]) if first - dates[count - 1] <= longest else np.nan
 
-    def prices(self, bars: Columns, days: Days) -> Floats:
-        return self._prices_of(days)
+    def prices(self, bars: Columns, days: Days, marks: NDArray[np.int8]) -> Floats:
+        """A date's price is not known until its end."""
+        return np.where(marks == DAY_ENDS, self._prices_of(days), np.nan)
 
     def _prices_of(self, days: Days) -> Floats:
         dates = self._dates_in(days.timezone)

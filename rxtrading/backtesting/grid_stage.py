@@ -30,10 +30,12 @@ from rxtrading.charts.chart import bars_of
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StepError, require_extra
 from rxtrading.core.joining import joined
+from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.schema import BARS
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.system.progress import ProgressBar
+from rxtrading.core.trading_days import Days
 from rxtrading.engine.expression import looks_across
 from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import run_to_end
@@ -125,8 +127,14 @@ class GridStage(StrategyStage):
         return spool
 
     @cached_property
-    def days_per_year(self) -> float:
-        return self.options.days_per_year_for(self.spool.outline(), self.given.width)
+    def outline(self) -> Days:
+        """A bar for each date, once all are read."""
+        return self.spool.outline()
+
+    def days_per_year(self, last_date: int = MAX_TIME) -> float:
+        """Return the length of a year, as the bars up to that date show it."""
+        known = self.outline.take(slice(self.outline.dates.searchsorted(last_date, "right")))
+        return self.options.days_per_year_for(known, self.given.width)
 
     @cached_property
     def _idle(self) -> Simulator:
@@ -167,10 +175,10 @@ class GridStage(StrategyStage):
 
     def new_tallies(self) -> list[Tally]:
         """Return a tally for each combination, as it is before the first bar."""
-        names, price = [self.symbols.names[code] for code in self.spool.codes], None
+        names, price = [self.symbols.names[code] for code in self.spool.firsts], None
         if benchmark := self.options.benchmark:
-            benchmark.check(names, days := self.spool.outline())
-            price = benchmark.price_before(days)
+            benchmark.check(names, self.outline)
+            price = benchmark.price_before(self.outline)
         return [Tally(self.options.capital_for(it, len(names)), price) for it in self.strategies]
 
     def parts(self, period_of: PeriodOf) -> Iterator[Part]:
@@ -182,7 +190,7 @@ class GridStage(StrategyStage):
         if (benchmark := self.options.benchmark) is None:
             return None
         bars = part.bars if part.order is None else part.bars.take(part.order)
-        return benchmark.prices(bars, self.spool.days_of(bars))
+        return benchmark.prices(bars, self.spool.days_of(bars), part.marks)
 
     def trade_part(self, part: Part) -> Iterator[TradedBars]:
         """Yield each combination's rows, in the order of their ends."""

@@ -88,10 +88,9 @@ class Ledger:
     def _quotes(self, rows: TradedBars, marks: NDArray[np.int8]) -> Floats:
         """Return the benchmark's price at each row that tells it."""
         assert self.benchmark is not None
-        quotes = self.benchmark.prices(rows, self._sorted.days_of(rows))
-        # An added row repeats an old close, and a date's price is that of its end.
-        is_symbol = isinstance(self.benchmark, SymbolBenchmark)
-        quotes[_added(rows) if is_symbol else marks != DAY_ENDS] = np.nan
+        quotes = self.benchmark.prices(rows, self._sorted.days_of(rows), marks)
+        if isinstance(self.benchmark, SymbolBenchmark):
+            quotes[_added(rows)] = np.nan  # such a row repeats an old close
         return quotes
 
     @property

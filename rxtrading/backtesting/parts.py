@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from rxtrading.backtesting.spool import BarSpool
 from rxtrading.backtesting.stats_options import period_marks
-from rxtrading.backtesting.totals import DAY_ENDS
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import joined
-from rxtrading.core.limits import MAX_TIME, MIN_TIME
+from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.timetable import Times
 from rxtrading.core.trading_days import Days
 
@@ -31,14 +30,6 @@ class Part(NamedTuple):
     """Its `dates` are those on which the bars count."""
     marks: NDArray[np.int8]
     period: int
-    next_period: int
-    """That of the next part, or `MAX_TIME` after the last."""
-
-    def marks_until(self, period: int) -> NDArray[np.int8]:
-        """Return the marks for totals that end before `period`, even if in the middle of a day."""
-        if self.next_period < period:
-            return self.marks
-        return np.append(self.marks[:-1], np.int8(DAY_ENDS))
 
 
 def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
@@ -58,20 +49,16 @@ def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
         periods = np.maximum(np.maximum.accumulate(period_of(days), dtype=np.int64), period)
         days = days._replace(dates=np.maximum(np.maximum.accumulate(days.dates), date))
         # Across a split the ends may go back, so the marks go by a count of them.
-        moments = np.cumsum(np.append(False, days.ends[1:] != days.ends[:-1]))
+        moments = np.cumsum(np.append(False, (days.ends[1:] != days.ends[:-1]) | ~is_same_window))
         marks = period_marks(days._replace(ends=moments))
 
         end = int(keys.searchsorted(keys[-1])) if step else len(keys)
         changes = np.flatnonzero(periods[1:] != periods[:-1]) + 1
         firsts = keys.searchsorted(np.append(keys[::size], keys[changes]))
         bounds = [*np.unique(firsts[firsts < end]).tolist(), end]
-        of_parts = periods[keys.searchsorted(keys[bounds[: None if step else -1]], "right") - 1]
-        numbers = [*of_parts.tolist(), MAX_TIME]
-        for at, (first, last) in enumerate(pairwise(bounds)):
+        for first, last in pairwise(bounds):
             rows = slice(first, last)
             own_order = None if order is None else order[rows] - first
-            yield Part(
-                bars.take(rows), own_order, days.take(rows), marks[rows], *numbers[at : at + 2]
-            )
-            date, period = int(days.dates[last - 1]), numbers[at]
+            date, period = int(days.dates[last - 1]), int(periods[last - 1])
+            yield Part(bars.take(rows), own_order, days.take(rows), marks[rows], period)
         held = [(bars.take(slice(end, None)), keys[end:])]

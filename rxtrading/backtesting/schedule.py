@@ -48,14 +48,22 @@ class Schedule:
         self.test_starts = [*starts, MAX_TIME]
         """It ends with a time after all bars."""
         self._cuts = np.unique([*self.train_starts, *starts])
+        self._listings = np.sort(self._times(*np.array([*spool.firsts.values()]).T))
 
     def __len__(self) -> int:
         return len(self.train_starts)
 
     def period_of(self, days: Days) -> Times:
         """Return, for each bar, the latest time by then at which any period began."""
-        times = days.dates * DAY if self._by_dates else days.starts
+        times = self._times(days.dates, days.starts)
         return self._cuts[self._cuts.searchsorted(times, "right") - 1]
+
+    def symbols_before(self, time: int) -> int:
+        """Return how many symbols have had a bar by then."""
+        return int(self._listings.searchsorted(time))
+
+    def _times(self, dates: Times, starts: Times) -> Times:
+        return dates * DAY if self._by_dates else starts
 
 
 def _later(time: int, *steps: tuple[Width, int]) -> int:

@@ -49,8 +49,8 @@ class BarSpool:
         self._sort: ExternalSort | None = None
         self._numbers: dict[str, Callable[[Columns, str], NDArray[Any]]] = {}
         self.count, self.first_start, self.last_start = 0, MAX_TIME, MIN_TIME
-        self.codes: set[int] = set()
-        """The codes of the symbols that have bars."""
+        self.firsts: dict[int, tuple[int, int]] = {}
+        """The date and the start of each symbol's first bar, by its code."""
         self._dates: set[int] = set()
         self._lengths: Counter[int] = Counter()  # of the bars, in days
 
@@ -104,7 +104,9 @@ class BarSpool:
         self.count, self._zone, self._is_daily = self.count + len(bars), days.timezone, days.daily
         self.first_start = min(self.first_start, int(days.starts.min()))
         self.last_start = max(self.last_start, int(days.starts.max()))
-        self.codes.update(_counted(bars.codes))
+        if _counted(bars.codes).keys() - self.firsts.keys():
+            for code, row in zip(*np.unique(bars.codes, return_index=True), strict=True):
+                self.firsts.setdefault(int(code), (days.dates[row], days.starts[row]))
         self._dates.update(_counted(days.dates))
         self._lengths.update(_counted(length_in_days(days.starts, days.ends)))
 

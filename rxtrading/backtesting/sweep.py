@@ -72,13 +72,13 @@ def _table(prefixes: list[str], stage: GridStage) -> Any:
     for part in stage.parts(lambda days: days.starts >= split):
         if part.period == len(samples):
             samples.append([tally.new_period() for tally in samples[0]])
-        marks, quotes = part.marks_until(part.period + 1), stage.quotes(part)
+        quotes = stage.quotes(part)
         for traded, tally in zip(stage.trade_part(part), samples[-1], strict=True):
-            tally.add(traded, marks, quotes)
+            tally.add(traded, part.marks, quotes)
     samples += samples[: len(prefixes) - len(samples)]  # where there were no bars
-    pandas, options = require_extra("pandas"), stage.options
+    pandas, options, year = require_extra("pandas"), stage.options, stage.days_per_year()
     frames = [
-        stats_frame([tally.stats(stage.days_per_year) for tally in tallies], options, prefix)
+        stats_frame([tally.stats(year) for tally in tallies], options, prefix)
         for tallies, prefix in zip(samples, prefixes, strict=True)
     ]
     parameters = pandas.DataFrame([each.parameters for each in stage.combinations])
@@ -88,7 +88,7 @@ def _table(prefixes: list[str], stage: GridStage) -> Any:
 def _checked_split(stage: GridStage, split: int) -> int:
     spool = stage.spool
     if spool.count and not spool.first_start < split <= spool.last_start:
-        times, zone = (spool.first_start, spool.last_start, split), spool.outline().timezone
+        times, zone = (spool.first_start, spool.last_start, split), stage.outline.timezone
         first, last, wrong = (format_time(time, zone) for time in times)
         raise ParameterError(
             f"the bars start from {first} to {last}, so a split at {wrong} leaves none on one "

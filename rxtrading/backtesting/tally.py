@@ -31,7 +31,10 @@ _NO_QUOTES = np.empty(0)
 
 
 class Tally:
-    """Running totals over a strategy's rows, which arrive in time order and are not kept."""
+    """Running totals over a strategy's rows, which arrive in time order and are not kept.
+
+    Beside those of the whole run, it can keep those of later periods, which may overlap.
+    """
 
     def __init__(
         self, capital: float, benchmark_price: float | None = None, *, lists_trades: bool = False
@@ -41,31 +44,57 @@ class Tally:
 
         self._kernel, self._lists_trades = _tally_kernel, lists_trades
         self._has_benchmark = benchmark_price is not None
-        self._trades = self._closed = np.zeros(0, TRADE)
-        self._totals = np.zeros(1, TOTALS)
-        self._begin(capital)
-        self._totals["paired_price"], self._totals["paired_equity"] = benchmark_price or 0, capital
-
-    def _begin(self, capital: float) -> None:
-        for name in "capital", "peak", "daily_peak", "yesterday":
-            self._totals[name] = capital
+        self._totals, self._trades = np.zeros(1, TOTALS), np.zeros((1, 0), TRADE)
+        self._closed = np.zeros(0, TRADE)
+        self._totals["paired_price"] = benchmark_price or 0
+        self._restart(capital)
 
     @property
     def equity(self) -> float:
         return float(self._totals["capital"][0] + self._totals["pnl"][0])
 
-    def new_period(self) -> "Tally":
-        """Return a tally with fresh totals, to which the equity and the open trades carry over."""
-        later, total = copy.copy(self), self._totals
-        later._totals, later._closed = np.zeros(1, TOTALS), self._closed[:0].copy()
-        later._begin(self.equity)
-        for name in "rows", "gross", "quote", "paired_price", "paired_equity":
-            later._totals[name] = total[name]
-        later._totals["ruined"] = (total["rows"] > 0) & (self.equity <= ROUNDING * total["peak"])
-        later._totals["paired_day"] = total["paired_day"] - total["days"]
-        later._trades = self._trades.copy()
-        later._trades["number"] = -1
+    def new_period(self, capital: float | None = None) -> "Tally":
+        """Return a tally with fresh totals, to which the pnl and the open trades carry over.
+
+        Its equity is as if the run had begun with `capital`, if that is given.
+        """
+        later = self._of([0])
+        later._restart(capital)
         return later
+
+    def begin_period(self, capital: float) -> None:
+        """Keep the totals of a `new_period` here too, which is quicker if there are many."""
+        self._keep([*range(len(self._totals)), 0])
+        self._restart(capital)
+
+    def end_period(self) -> "Tally":
+        """Remove and return the period that began first."""
+        ended = self._of([1])
+        self._keep([0, *range(2, len(self._totals))])
+        return ended
+
+    def _of(self, periods: list[int]) -> "Tally":
+        other = copy.copy(self)
+        other._keep(periods)
+        return other
+
+    def _keep(self, periods: list[int]) -> None:
+        chosen = np.array(periods)
+        self._totals, self._trades = self._totals.take(chosen), self._trades.take(chosen, 0)
+
+    def _restart(self, capital: float | None) -> None:
+        """Clear the last period's totals, but for what carries over."""
+        self._kernel.cut_day(self._totals)
+        old, new = _named(self._totals[-1]), np.zeros(1, TOTALS)[0]
+        capital = old["capital"] if capital is None else capital
+        for name in "capital", "peak", "daily_peak", "yesterday":
+            new[name] = capital + old["pnl"]
+        for name in "rows", "gross", "paired_price":
+            new[name] = old[name]
+        new["paired_equity"] = old["paired_equity"] + (capital - old["capital"])
+        new["paired_day"] = old["paired_day"] - old["days"]
+        new["ruined"] = old["rows"] > 0 and new["capital"] <= ROUNDING * old["peak"]
+        self._totals[-1], self._trades["number"][-1] = new, -1
 
     def add(self, rows: TradedBars, marks: NDArray[np.int8], quotes: Floats | None = None) -> None:
         """Add rows, with the period marks and the benchmark's prices of the bars that gave them."""
@@ -73,9 +102,9 @@ class Tally:
             is_last = np.diff(rows.origins, append=-1) != 0
             marks = marks[rows.origins] * is_last
             quotes = None if quotes is None else quotes[rows.origins]
-        if len(rows.symbols) > (known := len(self._trades)):
+        if len(rows.symbols) > (known := self._trades.shape[1]):
             self._trades = _grown(self._trades, len(rows.symbols))
-            self._trades["number"][known:] = self._trades["first"][known:] = -1
+            self._trades["number"][:, known:] = self._trades["first"][:, known:] = -1
         if self._lists_trades:
             # A trade may also end where a later operator has dropped the row of its exit.
             most = self._totals["trades"][0] + len(rows.fills) + len(rows)
@@ -83,7 +112,7 @@ class Tally:
         columns = (floats_of(rows, name) for name in ("close", "units", "cost", "pnl"))
         given = *columns, marks, _NO_QUOTES if quotes is None else quotes, rows.fills
         slots = np.ascontiguousarray(rows.codes).view(np.uint32)
-        self._kernel.tally(slots, *given, self._totals, self._trades, self._closed)
+        self._kernel.tally((slots, *given), self._totals, self._trades, self._closed)
 
     def closed_trades(self) -> NDArray[Any]:
         """Return them as `TRADE`, in the order of their ends, if this tally lists them."""
@@ -96,7 +125,9 @@ class Tally:
         return trades
 
     def stats(self, days_per_year: float) -> Stats:
-        total = dict(zip(TOTALS.names or (), self._totals[0].item(), strict=True))
+        """Return the statistics so far. A day that has only begun counts as one."""
+        self._kernel.cut_day(totals := self._totals.take([0]))
+        total = _named(totals[0])
         if abs(total["pnl"]) <= ROUNDING * total["absolute_pnl"]:
             total["pnl"] = 0.0
         total |= {
@@ -113,11 +144,17 @@ class Tally:
         return {name: total.get(name) for name in STATS + BENCHMARK_STATS * self._has_benchmark}
 
 
+def _named(total: np.void) -> Stats:
+    return dict(zip(TOTALS.names or (), total.item(), strict=True))
+
+
 def _grown(records: NDArray[Any], length: int) -> NDArray[Any]:
-    if length <= len(records):
+    """Return the records with room for that many along their last axis."""
+    *others, known = records.shape
+    if length <= known:
         return records
-    grown = np.zeros(max(length, 2 * len(records)), records.dtype)
-    grown[: len(records)] = records
+    grown = np.zeros((*others, max(length, 2 * known)), records.dtype)
+    grown[..., :known] = records
     return grown
 
 

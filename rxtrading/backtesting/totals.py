@@ -20,7 +20,7 @@ TOTALS = np.dtype(
         # The days' returns.
         *((name, "f8") for name in ("yesterday", "equities", "mean", "squares", "downside")),
         *((name, "f8") for name in ("daily_peak", "daily_drawdown")),
-        *((name, "i8") for name in ("days", "lacks_returns")),
+        *((name, "i8") for name in ("days", "lacks_returns", "is_mid_day")),
         # Returns paired with the benchmark's. `quote` is its latest price of today, or else 0.
         *((name, "f8") for name in ("quote", "paired_price", "paired_equity")),
         *((name, "f8") for name in ("own_mean", "other_mean", "other_squares", "products")),

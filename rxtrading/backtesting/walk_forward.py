@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from rxtrading.backtesting.schedule import Schedule
 from rxtrading.backtesting.stats_options import StatsOptions
 from rxtrading.backtesting.strategy import Fill
 from rxtrading.backtesting.tally import BENCHMARK_STATS, Stats, Tally
-from rxtrading.backtesting.totals import DAY_ENDS
+from rxtrading.backtesting.totals import DAY_ENDS, ROUNDING
 from rxtrading.core.errors import ParameterError, require_extra, unknown
 from rxtrading.core.joining import floats_of
 from rxtrading.core.streams.scope import log
@@ -92,31 +92,21 @@ def _check_by(by: str, names: tuple[str, ...]) -> None:
         raise ParameterError(f"{by} is measured against a benchmark: give benchmark=")
 
 
-class _Training(NamedTuple):
-    """A train period that has begun, with a tally for each combination."""
-
-    number: int
-    start: int
-    tallies: list[Tally]
-
-
 @dataclass
 class _Test:
     """A test period, and the combination that is traded in it, if any."""
 
     times: dict[str, int]
-    until: int
-    """The schedule's time at which the next one begins."""
     chosen: int | None = None
     trained: Stats = field(default_factory=dict)
     tally: Tally | None = None
     capital: float = 1.0
     join_cost: float = 0.0
-    dates: list[int] = field(default_factory=list)
-    equities: list[float] = field(default_factory=list)
+    equities: dict[int, float] = field(default_factory=dict)
+    """The latest of each date."""
 
     def add(self, part: Part, traded: TradedBars | None, quotes: Floats | None) -> None:
-        marks = part.marks_until(self.until)
+        marks = part.marks
         equities = np.full(len(marks), self.tally.equity if self.tally else self.capital)
         if self.tally is not None and traded is not None:
             pnl = floats_of(traded, "pnl")
@@ -124,64 +114,70 @@ class _Test:
                 pnl if traded.origins is None else np.bincount(traded.origins, pnl)
             ).cumsum()
             self.tally.add(traded, marks, quotes)
-        self.dates += part.days.dates[marks == DAY_ENDS].tolist()
-        self.equities += equities[marks == DAY_ENDS].tolist()
+        lasts = np.append(np.flatnonzero(marks == DAY_ENDS), -1)
+        self.equities.update(zip(part.days.dates[lasts].tolist(), equities[lasts], strict=True))
         self.times["test_end"] = int(
             (part.days.starts if part.days.daily else part.days.ends).max()
         )
 
     def growths(self) -> Floats:
         """Return each day's equity over that of the day before, unless that was none."""
-        after: Floats = np.array(self.equities)
+        after: Floats = np.array([*self.equities.values()])
         before: Floats = np.append(self.capital, after[:-1])
         after[0] -= self.join_cost
-        before[before <= 0] = np.nan
+        before[before <= ROUNDING * np.maximum.accumulate(before)] = np.nan
         return after / before
 
 
 def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
-    schedule, whole = Schedule(train, test, stage.spool), stage.new_tallies()
-    trainings: deque[_Training] = deque()
+    schedule, tallies = Schedule(train, test, stage.spool), stage.new_tallies()
+
+    def capital(place: int, end: int) -> float:
+        """A symbol that is listed after a period's end adds nothing to its capital."""
+        return stage.options.capital_for(stage.strategies[place], schedule.symbols_before(end))
+
+    trainings: deque[tuple[int, bool]] = deque()  # when each began, and whether it has bars
     tests: list[_Test] = []
-    begun = 0
+    begun = ended = date = 0
     for part in stage.parts(schedule.period_of):
         start = int(part.days.starts.min())
         while begun < len(schedule) and schedule.train_starts[begun] <= part.period:
-            is_empty = schedule.test_starts[begun] <= part.period
-            tallies = [] if is_empty else [tally.new_period() for tally in whole]
-            trainings.append(_Training(begun, start, tallies))
+            has_bars = part.period < (end := schedule.test_starts[begun])
+            for place, tally in enumerate(tallies if has_bars else ()):
+                tally.begin_period(capital(place, end))
+            trainings.append((start, has_bars))
             begun += 1
-        while trainings and schedule.test_starts[trainings[0].number] <= part.period:
-            ended = trainings.popleft()
-            if part.period < (until := schedule.test_starts[ended.number + 1]):  # it has bars
-                now = _Test({"train_start": ended.start, "test_start": start}, until)
-                _choose(now, ended.tallies, by, stage.days_per_year)
-                if tests and tests[-1].chosen != now.chosen:
-                    _join(tests[-1], now, stage)
-                tests.append(now)
+        while schedule.test_starts[ended] <= part.period:
+            (since, has_bars), ended = trainings.popleft(), ended + 1
+            trained = [tally.end_period() for tally in tallies if has_bars]
+            if part.period >= (end := schedule.test_starts[ended]):  # the test has no bars
+                continue
+            year = stage.days_per_year(date)
+            stats = [tally.stats(year) for tally in trained]
+            now = _Test({"train_start": since, "test_start": start}, best := _best(stats, by))
+            if best is not None:
+                now.trained, now.tally = stats[best], tallies[best].new_period(capital(best, end))
+                now.capital = now.tally.equity
+            if tests and tests[-1].chosen != best:
+                _join(tests[-1], now, stage)
+            tests.append(now)
 
         quotes, current = stage.quotes(part), tests[-1] if tests else None
-        marks = [part.marks_until(schedule.test_starts[each.number]) for each in trainings]
         if current and current.chosen is None:
             current.add(part, None, quotes)
         for place, traded in enumerate(stage.trade_part(part)):
-            whole[place].add(traded, part.marks, quotes)
-            for training, own_marks in zip(trainings, marks, strict=True):
-                training.tallies[place].add(traded, own_marks, quotes)
+            tallies[place].add(traded, part.marks, quotes)
             if current and current.chosen == place:
                 current.add(part, traded, quotes)
+        date = int(part.days.dates[-1])
     _check_choices(tests, by)
     return _table(tests, stage)
 
 
-def _choose(test: _Test, tallies: list[Tally], by: str, days_per_year: float) -> None:
-    """Give the test the best of the combinations that have a value, and some equity left."""
-    stats, direction = [tally.stats(days_per_year) for tally in tallies], direction_of(by)
-    fit = (at for at, it in enumerate(stats) if it[by] is not None and tallies[at].equity > 0)
-    test.chosen = best = max(fit, key=lambda at: direction * stats[at][by], default=None)
-    if best is not None:
-        test.trained, test.tally = stats[best], tallies[best].new_period()
-        test.capital = tallies[best].equity
+def _best(stats: list[Stats], by: str) -> int | None:
+    """Return the best of the combinations that have a value and were not ruined."""
+    fit = (at for at, it in enumerate(stats) if it[by] is not None and not it["ruined"])
+    return max(fit, key=lambda at: direction_of(by) * stats[at][by], default=None)
 
 
 def _join(before: _Test, test: _Test, stage: GridStage) -> None:
@@ -207,12 +203,13 @@ def _check_choices(tests: list[_Test], by: str) -> None:
     flat = sum(each.chosen is None for each in tests)
     if flat == len(tests):
         raise ParameterError(
-            f"no combination has a {by} in any train period: give a longer train=, or choose by "
-            'another stat, as in by="pnl"'
+            f"no combination has a {by} in any train period, or all are ruined: give a longer "
+            'train=, or choose by another stat, as in by="pnl"'
         )
     if flat:
         log.warning(
-            "%d of %d test periods are spent flat: before those, no combination had a %s",
+            "%d of %d test periods are spent flat: before those, no combination had a %s, or all "
+            "were ruined",
             *(flat, len(tests), by),
         )
 
@@ -220,7 +217,7 @@ def _check_choices(tests: list[_Test], by: str) -> None:
 def _table(tests: list[_Test], stage: GridStage) -> Any:
     from rxtrading.backtesting.walk_table import WalkForwardTable  # loads pandas
 
-    pandas, zone = require_extra("pandas"), stage.spool.outline().timezone
+    pandas, zone = require_extra("pandas"), stage.outline.timezone
     times = {
         name: pandas.to_datetime([it.times[name] for it in tests], utc=True).tz_convert(zone)
         for name in _TIMES
@@ -228,7 +225,8 @@ def _table(tests: list[_Test], stage: GridStage) -> Any:
     parameters = [
         {} if it.chosen is None else stage.combinations[it.chosen].parameters for it in tests
     ]
-    tested = [it.tally.stats(stage.days_per_year) if it.tally else {} for it in tests]
+    years = (stage.days_per_year(max(it.equities)) for it in tests)
+    tested = [it.tally.stats(n) if it.tally else {} for it, n in zip(tests, years, strict=True)]
     frames = [
         pandas.DataFrame(times),
         pandas.DataFrame(parameters),
@@ -238,7 +236,7 @@ def _table(tests: list[_Test], stage: GridStage) -> Any:
     ]
     table = WalkForwardTable(pandas.concat(frames, axis=1))
     # A day in which one period ends and the next begins has a part in each.
-    dates, firsts = np.unique(np.concatenate([it.dates for it in tests]), return_index=True)
+    dates, firsts = np.unique([date for it in tests for date in it.equities], return_index=True)
     growths = np.multiply.reduceat(np.concatenate([it.growths() for it in tests]), firsts)
     index = pandas.DatetimeIndex(dates.astype("M8[D]").astype("M8[ns]"), name="date")
     table.returns = pandas.Series(growths - 1, index, name="return")

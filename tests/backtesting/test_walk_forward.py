@@ -56,7 +56,9 @@ def test_it_equals_the_plain_loop(monkeypatch, by, best, train, test):
 
     def stats(times, since, until):
         within = lambda row: since <= row["start"] < until  # noqa: E731
-        return plain_stats(runs[times], equity(times, since), 365, None, within)
+        known = len({it.start // DAY for it in given if it.start < until})
+        year = {6: 312, 7: 365}.get(min(known, 7), 252)
+        return plain_stats(runs[times], equity(times, since), year, None, within)
 
     def holdings(times, time):
         return {row["symbol"]: row for row in runs[times] if row["start"] < time}
@@ -136,6 +138,38 @@ def test_later_bars_change_no_earlier_choice():
         changed.loc[changed.date == table.test_start[number], ["high", "close"]] *= 1.5
         cut = walk_forward(changed, momentum, MOMENTUM, "4w", "2w", cost_bps=5)
         pd.testing.assert_frame_equal(cut[known], table[known][: number + 1])
+
+
+def test_a_symbol_that_is_listed_later_changes_no_earlier_row():
+    """It would add to the capital, and its weekends would lengthen the year."""
+    stocks, dates = market().query("date < '2024-03-25'"), pd.date_range("2024-03-25", periods=200)
+    prices = dict.fromkeys(("open", "high", "low", "close"), 100 + np.sin(range(200)))
+    both = pd.concat([stocks, pd.DataFrame({"symbol": "COIN", "date": dates, **prices})])
+    alone, table = (walk_forward(it, momentum, MOMENTUM, "4w", "2w") for it in (stocks, both))
+    pd.testing.assert_frame_equal(table[:4], alone[:4])
+    pd.testing.assert_series_equal(table.returns[:"2024-03-22"], alone.returns)
+    assert (table.in_capital[0], table.in_days_per_year[0]) == (40_000, 252)
+    assert table.out_days_per_year.iloc[-1] == 365
+
+    table = walk_forward(both, lambda side: side, {"side": [0]}, "4w", "2w", "pnl")
+    assert list(table.in_capital[3:6]) == [40_000, 40_000, 50_000]
+    assert list(table.out_capital[3:6]) == [40_000, 50_000, 50_000]
+
+
+def test_a_period_that_ends_within_a_day_does_not_see_the_benchmarks_close():
+    closes = 100 + np.random.default_rng(0).normal(size=240).cumsum()
+    hours = pd.Series(closes, pd.date_range("2026-01-01", periods=240, freq="h"), name="close")
+    held = lambda side: portfolio(side, fill="close")  # noqa: E731
+    given = read_bars(hours.to_frame()), held, {"side": [1]}, "108h", "30d", "alpha"
+    table = walk_forward(*given, benchmark=hours.resample("D").last())
+    # The fifth day is cut at noon. On all whole days, the strategy earns what the benchmark does.
+    assert table[["in_beta", "out_beta"]].values.tolist() == [pytest.approx([1, 1])]
+
+
+def test_a_backtest_that_was_ruined_in_training_is_not_chosen_though_it_recovered():
+    bars, grid = days(10, 25, 5, 5), {"side": [-1, 1]}
+    table = walk_forward(bars, lambda side: side, grid, "3d", by="pnl", fill="close")
+    assert list(table.side) == [1]
 
 
 def test_among_equals_the_first_is_chosen_and_one_with_no_value_never_is():
