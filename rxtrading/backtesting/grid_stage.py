@@ -19,7 +19,7 @@ from rxtrading.backtesting.grid import (
 from rxtrading.backtesting.market import Market
 from rxtrading.backtesting.parts import Part, PeriodOf, parts_of
 from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import in_order
+from rxtrading.backtesting.row_fills import Recording, places_after, with_fills
 from rxtrading.backtesting.simulator import Simulator
 from rxtrading.backtesting.spool import BarSpool
 from rxtrading.backtesting.stats_options import StatsOptions
@@ -157,7 +157,9 @@ class GridStage(StrategyStage):
     def finish(self) -> Iterator[Burst]:
         yield from super().finish()
         self._write()
-        yield [self._judge(self)]
+        result = self._judge(self)
+        max(self.simulators, key=lambda it: it.accounts.book["put_off"]).warn_if_nothing_fits()
+        yield [result]
 
     def _show_reading(self) -> None:
         self._progress.show(self.scope.health.progress, f"Reading: {self._read:,} bars")
@@ -208,6 +210,10 @@ class GridStage(StrategyStage):
 
 def _by_ends(traded: TradedBars, order: Any) -> TradedBars:
     """Put rows in the `order` of their bars. One that was added stays after the one before it."""
+    origins = None
     if traded.origins is not None:
-        order = np.argsort(np.argsort(order)[traded.origins], kind="stable")
-    return in_order(traded, order)
+        origins = places_after(order)[traded.origins]
+        order = np.argsort(origins, kind="stable")
+    result = with_fills(traded.take(order), Recording([traded]).fills(places_after(order)))
+    result.origins = None if origins is None else origins[order]
+    return result

@@ -67,6 +67,8 @@ class Ledger:
             log.warning("the equity fell to zero or less: %s", advice)
 
     def _capital(self, options: StatsOptions) -> float:
+        if merged := self._sorted.merged:
+            return options.capital or sum(options.capital_for(*each) for each in merged)
         funding, rows = self.strategy and self.strategy.funding, self._sorted.parts[0]
         if (funding or not self.strategy) and "equity" in rows.arrays:
             # A portfolio's rows may begin late, as after a checkpoint or a filter.
@@ -101,7 +103,9 @@ class Ledger:
     def _trades(self) -> NDArray[Any]:
         tally = Tally(self.stats["capital"], lists_trades=True)
         tally.add(self._rows, self._marks)
-        return np.concatenate([tally.closed_trades(), tally.open_trades()])
+        still_open = tally.open_trades()
+        by_symbol = np.argsort(self._symbols(still_open["first"]), kind="stable")
+        return np.concatenate([tally.closed_trades(), still_open[by_symbol]])
 
     @cached_property
     def days(self) -> Days:

@@ -22,13 +22,17 @@ from rxtrading.core.symbols import Symbols
 
 Places = NDArray[np.int64]
 
+_MOST_MERGED = 1 << 16  # strategies on one symbol
+
 
 class Recording:
     """What the strategies of a run have emitted. A later operator passes on only the rows."""
 
     def __init__(self, bursts: Sequence[Any] = ()) -> None:
         self.bursts: list[TradedBars] = list(bursts)
-        self.strategies: set[Strategy] = set()
+        self.strategies: dict[Symbols, Strategy] = {}
+        """By their tables of symbols. Each time that a strategy is applied, it has its own."""
+        self._seen: set[int] = set()
 
     def of(self, results: Observable[Any]) -> Stream[Any]:
         """Return the same stream, whose run is recorded here."""
@@ -43,19 +47,20 @@ class Recording:
         def subscribe(
             scope: Scope, observer: Observer, scheduler: abc.SchedulerBase | None
         ) -> abc.DisposableBase:
-            scope.run.on_burst.append(see)
+            scope.run.on_any_burst.append(see)
             return stream.bursts.subscribe(observer, scheduler=scheduler)
 
         return Stream(scoped(subscribe), stream.schema, stream.plan)
 
     def _add(self, burst: Any, schema: Any) -> None:
-        if not (self.bursts and burst is self.bursts[-1]):  # a sink emits what it was given
+        if id(burst) not in self._seen:  # a sink or a merge may emit what it was given
+            self._seen.add(id(burst))
             self.bursts.append(burst)
-            self.strategies.add(schema.strategy)
+            self.strategies.setdefault(burst.symbols, schema.strategy)
 
     def places_in(self, rows: Columns) -> Places:
         """Return where each recorded row is among these, or -1 if it is gone or has changed."""
-        names = "end", "units", "fill_price"
+        names = "end", "units", "fill_price", "pnl"
         parts = [_only(each, names) for each in self.bursts]
         made = joined(parts, rows.symbols)
         if not (len(made) and len(rows)):
@@ -63,8 +68,8 @@ class Recording:
         if len(made) == len(rows) and _agree(made, rows).all():  # even under other names
             return np.arange(len(rows))
         ends = np.concatenate([times_of(made, "end"), times_of(rows, "end")])
-        keys = np.unique(ends, return_inverse=True)[1] * len(rows.symbols)
-        own, given = keys[: len(made)] + made.codes, keys[len(made) :] + rows.codes
+        ends = np.unique(ends, return_inverse=True)[1]
+        own, given = _keys(made, ends[: len(made)]), _keys(rows, ends[len(made) :])
         _, found, at = np.intersect1d(own, given, return_indices=True)
         places = np.full(len(made), -1)
         same = _agree(made.take(found), rows.take(at))
@@ -81,14 +86,14 @@ class Recording:
         fills["row"] = places[fills["row"]]
         return by_row(fills[fills["row"] >= 0])
 
-    def owners(self, places: Places | None, count: int) -> Places:
-        """Return the number of each row's strategy. Each has a table of symbols of its own."""
+    def owners(self, places: Places | None, count: int) -> tuple[Places, list[Symbols]]:
+        """Return for each row which of some tables of symbols its strategy has, and those."""
         tables: dict[Symbols, int] = {}
         numbers = [tables.setdefault(each.symbols, len(tables)) for each in self.bursts]
         owners, made = np.zeros(count + 1, np.int64), slice(count) if places is None else places
         if len(tables) > 1:
             owners[made] = np.repeat(numbers, list(map(len, self.bursts)))
-        return owners[:count]
+        return owners[:count], list(tables)
 
     def levels(self, places: Places | None, count: int) -> Floats | None:
         """Return the levels of `count` rows, if any has some."""
@@ -106,6 +111,16 @@ class Recording:
 
 def _only(rows: Columns, names: Sequence[str]) -> Columns:
     return Columns(rows.record, rows.symbols, rows.codes, {it: rows.arrays[it] for it in names})
+
+
+def _keys(rows: Columns, ends: Places) -> Any:
+    """Number rows by end and symbol. Those of merged strategies may share both, and are ranked."""
+    keys = ends * len(rows.symbols) + rows.codes
+    ranks: Any = 0
+    if not np.diff(ordered := np.sort(keys)).all():
+        results = (floats_of(rows, name) for name in ("pnl", "fill_price", "units"))
+        ranks = places_after(np.lexsort((*results, keys))) - ordered.searchsorted(keys)
+    return keys * _MOST_MERGED + ranks
 
 
 def _agree(made: Columns, rows: Columns) -> Any:
@@ -141,13 +156,3 @@ def with_fills(rows: Columns, fills: NDArray[Any]) -> TradedBars:
     traded = traded_bars(rows, {}, fills[:0], None)
     traded.fills = fills
     return traded
-
-
-def in_order(traded: TradedBars, order: slice | Places) -> TradedBars:
-    """Return the rows in an `end_order`. Their `origins` then count the bars in that order too."""
-    if isinstance(order, slice):
-        return traded
-    result = with_fills(traded.take(order), Recording([traded]).fills(places_after(order)))
-    if traded.origins is not None:
-        result.origins = np.cumsum(np.diff(traded.origins, prepend=-1)[order]) - 1
-    return result

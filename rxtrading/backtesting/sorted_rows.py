@@ -19,6 +19,7 @@ from rxtrading.backtesting.row_fills import (
     with_fills,
 )
 from rxtrading.backtesting.stats_options import end_order, outline_of
+from rxtrading.backtesting.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import joined, times_of
 from rxtrading.core.schema import Schema
@@ -39,6 +40,9 @@ class SortedRows:
     ) -> None:
         self._bursts, self._schema, self._timezone = bursts, schema, timezone
         self.strategy = schema.strategy if isinstance(schema, BacktestSchema) else None
+        self.merged: list[tuple[Strategy, int]] = []
+        """If the rows are of several strategies: each, with the number of its symbols."""
+        self._strategies = recording.strategies
         self._order: Any = slice(None)
         self._places: Places | None = None
         self._is_direct = all(isinstance(burst, TradedBars) for burst in bursts)
@@ -87,9 +91,20 @@ class SortedRows:
         if is_unknown.any():
             implied = implied_fills(rows, is_unknown, self._schema.timezone)
             fills = by_row(np.concatenate([fills, implied]))
-        elif len(self._recording.strategies) == 1:
-            (self.strategy,) = self._recording.strategies
-        return with_fills(_by_account(rows, self._recording.owners(places, len(rows))), fills)
+        owners, tables = self._recording.owners(places, len(rows))
+        rows = _by_account(rows, owners)
+        if len(rows) and not is_unknown.any() and self._strategies.keys() >= set(tables):
+            self._note_strategies(rows, owners, tables)
+        return with_fills(rows, fills)
+
+    def _note_strategies(self, rows: Columns, owners: Places, tables: list[Symbols]) -> None:
+        if len(tables) == 1:
+            self.strategy = self._strategies[tables[0]]
+            return
+        counts = np.bincount(owners[np.unique(rows.codes, return_index=True)[1]])
+        found = [(self._strategies[tables[at]], int(counts[at])) for at in np.flatnonzero(counts)]
+        self.merged = found if len(found) > 1 else []
+        self.strategy = found[0][0] if len({each for each, _ in found}) == 1 else None
 
     def with_all_fields(self) -> Columns:
         return joined(self._bursts, Symbols()).take(self._order)

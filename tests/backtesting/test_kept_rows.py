@@ -11,6 +11,7 @@ from rxtrading import (
     Row,
     backtest,
     checkpoint,
+    merge,
     performance,
     portfolio,
     read_bars,
@@ -63,19 +64,28 @@ def test_filtered_and_merged_symbols_have_the_trades_that_they_have_alone():
     filtered = performance(of("ABC").pipe(operators.filter(lambda row: row.symbol == "B")))
     assert filtered.stats == performance(of("B")).stats
     assert filtered.trades.equals(performance(of("B")).trades)
-    merged = performance(reactivex.merge(of("A"), of("BC")), capital=30_000)
-    assert merged.stats == pytest.approx(performance(of("ABC")).stats)
+    for join in reactivex.merge, merge:
+        merged = performance(join(of("A"), of("BC")))
+        assert merged.stats == pytest.approx(performance(of("ABC")).stats)
 
 
 @pytest.mark.parametrize("later", [[], [operators.map(lambda row: row)]], ids=["direct", "map"])
-def test_two_strategies_on_the_same_symbols_keep_their_own_trades(later):
-    both = [with_want(FRAME).pipe(backtest(each, **LEVELS)) for each in (WANT, close > sma(3))]
-    merged = performance(as_stream(reactivex.merge(*both)).pipe(*later), capital=30_000)
+@pytest.mark.parametrize("join", [reactivex.merge, merge])
+@pytest.mark.parametrize(("trade", "capital"), [(backtest, 60_000), (portfolio, 200_000)])
+def test_two_strategies_on_the_same_symbols_keep_their_own_trades(later, join, trade, capital):
+    both = [with_want(FRAME).pipe(trade(each, **LEVELS)) for each in (WANT, close > sma(3))]
+    merged = performance(as_stream(join(*both)).pipe(*later))
+    assert merged.stats["capital"] == capital
     alone = [performance(each) for each in both]
     tables = merged.trades, pd.concat([each.trades for each in alone])
     pd.testing.assert_frame_equal(*(it.sort_values([*it], ignore_index=True) for it in tables))
     held = sum(each.exposure.gross * each.equity.equity for each in alone)
     assert list(merged.exposure.gross * merged.equity.equity) == pytest.approx(list(held))
+
+
+def test_open_trades_are_listed_by_symbol():
+    given = [bar(day, 10, 10, 1, symbol=name) for day in range(2) for name in "CAB"]
+    assert list(performance(source(given).pipe(backtest(1))).trades.symbol) == ["A", "B", "C"]
 
 
 def test_a_renamed_symbol_keeps_its_fills():

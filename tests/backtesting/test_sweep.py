@@ -137,6 +137,11 @@ def test_a_frame_gives_its_further_columns_and_any_order_of_symbols():
         sweep("bars.csv", lambda x: x, {"x": [1]})
 
 
+def test_a_portfolio_that_can_hardly_trade_is_told_of(caplog):
+    sweep(market(), lambda size: portfolio(1, size=size), {"size": [0.2, 10_000]})
+    assert caplog.text.count("size is a share of the equity") == 1
+
+
 def test_none_skips_a_combination():
     grid = {"fast": [2, 5], "slow": [3, 9]}
     table = sweep(market(), lambda fast, slow: crossover(fast, slow) if fast < slow else None, grid)

@@ -103,6 +103,8 @@ class Run:
     """Whether to compile steps at once, and not only when they prove busy."""
     on_burst: list[Callable[[Burst, Schema | None], None]] = field(default_factory=list)
     """Hooks that see every burst that a source or operator of ours emits."""
+    on_any_burst: list[Callable[[Burst, Schema | None], None]] = field(default_factory=list)
+    """Such hooks that also see into the sources of a `merge`."""
     on_inner_scope: list[Callable[["Scope"], None]] = field(default_factory=list)
     """Hooks that see every inner scope, once it is open."""
     has_said_slow: bool = False
@@ -230,7 +232,7 @@ class Scope:
                 hook(self)
 
     def show(self, burst: Burst, schema: Schema | None = None) -> None:
-        for hook in self.run.on_burst:
+        for hook in self.run.on_burst + self.run.on_any_burst:
             hook(burst, schema)
 
     def close(self) -> None:
