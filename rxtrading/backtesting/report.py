@@ -1,6 +1,7 @@
 """The HTML report of a strategy: its statistics, equity, exposure, symbols, candles and trades."""
 
 import calendar
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ _PERCENTAGES = (
     *("total_return", "max_drawdown", "win_rate", "exposure"),
     *("cagr", "volatility", "alpha"),
 )
-_FORMATS = dict.fromkeys(_PERCENTAGES, ".2%") | {"days_per_year": "g"}
+_FORMATS = dict.fromkeys(_PERCENTAGES, ",.2%") | {"days_per_year": "g"}
 # An exit is noted by its reason, so that is how the list of trades names it too.
 _NOTES = [
     *(Note(reason, True) for reason in REASONS),
@@ -35,6 +36,7 @@ _NOTES = [
 ]
 _ENTRY, _RESIZE, _UNEXPLAINED = range(len(REASONS), len(_NOTES))
 _STOP_COLOUR, _TAKE_COLOUR = "#7f1d1d", "#65a30d"
+_DIGEST = re.compile(r"\.\.\.[0-9a-f]{16}\)")  # it ends a formula that was cut short
 
 
 def report_page(ledger: Ledger) -> str:
@@ -46,6 +48,7 @@ def report_page(ledger: Ledger) -> str:
     changes = [abs(change) for year in months.values() for change in year[:-1] if change]
     benchmark = printable(ledger.benchmark.name) if ledger.benchmark else None
     shared = ledger.benchmark_stats() if ledger.benchmark else {}
+    trades = ledger.trades()
     own = {name: stats[name] for name in stats if name not in (*shared, "ruined")}
     return pages.render(
         Path(__file__).with_name("page") / "report.html",
@@ -57,6 +60,7 @@ def report_page(ledger: Ledger) -> str:
         benchmark=benchmark,
         compared=[_formatted({name: stats[name] for name in shared}), _formatted(shared)],
         months=months,
+        first_shown=printable(min(trades["symbol"].tolist(), default="")),
         month_names=calendar.month_abbr[1:],
         widest=max(changes, default=1),
         results={
@@ -65,7 +69,7 @@ def report_page(ledger: Ledger) -> str:
             "reasons": REASONS,
             "curves": _packed_curves(ledger, equity, rows, symbols),
             "symbols": _packed_symbols(ledger.pnl_by_symbol()),
-            "trades": _packed_trades(ledger.trades(), list(symbols), ledger.days.timezone),
+            "trades": _packed_trades(trades, list(symbols), ledger.days.timezone),
         },
         **page_values(_layout(ledger, rows, bars)),
     )
@@ -96,10 +100,11 @@ def _moment(time: int, days: Days) -> str:
 
 def _options(strategy: Strategy) -> dict[str, str]:
     """Return the position and each option that is on, as text."""
-    return {"position": printable(str(strategy.position))} | {
-        name: f"{value:,.12g}" if isinstance(value, float) else printable(describe(value))
+    texts = {"position": str(strategy.position)} | {
+        name: f"{value:,.12g}" if isinstance(value, float) else describe(value)
         for name, value in strategy.options.items()
     }
+    return {name: printable(_DIGEST.sub("…", text)) for name, text in texts.items()}
 
 
 def _notices(ledger: Ledger) -> dict[str, str]:

@@ -175,6 +175,15 @@ def test_a_portfolio_has_its_exposure_its_symbols_parts_and_its_benchmark(show):
     assert not page.locator(".notice").count()
 
 
+def test_a_report_opens_on_a_symbol_that_traded_and_its_heading_is_legible(show):
+    long = sum((close.lag(0) * 0 * n for n in range(40)), close < 5_000)
+    given = market_of(A=[9_000] * 3, B=[10, 10, 1_010])
+    page = show(performance(given.pipe(portfolio(long))).report)
+    assert page.input_value("#symbol") == "B" and "close 1,010" in legends(page)
+    assert stats_on(page)["total return"] == "10,000.00%"
+    assert "…" in (position := page.text_content("#options code")) and "..." not in position
+
+
 def test_a_benchmark_that_covers_part_of_the_run_says_so(show):
     prices = pd.Series([5.0, 6], pd.to_datetime(["2024-03-05", "2024-03-06"]))
     rows = market_of(A=[10, 11, 12, 13]).pipe(portfolio(1))

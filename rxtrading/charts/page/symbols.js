@@ -26,5 +26,5 @@ async function showSymbol(place, span) {
 
 if (chooser) {
   chooser.onchange = () => showSymbol(chooser.selectedIndex);
-  showSymbol(0);
+  chooser.onchange();
 }
