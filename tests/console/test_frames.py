@@ -196,6 +196,12 @@ def test_health_has_the_rate_on_the_injected_clock_latency_drops_and_progress():
     assert header.endswith(" 25%")
 
 
+def test_the_progress_of_a_paced_replay_counts_only_what_has_been_played():
+    watched = Watched(ticks({"ACME": [10, 11, 12]}).pipe(paced(1e12)))
+    watched.scope.health.counts["events"], watched.scope.health.progress = 6, 0.5
+    assert watched.frame().splitlines()[0].endswith(" 25%")
+
+
 def test_a_message_is_shown_for_a_few_seconds():
     watched = Watched(ticks({"ACME": [1]}))
     assert "» careful" in watched.frame(message="careful")
