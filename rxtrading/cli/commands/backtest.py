@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from typing import Any
 
 import reactivex
@@ -30,7 +31,7 @@ from rxtrading.cli.options.trading import (
 from rxtrading.cli.trading_query import TradingQuery
 from rxtrading.cli.whole_run import WholeRun
 from rxtrading.core.columns import python_values
-from rxtrading.core.errors import ParameterError
+from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
@@ -165,7 +166,11 @@ def _input_of(query: TradingQuery, run: WholeRun, args: argparse.Namespace) -> O
 def _prices_in(path: str, args: argparse.Namespace) -> Any:
     """Return the closes of a file, which is read as the others are, as a series by time."""
     own = argparse.Namespace(**vars(args) | {"files": [path], "keep": None})
-    bars = to_frame(WholeRun(own, None).bars)
+    try:
+        bars = to_frame(WholeRun(own, None).bars)
+    except InputError as error:  # a flag that names a column would hold for the other files too
+        advice = "name the benchmark's column of prices close, in the file"
+        raise InputError(re.sub("name the (price|close) column .*", advice, str(error))) from None
     return bars.set_index("start").close.rename(next(iter(bars.symbol), None))
 
 

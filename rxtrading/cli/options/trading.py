@@ -16,14 +16,14 @@ _TERMS = {
     "stop": "the loss in price from the entry at which a trade ends",
     "take": "the gain in price at which it ends",
     "trail": "the distance from its best price at which it ends",
-    "limit": "enter only at this price or better",
-    "trigger": "enter only once the price reaches this",
+    "limit": "the worst price at which to enter",
+    "trigger": "a price that must be reached before entering",
     "cost_bps": "the cost of a fill, in hundredths of a percent (default: 0)",
 }
 _FUNDING = {
     "cash": "the equity at the start; it makes all symbols share one account",
-    "max_gross": "the most that orders may bring longs plus shorts to, over equity (default: 1)",
-    "rebalance": "bring every symbol back to its share once a period, such as 1w or 1mo",
+    "max_gross": "how far orders may raise longs plus shorts, over the equity (default: 1)",
+    "rebalance": "how often to trade back to the weights, such as 1w or 1mo",
     "lot": "hold only whole multiples of this many units",
     "borrow_bps": "a year's charge on shorts and on negative cash (default: 0)",
 }

@@ -162,6 +162,12 @@ def test_a_benchmark_is_a_file_or_a_symbol_of_the_run(options):
     assert table(options).beta[0] == pytest.approx(own.cov(other) / other.var())
 
 
+def test_a_benchmark_with_no_close_is_not_told_of_a_flag_that_holds_for_all_files(tmp_path):
+    (index := tmp_path / "index.csv").write_text("Date,SP500\n2024-03-04,5130\n")
+    done = cli("backtest", "A.csv", "--benchmark", str(index))
+    assert_refused(done, 1, "name the benchmark's column of prices close")
+
+
 def test_a_flag_that_can_have_no_effect_is_not_passed_over():
     done = cli("backtest", "A.csv", "--strategy", "mine.py:weeks", "--indicator", "rsi")
     assert_refused(done, 2, "--indicator does not go with mine.py:weeks")
