@@ -15,9 +15,9 @@ from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Width, check_hours, format_width, needs_zone, parse_width
 from rxtrading.core.trading_days import are_daily
 from rxtrading.engine import arithmetic
-from rxtrading.engine.account import ENTRY_PRICE, EQUITY, with_account_as_fields
+from rxtrading.engine.account import ENTRY_PRICE, EQUITY, is_account_field
 from rxtrading.engine.expression import Indicator, field, graph_of, looks_across, scale_of
-from rxtrading.engine.graph import ACCOUNT_FIELDS, Node, in_order
+from rxtrading.engine.graph import Node, in_order, rebuild
 from rxtrading.operators.base.complete_windows import check_complete
 from rxtrading.operators.base.indicator_stage import check_bars, check_fields
 
@@ -172,8 +172,7 @@ class Strategy:
         caller = caller or self.name
         names = [each for each in self.values.values() if isinstance(each, str)]
         check_bars(caller, given, *names, "start", "end", *self.prices)
-        bound = (with_account_as_fields(graph_of(each)) for each in self.indicators.values())
-        check_fields(map(Indicator, bound), given.adding(*map(Field, ACCOUNT_FIELDS)))
+        check_fields(map(_without_account, self.indicators.values()), given)
         is_daily = given.width is not None and are_daily(0, 0, given.width)
         if self.flat_at_close:
             self._check_sessions(given, is_daily)
@@ -234,6 +233,12 @@ def _checked_period(rebalance: Any) -> Width:
             'rebalance must be a period such as "1h", "1d", "1w", "1mo", "3mo" or "12mo", not '
             f"{rebalance!r:.60}"
         ) from None
+
+
+def _without_account(value: Indicator) -> Indicator:
+    """Return it with the close in place of the account, so that only a bar's fields are read."""
+    stand_in = Node("close")
+    return Indicator(rebuild(graph_of(value), lambda it: stand_in if is_account_field(it) else it))
 
 
 def _has_no_value_when_flat(root: Node) -> bool:

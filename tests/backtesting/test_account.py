@@ -174,6 +174,11 @@ def test_a_hold_with_no_exit_is_ended_by_its_take(tier):
     assert targets(hold((close == 100) | (close == 106)), take=2) == [1, 1, 1, 0, 0, 0, 1, 1]
 
 
+def test_the_account_is_not_listed_among_the_fields_of_the_bars():
+    with pytest.raises(InputError, match=r"no field 'signal'.* end, time;"):
+        read_bars(days(A=[1])).pipe(backtest(hold(field("signal"), account.bars_held > 2)))
+
+
 def test_a_backtest_has_no_equity():
     with pytest.raises(ParameterError, match="use portfolio"):
         backtest(1, size=0.1 * account.equity)
