@@ -48,19 +48,19 @@ def backtest(
         position   --0---1---1---0---0--|
         units      --0---0---10--10--0--|      backtest(position, size=1000), at a price of 100
 
-    The options from `position` to `cost_bps` are numbers, fields' names or expressions, which are
-    read at each close.
+    All but `fill` and `flat_at_close` may vary from close to close: give an expression or the name
+    of a field in place of a number.
 
     Args:
-        position: 1 or `True` is long, -1 short and 0 flat. No value is flat too, but of a field, a
-            user's step or a `where` with a `None` branch it is refused: add `.ffill()` or
-            `.fill(0)`.
+        position: How many times `size` to hold: negative for a short, and `True` counts as 1. With
+            no value, nothing is held. A gap in a field, in your own step or in a `where` could mean
+            "no change", so those need `.ffill()` or `.fill(0)`.
         size: The money that a position of 1 buys.
         stop: The loss in price from the entry at which a trade ends, as in `2 * atr(14)`.
         take: The gain in price at which it ends.
         trail: The distance from its best price at which it ends.
-        limit: Enter only at this price or better.
-        trigger: Enter only once the price reaches this.
+        limit: The worst price at which to enter.
+        trigger: A price that must be reached before entering, as for a breakout.
         cost_bps: The cost of a fill, in hundredths of a percent of its value.
         fill: An order fills at the symbol's `"next_open"`, or at this bar's `"close"`.
         flat_at_close: Hold nothing from one session to the next. The bars need `hours`.
@@ -107,12 +107,12 @@ def portfolio(
     Args:
         size: The share of the equity that a position of 1 buys.
         cash: The equity at the start.
-        max_gross: The most that orders may bring longs plus shorts to, as a multiple of the
-            equity. Orders that would pass it are all scaled down alike.
-        rebalance: A period, such as `"1w"` or `"1mo"`. Orders are made only at the start of each,
-            and bring every symbol back to its share.
-        lot: The units held are whole multiples of this, rounded toward 0.
-        borrow_bps: A year's charge on the value of shorts and on negative cash.
+        max_gross: A cap on the gross exposure, where 1 is the whole equity. Orders that would pass
+            it are all scaled down alike.
+        rebalance: How often to trade back to the weights, as in `"1mo"`. In between, the position
+            makes no orders.
+        lot: The step in which units come, such as 1 for whole shares. A part of one is left out.
+        borrow_bps: The yearly interest, in basis points, on what is sold short or bought on credit.
 
     >>> from pandas import DataFrame
     >>> from rxtrading import read_bars, to_frame

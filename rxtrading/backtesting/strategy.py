@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from rxtrading.backtesting.feedback import SplitGraph
 from rxtrading.backtesting.position import TargetPosition, Value, checked_series
 from rxtrading.core.errors import ParameterError, check_choice, check_number, check_positive
 from rxtrading.core.schema import Field, Schema
+from rxtrading.core.streams.scope import log
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Width, check_hours, format_width, needs_zone, parse_width
@@ -274,9 +275,21 @@ def _check_meaning(name: str, value: Indicator) -> None:
             "hold(enter, leave)"
         )
     scale = scale_of(value)
-    is_level = scale.keys() <= {"open", "high", "low", "close"} and sum(scale.values()) == 1
-    if name in DISTANCES and is_level and root.function is not arithmetic.multiply:
+    if name not in DISTANCES or not scale.keys() <= {"open", "high", "low", "close"}:
+        return
+    share = sum(scale.values())
+    if share == 1 and root.function is not arithmetic.multiply:
         raise ParameterError(
-            f"{name} is a distance from the entry, as in 2 * atr(14) or 0.05 * close, and "
-            f"{value!r} is a price: for the distance to it, write abs(close - ({value!r}))"
+            f"{name} says how far from the entry to leave, such as 2 * atr(14), and {value!r} is a "
+            f"price: for the distance to it, write abs(close - ({value!r}))"
         )
+    if 0.75 <= share <= 1.25 and share != 1:
+        _warn_of_a_level(name, repr(value), share)
+
+
+@cache  # a sweep builds the same option many times
+def _warn_of_a_level(name: str, text: str, share: float) -> None:
+    log.warning(
+        "%s=%s is a distance of %g%% of the price. If it was meant as a level, write %g * close",
+        *(name, text, 100 * share, abs(1 - share)),
+    )

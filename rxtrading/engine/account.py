@@ -9,7 +9,7 @@ UNITS, ENTRY_PRICE, BARS_HELD, EQUITY = ACCOUNT_FIELDS
 
 
 class Account:
-    """The symbol's account at this close, before any order at it, in `backtest` or `portfolio`.
+    """What `backtest` or `portfolio` holds of a symbol as its close is read, ahead of its order.
 
     >>> from rxtrading.indicators import close, hold, sma
     >>> hold(close > sma(20), account.bars_held >= 5)  # a time stop

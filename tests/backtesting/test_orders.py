@@ -234,6 +234,15 @@ def test_a_wrong_call_is_refused_when_it_is_built(make, cause):
         make()
 
 
+def test_a_distance_of_nearly_the_whole_price_is_questioned_once(caplog):
+    for _ in range(2):
+        backtest(1, stop=0.93 * close, take=1.12 * close, trail=0.5 * close)
+    assert [message.split("write ")[1] for message in caplog.messages] == [
+        "0.07 * close",
+        "0.12 * close",
+    ]
+
+
 @pytest.mark.parametrize("distance", [1.0 * close, high - low, close - lowest(3).of(low) + 1])
 def test_a_distance_may_be_made_of_prices(distance):
     given = [bar(0, 99, 100)] + [bar(day, 100, 100.5) for day in range(1, 5)]
