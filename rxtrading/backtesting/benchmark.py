@@ -53,7 +53,7 @@ class SymbolBenchmark:
 
 
 class SeriesBenchmark:
-    """Prices by date. A day of the run has the last of those that fall within it."""
+    """Prices by date. A day of the run has the last of those that fall within it, up to its end."""
 
     def __init__(self, series: Any) -> None:
         self.name = series.name if isinstance(series.name, str) else "benchmark"
@@ -62,13 +62,14 @@ class SeriesBenchmark:
         self._instants = None if index.tz is None else index.asi8
         local = index.tz_localize(None).asi8
         self._dates: Times = local // DAY
-        if self._instants is not None and _are_dated(local):
+        self._times = None if _are_dated(local) else index.asi8
+        if self._instants is not None and self._times is None:
             if (local % DAY).any():  # such as another zone's midnights, written in UTC
                 self._dates = dates_of(self._instants, getattr(index.tz, "key", None), None)
             self._instants = None
 
     def check(self, symbols: Collection[str], days: Days) -> None:
-        if len(days.dates) and np.isnan(self._prices_of(days)).all():
+        if len(days.dates) and np.isnan(self._prices_of(days._replace(daily=True))).all():
             spans = (self._dates, days.dates)
             own, run = (f"{_date(each.min())} to {_date(each.max())}" for each in spans)
             raise ParameterError(
@@ -85,12 +86,18 @@ class SeriesBenchmark:
 
     def prices(self, bars: Columns, days: Days, marks: NDArray[np.int8]) -> Floats:
         """A date's price is not known until its end."""
-        return np.where(marks == DAY_ENDS, self._prices_of(days), np.nan)
+        prices, lasts = np.full(len(marks), np.nan), np.flatnonzero(marks == DAY_ENDS)
+        prices[lasts] = self._prices_of(days.take(lasts))
+        return prices
 
     def _prices_of(self, days: Days) -> Floats:
         dates = self._dates_in(days.timezone)
         after = days.dates + (length_in_days(days.starts, days.ends) if days.daily else 1)
         latest = dates.searchsorted(after) - 1
+        if self._times is not None and not days.daily:  # the prices may go on after the session
+            is_naive = self._instants is None
+            ends = days.ends + (clock_of(days.timezone).offsets_at(days.ends) if is_naive else 0)
+            latest = np.minimum(latest, self._times.searchsorted(ends, "right") - 1)
         return np.where((latest >= 0) & (dates[latest] >= days.dates), self._prices[latest], np.nan)
 
     def _dates_in(self, timezone: str | None) -> Times:

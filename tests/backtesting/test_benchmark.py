@@ -108,6 +108,16 @@ def test_bars_within_the_day_are_compared_at_each_days_end():
     assert alpha_beta(result) == regression(result.returns, returns, 365)
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo", None])
+def test_prices_after_the_session_do_not_count_for_its_day(zone):
+    ends = pd.date_range("2026-03-02 01:00", periods=240, freq="h", tz="America/New_York")
+    prices = pd.Series(100 + np.random.default_rng(0).normal(size=240).cumsum(), ends, name="close")
+    session = read_bars(prices.between_time("10:00", "16:00").to_frame(), label="end")
+    benchmark = prices.tz_convert(zone) if zone else prices.tz_localize(None)
+    result = performance(session.pipe(portfolio(1, fill="close")), benchmark=benchmark)
+    assert (result.stats["alpha"], result.stats["beta"]) == pytest.approx((0, 1))
+
+
 def test_with_no_benchmark_or_one_that_never_moves_there_is_no_beta():
     assert "beta" not in against(None).stats
     assert against(None).benchmark_stats is None
