@@ -31,11 +31,11 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StepError, require_extra
 from rxtrading.core.joining import joined
 from rxtrading.core.limits import MAX_TIME
-from rxtrading.core.schema import BARS
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.system.progress import ProgressBar
 from rxtrading.core.trading_days import Days
+from rxtrading.engine.events import HAS_PRICES, PRICE_FIELDS
 from rxtrading.engine.expression import looks_across
 from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import run_to_end
@@ -116,7 +116,9 @@ class GridStage(StrategyStage):
         self.signature = self._caller = caller
         self.combinations, self.options, self.split = combinations, options, split
         self._judge, self._progress = judge, progress
-        self._spooled_fields = {*self.reads, *(BARS.names or ()), "bid", "ask"}
+        prices = {name for each in self.strategies for name in each.prices}
+        prices.update(PRICE_FIELDS if HAS_PRICES in self.reads else ["open"])
+        self._spooled_fields = {*self.reads, *prices, "start", "end", "time", "bid", "ask"}
         self._bursts: list[Burst] = []
         self._read = self._traded = 0
 

@@ -45,10 +45,11 @@ def walk_forward(
 ) -> Any:
     """Return a pandas frame with a row for each test period, and their joined `.returns`.
 
-    A row has the period's times, the parameters that did best in the `train` before it, and their
-    stats in both, as `in_sharpe` and `out_sharpe`. Each combination runs once through all the
-    bars. Changing from one's units to the next one's costs `cost_bps`, which is in `join_cost` and
-    in `.returns`. The other arguments are those of `sweep`.
+    Each test trades the winner of the `train` period just before it. Its row shows when it ran,
+    the winner's parameters, and columns such as `in_sharpe` for the training and `out_sharpe` for
+    the test. No combination is restarted. Changing from one winner's units to the next one's costs
+    `cost_bps`, which is in `join_cost` and in `.returns`. The other arguments are those of `sweep`.
+    A period's default `capital` and `days_per_year` follow only the bars up to its end.
 
     Args:
         train, test: Lengths of calendar time, such as `"180d"`, `"26w"` or `"6mo"`.
