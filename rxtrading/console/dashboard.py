@@ -244,7 +244,7 @@ class Dashboard:
         when = "" if latest is None else figures.moment(latest, self._timezone, form)
         progress = 1.0 if self.finished else health.progress
         if progress and pacer and not self.finished:  # the reader is a whole batch ahead
-            progress *= pacer.released / max(health.counts["events"], pacer.released, 1)
+            progress *= pacer.released / max(pacer.received, 1)
         status.draw_header(canvas, self._title, when, self._state(), progress)
 
         if not self.finished:

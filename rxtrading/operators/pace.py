@@ -64,7 +64,7 @@ class Pacer(Stage):
         self.paused = False
         self.kind: type = Tick
         """The type of the events that it holds back."""
-        self.released = 0
+        self.received = self.released = 0
         self.releasing = False
         """Whether a slice of events is being processed downstream right now."""
         self.latencies: deque[float] = deque(maxlen=1000)
@@ -82,6 +82,7 @@ class Pacer(Stage):
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         due = np.maximum.accumulate(_times(burst))
+        self.received += len(burst)
         if len(burst):
             self.kind = kind_of(burst)
         sent, marks = 0, self._watermarks_before(burst)

@@ -6,6 +6,7 @@ import re
 
 import pandas as pd
 import pytest
+from reactivex import operators
 from rich.cells import cell_len
 
 from rxtrading import (
@@ -30,7 +31,15 @@ from rxtrading import (
 from rxtrading.console import market
 from rxtrading.console.layout import CLOSE
 from rxtrading.console.painter import rest_after
-from tests.console.frames import MINUTE, OPENING, Watched, below, line_with, ticks
+from tests.console.frames import (
+    MINUTE,
+    OPENING,
+    Watched,
+    WatchedFromTheStart,
+    below,
+    line_with,
+    ticks,
+)
 from tests.support import real_data, us_trades
 
 # Warm by bar 23 with EMAs of 3 and 10 bars; then a fall, and a rise.
@@ -196,10 +205,18 @@ def test_health_has_the_rate_on_the_injected_clock_latency_drops_and_progress():
     assert header.endswith(" 25%")
 
 
-def test_the_progress_of_a_paced_replay_counts_only_what_has_been_played():
-    watched = Watched(ticks({"ACME": [10, 11, 12]}).pipe(paced(1e12)))
-    watched.scope.health.counts["events"], watched.scope.health.progress = 6, 0.5
-    assert watched.frame().splitlines()[0].endswith(" 25%")
+class DrawnAtEachEvent(WatchedFromTheStart):
+    def __init__(self, pipeline):
+        self.headers = []
+        draw = operators.do_action(lambda _: self.headers.append(self.frame().splitlines()[0]))
+        super().__init__(pipeline.pipe(draw))
+
+
+def test_the_progress_of_a_paced_replay_counts_only_what_has_been_played(tmp_path):
+    rows = [f"A,2024-03-04T09:0{minute},10" for minute in range(4)]
+    (path := tmp_path / "ticks.csv").write_text("\n".join(["symbol,time,price", *rows, ""]))
+    headers = DrawnAtEachEvent(read_ticks(path).pipe(paced(1e12, start=OPENING + MINUTE))).headers
+    assert headers[0].endswith(" 25%") and headers[-1].endswith("100%")
 
 
 def test_a_message_is_shown_for_a_few_seconds():
