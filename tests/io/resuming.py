@@ -4,7 +4,7 @@ import json
 
 from rxtrading import StateError
 from rxtrading.core.streams.saving import resume_from, save_state
-from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.scope import Saving, Scope
 from rxtrading.core.streams.stream import bursts_of
 
 
@@ -15,6 +15,7 @@ def run(source, saved=None):
     def save(*_):
         states.append((len(ticks), json.loads(json.dumps(save_state(scope)))))
 
+    scope.saving = Saving()
     scope.between_batches.append(save)
     if saved is not None:
         resume_from(scope, saved)
