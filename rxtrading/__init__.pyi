@@ -26,10 +26,10 @@ from .apps.sectors.records import Order as Order
 from .apps.sectors.records import SectorSlice as SectorSlice
 from .backtesting.backtest import backtest as backtest
 from .backtesting.backtest import portfolio as portfolio
-from .backtesting.heat_map import HeatMap as HeatMap
-from .backtesting.heat_map import heat_map as heat_map
 from .backtesting.performance import Performance as Performance
 from .backtesting.performance import performance as performance
+from .backtesting.reports.heat_map import HeatMap as HeatMap
+from .backtesting.reports.heat_map import heat_map as heat_map
 from .backtesting.sweep import sweep as sweep
 from .backtesting.walk_forward import walk_forward as walk_forward
 from .charts.chart import Chart as Chart

@@ -5,7 +5,8 @@ import inspect
 
 import pytest
 
-from rxtrading.backtesting import _orders_kernel, accounts, faults, fills, totals
+from rxtrading.backtesting.results import totals
+from rxtrading.backtesting.simulation import _orders_kernel, accounts, faults, fills
 from rxtrading.core.clock import window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
@@ -22,7 +23,7 @@ from tests.support import ROOT, SAMPLE, cli, environment
         ),
         ("apps/challenge/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
         (
-            "backtesting/_simulator_kernel.py",
+            "backtesting/simulation/_simulator_kernel.py",
             (
                 inspect.getsource(_orders_kernel),
                 *(
@@ -33,7 +34,7 @@ from tests.support import ROOT, SAMPLE, cli, environment
                 ),
             ),
         ),
-        ("backtesting/_tally_kernel.py", (inspect.getsource(totals), fills.REASONS)),
+        ("backtesting/results/_tally_kernel.py", (inspect.getsource(totals), fills.REASONS)),
     ],
     ids=["bars", "decode", "simulator", "tally"],
 )

@@ -6,9 +6,9 @@ from typing import Any
 
 from reactivex import Observable
 
-from rxtrading.backtesting.position import Value
-from rxtrading.backtesting.strategy import RESULTS, Fill, Funding, Strategy
-from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.position import Value
+from rxtrading.backtesting.simulation.strategy import RESULTS, Fill, Funding, Strategy
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.core.columns import Burst
 from rxtrading.core.joining import joined
 from rxtrading.core.records import Row

@@ -7,11 +7,11 @@ from typing import Any
 from reactivex import Observable
 
 from rxtrading.backtesting.backtest import RESULT_NAMES, BacktestSchema
-from rxtrading.backtesting.ledger import Arrays, Ledger
-from rxtrading.backtesting.report import report_page
-from rxtrading.backtesting.row_fills import Recording
-from rxtrading.backtesting.stats_options import StatsOptions
-from rxtrading.backtesting.tally import Stats
+from rxtrading.backtesting.reports.report import report_page
+from rxtrading.backtesting.results.ledger import Arrays, Ledger
+from rxtrading.backtesting.results.row_fills import Recording
+from rxtrading.backtesting.results.stats_options import StatsOptions
+from rxtrading.backtesting.results.tally import Stats
 from rxtrading.charts import pages
 from rxtrading.core.errors import ParameterError, require_extra
 from rxtrading.core.streams.stream import schema_of

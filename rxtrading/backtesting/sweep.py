@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.grid import Grid, StrategyMaker
-from rxtrading.backtesting.grid_stage import GridStage, run_grid, stat_names, stats_frame
-from rxtrading.backtesting.position import Value
-from rxtrading.backtesting.stats_options import StatsOptions
-from rxtrading.backtesting.strategy import Fill
+from rxtrading.backtesting.results.stats_options import StatsOptions
+from rxtrading.backtesting.search.grid import Grid, StrategyMaker
+from rxtrading.backtesting.search.grid_stage import GridStage, run_grid, stat_names, stats_frame
+from rxtrading.backtesting.simulation.position import Value
+from rxtrading.backtesting.simulation.strategy import Fill
 from rxtrading.core.errors import InputError, ParameterError, require_extra
 from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.time import format_time, parse_time

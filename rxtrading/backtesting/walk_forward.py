@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.grid import Grid, StrategyMaker
-from rxtrading.backtesting.grid_stage import GridStage, run_grid, stat_names, stats_frame
-from rxtrading.backtesting.merit import direction_of
-from rxtrading.backtesting.parts import Part
-from rxtrading.backtesting.position import Floats, Value
-from rxtrading.backtesting.schedule import Schedule
-from rxtrading.backtesting.stats_options import StatsOptions
-from rxtrading.backtesting.strategy import Fill
-from rxtrading.backtesting.tally import BENCHMARK_STATS, Stats, Tally
-from rxtrading.backtesting.totals import DAY_ENDS, ROUNDING
+from rxtrading.backtesting.results.merit import direction_of
+from rxtrading.backtesting.results.stats_options import StatsOptions
+from rxtrading.backtesting.results.tally import BENCHMARK_STATS, Stats, Tally
+from rxtrading.backtesting.results.totals import DAY_ENDS, ROUNDING
+from rxtrading.backtesting.search.grid import Grid, StrategyMaker
+from rxtrading.backtesting.search.grid_stage import GridStage, run_grid, stat_names, stats_frame
+from rxtrading.backtesting.search.parts import Part
+from rxtrading.backtesting.search.schedule import Schedule
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.position import Floats, Value
+from rxtrading.backtesting.simulation.strategy import Fill
 from rxtrading.core.errors import ParameterError, require_extra, unknown
 from rxtrading.core.joining import floats_of
 from rxtrading.core.streams.scope import log
@@ -216,7 +216,7 @@ def _check_choices(tests: list[_Test], by: str) -> None:
 
 
 def _table(tests: list[_Test], stage: GridStage) -> Any:
-    from rxtrading.backtesting.walk_table import WalkForwardTable  # loads pandas
+    from rxtrading.backtesting.search.walk_table import WalkForwardTable  # loads pandas
 
     pandas, zone = require_extra("pandas"), stage.outline.timezone
     times = {

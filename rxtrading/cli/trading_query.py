@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from reactivex import Observable
 
-from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.cli.options.trading import TRADING_OPTIONS, flag_of, trading_operator
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row

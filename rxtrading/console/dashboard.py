@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rxtrading.apps.sectors.records import Order, SectorSlice
-from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.charts import figures
 from rxtrading.console.canvas import FAINT, Canvas, Span, shortened
 from rxtrading.console.client_timing import ClientTiming

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of, times_of
 from rxtrading.core.limits import MIN_TIME

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rxtrading.apps.challenge.records import Answer
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.charts.candles import bars_to_warm
 from rxtrading.console.holdings import Floats, Holdings, Indices
 from rxtrading.console.layout import (

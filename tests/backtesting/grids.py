@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rxtrading.backtesting import grid_stage
+from rxtrading.backtesting.search import grid_stage
 from rxtrading.io.market.order import external_sort
 
 

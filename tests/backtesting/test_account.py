@@ -17,7 +17,7 @@ from rxtrading import (
     to_frame,
     with_indicators,
 )
-from rxtrading.backtesting.feedback import Feedback
+from rxtrading.backtesting.simulation.feedback import Feedback
 from rxtrading.indicators import (
     account,
     across,

@@ -18,7 +18,7 @@ from rxtrading import (
     read_bars,
     to_frame,
 )
-from rxtrading.backtesting.simulator import LATE_EXITS, PUT_OFF
+from rxtrading.backtesting.simulation.simulator import LATE_EXITS, PUT_OFF
 from rxtrading.core.schema import BARS
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream

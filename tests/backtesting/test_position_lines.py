@@ -6,7 +6,7 @@ import pytest
 from reactivex import operators
 
 from rxtrading import Row, backtest, portfolio, read_bars
-from rxtrading.backtesting.position_lines import with_lines
+from rxtrading.backtesting.reports.position_lines import with_lines
 from rxtrading.charts.layout import panels_of
 from rxtrading.core.joining import joined
 from rxtrading.core.records import fields_of

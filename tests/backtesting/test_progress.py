@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 PROGRAM = """
 import os, sys, time
 import pandas, rxtrading
-from rxtrading.backtesting import grid_stage
+from rxtrading.backtesting.search import grid_stage
 from rxtrading.indicators import close, combine
 
 def slowly(price):

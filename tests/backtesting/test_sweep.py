@@ -21,7 +21,7 @@ from rxtrading import (
     sweep,
     with_indicators,
 )
-from rxtrading.backtesting import grid_stage
+from rxtrading.backtesting.search import grid_stage
 from rxtrading.core.joining import joined
 from rxtrading.core.symbols import Symbols
 from rxtrading.engine.compiler import machine

@@ -13,7 +13,7 @@ from reactivex import operators as ops
 
 import rxtrading as rt
 from rxtrading import InputError, ParameterError, StateError, StepError, Tick, compute
-from rxtrading.backtesting import grid_stage
+from rxtrading.backtesting.search import grid_stage
 from rxtrading.charts.chart import page_values
 from rxtrading.indicators import (
     across,

@@ -10,10 +10,10 @@ from reactivex import Observable
 
 from rxtrading.apps.challenge.breakouts import ema_lines
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.ledger import Ledger
-from rxtrading.backtesting.report import report_page
-from rxtrading.backtesting.row_fills import Recording
-from rxtrading.backtesting.stats_options import StatsOptions
+from rxtrading.backtesting.reports.report import report_page
+from rxtrading.backtesting.results.ledger import Ledger
+from rxtrading.backtesting.results.row_fills import Recording
+from rxtrading.backtesting.results.stats_options import StatsOptions
 from rxtrading.charts import pages
 from rxtrading.cli.options import common, readers
 from rxtrading.cli.options.bars import (

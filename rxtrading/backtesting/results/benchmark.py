@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.totals import DAY_ENDS
+from rxtrading.backtesting.results.totals import DAY_ENDS
+from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError, ParameterError

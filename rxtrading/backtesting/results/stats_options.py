@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.benchmark import Benchmark, checked_benchmark
-from rxtrading.backtesting.strategy import Strategy
-from rxtrading.backtesting.totals import DAY_ENDS
+from rxtrading.backtesting.results.benchmark import Benchmark, checked_benchmark
+from rxtrading.backtesting.results.totals import DAY_ENDS
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import ParameterError, check_positive
 from rxtrading.core.joining import times_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.faults import (
+from rxtrading.backtesting.simulation.faults import (
     BAD_COST,
     BAD_FILL_PRICE,
     BAD_SIZE,
@@ -19,7 +19,7 @@ from rxtrading.backtesting.faults import (
     TOO_MANY_UNITS,
     UNCLEAR_POSITION,
 )
-from rxtrading.backtesting.fills import DELISTED, RUIN, SIGNAL, STOP, TAKE, TRAIL
+from rxtrading.backtesting.simulation.fills import DELISTED, RUIN, SIGNAL, STOP, TAKE, TRAIL
 from rxtrading.core.system.compiled import subroutine
 
 ROUNDING = 1e-12

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.totals import ROUNDING, TOTALS, TRADE
+from rxtrading.backtesting.results.totals import ROUNDING, TOTALS, TRADE
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.joining import floats_of
 
 Stats = dict[str, Any]
@@ -40,7 +40,7 @@ class Tally:
         self, capital: float, benchmark_price: float | None = None, *, lists_trades: bool = False
     ) -> None:
         """`benchmark_price` is that before the first bar: NaN if unknown, `None` if none at all."""
-        from rxtrading.backtesting import _tally_kernel  # loads numba
+        from rxtrading.backtesting.results import _tally_kernel  # loads numba
 
         self._kernel, self._lists_trades = _tally_kernel, lists_trades
         self._has_benchmark = benchmark_price is not None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.position import Floats, numbers_of
+from rxtrading.backtesting.simulation.position import Floats, numbers_of
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import ParameterError, RxTradingError
 from rxtrading.core.schema import Schema

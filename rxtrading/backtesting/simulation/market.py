@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.accounts import NEVER
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.simulation.accounts import NEVER
+from rxtrading.backtesting.simulation.position import Floats
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of, times_of
 from rxtrading.core.limits import MAX_TIME

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.implied_fills import implied_fills
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import (
+from rxtrading.backtesting.results.implied_fills import implied_fills
+from rxtrading.backtesting.results.row_fills import (
     Places,
     Recording,
     by_row,
@@ -18,8 +16,10 @@ from rxtrading.backtesting.row_fills import (
     settle,
     with_fills,
 )
-from rxtrading.backtesting.stats_options import end_order, outline_of
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.results.stats_options import end_order, outline_of
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.position import Floats
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import joined, times_of
 from rxtrading.core.schema import Schema

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import RESULT_NAMES
-from rxtrading.backtesting.fills import REASONS
-from rxtrading.backtesting.ledger import Arrays, Ledger
-from rxtrading.backtesting.position_lines import with_lines
-from rxtrading.backtesting.stats_options import trading_dates
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.reports.position_lines import with_lines
+from rxtrading.backtesting.results.ledger import Arrays, Ledger
+from rxtrading.backtesting.results.stats_options import trading_dates
+from rxtrading.backtesting.simulation.fills import REASONS
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.charts import figures, pages
 from rxtrading.charts.candles import Floats
 from rxtrading.charts.chart import page_values

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rxtrading.backtesting.backtest import backtest, strategy_of
-from rxtrading.backtesting.position import Value
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.simulation.position import Value
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.errors import ParameterError, RxTradingError
 from rxtrading.core.streams.described import DescribedOperator
 from rxtrading.core.streams.stream import Operator

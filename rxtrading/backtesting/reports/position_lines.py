@@ -11,9 +11,9 @@ import reactivex
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.feedback import EXPOSED
-from rxtrading.backtesting.strategy import Strategy
-from rxtrading.backtesting.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.feedback import EXPOSED
+from rxtrading.backtesting.simulation.strategy import Strategy
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.core.columns import Burst, Columns, Watermark
 from rxtrading.core.errors import RxTradingError
 from rxtrading.core.joining import floats_of, joined

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.backtesting.merit import HIGHER_IS_BETTER, direction_of
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.report import format_stat
-from rxtrading.backtesting.tally import STAT_TYPES
+from rxtrading.backtesting.reports.report import format_stat
+from rxtrading.backtesting.results.merit import HIGHER_IS_BETTER, direction_of
+from rxtrading.backtesting.results.tally import STAT_TYPES
+from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.charts.layout import FALLING, GRID, RISING
 
 _NEITHER = "#2563c9"  # the colour of a stat that has no better direction

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.market import Market
-from rxtrading.backtesting.position import Floats, numbers_of
-from rxtrading.backtesting.simulator import Simulator
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.market import Market
+from rxtrading.backtesting.simulation.position import Floats, numbers_of
+from rxtrading.backtesting.simulation.simulator import Simulator
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError, RxTradingError
 from rxtrading.core.joining import field_of

@@ -6,8 +6,8 @@ from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Literal
 
-from rxtrading.backtesting.feedback import SplitGraph
-from rxtrading.backtesting.position import TargetPosition, Value, checked_series
+from rxtrading.backtesting.simulation.feedback import SplitGraph
+from rxtrading.backtesting.simulation.position import TargetPosition, Value, checked_series
 from rxtrading.core.errors import ParameterError, check_choice, check_number, check_positive
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.scope import log

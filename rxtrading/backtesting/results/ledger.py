@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.benchmark import SymbolBenchmark
-from rxtrading.backtesting.fills import FILL, REASONS, RETURNED, TradedBars
-from rxtrading.backtesting.implied_fills import earlier_rows
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import Recording, with_fills
-from rxtrading.backtesting.sorted_rows import SortedRows
-from rxtrading.backtesting.stats_options import StatsOptions, trading_dates
-from rxtrading.backtesting.tally import Stats, Tally
-from rxtrading.backtesting.totals import DAY_ENDS, NO_REASON, ROUNDING
+from rxtrading.backtesting.results.benchmark import SymbolBenchmark
+from rxtrading.backtesting.results.implied_fills import earlier_rows
+from rxtrading.backtesting.results.row_fills import Recording, with_fills
+from rxtrading.backtesting.results.sorted_rows import SortedRows
+from rxtrading.backtesting.results.stats_options import StatsOptions, trading_dates
+from rxtrading.backtesting.results.tally import Stats, Tally
+from rxtrading.backtesting.results.totals import DAY_ENDS, NO_REASON, ROUNDING
+from rxtrading.backtesting.simulation.fills import FILL, REASONS, RETURNED, TradedBars
+from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.joining import floats_of

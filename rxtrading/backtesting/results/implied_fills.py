@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.fills import FILL, RETURNED
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.totals import NO_REASON
+from rxtrading.backtesting.results.totals import NO_REASON
+from rxtrading.backtesting.simulation.fills import FILL, RETURNED
+from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
 from rxtrading.core.joining import floats_of, times_of

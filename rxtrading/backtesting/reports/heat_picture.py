@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from rxtrading.backtesting.heat_drawing import Drawing
+from rxtrading.backtesting.reports.heat_drawing import Drawing
 from rxtrading.charts.layout import FAINT
 from rxtrading.charts.picture import image
 

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from rxtrading.backtesting.spool import BarSpool
+from rxtrading.backtesting.search.spool import BarSpool
 from rxtrading.core.errors import InputError, ParameterError, require_extra
 from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.time import DAY, format_time

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from reactivex import Observable, abc
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.fills import FILL, TradedBars, traded_bars
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.strategy import Strategy
+from rxtrading.backtesting.simulation.fills import FILL, TradedBars, traded_bars
+from rxtrading.backtesting.simulation.position import Floats
+from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.joining import floats_of, joined, times_of
 from rxtrading.core.schema import Schema

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.spool import BarSpool
-from rxtrading.backtesting.stats_options import period_marks
+from rxtrading.backtesting.results.stats_options import period_marks
+from rxtrading.backtesting.search.spool import BarSpool
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import joined
 from rxtrading.core.limits import MIN_TIME

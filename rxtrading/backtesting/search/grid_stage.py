@@ -8,24 +8,24 @@ from typing import Any, TypeVar
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.backtesting.fills import TradedBars
-from rxtrading.backtesting.grid import (
+from rxtrading.backtesting.results.row_fills import Recording, places_after, with_fills
+from rxtrading.backtesting.results.stats_options import StatsOptions
+from rxtrading.backtesting.results.tally import BENCHMARK_STATS, STAT_TYPES, STATS, Stats, Tally
+from rxtrading.backtesting.search.grid import (
     Combination,
     Grid,
     StrategyMaker,
     combinations_of,
     in_combination,
 )
-from rxtrading.backtesting.market import Market
-from rxtrading.backtesting.parts import Part, PeriodOf, parts_of
-from rxtrading.backtesting.position import Floats
-from rxtrading.backtesting.row_fills import Recording, places_after, with_fills
-from rxtrading.backtesting.simulator import Simulator
-from rxtrading.backtesting.spool import BarSpool
-from rxtrading.backtesting.stats_options import StatsOptions
-from rxtrading.backtesting.strategy import Strategy
-from rxtrading.backtesting.strategy_stage import StrategyStage
-from rxtrading.backtesting.tally import BENCHMARK_STATS, STAT_TYPES, STATS, Stats, Tally
+from rxtrading.backtesting.search.parts import Part, PeriodOf, parts_of
+from rxtrading.backtesting.search.spool import BarSpool
+from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.market import Market
+from rxtrading.backtesting.simulation.position import Floats
+from rxtrading.backtesting.simulation.simulator import Simulator
+from rxtrading.backtesting.simulation.strategy import Strategy
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
 from rxtrading.charts.chart import bars_of
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StepError, require_extra

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.accounts import Accounts
-from rxtrading.backtesting.faults import problem_of
-from rxtrading.backtesting.feedback import EXPOSED, BoundLoop, Feedback
-from rxtrading.backtesting.fills import FILL, TradedBars, traded_bars
-from rxtrading.backtesting.market import NO_VALUE, Market
-from rxtrading.backtesting.position import FILL_SUFFIXES, Floats
-from rxtrading.backtesting.strategy import DISTANCES, NEEDS_HOURS, ZONES_AT_CLOSE, Strategy
+from rxtrading.backtesting.simulation.accounts import Accounts
+from rxtrading.backtesting.simulation.faults import problem_of
+from rxtrading.backtesting.simulation.feedback import EXPOSED, BoundLoop, Feedback
+from rxtrading.backtesting.simulation.fills import FILL, TradedBars, traded_bars
+from rxtrading.backtesting.simulation.market import NO_VALUE, Market
+from rxtrading.backtesting.simulation.position import FILL_SUFFIXES, Floats
+from rxtrading.backtesting.simulation.strategy import (
+    DISTANCES,
+    NEEDS_HOURS,
+    ZONES_AT_CLOSE,
+    Strategy,
+)
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError, StateError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Scope, log
@@ -32,7 +37,7 @@ class Simulator:
     """One strategy's accounts, which each burst of bars takes further."""
 
     def __init__(self, strategy: Strategy, given: Schema, scope: Scope) -> None:
-        from rxtrading.backtesting import _simulator_kernel  # loads numba
+        from rxtrading.backtesting.simulation import _simulator_kernel  # loads numba
 
         if strategy.flat_at_close and not given.hours:
             raise ParameterError(NEEDS_HOURS)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.backtesting.heat_drawing import Axis, Drawing, drawing_of
-from rxtrading.backtesting.tally import BENCHMARK_STATS, STATS
+from rxtrading.backtesting.reports.heat_drawing import Axis, Drawing, drawing_of
+from rxtrading.backtesting.results.tally import BENCHMARK_STATS, STATS
 from rxtrading.charts import pages
 from rxtrading.charts.layout import FAINT, FALLING, GRID, RISING
 from rxtrading.core.errors import ParameterError, require_extra, unknown
@@ -114,6 +114,6 @@ class HeatMap:
         return pages.render(template, colours=colours, drawing=self._drawing)
 
     def _picture(self, format: str) -> bytes:
-        from rxtrading.backtesting.heat_picture import heat_picture  # loads matplotlib
+        from rxtrading.backtesting.reports.heat_picture import heat_picture  # loads matplotlib
 
         return heat_picture(self._drawing, format)

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.extending import intrinsic
 
-from rxtrading.backtesting._orders_kernel import (
+from rxtrading.backtesting.simulation._orders_kernel import (
     ROUNDING,
     earn,
     fail,
@@ -27,12 +27,19 @@ from rxtrading.backtesting._orders_kernel import (
     reduce_or_ask,
     stop_out,
 )
-from rxtrading.backtesting.accounts import ACCOUNT, BOOK, NEVER
-from rxtrading.backtesting.faults import NO_PNL, OPEN_IN_THE_PAST, OUT_OF_ORDER
-from rxtrading.backtesting.fills import DELISTED, FILL, RETURNED, RUIN, SESSION_CLOSE, SIGNAL
+from rxtrading.backtesting.simulation.accounts import ACCOUNT, BOOK, NEVER
+from rxtrading.backtesting.simulation.faults import NO_PNL, OPEN_IN_THE_PAST, OUT_OF_ORDER
+from rxtrading.backtesting.simulation.fills import (
+    DELISTED,
+    FILL,
+    RETURNED,
+    RUIN,
+    SESSION_CLOSE,
+    SIGNAL,
+)
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: 6f2876eaed5f
+# Renews the cache when the imports change: 7f8289670e85
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8

@@ -1,0 +1,1 @@
+"""The report of a strategy, and the heat map of a sweep."""

@@ -1,0 +1,1 @@
+"""A strategy's rows summed up as statistics, trades and curves."""
