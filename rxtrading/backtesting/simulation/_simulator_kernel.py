@@ -185,18 +185,26 @@ def _fill_orders(slots: Any, accounts: Any, alphabet: Any, book: Any, fills: Any
 
 
 @subroutine
-def _coast(
-    slots: Any, ends: Any, closes: Any, positions: Any, accounts: Any, book: Any, results: Any
-) -> None:
-    """Pass quickly over the bars that only change a value, as most of a backtest's do."""
+def _coast(columns: Any, accounts: Any, book: Any, results: Any, levels: Any) -> None:
+    """Pass quickly over the bars that make no order and no fill, as most of a backtest's do."""
+    slots, ends, opens, highs, lows, closes, positions = columns
     row, count, has_levels = np.uint64(book.window), np.uint64(book.window_count), book.has_levels
     while row < count:
         account, close = accounts[slots[row]], closes[row]
         pnl = account.units * (close - account.mark)
-        is_settled = _at(positions, row) == account.target == account.filled and account.valued
-        is_sound = ends[row] > account.end and np.isfinite(pnl)
-        if not (is_settled and is_sound) or (has_levels and account.units):
+        is_same = _at(positions, row) == account.target and account.valued
+        is_settled = account.target == account.filled or account.stopped_side
+        if not (is_same and is_settled and ends[row] > account.end and np.isfinite(pnl)):
             break
+        if has_levels and account.units:
+            account.open, account.high, account.low = opens[row], highs[row], lows[row]
+            levels[0, row], levels[1, row] = nearer_stop(account), account.take
+            if np.isnan(account.open + account.high + account.low):
+                break
+            if level_at_open(account, book) != SIGNAL:
+                break
+            if level_within_bar(account, book)[0] != SIGNAL:
+                break
         account.mark, account.end = close, ends[row]
         account.earned += pnl
         account.bars_held += account.units != 0
@@ -242,10 +250,10 @@ def _simulate(
     It also returns when `fills` `NEEDS_ROOM`, and with a row's number when the strategy's values
     from there to the end of its window are for Python to compute. Call it again after either.
     """
-    book = books[0]
+    book, coasted = books[0], (slots, ends, opens, highs, lows, closes, positions)
     while book.window < book.window_count:
-        if book.may_coast and not (book.has_levels and accounts[slots[book.window]].units):
-            _coast(slots, ends, closes, positions, accounts, book, results)
+        if book.may_coast:
+            _coast(coasted, accounts, book, results, levels)
             if book.window == book.window_count:
                 break
         window = book.window

@@ -56,10 +56,10 @@ class FrameColumns:
             return column
         if str(column.dtype).startswith("period"):  # Arrow would give their ordinals
             column = column.array.to_timestamp()
-        if column.dtype == np.float64 and not np.isnan(column.to_numpy().min(initial=0)):
-            return to_arrow(column.to_numpy())  # Arrow's own search for NaN is slow
+        is_whole = column.dtype == np.float64 and not np.isnan(column.to_numpy().min(initial=0))
         try:
-            array = pa.array(column)
+            # Arrow's own search for NaN is slow.
+            array = to_arrow(column.to_numpy()) if is_whole else pa.array(column)
         except (pa.ArrowException, OverflowError, UnicodeError) as error:
             name = self.names[place]
             raise InputError(f"the frame's column {name!r} is not of one type: {error}") from None
