@@ -36,6 +36,7 @@ def alpha_beta(result):
     return [result.stats["alpha"], result.stats["beta"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("benchmark", ["INDEX", INDEX], ids=["symbol", "series"])
 def test_it_equals_empyrical(benchmark):
     need(find_spec("empyrical"), "empyrical-reloaded")

@@ -11,7 +11,6 @@ import numba
 import numpy as np
 import pandas as pd
 import talib
-import vectorbt
 
 from rxtrading import backtest, performance, portfolio, read_bars, sweep
 from rxtrading.indicators import account, across, atr, ema, roc, where
@@ -57,6 +56,8 @@ def stop_or_trail(context, ranges):
 
 def stops(count=1_000_000):
     """Both fill at the close. After a fill at the open, vectorbt checks no stop in that bar."""
+    import vectorbt  # pytest collects this file without it
+
     frame = random_walk(count)
 
     def ours():
@@ -112,6 +113,8 @@ def rebalanced(frame, weights):
 
 def rebalanced_by_vectorbt(opens, closes, weights):
     """`weights` has a row for each day whose close orders are made at."""
+    import vectorbt
+
     traded = vectorbt.Portfolio.from_orders(
         closes,
         weights.reindex(closes.index).shift(),
