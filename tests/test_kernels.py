@@ -30,11 +30,14 @@ from tests.support import ROOT, SAMPLE, cli, environment
                     (name, value)
                     for module in (accounts, faults, fills)
                     for name, value in vars(module).items()
-                    if name.isupper() and type(value) is int
+                    if name.isupper() and type(value) in (int, float)
                 ),
             ),
         ),
-        ("backtesting/results/_tally_kernel.py", (inspect.getsource(totals), fills.REASONS)),
+        (
+            "backtesting/results/_tally_kernel.py",
+            (inspect.getsource(totals), fills.REASONS, accounts.ROUNDING),
+        ),
     ],
     ids=["bars", "decode", "simulator", "tally"],
 )

@@ -10,11 +10,12 @@ import numpy as np
 from rxtrading.backtesting.results.merit import direction_of
 from rxtrading.backtesting.results.stats_options import StatsOptions
 from rxtrading.backtesting.results.tally import BENCHMARK_STATS, Stats, Tally
-from rxtrading.backtesting.results.totals import DAY_ENDS, ROUNDING
+from rxtrading.backtesting.results.totals import DAY_ENDS
 from rxtrading.backtesting.search.grid import Grid, StrategyMaker
 from rxtrading.backtesting.search.grid_stage import GridStage, run_grid, stat_names, stats_frame
 from rxtrading.backtesting.search.parts import Part
 from rxtrading.backtesting.search.schedule import Schedule
+from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.position import Floats, Value
 from rxtrading.backtesting.simulation.strategy import Fill

@@ -25,7 +25,7 @@ _KEEP_SIGN = (
     longer_bars.last,
     longer_bars.latest,
 )
-_LOGIC = (arithmetic.both, arithmetic.either, arithmetic.any_holds, operator.not_)
+LOGIC = (arithmetic.both, arithmetic.either, arithmetic.any_holds, operator.not_)
 _UNKNOWN = Schema()
 
 
@@ -52,7 +52,7 @@ def check_condition(root: Node, given: Schema = _UNKNOWN) -> None:
 
 def conditions_read_by(node: Node) -> list[Node]:
     """Return the inputs that `node` reads as true or false."""
-    if (node.name == "hold" and node.lenient) or any(node.function is each for each in _LOGIC):
+    if (node.name == "hold" and node.lenient) or any(node.function is each for each in LOGIC):
         return node.inputs
     first = node.inputs[:1] if node.function is arithmetic.choose else []
     return [*first, node.restart] if node.restart else first

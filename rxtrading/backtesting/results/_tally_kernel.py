@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from rxtrading.backtesting.results.totals import DAY_ENDS, NO_REASON, ROUNDING, TOTALS, TRADE
+from rxtrading.backtesting.results.totals import DAY_ENDS, NO_REASON, TOTALS, TRADE
+from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import FILL, RETURNED, RUIN
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: 7ad5dee3157e
+# Renews the cache when the imports change: ffd9ae925ef7
 
 
 @subroutine

@@ -14,7 +14,8 @@ from rxtrading.backtesting.results.row_fills import Recording, with_fills
 from rxtrading.backtesting.results.sorted_rows import SortedRows
 from rxtrading.backtesting.results.stats_options import StatsOptions, trading_dates
 from rxtrading.backtesting.results.tally import Stats, Tally
-from rxtrading.backtesting.results.totals import DAY_ENDS, NO_REASON, ROUNDING
+from rxtrading.backtesting.results.totals import DAY_ENDS, NO_REASON
+from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import FILL, REASONS, RETURNED, TradedBars
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.columns import Burst, Columns

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from reactivex import Observable, abc
 
 from rxtrading.backtesting.backtest import BacktestSchema
-from rxtrading.backtesting.simulation.fills import FILL, TradedBars, traded_bars
+from rxtrading.backtesting.simulation.fills import FILL, TradedBars, by_row, traded_bars
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Burst, Columns
@@ -137,11 +137,6 @@ def settle(fills: NDArray[Any], rows: Columns) -> None:
     fills["cost"][lasts] += floats_of(rows, "cost")[own] - paid
     is_flat = fills["units"][lasts] == 0
     fills["pnl"][lasts[is_flat]] = floats_of(rows, "pnl")[own[is_flat]]
-
-
-def by_row(fills: NDArray[Any]) -> NDArray[Any]:
-    """Sort fills by their rows. Those of one row keep their order."""
-    return fills.take(np.argsort(fills["row"], kind="stable"))
 
 
 def places_after(order: Places) -> Places:

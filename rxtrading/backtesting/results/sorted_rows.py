@@ -11,13 +11,12 @@ from rxtrading.backtesting.results.implied_fills import implied_fills
 from rxtrading.backtesting.results.row_fills import (
     Places,
     Recording,
-    by_row,
     places_after,
     settle,
     with_fills,
 )
 from rxtrading.backtesting.results.stats_options import end_order, outline_of
-from rxtrading.backtesting.simulation.fills import TradedBars
+from rxtrading.backtesting.simulation.fills import TradedBars, by_row
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.backtesting.results.totals import ROUNDING, TOTALS, TRADE
+from rxtrading.backtesting.results.totals import TOTALS, TRADE
+from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.joining import floats_of

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-ROUNDING = 1e-12
-MOMENT_ENDS, DAY_ENDS = 1, 2
+DAY_ENDS = 2
+"""The mark of a day's last row. The last of any other end time has 1, and the rest have 0."""
 NO_REASON = 255
 """The reason of a fill that is known only from its row, and of a trade that no fill has ended."""
 

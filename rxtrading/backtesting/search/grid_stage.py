@@ -36,7 +36,6 @@ from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.system.progress import ProgressBar
 from rxtrading.core.trading_days import Days
 from rxtrading.engine.events import HAS_PRICES, PRICE_FIELDS
-from rxtrading.engine.expression import looks_across
 from rxtrading.engine.fields import check_free
 from rxtrading.io.sinks.frames import run_to_end
 
@@ -78,7 +77,7 @@ def run_grid(
         combinations = combinations_of(strategy, grid, rules, progress)
         check_free(grid, columns)
         if not isinstance(bars, Observable):
-            bars = bars_of(bars, any(_needs_windows(it.strategy) for it in combinations), caller)
+            bars = bars_of(bars, any(it.strategy.links_symbols for it in combinations), caller)
         schema = schema_of(bars)
         split = split_in(options.timezone or schema.timezone)
         for done, each in enumerate(combinations):
@@ -91,10 +90,6 @@ def run_grid(
         stage = GridStage(caller, combinations, options, split, judge, progress)
         ((result,),), _ = run_to_end(operator(lambda: stage)(bars))
     return result  # type: ignore[no-any-return]
-
-
-def _needs_windows(strategy: Strategy) -> bool:
-    return bool(strategy.funding) or any(map(looks_across, strategy.indicators.values()))
 
 
 class GridStage(StrategyStage):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.faults import (
     BAD_COST,
     BAD_FILL_PRICE,
@@ -22,7 +23,6 @@ from rxtrading.backtesting.simulation.faults import (
 from rxtrading.backtesting.simulation.fills import DELISTED, RUIN, SIGNAL, STOP, TAKE, TRAIL
 from rxtrading.core.system.compiled import subroutine
 
-ROUNDING = 1e-12
 _LEAST_FACTOR = 0.1  # a smaller part of an order is not worth having
 
 

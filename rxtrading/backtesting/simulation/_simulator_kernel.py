@@ -12,7 +12,6 @@ from numba import from_dtype, types
 from numba.extending import intrinsic
 
 from rxtrading.backtesting.simulation._orders_kernel import (
-    ROUNDING,
     earn,
     fail,
     fill,
@@ -27,7 +26,7 @@ from rxtrading.backtesting.simulation._orders_kernel import (
     reduce_or_ask,
     stop_out,
 )
-from rxtrading.backtesting.simulation.accounts import ACCOUNT, BOOK, NEVER
+from rxtrading.backtesting.simulation.accounts import ACCOUNT, BOOK, NEVER, ROUNDING
 from rxtrading.backtesting.simulation.faults import NO_PNL, OPEN_IN_THE_PAST, OUT_OF_ORDER
 from rxtrading.backtesting.simulation.fills import (
     DELISTED,
@@ -39,7 +38,7 @@ from rxtrading.backtesting.simulation.fills import (
 )
 from rxtrading.core.system.compiled import kernel, subroutine
 
-# Renews the cache when the imports change: 7f8289670e85
+# Renews the cache when the imports change: 0bed67e69a7f
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from rxtrading.core.limits import MAX_TIME
 
 NEVER = -(2**63)
+ROUNDING = 1e-12
+"""The share of a sum up to which it counts as 0. The simulator and the stats must agree on ruin."""
 _NAN = float("nan")
 
 # What is kept of each symbol from bar to bar, with its first value.

@@ -42,6 +42,11 @@ class TradedBars(Columns):
         return Columns(self.record, self.symbols, self.codes, self.arrays).take(rows)
 
 
+def by_row(fills: NDArray[Any]) -> NDArray[Any]:
+    """Sort fills by their rows. Those of one row keep their order."""
+    return fills.take(np.argsort(fills["row"], kind="stable"))
+
+
 def traded_bars(
     bars: Columns,
     results: dict[str, NDArray[np.float64]],
@@ -51,7 +56,7 @@ def traded_bars(
     """Return the bars with their results, and a row for each fill of a symbol that had no bar."""
     traded = TradedBars(Row, bars.symbols, bars.codes, bars.arrays | results)
     if len(fills) > 1 and (fills["row"][1:] < fills["row"][:-1]).any():
-        fills = fills.take(np.argsort(fills["row"], kind="stable"))
+        fills = by_row(fills)
     traded.fills, traded.levels, traded.origins = fills, levels, None
     if len(fills) and not fills["has_bar"].all():
         _add_rows(traded)
@@ -84,5 +89,4 @@ def _add_rows(traded: TradedBars) -> None:
         traded.levels = np.insert(traded.levels, before, np.nan, axis=1)
     given["row"] += np.searchsorted(before, given["row"], "right")
     own["row"] = before + np.arange(len(own))
-    fills = np.concatenate([given, own])
-    traded.fills = fills.take(np.argsort(fills["row"], kind="stable"))
+    traded.fills = by_row(np.concatenate([given, own]))

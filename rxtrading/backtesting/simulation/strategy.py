@@ -19,6 +19,7 @@ from rxtrading.engine import arithmetic
 from rxtrading.engine.account import ENTRY_PRICE, EQUITY, is_account_field
 from rxtrading.engine.expression import Indicator, field, graph_of, looks_across, scale_of
 from rxtrading.engine.graph import Node, in_order, rebuild
+from rxtrading.engine.signs import LOGIC
 from rxtrading.operators.base.complete_windows import check_complete
 from rxtrading.operators.base.indicator_stage import check_bars, check_fields
 
@@ -33,13 +34,16 @@ RESULTS = (
 )
 DISTANCES = ("stop", "take", "trail")
 ENTRY_PRICES = ("limit", "trigger")
+NEEDS_HOURS = (
+    'flat_at_close needs trading hours: put bars("5min", hours="XNYS") before it, with the width '
+    'of your bars, and an exchange\'s code or times such as "09:30-16:00"'
+)
 ZONES_AT_CLOSE = (
     'fill="close" would let one market\'s close know another\'s future: use fill="next_open"'
 )
 
 _FILL_IT = "write account.entry_price.fill(close), or read it in the exit of a hold"
 _CONDITIONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
-_LOGIC = (arithmetic.both, arithmetic.either, operator.not_)
 
 
 @dataclass(frozen=True)
@@ -128,10 +132,14 @@ class Strategy:
         return bool(self.funding) or self.graph.looks_across
 
     @cached_property
+    def links_symbols(self) -> bool:
+        """Whether a symbol's orders depend on other symbols, so that windows must be complete."""
+        return bool(self.funding) or any(map(looks_across, self.indicators.values()))
+
+    @property
     def needs_one_zone(self) -> bool:
         """Whether an order at one symbol's close depends on the closes of the others."""
-        is_linked = bool(self.funding) or any(map(looks_across, self.indicators.values()))
-        return is_linked and self.fill == "close"
+        return self.fill == "close" and self.links_symbols
 
     @property
     def entry_kind(self) -> str | None:
@@ -173,7 +181,8 @@ class Strategy:
         caller = caller or self.name
         names = [each for each in self.values.values() if isinstance(each, str)]
         check_bars(caller, given, *names, "start", "end", *self.prices)
-        check_fields(map(_without_account, self.indicators.values()), given)
+        inner = {name: _without_account(self.indicators[name]) for name in self.graph.inner}
+        check_fields((self.indicators | inner).values(), given)
         is_daily = given.width is not None and are_daily(0, 0, given.width)
         if self.flat_at_close:
             self._check_sessions(given, is_daily)
@@ -189,8 +198,8 @@ class Strategy:
             raise ParameterError(
                 "account.equity is a portfolio's, and backtest trades a fixed stake: use portfolio"
             )
-        for name, value in self.indicators.items():
-            if _has_no_value_when_flat(graph_of(value)):
+        for name in self.graph.inner:
+            if _has_no_value_when_flat(graph_of(self.indicators[name])):
                 advice = "go by the close, as in 0.05 * close"
                 raise ParameterError(
                     f"account.entry_price is None when flat, so the {name} has no value then, and "
@@ -218,12 +227,6 @@ class Strategy:
                     f"rebalance goes by days, and these bars come from {' and '.join(given.zones)}"
                     ": give bars a timezone= to say whose days"
                 )
-
-
-NEEDS_HOURS = (
-    'flat_at_close needs trading hours: put bars("5min", hours="XNYS") before it, with the width '
-    'of your bars, and an exchange\'s code or times such as "09:30-16:00"'
-)
 
 
 def _checked_period(rebalance: Any) -> Width:
@@ -268,7 +271,7 @@ def _checked_term(name: str, value: Any) -> Value:
 def _check_meaning(name: str, value: Indicator) -> None:
     """Refuse a condition or a price level, which as a distance would give a result in silence."""
     root = graph_of(value)
-    if any(root.function is each for each in (*_CONDITIONS, *_LOGIC)):
+    if any(root.function is each for each in (*_CONDITIONS, *LOGIC)):
         kind = "a distance from the entry" if name in DISTANCES else "a price"
         raise ParameterError(
             f"{name} is {kind}, and {value!r} is a condition: put that in the position, as in "

@@ -39,7 +39,7 @@ def check_complete(caller: str, given: Schema) -> None:
 class CompleteWindows:
     """A stage's buffer. It gives out whole windows, in order, each sorted by symbol."""
 
-    def __init__(self, stage: Stage, caller: str = "across") -> None:
+    def __init__(self, stage: Stage, caller: str) -> None:
         self._stage, self._caller, self._symbols = stage, caller, Symbols()
         self._waiting: list[_Part] = []
         self._first_due = self._first_end = MAX_TIME  # the least among the waiting bars
