@@ -79,6 +79,22 @@ class Watermark(tuple[()]):
         return mark
 
 
+class Heartbeat(tuple[()]):
+    """An empty burst from `live`: by the wall clock, market time has reached `time`.
+
+    It promises nothing, so each operator allows its own grace. Unless `is_heard`, the feed has
+    only been silent, which may be a stalled socket.
+    """
+
+    time: int
+    is_heard: bool
+
+    def __new__(cls, time: int, *, is_heard: bool = True) -> Self:
+        beat = super().__new__(cls)
+        beat.time, beat.is_heard = time, is_heard
+        return beat
+
+
 class TickBatch(Columns):
     """Ticks as columns. Every operator that takes ticks also takes a stream of these.
 

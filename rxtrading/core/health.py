@@ -27,6 +27,8 @@ class Health:
     """When a live feed last gave something, as `time.time()` gives it."""
     left_open: Counter[str] = field(default_factory=Counter)
     """What was still held when the input ended with no flush, by kind: `windows`, `events`..."""
+    down_since: float | None = None
+    """When a live feed was lost, as `time.time()` gives it, or `None` while it is connected."""
 
     def describe_drops(self) -> str:
         """Return the drops as text, such as `1 bad price, 3 late`."""
