@@ -29,6 +29,10 @@ class Health:
     """What was still held when the input ended with no flush, by kind: `windows`, `events`..."""
     down_since: float | None = None
     """When a live feed was lost, as `time.time()` gives it, or `None` while it is connected."""
+    batches: int = 0
+    """How many batches have passed."""
+    busy_seconds: float = 0.0
+    """The seconds that all of them took."""
 
     def describe_drops(self) -> str:
         """Return the drops as text, such as `1 bad price, 3 late`."""

@@ -60,7 +60,11 @@ class _MetricsServer(Stage):
         return [burst]
 
     def collect(self) -> Iterator[Any]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+        from prometheus_client.core import (
+            CounterMetricFamily,
+            GaugeMetricFamily,
+            SummaryMetricFamily,
+        )
 
         health = self.scope.health
         for name in ("events", "bars", "signals"):
@@ -74,12 +78,11 @@ class _MetricsServer(Stage):
             drops.add_metric([reason], count)
         yield drops
 
-        latency = GaugeMetricFamily(
-            "rxtrading_batch_latency_seconds", "Over the latest batches", labels=["quantile"]
-        )
+        name, text = "rxtrading_batch_latency_seconds", "The time to process a batch"
+        latency = SummaryMetricFamily(name, text, health.batches, health.busy_seconds)
         if latencies := list(health.latencies):
             for share in _QUANTILES:
-                latency.add_metric([str(share)], float(np.quantile(latencies, share)))
+                latency.add_sample(name, {"quantile": str(share)}, np.quantile(latencies, share))
         yield latency
 
         if health.market_time is not None:
@@ -88,6 +91,10 @@ class _MetricsServer(Stage):
         if health.heard_at is not None:
             age = time.time() - health.heard_at
             yield GaugeMetricFamily("rxtrading_feed_silence_seconds", "Since the feed spoke", age)
+        if "reconnections" in health.counts:  # only a live feed counts them
+            since = health.down_since
+            age = 0 if since is None else time.time() - since
+            yield GaugeMetricFamily("rxtrading_feed_down_seconds", "Since the feed was lost", age)
         if health.saved_at is not None:
             age = time.time() - health.saved_at
             yield GaugeMetricFamily("rxtrading_checkpoint_age_seconds", "Since the last save", age)

@@ -365,7 +365,7 @@ class _Merging(Reader):
         return [piece for each in self._inputs if (piece := each.take(*limit))]
 
     def note(self, burst: Burst, seconds: float) -> None:
-        self.scope.health.latencies.append(seconds)  # each source has counted its own events
+        super().note([], seconds)  # each source has counted its own events
 
     def save(self) -> Any:
         with self._guard:

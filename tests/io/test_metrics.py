@@ -1,11 +1,14 @@
 import re
 import socket
+import statistics
 import subprocess
 from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from rxtrading import Health, Tick, from_iterable, monitor, serve_metrics
+from tests.services import free_port
 from tests.support import RXTRADING, SAMPLE, assert_refused, cli, environment, wait_until
 
 
@@ -44,6 +47,23 @@ def test_a_running_command_serves_its_figures():
     }
     with pytest.raises(OSError, match="refused"):
         scrape(url)
+
+
+def test_the_latency_is_a_summary_of_all_batches_and_not_only_the_latest():
+    def ticks():
+        for second in range(1500):
+            yield Tick("A", 10**18 + second * 10**9, 1.0)
+            seconds.append(health.latencies[-1])
+        with urlopen(f"http://127.0.0.1:{port}/metrics", timeout=30) as reply:
+            families.extend(text_string_to_metric_families(reply.read().decode()))
+
+    port, health, seconds, families = free_port(), Health(), [], []
+    from_iterable(ticks()).pipe(serve_metrics(port), monitor(health)).subscribe()
+    (latency,) = (each for each in families if any("quantile" in s.labels for s in each.samples))
+    assert (latency.name, latency.type) == ("rxtrading_batch_latency_seconds", "summary")
+    values = {s.labels.get("quantile", s.name.split("_")[-1]): s.value for s in latency.samples}
+    assert (values["count"], values["sum"]) == (1500, pytest.approx(sum(seconds)))
+    assert values["0.5"] == pytest.approx(statistics.median(seconds[-1000:]))
 
 
 def test_the_age_of_the_checkpoint_is_served(tmp_path):

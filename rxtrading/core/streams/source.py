@@ -53,6 +53,8 @@ class Reader(Part):
         health = self.scope.health
         health.counts["events"] += len(burst)
         health.latencies.append(seconds)
+        health.batches += 1
+        health.busy_seconds += seconds
         if isinstance(burst, TickBatch):
             health.market_time = int(burst.time[-1])
 
