@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 from reactivex import Observable, abc
@@ -83,7 +84,7 @@ class _Saver(Part):
         self.scope.on_close(self._folder.close)
         saved = self._folder.load()
         self._resumed = saved is not None
-        self.scope.saving = Saving(self._save, self._folder.was_cut_short())
+        self.scope.saving = Saving(self._save, self._folder.was_cut_short(), Path(self._path))
         resume_from(self.scope, saved, str(self._folder.file))
 
     def open(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -117,6 +118,8 @@ class Saving:
     save: Callable[[], None] = lambda: None
     cut_short: bool = False
     """Whether the run that saved last went on after that, and never saved its end."""
+    folder: Path | None = None
+    """The checkpoint's folder, where a part may keep files of its own. Other hosts have none."""
 
 
 class Joining(NamedTuple):
