@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from rxtrading.core.columns import Burst
+from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import Stopped, log
@@ -75,11 +75,24 @@ class ReconnectingFeed:
             on_attempt()
             inbox = self._inboxes[0]
             while inbox is self._current or inbox.waiting:
-                yield from inbox.take()
+                is_quiet = True
+                for burst in inbox.take():
+                    is_quiet = not len(burst) or (
+                        not isinstance(burst, Columns) and burst[0] is None
+                    )
+                    if not is_quiet:
+                        yield burst
+                if is_quiet:
+                    yield []
                 self.poll()
             self._inboxes.popleft().stop()
         if self._error is not None:
             raise self._error
+
+    @property
+    def inbox(self) -> Inbox | None:
+        """The inbox that is being emptied."""
+        return self._inboxes[0] if self._inboxes else None
 
     def reset_backoff(self) -> None:
         """Go back to the shortest pause. A feed that only repeats itself gets ever longer ones."""
@@ -112,7 +125,7 @@ class ReconnectingFeed:
                 log.warning("the feed is back after %.1f s of silence", now - self._heard_at)
             self._received, self._heard_at, self._alive_at = inbox.received, now, now
             self._has_sent, self._is_down, self._failing_since = True, False, None
-            self._health.heard_at = time.time()
+            self._health.heard_at, self._health.down_since = time.time(), None
         elif inbox.waiting >= inbox.limit:  # the pipeline is slow, and not the feed
             self._alive_at = now
         if ended:
@@ -145,6 +158,8 @@ class ReconnectingFeed:
             return
         self._health.counts["reconnections"] += not self._is_down
         self._is_down = True
+        if error is inbox.error:
+            self._health.down_since = self._health.down_since or time.time()
         pause = self._pause * random.uniform(0.75, 1)  # so that clients do not return all at once
         self._attempt_at, self._pause = now + pause, min(2 * self._pause, _MAX_PAUSE)
         log.warning("%s: reconnecting in %.1f s", what, pause)

@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import threading
+import time
 from collections import deque
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
+from math import inf
 from typing import Any
 from weakref import WeakSet
 
@@ -55,6 +57,12 @@ class Inbox:
     def __init__(self, limit: int, loop: FeedLoop) -> None:
         self.limit, self._loop = limit, loop
         self.received = self.passed = 0
+        self.last_event = 0
+        """How many items had been received with the last one that was not `None`."""
+        self.event_at = self.heartbeat_at = -inf
+        """When the last event, and the last `None`, arrived."""
+        self.flowing_since = inf
+        """When the first item came, or the feed was pulled again after a long wait for room."""
         self.pulling = self.ended = False
         self.error: BaseException | None = None
         self._items: deque[Any] = deque()
@@ -129,14 +137,27 @@ class Inbox:
             self._wake_feed = self._room.set
             if self._is_full():
                 self._room.wait()
+                self._note_wait()
         return not self._is_stopped
 
     def _add(self, item: Any) -> None:
         if not self._is_stopped:
+            now = time.monotonic()
+            if not self.received:
+                self.flowing_since = now
             self.received += 1
+            if item is None:
+                self.heartbeat_at = now
+            else:
+                self.last_event, self.event_at = self.received, now
             self._items.append(item)
             if not self._wakeup.is_set():
                 self._wakeup.set()
+
+    def _note_wait(self) -> None:
+        now = time.monotonic()
+        if now - max(self.event_at, self.heartbeat_at) > QUIET_SECONDS:
+            self.flowing_since = now
 
     def _is_full(self) -> bool:
         return self.received - self.passed >= self.limit and not self._is_stopped
@@ -189,6 +210,7 @@ class Inbox:
                     self._wake_feed = lambda: soon(room.set)
                     if self._is_full():
                         await room.wait()
+                        self._note_wait()
                     self._wake_feed = lambda: None
         except StopAsyncIteration:
             pass

@@ -2,13 +2,15 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from math import inf
 from typing import Any, TypeVar, overload
 
 from reactivex import Observable
 
-from rxtrading.core.columns import Burst, Columns, TickBatch
+from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch
 from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.core.records import Bar, Tick
 from rxtrading.core.schema import Schema
@@ -21,11 +23,14 @@ from rxtrading.core.time import SECOND, Duration, parse_duration
 from rxtrading.io.feeds.connection import ReconnectingFeed, ReconnectPolicy
 from rxtrading.io.feeds.event_loop import FeedLoop, running_loop
 from rxtrading.io.feeds.history import HistoryReading
-from rxtrading.io.feeds.inbox import checked_iterable
+from rxtrading.io.feeds.inbox import Inbox, checked_iterable
 from rxtrading.io.feeds.iterables import FeedFactory, is_factory
-from rxtrading.io.feeds.overlaps import Deduplicator, closing_times
+from rxtrading.io.feeds.market_clock import MarketClock
+from rxtrading.io.feeds.overlaps import Deduplicator, closing_times, times_of
 
 _Event = TypeVar("_Event")
+
+_TIME_TO_REPLAY = 2.0  # a feed that has given no tick for this many seconds has caught up
 
 _Events = Iterable[_Event] | AsyncIterable[_Event]
 _Connect = Callable[[], _Events[_Event | None] | Awaitable[_Events[_Event | None]]]
@@ -130,7 +135,8 @@ class _LiveReader(Reader):
         loop: asyncio.AbstractEventLoop | None,
     ) -> None:
         self._connect, self._history, self._policy, self._loop = connect, history, policy, loop
-        self._seen = Deduplicator()
+        self._seen, self._clock = Deduplicator(), MarketClock()
+        self._beat_at = self._calm_at = -inf
         self._check_unit = UnitCheck()  # the feed's may differ from the history's
         self._is_history = True  # until the feed's first new tick, even what a timer or flush emits
 
@@ -144,10 +150,17 @@ class _LiveReader(Reader):
             if self._history is not None:
                 yield from feed.establish()
                 yield from self._read_history(feed, loop)
+            self._calm_at = time.monotonic() + _TIME_TO_REPLAY
             for burst in feed.bursts(self._seen.expect_repeats):
+                inbox = feed.inbox
+                if inbox is None or not len(burst):
+                    yield self._heartbeat(inbox)
+                    continue
                 new = self._new_in(burst, is_history=False)
                 if len(new):
                     feed.reset_backoff()
+                    self._clock.note_live(times_of(new), inbox.event_at)
+                    self._calm_at = -inf
                 yield new
         self.scope.run.history.announce(self._is_history)  # a merged source may have spoken since
 
@@ -157,6 +170,19 @@ class _LiveReader(Reader):
     def restore(self, state: Any) -> None:
         self._seen.restore(state)
 
+    def _heartbeat(self, inbox: Inbox | None) -> Burst:
+        """Return how far market time has come, unless ticks from before then may be on the way."""
+        now = time.monotonic()
+        heard_at = inbox.heartbeat_at if inbox else -inf  # read first: ticks may come meanwhile
+        if self._clock.latest is None or (inbox and inbox.last_event > inbox.passed):
+            return []
+        if inbox and heard_at > self._beat_at and heard_at >= inbox.event_at:
+            is_in_step = inbox.flowing_since <= self._clock.set_at <= inbox.event_at
+            if is_in_step or now - max(inbox.flowing_since, inbox.event_at) >= _TIME_TO_REPLAY:
+                self._beat_at, self._calm_at = heard_at, -inf
+                return Heartbeat(self._clock.at(heard_at))
+        return Heartbeat(self._clock.at(now), is_heard=False) if now >= self._calm_at else []
+
     def _read_history(self, feed: ReconnectingFeed, loop: FeedLoop) -> Iterator[Burst]:
         reading, schema = HistoryReading(self.scope, loop), None
         with closing(reading):
@@ -164,7 +190,10 @@ class _LiveReader(Reader):
                 feed.poll()
                 if reading.schema is not schema and (schema := reading.schema).timezone:
                     yield SchemaUpdate(schema.becoming())
-                yield self._new_in(burst, is_history=True)
+                new = self._new_in(burst, is_history=True)
+                if len(new):
+                    self._clock.note_history(times_of(new))
+                yield new
         with self.scope.lock:
             for notify in self.scope.run.history.on_end:
                 notify()

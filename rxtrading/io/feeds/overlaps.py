@@ -63,8 +63,7 @@ class Deduplicator:
             codes = codes_of(burst, self._symbols)
         if len(self._symbols) > len(self.latest):
             self._grow()
-        are_bars = _has(burst, "end")
-        times = _times(burst, "end") - 1 if are_bars else _times(burst, "time")
+        are_bars, times = _has(burst, "end"), times_of(burst)
         if self._any_repeating:
             rows = self._new_rows(codes, times, warn)
             if len(rows) < len(codes):
@@ -172,6 +171,11 @@ def closing_times(burst: Burst) -> dict[str, int]:
     times = _times(burst, "time" if _has(burst, "time") else "end")
     symbols = burst.values("symbol") if isinstance(burst, Columns) else [b.symbol for b in burst]
     return dict(zip(symbols, times.tolist(), strict=True))
+
+
+def times_of(burst: Burst) -> Integers:
+    """Return each event's time, which for a bar is the last that it holds."""
+    return _times(burst, "end") - 1 if _has(burst, "end") else _times(burst, "time")
 
 
 def _has(burst: Burst, name: str) -> bool:
