@@ -90,15 +90,16 @@ from .operators.bars.activity_bars import tick_bars as tick_bars
 from .operators.bars.activity_bars import volume_bars as volume_bars
 from .operators.bars.time_bars import bars as bars
 from .operators.crossovers import crossovers as crossovers
-from .operators.filters import only_live as only_live
 from .operators.filters import only_trades as only_trades
 from .operators.filters import only_where as only_where
+from .operators.gaps import gaps as gaps
 from .operators.joins.pairs import paired_with as paired_with
 from .operators.joins.quotes import with_quotes as with_quotes
 from .operators.joins.timeframes import with_timeframe as with_timeframe
 from .operators.keyed_scan import keyed_scan as keyed_scan
 from .operators.match import match as match
 from .operators.merge import merge as merge
+from .operators.only_live import only_live as only_live
 from .operators.pace import paced as paced
 from .operators.pattern_query import pattern_query as pattern_query
 from .operators.reorder import reorder as reorder

@@ -154,7 +154,7 @@ class _TradingStage(StrategyStage):
     def __init__(self, strategy: Strategy) -> None:
         super().__init__([strategy])
         self.signature, self.title = strategy.signature, strategy.name
-        self._result_names = [field.name for field in strategy.results]
+        self.adds = self._result_names = [field.name for field in strategy.results]
 
     def take(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)

@@ -15,6 +15,7 @@ _RENAMED = {
     "columns": "column",
     "start": "ema_start",
     "every": "checkpoint_every",
+    "body": "post_text",
 }
 _FROM_ZERO = re.compile(r"start='zero'|_ema\(close, \d+, 0\)")  # as each release has saved it
 
@@ -75,4 +76,4 @@ def resume_advice(refusal: StateError, args: argparse.Namespace) -> str:
         flag = f"--ema-start {'zero' if was_zero else 'mean'}"
     else:
         return ""
-    return f": to go on as it was saved, give {flag}"
+    return f". To go on as it was saved, give {flag}"

@@ -53,11 +53,15 @@ def drive(
     check_not_an_input(args.output, filter(None, inputs))
     if option("append") and not args.output:
         raise ParameterError("--append needs --output")
+    if option("post_text") is not None and option("post") is None:
+        raise ParameterError("--post-text needs --post")
     live, zone, url = option("live") and can_draw(), option("timezone"), option("post")
     steps: list[Operator[Any] | None] = [
         only_symbols(args.symbols) if option("symbols") else None,
         sink,
-        None if url is None else post(_webhook_url(url), columns=columns, timezone=zone),
+        None
+        if url is None
+        else post(_webhook_url(url), option("post_text"), columns=columns, timezone=zone),
         write_rows(
             args.output or (os.devnull if live else None),
             format=args.format,
@@ -67,7 +71,9 @@ def drive(
         ),
     ]
     if option("checkpoint"):
-        steps.append(checkpoint(args.checkpoint, every=args.checkpoint_every))
+        steps.append(
+            checkpoint(args.checkpoint, every=args.checkpoint_every, on_change=args.on_change)
+        )
     if live:
         steps.append(live_console(option("symbols"), timezone=zone, title=title, lines=lines))
     with nullcontext(served) if served else metrics_of(args) as health:

@@ -11,8 +11,9 @@ from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Row, Tick
 from rxtrading.core.symbols import Codes, Symbols
-from rxtrading.core.time import parse_time
+from rxtrading.core.time import MINUTE, SECOND, parse_time
 
+_JITTER = SECOND // 4
 _TICK_TYPES = {"time": np.int64, "price": np.float64, "volume": np.float64}
 
 
@@ -82,17 +83,29 @@ class Watermark(tuple[()]):
 class Heartbeat(tuple[()]):
     """An empty burst from `live`: by the wall clock, market time has reached `time`.
 
-    It promises nothing, so each operator allows its own grace. Unless `is_heard`, the feed has
-    only been silent, which may be a stalled socket.
+    It promises nothing, so each operator allows its own grace. Recent ticks came up to `lag` behind
+    that clock. Unless `is_heard`, the feed has only been silent, which may be a stalled socket.
     """
 
     time: int
+    lag: int
     is_heard: bool
 
-    def __new__(cls, time: int, *, is_heard: bool = True) -> Self:
+    def __new__(cls, time: int, lag: int = 0, *, is_heard: bool = True) -> Self:
         beat = super().__new__(cls)
-        beat.time, beat.is_heard = time, is_heard
+        beat.time, beat.lag, beat.is_heard = time, lag, is_heard
         return beat
+
+    def unheard(self) -> "Heartbeat":
+        """Return it as it is after an operator that holds events back. Only `gaps` acts on that."""
+        return Heartbeat(self.time, self.lag, is_heard=False)
+
+    def passed(self, grace: int | None) -> int:
+        """Return the time before which all ticks are in. With no `grace`, go by the feed's lag."""
+        if grace is None:
+            return self.time - _JITTER - min(self.lag, MINUTE)
+        # A tick of the last `grace` may be on its way, and would be first to close a window.
+        return self.time - grace - min(self.lag, grace)
 
 
 class TickBatch(Columns):

@@ -1,6 +1,6 @@
 """Bursts joined into one set of columns, for work that needs many rows at once."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, groupby
 from numbers import Real
 from typing import Any
@@ -42,6 +42,13 @@ def columns_of(burst: Burst, symbols: Symbols) -> Columns:
     codes = codes_of(burst, symbols)
     arrays = burst.arrays if isinstance(burst, Columns) else _arrays_of(burst)
     return Columns(Row, symbols, codes, arrays)
+
+
+def conformed(events: Sequence[Any], names: Sequence[str] | None) -> Sequence[Any]:
+    """Return saved events with the fields that their stream has now. A new one is `None`."""
+    if names is None or not events or list(fields_of(events[0])) == names:
+        return events
+    return [Row({name: each.get(name) for name in names}) for each in map(fields_of, events)]
 
 
 def floats_of(rows: Columns, name: str) -> NDArray[np.float64]:

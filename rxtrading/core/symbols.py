@@ -1,6 +1,6 @@
 """Symbols as small integers, so that compiled code can index by them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ class Symbols:
         self.names: list[str] = []
         self.codes: dict[str, int] = {}
         self.indices: set[str] = set()  # the symbols known to be indices, not equities
+        self._first: Symbols | None = None
         self._foreign: Symbols | None = None
         self._translation = np.empty(0, np.int32)
         self._same_numbering = True
@@ -29,6 +30,11 @@ class Symbols:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def first(self) -> "Symbols":
+        """The table that its owner began with, before any symbol was forgotten."""
+        return self if self._first is None else self._first
 
     def code(self, symbol: str) -> int:
         """Return the code of `symbol`, which is added if it is new."""
@@ -66,6 +72,17 @@ class Symbols:
             self._same_numbering &= bool((added == np.arange(known, known + len(added))).all())
             self._translation = np.concatenate([self._translation, added])
         return codes if self._same_numbering else self._translation.take(codes)
+
+    def without(self, symbols: Collection[str]) -> tuple["Symbols", NDArray[np.intp]]:
+        """Return a new table of the other symbols, and their codes in this one.
+
+        This one stays as it is, since bursts that have been passed on refer to it.
+        """
+        kept = [code for code, name in enumerate(self.names) if name not in symbols]
+        table = Symbols()
+        table._first = self.first
+        table.extend([self.names[code] for code in kept])
+        return table, np.array(kept, np.intp)
 
     def _check_new(self, symbol: object) -> None:
         if not isinstance(symbol, str):

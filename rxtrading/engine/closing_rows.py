@@ -88,6 +88,9 @@ class ClosingRows:
         slots, given = self._insert(blocks, columns, slots, names)
         return slots, given if node is None else _after_closing(node, columns, slots, given)
 
+    def forget_names(self) -> None:
+        self._alphabet = self._places = np.empty(0, np.intp)
+
     def _insert(
         self, blocks: list[_Block], columns: dict[Node, Column], slots: Codes, names: Sequence[Any]
     ) -> tuple[Codes, Rows]:

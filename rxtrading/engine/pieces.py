@@ -81,6 +81,9 @@ class PythonPiece:
     def states(self) -> States:
         return {node: self.states_of(node) for node in self.stateful}
 
+    def keep(self, slots: NDArray[Any]) -> None:
+        self._rows = [self._rows[slot] for slot in slots[slots < len(self._rows)].tolist()]
+
     def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> PieceResult:
         for _ in range(symbol_count - len(self._rows)):
             self._rows.append([node.fresh() for node in self.stateful if node.fresh])
@@ -156,6 +159,11 @@ class CompiledPiece(PythonPiece):
     def states_of(self, node: Node, slots: Sequence[int] | None = None) -> list[Any]:
         table = self._tables[node]
         return table.read(range(table.length) if slots is None else slots)
+
+    def keep(self, slots: NDArray[Any]) -> None:
+        for table in self._tables.values():
+            table.keep(slots[slots < table.length])
+        self._symbol_count = 0
 
     def run(self, slots: Codes, symbol_count: int, inputs: list[Column]) -> PieceResult:
         assert slots.itemsize == 4

@@ -137,6 +137,13 @@ class GraphRunner:
         """Return the state of one of the graph's steps, for all its symbols or for some."""
         return next(each for each in self.pieces if node in each.stateful).states_of(node, slots)
 
+    def keep(self, slots: NDArray[Any]) -> None:
+        """Keep the states of these slots alone, numbered anew from 0. They must be in order."""
+        for piece in self.pieces:
+            piece.keep(slots)
+        if self._closing_rows:
+            self._closing_rows.forget_names()
+
     def save(self) -> list[list[Any]]:
         """Return each step's state for each symbol. The values are the same, compiled or not."""
         return list(map(self._states().__getitem__, self.graph.stateful))

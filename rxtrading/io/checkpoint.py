@@ -3,12 +3,12 @@
 import os
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from reactivex import Observable, abc
 from reactivex.scheduler import CurrentThreadScheduler
 
-from rxtrading.core.errors import ParameterError
+from rxtrading.core.errors import ParameterError, check_choice
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
@@ -23,7 +23,12 @@ _RUN_TO_SAVE_RATIO = 20  # however large the state, saving takes at most a twent
 
 
 @described
-def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Operator[Any]:
+def checkpoint(
+    folder: str | os.PathLike[str],
+    *,
+    every: Duration = "5s",
+    on_change: Literal["refuse", "restart"] = "refuse",
+) -> Operator[Any]:
     """Save the pipeline before this operator in `folder`, and resume from what is there.
 
     It saves the source's position, our operators' state and the length of `write_rows`' file:
@@ -37,8 +42,13 @@ def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Ope
     ...     ticks = synthetic_market(100).pipe(checkpoint(folder))
     ...     [len(to_frame(ticks, "arrow")) for _run in range(2)]
     [100, 0]
+
+    Args:
+        on_change: A pipeline that differs from the saved one is refused. With `"restart"`, the
+            parts and indicators that are unchanged, and read what is unchanged, keep their state.
     """
     folder = checked_path(folder, "folder")
+    check_choice("on_change", on_change, ("refuse", "restart"))
     interval = parse_duration(every, "the checkpoint interval", allow_zero=True) / SECOND
 
     def apply(source: Observable[Any]) -> Observable[Any]:
@@ -52,7 +62,7 @@ def checkpoint(folder: str | os.PathLike[str], *, every: Duration = "5s") -> Ope
                 raise ParameterError("use checkpoint() once, after every operator that has state")
             scope.join(saver := _Saver(folder, interval, observer))
             scope.join(check := PlanCheck(stream.plan))
-            saver.load()
+            saver.load(on_change)
             scope.before_opening(lambda: refuse_unsavable(check.why_unjoined()))
             handlers = observer.on_next, saver.on_error, saver.on_completed
             return subscribe_joined(stream, handlers, scope, scheduler, _start_on_one_thread)
@@ -79,13 +89,13 @@ class _Saver(Part):
         self._due = time.monotonic() + interval
         self._ended = False
 
-    def load(self) -> None:
+    def load(self, on_change: str) -> None:
         self._folder = CheckpointFolder(self._path)
         self.scope.on_close(self._folder.close)
         saved = self._folder.load()
         self._resumed = saved is not None
         self.scope.saving = Saving(self._save, self._folder.was_cut_short(), Path(self._path))
-        resume_from(self.scope, saved, str(self._folder.file))
+        resume_from(self.scope, saved, str(self._folder.file), on_change)
 
     def open(self) -> None:
         self._folder.begin()

@@ -10,6 +10,7 @@ from rxtrading.core.errors import ParameterError, check_choice
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import NamedIndicator
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
@@ -78,6 +79,9 @@ class _AcrossSymbols(WithIndicators):
         self.across_symbols = "across_symbols compares all symbols at once"
         self.parameters = [dict(by.items()) if hasattr(by, "items") else by]
         self.computed = computed
+
+    def indicators(self) -> dict[str, NamedIndicator]:
+        return {}  # its statistics have no state, and the bars that wait have their value
 
     def output(self, burst: Burst, columns: list[Column]) -> Burst:
         rows = super().output(burst, columns)

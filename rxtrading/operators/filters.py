@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import compress
-from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
@@ -52,6 +51,9 @@ class _OnlyTrades(Stage):
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         yield keep_priced(burst, self._symbols, self.scope.health, self.schema.nonpositive)
+
+    def forget(self, silence: Silence) -> None:
+        self._symbols = Symbols()
 
 
 @described
@@ -136,63 +138,6 @@ def _symbol_of(event: Any) -> Any:
         raise ParameterError(
             f"choosing symbols needs rows that have a field named symbol, not {event!r:.80}"
         ) from None
-
-
-@described
-def only_live() -> Operator[Any]:
-    """Drop and count what results from the history of `live`, and pass on the rest.
-
-    A bar that the history began and a live tick closes is live.
-
-    >>> from rxtrading import Tick, live
-    >>> ticks = live(lambda: [Tick("A", 10**9, 2.0)], history=[Tick("A", 0, 1.0)])
-    >>> _ = ticks.pipe(only_live()).subscribe(lambda tick: print(tick.price))
-    2.0
-    """
-    return operator(_OnlyLive, Schema.unchanged)
-
-
-class _OnlyLive(Stage):
-    _has_warned = False
-
-    def process(self, burst: Burst) -> Iterator[Burst]:
-        history = self.scope.run.history
-        if get_ident() not in history.threads:
-            self._check_source()
-        live = [] if history.is_passing else self._after_history_bars(burst)
-        if dropped := len(burst) - len(live):
-            self.scope.health.drops["from history"] += dropped
-        yield live
-
-    def _after_history_bars(self, burst: Burst) -> Burst:
-        """Drop the history's bars that a stage such as `across_symbols` held back."""
-        history = self.scope.run.history
-        if not history.bars_until:
-            return burst
-        if not isinstance(burst, Columns):
-            return [event for event in burst if not self._is_of_history_bar(event)]
-        if "time" not in burst.arrays or burst.arrays["time"].min() > history.last_bar:
-            return burst
-        return burst.take(np.array([not self._is_of_history_bar(event) for event in burst]))
-
-    def _is_of_history_bar(self, event: Any) -> bool:
-        until: int | None = self.scope.run.history.bars_until.get(getattr(event, "symbol", ""))
-        time = getattr(event, "time", None)
-        is_tick = hasattr(event, "price") or hasattr(event, "bid")
-        if until is None or not isinstance(time, int) or (is_tick and not hasattr(event, "end")):
-            return False
-        return time <= until
-
-    def _check_source(self) -> None:
-        if not self.scope.run.history.threads:
-            if not self._has_warned:
-                log.warning("only_live() drops nothing, since these events are not from live()")
-            self._has_warned = True
-        elif not self.scope.lock._is_owned():  # type: ignore[attr-defined]  # as our timers hold it
-            raise ParameterError(
-                "only_live() cannot tell where an event came from once it has changed threads: "
-                "put it before observe_on, delay and the like"
-            )
 
 
 def require_fields(title: str, fields: Collection[str]) -> Operator[Any]:

@@ -10,6 +10,7 @@ from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.records import step_error
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe, describe_call
@@ -76,7 +77,8 @@ class KeyedScan(Stage):
         self.signature = describe_call("keyed_scan", name, key=key)
         self.title = name
         self.parameters = [step, start, key, finish]
-        if key != "symbol":
+        self._is_by_symbol = key == "symbol"
+        if not self._is_by_symbol:
             self.across_symbols = f"{name} is not keyed by symbol"
 
     def process(self, burst: Burst) -> Iterator[Burst]:
@@ -103,11 +105,23 @@ class KeyedScan(Stage):
         yield outputs
 
     def finish(self) -> Iterable[Burst]:
-        if self._finish is not None:
-            for state in self.states.values():
-                output = self._finish(state)
-                if output is not None:
-                    yield output if type(output) is list else [output]
+        return self._last_outputs(self.states)
+
+    def forget(self, silence: Silence) -> None:
+        for key in self.keys_of(silence):
+            del self.states[key]
+
+    def farewell(self, silence: Silence) -> Iterable[Burst]:
+        return self._last_outputs(self.keys_of(silence))
+
+    def keys_of(self, silence: Silence) -> list[Any]:
+        """Return the silent symbols that have a state, in a fixed order."""
+        return sorted(silence.symbols & self.states.keys()) if self._is_by_symbol else []
+
+    def _last_outputs(self, keys: Iterable[Hashable]) -> Iterator[Burst]:
+        for key in keys if self._finish is not None else ():
+            if (output := self._finish(self.states[key])) is not None:  # type: ignore[misc]
+                yield output if type(output) is list else [output]
 
     def save(self) -> Any:
         return self.states

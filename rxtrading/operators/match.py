@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
-from rxtrading.core.columns import Burst
+from rxtrading.core.columns import Burst, Heartbeat
 from rxtrading.core.errors import InputError, check_count
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
@@ -59,7 +59,7 @@ def match(
         max_partial: Let a key hold this many partial matches, and evict and count the oldest. By
             default none is evicted, and more than 1,000 are an error.
         watermark: Let every key's events move the clock, less this grace, so that an absence
-            is reported for a key that has gone quiet.
+            is reported for a key that has gone quiet. A feed's heartbeats move it in any case.
         flush: By default the end of the input ends the greedy steps, where it would close a bar.
             `True` takes it to confirm the absences that are still open too, and `False` neither.
         passthrough: Emit each event too, after the matches that it brought about.
@@ -129,6 +129,25 @@ class _Matching(BufferingStage, KeyedScan):
         if not self.in_order:
             yield self._count(self._overdue(time + 1, None))
 
+    def on_heartbeat(self, beat: Heartbeat) -> Iterator[Burst]:
+        time = beat.passed(self._grace)
+        if not self.follows_watermark:
+            due = [key for key, state in self.states.items() if state.due < time]
+            yield self._count(self._expire(sorted(due, key=repr), time, None))
+        yield beat.unheard()
+
+    def release(self, silence: Silence) -> Iterator[Burst]:
+        if not self.follows_watermark:
+            yield self._count(self._expire(self.keys_of(silence), silence.now, None))
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        due = (key for key in self.keys_of(silence) if self.states[key].due < NEVER)
+        return [*super().still_needs(silence), *due]
+
+    def forget(self, silence: Silence) -> None:
+        super().forget(silence)
+        self._emptied &= self.states.keys()
+
     def flush(self) -> Iterator[Burst]:
         keys = sorted(self.states, key=repr)
         if self.timing.flush:
@@ -156,10 +175,14 @@ class _Matching(BufferingStage, KeyedScan):
     def _step_key(self, state: KeyMatches, event: Any) -> tuple[KeyMatches, list[Any]]:
         time = self._matcher.time_of(event)
         found: list[Any] = self._overdue(event.start + 1, event) if self.in_order else []
+        # Where a heartbeat could have confirmed a match first, its time is not this event's.
+        is_timed = self._grace is not None or (self.follows_watermark and not self.in_order)
         if self._grace is not None:
             self._clock = max(self._clock, time - self._grace)
-            found += self._overdue(self._clock, event)
-        found += self._matcher.expire(state, time, event)
+            found += self._overdue(self._clock, None)
+        if state.due < time:
+            cause = None if is_timed or not hasattr(event, "end") else event
+            found += self._matcher.expire(state, time, cause)
         found += self._matcher.advance(state, event, time)
         if self._matcher.evicted and not self.may_evict:
             raise InputError(

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark, part_of
+from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch, Watermark, part_of
 from rxtrading.core.errors import InputError, ParameterError, StateError
 from rxtrading.core.joining import joined
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
@@ -20,9 +20,10 @@ from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.edge import SchemaUpdate, common_clock, common_schema
+from rxtrading.core.streams.history import Phase
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.saving import refuse_unsavable, resume_from, save_state
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.side_input import SideInput
 from rxtrading.core.streams.source import PAUSE, Reader, source
 from rxtrading.core.streams.stage import operator
@@ -88,6 +89,9 @@ class _Screening(BufferingStage):
     def fold(self, burst: Burst) -> Iterable[Burst]:
         return (burst,)
 
+    def on_heartbeat(self, beat: Heartbeat) -> Iterable[Burst]:
+        return (beat,)
+
     def flush(self) -> Iterable[Burst]:
         return ()
 
@@ -118,7 +122,7 @@ class _Piece(NamedTuple):
     """For each event, the latest time in its source up to it. These never fall."""
     mark: int | None
     """The source's watermark before these events."""
-    is_history: bool | None
+    phase: int | None
     """`None` unless the source is live."""
 
 
@@ -137,10 +141,16 @@ class _Input:
         self.may_grow = False
         self.released = MIN_TIME
         self.symbols: set[Any] = set()
+        self.beat: Heartbeat | None = None
+        """Its latest heartbeat, until that has been passed on."""
 
-    def add(self, burst: Burst, is_history: bool | None) -> None:
+    def add(self, burst: Burst, phase: int | None) -> None:
         if type(burst) is SchemaUpdate:
             self.schema = burst.schema
+        elif type(burst) is Heartbeat:
+            self.beat = burst
+            if burst.is_heard:
+                self.reached = max(self.reached, burst.passed(None))
         elif type(burst) is Watermark:
             self.mark = burst.time
             self.reached = max(self.reached, burst.time + (self.schema.events == "bars"))
@@ -150,7 +160,7 @@ class _Input:
                 "sources: give it as rxtrading's from_iterable, from_async or live, which can wait"
             )
         else:
-            self.pieces.append(_Piece(burst, self._places(burst), self.mark, is_history))
+            self.pieces.append(_Piece(burst, self._places(burst), self.mark, phase))
             self.reached = int(self.pieces[-1].places[-1])
 
     def _places(self, burst: Burst) -> Any:
@@ -232,7 +242,7 @@ class _Merging(Reader):
         self._guard = threading.RLock()  # a source that cannot be pulled may push from any thread
         self._mark = MIN_TIME - 1
         self._has_update = False
-        self._is_history: bool | None = None
+        self._phase: int | None = None
 
     def open(self) -> None:
         outer = self.scope
@@ -276,14 +286,14 @@ class _Merging(Reader):
     def _receiver(self, input: _Input) -> Callable[[Burst], None]:
         def receive(burst: Burst) -> None:
             history = input.side.scope.run.history if hasattr(input, "side") else None
-            is_history = history.is_passing if history and history.is_live else None
+            phase = int(history.phase) if history and history.is_live else None
             with self._guard:
-                if history and is_history is not None:
+                if history and phase is not None:
                     self.is_live = True
-                    if is_history:
+                    if phase == Phase.WARM_UP:
                         self.scope.run.history.note_bars(history.bars_until)
                 self._has_update |= type(burst) is SchemaUpdate
-                input.add(burst, is_history)
+                input.add(burst, phase)
                 if len(burst) and self.scope.resumable and not self.is_live:
                     self._check_growth(input, burst)
             self.wake()
@@ -308,6 +318,24 @@ class _Merging(Reader):
                 pulled = [each.side.pull() for each in inputs]
             yield _in_order(pieces, self._symbols) if pieces else () if any(pulled) else PAUSE
             yield from self._marks()
+            yield from self._heartbeats()
+
+    def _heartbeats(self) -> Iterator[Burst]:
+        """Pass on the latest heartbeat, but only as far as every source has come."""
+        with self._guard:
+            beats = [each.beat for each in self._inputs if each.beat is not None]
+            if not beats:
+                return
+            places = (it.pieces[0].places[0] if it.pieces else it.limit[0] for it in self._inputs)
+            reached = int(min(places))
+            is_replaying = any(phase for *_, phase in self._live_pieces())
+            for each in self._inputs:
+                each.beat = None
+        if not is_replaying:
+            self._enter(Phase.LIVE)
+            if any(beat.is_heard for beat in beats) and MIN_TIME < reached < MAX_TIME:
+                yield Heartbeat(reached)
+            yield max(beats, key=attrgetter("time")).unheard()
 
     def _ends_with(self, first: _Input) -> bool:
         """Return whether the run can end, now that the source which is furthest behind has."""
@@ -336,33 +364,43 @@ class _Merging(Reader):
                 self._mark = min(marks)
                 yield Watermark(self._mark)
 
-    def _live_pieces(self) -> list[tuple[int, int, bool]]:
-        """Return the place, source and kind of each live source's first piece, earliest first."""
+    def _live_pieces(self) -> list[tuple[int, int, int]]:
+        """Return the place, source and phase of each live source's first piece, earliest first."""
         firsts = ((each.pieces[0], each.number) for each in self._inputs if each.pieces)
-        return sorted(
-            (it.places[0], at, it.is_history) for it, at in firsts if it.is_history is not None
-        )
+        return sorted((it.places[0], at, it.phase) for it, at in firsts if it.phase is not None)
 
     def _announce_history(self) -> None:
         """Tell the stages below whether what comes next is history, as `live` does."""
         with self._guard:
             firsts = self._live_pieces() if self.is_live else []
-        if not firsts or firsts[0][2] == self._is_history:
-            return
+        if firsts:
+            self._enter(firsts[0][2])
+
+    def _enter(self, phase: int) -> None:
         history = self.scope.run.history
-        if self._is_history:
+        if self._phase and phase != self._phase:
             with self.scope.lock:
                 for notify in history.on_end:
                     notify()
-        self._is_history = firsts[0][2]
-        history.announce(self._is_history)
+        self._phase = phase
+        history.announce(Phase(phase))
 
     def _release(self, limit: tuple[int, int]) -> list[_Piece]:
-        """Take what no source can precede any more. It is all history, or none of it is."""
-        for time, number, is_history in self._live_pieces() if self.is_live else ():
-            if is_history != self._is_history:
+        """Take what no source can precede any more. It is all of one phase."""
+        for time, number, phase in self._live_pieces() if self.is_live else ():
+            if phase != self._phase:
                 limit = min(limit, (time, number - 1))
         return [piece for each in self._inputs if (piece := each.take(*limit))]
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        with self._guard:
+            pieces = [piece for each in self._inputs for piece in each.pieces]
+        return {getattr(event, "symbol", "") for piece in pieces for event in piece.events}
+
+    def forget(self, silence: Silence) -> None:
+        self._symbols = Symbols()
+        for symbol in silence.symbols:
+            self.scope.run.history.bars_until.pop(symbol, None)
 
     def note(self, burst: Burst, seconds: float) -> None:
         super().note([], seconds)  # each source has counted its own events
@@ -377,7 +415,7 @@ class _Merging(Reader):
 
 
 def _part(piece: _Piece, rows: slice) -> _Piece:
-    return _Piece(part_of(piece.events, rows), piece.places[rows], piece.mark, piece.is_history)
+    return _Piece(part_of(piece.events, rows), piece.places[rows], piece.mark, piece.phase)
 
 
 def _in_order(pieces: list[_Piece], symbols: Symbols) -> Burst:
@@ -413,7 +451,7 @@ def _saved(piece: _Piece) -> list[Any]:
         events = (first, list(events.symbols.names), events.codes, events.arrays)
     else:
         events = list(events)
-    return [events, np.array(piece.places, np.int64), piece.mark, piece.is_history]
+    return [events, np.array(piece.places, np.int64), piece.mark, piece.phase]
 
 
 def _restored(saved: list[Any]) -> _Piece:

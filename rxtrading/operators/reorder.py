@@ -1,15 +1,18 @@
 """`reorder`, which puts events in time order within a grace period."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import Any
 
 from reactivex import abc
 
+from rxtrading.core.columns import Burst, Heartbeat
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
@@ -73,6 +76,17 @@ class _Reorder(EventTimeScan):
 
     def count_held(self) -> int:
         return sum(len(state.heap) for state in self.states.values())
+
+    def on_heartbeat(self, beat: Heartbeat) -> Iterator[Burst]:
+        if None not in self.states:  # each symbol has its own clock
+            yield beat.unheard()
+            return
+        yield self.emit_until(self.states[None], beat.time - self._grace, None)
+        yield Heartbeat(beat.time - self._grace, beat.lag)
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        held = self.states[None].heap if None in self.states else ()
+        return [*super().still_needs(silence), *(event.symbol for *_, event in held)]
 
     def add_event(self, state: _ReorderBuffer, event: Any, time: int) -> list[Any] | None:
         if time < state.floor:

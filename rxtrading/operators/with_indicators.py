@@ -7,13 +7,15 @@ from rxtrading.core.errors import ParameterError
 from rxtrading.core.records import Row, fields_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import NamedIndicator
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
-from rxtrading.core.text import describe_call
+from rxtrading.core.text import describe, describe_call
 from rxtrading.engine.columnar import Column, as_array, as_list
-from rxtrading.engine.expression import Indicator
+from rxtrading.engine.expression import Indicator, ingredients
 from rxtrading.engine.fields import added_fields, check_free, column_names
-from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields
+from rxtrading.engine.graph import in_order
+from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields, fields_read_by
 
 
 @described
@@ -54,6 +56,24 @@ class WithIndicators(IndicatorStage):
         super().__init__(named.values())
         self.signature = call
         self.named, self._names = named, column_names(named)
+        self.adds = self._names
+
+    def indicators(self) -> dict[str, NamedIndicator]:
+        graph = self.runner.graph
+        places, roots = {node: at for at, node in enumerate(graph.stateful)}, iter(graph.roots)
+        found = {}
+        for name, each in self.named.items():
+            fields = column_names({name: each})
+            nodes = (
+                node for _, root in zip(fields, roots, strict=False) for node in in_order(root)
+            )
+            steps = [places[node] for node in dict.fromkeys(nodes) if node in places]
+            call, reads = self._call_of(each), fields_read_by([each])
+            found[name] = NamedIndicator(call, fields, reads, ingredients(each), steps)
+        return found
+
+    def _call_of(self, indicator: Indicator) -> str:
+        return describe(indicator)
 
     def output(self, burst: Burst, columns: list[Column]) -> Burst:
         if not isinstance(burst, Columns):

@@ -136,7 +136,9 @@ class Matcher:
                 if not cursor.todo and cursor.due() < time:
                     held = [g.expiry for g in cursor.guards if g.kind == "no" and g.expiry < NEVER]
                     cursor = Cursor((), (), max(held, default=cursor.since))
-                moved.append(PartialMatch(cursor, cursor.due(), partial.marks, partial.steps))
+                is_known = not (cursor.todo or cursor.guards) and time < END_OF_TIME
+                due = partial.due if is_known else cursor.due()
+                moved.append(PartialMatch(cursor, due, partial.marks, partial.steps))
         return self._collect(state, 0, stop, moved, cause)
 
     def advance(self, state: KeyMatches, event: Any, time: int) -> list[Match]:
@@ -242,9 +244,11 @@ class Matcher:
     def _match(self, complete: PartialMatch, cause: Any) -> Match:
         first, end = complete.steps[0][1], complete.cursor.since or 0
         start, time = getattr(first, "start", None), getattr(cause, "time", None)
+        if time is None:  # it became known when its time ran out
+            time = max(end, complete.due) if cause is None and complete.due < NEVER else end
         return Match(
             getattr(first, "symbol", None),
-            end if time is None else parse_time(time),
+            parse_time(time) if type(time) is not int else time,
             start if isinstance(start, int) else self.time_of(first),
             end,
             complete.steps,

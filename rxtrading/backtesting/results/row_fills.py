@@ -56,7 +56,7 @@ class Recording:
         if id(burst) not in self._seen:  # a sink or a merge may emit what it was given
             self._seen.add(id(burst))
             self.bursts.append(burst)
-            self.strategies.setdefault(burst.symbols, schema.strategy)
+            self.strategies.setdefault(burst.symbols.first, schema.strategy)
 
     def places_in(self, rows: Columns) -> Places:
         """Return where each recorded row is among these, or -1 if it is gone or has changed."""
@@ -89,7 +89,7 @@ class Recording:
     def owners(self, places: Places | None, count: int) -> tuple[Places, list[Symbols]]:
         """Return for each row which of some tables of symbols its strategy has, and those."""
         tables: dict[Symbols, int] = {}
-        numbers = [tables.setdefault(each.symbols, len(tables)) for each in self.bursts]
+        numbers = [tables.setdefault(each.symbols.first, len(tables)) for each in self.bursts]
         owners, made = np.zeros(count + 1, np.int64), slice(count) if places is None else places
         if len(tables) > 1:
             owners[made] = np.repeat(numbers, list(map(len, self.bursts)))

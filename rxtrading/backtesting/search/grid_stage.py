@@ -31,6 +31,7 @@ from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StepError, require_extra
 from rxtrading.core.joining import joined
 from rxtrading.core.limits import MAX_TIME
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.system.progress import ProgressBar
@@ -150,6 +151,9 @@ class GridStage(StrategyStage):
             self._write()
         self._show_reading()
         return ()
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        return silence.symbols  # its results are of all symbols that there have been
 
     def finish(self) -> Iterator[Burst]:
         yield from super().finish()

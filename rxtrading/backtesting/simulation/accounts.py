@@ -95,6 +95,15 @@ class Accounts:
             added["slot"] = np.arange(known, known + len(added))
             self.of_symbols = np.concatenate([self.of_symbols, added])
 
+    def holding(self) -> list[int]:
+        """Return the slots that hold units, or owe charges for them."""
+        units, owed = self.of_symbols["units"], self.of_symbols["owed"]
+        return np.flatnonzero((units != 0) | (owed != 0)).tolist()
+
+    def keep(self, slots: NDArray[Any]) -> None:
+        self.of_symbols = self.of_symbols[slots[slots < len(self.of_symbols)]]
+        self.of_symbols["slot"] = np.arange(len(self.of_symbols))
+
     def save(self, symbol_count: int) -> dict[str, Any]:
         self.grow(symbol_count)
         return {

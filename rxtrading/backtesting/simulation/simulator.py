@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.backtesting.simulation.accounts import Accounts
 from rxtrading.backtesting.simulation.faults import problem_of
@@ -130,6 +131,13 @@ class Simulator:
                 *(f"{book[name]:,}" for name in ("placed", "put_off")),
                 *(count, count),
             )
+
+    def keep(self, slots: NDArray[Any]) -> None:
+        """Keep the accounts of these slots alone, numbered anew from 0."""
+        self.accounts.keep(slots)
+        self._alphabet = np.empty(0, np.int64)
+        if self.feedback is not None:
+            self.feedback.runner.keep(slots)
 
     def _grow(self, names: list[str]) -> None:
         self.accounts.grow(len(names))

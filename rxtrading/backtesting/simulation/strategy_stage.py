@@ -1,10 +1,11 @@
 """The stage that runs strategies: one for `backtest` or `portfolio`, and many for a sweep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.market import Market
@@ -14,7 +15,7 @@ from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError, RxTradingError
 from rxtrading.core.joining import field_of
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.engine.columnar import Column
 from rxtrading.engine.merging import Graph, column_root
 from rxtrading.operators.base.indicator_stage import IndicatorStage
@@ -58,6 +59,15 @@ class StrategyStage(IndicatorStage):
         for simulator in self.simulators if self.scope.run.eager else ():
             if simulator.feedback is not None:
                 simulator.feedback.runner.compile()
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        slots = (slot for each in self.simulators for slot in each.accounts.holding())
+        return [*super().still_needs(silence), *map(self.symbols.names.__getitem__, slots)]
+
+    def keep(self, slots: NDArray[Any]) -> None:
+        super().keep(slots)
+        for simulator in self.simulators:
+            simulator.keep(slots)
 
     def trade(self, bars: Columns) -> Iterator[tuple[TradedBars, RxTradingError | None]]:
         """Yield each strategy's rows for bars with this stage's codes, and any error that cut them.

@@ -26,6 +26,11 @@ def add_delivery_options(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="send each row to this webhook; env:NAME takes the URL from that variable",
     )
+    group.add_argument(
+        "--post-text",
+        metavar="TEMPLATE",
+        help="send a message to Slack, Discord or Telegram instead, such as '{symbol}: {side}'",
+    )
 
 
 def add_live_option(parser: argparse.ArgumentParser) -> None:
@@ -79,6 +84,12 @@ def add_checkpoint_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--checkpoint-every", metavar="TIME", default="5s", help="how often to save (default: 5s)"
+    )
+    group.add_argument(
+        "--on-change",
+        choices=["refuse", "restart"],
+        default="refuse",
+        help="if the job differs from the saved one: refuse (default), or restart what has changed",
     )
 
 

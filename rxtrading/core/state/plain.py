@@ -5,6 +5,7 @@ import dataclasses
 import sys
 from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -22,6 +23,7 @@ _Class = TypeVar("_Class", bound=type)
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
 _ALWAYS_PLAIN = _SCALARS - {int}
+_UNREADABLE = object()
 _DEEPEST = 100  # so that JSON and the decoder stay within Python's limit on recursion
 _LONGEST_INTEGER = 2000  # bits. Python may be set to refuse an integer of 641 decimal digits
 _IMMUTABLE = (int, tuple, frozenset, str, bytes, Decimal, date, timedelta, Enum, np.generic)
@@ -89,6 +91,11 @@ class Encoder:
         self._numbers: dict[int, int | None] = {}
         self._kept: list[Any] = []  # so that no id is used again
         self._depth = 0
+
+    @property
+    def count(self) -> int:
+        """How many objects it has numbered."""
+        return len(self._kept)
 
     def encode(self, value: Any) -> Any:
         first = len(self._kept)
@@ -173,12 +180,20 @@ class Decoder:
         except RecursionError:
             raise StateError("the saved state is nested too deep to be read") from None
 
+    def skip(self, plain: Any, count: int) -> None:
+        """Pass over a value whose classes may be gone. After it, the encoder had this `count`."""
+        with suppress(StateError):
+            self.decode(plain)
+        self._numbered += [_UNREADABLE] * (count - len(self._numbered))
+
     def _one(self, plain: Any) -> Any:
         if type(plain) is list:
             value = self.each(plain)
         elif type(plain) is dict:
             ((tag, body),) = plain.items()
             if tag == "same":
+                if self._numbered[body] is _UNREADABLE:
+                    raise StateError("the saved state shares an object with a part that is gone")
                 return self._numbered[body]
             value = self._record(*body) if tag == "record" else _DECODERS[tag](self, body)
         else:

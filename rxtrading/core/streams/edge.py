@@ -9,11 +9,12 @@ import time
 from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from reactivex import Observable, abc
 
-from rxtrading.core.columns import Burst, Columns, Watermark, part_of
+from rxtrading.core.columns import Burst, Columns, Heartbeat, Watermark, part_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.plan import Plan
@@ -165,6 +166,12 @@ class Inlet:
         self._group = sender if sender and sender.is_group else None  # which it subscribes to
         self._run = scope.run if scope and scope.parts else None  # if it feeds a stage
         self._until_notice = _SLOW_EVENTS
+        self._plan = plan
+
+    @cached_property
+    def is_prompt(self) -> bool:
+        """Whether no stock operator before it holds events back, which a heartbeat would pass."""
+        return all(stage.is_predictable for stage in self._plan.stages())
 
     def on_event(self, event: Any) -> None:
         sender = _sender.get()
@@ -267,6 +274,8 @@ class Outlet:
             self.announce(mark.schema, self._sender.schema)
         elif type(mark) is Watermark and self._inlet and self._inlet.schema.watermarked:
             self._inlet.observer.on_next(mark)  # what lies between holds no event back
+        elif type(mark) is Heartbeat and self._inlet and self._inlet.is_prompt:
+            self._inlet.observer.on_next(mark)
 
     def on_error(self, error: Exception) -> None:
         if self._inlet and isinstance(error, Stopped):  # no fault for `retry` or `catch` to mend

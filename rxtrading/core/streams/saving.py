@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from rxtrading.core.errors import StateError
@@ -14,14 +14,20 @@ from rxtrading.core.state.migrations.parts import (
     migrate_state,
 )
 from rxtrading.core.state.plain import Decoder, Encoder
+from rxtrading.core.streams.changes import (
+    Restart,
+    Stateful,
+    description_of,
+    fingerprints_of_indicators,
+)
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Part, Scope, log
 
 Saved = list[dict[str, Any]]
 
-_fingerprints: WeakKeyDictionary[Part, tuple[list[Fingerprint], list[Fingerprint]]] = (
-    WeakKeyDictionary()
-)
+_RESTART = '. To keep what is unchanged, and start the rest afresh, give on_change="restart"'
+
+_fingerprints: WeakKeyDictionary[Part, tuple[Any, Any, Any]] = WeakKeyDictionary()
 
 
 class PlanCheck(Part):
@@ -41,49 +47,61 @@ class PlanCheck(Part):
         )
 
 
-class _Stateful(NamedTuple):
-    part: Part
-    parameters: list[Fingerprint]
-    """Its own, and those of the stateless parts just before it."""
-    stock: list[Fingerprint]
-    """Of the stock operators before it. A source answers for all those of its plan."""
-
-
 def save_state(scope: Scope) -> Saved:
     """Return the state of every part, first operator first."""
     encoder = Encoder()  # one for all, since two parts may hold the same object
     with scope.lock:
         return [
             {
-                "part": part.signature,
-                "version": part.version,
-                "parameters": [list(each) for each in parameters],
-                "stock": [list(each) for each in stock],
-                "state": encoder.encode(part.save()),
+                "part": each.part.signature,
+                "version": each.part.version,
+                "parameters": [list(it) for it in each.parameters],
+                "stock": [list(it) for it in each.stock],
+                "state": encoder.encode(each.part.save()),
+                "objects": encoder.count,
             }
-            for part, parameters, stock in _stateful(scope)
+            | (description_of(each) if scope.saving and scope.saving.folder else {})
+            for each in _stateful(scope)
         ]
 
 
-def resume_from(scope: Scope, saved: Saved | None, origin: str = "the saved state") -> None:
-    """Have `scope.open` check that all parts can be saved, and restore them from `saved`."""
+def resume_from(
+    scope: Scope, saved: Saved | None, origin: str = "the saved state", on_change: str | None = None
+) -> None:
+    """Have `scope.open` check that all parts can be saved, and restore them from `saved`.
+
+    `on_change` is the user's choice for a pipeline that has changed, where there is one.
+    """
 
     def resume() -> None:
         check_savable(scope)
         stateful = list(_stateful(scope))
-        if saved is not None:
-            parts = [each.part for each in stateful]
-            entries = migrate_entries(saved, [part.signature for part in parts])
-            _check_signatures(parts, entries, origin)
-            for (part, parameters, stock), entry in zip(stateful, entries, strict=True):
-                comparable = comparable_parameters(part, entry, parameters)
-                _compare(*comparable, origin, f"in or before {part.signature}")
-                if "stock" in entry:  # no release has saved them
-                    then = [Fingerprint(*each) for each in entry["stock"]]
-                    _compare(then, stock, origin, "in a stock operator")
-            _restore(parts, entries)
+        if saved is None:
+            return
+        parts = [each.part for each in stateful]
+        entries = migrate_entries(saved, [part.signature for part in parts])
+        try:
+            _check_unchanged(stateful, entries, origin)
+        except StateError as change:
+            if on_change != "restart":
+                raise StateError(f"{change}{_RESTART * bool(on_change)}") from None
+            restart = Restart(stateful, entries)
+            _restore(restart.entries, entries)
+            restart.report(origin)
+        else:
+            _restore(dict(zip(parts, entries, strict=True)), entries)
 
     scope.before_opening(resume)
+
+
+def _check_unchanged(stateful: list[Stateful], entries: Saved, origin: str) -> None:
+    _check_signatures([each.part for each in stateful], entries, origin)
+    for (part, parameters, stock, _), entry in zip(stateful, entries, strict=True):
+        comparable = comparable_parameters(part, entry, parameters)
+        _compare(*comparable, origin, f"in or before {part.signature}")
+        if "stock" in entry:  # no release has saved them
+            then = [Fingerprint(*each) for each in entry["stock"]]
+            _compare(then, stock, origin, "in a stock operator")
 
 
 def check_savable(scope: Scope) -> None:
@@ -96,7 +114,7 @@ def refuse_unsavable(reason: str | None) -> None:
         raise StateError(f"this pipeline cannot be saved and resumed: {reason}")
 
 
-def _stateful(scope: Scope) -> Iterator[_Stateful]:
+def _stateful(scope: Scope) -> Iterator[Stateful]:
     whole = next((part.plan for part in scope.parts if isinstance(part, PlanCheck)), Plan("none"))
     parameters: list[Fingerprint] = []
     for part in reversed(scope.parts):
@@ -105,11 +123,12 @@ def _stateful(scope: Scope) -> Iterator[_Stateful]:
             _fingerprints[part] = (
                 [*map(fingerprint, part.parameters)],
                 [*map(fingerprint, functions)],
+                fingerprints_of_indicators(part),
             )
-        own, stock = _fingerprints[part]
+        own, stock, indicators = _fingerprints[part]
         parameters += own
         if part.signature:
-            yield _Stateful(part, parameters, stock)
+            yield Stateful(part, parameters, stock, indicators)
             parameters = []
 
 
@@ -139,14 +158,18 @@ def _compare(saved: list[Fingerprint], current: list[Fingerprint], origin: str, 
             )
 
 
-def _restore(parts: list[Part], saved: Saved) -> None:
-    decoder = Decoder()
-    for part, entry in zip(parts, saved, strict=True):
-        if entry["version"] > part.version:
+def _restore(entries: dict[Part, dict[str, Any]], saved: Saved) -> None:
+    decoder, parts = Decoder(), {id(entry): part for part, entry in entries.items()}
+    for entry in saved:
+        if (part := parts.get(id(entry))) is None and "objects" in entry:
+            decoder.skip(entry["state"], entry["objects"])
+            continue
+        if part is not None and entry["version"] > part.version:
             raise StateError(f"the state of {part.signature} was saved by a later rxtrading")
         if "state" in entry:  # or else a migration has made two parts of one
             state = decoder.decode(entry["state"])
-        part.restore(migrate_state(part, state, entry["version"]))
+        if part is not None:
+            part.restore(migrate_state(part, state, entry["version"]))
 
 
 def _unmatched(these: list[Any], those: list[Any]) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -28,6 +28,25 @@ _reading_lock = threading.Lock()
 
 class Stopped(RxTradingError):
     """The run was asked to stop. It ends between two batches, with nothing flushed."""
+
+
+class Silence(NamedTuple):
+    """Symbols that have had no event after `since`, when market time is at `now`."""
+
+    symbols: set[str]
+    since: int
+    now: int
+
+
+class NamedIndicator(NamedTuple):
+    """One of the indicators of a part. It can keep its state when the others change."""
+
+    call: str
+    fields: list[str]
+    reads: Collection[str]
+    parameters: Sequence[Any]
+    steps: list[int]
+    """The places of its states among those that the part saves."""
 
 
 class Part:
@@ -67,6 +86,12 @@ class Part:
     """The files that it reads, which no sink may write."""
     reads: Collection[str] = ()
     """The fields that its results rest on. It fails on one that the input file lacks."""
+    reads_any_field = True
+    """Whether its state may rest on fields beside `reads`."""
+    adds: Sequence[str] | None = None
+    """The fields that it adds, if it otherwise passes its events on."""
+    file_name: str | None = None
+    """The name of the file that it writes."""
 
     def open(self) -> None:
         """Take hold of files, sockets and threads. Comes after `restore`."""
@@ -82,6 +107,27 @@ class Part:
         """Go on from what `save` returned."""
         raise NotImplementedError
 
+    def indicators(self) -> dict[str, NamedIndicator]:
+        return {}
+
+    def take_steps(self, places: dict[int, int]) -> None:
+        """Have `restore` take these steps' states from these places, and start the rest afresh."""
+        raise NotImplementedError
+
+    def start_afresh(self) -> None:
+        """Stands in for `restore` when the part is new to a pipeline that resumes."""
+
+    def count_owed(self) -> int:
+        """Return how many events it has yet to deliver."""
+        return 0
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        """Return the silent symbols that no part may forget yet, as while they hold units."""
+        return ()
+
+    def forget(self, silence: Silence) -> None:
+        """Drop all that it keeps of these symbols. One that returns starts afresh."""
+
 
 def paths_being_read() -> list[Any]:
     """Return the files of every open source in this process, whatever its scope."""
@@ -96,6 +142,8 @@ class Run:
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set it from any thread or signal handler, and the source ends with `Stopped`."""
     history: History = field(default_factory=History)
+    feeds: WeakSet[Part] = field(default_factory=WeakSet)
+    """The readers of its live sources."""
     lacking: dict[str, str] = field(default_factory=dict)
     """For each field that a reader left empty: which file lacks it, and what it has."""
     check_unit: UnitCheck = field(default_factory=UnitCheck)

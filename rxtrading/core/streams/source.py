@@ -10,7 +10,7 @@ from reactivex import abc
 from reactivex.disposable import Disposable
 from reactivex.scheduler import CurrentThreadScheduler, ImmediateScheduler, TrampolineScheduler
 
-from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark
+from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch, Watermark
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.edge import SchemaUpdate
@@ -148,7 +148,7 @@ class _Pump:
                     scope.show(burst, self._schema)
                     observer.on_next(burst)
                     reader.note(burst, time.perf_counter() - began)
-                elif type(burst) in (Watermark, SchemaUpdate):
+                elif type(burst) in (Watermark, Heartbeat, SchemaUpdate):
                     observer.on_next(burst)
             return burst
 

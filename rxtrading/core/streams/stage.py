@@ -8,14 +8,14 @@ from typing import Any
 
 from reactivex import Observable, abc
 
-from rxtrading.core.columns import Burst, Watermark
+from rxtrading.core.columns import Burst, Heartbeat, Watermark
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import chosen
 from rxtrading.core.streams.edge import (
     SchemaUpdate,
 )
 from rxtrading.core.streams.input_checks import check_lacking
-from rxtrading.core.streams.scope import Part, Scope
+from rxtrading.core.streams.scope import Part, Scope, Silence
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 
@@ -41,6 +41,18 @@ class Stage(Part):
     def advance(self, mark: Watermark) -> Iterable[Burst]:
         """Yield what follows from the input's watermark. A stage that holds events overrides it."""
         return (mark,) if self.schema.watermarked else ()
+
+    def beat(self, beat: Heartbeat) -> Iterable[Burst]:
+        """Yield what follows from the passing of time. A stage that holds events overrides it."""
+        return (beat,)
+
+    def release(self, silence: Silence) -> Iterable[Burst]:
+        """Yield what it holds of symbols that are about to be forgotten, as far as that is due."""
+        return ()
+
+    def farewell(self, silence: Silence) -> Iterable[Burst]:
+        """Yield its last outputs for symbols that no part needs, just before it forgets them."""
+        return ()
 
     def finish(self) -> Iterable[Burst]:
         """Yield the bursts that follow from the end of the input."""
@@ -96,6 +108,8 @@ class _Link:
         with stage.scope.lifetime, stage.lock:
             if type(burst) is Watermark:
                 self.emit(stage.advance, burst)
+            elif type(burst) is Heartbeat:
+                self.emit(stage.beat, burst)
             elif type(burst) is SchemaUpdate:
                 self._update(burst.schema)
             else:
@@ -160,6 +174,8 @@ class _Link:
             if len(burst):
                 scope.show(burst, self._stage.schema)
                 observer.on_next(burst)
-            elif type(burst) is Watermark and self._stage.schema.watermarked:
+            elif type(burst) is Heartbeat or (
+                type(burst) is Watermark and self._stage.schema.watermarked
+            ):
                 observer.on_next(burst)
         return False

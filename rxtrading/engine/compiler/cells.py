@@ -216,6 +216,12 @@ class CellTable:
             self.write(slice(self.length, length), self.first)
             self.length = length
 
+    def keep(self, rows: NDArray[Any]) -> None:
+        """Keep these rows alone. The arrays stay where they are."""
+        for array in self.cells, *self._data:
+            array[: len(rows)] = array[rows]
+        self.length = len(rows)
+
     def make_room(self, packed: PackedValue) -> None:
         """Widen the stores until `packed` fits."""
         for at, (length, _) in enumerate(packed.stores):

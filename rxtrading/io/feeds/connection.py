@@ -1,9 +1,12 @@
-"""A feed that is connected again whenever it fails or falls silent."""
+"""A feed that is connected again whenever it fails, falls silent or ends."""
 
+import logging
 import random
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple
 
 from rxtrading.core.columns import Burst, Columns
@@ -11,10 +14,15 @@ from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.io.feeds.event_loop import FeedLoop
-from rxtrading.io.feeds.inbox import QUIET_SECONDS, Inbox, wait_for_any
+from rxtrading.io.feeds.inbox import QUIET_SECONDS, Inbox, bursts_in, wait_for_any
+from rxtrading.io.feeds.iterables import SpentFeed
+
+GAP: Burst = []
+"""The feed yields this very list where ticks may be missing, for a history to give them."""
 
 _FIRST_PAUSE, _MAX_PAUSE = 0.1, 30.0
 _TIME_TO_SUBSCRIBE = 2.0
+_BRIEF, _SETTLED = 1.0, 15.0  # the seconds that a connection has lasted
 _FATAL_ERRORS = (ParameterError, Stopped)
 _PROGRAMMING_ERRORS = (NameError, TypeError, AttributeError, ImportError)
 
@@ -26,6 +34,46 @@ class ReconnectPolicy(NamedTuple):
     silence: float | None
     give_up: float | None
     max_waiting: int
+    fills_gaps: bool
+
+    def pause_after(self, failures: int) -> float:
+        """Return the seconds until the next try. They vary, so that clients do not come at once."""
+        return min(_FIRST_PAUSE * 2.0 ** min(failures, 32), _MAX_PAUSE) * random.uniform(0.75, 1)
+
+    def check_patience(self, what: str, seconds: float, cause: BaseException | None) -> None:
+        if self.give_up is not None and seconds >= self.give_up and seconds:
+            raise ServiceError(f"{what}: giving up after {seconds:.1f} s") from cause
+
+
+@dataclass(eq=False)
+class _Attempt:
+    """One call of `connect`."""
+
+    inbox: Inbox
+    began: float
+    has_gap: bool
+    """Whether the history has yet to be read since its first item, which alone proves a link."""
+    was_filled_early: bool = False
+    ended: float = inf
+    error: BaseException | None = None
+    was_silent: bool = False
+    problem: str = "the feed ended"
+
+    @property
+    def was_brief(self) -> bool:
+        return self.error is None and self.ended - self.began < _BRIEF
+
+    @property
+    def was_settled(self) -> bool:
+        """Whether it worked for a while. In a closed market, that is all that a feed can do."""
+        has_worked = self.error is None or self.inbox.received > 0
+        return self.was_silent or (has_worked and self.ended - self.began >= _SETTLED)
+
+    @property
+    def seems_connected(self) -> bool:
+        """A market may be quiet, so a short while without a failure counts."""
+        has_waited = self.inbox.pulling and time.monotonic() > self.began + _TIME_TO_SUBSCRIBE
+        return has_waited and self.ended == inf
 
 
 class ReconnectingFeed:
@@ -38,141 +86,215 @@ class ReconnectingFeed:
         self, connect: Callable[[], Any], policy: ReconnectPolicy, loop: FeedLoop, health: Health
     ) -> None:
         self._connect, self._policy, self._loop, self._health = connect, policy, loop, health
-        self._inboxes: deque[Inbox] = deque()  # oldest first, since what they hold comes first
-        self._current: Inbox | None = None
+        self._attempts: deque[_Attempt] = deque()  # oldest first, since what they hold comes first
+        self._current: _Attempt | None = None
+        self._abandoned: list[Inbox] = []  # of plain generators, which cannot be interrupted
         self._error: BaseException | None = None
-        self._over = self._has_sent = self._is_down = False
-        self._heard_at = self._attempt_at = self._missed_at = time.monotonic()
+        self._is_over = self._has_sent = self._has_ended_once = False
+        self._has_progressed = self._is_lost = self._is_counted = False
+        self._heard_at = self._due = self._missed_at = self._alive_at = time.monotonic()
         self._failing_since: float | None = None
-        self._received, self._alive_at = 0, self._attempt_at
-        self._pause = _FIRST_PAUSE
+        self._received = self._failures = self._idle_ends = 0
         health.counts["reconnections"] += 0
 
     def establish(self) -> Iterator[Burst]:
-        """Yield empty bursts until the feed is connected.
-
-        A generator connects when it is first pulled, and only its first item proves that it has.
-        Since a market may be quiet, a short while without a failure counts too.
-        """
-        while self.poll() and not self._has_sent:
-            pulling = self._current is not None and self._current.pulling
-            if pulling and time.monotonic() > self._attempt_at + _TIME_TO_SUBSCRIBE:
+        """Yield empty bursts until the feed is connected."""
+        while self.poll() and not (self._has_sent or self._has_ended_once):
+            if self._current is not None and self._current.seems_connected:
                 break
+            while self._attempts and self._attempts[0] is not self._current:
+                self._judge(self._attempts.popleft())
             self._wait()
             yield []
-        for inbox in self._inboxes:
-            inbox.mute()
         if self._error is not None and not self._has_sent:
             raise self._error
 
-    def bursts(self, on_attempt: Callable[[], None]) -> Iterator[Burst]:
-        """Yield the feed's bursts, calling `on_attempt` before each connection's first."""
-        while self.poll() or self._inboxes:
-            if not self._inboxes:
+    def bursts(self, on_connection: Callable[[], None]) -> Iterator[Burst]:
+        """Yield the feed's bursts. `on_connection` is called wherever repeats may follow."""
+        while self.poll() or self._attempts:
+            if self._attempts:
+                yield from self._bursts_of(self._attempts[0], on_connection)
+                self._judge(self._attempts.popleft())
+            else:
                 self._wait()
                 yield []
-                continue
-            on_attempt()
-            inbox = self._inboxes[0]
-            while inbox is self._current or inbox.waiting:
-                is_quiet = True
-                for burst in inbox.take():
-                    is_quiet = not len(burst) or (
-                        not isinstance(burst, Columns) and burst[0] is None
-                    )
-                    if not is_quiet:
-                        yield burst
-                if is_quiet:
-                    yield []
-                self.poll()
-            self._inboxes.popleft().stop()
         if self._error is not None:
             raise self._error
 
     @property
     def inbox(self) -> Inbox | None:
         """The inbox that is being emptied."""
-        return self._inboxes[0] if self._inboxes else None
+        return self._attempts[0].inbox if self._attempts else None
 
-    def reset_backoff(self) -> None:
-        """Go back to the shortest pause. A feed that only repeats itself gets ever longer ones."""
-        self._pause = _FIRST_PAUSE
+    def note_history(self) -> None:
+        """Record that a history is about to be read, which reaches up to now."""
+        for each in self._attempts:
+            each.inbox.mute()
+            each.has_gap &= each is self._current and not each.inbox.received
+            each.was_filled_early = each.seems_connected
+
+    def note_progress(self) -> None:
+        """Record that a new tick has come."""
+        if self._failures or self._is_lost or not self._has_progressed:
+            self._has_progressed, self._failures, self._failing_since = True, 0, None
+            self._due = min(self._due, time.monotonic() + _FIRST_PAUSE)
+            self._report_return()
 
     def poll(self) -> bool:
         """Notice a failure, or connect if that is due. Return False once the feed is over."""
-        now, inbox = time.monotonic(), self._current
-        if inbox is not None:
-            self._check_attempt(inbox, now)
-        elif not self._over and now >= self._attempt_at:
-            room = self._policy.max_waiting - sum(each.waiting for each in self._inboxes)
-            if room > 0:
-                self._current = Inbox(room, self._loop).fill_from(self._connect)
-                self._inboxes.append(self._current)
-                self._received, self._attempt_at, self._alive_at = 0, now, now
-        return not self._over
+        now = time.monotonic()
+        if self._current is not None:
+            self._check(self._current, now)
+        if self._current is None and not self._is_over and now >= self._due:
+            room = self._policy.max_waiting - sum(each.inbox.waiting for each in self._attempts)
+            # Whether these were the feed's end shows only when their items have passed.
+            may_have_ended = self._idle_ends + sum(each.was_brief for each in self._attempts) >= 2
+            if room > 0 and not (may_have_ended and self._attempts):
+                inbox = Inbox(room, self._loop).fill_from(self._connect)
+                self._current = _Attempt(inbox, now, self._policy.fills_gaps)
+                self._attempts.append(self._current)
+                self._received, self._alive_at = 0, now
+        return not self._is_over
 
     def close(self) -> None:
-        for inbox in self._inboxes:
-            inbox.stop()
-            inbox.join(QUIET_SECONDS)
+        for each in self._attempts:
+            each.inbox.stop()
+            each.inbox.join(QUIET_SECONDS)
 
-    def _check_attempt(self, inbox: Inbox, now: float) -> None:
-        ended, silence = inbox.ended, self._policy.silence  # read first: items come before the end
-        if inbox is self._inboxes[0]:
+    def _bursts_of(self, attempt: _Attempt, on_connection: Callable[[], None]) -> Iterator[Burst]:
+        inbox = attempt.inbox
+        while attempt.has_gap:
+            has_spoken = inbox.received or any(each.last_item for each in self._abandoned)
+            if has_spoken or (attempt.seems_connected and not attempt.was_filled_early):
+                yield GAP
+                attempt.has_gap &= not has_spoken
+            elif attempt is self._current:
+                inbox.wait()
+                yield []
+                self.poll()
+            else:
+                yield from [GAP] if attempt.error is None else ()
+                return
+        on_connection()
+        while attempt is self._current or inbox.waiting:
+            is_quiet = True
+            for burst in inbox.take():
+                is_quiet = _is_quiet(burst)
+                if self._abandoned:
+                    yield from self._last_items(on_connection, is_final=not is_quiet)
+                if not is_quiet:
+                    yield burst
+                elif len(burst):
+                    self._report_return()
+            if is_quiet:
+                yield []
+            self.poll()
+
+    def _last_items(self, on_connection: Callable[[], None], *, is_final: bool) -> Iterator[Burst]:
+        """Yield what abandoned generators gave before they stopped, oldest generator first.
+
+        Those that share a queue with the new one take its first ticks. Those with sockets of their
+        own give repeats.
+        """
+        if is_final or any(each.ended for each in self._abandoned):
+            time.sleep(QUIET_SECONDS / 2)  # their threads may wake in any order
+            ended = [each for each in self._abandoned if each.ended]
+            self._abandoned = [it for it in self._abandoned if not (is_final or it in ended)]
+            for burst in (burst for each in ended for burst in bursts_in(each.last_item)):
+                yield burst
+                on_connection()
+
+    def _check(self, attempt: _Attempt, now: float) -> None:
+        inbox, silence = attempt.inbox, self._policy.silence
+        ended = inbox.ended  # read first: items come before the end
+        if attempt is self._attempts[0]:
             inbox.limit = self._policy.max_waiting
-        if inbox.received > self._received or (ended and inbox.error is None):
-            if self._is_down:
-                log.warning("the feed is back after %.1f s of silence", now - self._heard_at)
-            self._received, self._heard_at, self._alive_at = inbox.received, now, now
-            self._has_sent, self._is_down, self._failing_since = True, False, None
+        if inbox.received > self._received:
+            self._received, self._alive_at, self._has_sent = inbox.received, now, True
             self._health.heard_at, self._health.down_since = time.time(), None
         elif inbox.waiting >= inbox.limit:  # the pipeline is slow, and not the feed
             self._alive_at = now
+        elif now - attempt.began >= _SETTLED:
+            self._health.down_since = None
         if ended:
-            self._end_attempt(inbox, inbox.error, now)
+            is_spent = self._has_ended_once and isinstance(inbox.error, SpentFeed)
+            if (error := inbox.error) is not None and not is_spent:
+                attempt.error = error
+                attempt.problem = f"the feed failed ({type(error).__name__}: {error})"
+            self._end(attempt, inbox.ended_at)
         elif silence is not None and now - self._alive_at > silence:
             # Our whole process may have stood still, so the feed's thread gets a turn first.
             if self._missed_at <= self._alive_at:
                 self._missed_at = now
             elif now - self._missed_at >= QUIET_SECONDS:
-                self._failing_since = None  # a closed market is no reason to give up
-                self._end_attempt(
-                    inbox, ServiceError(f"the feed was silent for {silence:g} s"), now
-                )
+                attempt.problem, attempt.was_silent = f"the feed was silent for {silence:g} s", True
+                attempt.error = ServiceError(attempt.problem)
+                self._abandoned = [it for it in self._abandoned if it.last_item or not it.ended]
+                self._abandoned += [inbox] * inbox.is_blocking
+                self._end(attempt, now)
 
-    def _end_attempt(self, inbox: Inbox, error: BaseException | None, now: float) -> None:
-        inbox.stop()
-        self._current = None
-        if error is None or not self._is_retryable(error):
-            self._over, self._error = True, error
+    def _end(self, attempt: _Attempt, when: float) -> None:
+        attempt.inbox.stop()
+        attempt.ended, self._current = when, None
+        self._has_ended_once |= attempt.error is None
+        if not self._policy.reconnect or not self._is_retryable(attempt.error):
+            self._is_over, self._error = True, attempt.error
             return
-        what = str(error)
-        if error is inbox.error:
-            what = f"the feed failed ({type(error).__name__}: {error})"
-        if self._failing_since is None:
-            self._failing_since = now
-        elif self._policy.give_up is not None and now - self._failing_since >= self._policy.give_up:
-            self._over = True
-            self._error = ServiceError(f"{what}: giving up after {now - self._failing_since:.1f} s")
-            self._error.__cause__ = error
-            return
-        self._health.counts["reconnections"] += not self._is_down
-        self._is_down = True
-        if error is inbox.error:
+        if attempt.was_settled:
+            self._failures, self._due = 0, when
+        else:
+            self._due = attempt.began + self._policy.pause_after(self._failures)
+            self._failures += 1
+        if not attempt.was_silent:
             self._health.down_since = self._health.down_since or time.time()
-        pause = self._pause * random.uniform(0.75, 1)  # so that clients do not return all at once
-        self._attempt_at, self._pause = now + pause, min(2 * self._pause, _MAX_PAUSE)
-        log.warning("%s: reconnecting in %.1f s", what, pause)
+        level = logging.INFO if attempt.was_brief else logging.WARNING
+        log.log(level, "%s: reconnecting in %.1f s", attempt.problem, max(self._due - when, 0))
 
-    def _is_retryable(self, error: BaseException) -> bool:
-        if isinstance(error, _FATAL_ERRORS) or not isinstance(error, Exception):
+    def _judge(self, attempt: _Attempt) -> None:
+        """Decide whether to go on, now that all of this attempt's items have passed."""
+        inbox, has_progressed = attempt.inbox, self._has_progressed
+        inbox.mute()
+        self._has_progressed = False
+        self._idle_ends = self._idle_ends + 1 if attempt.was_brief and not has_progressed else 0
+        if self._is_over:
+            return
+        self._heard_at = max(self._heard_at, inbox.event_at, inbox.heartbeat_at)
+        self._is_lost = True
+        if not attempt.was_brief:  # or else it may be the end
+            self._count_reconnection()
+        if self._failing_since is None or attempt.was_settled:
+            self._failing_since = attempt.ended
+        if any(later.inbox.received for later in self._attempts):
+            return
+        if self._idle_ends >= 2:
+            self._is_over, self._health.down_since = True, None
+            log.warning("the feed has ended: twice in a row, it closed at once with nothing new")
+        elif not attempt.was_brief:
+            seconds = attempt.ended - self._failing_since
+            self._policy.check_patience(attempt.problem, seconds, attempt.error)
+
+    def _count_reconnection(self) -> None:
+        self._health.counts["reconnections"] += not self._is_counted
+        self._is_counted = True
+
+    def _report_return(self) -> None:
+        if self._is_lost:
+            self._count_reconnection()
+            self._is_lost = self._is_counted = False
+            back = min(time.monotonic(), self.inbox.flowing_since if self.inbox else inf)
+            log.warning("the feed is back after %.1f s of silence", back - self._heard_at)
+
+    def _is_retryable(self, error: BaseException | None) -> bool:
+        if isinstance(error, _FATAL_ERRORS) or not isinstance(error, Exception | None):
             return False
-        return self._policy.reconnect and (
-            self._has_sent or not isinstance(error, _PROGRAMMING_ERRORS)
-        )
+        return self._has_sent or not isinstance(error, _PROGRAMMING_ERRORS)
 
     def _wait(self) -> None:
         if self._current is not None:
-            self._current.wait()
+            self._current.inbox.wait()
         else:
-            wait_for_any(min(self._attempt_at - time.monotonic(), QUIET_SECONDS))
+            wait_for_any(min(self._due - time.monotonic(), QUIET_SECONDS))
+
+
+def _is_quiet(burst: Burst) -> bool:
+    return not len(burst) or (not isinstance(burst, Columns) and burst[0] is None)

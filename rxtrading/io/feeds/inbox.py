@@ -64,6 +64,11 @@ class Inbox:
         self.flowing_since = inf
         """When the first item came, or the feed was pulled again after a long wait for room."""
         self.pulling = self.ended = False
+        self.ended_at = inf
+        self.is_blocking = False
+        """Whether the feed is a plain iterable, which `stop` cannot interrupt."""
+        self.last_item: list[Any] = []
+        """The event that such a feed gave after it had been stopped, if any."""
         self.error: BaseException | None = None
         self._items: deque[Any] = deque()
         self._wakeup = _consumer.wakeup
@@ -153,6 +158,8 @@ class Inbox:
             self._items.append(item)
             if not self._wakeup.is_set():
                 self._wakeup.set()
+        elif item is not None:
+            self.last_item = [item]
 
     def _note_wait(self) -> None:
         now = time.monotonic()
@@ -173,11 +180,11 @@ class Inbox:
                 self._pull(feed)
         except BaseException as error:
             self.error = error
-        self.ended = True
+        self.ended_at, self.ended = time.monotonic(), True
         self._wakeup.set()
 
     def _pull(self, feed: Any) -> None:
-        self.pulling = True
+        self.pulling = self.is_blocking = True
         items = iter([feed] if isinstance(feed, Columns) else checked_iterable(feed))
         try:
             for item in items:

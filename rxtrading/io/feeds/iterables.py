@@ -68,6 +68,10 @@ def is_factory(events: object) -> bool:
     return callable(events) and not isinstance(events, Iterable | AsyncIterable | Observable)
 
 
+class SpentFeed(ParameterError):
+    """An iterator was given a second time."""
+
+
 class FeedFactory:
     """A callable that returns the feed. It refuses a spent iterator, which would seem empty."""
 
@@ -80,7 +84,7 @@ class FeedFactory:
         if isinstance(feed, Iterator | AsyncIterator):
             finished = getattr(feed, "gi_frame", getattr(feed, "ag_frame", True)) is None
             if finished or feed is self._used:
-                raise ParameterError(
+                raise SpentFeed(
                     "this feed has been read before, and cannot start again: give a function that "
                     "makes a new one each time, such as `feed` in place of `feed()`"
                 )

@@ -10,6 +10,7 @@ from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.time import HOUR, MINUTE, SECOND
 
 _LONGEST_LAG = MINUTE  # between the symbols of one feed
+_LAG_PERIOD = 15 * MINUTE
 
 
 class MarketClock:
@@ -23,6 +24,12 @@ class MarketClock:
         self.set_at = -np.inf
         self._suspect: int | None = None
         self._has_followed_a_feed = False
+        self._period = self._lag = self._earlier_lag = 0
+
+    @property
+    def lag(self) -> int:
+        """How far behind this clock a tick has arrived, in this period of ticks or the last."""
+        return max(self._lag, self._earlier_lag)
 
     def at(self, moment: float) -> int:
         """Return the market's time at `moment`. There must have been a tick."""
@@ -33,6 +40,10 @@ class MarketClock:
         newest, latest = self._newest_of(times), self.latest
         if newest is None:
             return
+        if latest is not None and self._has_followed_a_feed:
+            if newest // _LAG_PERIOD > self._period:
+                self._period, self._lag, self._earlier_lag = newest // _LAG_PERIOD, 0, self._lag
+            self._lag = max(self._lag, max(self.at(arrived_at), newest) - int(times[-1]))
         if latest is None or newest >= latest:
             self.latest, self.set_at = newest, arrived_at
             self._has_followed_a_feed = True
@@ -50,12 +61,13 @@ class MarketClock:
     def save(self) -> Any:
         if self.latest is None:
             return None
-        set_at = time.time() - (time.monotonic() - self.set_at)
-        return [self.latest, set_at, self._has_followed_a_feed]
+        # Rounded, so that the state of a quiet run stays the same, and is not written again.
+        set_at = round(time.time() - (time.monotonic() - self.set_at), 2)
+        return [self.latest, set_at, self._has_followed_a_feed, self.lag]
 
     def restore(self, state: Any) -> None:
         if state is not None:
-            self.latest, set_at, self._has_followed_a_feed = state
+            self.latest, set_at, self._has_followed_a_feed, self._lag = state
             self.set_at = time.monotonic() - (time.time() - set_at)
 
     def _newest_of(self, times: NDArray[np.int64]) -> int | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from reactivex import Observable
 from reactivex.scheduler import CurrentThreadScheduler
 
-from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.columns import Burst, Columns, Heartbeat
 from rxtrading.core.errors import OutputError, ParameterError, check_choice, require_extra
 from rxtrading.core.records import has_fields
 from rxtrading.core.schema import Schema, Type
@@ -101,7 +101,12 @@ def run_to_end(results: Observable[Any]) -> tuple[list[Burst], Schema]:
 def _run(results: Stream[Any]) -> tuple[list[Burst], Schema]:
     bursts: list[Burst] = []
     end: Future[None] = Future()
-    with results.bursts.subscribe(bursts.append, end.set_exception, lambda: end.set_result(None)):
+
+    def keep(burst: Burst) -> None:
+        if type(burst) is not Heartbeat:
+            bursts.append(burst)
+
+    with results.bursts.subscribe(keep, end.set_exception, lambda: end.set_result(None)):
         end.result()
     updates = [burst.schema for burst in bursts if type(burst) is SchemaUpdate]
     kept = list(filter(len, bursts))

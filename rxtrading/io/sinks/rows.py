@@ -121,6 +121,7 @@ class _RowWriter(Stage):
         reruns: Reruns,
     ) -> None:
         self._file, self._path = file, file.path if file else None
+        self.file_name = file.path.name if file else None
         on_terminal = file is None and sys.stdout.isatty()
         self._format = format or ("table" if on_terminal else "csv")
         self._paint = _painter() if on_terminal else str
@@ -140,7 +141,9 @@ class _RowWriter(Stage):
             is_repeat = self._reruns.begin(self)
             self._file.open()
             if self._appender or is_repeat or self.scope.is_live:
-                self._start_appending(self._file)
+                appender, names = self._start_appending(self._file), self._names_in_rows()
+                if names and self.scope.resumable:  # now, and not hours later at the first row
+                    appender.check_columns(names, may_vary=False)
 
     def close(self) -> None:
         if self._file:
@@ -186,6 +189,10 @@ class _RowWriter(Stage):
             "has_rows": bool(self._rows_zone),
         }
 
+    def start_afresh(self) -> None:
+        if self._file:
+            self._appender = self._appender or Appender(self._file, self._format)
+
     def restore(self, state: Any) -> None:
         if self._file and self.scope.is_live:
             self._appender = self._appender or Appender(self._file, self._format)
@@ -206,12 +213,16 @@ class _RowWriter(Stage):
             return self._chosen_zone or self._rows_zone[0]
         return zone_in_file(self._chosen_zone, self)
 
+    def _names_in_rows(self) -> list[str] | None:
+        """Return the columns, if all rows must have them and they are known by now."""
+        return self._columns.names or (None if self._format == "jsonl" else self.given.names)
+
     def _resume(self, file: OutputFile, state: Any) -> None:
         if file.size > file.length and not self.scope.cut_short and not file.tail_in_doubt:
             raise file.appended_to_error()
         format, timezone, names = state["layout"]
         if file.length:
-            wanted = [self._format, self._chosen_zone or timezone, self._columns.names or names]
+            wanted = [self._format, self._chosen_zone or timezone, self._names_in_rows() or names]
             if wanted != [format, timezone, names]:
                 of = f" of {formats.listed(names)}" if names else ""
                 raise StateError(
@@ -242,7 +253,8 @@ class _RowWriter(Stage):
                 # Check again, since a source behind `merge` or `retry` joins late.
                 check_not_an_input(self._path, paths_being_read())
             if self._appender:
-                self._appender.check_columns(names, not (self._columns.names or self.given.names))
+                may_vary = self.scope.resumable or not self.given.names
+                self._appender.check_columns(names, may_vary and not self._columns.is_chosen)
         if not self._rows_zone and len(burst):
             self._rows_zone = [self._timezone]
         text = self._text(names, burst)

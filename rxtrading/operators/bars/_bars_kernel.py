@@ -96,6 +96,14 @@ def fold_ticks(
         if max_jump and _is_jump(bar, windows[slot], shared, time, max_jump):
             drops += 1
             continue
+        # The watermark goes first, so that the bars are the same if a heartbeat has moved it.
+        if grace != NO_WATERMARK and shared[NEWEST] < time < unknown:
+            shared[NEWEST] = time
+            if time - grace >= shared[NEXT_BOUNDARY]:
+                mark = advance_watermark(shared, slot, time - grace, step, changes, offsets, spans)
+                count = close_due(mark, bars, windows, queue, shared, out_ints, out_floats, count)
+                if stepwise:
+                    return np.int64(row), count, drops
         if not bar.since <= time < bar.until:
             if count >= max_bars:
                 return np.int64(row), count, drops
@@ -146,17 +154,6 @@ def fold_ticks(
                 count = _emit(
                     bar, windows[slot], ~np.int64(slot), time, out_ints, out_floats, count
                 )
-            if grace != NO_WATERMARK and time > shared[NEWEST]:
-                shared[NEWEST] = time
-                if time - grace >= shared[NEXT_BOUNDARY]:
-                    mark = _advance_watermark(
-                        shared, slot, time - grace, step, changes, offsets, spans
-                    )
-                    count = close_due(
-                        mark, False, bars, windows, queue, shared, out_ints, out_floats, count
-                    )
-                    if stepwise:
-                        return np.int64(row) + 1, count, drops
             if count >= max_bars:
                 return np.int64(row) + 1, count, drops
     return len(slots), count, drops
@@ -206,7 +203,7 @@ def fold_bars(
             ends, time = end, end if time == ends else time
         if in_order and min(begins, start) > shared[REPORTED]:
             mark = min(begins, start)
-            count = close_due(mark, True, bars, windows, queue, shared, out_ints, out_floats, count)
+            count = close_due(mark, bars, windows, queue, shared, out_ints, out_floats, count)
         if window.status == OPEN and window.end <= begins:
             count = _close(
                 bar, window, slot, max(window.known, window.end), out_ints, out_floats, count
@@ -243,26 +240,24 @@ def fold_bars(
         if grace != NO_WATERMARK and begins > shared[NEWEST]:
             shared[NEWEST] = begins
             if begins - grace >= shared[NEXT_BOUNDARY]:
-                mark = _advance_watermark(
+                mark = advance_watermark(
                     shared, slot, begins - grace, step, changes, offsets, spans
                 )
-                count = close_due(
-                    mark, False, bars, windows, queue, shared, out_ints, out_floats, count
-                )
+                count = close_due(mark, bars, windows, queue, shared, out_ints, out_floats, count)
                 if stepwise:
                     return row + 1, count, drops
     return len(slots), count, drops
 
 
 def close_due(
-    mark: int, by_end: bool, bars: Any, windows: Any, queue: Any, shared: Any,
+    mark: int, bars: Any, windows: Any, queue: Any, shared: Any,
     out_ints: Any, out_floats: Any, count: int,
 ) -> int:  # fmt: skip
     """Close the windows that end by `mark`, and return the new `count` of bars.
 
-    Their sort keys put them in the order in which their symbols first traded. `queue` is a heap of
-    window ends and slots. An entry whose symbol has since moved on is corrected when it reaches the
-    top.
+    Their sort keys put them in the order of their ends, and then of their symbols' first trades.
+    `queue` is a heap of window ends and slots. An entry whose symbol has since moved on is
+    corrected when it reaches the top.
     """
     shared[REPORTED] = max(shared[REPORTED], mark)
     group = count
@@ -273,7 +268,7 @@ def close_due(
             end = window.end
         else:
             if window.status == OPEN:
-                if by_end and count > group and end > out_ints[2, group]:
+                if count > group and end > out_ints[2, group]:
                     group = count
                 count = _close(
                     bars[slot], window, slot, max(window.known, end), out_ints, out_floats, count
@@ -302,7 +297,7 @@ def _enqueue(window: Any, slot: Any, queue: Any, shared: Any) -> None:
     shared[QUEUED] += 1
 
 
-def _advance_watermark(
+def advance_watermark(
     shared: Any, slot: Any, to: int, step: int, changes: Any, offsets: Any, spans: Any
 ) -> Any:
     """Make everything before the window of the time `to` late, and return the watermark."""

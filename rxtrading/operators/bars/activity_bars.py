@@ -12,6 +12,7 @@ from rxtrading.core.errors import InputError, ParameterError, check_count, check
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
@@ -150,9 +151,22 @@ class _ActivityBars(BufferingStage):
         for name, column in columns.items():
             self._forming[name] = column
 
+    def release(self, silence: Silence) -> Iterator[Burst]:
+        slots = [self._symbols.codes.get(symbol, -1) for symbol in silence.symbols]
+        return self._close(np.isin(np.arange(len(self._forming)), slots))
+
+    def forget(self, silence: Silence) -> None:
+        self._symbols, kept = self._symbols.without(silence.symbols)
+        self._ticks = TickBatcher(self._symbols)
+        self._forming = self._forming[kept[kept < len(self._forming)]]
+        self._forming["slot"] = np.arange(len(self._forming))
+
     def flush(self) -> Iterator[Burst]:
-        unfinished = self._forming[self._forming["ticks"] > 0]
-        self._forming["ticks"] = 0
+        return self._close(np.ones(len(self._forming), bool))
+
+    def _close(self, is_chosen: NDArray[np.bool_]) -> Iterator[Burst]:
+        unfinished = self._forming[is_chosen & (self._forming["ticks"] > 0)]
+        self._forming["ticks"][is_chosen] = 0
         # Sort by name, so that the order does not depend on how the source numbers its symbols.
         names = [self._symbols.names[slot] for slot in unfinished["slot"]]
         yield self._bars(unfinished[np.argsort(names)])

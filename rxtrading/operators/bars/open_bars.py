@@ -1,6 +1,7 @@
 """The open bar of every symbol, in the arrays that the kernel works on."""
 
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -99,7 +100,16 @@ class OpenBars:
         """Close the windows that end by `time`, and return their number."""
         mark = min(time, self._table.window(time)[0])
         arrays = *self._arguments[:4], self._out_ints, self._out_floats
-        return int(self._kernel.close_due(mark, True, *arrays, 0))
+        return int(self._kernel.close_due(mark, *arrays, 0))
+
+    def advance(self, to: int) -> int:
+        """Move the watermark to `to`, as a tick would, and return the number of bars it closes."""
+        shared, table = self._shared, self._table
+        if to < shared[kernel.NEXT_BOUNDARY] or not table.known[0] <= to < table.known[1]:
+            return 0
+        slot = shared[kernel.NEWEST_SLOT]
+        kernel.advance_watermark(shared, slot, to, table.step, *table.clock, table.spans)
+        return self.close_due(to)
 
     def made(self, count: int) -> Columns:
         """Return the bars of the last call. One that is still forming has a negative code."""
@@ -112,7 +122,29 @@ class OpenBars:
         return self._columns(ints[0], ints[1:4].copy(), floats.copy())
 
     def close_all(self) -> Columns:
+        return self._close(self._by_rank())
+
+    def close_ended(self, symbols: Collection[str], time: int) -> Columns:
+        """Close those windows of these symbols that have ended by `time`."""
         slots = self._by_rank()
+        is_named = np.isin(slots, [self.symbols.codes.get(symbol, -1) for symbol in symbols])
+        return self._close(slots[is_named & (self._windows["end"][slots] <= time)])
+
+    def open_symbols(self) -> list[str]:
+        return [self.symbols.names[slot] for slot in np.flatnonzero(self._status == kernel.OPEN)]
+
+    def forget(self, symbols: Collection[str]) -> None:
+        self._prepare(0, 0)
+        count = len(self.symbols)
+        self.symbols, kept = self.symbols.without(symbols)
+        for array, blank in (self._bars, 0), (self._windows, 0), (self._book, np.nan):
+            array[: len(kept)], array[len(kept) : count] = array[kept], blank
+        slots = self._by_rank()
+        self._windows["rank"][slots] = np.arange(len(slots))
+        self._shared[[kernel.TRADED, kernel.NEWEST_SLOT]] = len(slots), 0
+        self._queue_anew()
+
+    def _close(self, slots: NDArray[np.intp]) -> Columns:
         slots = slots[self._windows["status"][slots] == kernel.OPEN]
         windows, bars = self._windows[slots], self._bars[slots]
         self._windows["status"][slots] = kernel.CLOSED
@@ -167,7 +199,10 @@ class OpenBars:
         self._windows["rank"][state["order"]] = np.arange(len(state["order"]))
         self._shared[: kernel.REPORTED] = state["market"]
         self._book[:count] = state.get("book", np.nan)
+        self._queue_anew()
 
+    def _queue_anew(self) -> None:
+        self._windows["queued"] = False
         slots = np.flatnonzero(self._status == kernel.OPEN)
         slots = slots[self._windows["end"][slots].argsort()]  # a sorted array is a heap
         self._queue[: len(slots)] = np.c_[self._windows["end"][slots], slots]

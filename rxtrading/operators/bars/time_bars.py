@@ -1,6 +1,6 @@
 """`bars`, which turns ticks, quotes or shorter bars into OHLCV bars on tumbling windows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from reactivex import abc
 
-from rxtrading.core.columns import Burst, Columns, TickBatch, Watermark
+from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch, Watermark
 from rxtrading.core.errors import InputError, ParameterError, check_choice
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Bar
 from rxtrading.core.schema import BARS, Schema
 from rxtrading.core.streams.described import described
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
@@ -95,7 +96,7 @@ def bars(
         flush: Whether open windows close when the input ends. By default they do, unless more
             may follow: under a checkpoint, after `live` and in its history.
         carry: Fill a gap within one day or session with flat bars at the last close.
-        watermark: Also close a window once any symbol is this far past its end.
+        watermark: Also close a window once any symbol, or a heartbeat, is this far past its end.
         idle: Close all open windows after this long a silence on the wall clock.
         allow_nonpositive: Accept zero and negative prices.
         max_jump: Drop a tick that is more than this ahead of its symbol's latest.
@@ -214,6 +215,27 @@ class _Bars(BufferingStage):
             made = self._open.close_due(self._newest_end if self.in_order else time)
             yield from self._emit(self._open.made(made))
             yield from self._emit_watermark()
+
+    def on_heartbeat(self, beat: Heartbeat) -> Iterator[Burst]:
+        if self._options.grace is None:
+            yield beat.unheard()
+            return
+        time = beat.passed(self._options.grace)
+        if made := self._open.advance(time):
+            yield from self._emit(self._open.made(made))
+        yield from self._emit_watermark()
+        yield Heartbeat(time, is_heard=not self._options.carry)
+
+    def release(self, silence: Silence) -> Iterator[Burst]:
+        if not self._sends_watermarks:
+            yield from self._emit(self._open.close_ended(silence.symbols, silence.now))
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        return [*super().still_needs(silence), *self._open.open_symbols()]
+
+    def forget(self, silence: Silence) -> None:
+        self._open.forget(silence.symbols)
+        self._ticks = TickBatcher(self._open.symbols)
 
     def flush(self) -> Iterator[Burst]:
         yield from self._emit(self._open.close_all())

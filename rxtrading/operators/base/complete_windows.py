@@ -1,13 +1,13 @@
 """The bars that wait until their window is complete for all symbols."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError, ParameterError
-from rxtrading.core.joining import joined, times_of
+from rxtrading.core.joining import conformed, joined, times_of
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Bar, Row
 from rxtrading.core.schema import Schema
@@ -149,6 +149,23 @@ class CompleteWindows:
         """Return the symbols that have been in a complete window."""
         return [self._symbols.names[code] for code in np.flatnonzero(self._is_compared).tolist()]
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def waiting_symbols(self) -> list[str]:
+        return [symbol for bars, _ in self._waiting for symbol in bars.values("symbol")]
+
+    def forget(self, symbols: Collection[str]) -> None:
+        """Forget symbols that have no bar waiting."""
+        self._note_new_symbols()
+        self._symbols, kept = self._symbols.without(symbols)
+        self._places = alphabetical_places(self._symbols.names)
+        self._is_compared = self._is_compared[kept]
+        for at, (bars, due) in enumerate(self._waiting):
+            codes = self._symbols.encode(bars.values("symbol"))
+            self._waiting[at] = Columns(Row, self._symbols, codes, bars.arrays), due
+
     def save(self) -> dict[str, Any]:
         waiting = [list(bars) for bars, _ in self._waiting]
         compared = self.compared_symbols()
@@ -158,7 +175,8 @@ class CompleteWindows:
         self._released_until, compared = state["until"], self._symbols.encode(state["symbols"])
         self._note_new_symbols()
         self._is_compared[compared] = True
-        bars = joined(state["waiting"], self._symbols)
+        names = self._stage.given.names
+        bars = joined([conformed(each, names) for each in state["waiting"]], self._symbols)
         self._hold(bars, self.due_times(bars))
 
     def _hold(self, bars: Columns, due: Times) -> None:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from rxtrading.core.columns import Burst, Watermark, codes_of, part_of
+from numpy.typing import NDArray
+
+from rxtrading.core.columns import Burst, Heartbeat, Watermark, codes_of, part_of
 from rxtrading.core.errors import ParameterError, RxTradingError, unknown
 from rxtrading.core.limits import MAX_TIME
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import Stage
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR
@@ -94,7 +97,9 @@ class IndicatorStage(Stage):
     """
 
     version = STATE_VERSION
+    reads_any_field = False
     _check_at: int | None = None
+    _saved_places: dict[int, int] | None = None
 
     def __init__(self, indicators: Iterable[Indicator]) -> None:
         self.symbols = Symbols()
@@ -130,6 +135,23 @@ class IndicatorStage(Stage):
 
     def advance(self, mark: Watermark) -> Iterable[Burst]:
         return super().advance(mark) if self.windows is None else self._release(self.windows, mark)
+
+    def beat(self, beat: Heartbeat) -> Iterable[Burst]:
+        return (beat.unheard() if self.windows and self.windows.is_waiting else beat,)
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        return self.windows.waiting_symbols() if self.windows else ()
+
+    def forget(self, silence: Silence) -> None:
+        self.symbols, kept = self.symbols.without(silence.symbols)
+        self._all_symbols = Symbols()
+        self.keep(kept)
+        if self.windows is not None:
+            self.windows.forget(silence.symbols)
+
+    def keep(self, slots: NDArray[Any]) -> None:
+        """Keep the state of these slots alone, numbered anew from 0."""
+        self.runner.keep(slots)
 
     def finish(self) -> Iterator[Burst]:
         if (windows := self.windows) is not None:
@@ -193,9 +215,18 @@ class IndicatorStage(Stage):
         waiting = [self.windows.save()] if self.windows else []
         return [self.symbols.names, self.runner.save(), *waiting]
 
+    def take_steps(self, places: dict[int, int]) -> None:
+        self._saved_places = places
+
     def restore(self, state: Any) -> None:
         names, saved, *waiting = state
-        if self.windows is not None:
+        if self.windows is not None and waiting:
             self.windows.restore(*waiting)
+        if (places := self._saved_places) is not None:
+            symbols = range(max(map(len, saved), default=0))
+            saved = [
+                saved[places[at]] if at in places else [node.fresh() for _ in symbols]  # type: ignore[misc]
+                for at, node in enumerate(self.runner.graph.stateful)
+            ]
         self.symbols = Symbols(names)
         self.runner.restore(saved)

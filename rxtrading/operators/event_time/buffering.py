@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 from reactivex import abc
 
-from rxtrading.core.columns import Burst, Watermark
+from rxtrading.core.columns import Burst, Heartbeat, Watermark
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.idle import IdleTimer
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import Stage
 from rxtrading.core.time import Duration, parse_duration
 from rxtrading.operators.event_time.far_ahead import FarAheadFilter
@@ -93,6 +94,10 @@ class BufferingStage(Stage):
         """Return the outputs that the input's watermark completes."""
         return ()
 
+    def on_heartbeat(self, beat: Heartbeat) -> Iterable[Burst]:
+        """Return the outputs that a feed's heartbeat completes, and then a heartbeat."""
+        return (beat.unheard(),)
+
     def flush(self) -> Iterable[Burst]:
         """Return everything that is still held."""
         raise NotImplementedError
@@ -143,12 +148,22 @@ class BufferingStage(Stage):
         self.in_order |= self.follows_watermark and mark.time == MIN_TIME
         return self.on_watermark(mark.time) if self.follows_watermark else ()
 
+    def beat(self, beat: Heartbeat) -> Iterator[Burst]:
+        if beat.is_heard:
+            yield from self.confirm(beat.time)
+            yield from self.on_heartbeat(beat)
+        else:
+            yield beat
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        return [each.symbol for each in self.far_ahead.suspects]
+
     def finish(self) -> Iterator[Burst]:
         scope, flush = self.scope, self.timing.flush
         if flush is None:  # a window that more input may yet fill is not complete
             flush = not scope.goes_on
         # A tick from the future would make the next run's ticks late, so leave it for them to test.
-        yield from self._confirm(time_ns() if scope.resumable and not flush else MAX_TIME)
+        yield from self.confirm(time_ns() if scope.resumable and not flush else MAX_TIME)
         if flush:
             yield from self.flush()
         left = {self.held_name: self.count_held(), "ticks far ahead": len(self.far_ahead.suspects)}
@@ -156,17 +171,18 @@ class BufferingStage(Stage):
         if self.timing.late is not None:
             self.timing.late.on_completed()
 
-    def _confirm(self, now: int) -> Iterator[Burst]:
+    def confirm(self, now: int) -> Iterator[Burst]:
+        """Fold the ticks that were held for being far ahead, if they are not so of `now`."""
         for tick in self.far_ahead.confirmed(now):
             yield from self.fold(tick)
 
     def _confirm_history(self) -> None:
         """Confirm the history's last tick, so that what it closes counts as history."""
         with self.lock:
-            self.emit(lambda: self._confirm(time_ns()))
+            self.emit(lambda: self.confirm(time_ns()))
 
     def _on_idle(self) -> Iterator[Burst]:
-        yield from self._confirm(time_ns())
+        yield from self.confirm(time_ns())
         yield from self.flush()
 
 

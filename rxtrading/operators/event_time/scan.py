@@ -1,11 +1,12 @@
 """The base of `windows` and `reorder`: a keyed scan in which each key has an event-time clock."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
 from rxtrading.core.columns import Burst
+from rxtrading.core.streams.scope import Silence
 from rxtrading.core.time import parse_time
 from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
@@ -89,9 +90,18 @@ class EventTimeScan(BufferingStage, KeyedScan):
             each for state in self.states.values() for each in self.emit_until(state, None, None)
         ]
 
+    def release(self, silence: Silence) -> Iterator[Burst]:
+        states = map(self.states.__getitem__, self.keys_of(silence))
+        if not self.follows_watermark:
+            yield [each for state in states for each in self.emit_until(state, silence.now, None)]
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        due = (key for key in self.keys_of(silence) if self.next_due(self.states[key]) is not None)
+        return [*super().still_needs(silence), *due]
+
     def _overdue(self, time: int, now: int | None) -> list[Any]:
         outputs = []
-        for key in self._timers.pop_due(time):
+        for key in filter(self.states.__contains__, self._timers.pop_due(time)):
             outputs += self.emit_until(self.states[key], time, now)
             self._set_timer(key, self.states[key])
         return sorted(outputs, key=attrgetter(self.ordered_by))

@@ -1,6 +1,5 @@
 """The kernel that finds the reference's bar for each other bar. It runs in Python, or compiled."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ QUEUED, FORGOTTEN, GIVEN_UP, UNPAIRED, SKIPPED = range(5)
 NO_FAULT, OUT_OF_ORDER = -1, -2
 GONE = -1
 """The link of a bar that no longer waits."""
-_MAX_PYTHON_ROWS = 20_000
 
 
 def pair(
@@ -87,15 +85,3 @@ def pair(
                 queued[totals[QUEUED]] = symbol
                 totals[QUEUED] += waits
     return count, NO_FAULT
-
-
-def for_run(rows: int) -> Any:
-    """Return `pair` for a run that has seen so many rows. A short one does not wait for numba."""
-    return _compiled() if rows > _MAX_PYTHON_ROWS or _compiled.cache_info().currsize else pair
-
-
-@cache
-def _compiled() -> Any:
-    from rxtrading.core.system.compiled import kernel  # loads numba
-
-    return kernel(pair)

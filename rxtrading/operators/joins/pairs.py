@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from rxtrading.core.column_buffer import ColumnBuffer
-from rxtrading.core.columns import Burst, Columns, Watermark, codes_of
+from rxtrading.core.columns import Burst, Columns, Heartbeat, Watermark, codes_of
 from rxtrading.core.errors import InputError, ParameterError, check_count
-from rxtrading.core.joining import columns_of, times_of
+from rxtrading.core.joining import columns_of, conformed, times_of
 from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Row
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Codes, Symbols
+from rxtrading.core.system.short_runs import for_run
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Times
@@ -79,12 +80,15 @@ class _PairedWith(Stage):
         self.signature = describe_call("paired_with", reference, prefix=prefix)
         self.across_symbols = f"paired_with needs the bars of {reference!r} beside every symbol's"
         self._reference, self._prefix, self._max_lag = reference, prefix, max_lag
-        self._symbols = Symbols([reference])
+        self._mark, self._rows = MIN_TIME, 0
+        self._begin()
+
+    def _begin(self) -> None:
+        self._symbols = Symbols([self._reference])
         self._bars, self._references = ColumnBuffer(self._symbols), ColumnBuffer(self._symbols)
         self._queues, self._queued = np.zeros((1, 6), np.int64), np.zeros(1, np.int32)
         self._totals = np.array([0, 0, MIN_TIME, 0, 0])
         self._pairs = np.empty((2, 0), np.intp)
-        self._mark, self._rows = MIN_TIME, 0
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         bars, references, totals = self._bars, self._references, self._totals
@@ -126,6 +130,24 @@ class _PairedWith(Stage):
             time = min(time, int(ends.min(initial=MAX_TIME, where=holds)) - 1)
         return super().advance(Watermark(time))
 
+    def beat(self, beat: Heartbeat) -> Iterable[Burst]:
+        return (beat.unheard(),)
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        """A bar may wait for the reference's, but not for as long as a symbol may be silent."""
+        bars = self._bars
+        waits = (bars.column(_LINK) != kernel.GONE) & (bars.column("end") > silence.since)
+        return [self._reference, *bars.take(np.flatnonzero(waits)).values("symbol")]
+
+    def forget(self, silence: Silence) -> None:
+        state = self.save()
+        waiting = [bar for bar in state["waiting"] if bar.symbol not in silence.symbols]
+        if unpaired := len(state["waiting"]) - len(waiting):
+            self.scope.health.drops["bar without a pair"] += unpaired
+        marks = {name: it for name, it in state["symbols"].items() if name not in silence.symbols}
+        self._begin()
+        self.restore(state | {"waiting": waiting, "symbols": marks})
+
     def finish(self) -> Iterable[Burst]:
         # Like an open window, these stay in the state: a resumed run may yet pair them.
         if waiting := int(self._queues[:, kernel.LENGTH].sum()):
@@ -148,8 +170,8 @@ class _PairedWith(Stage):
     def restore(self, state: Any) -> None:
         self._totals[[kernel.FORGOTTEN, kernel.GIVEN_UP]] = state["forgotten"], state["given up"]
         codes = self._symbols.encode(state["symbols"])
-        self._hold(self._bars, state["waiting"])
-        self._hold(self._references, state["references"])
+        self._hold(self._bars, conformed(state["waiting"], self.given.names))
+        self._hold(self._references, conformed(state["references"], self.given.names))
         self._queue_anew()
         for code, marks in zip(codes, state["symbols"].values(), strict=True):
             self._queues[code, [kernel.LAST_PAIRED, kernel.IS_BEHIND]] = marks
@@ -182,7 +204,7 @@ class _PairedWith(Stage):
         if self._pairs.shape[1] < len(self._bars):
             self._pairs = np.empty((2, 2 * len(self._bars)), np.intp)
         self._rows += len(codes)
-        pair = kernel.for_run(self._rows)
+        pair = for_run(kernel.pair, self._rows)
         own, other = self._bars.arrays, self._references.arrays
         bars = row, own.get(_WINDOW, _NO_ROWS), own.get(_LINK, _NO_ROWS)
         references = seen, other.get(_WINDOW, _NO_ROWS)

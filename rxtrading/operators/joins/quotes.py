@@ -3,20 +3,20 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from reactivex import Observable
 
-from rxtrading.core.columns import Burst, Columns, codes_of, part_of
+from rxtrading.core.columns import Burst, Columns, Heartbeat, codes_of, part_of
 from rxtrading.core.errors import InputError, ParameterError, RxTradingError
 from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.records import Quote, Row, fields_of
 from rxtrading.core.schema import Field, Schema
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.saving import resume_from, save_state
-from rxtrading.core.streams.scope import Saving, log
+from rxtrading.core.streams.scope import Saving, Silence, log
 from rxtrading.core.streams.side_input import SideInput
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator, schema_of
@@ -82,6 +82,7 @@ def with_quotes(
 
 class _WithQuotes(Stage):
     across_symbols = "with_quotes reads a second input, the quotes of all symbols"
+    adds, reads_any_field = _SIDES, False
 
     def __init__(self, quotes: Observable[Any], max_age: int | None, lag: int) -> None:
         from rxtrading.operators.joins.recent_quotes import RecentQuotes  # loads numba
@@ -95,6 +96,7 @@ class _WithQuotes(Stage):
         self._quotes_lock = threading.RLock()  # quotes may be pushed from another thread
         self._pending: list[Any] = []
         self._read = self._late = 0
+        self._heard = MIN_TIME  # the time before which a feed's heartbeat shows all quotes to be in
         self._progress: deque[tuple[int, int]] = deque()  # quotes read, and the time reached
         self._input = SideInput(quotes, self._receive)
         self._saved_input, self._is_pulled = None, False
@@ -143,6 +145,16 @@ class _WithQuotes(Stage):
             others = f", nor for {len(names) - 1:,} more symbols" if names[1:] else ""
             log.warning("no quote came for %r%s", names[0], others)
         yield ()
+
+    def still_needs(self, silence: Silence) -> Iterable[str]:
+        with self._quotes_lock:
+            self._add_pending()
+            return self._recent.seen_after(silence.since)
+
+    def forget(self, silence: Silence) -> None:
+        """Symbols that have only had quotes are forgotten too."""
+        with self._quotes_lock:
+            self._recent.keep_seen_after(silence.since, silence.symbols)
 
     def save(self) -> Any:
         with self._quotes_lock:
@@ -208,12 +220,16 @@ class _WithQuotes(Stage):
         """Return the time before which all symbols' quotes are taken to be in."""
         progress = self._progress
         if not progress:
-            return MIN_TIME
+            return self._heard
         (read, long_ago), (_, latest) = progress[0], progress[-1]
         far_enough = read <= self._read - _MAX_READ_AHEAD
-        return max(latest - self._lag, min(long_ago, latest) if far_enough else MIN_TIME)
+        return max(
+            latest - self._lag, min(long_ago, latest) if far_enough else MIN_TIME, self._heard
+        )
 
     def _receive(self, burst: Burst) -> None:
+        if type(burst) is Heartbeat and burst.is_heard:
+            self._heard = burst.time - self._lag
         if not len(burst):
             return
         with self._quotes_lock:

@@ -1,5 +1,6 @@
 """The buffer of quotes that `with_quotes` keeps. Importing this module loads numba."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,30 @@ class RecentQuotes:
         chains = self._chains[: len(self.symbols)]
         slots = np.flatnonzero((chains["last"] == kernel.NONE) & (chains["asked"] >= MIN_TIME))
         return [self.symbols.names[slot] for slot in slots]
+
+    def seen_after(self, time: int) -> list[str]:
+        """Return the symbols that have had a quote after `time`."""
+        quotes = self._quotes[: self._size]
+        return [self.symbols.names[it] for it in np.unique(quotes["slot"][quotes["time"] > time])]
+
+    def keep_seen_after(self, time: int, silent: Collection[str]) -> None:
+        """Forget the `silent` symbols, and any never looked up that has no quote after `time`."""
+        self._add_chains()
+        chains = zip(self.symbols.names, self._chains["asked"].tolist(), strict=False)
+        gone = {name for name, asked in chains if asked < MIN_TIME} - {*self.seen_after(time)}
+        numbers = np.full(len(self.symbols), kernel.NONE, np.int32)
+        self.symbols, kept = self.symbols.without({*gone, *silent})
+        numbers[kept] = np.arange(len(kept))
+        quotes, self._chains = self._quotes[: self._size], self._chains[kept]
+        rows = np.flatnonzero(numbers[quotes["slot"]] != kernel.NONE)
+        places = np.full(len(quotes) + 1, kernel.NONE, np.int32)  # `places[NONE]` is NONE
+        places[rows] = np.arange(len(rows))
+        quotes = quotes[rows]
+        quotes["slot"] = numbers[quotes["slot"]]
+        for table, links in (quotes, ("before", "after")), (self._chains, ("last", "cursor")):
+            for link in links:
+                table[link] = places[table[link]]
+        self._quotes[: len(rows)], self._size, self._swept = quotes, len(rows), 0
 
     def save(self) -> Any:
         self._forget()

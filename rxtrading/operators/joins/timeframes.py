@@ -79,6 +79,12 @@ class _WithTimeframe(WithIndicators):
         self.named, self.title = named, call
         self.parameters = [part for each in named.values() for part in ingredients(each)]
 
+    def _call_of(self, indicator: Indicator) -> str:
+        windows = self.longer_windows
+        return describe_call(
+            "with_timeframe", format_width(windows.width), indicator, timezone=windows.timezone
+        )
+
     def take(self, burst: Burst) -> Iterable[Burst]:
         if not (isinstance(burst, Columns) and "end" in burst.arrays):
             for event in burst:

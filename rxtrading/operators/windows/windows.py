@@ -16,7 +16,7 @@ from rxtrading.core.records import Row, Tick
 from rxtrading.core.schema import SYMBOL, TIME, Field, Schema
 from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.scope import log
+from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.symbols import Symbols
@@ -211,6 +211,10 @@ class _Windows(EventTimeScan):
         if self.schema.watermarked and self.states:
             yield Watermark(max(state.closed for state in self.states.values()))
 
+    def forget(self, silence: Silence) -> None:
+        super().forget(silence)
+        self._symbols = Symbols()
+
     def add_event(self, state: _SymbolWindows, event: Any, time: int) -> list[Row] | None:
         counted, opened = self._shape.counted, state.opened
         position = state.seen if counted else time
@@ -218,7 +222,9 @@ class _Windows(EventTimeScan):
         table = self._assigner.table
         if table and table.hours and not table.known[0] <= time < table.known[1]:
             raise beyond_calendar(time, table)
-        rows = self._close(state, event.symbol, position, known_at)
+        # Under a watermark, a row is the same whether this event comes first, or a heartbeat.
+        is_timed = self.follows_watermark and not self.in_order and not counted
+        rows = self._close(state, event.symbol, position, None if is_timed else known_at)
         if table and table.hours and time < table.place(time)[2]:
             self.scope.health.drops[OUTSIDE] += 1
             return rows

@@ -138,6 +138,33 @@ def _spark(state: Any, *_: Any) -> Any:
     return state | {"query": None}
 
 
+@_migrates("live", versions=(1,), to=2)
+def _live(state: Any, *_: Any) -> Any:
+    """The ticks at a symbol's latest time were only counted, and no live tick was noted."""
+    never, count = np.iinfo(np.int64).min // 2, state.pop("count")
+    state["is_closed"] = count > 2**60
+    codes = np.arange(len(count)).repeat(np.where(state["is_closed"], 0, count))
+    unknown = np.full(len(codes), np.nan)
+    seen = {"trades": [2 * codes, state["latest"][codes], unknown, unknown]}
+    for name in ("latest", "is_closed", "edge", "width", "volume"):
+        second_slots = np.full_like(state[name], never if name == "latest" else 0)
+        seen[name] = np.c_[state[name], second_slots].ravel()
+    return {
+        "seen": seen | {"symbols": state["symbols"], "forgotten until": never},
+        "has gone live": bool(len(count)),
+        "warm-up bars": {},
+        "clock": None,
+        "reached": None,
+        "unfinished": [],
+    }
+
+
+@_migrates("post", versions=(1,), to=1)
+def _post(state: Any, *_: Any) -> Any:
+    """What waited was kept as JSON alone."""
+    return {"events": {}} | state
+
+
 @_migrates("write_rows", versions=(1,), to=1)
 def _write_rows(state: Any, *_: Any) -> Any:
     """The first release did not note whether a run had ended, and neither noted if it had rows."""
