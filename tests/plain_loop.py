@@ -88,19 +88,23 @@ def plain_bars(
         bars.append((symbol, start, *values, start + width, time))
 
     def close_until(limit):
-        for symbol, (start, _) in latest.items():
+        by_start = sorted(latest.items(), key=lambda item: item[1][0])
+        for symbol, (start, _) in latest.items() if limit == math.inf else by_start:
             if symbol in trades and start + width <= limit:
                 close(symbol, start + width)
 
     for tick in ticks if challenge else confirmed_ticks(ticks, drops, nonpositive):
         symbol, time, price, volume = tick
-        start, last = time // width * width, latest.get(symbol)
         if not math.isfinite(price) or (price <= 0 and not nonpositive):
             drops["bad price"] += 1
             continue
         if volume is not None and volume < 0:
             drops["negative size"] += 1
             continue
+        if grace is not None:
+            watermark = max(watermark, time - grace)
+            close_until(watermark)
+        start, last = time // width * width, latest.get(symbol)
         if symbol in trades and start == last[0]:
             trades[symbol].append(tick)
         elif start + width <= watermark or (last and start <= last[0]):
@@ -114,9 +118,6 @@ def plain_bars(
                 for gap in range(last[0] + width, start, width):
                     bars.append((symbol, gap, *[latest[symbol][1]] * 4, 0.0, gap + width, time))
             latest[symbol], trades[symbol] = (start, None), [tick]
-        if grace is not None:
-            watermark = max(watermark, time - grace)
-            close_until(watermark)
     if not challenge if flush is None else flush:
         close_until(math.inf)
     return bars, late, drops

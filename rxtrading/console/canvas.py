@@ -14,7 +14,7 @@ Span = tuple[str, str]
 
 # Named colours follow the user's own theme, be it dark or light.
 RISING, FALLING, FAST, SLOW, FAINT, ACCENT = "green", "red", "yellow", "blue", "dim", "bold cyan"
-SIDES = {"buy": ("▲", "bold green"), "sell": ("▼", "bold red")}
+SIDES = {"buy": ("▲", "bold green"), "sell": ("▼", "bold red"), "match": ("◆", "bold magenta")}
 ARTEFACT = "△", FAINT  # the Buy that lines from zero give on a symbol's first bar
 _LINES = FAST, SLOW, "magenta", "cyan", "bright_yellow", "bright_blue", "bright_magenta"
 

@@ -277,6 +277,8 @@ class Dashboard:
         speed = f"{self.pacer.speed:,.8g}×" if self.pacer else ""
         if self.paused:
             return f"‖ paused {speed}", "bold yellow"
+        if trouble := status.feed_trouble(self.scope.health, time.time()):
+            return trouble
         if self.pacer is None:
             return "● running", "green"
         if (self.scope.health.market_time or self.pacer.start) < self.pacer.start:

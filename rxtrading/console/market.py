@@ -34,6 +34,7 @@ from rxtrading.core.records import Signal, Tick, has_fields
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Codes, Symbols
 from rxtrading.core.time import DAY
+from rxtrading.patterns.matches import Match
 
 MOST_SYMBOLS = 20_000
 DEPTH = 128  # bars of a symbol
@@ -79,6 +80,8 @@ class MarketState:
                 self._add_ticks(as_ticks(burst, self._symbols))
             elif kind is Signal or (schema and schema.events == "signals"):
                 self._add_signals([Signal(each.symbol, each.time, each.side) for each in burst])
+            elif kind is Match or (not isinstance(burst, Columns) and Match in map(type, burst)):
+                self._add_matches(burst)
             elif kind is Answer:
                 for answer in burst:
                     self._add_answer(answer)
@@ -139,11 +142,16 @@ class MarketState:
                     else:
                         self.newest.append(signal)
 
+    def _add_matches(self, events: Sequence[Any]) -> None:
+        """With `passthrough`, other events come between the matches."""
+        for found in (each for each in events if type(each) is Match):
+            self._add_signals([Signal(str(found.symbol or "all"), found.time, "match")])
+
     def is_artefact(self, signal: Signal) -> bool:
         """Return whether a signal came with a symbol's first bar, since its lines start at 0."""
         first = self._firsts[self.indices[signal.symbol]].tolist()
         # A slow line from zero is at most 2/3 of the first close. That of a resumed run is not.
-        return bool(
+        return signal.side != "match" and bool(
             first[TIME] == float(signal.time) and abs(first[SLOW]) < abs(first[CLOSE]) * 0.7
         )
 

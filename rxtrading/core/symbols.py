@@ -22,7 +22,8 @@ class Symbols:
         self.names: list[str] = []
         self.codes: dict[str, int] = {}
         self.indices: set[str] = set()  # the symbols known to be indices, not equities
-        self._first: Symbols | None = None
+        self.owner = object()
+        """What it has in common with the tables that replace it when symbols are forgotten."""
         self._foreign: Symbols | None = None
         self._translation = np.empty(0, np.int32)
         self._same_numbering = True
@@ -30,11 +31,6 @@ class Symbols:
 
     def __len__(self) -> int:
         return len(self.names)
-
-    @property
-    def first(self) -> "Symbols":
-        """The table that its owner began with, before any symbol was forgotten."""
-        return self if self._first is None else self._first
 
     def code(self, symbol: str) -> int:
         """Return the code of `symbol`, which is added if it is new."""
@@ -80,7 +76,7 @@ class Symbols:
         """
         kept = [code for code, name in enumerate(self.names) if name not in symbols]
         table = Symbols()
-        table._first = self.first
+        table.owner = self.owner
         table.extend([self.names[code] for code in kept])
         return table, np.array(kept, np.intp)
 

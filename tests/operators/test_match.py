@@ -157,9 +157,9 @@ def test_any_key_may_join_the_events_of_several_symbols():
 QUIET = a.then_no(letter("b"), within="5min")
 
 
-def test_an_absence_ends_at_its_deadline_and_is_known_at_the_next_event():
+def test_an_absence_ends_and_is_known_at_its_deadline():
     (each,) = run(QUIET, "a@1 c@9")
-    assert (each.start, each.end, each.time) == (MINUTE, 6 * MINUTE, 9 * MINUTE)
+    assert (each.start, each.end, each.time) == (MINUTE, 6 * MINUTE, 6 * MINUTE)
 
 
 def test_the_end_of_the_input_confirms_an_absence_only_on_request():

@@ -30,8 +30,8 @@ class Recording:
 
     def __init__(self, bursts: Sequence[Any] = ()) -> None:
         self.bursts: list[TradedBars] = list(bursts)
-        self.strategies: dict[Symbols, Strategy] = {}
-        """By their tables of symbols. Each time that a strategy is applied, it has its own."""
+        self.strategies: dict[object, Strategy] = {}
+        """By the owners of their tables of symbols. Each time that a strategy is applied, it has its own."""
         self._seen: set[int] = set()
 
     def of(self, results: Observable[Any]) -> Stream[Any]:
@@ -56,7 +56,7 @@ class Recording:
         if id(burst) not in self._seen:  # a sink or a merge may emit what it was given
             self._seen.add(id(burst))
             self.bursts.append(burst)
-            self.strategies.setdefault(burst.symbols.first, schema.strategy)
+            self.strategies.setdefault(burst.symbols.owner, schema.strategy)
 
     def places_in(self, rows: Columns) -> Places:
         """Return where each recorded row is among these, or -1 if it is gone or has changed."""
@@ -86,10 +86,10 @@ class Recording:
         fills["row"] = places[fills["row"]]
         return by_row(fills[fills["row"] >= 0])
 
-    def owners(self, places: Places | None, count: int) -> tuple[Places, list[Symbols]]:
-        """Return for each row which of some tables of symbols its strategy has, and those."""
-        tables: dict[Symbols, int] = {}
-        numbers = [tables.setdefault(each.symbols.first, len(tables)) for each in self.bursts]
+    def owners(self, places: Places | None, count: int) -> tuple[Places, list[object]]:
+        """Return for each row which of some owners of tables its strategy is, and those."""
+        tables: dict[object, int] = {}
+        numbers = [tables.setdefault(each.symbols.owner, len(tables)) for each in self.bursts]
         owners, made = np.zeros(count + 1, np.int64), slice(count) if places is None else places
         if len(tables) > 1:
             owners[made] = np.repeat(numbers, list(map(len, self.bursts)))

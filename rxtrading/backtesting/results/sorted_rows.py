@@ -96,7 +96,7 @@ class SortedRows:
             self._note_strategies(rows, owners, tables)
         return with_fills(rows, fills)
 
-    def _note_strategies(self, rows: Columns, owners: Places, tables: list[Symbols]) -> None:
+    def _note_strategies(self, rows: Columns, owners: Places, tables: list[object]) -> None:
         if len(tables) == 1:
             self.strategy = self._strategies[tables[0]]
             return

@@ -84,8 +84,8 @@ def draw_newest(canvas: Canvas, market: MarketState, timezone: str | None) -> No
     for y, signal in enumerate(signals):
         arrow, style = SIDES[signal.side]
         body.put(0, y, cell_text.recent(signal.time, market.time, timezone), FAINT)
-        body.put(6, y, f"{arrow} {signal.side.upper()}", style)
-        x = body.put(13, y, shortened(signal.symbol, body.width - 13))
+        x = max(13, body.put(6, y, f"{arrow} {signal.side.upper()} ", style))
+        x = body.put(x, y, shortened(signal.symbol, body.width - x))
         close = market.close_of(signal) if body.width >= _ROOM_FOR_PRICES else math.nan
         if not math.isnan(close) and x + len(figures.price(close)) < body.width:
             body.put_right(body.width, y, figures.price(close), FAINT)

@@ -1,6 +1,7 @@
 """The header and the footer: the run's state, its health, and the keys."""
 
 from collections import deque
+from datetime import timedelta
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rxtrading.console.selection import Selection
 from rxtrading.core.health import Health
 
 _RATE_SECONDS = 3.0
+_SILENT_SECONDS = 30
 
 
 class Rate:
@@ -25,6 +27,16 @@ class Rate:
             samples.popleft()
         then, events_then = samples[0]
         return max(0, events - events_then) / (now - then) if now > then else 0.0
+
+
+def feed_trouble(health: Health, now: float) -> Span | None:
+    """Return what to say of a feed that is down or has long been silent, and since when."""
+    down_since, heard_at = health.down_since, health.heard_at
+    if down_since is not None:
+        return f"✕ feed down for {timedelta(seconds=int(max(now - down_since, 0)))}", "bold red"
+    if heard_at is not None and now - heard_at >= _SILENT_SECONDS:
+        return f"○ feed silent for {timedelta(seconds=int(now - heard_at))}", "yellow"
+    return None
 
 
 def draw_header(

@@ -242,8 +242,11 @@ class ReconnectingFeed:
             return
         if attempt.was_settled:
             self._failures, self._due = 0, when
+        elif attempt.was_brief:  # a server gets a moment, and a list in memory need not wait
+            self._due = when + min(_BRIEF / 2, 5 * (when - attempt.began))
         else:
-            self._due = attempt.began + self._policy.pause_after(self._failures)
+            # The time that a slow attempt took counts towards the pause.
+            self._due = min(when, attempt.began + _BRIEF) + self._policy.pause_after(self._failures)
             self._failures += 1
         if not attempt.was_silent:
             self._health.down_since = self._health.down_since or time.time()

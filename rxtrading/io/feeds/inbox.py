@@ -180,11 +180,13 @@ class Inbox:
                 self._pull(feed)
         except BaseException as error:
             self.error = error
-        self.ended_at, self.ended = time.monotonic(), True
+        self.ended_at, self.ended = min(self.ended_at, time.monotonic()), True
         self._wakeup.set()
 
     def _pull(self, feed: Any) -> None:
         self.pulling = self.is_blocking = True
+        if isinstance(feed, list | tuple):  # it is complete, however long its items wait for room
+            self.ended_at = time.monotonic()
         items = iter([feed] if isinstance(feed, Columns) else checked_iterable(feed))
         try:
             for item in items:

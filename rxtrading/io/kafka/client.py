@@ -3,19 +3,26 @@
 import logging
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from rxtrading.core.errors import ParameterError, ServiceError, require_extra
 from rxtrading.core.streams.scope import log
 from rxtrading.core.time import SECOND, Duration, parse_duration
 
 Settings = Mapping[str, Any]
+Leaders = dict[int, int | None]
+"""The broker that serves each partition, if any does."""
+
+NO_CONTROLLER = ""
 
 _CONNECT_TIMEOUT = 10.0  # seconds: a wrong address should not take the whole time-out to show
 _REQUEST_TIMEOUT = 2.0  # seconds. Longer waits are made of several, so that a run can be stopped
+_PROBE_TIMEOUT = 0.3  # seconds, for a controller that did not answer the last time
+# The client passes over settings that are for the other kind, but refuses these two callbacks.
+_NOT_FOR = {"Consumer": "on_delivery", "Producer": "on_commit"}
 
 
 class _ClientLog:
@@ -46,19 +53,30 @@ class Topic:
             raise ParameterError(
                 f"a topic's name has up to 249 letters, digits, dots, _ and -, unlike {name!r}"
             )
-        return cls(brokers, name, dict(settings or {}), parse_duration(timeout, "timeout") / SECOND)
+        settings = dict(settings or {})
+        if settings.get("bootstrap.servers", brokers) != brokers:
+            raise ParameterError(
+                f"the Kafka setting bootstrap.servers names other brokers than {brokers}: "
+                "leave it out"
+            )
+        return cls(brokers, name, settings, parse_duration(timeout, "timeout") / SECOND)
+
+    def with_users_callback(self, setting: str, ours: Callable[..., None]) -> Callable[..., None]:
+        """Return a callback that calls ours, and then the one that the user has set, if any."""
+        theirs = self.settings.get(setting)
+        if theirs is None:
+            return ours
+        if not callable(theirs):
+            raise ParameterError(f"the Kafka setting {setting} must be a function")
+
+        def both(*arguments: Any) -> None:
+            ours(*arguments)
+            theirs(*arguments)
+
+        return both
 
     def __str__(self) -> str:
         return f"topic {self.name} at {self.brokers}"
-
-
-class TopicMetadata(NamedTuple):
-    """What the cluster says of a topic."""
-
-    identity: str
-    """The id that tells the topic from an earlier one of the same name."""
-    leaders: dict[int, int | None]
-    """The broker that serves each partition, if any does."""
 
 
 class TopicClient:
@@ -68,56 +86,51 @@ class TopicClient:
         self.kafka = require_extra("confluent_kafka", "kafka")
         self._topic = topic
         self._last_error: Any = None
-        self._has_answered = False
-        fixed = {**fixed, "bootstrap.servers": topic.brokers, "error_cb": self._note_error}
-        if taken := sorted(fixed.keys() & topic.settings.keys()):
-            raise ParameterError(f"the Kafka setting {taken[0]} is rxtrading's own to set")
+        self._has_answered = self._names_controller = False
         self._settings = {"logger": _ClientLog(), **defaults, **topic.settings, **fixed}
+        self._settings["bootstrap.servers"] = topic.brokers
+        self._settings["error_cb"] = topic.with_users_callback("error_cb", self._note_error)
+        self._settings.pop(_NOT_FOR[kind], None)
         try:
             self.client = getattr(self.kafka, kind)(self._settings)
-        except self.kafka.KafkaException as error:
-            raise ParameterError(f"wrong Kafka settings: {error.args[0].str()}") from None
-
-    def _partitions(self, seconds: float) -> list[int] | None:
-        """Return the topic's partitions, or `None` if no broker names them within `seconds`."""
-        try:
-            found = self.client.list_topics(self._topic.name, seconds).topics[self._topic.name]
-        except self.kafka.KafkaException:
-            return None
-        self._last_error, self._has_answered = found.error, True
-        return None if found.error else sorted(found.partitions)
+        except (self.kafka.KafkaException, TypeError, ValueError) as error:
+            raise ParameterError(f"wrong Kafka settings: {text_of(error.args[0])}") from None
 
     def connect(self) -> list[int]:
         """Return the topic's partitions, or raise an error that says why no broker answers."""
         deadline = time.monotonic() + min(self._topic.timeout, _CONNECT_TIMEOUT)
         # A producer's request makes the broker create the topic, which takes a moment.
-        while (partitions := self._partitions(max(deadline - time.monotonic(), 0.1))) is None:
+        while (found := self._list(self.client, max(deadline - time.monotonic(), 0.1))) is None:
             self.client.poll(0.2)  # which calls `_note_error`
             if time.monotonic() > deadline:
                 raise self.failure("cannot reach")
-        return partitions
+        return sorted(found)
 
-    def describe(self) -> TopicMetadata | None:
-        """Return the topic's id and leaders, or `None` if no broker answers."""
-        # The client asks the broker last named as controller, and keeps to it when it is gone.
-        # Any broker answers a listing, which names a controller anew.
-        found = self._ask_controller()
-        if not found and self._refresh(self._admin):
-            found = self._ask_controller()
+    def leaders(self) -> Leaders | None:
+        """Return the partitions and their leaders, or `None` if no broker names them."""
+        found = self._list(self._admin, _REQUEST_TIMEOUT)
+        self._admin.poll(0)  # or its log and errors pile up
         return found
 
-    def _ask_controller(self) -> TopicMetadata | None:
+    def identity(self, *, is_patient: bool) -> str | None:
+        """Return the id that tells the topic from an earlier one of the same name.
+
+        Only the controller is asked for it. The result is `NO_CONTROLLER` if other brokers
+        answer and that one does not, and `None` if the topic cannot be reached at all.
+        """
         topics = self.kafka.TopicCollection([self._topic.name])
-        try:
-            futures = self._admin.describe_topics(topics, request_timeout=_REQUEST_TIMEOUT)
-            found = futures[self._topic.name].result()
-        except self.kafka.KafkaException as error:
-            self._note_unless_timeout(error.args[0])
-            return None
-        finally:
-            self._admin.poll(0)  # or its log and errors pile up
-        leaders = {part.id: part.leader and part.leader.id for part in found.partitions}
-        return TopicMetadata(str(found.topic_id), leaders)
+        seconds, attempts = (_REQUEST_TIMEOUT, 2) if is_patient else (_PROBE_TIMEOUT, 1)
+        for _ in range(attempts if self._names_controller else 0):
+            try:
+                futures = self._admin.describe_topics(topics, request_timeout=seconds)
+                return str(futures[self._topic.name].result().topic_id)
+            except self.kafka.KafkaException as failure:
+                error = failure.args[0]
+            self._note_unless_timeout(error)
+            # The client keeps to a controller that is gone, until a listing names another.
+            if self.leaders() is None or error.code() == error.UNKNOWN_TOPIC_OR_PART:
+                return None
+        return NO_CONTROLLER
 
     def offset_range(self, partition: int) -> tuple[int, int] | None:
         """Return a partition's first offset and its end, or `None` if its leader is silent."""
@@ -128,17 +141,22 @@ class TopicClient:
             )
         except self.kafka.KafkaException as error:
             self._note_unless_timeout(error.args[0])
-            self._refresh(self.client)  # it may be new, or have a new leader
+            self._list(self.client, _REQUEST_TIMEOUT)  # it may be new, or have a new leader
             return None
         return offset_range
 
-    def _refresh(self, client: Any) -> bool:
-        """Bring what `client` knows of the cluster up to date, if any broker answers."""
+    def _list(self, client: Any, seconds: float) -> Leaders | None:
+        """Ask any broker for the topic, which also brings what `client` knows up to date."""
         try:
-            client.list_topics(self._topic.name, _REQUEST_TIMEOUT)
+            cluster = client.list_topics(self._topic.name, seconds)
         except self.kafka.KafkaException:
-            return False
-        return True
+            return None
+        found = cluster.topics[self._topic.name]
+        self._last_error = found.error or (self._last_error if self._has_answered else None)
+        self._has_answered, self._names_controller = True, cluster.controller_id in cluster.brokers
+        if found.error:
+            return None
+        return {n: None if part.leader < 0 else part.leader for n, part in found.partitions.items()}
 
     def failure(self, what: str) -> ServiceError:
         """Return an error that begins with `what` and ends with the last known cause."""
@@ -151,7 +169,15 @@ class TopicClient:
     def _admin(self) -> Any:
         from confluent_kafka.admin import AdminClient
 
-        return AdminClient({**self._settings, "allow.auto.create.topics": False})
+        # The user's callbacks are about the user's client, but this one has to log in too.
+        shared = {
+            name: value
+            for name, value in self._settings.items()
+            if name == "oauth_cb" or not name.endswith(("_cb", "on_commit"))
+        }
+        return AdminClient(
+            {**shared, "allow.auto.create.topics": False, "error_cb": self._note_error}
+        )
 
     def _note_unless_timeout(self, error: Any) -> None:
         if error.code() != error._TIMED_OUT:  # the client's own notice says why
@@ -160,3 +186,8 @@ class TopicClient:
     def _note_error(self, error: Any) -> None:
         if error.code() != self.kafka.KafkaError._ALL_BROKERS_DOWN:  # which hides the cause
             self._last_error = error
+
+
+def text_of(error: Any) -> str:
+    """Return the message of a `KafkaError`, or whatever else an exception holds."""
+    return str(error.str() if hasattr(error, "str") else error)

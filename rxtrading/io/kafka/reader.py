@@ -18,7 +18,7 @@ from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call, printable
 from rxtrading.core.time import Duration, parse_zone
-from rxtrading.io.kafka.client import Settings, Topic, TopicClient, TopicMetadata
+from rxtrading.io.kafka.client import NO_CONTROLLER, Settings, Topic, TopicClient
 from rxtrading.io.kafka.messages import MALFORMED, decode_ticks
 
 _T = TypeVar("_T")
@@ -29,10 +29,12 @@ _CHECK_EVERY = 5.0  # seconds between checks of the brokers and the partitions
 _MALFORMED_SHOWN = 5
 
 _DEFAULTS = {
-    "group.id": "rxtrading",  # the client wants one, but nothing is joined or committed
+    "group.id": "rxtrading",  # the client wants one, but nothing is joined
+    "enable.auto.commit": False,
     "fetch.queue.backoff.ms": 10,  # a full queue otherwise pauses fetching for a second
 }
-_FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
+_FIXED = {"auto.offset.reset": "error", "enable.partition.eof": True}
+_RESETS = ("earliest", "smallest", "beginning", "error")  # a run begins there in any case
 
 
 @described_without_arguments
@@ -60,6 +62,11 @@ def read_kafka(
     """
     where = Topic.checked(brokers, topic, settings, timeout)
     parse_zone(timezone)
+    if str(where.settings.get("auto.offset.reset", "error")).lower() not in _RESETS:
+        raise ParameterError(
+            "the Kafka setting auto.offset.reset may only be earliest, since a run resumes from "
+            "its checkpoint and never from a group's offsets: to begin at the end, use from_end"
+        )
     chosen = None
     if partitions is not None:
         chosen = sorted({check_count("a partition", number, 0) for number in partitions})
@@ -85,6 +92,7 @@ class _KafkaReader(Reader):
         self._from_end, self._until_end = from_end, until_end
         self._symbols = Symbols()
         self._identity: str | None = None
+        self._has_controller = True
         self._assigned: list[Any] = []
         self._offsets: dict[int, int] = {}  # of the next message to read
         self._ends: dict[int, int] = {}  # of the partitions that we have yet to catch up with
@@ -126,7 +134,8 @@ class _KafkaReader(Reader):
             if messages:
                 # The client goes on at its old offsets in a new topic of the same name, and says
                 # nothing. Only asking after the fetch shows which topic these are from.
-                self._check_identity()
+                if self._has_controller:
+                    self._check_identity()
                 messages = self._advance(messages)
             yield self._ticks(messages) if messages else ()
             if time.monotonic() - checked > min(_CHECK_EVERY, self._topic.timeout / 2):
@@ -143,8 +152,18 @@ class _KafkaReader(Reader):
                 raise Stopped("the run was stopped")
         return answer
 
-    def _check_identity(self, found: TopicMetadata | None = None) -> None:
-        identity = (found or self._retry(self._connection.describe)).identity
+    def _check_identity(self) -> None:
+        had_controller = self._has_controller
+        identity = self._retry(partial(self._connection.identity, is_patient=had_controller))
+        self._has_controller = identity != NO_CONTROLLER
+        if not self._has_controller:
+            if had_controller:
+                log.warning(
+                    "the Kafka %s has no controller within reach: reading on, without the check "
+                    "that the topic has not been deleted and made anew",
+                    self._topic,
+                )
+            return
         if self._identity not in (None, identity):
             raise StateError(
                 f"the Kafka {self._topic} is not the one that was being read: it has been "
@@ -154,10 +173,10 @@ class _KafkaReader(Reader):
 
     def _check_partitions(self) -> None:
         """Fail once a partition has long been out of reach. Take on those that have been added."""
-        now, found = time.monotonic(), self._connection.describe()
-        leaders = found.leaders if found else {}
+        now, found = time.monotonic(), self._connection.leaders()
+        leaders = found or {}
         if found:
-            self._check_identity(found)
+            self._check_identity()
         if not self._chosen and (added := leaders.keys() - self._offsets.keys()):
             log.warning(
                 "%s has new partitions: a symbol that moves may lose its order", self._topic

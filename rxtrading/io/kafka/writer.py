@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rxtrading.core.columns import Burst, Columns, kind_of
-from rxtrading.core.errors import ServiceError
+from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.records import Tick, fields_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described_without_arguments
@@ -14,7 +14,7 @@ from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_time, parse_zone
-from rxtrading.io.kafka.client import Settings, Topic, TopicClient
+from rxtrading.io.kafka.client import Settings, Topic, TopicClient, text_of
 from rxtrading.io.sinks import formats
 
 _WAIT = 0.1  # seconds
@@ -47,6 +47,8 @@ def write_kafka(
         timeout: How long a message may wait for the brokers before that is an error.
     """
     where = Topic.checked(brokers, topic, settings, timeout)
+    if "transactional.id" in where.settings:
+        raise ParameterError("write_kafka uses no transactions: leave out transactional.id")
     parse_zone(timezone)
     columns = formats.checked_columns(columns)
     return operator(lambda: _KafkaWriter(where, columns, timezone), Schema.unchanged)
@@ -62,7 +64,8 @@ class _KafkaWriter(Stage):
     def open(self) -> None:
         timeout = min(max(int(self._topic.timeout * 1000), 10), 2**31 - 1)  # the client's range
         defaults = {**_DEFAULTS, "message.timeout.ms": timeout}
-        reports = {"on_delivery": self._note_undelivered, "delivery.report.only.error": True}
+        defaults["delivery.report.only.error"] = "on_delivery" not in self._topic.settings
+        reports = {"on_delivery": self._topic.with_users_callback("on_delivery", self._note_report)}
         connection = TopicClient(self._topic, "Producer", defaults, reports)
         self._producer = connection.client
         self._partition_count = len(connection.connect())
@@ -132,13 +135,12 @@ class _KafkaWriter(Stage):
         if self._undelivered is not None:
             raise self._refused(self._undelivered)
 
-    def _note_undelivered(self, error: Any, _message: Any) -> None:
+    def _note_report(self, error: Any, _message: Any) -> None:
         if self._undelivered is None:
             self._undelivered = error
 
     def _refused(self, error: Any) -> ServiceError:
-        cause = error.str() if hasattr(error, "str") else error
-        return ServiceError(f"cannot write to the Kafka {self._topic}: {cause}")
+        return ServiceError(f"cannot write to the Kafka {self._topic}: {text_of(error)}")
 
 
 def _times(burst: Burst, names: list[str]) -> list[int]:

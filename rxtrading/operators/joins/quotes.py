@@ -149,7 +149,7 @@ class _WithQuotes(Stage):
     def still_needs(self, silence: Silence) -> Iterable[str]:
         with self._quotes_lock:
             self._add_pending()
-            return self._recent.seen_after(silence.since)
+            return self._recent.quoted_between(silence.since, silence.now - 1)
 
     def forget(self, silence: Silence) -> None:
         """Symbols that have only had quotes are forgotten too."""

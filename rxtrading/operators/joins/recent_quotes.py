@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst
-from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
+from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.symbols import Symbols
 from rxtrading.operators.base.event_columns import as_quotes
 from rxtrading.operators.joins import _quotes_kernel as kernel
@@ -67,18 +67,19 @@ class RecentQuotes:
         slots = np.flatnonzero((chains["last"] == kernel.NONE) & (chains["asked"] >= MIN_TIME))
         return [self.symbols.names[slot] for slot in slots]
 
-    def seen_after(self, time: int) -> list[str]:
-        """Return the symbols that have had a quote after `time`."""
+    def quoted_between(self, after: int, until: int = MAX_TIME) -> set[str]:
         quotes = self._quotes[: self._size]
-        return [self.symbols.names[it] for it in np.unique(quotes["slot"][quotes["time"] > time])]
+        slots = np.unique(quotes["slot"][(quotes["time"] > after) & (quotes["time"] <= until)])
+        return {self.symbols.names[slot] for slot in slots}
 
     def keep_seen_after(self, time: int, silent: Collection[str]) -> None:
-        """Forget the `silent` symbols, and any never looked up that has no quote after `time`."""
+        """Forget the symbols that are `silent` or never looked up, and unquoted after `time`."""
         self._add_chains()
-        chains = zip(self.symbols.names, self._chains["asked"].tolist(), strict=False)
-        gone = {name for name, asked in chains if asked < MIN_TIME} - {*self.seen_after(time)}
+        codes, asked = self.symbols.codes, self._chains["asked"]
+        asked[[codes[name] for name in silent if name in codes]] = MIN_TIME - 1
+        gone = {name for name, code in codes.items() if asked[code] < MIN_TIME}
         numbers = np.full(len(self.symbols), kernel.NONE, np.int32)
-        self.symbols, kept = self.symbols.without({*gone, *silent})
+        self.symbols, kept = self.symbols.without(gone - self.quoted_between(time))
         numbers[kept] = np.arange(len(kept))
         quotes, self._chains = self._quotes[: self._size], self._chains[kept]
         rows = np.flatnonzero(numbers[quotes["slot"]] != kernel.NONE)

@@ -61,7 +61,7 @@ def connections(*attempts):
     rest = iter(attempts)
 
     def connect():
-        for item in next(rest):
+        for item in next(rest, ()):
             if isinstance(item, Exception):
                 raise item
             yield item
@@ -94,12 +94,12 @@ HISTORIES = {
 @pytest.mark.parametrize("make", HISTORIES.values(), ids=HISTORIES)
 def test_a_tick_in_both_history_and_feed_counts_once(make):
     health, start = Health(), first_of_its_time(400)
-    ticks = live(lambda: TICKS[start:], history=make(TICKS[:600]))
+    ticks = live(lambda: TICKS[start:], history=make(TICKS[:600]), reconnect=False)
     assert collect(ticks.pipe(monitor(health))) == TICKS
     assert (health.counts["events"], health.drops) == (1000, {"overlap": 600 - start})
 
 
-def test_as_many_ticks_at_the_last_time_are_overlaps_as_were_seen_at_it():
+def test_equal_ticks_at_the_last_time_are_overlaps_each_once():
     history = at(1, 2, 2) + at(1, symbol="B")
     feed = at(1, 2, 2, 2, 1) + at(0, symbol="C") + at(0, 1, 2, symbol="B")
     new = at(2, 1) + at(0, symbol="C") + at(2, symbol="B")
@@ -132,7 +132,7 @@ def test_after_a_restart_a_bar_that_ticks_had_begun_gets_only_the_rest(stop, tmp
             closed = collect(from_iterable(TICKS[:history_end]).pipe(bars("1min", flush=False)))
             return [bar for bar in closed if since is None or bar.start >= since]
 
-        ticks = live(lambda: feed, history=history)
+        ticks = live(lambda: feed, history=history, reconnect=False)
         return collect(ticks.pipe(bars("5min", flush=flush), checkpoint(tmp_path)))
 
     made = run(400, TICKS[200:stop], False) + run(900, TICKS[700:], True)
@@ -178,12 +178,12 @@ def test_the_history_waits_while_the_feed_refuses_but_not_for_a_quiet_one(monkey
         return at(0)
 
     assert collect(live(connect, history=history)) == at(0, 1)
-    assert happened == ["connect"] * 3 + ["history"]
+    assert happened[:4] == ["connect"] * 3 + ["history"]
 
 
 def test_only_live_drops_and_counts_what_the_history_alone_gave_rise_to():
     health = Health()
-    ticks = live(lambda: at(2, 3, 4), history=at(0, 1, 2))
+    ticks = live(lambda: at(2, 3, 4), history=at(0, 1, 2), reconnect=False)
     made = ticks.pipe(bars("1s"), ops.map(lambda bar: bar.start // SECOND), only_live())
     assert collect(made.pipe(monitor(health))) == [2, 3]
     assert health.drops == {"from history": 2, "overlap": 1}
@@ -258,7 +258,7 @@ def test_heartbeats_and_a_slow_subscriber_are_no_silence():
             yield None
 
     health = Health()
-    ticks = live(beating, silence="500ms", max_waiting=1).pipe(monitor(health))
+    ticks = live(beating, silence="500ms", max_waiting=1, reconnect=False).pipe(monitor(health))
     ticks.subscribe(lambda tick: tick.time or time.sleep(0.6))
     assert (health.counts["events"], health.counts["reconnections"]) == (2, 0)
 

@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import reactivex
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic, OffsetSpec
 from reactivex import operators
 
@@ -325,10 +326,96 @@ def test_the_clients_own_settings_reach_it(broker, tmp_path):
     assert "SASL PLAIN mechanism handshake failed" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["no.such.setting", "auto.offset.reset"])
-def test_a_setting_that_is_unknown_or_would_break_the_guarantee_is_refused(name):
+@pytest.mark.parametrize(
+    "name", ["no.such.setting", "auto.offset.reset", "bootstrap.servers", "error_cb", "stats_cb"]
+)
+def test_a_wrong_setting_is_refused_by_its_name(name):
     with pytest.raises(ParameterError, match=name):
-        collect(read_kafka(f"127.0.0.1:{free_port()}", "ticks", settings={name: "latest"}))
+        collect(read_kafka(f"127.0.0.1:{free_port()}", "ticks", settings={name: "wrong"}))
+
+
+def test_a_plain_consumers_settings_are_taken_and_its_callbacks_hear_of_it_alone(broker, topic):
+    def more_until_both_are_called(tick):
+        if not (commits and clients):
+            broker.send(topic, messages(2), partition=0)
+        return not (commits and clients)
+
+    commits, clients = [], set()
+    settings = {
+        "bootstrap.servers": broker.address,
+        "group.id": topic,
+        "group.protocol": "consumer",
+        "auto.offset.reset": "earliest",
+        "enable.partition.eof": False,
+        "enable.auto.commit": True,
+        "auto.commit.interval.ms": 50,
+        "on_commit": lambda error, places: error or commits.extend(places),
+        "statistics.interval.ms": 50,
+        "stats_cb": lambda text: clients.add(json.loads(text)["type"]),
+        "throttle_cb": print,
+        "error_cb": print,
+    }
+    broker.send(topic, messages(1), partition=0)
+    ticks = read_kafka(broker.address, topic, settings=settings)
+    assert collect(ticks.pipe(operators.take_while(more_until_both_are_called)))[0].price == 1
+    assert {place.topic for place in commits} == {topic}
+    assert clients == {"consumer"}
+
+
+def test_a_setting_that_would_skip_ticks_or_send_nothing_is_refused_with_what_to_do():
+    with pytest.raises(ParameterError, match="use from_end"):
+        read_kafka("127.0.0.1:1", "ticks", settings={"auto.offset.reset": "latest"})
+    with pytest.raises(ParameterError, match=r"leave out transactional\.id"):
+        write_kafka("127.0.0.1:1", "ticks", settings={"transactional.id": "mine"})
+
+
+def test_a_reader_and_a_writer_can_share_their_settings(broker, topic):
+    delivered = []
+    settings = {
+        "on_delivery": lambda _, message: delivered.append(json.loads(message.value())["price"]),
+        "acks": "all",
+        "linger.ms": 1,
+        "on_commit": print,
+        "group.id": topic,
+        "isolation.level": "read_committed",
+    }
+    broker.send(topic, messages(1, 2), partition=0)
+    sink = write_kafka(broker.address, f"{topic}-out", settings=settings)
+    assert prices(broker, topic, sink, settings=settings) == delivered == [1, 2]
+
+
+def test_a_users_delivery_callback_hears_of_each_message_and_hides_no_refusal(broker, topic):
+    reports = []
+    settings = {
+        "on_delivery": lambda error, _: reports.append(error and error.name()),
+        "message.max.bytes": 9_000_000,
+        "compression.type": "none",
+    }
+    sink = write_kafka(broker.address, topic, settings=settings)
+    collect(reactivex.of(Tick("IBM", OPEN, 1.0), Tick("IBM", OPEN, 2.0)).pipe(sink))
+    with pytest.raises(ServiceError, match="too large"):
+        collect(reactivex.of({"symbol": "IBM", "note": "x" * 3_000_000}).pipe(sink))
+    assert reports == [None, None, "MSG_SIZE_TOO_LARGE"]
+
+
+def test_a_users_error_callback_is_called_and_the_cause_still_shown():
+    errors = []
+    settings = {"error_cb": errors.append}
+    with pytest.raises(ServiceError, match="Connection refused"):
+        collect(read_kafka(f"127.0.0.1:{free_port()}", "ticks", settings=settings, timeout="1s"))
+    assert any("Connection refused" in error.str() for error in errors)
+
+
+def test_a_cluster_with_no_controller_is_read_and_resumed(topic, tmp_path, caplog):
+    cluster = Producer({"test.mock.num.brokers": 1})  # librdkafka's own mock, on loopback
+    found = cluster.list_topics(topic, 60)
+    assert found.controller_id not in found.brokers
+    mock = SimpleNamespace(address=f"127.0.0.1:{found.brokers[1].port}")
+    for price in 1, 2:
+        cluster.produce(topic, *messages(price), partition=0)
+        assert cluster.flush(60) == 0
+        assert prices(mock, topic, checkpoint(tmp_path)) == [price]
+    assert caplog.text.count("no controller within reach") == 2
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(data) < length:  # the sender was killed
             return
         server.attempts.append((time.time(), self.headers["Idempotency-Key"], self.path))
-        status, headers = server.answers.pop(0) if server.answers else (204, {})
+        answer = server.answers.pop(0) if server.answers else server.judge(json.loads(data))
+        status, headers, *text = answer
         server.open.wait()
         if status is None:
             self.close_connection = True
@@ -24,17 +25,19 @@ class _Handler(BaseHTTPRequestHandler):
         if status < 300:
             server.taken.append(json.loads(data))
         self.send_response(status)
-        for name, value in {"Content-Length": 0, **headers}.items():
+        reply = "".join(text).encode()
+        for name, value in {"Content-Length": len(reply), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(reply)
 
     def log_message(self, *_):
         pass
 
 
 @contextmanager
-def receiver(*answers):
-    """It gives these statuses and headers first, and then takes all. `None` hangs up.
+def receiver(*answers, judge=lambda _: (204, {}), path="/SECRET?key=SECRET"):
+    """It gives these statuses, headers and texts first, and then the `judge`'s. `None` hangs up.
 
     It has the `url`, the `attempts` and the bodies `taken`, and answers only while `open` is set.
     """
@@ -43,7 +46,8 @@ def receiver(*answers):
         server.open = threading.Event()
         server.open.set()
         server.handle_error = lambda *_: None
-        server.url = f"http://127.0.0.1:{server.server_port}/SECRET?key=SECRET"
+        server.url = f"http://127.0.0.1:{server.server_port}{path}"
+        server.judge = judge
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

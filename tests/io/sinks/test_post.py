@@ -19,7 +19,7 @@ from rxtrading import (
     read_ticks,
 )
 from rxtrading.core.streams.feed import Feed
-from rxtrading.io.sinks import post as webhook
+from rxtrading.io.sinks import webhook
 from tests.io.sinks.receiver import receiver
 from tests.support import SAMPLE, collect, wait_until
 

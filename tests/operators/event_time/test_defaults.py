@@ -152,7 +152,7 @@ def test_after_live_the_wall_clock_confirms_a_tick_unless_it_is_in_the_future():
     def connect():
         yield from (at(1440), at(200 * 365 * 1440), at(1441), at(1442), at(1445))
 
-    source = rt.live(connect, history=[at(-1440), at(0)])
+    source = rt.live(connect, history=[at(-1440), at(0)], reconnect=False)
     made, health = run(source, rt.bars(), rt.only_live())
     assert [(bar.start, bar.volume) for bar in made] == [(OPENING, 1), (OPENING + DAY, 3)]
     assert health.drops == {"from history": 1, "too far ahead": 1}
