@@ -23,8 +23,12 @@ def everything(observable):
     return events
 
 
+unsent = iter(everything(recording))
+
+
 async def exchange(socket):
-    for tick in everything(recording):
+    """Send the ticks that are left, and close. Once there are none, the feed has ended."""
+    for tick in unsent:
         await socket.send(json.dumps({"s": tick.symbol, "t": tick.time, "p": tick.price}))
 
 

@@ -113,7 +113,7 @@ def plain_bars(
             continue
         else:
             if symbol in trades:
-                close(symbol, time)
+                close(symbol, time if grace is None else last[0] + width)
             if carry and last and last[0] // DAY == time // DAY:
                 for gap in range(last[0] + width, start, width):
                     bars.append((symbol, gap, *[latest[symbol][1]] * 4, 0.0, gap + width, time))

@@ -102,10 +102,7 @@ class Heartbeat(tuple[()]):
 
     def passed(self, grace: int | None) -> int:
         """Return the time before which all ticks are in. With no `grace`, go by the feed's lag."""
-        if grace is None:
-            return self.time - _JITTER - min(self.lag, MINUTE)
-        # A tick of the last `grace` may be on its way, and would be first to close a window.
-        return self.time - grace - min(self.lag, grace)
+        return self.time - (_JITTER + min(self.lag, MINUTE) if grace is None else grace)
 
 
 class TickBatch(Columns):

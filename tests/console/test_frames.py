@@ -3,6 +3,7 @@
 import csv
 import random
 import re
+import time
 
 import pandas as pd
 import pytest
@@ -322,3 +323,11 @@ def test_history_is_bounded_in_bars_signals_and_symbols():
 def test_painting_is_capped_and_a_slow_frame_earns_the_pipeline_a_longer_rest():
     assert rest_after(0.0, paced=True) == 0.1
     assert 0.03 / rest_after(0.03, paced=False) < 0.05
+
+
+def test_a_feed_that_has_long_been_silent_says_so():
+    watched = Watched(ticks({"A": [1, 2]}))
+    watched.scope.health.heard_at = time.time() - 5
+    assert "running" in watched.frame()
+    watched.scope.health.heard_at = time.time() - 2 * 3600
+    assert "feed silent for 2:00:0" in watched.frame()

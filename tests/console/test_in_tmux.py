@@ -342,3 +342,36 @@ def test_a_command_of_the_manual_opens_the_console(command):
         tty.wait_until(lambda screen: selected(screen) and "q quit" in screen)
         tty.press("q")
         tty.ends_restored(0)
+
+
+FAILING_FEED = """
+import os, time
+from rxtrading import *
+from rxtrading.patterns import step
+
+def connect():
+    if os.path.exists("down"):
+        raise ConnectionRefusedError
+    for number in range(10**6):
+        time.sleep(0.01)
+        yield Tick("ACME", time.time_ns(), 100.0 + number // 20 % 5)
+        if os.path.exists("down"):
+            raise ConnectionResetError
+
+peak = step("top", lambda bar: bar.close == 104).then(step("fall", lambda bar: bar.close == 100))
+live(connect).pipe(bars("100ms"), match(peak, skip="past_last"), live_console()).subscribe()
+"""
+
+
+def test_matches_show_as_signals_and_a_feed_that_is_down_says_for_how_long():
+    with terminal(130, 30) as tty:
+        tty.start(sys.executable, "-c", FAILING_FEED)
+        screen = tty.wait_for("running", "◆ MATCH ACME", "◆MATCH")
+        assert "(('top'" not in screen and "steps" not in screen
+        (tty.folder / "down").touch()
+        screen = tty.wait_for("feed down for 0:00:01")
+        assert "running" not in screen
+        (tty.folder / "down").unlink()
+        tty.wait_for("running")
+        tty.press("q")
+        tty.ends_restored(0)

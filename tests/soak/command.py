@@ -16,7 +16,9 @@ from tests.soak.world import World
 
 def main():
     options = _parse()
-    logging.Formatter.converter = lambda _, now: datetime.fromtimestamp(now, ZoneInfo(ZONE)).timetuple()
+    logging.Formatter.converter = lambda _, now: datetime.fromtimestamp(
+        now, ZoneInfo(ZONE)
+    ).timetuple()
     level = logging.INFO if options.log else logging.CRITICAL
     logging.basicConfig(level=level, format="%(asctime)s %(message)s")
     for library in ("httpx", "websockets"):

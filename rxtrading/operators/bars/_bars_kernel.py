@@ -96,7 +96,7 @@ def fold_ticks(
         if max_jump and _is_jump(bar, windows[slot], shared, time, max_jump):
             drops += 1
             continue
-        # The watermark goes first, so that the bars are the same if a heartbeat has moved it.
+        # The watermark goes first, so that bars leave in the same order if a heartbeat moved it.
         if grace != NO_WATERMARK and shared[NEWEST] < time < unknown:
             shared[NEWEST] = time
             if time - grace >= shared[NEXT_BOUNDARY]:
@@ -111,6 +111,8 @@ def fold_ticks(
                 start, end, since, until = locate(time, step, changes, offsets, spans)
                 located_from = min(time, since)
             window = windows[slot]
+            # Under a watermark, what closes a bar depends on how the symbols' ticks interleave.
+            closed_at = time if grace == NO_WATERMARK else window.end
             if time < since:
                 inside = False
                 drops += 1
@@ -120,7 +122,7 @@ def fold_ticks(
                 shared[OUTSIDE] += 1
                 window.outside = max(window.outside, time)
                 if window.status == OPEN and window.end <= time:
-                    count = _close(bar, window, slot, time, out_ints, out_floats, count)
+                    count = _close(bar, window, slot, closed_at, out_ints, out_floats, count)
             elif window.status == OPEN and window.start == start:  # trading resumes after a break
                 bar.since, bar.until = since, until
             elif _is_late(window, shared, time):
@@ -129,7 +131,7 @@ def fold_ticks(
                 continue
             else:
                 if window.status == OPEN:
-                    count = _emit(bar, window, slot, time, out_ints, out_floats, count)
+                    count = _emit(bar, window, slot, closed_at, out_ints, out_floats, count)
                 if carry:
                     count = _carry(
                         bar, window, slot, start, time, time,

@@ -48,10 +48,9 @@ class Exchange:
             for tick in self.ticks[start:end]:
                 socket.send(json.dumps(tick))
                 time.sleep(self.pause)
-            if fault:
-                socket.ping().wait(30)  # the client has all that was sent
-                socket.ping()  # raises if it has died
-                self.place = end
+            socket.ping().wait(30)  # the client has all that was sent
+            socket.ping()  # raises if it has died
+            self.place = end
             if fault == "stall":
                 socket.recv()
             elif fault == "drop":

@@ -69,7 +69,9 @@ OPERATORS = {
     "counted": lambda _: rt.windows(rt.by_count(3), mean=ta.moving("mean")),
     "reorder": lambda _: rt.reorder("3s"),
     "match": lambda _: rt.match(DIP.then(RISE)),
-    "absence": lambda _: rt.match(DIP.then_no(lambda e: e.price > 101, within="5s"), watermark="1s"),
+    "absence": lambda _: rt.match(
+        DIP.then_no(lambda e: e.price > 101, within="5s"), watermark="1s"
+    ),
     "scan": lambda _: rt.keyed_scan(add, 0.0),
     "gaps": lambda _: rt.gaps("30s"),
 }

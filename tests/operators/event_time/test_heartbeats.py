@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 
+import numpy as np
 import pytest
 import reactivex
 from reactivex import compose
@@ -15,6 +16,7 @@ from rxtrading import indicators as ta
 from rxtrading.core.columns import Heartbeat
 from rxtrading.core.schema import TICKS
 from rxtrading.core.streams.stream import Stream
+from rxtrading.io.feeds.market_clock import MarketClock
 from rxtrading.patterns import step
 from tests.support import collect
 
@@ -95,14 +97,21 @@ def test_with_no_watermark_an_absence_fires_on_time_and_a_bar_waits():
         assert (with_beats < when) == is_sooner
 
 
-def test_a_heartbeat_waits_for_a_tick_that_may_lag_as_others_did():
-    def closed(*bursts):
-        ticks = [Tick("A", OPEN, 1.0), Tick("A", OPEN + SECOND, 1.0)]
-        return [bar.time - OPEN for bar in collect(stream_of([ticks, *bursts]).pipe(MARKED))]
+def test_with_no_watermark_an_absence_waits_for_as_long_as_ticks_have_lagged():
+    def found(lag):
+        dip = [Tick("A", OPEN, 101.0), Tick("A", OPEN, 99.0)]
+        bursts = [dip, Heartbeat(OPEN + 6 * SECOND, lag), [Tick("A", OPEN + 4 * SECOND, 102.0)]]
+        return len(collect(stream_of(bursts).pipe(rt.match(DIP.then_no(RISE, within="5s")))))
 
-    lagging = [Tick("A", OPEN + 11 * SECOND, 1.0)]
-    assert closed(Heartbeat(OPEN + 12_500 * MS, lag=2 * SECOND), lagging) == closed(lagging)
-    assert closed(Heartbeat(OPEN + 14 * SECOND, lag=60 * SECOND)) == [10 * SECOND]
+    assert (found(0), found(2 * SECOND)) == (1, 0)
+
+
+def test_under_a_watermark_a_bar_is_the_same_however_the_symbols_interleave():
+    ticks = sparse_ticks(0)
+    lagging = sorted(ticks, key=lambda tick: tick.time + 1900 * MS * (tick.symbol == "A"))
+    assert lagging != ticks
+    made = (sorted(collect(rt.from_iterable(each).pipe(MARKED))) for each in (ticks, lagging))
+    assert next(made) == next(made)
 
 
 def test_a_heartbeat_does_not_overtake_what_a_stock_operator_holds():
@@ -173,3 +182,13 @@ def test_heartbeats_of_live_quotes_let_a_tick_go_on():
     quotes = rt.live(beating(Quote("A", OPEN, 1.0, 2.0)))
     ticks = rt.live(beating(Tick("A", OPEN + MS, 1.5)))
     assert first_of(ticks.pipe(rt.with_quotes(quotes, max_lag="50ms"))).ask == 2.0
+
+
+def test_the_market_clock_follows_the_latest_tick_and_notes_how_far_others_lag():
+    clock = MarketClock()
+    for second, moment in (0, 10.0), (4, 14.0), (2, 15.0), (9 * 10**6, 15.5):
+        clock.note_live(np.array([OPEN + second * SECOND]), moment)
+        if second == 2:
+            assert (clock.at(16.0), clock.lag) == (OPEN + 6 * SECOND, 3 * SECOND)
+    clock.note_live(np.array([rt.parse_time("2200-01-01")]), 16.0)
+    assert clock.at(16.5) == OPEN + (9 * 10**6 + 1) * SECOND
