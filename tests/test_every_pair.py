@@ -42,6 +42,7 @@ OPERATORS = {
     "breakouts": lambda *_: rt.breakouts("2min", 2, 3),
     "crossovers": lambda *_: rt.crossovers(close, ema(2)),
     "emas": lambda *_: rt.emas("2min", 2, 3),
+    "gaps": lambda *_: rt.gaps("20s"),
     "keyed_scan": lambda *_: rt.keyed_scan(lambda n, event: (n + 1, event if n % 9 else None), 0),
     "match": lambda *_: rt.match(step("one", lambda _: True).then(step("two", lambda _: True))),
     "only_live": lambda *_: rt.only_live(),

@@ -41,6 +41,7 @@ DEPTH = 128  # bars of a symbol
 LAST, REFERENCE, TRADES = range(3)
 
 _MOST_COLUMNS = 64
+_MATCH: Any = "match"  # the side of a signal that stands for a pattern's match
 _OF_A_STRATEGY = {"start", "end", "close", "units", "pnl"}
 _NO_INDICES = np.empty(0, np.int32)
 _FINEST_FIRST = "ticks", "quotes", "bars"
@@ -145,13 +146,13 @@ class MarketState:
     def _add_matches(self, events: Sequence[Any]) -> None:
         """With `passthrough`, other events come between the matches."""
         for found in (each for each in events if type(each) is Match):
-            self._add_signals([Signal(str(found.symbol or "all"), found.time, "match")])
+            self._add_signals([Signal(str(found.symbol or "all"), found.time, _MATCH)])
 
     def is_artefact(self, signal: Signal) -> bool:
         """Return whether a signal came with a symbol's first bar, since its lines start at 0."""
         first = self._firsts[self.indices[signal.symbol]].tolist()
         # A slow line from zero is at most 2/3 of the first close. That of a resumed run is not.
-        return signal.side != "match" and bool(
+        return signal.side != _MATCH and bool(
             first[TIME] == float(signal.time) and abs(first[SLOW]) < abs(first[CLOSE]) * 0.7
         )
 

@@ -176,7 +176,7 @@ class _Matching(BufferingStage, KeyedScan):
         time = self._matcher.time_of(event)
         found: list[Any] = self._overdue(event.start + 1, event) if self.in_order else []
         # Where a heartbeat could have confirmed a match first, its time is not this event's.
-        is_timed = self._grace is not None or (self.follows_watermark and not self.in_order)
+        is_timed = self._grace is not None or self.is_timed
         if self._grace is not None:
             self._clock = max(self._clock, time - self._grace)
             found += self._overdue(self._clock, None)

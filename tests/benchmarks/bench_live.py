@@ -36,7 +36,13 @@ SYMBOLS = [f"S{number}" for number in range(100)]
 LONG_RUN = """
 import sys
 from tests.benchmarks.bench_live import feed, live, strategy
-live(lambda: feed(int(sys.argv[1]))).pipe(strategy()).subscribe()
+live(lambda: feed(int(sys.argv[1])), reconnect=False).pipe(strategy()).subscribe()
+"""
+COMING_AND_GOING = """
+import sys
+from tests.benchmarks.bench_live import live, options, strategy
+feed = live(lambda: options(int(sys.argv[1])), forget=sys.argv[2] or None, reconnect=False)
+feed.pipe(strategy()).subscribe()
 """
 
 
@@ -59,6 +65,13 @@ def ticks(count):
         yield Tick(SYMBOLS[number % 100], number * 10**6, 100.0 + number * 7919 % 1009, 1.0)
 
 
+def options(count):
+    """Synthetic symbols, of which each has five ticks and is gone. Ten come each second."""
+    for number in range(5 * count):
+        second, symbol = number // 50, number // 250 * 50 + number % 50
+        yield Tick(f"O{symbol}", second * 10**9, 100.0 + number % 7, 1.0)
+
+
 async def feed(count):
     for number, tick in enumerate(ticks(count)):
         if not number % 20:
@@ -79,12 +92,12 @@ def microseconds_to_signal(count=3000):
     def on_signal(signal):
         delays.append(time.perf_counter() - arrived[signal.time])
 
-    live(one_by_one).pipe(strategy()).subscribe(on_signal)
+    live(one_by_one, reconnect=False).pipe(strategy()).subscribe(on_signal)
     return np.percentile(delays, [50, 99]) * 1e6
 
 
-def peak_megabytes(count):
-    command = [sys.executable, "-c", PEAK_MEMORY, sys.executable, "-c", LONG_RUN, str(count)]
+def peak_megabytes(count, *more, program=LONG_RUN):
+    command = [sys.executable, "-c", PEAK_MEMORY, sys.executable, "-c", program, str(count), *more]
     return float(subprocess.check_output(command, env=environment()))
 
 
@@ -105,7 +118,8 @@ def measure_history(folder):
 
 
 def measure_feed():
-    run = {"live": lambda: len(collect(live(lambda: feed(FEED_TICKS)).pipe(strategy())))}
+    once = live(lambda: feed(FEED_TICKS), reconnect=False)
+    run = {"live": lambda: len(collect(once.pipe(strategy())))}
     took = interleaved(run, runs=3, clock=time.process_time)["live"]
     yield Result(
         "Single ticks from an async feed, through bars and seven indicators to signals",
@@ -118,6 +132,13 @@ def measure_feed():
 def measure_memory():
     short, long = peak_megabytes(FEED_TICKS), peak_megabytes(10 * FEED_TICKS)
     yield Result("Peak memory at ten times the feed", f"{long / short:.2f}× ({long:.0f} MB)")
+    for forget in "10min", "":
+        few, many = (peak_megabytes(n, forget, program=COMING_AND_GOING) for n in (20_000, 200_000))
+        yield Result(
+            "Peak memory at 200,000 symbols that come and go, against 20,000, "
+            + (f'with `forget="{forget}"`' if forget else "with no `forget`"),
+            f"{many / few:.2f}× ({many:,.0f} MB)",
+        )
 
 
 def measure_csv(folder):

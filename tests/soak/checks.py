@@ -1,7 +1,7 @@
 """What must hold after a soak. Each check returns the problems that it finds."""
 
 from datetime import datetime
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 import pandas as pd
 
@@ -48,7 +48,7 @@ def bars_are_those_of_pandas(events, ticks):
 
 
 def last_bars_beat_the_next_open(arrivals, sessions):
-    next_opens = {today.close: tomorrow.open for today, tomorrow in zip(sessions, sessions[1:])}
+    next_opens = {today.close: tomorrow.open for today, tomorrow in pairwise(sessions)}
     last = [each for each in arrivals if _instant(each.event["end"]) in next_opens]
     for time, event in last:
         if time >= next_opens[_instant(event["end"])]:

@@ -100,7 +100,7 @@ class World:
         for before, trade in pairwise(self.trades):
             latest = max(latest, before.tick.time)
             closes = (trade.tick.time - GRACE) // MINUTE > (latest - GRACE) // MINUTE
-            fits = 4 * GRACE < trade.published % MINUTE and not closes
+            fits = trade.published % MINUTE > 4 * GRACE and not closes
             start = trade.published - 3 * SECOND
             if start > max(earliest, before.published) and (
                 fits if self.has_heartbeats else closes

@@ -18,7 +18,6 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, scoped
-from rxtrading.core.symbols import Symbols
 
 Places = NDArray[np.int64]
 
@@ -31,7 +30,7 @@ class Recording:
     def __init__(self, bursts: Sequence[Any] = ()) -> None:
         self.bursts: list[TradedBars] = list(bursts)
         self.strategies: dict[object, Strategy] = {}
-        """By the owners of their tables of symbols. Each time that a strategy is applied, it has its own."""
+        """By the `owner` of their symbols. Each time that a strategy is applied, it has its own."""
         self._seen: set[int] = set()
 
     def of(self, results: Observable[Any]) -> Stream[Any]:

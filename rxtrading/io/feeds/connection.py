@@ -64,6 +64,12 @@ class _Attempt:
         return self.error is None and self.ended - self.began < _BRIEF
 
     @property
+    def may_be_the_end(self) -> bool:
+        """Whether it was brief but for the time that its ticks took, as a file's replay is."""
+        playing = max(self.inbox.event_at - self.inbox.first_event_at, 0)
+        return self.error is None and self.ended - self.began - playing < _BRIEF
+
+    @property
     def was_settled(self) -> bool:
         """Whether it worked for a while. In a closed market, that is all that a feed can do."""
         has_worked = self.error is None or self.inbox.received > 0
@@ -148,8 +154,8 @@ class ReconnectingFeed:
         if self._current is None and not self._is_over and now >= self._due:
             room = self._policy.max_waiting - sum(each.inbox.waiting for each in self._attempts)
             # Whether these were the feed's end shows only when their items have passed.
-            may_have_ended = self._idle_ends + sum(each.was_brief for each in self._attempts) >= 2
-            if room > 0 and not (may_have_ended and self._attempts):
+            ends = self._idle_ends + sum(each.may_be_the_end for each in self._attempts)
+            if room > 0 and not (ends >= 2 and self._attempts):
                 inbox = Inbox(room, self._loop).fill_from(self._connect)
                 self._current = _Attempt(inbox, now, self._policy.fills_gaps)
                 self._attempts.append(self._current)
@@ -258,7 +264,8 @@ class ReconnectingFeed:
         inbox, has_progressed = attempt.inbox, self._has_progressed
         inbox.mute()
         self._has_progressed = False
-        self._idle_ends = self._idle_ends + 1 if attempt.was_brief and not has_progressed else 0
+        is_idle = attempt.may_be_the_end and not has_progressed
+        self._idle_ends = self._idle_ends + 1 if is_idle else 0
         if self._is_over:
             return
         self._heard_at = max(self._heard_at, inbox.event_at, inbox.heartbeat_at)

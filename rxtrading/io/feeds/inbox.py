@@ -61,6 +61,7 @@ class Inbox:
         """How many items had been received with the last one that was not `None`."""
         self.event_at = self.heartbeat_at = -inf
         """When the last event, and the last `None`, arrived."""
+        self.first_event_at = inf
         self.flowing_since = inf
         """When the first item came, or the feed was pulled again after a long wait for room."""
         self.pulling = self.ended = False
@@ -154,6 +155,8 @@ class Inbox:
             if item is None:
                 self.heartbeat_at = now
             else:
+                if not self.last_event:
+                    self.first_event_at = now
                 self.last_event, self.event_at = self.received, now
             self._items.append(item)
             if not self._wakeup.is_set():
@@ -180,13 +183,11 @@ class Inbox:
                 self._pull(feed)
         except BaseException as error:
             self.error = error
-        self.ended_at, self.ended = min(self.ended_at, time.monotonic()), True
+        self.ended_at, self.ended = time.monotonic(), True
         self._wakeup.set()
 
     def _pull(self, feed: Any) -> None:
         self.pulling = self.is_blocking = True
-        if isinstance(feed, list | tuple):  # it is complete, however long its items wait for room
-            self.ended_at = time.monotonic()
         items = iter([feed] if isinstance(feed, Columns) else checked_iterable(feed))
         try:
             for item in items:

@@ -170,14 +170,13 @@ class TopicClient:
         from confluent_kafka.admin import AdminClient
 
         # The user's callbacks are about the user's client, but this one has to log in too.
-        shared = {
+        shared: dict[str, Any] = {
             name: value
             for name, value in self._settings.items()
             if name == "oauth_cb" or not name.endswith(("_cb", "on_commit"))
         }
-        return AdminClient(
-            {**shared, "allow.auto.create.topics": False, "error_cb": self._note_error}
-        )
+        shared |= {"allow.auto.create.topics": False, "error_cb": self._note_error}
+        return AdminClient(shared)
 
     def _note_unless_timeout(self, error: Any) -> None:
         if error.code() != error._TIMED_OUT:  # the client's own notice says why

@@ -76,6 +76,8 @@ class BufferingStage(Stage):
         self.timing = timing
         self.follows_watermark = False
         """Whether it follows the input's watermark."""
+        self.is_timed = False
+        """Whether a heartbeat could move that. A row's `time` must be the same if one does."""
         self.in_order = False
         """Whether bars arrive in the order of their starts.
 
@@ -121,6 +123,10 @@ class BufferingStage(Stage):
 
     def open(self) -> None:
         self.follows_watermark = has_window_watermarks(self.given)
+        earlier = self.scope.parts[self.scope.parts.index(self) + 1 :]
+        self.is_timed = self.follows_watermark and any(
+            part.cuts_windows and part.across_symbols for part in earlier
+        )
         self.scope.run.history.on_end.append(self._confirm_history)
         if self.timing.idle is not None:
             self._idle = IdleTimer(self, self.timing.idle, self._on_idle)

@@ -222,8 +222,7 @@ class _Windows(EventTimeScan):
         table = self._assigner.table
         if table and table.hours and not table.known[0] <= time < table.known[1]:
             raise beyond_calendar(time, table)
-        # Under a watermark, a row is the same whether this event comes first, or a heartbeat.
-        is_timed = self.follows_watermark and not self.in_order and not counted
+        is_timed = self.is_timed and not counted
         rows = self._close(state, event.symbol, position, None if is_timed else known_at)
         if table and table.hours and time < table.place(time)[2]:
             self.scope.health.drops[OUTSIDE] += 1

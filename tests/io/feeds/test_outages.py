@@ -153,6 +153,17 @@ def test_a_feed_has_ended_once_it_has_twice_closed_at_once_with_nothing_new():
     assert collect(live(lambda: spent)) == at(0)
 
 
+def test_a_long_replay_that_closes_at_its_last_tick_has_ended_too(monkeypatch):
+    monkeypatch.setattr(connection, "_BRIEF", 0.1)
+
+    def connect():
+        yield from at(0)
+        time.sleep(0.12)
+        yield from at(1)
+
+    assert collect(live(connect)) == at(0, 1)
+
+
 def test_a_feed_that_ends_after_a_while_has_not_ended(monkeypatch):
     monkeypatch.setattr(connection, "_BRIEF", 0.01)
     calls = itertools.count()
