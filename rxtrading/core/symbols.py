@@ -1,6 +1,7 @@
 """Symbols as small integers, so that compiled code can index by them."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,9 @@ class Symbols:
 
     def encode(self, symbols: Iterable[str]) -> Codes:
         """Return the codes of many symbols, adding those that are new."""
+        if type(symbols) is list:
+            with suppress(KeyError, TypeError):  # mostly all are known, and need no call of ours
+                return np.fromiter(map(self.codes.__getitem__, symbols), np.int32, len(symbols))
         return np.fromiter(map(self.code, symbols), np.int32)
 
     def extend(self, names: list[str]) -> Codes:

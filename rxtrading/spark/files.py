@@ -97,6 +97,11 @@ class _SparkReader(Reader):
         self._initial_state(state["query"])
         self._done, self._traded = state["done"], Symbols(state["traded"])
 
+    def start_afresh(self) -> None:
+        raise StateError(
+            "a job on Spark cannot change, since Spark holds its state: use a new folder"
+        )
+
     def _initial_state(self, saved: Any = None) -> Any:
         """Return the query's state before any input. Refuse what another query has `saved`.
 

@@ -231,6 +231,17 @@ def test_a_live_job_learns_of_a_file_with_other_columns_before_its_first_row(run
         run(0, BARS, rt.with_indicators(a=ta.ema(3)), rt.write_rows(tmp_path / "o.csv"))
 
 
+def test_a_live_jobs_json_lines_go_on_with_other_fields(run, tmp_path):
+    rows = []
+    for end, name in (CUT, "a"), (None, "b"):
+        rows += run(
+            end, BARS, rt.with_indicators(**{name: ta.ema(3)}), rt.write_rows(tmp_path / "o.jsonl")
+        )
+    assert [list(json.loads(line)) for line in (tmp_path / "o.jsonl").open()] == [
+        list(row._asdict()) for row in rows
+    ]
+
+
 def test_events_that_wait_for_a_webhook_outlive_a_change(run):
     with receiver((404, {})) as hook:
         with suppress(ServiceError):

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from reactivex import Observable, abc
 
@@ -48,6 +49,8 @@ class _Sender:
 _sender: ContextVar[_Sender | None] = ContextVar("rxtrading_sender", default=None)
 """Whose event is on its way. It reaches an inlet even through a subject."""
 _subscribing: ContextVar["Inlet | None"] = ContextVar("rxtrading_inlet", default=None)
+_branches: WeakKeyDictionary[object, WeakKeyDictionary["Inlet", None]] = WeakKeyDictionary()
+"""The inlets below each multicast, in the order in which they subscribed."""
 
 
 def common_clock(schemas: list[Schema]) -> Schema:
@@ -95,6 +98,8 @@ def through_inlet(
     ) -> abc.DisposableBase:
         scope = Scope.current()
         inlet = Inlet(scope, observer, schema, plan)
+        if not whole:  # or else each of its inputs has an inlet of its own
+            inlet.join_branches()
         # What a stock source emits meanwhile is not of the stream in whose callback this happens.
         token, sending = _subscribing.set(inlet), _sender.set(None)
         try:
@@ -166,12 +171,30 @@ class Inlet:
         self._group = sender if sender and sender.is_group else None  # which it subscribes to
         self._run = scope.run if scope and scope.parts else None  # if it feeds a stage
         self._until_notice = _SLOW_EVENTS
-        self._plan = plan
+        self._plan, self._scope = plan, scope
+        self._branches: Collection[Inlet] = ()
+
+    def join_branches(self) -> None:
+        """Become known to the other branches of each `share` above, and take part in their run."""
+        for multicast in self._plan.multicasts_above(past_merges=True):
+            inlets = _branches.setdefault(multicast, WeakKeyDictionary())
+            running = (it._scope for it in inlets if it._scope and not it._scope.lifetime.over)
+            if self._scope and (first := next(running, None)):
+                self._scope.run.join(first.run)
+            inlets[self] = None
+        for multicast in self._plan.multicasts_above(past_merges=False):
+            self._branches = _branches[multicast]
+
+    def on_heartbeat(self, beat: Heartbeat) -> None:
+        """Only the first branch of a `share` subscribes to its source, and it tells the others."""
+        for inlet in list(self._branches or [self]):
+            if inlet._is_prompt:
+                inlet.observer.on_next(beat)
 
     @cached_property
-    def is_prompt(self) -> bool:
+    def _is_prompt(self) -> bool:
         """Whether no stock operator before it holds events back, which a heartbeat would pass."""
-        return all(stage.is_predictable for stage in self._plan.stages())
+        return all(stage.is_predictable or stage.shares for stage in self._plan.stages())
 
     def on_event(self, event: Any) -> None:
         sender = _sender.get()
@@ -274,8 +297,8 @@ class Outlet:
             self.announce(mark.schema, self._sender.schema)
         elif type(mark) is Watermark and self._inlet and self._inlet.schema.watermarked:
             self._inlet.observer.on_next(mark)  # what lies between holds no event back
-        elif type(mark) is Heartbeat and self._inlet and self._inlet.is_prompt:
-            self._inlet.observer.on_next(mark)
+        elif type(mark) is Heartbeat and self._inlet:
+            self._inlet.on_heartbeat(mark)
 
     def on_error(self, error: Exception) -> None:
         if self._inlet and isinstance(error, Stopped):  # no fault for `retry` or `catch` to mend

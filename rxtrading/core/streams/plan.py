@@ -47,6 +47,7 @@ class Plan:
     shares: "ConnectableObservable[Any] | None" = None
     """The multicast through which several branches use one subscription to its input."""
     connects_itself: bool = True
+    is_stock: bool = False
 
     def then(self, call: Call | str) -> "Plan":
         """Return this plan followed by a stage of ours."""
@@ -64,6 +65,17 @@ class Plan:
                 waiting += reversed(stage.inputs)
                 if stage.shares is not None:
                     multicasts.add(stage.shares)
+
+    def multicasts_above(self, *, past_merges: bool) -> Iterator["ConnectableObservable[Any]"]:
+        """Yield the multicasts from which only stock operators lead here, nearest first."""
+        if self.expansion is not None:
+            yield from self.expansion.multicasts_above(past_merges=past_merges)
+            return
+        if self.shares is not None:
+            yield self.shares
+        if (self.is_stock or self.shares is not None) and (past_merges or len(self.inputs) == 1):
+            for each in self.inputs:
+                yield from each.multicasts_above(past_merges=past_merges)
 
     def stock_functions(self) -> list[Any]:
         """Return the functions in its stock operators, each after the number of its source."""

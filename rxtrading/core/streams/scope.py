@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import RxTradingError
@@ -142,8 +142,8 @@ class Run:
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set it from any thread or signal handler, and the source ends with `Stopped`."""
     history: History = field(default_factory=History)
-    feeds: WeakSet[Part] = field(default_factory=WeakSet)
-    """The readers of its live sources."""
+    scopes: WeakKeyDictionary["Scope", None] = field(default_factory=WeakKeyDictionary)
+    """All its scopes, oldest first."""
     lacking: dict[str, str] = field(default_factory=dict)
     """For each field that a reader left empty: which file lacks it, and what it has."""
     check_unit: UnitCheck = field(default_factory=UnitCheck)
@@ -157,6 +157,14 @@ class Run:
     on_inner_scope: list[Callable[["Scope"], None]] = field(default_factory=list)
     """Hooks that see every inner scope, once it is open."""
     has_said_slow: bool = False
+
+    def join(self, other: "Run") -> None:
+        """Follow the live sources of a run that shares a stream with this one."""
+        if self.scopes is not other.scopes and not self.history.is_live:
+            other.scopes.update(self.scopes)
+            other.history.on_end += self.history.on_end
+            other.history.before_reading += self.history.before_reading
+            self.scopes, self.history = other.scopes, other.history
 
 
 @dataclass
@@ -190,6 +198,7 @@ class Scope:
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.parent = parent
         self.run: Run = parent.run if parent else Run()
+        self.run.scopes[self] = None
         self.parts: list[Part] = []  # last operator first
         self.health: Health = parent.health if parent else Health()
         self.monitored = parent is not None

@@ -209,6 +209,7 @@ def _recognised(
         tuple(each.plan for each in inputs),
         is_predictable=bool(inputs) or known.kind == "empty",
         functions=(known.name, *known.functions) if known.functions else (),
+        is_stock=True,
     )
     if known.kind in ("forwards", "empty"):
         plan = replace(plan, unsavable=unplaced(known.name))

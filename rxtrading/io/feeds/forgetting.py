@@ -8,7 +8,7 @@ from typing import Any
 from rxtrading.core.columns import Burst, Columns, Heartbeat, part_of
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.schema import Schema
-from rxtrading.core.streams.scope import Silence
+from rxtrading.core.streams.scope import Part, Scope, Silence
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
@@ -67,12 +67,15 @@ class _Forgetting(Stage):
     def _sweep(self, now: int) -> None:
         self._sweep_at, since = now + self._length // _SWEEPS_PER_PERIOD, now - self._length
         silent = {symbol for symbol, time in self._last.items() if time <= since}
-        for feed in self.scope.run.feeds if silent else ():
-            if feed is not self._reader and isinstance(feed, LiveReader):
-                silent -= {name for name, time in feed.seen.last_times().items() if time > since}
         if not silent:
             return
-        silence, parts = Silence(silent, since, now), self.scope.parts_to_the_end()[::-1]
+        scopes = [scope for scope in self.scope.run.scopes if not scope.lifetime.over][::-1]
+        for part in (part for scope in scopes for part in scope.parts):
+            if isinstance(part, LiveReader) and part is not self._reader:
+                silent -= {name for name, time in part.seen.last_times().items() if time > since}
+        if not silent:
+            return
+        silence, parts = Silence(silent, since, now), self._parts_reached(scopes)
         stages = [part for part in parts if isinstance(part, Stage)]
         for stage in stages:
             with stage.lock:
@@ -91,6 +94,16 @@ class _Forgetting(Stage):
             del self._last[symbol]
         self._symbols, _ = self._symbols.without(silent)
         self.scope.health.counts["symbols forgotten"] += len(silent)
+
+    def _parts_reached(self, scopes: list[Scope]) -> list[Part]:
+        """Return the parts that its events reach, first operator first.
+
+        A scope with no source of its own is taken for a branch of a shared one.
+        """
+        own = self.scope.parts[::-1]
+        others = (it for it in scopes if not any(part.is_source for part in it.parts))
+        branches = [part for scope in others for part in scope.parts[::-1]]
+        return list(dict.fromkeys([*own, *branches, *self.scope.parts_to_the_end()[::-1]]))
 
 
 def _symbols_of(events: Any) -> list[str]:

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, repeat, starmap
 from math import inf
 from typing import Any
 from weakref import WeakSet
@@ -21,6 +21,7 @@ from rxtrading.io.feeds.event_loop import FeedLoop
 
 QUIET_SECONDS = 0.1
 _MAX_BURST = 8192
+_BACKLOG, _TURN_SECONDS = 1024, 0.0002
 
 
 class Packed(list[Any]):
@@ -108,7 +109,7 @@ class Inbox:
         """Yield the waiting items as bursts, or an empty burst if none comes in a short while."""
         self.wait()
         count = min(len(self._items), _MAX_BURST)
-        items = [self._items.popleft() for _ in range(count)]
+        items = list(starmap(self._items.popleft, repeat((), count)))
         yield from bursts_in(items) if items else [[]]
         self.passed += count
         self._wake_feed()
@@ -149,18 +150,18 @@ class Inbox:
     def _add(self, item: Any) -> None:
         if not self._is_stopped:
             now = time.monotonic()
-            if not self.received:
-                self.flowing_since = now
+            if not self.last_event:
+                self.flowing_since, self.first_event_at = min(self.flowing_since, now), now
             self.received += 1
             if item is None:
                 self.heartbeat_at = now
             else:
-                if not self.last_event:
-                    self.first_event_at = now
                 self.last_event, self.event_at = self.received, now
             self._items.append(item)
             if not self._wakeup.is_set():
                 self._wakeup.set()
+            if not self.received & 255 and self.received - self.passed > _BACKLOG:
+                time.sleep(_TURN_SECONDS)  # a busy feed hogs the GIL, and its own items then wait
         elif item is not None:
             self.last_item = [item]
 
@@ -215,7 +216,7 @@ class Inbox:
             items, self.pulling = aiter(feed), True
             while not self._is_stopped:
                 self._add(await anext(items))
-                while self._is_full():
+                while self.received - self.passed >= self.limit and not self._is_stopped:
                     room.clear()
                     self._wake_feed = lambda: soon(room.set)
                     if self._is_full():

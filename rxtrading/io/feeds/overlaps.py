@@ -23,7 +23,8 @@ _Trade = tuple[float | None, float | None]  # a price and a size
 NEVER = np.iinfo(np.int64).min // 2
 _LONGEST_LAG = 20 * MINUTE  # of one symbol behind another, as where an exchange's data is delayed
 _SAVED = ("latest", "is_closed", "edge", "width", "volume")
-_MOST_BURSTS, _MOST_ROWS = 512, 8192
+_FEW_ROWS = 8
+_MOST_ROWS = 200  # on longer arrays NumPy lets go of the GIL, which a busy feed is slow to return
 
 
 class Events(NamedTuple):
@@ -99,7 +100,9 @@ class Deduplicator:
         if 2 * len(self._symbols) > len(self.latest):
             self._grow()
         times = times_of(burst)
-        events = Events(burst, codes + codes + (times > time_ns() + DAY), times)
+        events, tomorrow = Events(burst, codes + codes, times), time_ns() + DAY
+        if (times.max() if len(times) > 1 else times[0]) > tomorrow:
+            events.slots[times > tomorrow] += 1
         if self._any_repeating and self._repeating[events.slots].any():
             rows = self._new_rows(events, is_history)
             return events if len(rows) == len(times) else events.take(rows)
@@ -242,9 +245,12 @@ class _LatestTrades:
         self._room = _MOST_ROWS
 
     def add(self, latest: Integers, *columns: NDArray[Any]) -> None:
+        if len(columns[0]) > _FEW_ROWS:
+            rows = np.flatnonzero(columns[1] == latest.take(columns[0]))
+            columns = tuple(each[rows] for each in columns)
         self._bursts.append(columns)
         self._room -= len(columns[0])
-        if self._room < 0 or len(self._bursts) > _MOST_BURSTS:
+        if self._room < 0:
             self.at(latest)
 
     def at(self, latest: Integers) -> list[NDArray[Any]]:

@@ -48,7 +48,6 @@ class LiveReader(Reader):
 
     def read(self) -> Generator[Burst, None, None]:
         run = self.scope.run
-        run.feeds.add(self)
         run.history.announce(self._phase)
         with (
             closing(FeedLoop(self._loop)) as loop,
@@ -102,7 +101,7 @@ class LiveReader(Reader):
         feed.note_progress()
         event_at = feed.inbox.event_at if feed.inbox else -inf
         self._clock.note_live(new.times, event_at if event_at > -inf else time.monotonic())
-        self._calm_at, self._reached = -inf, self._clock.latest
+        self._calm_at, self._reached = -inf, min(int(new.times[0]), time.time_ns())
         return self.seen.record(new)
 
     def _enter(self, phase: Phase) -> None:

@@ -28,14 +28,14 @@ class Appender:
         self._file, self._format = file, format
         self._saved: dict[str, Any] | None = None  # the checkpoint's state, while rows follow it
         self._unsaved_rows: Counter[bytes] = Counter()
-        self._resumed = self._repaired = False
+        self._resumed = self._repaired = self._is_continued = False
         self.is_history = False
         """Whether the run's history is read from this file, and so is in it already."""
 
     def restore(self, saved: dict[str, Any] | None, cut_short: bool) -> bool:
         """Resume from a checkpoint, and return whether the file has rows that follow it."""
-        self._resumed = True
-        if self._file.restore(saved) and saved and (cut_short or "again" in saved):
+        self._resumed, self._is_continued = True, self._file.restore(saved)
+        if self._is_continued and saved and (cut_short or "again" in saved):
             self._saved = {"again": 0} | saved
             lines = self._file.lines(saved["length"])
             self._unsaved_rows = Counter(islice(lines, self._saved["again"], None))
@@ -66,6 +66,7 @@ class Appender:
             try:
                 keys = set(json.loads(line))
                 matches = keys == ours or (may_vary and (keys < ours or keys > ours))
+                matches |= self._is_continued  # the job has changed since it began the file
             except (ValueError, TypeError):
                 matches = not self.has_rows and line[:1] in ("", "{")
         if not matches:

@@ -253,8 +253,7 @@ class _RowWriter(Stage):
                 # Check again, since a source behind `merge` or `retry` joins late.
                 check_not_an_input(self._path, paths_being_read())
             if self._appender:
-                may_vary = self.scope.resumable or not self.given.names
-                self._appender.check_columns(names, may_vary and not self._columns.is_chosen)
+                self._appender.check_columns(names, not (self._columns.names or self.given.names))
         if not self._rows_zone and len(burst):
             self._rows_zone = [self._timezone]
         text = self._text(names, burst)

@@ -188,3 +188,14 @@ def test_no_object_holds_the_name_of_a_symbol_that_is_gone():
         )
         last = rows.pipe(ops.filter(lambda row: row.start == OPEN + 5800 * SECOND))
         assert collect(last.pipe(ops.map(count_names))) == [0]
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_every_branch_of_a_shared_feed_forgets(is_saved, tmp_path):
+    ticks = [tick for tick, _ in lives(3)]
+    feed = rt.live(lambda: ticks, forget="100s", max_waiting=50)
+    alone = collect(feed.pipe(rt.keyed_scan(add, 0.0)))
+    shared = feed.pipe(ops.share())
+    both = reactivex.merge(*(shared.pipe(rt.keyed_scan(add, 0.0)) for _ in range(2)))
+    rows = collect(both.pipe(*[rt.checkpoint(tmp_path)] * is_saved))
+    assert rows[::2] == rows[1::2] == alone

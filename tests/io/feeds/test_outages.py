@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 import pytest
+import reactivex
 from reactivex import operators as ops
 from websockets.asyncio.client import connect as connect_async
 
@@ -408,3 +409,8 @@ def test_health_says_since_when_the_feed_is_down():
     collect(live(connect).pipe(monitor(health)))
     assert while_down[0] is None
     assert before <= while_down[1] == while_down[2] == while_down[3] <= time.time()
+
+
+def test_only_live_drops_the_warm_up_in_every_branch_of_a_shared_feed():
+    feed = live(lambda: at(1), history=at(0)).pipe(ops.share())
+    assert collect(reactivex.merge(feed.pipe(only_live()), feed.pipe(only_live()))) == at(1, 1)

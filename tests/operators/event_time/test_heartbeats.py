@@ -192,3 +192,14 @@ def test_the_market_clock_follows_the_latest_tick_and_notes_how_far_others_lag()
             assert (clock.at(16.0), clock.lag) == (OPEN + 6 * SECOND, 3 * SECOND)
     clock.note_live(np.array([rt.parse_time("2200-01-01")]), 16.0)
     assert clock.at(16.5) == OPEN + (9 * 10**6 + 1) * SECOND
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_heartbeats_reach_every_branch_of_a_shared_feed(is_saved, tmp_path):
+    feed = rt.live(beating(Tick("A", OPEN, 99.0))).pipe(ops.filter(bool), ops.share())
+    rows = reactivex.merge(
+        feed.pipe(rt.bars("100ms", watermark="0s")),
+        feed.pipe(ops.map(lambda tick: tick), rt.gaps("200ms", watermark="0s")),
+        feed.pipe(rt.match(DIP.then_no(RISE, within="300ms"))),
+    ).pipe(*[rt.checkpoint(tmp_path)] * is_saved, ops.take(3), ops.timeout(30))
+    assert sorted(row.time - OPEN for row in collect(rows)) == [100 * MS, 200 * MS, 300 * MS]
