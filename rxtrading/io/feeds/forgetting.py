@@ -32,27 +32,30 @@ class _Forgetting(Stage):
 
     def __init__(self, length: int) -> None:
         self._length, self._symbols = length, Symbols()
-        self._sweep_at = self._previous = MIN_TIME
+        self._sweep_at = MIN_TIME
 
     def open(self) -> None:
         parts = self.scope.parts
         reader = parts[parts.index(self) + 1]
         assert isinstance(reader, LiveReader)
         self._reader, self._last = reader, reader.seen.last_times()
+        self._previous = min(max(self._last.values(), default=MIN_TIME), time_ns())
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         symbols = burst.values("symbol") if isinstance(burst, Columns) else _symbols_of(burst)
-        last, sent, now, limit = self._last, 0, MIN_TIME, time_ns() + MINUTE
-        for row, (symbol, time) in enumerate(zip(symbols, times_of(burst).tolist(), strict=True)):
-            # One time in the future may be wrong, and must not wipe out all state.
-            now, self._previous = time if time <= limit else min(time, self._previous), time
+        last, sent, now, times = self._last, 0, MIN_TIME, times_of(burst).tolist()
+        for row, (symbol, time) in enumerate(zip(symbols, times, strict=True)):
+            if time <= self._previous + MINUTE or _is_confirmed(time, times[row + 1 : row + 2]):
+                now = self._previous = time
+            else:  # one wrong time must not wipe out all state
+                now, self._previous = self._previous, time
             before = last.get(symbol, now)
             if now - before >= self._length:
                 yield self._recoded(burst, symbols, slice(sent, row))
                 yield Heartbeat(now)  # which closes the windows that this tick would
                 self._sweep(now)
                 sent = row
-            last[symbol] = max(before, now)
+            last[symbol] = max(before, time)
         yield self._recoded(burst, symbols, slice(sent, None))
         if now >= self._sweep_at or now < self._sweep_at - 2 * self._length:
             self._sweep(now)
@@ -104,6 +107,11 @@ class _Forgetting(Stage):
         others = (it for it in scopes if not any(part.is_source for part in it.parts))
         branches = [part for scope in others for part in scope.parts[::-1]]
         return list(dict.fromkeys([*own, *branches, *self.scope.parts_to_the_end()[::-1]]))
+
+
+def _is_confirmed(time: int, following: list[int]) -> bool:
+    """Return whether the next tick, or else the wall clock, bears out a jump to `time`."""
+    return following[0] >= time - MINUTE if following else time <= time_ns() + MINUTE
 
 
 def _symbols_of(events: Any) -> list[str]:

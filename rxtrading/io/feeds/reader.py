@@ -101,7 +101,7 @@ class LiveReader(Reader):
         feed.note_progress()
         event_at = feed.inbox.event_at if feed.inbox else -inf
         self._clock.note_live(new.times, event_at if event_at > -inf else time.monotonic())
-        self._calm_at, self._reached = -inf, min(int(new.times[0]), time.time_ns())
+        self._calm_at, self._reached = -inf, min(int(new.times[-1]), time.time_ns())
         return self.seen.record(new)
 
     def _enter(self, phase: Phase) -> None:

@@ -144,10 +144,12 @@ def test_an_open_window_is_not_cut_short():
     )
 
 
-def test_one_time_in_the_future_makes_nothing_forgotten():
-    health, wrong = Health(), Tick("A", rt.parse_time("2200-01-01"), 1.0)
+@pytest.mark.parametrize("when", ["2026-03-02T12:00", "2200-01-01"])
+def test_one_time_far_ahead_makes_nothing_forgotten(when):
+    health, wrong = Health(), Tick("A", rt.parse_time(when), 1.0)
     ticks = [Tick("B", OPEN, 1.0), Tick("A", OPEN, 1.0), wrong, Tick("A", OPEN + SECOND, 1.0)]
-    assert collect(rt.live(lambda: ticks, forget="1h").pipe(rt.monitor(health))) == ticks
+    feed = rt.live(lambda: [rt.TickBatch.of(*zip(*ticks, strict=True))], forget="1h")
+    assert collect(feed.pipe(rt.monitor(health))) == ticks
     assert not health.counts["symbols forgotten"]
 
 
