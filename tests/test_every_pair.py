@@ -68,8 +68,9 @@ OPERATORS = {
 }
 NO_ROWS = {
     ("paired_with", "paired_with"),  # the first takes the reference's bars
-    ("reservoir", "keyed_scan"),  # one sample for each symbol, and these two need two events
+    ("reservoir", "keyed_scan"),  # one sample for each symbol, and these need two events
     ("reservoir", "match"),
+    ("reservoir", "gaps"),
 }
 RUN_ELSEWHERE = {
     *("checkpoint", "live_console", "monitor", "post", "serve_metrics"),  # pass all on unchanged

@@ -63,7 +63,7 @@ class Deduplicator:
         self._unmatched: dict[int, Counter[_Trade]] = {}
         self._repeating = np.empty(0, bool)
         self._forgotten_until = self._floor = NEVER
-        self._any_repeating = self._any_bars = self._has_warned = False
+        self._any_repeating = self._any_bars = self._has_warned = self._has_met_feed = False
 
     def since(self, reached: int | None) -> int | None:
         """Return the time from which a history must start, to hold all that is new.
@@ -84,10 +84,12 @@ class Deduplicator:
     def expect_repeats(self) -> None:
         """Drop events that were seen before, from now until each symbol's first new one."""
         self._repeating, self._unmatched = self.latest > NEVER, self._trades.counted(self.latest)
+        self._has_warned |= self._has_met_feed  # a feed may replay days of its own ticks
         self._any_repeating, self._floor = bool(self._repeating.any()), self._forgotten_until
 
     def new_in(self, burst: Burst, *, is_history: bool) -> Events:
         """Return the events that were not seen before, for `record`. All are of one type."""
+        self._has_met_feed |= not is_history
         if self._floor > NEVER and (is_old := times_of(burst) <= self._floor).any():
             burst = picked(burst, np.flatnonzero(~is_old))  # their symbols may be forgotten
             if not len(burst):

@@ -146,10 +146,10 @@ def test_a_websocket_that_closes_cleanly_is_connected_again(code, caplog):
     assert "the feed has ended" in caplog.messages[-1]
 
 
-def test_a_feed_has_ended_once_it_has_twice_closed_at_once_with_nothing_new():
+def test_a_feed_has_ended_once_it_has_twice_closed_at_once_with_nothing_new(caplog):
     calls = []
-    assert collect(live(lambda: calls.append(1) or at(0, 1))) == at(0, 1)
-    assert len(calls) == 3
+    assert collect(live(lambda: calls.append(1) or at(0, 10**6))) == at(0, 10**6)
+    assert len(calls) == 3 and "is a time wrong" not in caplog.text
     spent = iter(at(0))
     assert collect(live(lambda: spent)) == at(0)
 
