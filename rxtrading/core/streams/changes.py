@@ -11,7 +11,7 @@ from rxtrading.core.state.fingerprint import Fingerprint, fingerprint
 from rxtrading.core.state.migrations.calls import public_name
 from rxtrading.core.state.migrations.parts import Entry, comparable_parameters, expected_signature
 from rxtrading.core.streams.plan import Plan
-from rxtrading.core.streams.scope import Part, log
+from rxtrading.core.streams.scope import NamedIndicator, Part, log
 
 
 class Stateful(NamedTuple):
@@ -22,24 +22,27 @@ class Stateful(NamedTuple):
     """Its own, after those of the stateless parts just before it."""
     stock: list[Fingerprint]
     """Of the stock operators before it. A source answers for all those of its plan."""
-    indicators: dict[str, list[Fingerprint]]
-    """The parameters of each of its `indicators`."""
+    indicators: dict[str, NamedIndicator]
+    """With fingerprints for their parameters. Only a checkpoint's folder records them."""
 
     @property
     def given(self) -> list[Fingerprint]:
         return self.parameters[: len(self.parameters) - len(self.part.parameters)]
 
 
-def fingerprints_of_indicators(part: Part) -> dict[str, list[Fingerprint]]:
-    return {name: [*map(fingerprint, it.parameters)] for name, it in part.indicators().items()}
+def fingerprinted_indicators(part: Part) -> dict[str, NamedIndicator]:
+    return {
+        name: it._replace(parameters=[*map(fingerprint, it.parameters)])
+        for name, it in part.indicators().items()
+    }
 
 
 def description_of(each: Stateful) -> dict[str, Any]:
     """Return what a later run needs to know of a part that may be gone by then."""
     part = each.part
     indicators = {
-        name: [it.call, it.fields, [list(each) for each in each.indicators[name]], it.steps]
-        for name, it in part.indicators().items()
+        name: [it.call, it.fields, list(map(list, it.parameters)), it.steps]
+        for name, it in each.indicators.items()
     }
     return {
         "given": len(each.given),
@@ -131,7 +134,7 @@ class Restart:
 
     def _split(self, each: Stateful, entry: Entry, changes: _Changes) -> bool:
         """Have a part keep the state of those of its indicators that are unchanged, if it can."""
-        old, new = entry.get("indicators", {}), each.part.indicators()
+        old, new = entry.get("indicators", {}), each.indicators
         steps: dict[int, int] = {}
         unchanged: set[str] = set()
         kept: list[str] = []
@@ -144,7 +147,7 @@ class Restart:
                     *old.values(),
                 ]
                 if (call, len(places)) == (indicator.call, len(indicator.steps))
-                and not _differ([Fingerprint(*it) for it in parameters], each.indicators[name])
+                and not _differ([Fingerprint(*it) for it in parameters], indicator.parameters)
             )
             found = None if changes.reach(indicator.reads) else next(equal, None)
             (fresh if found is None else kept).append(f"{name}={indicator.call}")
@@ -211,7 +214,7 @@ def _has_other_filters(each: Stateful, entry: Entry | None) -> bool:
     return _differ([Fingerprint(*it) for it in (*given, *stock)], [*each.given, *each.stock])
 
 
-def _differ(then: list[Fingerprint], now: list[Fingerprint]) -> bool:
+def _differ(then: Sequence[Fingerprint], now: Sequence[Fingerprint]) -> bool:
     return any(not (a and b) or a.differs_from(b) for a, b in zip_longest(then, now))
 
 

@@ -18,7 +18,7 @@ from rxtrading.core.streams.changes import (
     Restart,
     Stateful,
     description_of,
-    fingerprints_of_indicators,
+    fingerprinted_indicators,
 )
 from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import Part, Scope, log
@@ -60,7 +60,7 @@ def save_state(scope: Scope) -> Saved:
                 "state": encoder.encode(each.part.save()),
                 "objects": encoder.count,
             }
-            | (description_of(each) if scope.saving and scope.saving.folder else {})
+            | (description_of(each) if scope.folder else {})
             for each in _stateful(scope)
         ]
 
@@ -123,7 +123,7 @@ def _stateful(scope: Scope) -> Iterator[Stateful]:
             _fingerprints[part] = (
                 [*map(fingerprint, part.parameters)],
                 [*map(fingerprint, functions)],
-                fingerprints_of_indicators(part),
+                fingerprinted_indicators(part) if scope.folder else {},
             )
         own, stock, indicators = _fingerprints[part]
         parameters += own

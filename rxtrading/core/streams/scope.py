@@ -231,6 +231,10 @@ class Scope:
     def cut_short(self) -> bool:
         return self.saving is not None and self.saving.cut_short
 
+    @property
+    def folder(self) -> Path | None:
+        return self.saving.folder if self.saving else None
+
     def save_now(self) -> None:
         """Save the checkpoint, if there is one. Call it only between batches."""
         if self.saving is not None:

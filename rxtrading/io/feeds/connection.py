@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple
 
-from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.io.feeds.event_loop import FeedLoop
-from rxtrading.io.feeds.inbox import QUIET_SECONDS, Inbox, bursts_in, wait_for_any
+from rxtrading.io.feeds.inbox import QUIET_SECONDS, Inbox, bursts_in, has_no_events, wait_for_any
 from rxtrading.io.feeds.iterables import SpentFeed
 
 GAP: Burst = []
@@ -185,7 +185,7 @@ class ReconnectingFeed:
         while attempt is self._current or inbox.waiting:
             is_quiet = True
             for burst in inbox.take():
-                is_quiet = _is_quiet(burst)
+                is_quiet = has_no_events(burst)
                 if self._abandoned:
                     yield from self._last_items(on_connection, is_final=not is_quiet)
                 if not is_quiet:
@@ -304,7 +304,3 @@ class ReconnectingFeed:
             self._current.inbox.wait()
         else:
             wait_for_any(min(self._due - time.monotonic(), QUIET_SECONDS))
-
-
-def _is_quiet(burst: Burst) -> bool:
-    return not len(burst) or (not isinstance(burst, Columns) and burst[0] is None)

@@ -13,7 +13,7 @@ from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import MINUTE
-from rxtrading.io.feeds.overlaps import times_of
+from rxtrading.io.feeds.overlaps import symbols_of, times_of
 from rxtrading.io.feeds.reader import LiveReader
 
 _SWEEPS_PER_PERIOD = 4
@@ -42,7 +42,7 @@ class _Forgetting(Stage):
         self._previous = min(max(self._last.values(), default=MIN_TIME), time_ns())
 
     def process(self, burst: Burst) -> Iterator[Burst]:
-        symbols = burst.values("symbol") if isinstance(burst, Columns) else _symbols_of(burst)
+        symbols = symbols_of(burst)
         last, sent, now, times = self._last, 0, MIN_TIME, times_of(burst).tolist()
         for row, (symbol, time) in enumerate(zip(symbols, times, strict=True)):
             if time <= self._previous + MINUTE or _is_confirmed(time, times[row + 1 : row + 2]):
@@ -112,7 +112,3 @@ class _Forgetting(Stage):
 def _is_confirmed(time: int, following: list[int]) -> bool:
     """Return whether the next tick, or else the wall clock, bears out a jump to `time`."""
     return following[0] >= time - MINUTE if following else time <= time_ns() + MINUTE
-
-
-def _symbols_of(events: Any) -> list[str]:
-    return [event.symbol for event in events]

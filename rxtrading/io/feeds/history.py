@@ -21,7 +21,7 @@ from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import MINUTE
 from rxtrading.io.feeds.event_loop import FeedLoop
-from rxtrading.io.feeds.inbox import Inbox, Packed, bursts_in
+from rxtrading.io.feeds.inbox import Inbox, Packed, bursts_in, has_no_events
 from rxtrading.io.feeds.iterables import from_iterable
 from rxtrading.io.feeds.overlaps import are_bars, times_of
 
@@ -51,7 +51,7 @@ class HistoryReading:
         for burst in self._inbox.fill_from(lambda: self._begin(make, since)).drain():
             outer.health.progress = own.health.progress
             outer.run.lacking.update(own.run.lacking)
-            if not len(burst) or (not isinstance(burst, Columns) and burst[0] is None):
+            if has_no_events(burst):
                 yield []
             elif self._most_held and (sorts_ticks or are_bars(burst)):
                 held.append(burst)

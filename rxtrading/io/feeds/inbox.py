@@ -216,6 +216,7 @@ class Inbox:
             items, self.pulling = aiter(feed), True
             while not self._is_stopped:
                 self._add(await anext(items))
+                # This is `_is_full`, without a call for each tick.
                 while self.received - self.passed >= self.limit and not self._is_stopped:
                     room.clear()
                     self._wake_feed = lambda: soon(room.set)
@@ -254,3 +255,8 @@ def bursts_in(events: Iterable[Any]) -> Iterator[Burst]:
     for kind, run in groupby(events, type):
         items = list(run)
         yield from items if issubclass(kind, Columns | Packed) else [items]
+
+
+def has_no_events(burst: Burst) -> bool:
+    """Return whether a burst is empty, or a run of a feed's heartbeats."""
+    return not len(burst) or (not isinstance(burst, Columns) and burst[0] is None)

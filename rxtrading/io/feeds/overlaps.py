@@ -292,8 +292,11 @@ def closing_times(burst: Burst) -> dict[str, int]:
     if not are_bars(burst):
         return {}
     times = _times(burst, "time" if _has(burst, "time") else "end")
-    symbols = burst.values("symbol") if isinstance(burst, Columns) else [b.symbol for b in burst]
-    return dict(zip(symbols, times.tolist(), strict=True))
+    return dict(zip(symbols_of(burst), times.tolist(), strict=True))
+
+
+def symbols_of(burst: Burst) -> list[str]:
+    return burst.values("symbol") if isinstance(burst, Columns) else [it.symbol for it in burst]
 
 
 def times_of(burst: Burst) -> Integers:

@@ -34,9 +34,11 @@ class Body:
 
     def check(self, names: Collection[str] | None) -> None:
         """Refuse a template that names a field which the events are known to lack."""
-        for name in self._fields if names is not None else ():
-            if name not in (names or ()) and name != "id":
-                raise unknown("field for the template named", name, names or ())
+        if names is None:
+            return
+        for name in self._fields:
+            if name not in names and name != "id":
+                raise unknown("field for the template named", name, names)
 
     def of(self, event: Any, written: str) -> str:
         """Return the JSON to send. `written` is the event as it would be sent with no body."""

@@ -111,13 +111,13 @@ class _Poster(Stage):
         self._failure: str | None = None
 
     def open(self) -> None:
-        options, saving = self._options, self.scope.saving
+        options = self._options
         self._webhook = Webhook(options.url, options.timeout, options.retries, self._closing)
         self._refused = None
-        if saving and saving.folder:
+        if folder := self.scope.folder:
             number = [it for it in self.scope.parts[::-1] if type(it) is _Poster].index(self)
             name = f"refused-{number + 1}.jsonl" if number else "refused.jsonl"
-            self._refused = _RefusedEvents(saving.folder / name)
+            self._refused = _RefusedEvents(folder / name)
         self.scope.health.counts["posted"] += 0
         self.scope.between_batches.append(self._save_if_failed)
         self._thread = threading.Thread(target=self._send, name=THREAD_NAME, daemon=True)
