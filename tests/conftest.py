@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rxtrading.engine.compiler import machine
+from rxtrading.engine import tiering
 from tests.services import Broker
 from tests.support import ROOT, cli, need, real_data, us_trades
 
@@ -60,9 +60,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def no_earlier_cache_misses():
-    """Or the rows of earlier tests would count towards compiling this one's indicators."""
-    machine._missed_rows.clear()
+def no_earlier_runs():
+    """Or the time of earlier tests would count towards compiling this one's indicators."""
+    tiering._record_of.cache_clear()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -159,7 +159,7 @@ class _TradingStage(StrategyStage):
     def take(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
         check_free(self._result_names, bars.arrays)
-        ((traded, error),) = self.trade(bars)
+        traded, error = self.trade(bars)
         yield traded
         if error is not None:
             raise error

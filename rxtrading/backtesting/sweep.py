@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from rxtrading.backtesting.results.stats_options import StatsOptions
+from rxtrading.backtesting.results.tally import Tally
 from rxtrading.backtesting.search.grid import Grid, StrategyMaker
 from rxtrading.backtesting.search.grid_stage import GridStage, run_grid, stat_names, stats_frame
+from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.position import Value
 from rxtrading.backtesting.simulation.strategy import Fill
 from rxtrading.core.errors import InputError, ParameterError, require_extra
@@ -72,9 +74,7 @@ def _table(prefixes: list[str], stage: GridStage) -> Any:
     for part in stage.parts(lambda days: days.starts >= split):
         if part.period == len(samples):
             samples.append([tally.new_period() for tally in samples[0]])
-        quotes = stage.quotes(part)
-        for traded, tally in zip(stage.trade_part(part), samples[-1], strict=True):
-            tally.add(traded, part.marks, quotes)
+        stage.trade_part(part, partial(_add, samples[-1], part.marks, stage.quotes(part)))
     samples += samples[: len(prefixes) - len(samples)]  # where there were no bars
     pandas, options, year = require_extra("pandas"), stage.options, stage.days_per_year()
     frames = [
@@ -83,6 +83,10 @@ def _table(prefixes: list[str], stage: GridStage) -> Any:
     ]
     parameters = pandas.DataFrame([each.parameters for each in stage.combinations])
     return pandas.concat([parameters, *frames], axis=1)
+
+
+def _add(tallies: list[Tally], marks: Any, quotes: Any, place: int, traded: TradedBars) -> None:
+    tallies[place].add(traded, marks, quotes)
 
 
 def _checked_split(stage: GridStage, split: int) -> int:

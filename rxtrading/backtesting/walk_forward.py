@@ -138,6 +138,11 @@ def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
         """A symbol that is listed after a period's end adds nothing to its capital."""
         return stage.options.capital_for(stage.strategies[place], schedule.symbols_before(end))
 
+    def add(part: Part, quotes: Any, test: _Test | None, place: int, traded: TradedBars) -> None:
+        tallies[place].add(traded, part.marks, quotes)
+        if test and test.chosen == place:
+            test.add(part, traded, quotes)
+
     trainings: deque[tuple[int, bool]] = deque()  # when each began, and whether it has bars
     tests: list[_Test] = []
     begun = ended = date = 0
@@ -167,10 +172,7 @@ def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
         quotes, current = stage.quotes(part), tests[-1] if tests else None
         if current and current.chosen is None:
             current.add(part, None, quotes)
-        for place, traded in enumerate(stage.trade_part(part)):
-            tallies[place].add(traded, part.marks, quotes)
-            if current and current.chosen == place:
-                current.add(part, traded, quotes)
+        stage.trade_part(part, partial(add, part, quotes, current))
         date = int(part.days.dates[-1])
     _check_choices(tests, by)
     return _table(tests, stage)

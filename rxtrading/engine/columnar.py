@@ -14,7 +14,6 @@ from rxtrading.engine.compiler.cells import PackError, codec
 from rxtrading.engine.compiler.shapes import (
     BOOL,
     BOOLS,
-    FLAT,
     FLOATS,
     INT,
     KINDS,
@@ -44,6 +43,7 @@ _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _RECORDS = frozenset({Bar, Row})
 _FLOATS, _BOOLS = frozenset({float, type(None)}), frozenset({*BOOL.kinds, type(None)})
 _TYPES = {float: FLOATS, int: INT}
+_LONG = 2**16  # rows
 _FEW_ROWS = 32  # fewer are quicker one by one
 _NUMBERS = frozenset({float, int, bool, type(None)})
 
@@ -219,6 +219,15 @@ def taken(column: Column, rows: NDArray[np.intp]) -> Column:
     return Cells(column.type, column.array[rows]) if isinstance(column, Cells) else column[rows]
 
 
+def concatenated(first: Column, rest: Column) -> Column:
+    if isinstance(rest, np.ndarray | Cells):
+        with suppress(PackError):
+            type_, array = type_of_column(rest), rest.array if isinstance(rest, Cells) else rest
+            head = as_loop_input(first, type_).reshape(len(first), *array.shape[1:])
+            return as_column(type_, np.concatenate([head, array]))
+    return as_list(first) + as_list(rest)
+
+
 def taken_or_none(column: Column, rows: NDArray[np.intp]) -> Column:
     """Return the column's values at these rows, and `None` for a row of -1."""
     if isinstance(column, np.ndarray):
@@ -242,11 +251,16 @@ def type_of_column(column: Column) -> Type:
 
 def empty_column(type_: Type, length: int, place: int = 0) -> NDArray[Any]:
     """Return the array for a loop's output. `place` counts the loop's outputs."""
-    if type_ in FLAT:
-        # Large arrays all start at one offset in a page, and would compete for one cache line.
-        skipped = 72 * ((place + 1) % 64) if length > 2**16 else 0
-        return np.empty(skipped + length)[skipped:]
-    return np.empty((length, len(type_.slots)), np.int64)
+    if type_ is not FLOATS and type_ is not BOOLS:
+        return np.empty((length, len(type_.slots)), np.int64)
+    if length <= _LONG:
+        return np.empty(length)
+    import pyarrow as pa
+
+    # Arrow's pool uses its memory again. To clear new pages takes longer than most loops do.
+    # Large arrays all start at one offset in a page, and would compete for one cache line.
+    skipped = 72 * (place % 64)
+    return np.frombuffer(pa.allocate_buffer(8 * (skipped + length)), np.float64)[skipped:]
 
 
 def as_column(type_: Type, array: NDArray[Any]) -> Column:

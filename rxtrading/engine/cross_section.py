@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -11,15 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
+from rxtrading.core.system.threads import in_threads, thread_count
 from rxtrading.engine.column_function import ColumnFunction
-from rxtrading.engine.columnar import Cells, Column, as_array, as_floats, as_list, taken_or_none
+from rxtrading.engine.columnar import (
+    Cells,
+    Column,
+    as_array,
+    as_floats,
+    as_list,
+    empty_column,
+    taken_or_none,
+)
 from rxtrading.engine.compiler.shapes import FLOATS, INT, Type, optional
+from rxtrading.engine.sharing import FEWEST_SHARED_ROWS
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 _WHOLE_NUMBERS = ("rank", "count")
+_SIGN = -(2**63)
 _ROWS_AT_ONCE = 8192  # this many values stay in the processor's cache
+_ROWS_OF_A_THREAD = 32768  # with fewer, threads would mostly wait for Python's lock
 
 
 @dataclass(frozen=True)
@@ -33,10 +44,15 @@ class CrossSection(ColumnFunction):
     def of_columns(self, *columns: Column) -> Column:
         values = self._numbers(columns[0])
         *groups, windows = map(as_array, columns[1:])
-        found = np.full(len(values), np.nan)
-        with np.errstate(all="ignore"):
-            for rows in whole_windows(windows, _ROWS_AT_ONCE):
+        found = empty_column(FLOATS, len(values))
+
+        def fill(rows: slice) -> None:
+            with np.errstate(all="ignore"):
                 self._fill(found[rows], values[rows], windows[rows], *(it[rows] for it in groups))
+
+        threads = thread_count() if len(values) >= FEWEST_SHARED_ROWS else 1
+        size = _ROWS_AT_ONCE if threads == 1 else _ROWS_OF_A_THREAD
+        in_threads(fill, whole_windows(windows, size), threads)
         if self.statistic not in _WHOLE_NUMBERS:
             return found
         cells = np.empty((len(found), 2), np.int64)
@@ -53,12 +69,15 @@ class CrossSection(ColumnFunction):
         if groups is not None:
             present &= groups >= 0
             numbers = numbers * (groups.max() + 1) + groups
-        rows = slice(None) if present.all() else present
+        rows: Any = slice(None)
+        if not present.all():
+            rows, found[:] = np.flatnonzero(present), np.nan
         if len(numbers := numbers[rows]):
             if numbers.max() > 4 * len(numbers):  # most pairs of window and group are empty
                 numbers = np.unique(numbers, return_inverse=True)[1]
-            result = getattr(Groups(values[rows], numbers), self.statistic)
-            found[rows] = np.where(np.isfinite(result), result, np.nan)
+            result = getattr(Groups(values[rows], numbers, groups is None), self.statistic)
+            is_finite = np.isfinite(result)
+            found[rows] = result if is_finite.all() else np.where(is_finite, result, np.nan)
 
     def _numbers(self, column: Column) -> Floats:
         if (floats := as_floats(column)) is not None:
@@ -131,24 +150,31 @@ class Groups:
     [3, 1, 1, 1]
     """
 
-    def __init__(self, values: Floats, groups: Numbers) -> None:
-        self._values, self._groups, self._sizes = values, groups, np.bincount(groups)
+    def __init__(self, values: Floats, groups: Numbers, are_sorted: bool = False) -> None:
+        """`are_sorted` says that one group comes after another, and so they count more quickly."""
+        self._values, self._groups = values, groups
+        if are_sorted:
+            self._sizes = np.diff(groups.searchsorted(np.arange(groups[-1] + 2)))
+        else:
+            self._sizes = np.bincount(groups)
 
-    @cached_property
+    @property
     def count(self) -> Numbers:
         return self._sizes[self._groups]
 
     @property
     def rank(self) -> Numbers:
-        order, groups, _, ends = self._ties()
-        return _unsorted(np.cumsum(self._sizes)[groups] - ends + 1, order)
+        order, _, lasts = self._ties()
+        return _unsorted(np.cumsum(self._sizes).repeat(self._sizes) - lasts, order)
 
     @property
     def percentile(self) -> Floats:
         """The rank from the bottom, as a share. Ties get their mean, as in pandas."""
-        order, groups, firsts, ends = self._ties()
-        lowest = (np.cumsum(self._sizes) - self._sizes)[groups]
-        return _unsorted(((firsts + ends + 1) / 2 - lowest) / self._sizes[groups], order)
+        (order, firsts, lasts), sizes = self._ties(), self._sizes.astype(np.float64)
+        places = firsts.astype(np.float64) if firsts is lasts else (firsts + lasts) / 2
+        places -= (np.cumsum(sizes) - sizes - 1).repeat(self._sizes)
+        places /= sizes.repeat(self._sizes)
+        return _unsorted(places, order)
 
     @property
     def sum(self) -> Floats:
@@ -187,20 +213,38 @@ class Groups:
     def _totals(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self._groups, values)[self._groups], np.float64)
 
-    def _ties(self) -> tuple[Numbers, Numbers, Numbers, Numbers]:
-        """Sort by group and value. Return the order, the groups, and each row's run of equals."""
-        order = np.argsort(self._values)
-        if len(self._sizes) > 1:  # NumPy sorts short integers in linear time
-            groups = self._groups.astype(np.min_scalar_type(len(self._sizes)))
-            order = order[np.argsort(groups[order], kind="stable")]
-        values, groups = self._values[order], self._groups[order]
-        is_new = (values[1:] != values[:-1]) | (groups[1:] != groups[:-1])
+    def _ties(self) -> tuple[Numbers, Numbers, Numbers]:
+        """Sort by group and value. Return the order, and the ends of each row's run of equals."""
+        places = np.arange(len(self._values))
+        order, is_new = self._roughly_sorted(places)
         if is_new.all():
-            firsts = np.arange(len(order))
-            return order, groups, firsts, firsts + 1
-        edges = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+            return order, places, places
+        values = self._values[order]
+        if (~is_new & (values[1:] < values[:-1])).any():
+            close = np.flatnonzero(np.append(~is_new, False) | np.append(False, ~is_new))
+            exact = close[np.lexsort((values[close], np.cumsum(np.append(0, is_new))[close]))]
+            order[close], values[close] = order[exact], values[exact]
+        edges = np.flatnonzero(
+            np.concatenate([[True], is_new | (values[1:] != values[:-1]), [True]])
+        )
         lengths = np.diff(edges)
-        return order, groups, edges[:-1].repeat(lengths), edges[1:].repeat(lengths)
+        return order, edges[:-1].repeat(lengths), (edges[1:] - 1).repeat(lengths)
+
+    def _roughly_sorted(self, places: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
+        """Return an order by group and by a value's leading bits, and where those change.
+
+        NumPy sorts integers several times as quickly as it finds an order. So each row is one
+        integer: its group, as much of its value as fits, and its place.
+        """
+        group_bits, place_bits = len(self._sizes).bit_length(), len(places).bit_length()
+        bits = (self._values + 0.0).view(np.int64)
+        keys = (bits ^ ((bits >> 63) | _SIGN)).view(np.uint64)  # these rise as the floats do
+        keys >>= np.uint64(group_bits + place_bits)
+        keys <<= np.uint64(place_bits)
+        keys |= (self._groups << (64 - group_bits) | places).view(np.uint64)
+        keys.sort()
+        leading = keys >> np.uint64(place_bits)
+        return keys.view(np.int64) & (2**place_bits - 1), leading[1:] != leading[:-1]
 
 
 def _unsorted(values: NDArray[Any], order: Numbers) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, wraps
 from types import FunctionType
@@ -25,6 +25,7 @@ from rxtrading.engine.expression import (
     graph_of,
     how_to_apply,
     node_of,
+    remade,
     scale_of,
 )
 from rxtrading.engine.graph import Node, field_names, in_order, rebuild
@@ -45,6 +46,8 @@ _StepOf4 = Callable[Concatenate[Any, Any, Any, Any, Any, _P], _Result]
 _StepOf5 = Callable[Concatenate[Any, Any, Any, Any, Any, Any, _P], _Result]
 
 _OTHER_FIELDS = ("open", "high", "low", "volume")
+_PLAIN = frozenset({int, float, str, bool, type(None)})
+_MOST_MODELS = 16  # of each built-in
 
 
 class _StepOptions(TypedDict, total=False):
@@ -235,8 +238,20 @@ def built_in(
     def decorate(make: _Maker) -> _Maker:
         signature, defaults = inspect.signature(make), make.__kwdefaults__ or {}
 
+        models: dict[Hashable, Indicator] = {}
+
         @wraps(make)
         def named(*args: Any, **kwargs: Any) -> Indicator:
+            # To make the graph anew would take longer than `compute` does on a short series.
+            if not _PLAIN.issuperset(map(type, (*args, *kwargs.values()))):
+                return make_named(args, kwargs)
+            if (model := models.get(key := repr((args, kwargs)))) is not None:
+                return remade(model, partial(make_named, args, kwargs))
+            if len(models) >= _MOST_MODELS:
+                models.clear()
+            return models.setdefault(key, make_named(args, kwargs))
+
+        def make_named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Indicator:
             if not takes_inputs:
                 _refuse_inputs(make.__name__, args, kwargs, data=True)
             made = make(*args, **kwargs)

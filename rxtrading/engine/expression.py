@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import inf
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -33,6 +33,7 @@ from rxtrading.engine.longer_bars import LongerBars, has_own_state, is_of_longer
 from rxtrading.engine.longer_windows import LongerWindows
 from rxtrading.engine.periods import endless, own_zone, period_start
 from rxtrading.engine.places import calling_line
+from rxtrading.engine.reuse import IdleRunners
 from rxtrading.engine.ring import Ring
 from rxtrading.engine.scales import Scale, combined, scaled, substituted
 from rxtrading.engine.signs import check_condition
@@ -82,7 +83,7 @@ class Indicator:
         text: str | None = None,
         scales: Sequence[Scale] = (),
     ) -> None:
-        self._node = node
+        self._node, self._idle = node, IdleRunners()
         self.output_names = output_names
         """The names of its outputs if it has several, else empty."""
         self._text = shortened(text or node.formula)
@@ -254,6 +255,8 @@ class Indicator:
         return Indicator(node, (), f"{self._operand}.{name}", [self._scales[place]])
 
     def __getattr__(self, name: str) -> "Indicator":
+        if name == "_node" and (remake := self.__dict__.get("_remake")):
+            return self.__dict__.setdefault(name, remake()._node)  # type: ignore[no-any-return]
         names = self.__dict__.get("output_names", ())
         if name not in names:
             hint = f": its outputs are {', '.join(names)}" if names else ""
@@ -271,9 +274,7 @@ class Indicator:
         A pandas or polars series or frame gives a series, and anything else an array. Several
         outputs come as a named tuple of those. A frame is read as by `rxtrading.compute`.
         """
-        from rxtrading.io.frames.evaluate import values_over
-
-        return values_over(output_nodes(self), self.output_names, data)
+        return _frames().values_over(self, data)
 
     def start(
         self, saved: dict[str, Any] | None = None, *, allow_nonpositive: bool = False
@@ -291,9 +292,7 @@ class Indicator:
         """Return its value at each of one symbol's numbers, ticks or bars, or rows of a frame."""
         is_series = hasattr(events, "iloc") and getattr(events, "dtype", None) != "object"
         if is_series or hasattr(events, "columns"):  # its rows may be in any order
-            from rxtrading.io.frames.evaluate import list_over
-
-            return list_over(self._node, events)
+            return _frames().list_over(self._node, events)  # type: ignore[no-any-return]
         if not isinstance(events, Iterable):
             raise ParameterError(
                 f"over takes numbers, ticks or bars, not {type(events).__name__}: "
@@ -472,6 +471,13 @@ def _plain(operand: Operand) -> Any:
     return operand if isinstance(operand, Indicator) else argument_of(operand)
 
 
+@cache
+def _frames() -> Any:
+    from rxtrading.io.frames import evaluate
+
+    return evaluate
+
+
 def _unpickled(nodes: list[Node], *others: Any) -> Indicator:
     return Indicator(nodes[-1], *others)
 
@@ -500,6 +506,21 @@ def enclosed(text: str) -> str:
 def output_nodes(indicator: Indicator) -> list[Node]:
     """Return a node for each of the indicator's outputs."""
     return [indicator[name]._node for name in indicator.output_names] or [indicator._node]
+
+
+def remade(model: Indicator, remake: Callable[[], Indicator]) -> Indicator:
+    """Return an indicator like `model`, whose own graph `remake` makes only if it is needed.
+
+    It cannot share the model's, since saved state counts a step that was written twice as two.
+    """
+    made = object.__new__(Indicator)
+    made._text, made._scales, made._idle = model._text, model._scales, model._idle
+    made.output_names, made._remake = model.output_names, remake  # type: ignore[attr-defined]
+    return made
+
+
+def idle_runners(indicator: Indicator) -> IdleRunners:
+    return indicator._idle
 
 
 def scale_of(operand: Operand | None) -> Scale:

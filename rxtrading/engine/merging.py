@@ -1,5 +1,6 @@
 """Several indicators as one graph, in which equal parts are one node."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -52,6 +53,15 @@ class Graph:
             if node.arguments[0].function is None
         ]
         """The fields that must be in nanoseconds."""
+
+    def shared_count(self) -> int:
+        """Return how many of its steps an indicator takes from an earlier one."""
+        owners, owner = {}, None
+        for node in self.schedule:
+            owners[node] = owner = node if node in self.firsts else owner
+        pairs = ((each, node) for node in self.schedule for each in node.inputs if each in owners)
+        shared = {each for each, node in pairs if owners[each] is not owners[node]}
+        return len(shared | {root for root, uses in Counter(self.roots).items() if uses > 1})
 
     def fresh(self) -> list[Any]:
         return [node.fresh() for node in self.stateful if node.fresh]

@@ -1,5 +1,6 @@
 """The planner, which finds the steps that compile and groups them into loops."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby, pairwise
@@ -9,7 +10,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.arithmetic import gate
 from rxtrading.engine.column_function import WINDOW, ColumnFunction
-from rxtrading.engine.compiler.loop import LoopStep, loop_text
+from rxtrading.engine.compiler.loop import Loop, LoopStep
 from rxtrading.engine.compiler.shapes import (
     BOOLS,
     FLOATS,
@@ -34,7 +35,10 @@ from rxtrading.engine.compiler.steps import (
 from rxtrading.engine.graph import Node
 from rxtrading.engine.merging import Graph, takes_columns
 
-LONGEST_LOOP = 1000  # steps. LLVM's time grows faster than a loop's length
+# LLVM's time grows faster than a loop's length.
+_LONGEST_LOOP = 1000  # steps, where one loop is needed
+_LARGE_LOOP, _LARGEST_LOOP = 2000, 12_000  # instructions. A large one ends where that is cheap
+_FEW_COLUMNS = 2  # that one loop hands to the next
 _MOST_STORES = 40  # steps with a ring or a list, which cost LLVM the most
 _LONG_GRAPH = 80  # past this, each indicator gets a loop, which the variants of a sweep then share
 _MOST_BORROWED = 5  # steps of other indicators. From another loop, each is a whole column
@@ -42,7 +46,7 @@ _DECLARED = {"time": INT, "int": optional(INT), "bool": BOOLS}
 
 
 class PlannedPiece(NamedTuple):
-    """Steps that run together: one column function, one loop with a `text`, or else in Python."""
+    """Steps that run together: one column function, one `loop`, or else in Python."""
 
     inputs: list[Node]
     nodes: list[Node]
@@ -50,14 +54,40 @@ class PlannedPiece(NamedTuple):
     steps: Sequence[StepCode] = ()
     input_types: tuple[Type, ...] = ()
     output_types: tuple[Type, ...] = ()
-    text: str = ""
+    loop: Loop | None = None
+
+
+class _Load(NamedTuple):
+    """What the steps of a loop add up to."""
+
+    steps: int = 0
+    size: int = 0
+    variables: int = 0
+    states: int = 0
+    stores: int = 0
+    fits_lanes: bool = True
+
+    def plus(self, step: StepCode) -> "_Load":
+        return _Load(
+            self.steps + 1,
+            self.size + step.size,
+            self.variables + len(step.variables),
+            self.states + (step.state is not None),
+            self.stores + bool(step.scratch or (step.state and step.state.items)),
+            self.fits_lanes and step.fits_lanes,
+        )
 
 
 class Planner:
     """What is known so far of a graph's types, and of the steps that must stay in Python."""
 
-    def __init__(self, graph: Graph, schema: Schema | None = None) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, schema: Schema | None = None, *, by_row: bool = False) -> None:
+        """`by_row` is for a caller that runs a few rows at a time, and so needs one scalar loop."""
+        self._graph, self._by_row = graph, by_row
+        self.in_step = False
+        """Whether the symbols take turns, so that their steps can go in lanes."""
+        self.in_segments = False
+        """Whether the whole run is one long burst of one symbol, which lanes can share."""
         declared = {field.name: field.type for field in (schema and schema.fields) or ()}
         self.types: dict[Node, Type] = {
             node: INT
@@ -70,37 +100,47 @@ class Planner:
         self._shapes: dict[Node, Shape] = {}
         self.translate(list(filter(takes_columns, graph.sources)))
 
-    def translate(self, nodes: Sequence[Node]) -> dict[Node, StepCode | None]:
-        return {node: self._step(node) for node in nodes}
+    def translate(
+        self, nodes: Sequence[Node], deadline: float = math.inf
+    ) -> dict[Node, StepCode | None]:
+        return {node: self._step(node, deadline) for node in nodes}
 
     def plan(
-        self, nodes: Sequence[Node], wanted: Collection[Node], longest: int | None = None
+        self, nodes: Sequence[Node], wanted: Collection[Node], deadline: float = math.inf
     ) -> list[PlannedPiece]:
-        """Cut `nodes` into pieces: between indicators, or if `longest` is given, at that length."""
-        steps = self.translate(nodes)
-        cuts = set() if longest else _cut_points(nodes, self._graph.firsts)
+        """Cut `nodes` into pieces, or raise `OutOfTime`."""
+        steps = self.translate(nodes, deadline)
+        cuts = set() if self._by_row else _cut_points(nodes, self._graph.firsts)
+        narrows = set() if self._by_row else _narrows(nodes)
         runs: list[list[Node]] = []
-        stores = variables = 0
+        load = _Load()
         for node in nodes:
             step = steps[node]
-            more = sum("$" in name for name in step.variables) if step else 0
             joins = runs and bool(step) == bool(steps[runs[-1][0]])
             joins = joins and not (takes_columns(node) or takes_columns(runs[-1][0]))
             if joins and step:
                 # For many symbols, several indicators' rings would not fit the processor's cache.
-                ends = node in cuts and (len(nodes) > _LONG_GRAPH or stores > 0)
-                has_room = len(runs[-1]) < (longest or LONGEST_LOOP) and stores < _MOST_STORES
-                joins = not ends and has_room and variables + more <= MOST_VARIABLES
+                ends = node in cuts and (len(nodes) > _LONG_GRAPH or load.stores > 0)
+                ends = ends or (node in narrows and load.size > _LARGE_LOOP)
+                joins = not ends and self._has_room(load, step)
             if not joins:
                 runs.append([])
-                stores = variables = 0
+                load = _Load()
             runs[-1].append(node)
-            stores += _has_stores(step)
-            variables += more
+            load = load.plus(step) if step else load
         return [
             self._compiled(piece, steps) if steps[piece.nodes[0]] else piece
             for piece in _connected(runs, wanted)
         ]
+
+    def _has_room(self, load: "_Load", step: StepCode) -> bool:
+        more = load.plus(step)
+        if more.variables > MOST_VARIABLES or load.stores >= _MOST_STORES:
+            return False
+        if self._by_row:
+            return load.steps < _LONGEST_LOOP
+        spoils_lanes = step.state and load.states and load.fits_lanes != step.fits_lanes
+        return load.size < _LARGEST_LOOP and not (self.in_step and spoils_lanes)
 
     def widen(self, node: Node, states: list[Any]) -> None:
         """Widen the type of a state that did not fit. The second time, keep `node` in Python."""
@@ -112,13 +152,13 @@ class Planner:
         except Unsupported as refusal:
             self.refused[node] = refusal
 
-    def _step(self, node: Node) -> StepCode | None:
+    def _step(self, node: Node, deadline: float) -> StepCode | None:
         if isinstance(node.function, ColumnFunction):
             inputs = [] if node.function.is_supplied else node.inputs
             self.types[node] = node.function.output_type([self.types[it] for it in inputs])
         elif node not in self.refused:
             try:
-                step = translate(self._specialization(node), node.parameters)
+                step = translate(self._specialization(node), node.parameters, deadline)
                 if step.bars_nan and node.fresh:
                     step.check(node.fresh())
             except Unsupported as refusal:
@@ -159,8 +199,20 @@ class Planner:
         inputs, outputs = (
             tuple(map(self.types.__getitem__, n)) for n in (piece.inputs, piece.outputs)
         )
-        text = loop_text(inputs, members, tuple(numbers[node] for node in piece.outputs))
-        return piece._replace(steps=steps, input_types=inputs, output_types=outputs, text=text)
+        loop = Loop(inputs, members, tuple(numbers[node] for node in piece.outputs))
+        if self._gains_by_lanes(loop):
+            loop = loop._replace(in_lanes=True, in_segments=loop.has_state and self.in_segments)
+        return piece._replace(steps=steps, input_types=inputs, output_types=outputs, loop=loop)
+
+    def _gains_by_lanes(self, loop: Loop) -> bool:
+        steps = [member.step for member in loop.steps]
+        if self._by_row or not all(step.fits_lanes for step in steps):
+            return False
+        if not loop.has_state:
+            return not any(step.loops for step in steps)
+        # The lanes of one series would come to a new period at different rows.
+        is_even = all(each.restart is None and each.when is None for each in loop.steps)
+        return self.in_step or (self.in_segments and is_even)
 
 
 def python_plan(nodes: Sequence[Node], wanted: Collection[Node]) -> list[PlannedPiece]:
@@ -194,8 +246,15 @@ def _cut_points(nodes: Sequence[Node], firsts: Collection[Node]) -> set[Node]:
     return {nodes[at] for at in cuts}
 
 
-def _has_stores(step: StepCode | None) -> bool:
-    return bool(step and (step.scratch or (step.state and step.state.items)))
+def _narrows(nodes: Sequence[Node]) -> set[Node]:
+    """Return the steps from which on few values of the earlier steps are read."""
+    found, needed, steps = set(), set[Node](), set(nodes)
+    for node in reversed(nodes):
+        needed.discard(node)
+        needed.update(steps.intersection(node.inputs))
+        if node.fresh and len(needed) <= _FEW_COLUMNS:
+            found.add(node)
+    return found
 
 
 def _starts_empty(node: Node) -> bool:

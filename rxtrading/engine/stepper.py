@@ -1,6 +1,7 @@
 """An indicator run one value at a time: in Python at first, and compiled once it is busy."""
 
 import copy
+import time
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
@@ -13,18 +14,20 @@ from rxtrading.core.records import Tick
 from rxtrading.core.state.migrations.calls import is_same_call
 from rxtrading.core.state.migrations.indicators import migrate_one_symbol
 from rxtrading.core.state.plain import from_plain, to_plain
+from rxtrading.engine import tiering
 from rxtrading.engine.columnar import as_list, empty_column, read_column, type_of_column
-from rxtrading.engine.compiler import entry, machine
+from rxtrading.engine.compiled_piece import CompiledPiece, Deoptimize
+from rxtrading.engine.compiler import entry
 from rxtrading.engine.compiler.cells import codec
 from rxtrading.engine.compiler.shapes import BOOLS, FLOATS, INT, Type
 from rxtrading.engine.events import OneSymbol, is_no_trade
 from rxtrading.engine.interpreter import Evaluator, FunctionBuilder
 from rxtrading.engine.merging import STATE_VERSION
-from rxtrading.engine.pieces import CompiledPiece, Deoptimize
 from rxtrading.engine.planning import PlannedPiece, Planner
 
-_CACHE_PAYS_AFTER = 500  # values. Even a loop from the cache takes about that long to set up
+VALUES_BETWEEN_CHECKS = 500  # even a loop from the cache takes about that long to set up
 _LONGEST_LOOP = 400
+_CALL_IN_PYTHON = 0.5e-6  # seconds
 _ONLY_SLOT = np.zeros(1, np.int32)
 
 
@@ -47,8 +50,8 @@ class Stepper:
         self._states = evaluator.graph.fresh() if saved is None else _restored(evaluator, saved)
         self._symbol = OneSymbol(saved and saved.get("symbol"))
         self._compiled: CompiledPiece | None = None
-        self._piece: PlannedPiece | None = None
-        self._until_compiling = min(_CACHE_PAYS_AFTER, machine.COMPILE_AFTER) or 1
+        self._tiering: tiering.Tiering | None = None
+        self._until_checking, self._seconds_each = VALUES_BETWEEN_CHECKS, 0.0
         # Callers hold on to `update`, so it stays one function, whose code is swapped.
         self._names: dict[str, Any] = {"fallback": self._first}
         self._function = self.update = FunctionType(_update.__code__, self._names, "update")
@@ -81,32 +84,45 @@ class Stepper:
             self._symbol.check(event)
             if is_no_trade(event, self._lowest):
                 return None
-        self._until_compiling -= 1
-        if not self._until_compiling:
-            self._compile_if_due(event)
-            return self.update(event)
-        return self._evaluator.advance(self._states, event)
+        self._until_checking -= 1
+        if self._until_checking:
+            return self._evaluator.advance(self._states, event)
+        if not self._compile_if_due(event):
+            began = time.perf_counter()
+            value = self._evaluator.advance(self._states, event)
+            # A pause of the whole process must not count many times over.
+            self._seconds_each = min(time.perf_counter() - began, 2 * self._seconds_each)
+            return value
+        return self.update(event)
 
-    def _compile_if_due(self, event: Any) -> None:
-        """Switch to one compiled loop, if it is cached or this copy has taken enough values."""
+    def _compile_if_due(self, event: Any) -> bool:
+        """Switch to one compiled loop if that pays. Return whether the choice is now made."""
         graph = self._evaluator.graph
-        if self._piece is None:
-            planner = Planner(graph)
+
+        def plan(deadline: float) -> list[PlannedPiece]:
+            planner = Planner(graph, by_row=True)
             for node in graph.sources:
                 if node.function is None:
                     planner.types[node] = type_of_column(read_column([event], node.name))
-            pieces = planner.plan(graph.steps, graph.roots, _LONGEST_LOOP)
-            is_one_loop = len(pieces) == 1 and pieces[0].text
-            if not (is_one_loop and {*pieces[0].input_types} <= {FLOATS, INT}):
-                return
-            (self._piece,) = pieces
-            remaining = machine.COMPILE_AFTER - _CACHE_PAYS_AFTER
-            if remaining > 0 and not machine.cached(self._piece.text):
-                self._until_compiling = remaining
-                return
-        states = {node: [state] for node, state in zip(graph.stateful, self._states, strict=True)}
+            pieces = planner.plan(graph.steps, graph.roots, deadline)
+            fits = len(pieces) == 1 and len(graph.steps) <= _LONGEST_LOOP and pieces[0].loop
+            return pieces if fits and {*pieces[0].input_types} <= {FLOATS, INT} else []
+
+        if self._tiering is None:
+            self._tiering = tiering.Tiering(graph)
+            self._seconds_each = self._tiering.guess(1) + _CALL_IN_PYTHON
+        self._tiering.spend(self._seconds_each * VALUES_BETWEEN_CHECKS)
+        if (pieces := self._tiering.plan_if_due(plan)) is None:
+            self._until_checking = VALUES_BETWEEN_CHECKS
+        elif pieces:
+            self._compile(*pieces)
+        return pieces is not None
+
+    def _compile(self, piece: PlannedPiece) -> None:
+        stateful = self._evaluator.graph.stateful
+        states = {node: [state] for node, state in zip(stateful, self._states, strict=True)}
         try:
-            compiled = CompiledPiece(self._piece, states)
+            compiled = CompiledPiece(piece, states)
         except Deoptimize:
             return
         # To copy a list anew for each value would cost more than compiling gains.
@@ -122,7 +138,8 @@ class Stepper:
         (output_type,) = piece.output_types
         output = empty_column(output_type, 1)
         self._arrays = [*inputs, output]
-        compiled.bind(_ONLY_SLOT, self._arrays)
+        compiled.bound.set_columns(_ONLY_SLOT, self._arrays)
+        compiled.bound.rows[:] = 0, 1
 
         builder.add("def update(event):")
         builder.read(finite=False, checks=partial(self._checks, builder))
@@ -139,7 +156,7 @@ class Stepper:
                     f"  {builder.name(array.data)}[0] = {value}",
                 )
         row = entry.row_function(
-            compiled.kernel, compiled.bound_arguments, [*floats.values()], output, output_type
+            compiled.bound.kernel, compiled.bound.arguments, [*floats.values()], output, output_type
         )
         tests.append(f"(value := {builder.name(row)}({', '.join(floats)})) is not NotImplemented")
         result = (

@@ -237,6 +237,7 @@ def test_memory_does_not_grow_with_the_bars_though_they_come_symbol_by_symbol(mo
     for name, value in {"RUN_ROWS": 4096, "STEP_ROWS": 2048, "_SPOOLED_BYTES": 1}.items():
         monkeypatch.setattr(external_sort, name, value)
     monkeypatch.setattr(grid_stage, "_BARS_A_WRITE", 1000)
+    monkeypatch.setattr(grid_stage, "_MOST_BARS_AT_ONCE", 2000)
 
     def bursts(count):
         for symbol in "AB":

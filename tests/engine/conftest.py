@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from rxtrading.engine import pieces
+from rxtrading.engine.compiled_piece import CompiledPiece
 from rxtrading.engine.compiler import machine
 from tests.engine import tiers
 
@@ -36,9 +37,7 @@ def rows_by(monkeypatch):
 
         monkeypatch.setattr(owner, name, call)
 
-    counting(pieces.CompiledPiece, "run", lambda outcome: {"loops": outcome.done})
-    counting(
-        pieces.CompiledPiece, "_in_python", lambda fault: {"python": 1, "loops": -(fault is None)}
-    )
+    counting(CompiledPiece, "run", lambda outcome: {"loops": outcome.done})
+    counting(CompiledPiece, "_in_python", lambda fault: {"python": 1, "loops": -(fault is None)})
     counting(pieces.PythonPiece, "run", lambda outcome: {"python": outcome.done})
     return counts

@@ -11,7 +11,6 @@ import reactivex as rx
 
 from rxtrading import ParameterError, StepError, Tick, explain, with_indicators
 from rxtrading.core.streams.feed import Feed
-from rxtrading.engine.compiler import machine
 from rxtrading.indicators import close, combine, ema, indicator, outputs, volume
 from tests.engine import tiers
 from tests.plain_loop import cut
@@ -59,8 +58,7 @@ def per_rise(before, price):
 
 
 @pytest.fixture(params=["compiled", "switching", "python"])
-def tier(request, own_cache, monkeypatch):
-    monkeypatch.setattr(machine, "COMPILE_AFTER", 500)
+def tier(request, own_cache):
     with tiers.forced(request.param):
         yield request.param
 
@@ -104,7 +102,7 @@ def test_every_way_of_running_gives_the_same_values(recipe, tier, rows_by):
         assert rows_by["loops"] == 0
     elif explain(recipe).compiled:
         assert rows_by["loops"] > 900
-        assert (rows_by["python"] > 300) == (tier == "switching")
+        assert (rows_by["python"] > 50) == (tier == "switching")
 
 
 @pytest.mark.parametrize(

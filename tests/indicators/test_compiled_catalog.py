@@ -10,6 +10,7 @@ from rxtrading import compute, explain
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.engine import pieces
 from rxtrading.engine.columnar import as_list
+from rxtrading.engine.compiled_piece import CompiledPiece
 from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.runner import GraphRunner
@@ -74,7 +75,9 @@ def run(indicator, burst, tier, cuts=()):
             part = burst.take(slice(first, last))
             if saved is not None:
                 runner.restore(from_plain(saved))
-            columns, fault = runner.run(part, part.codes, len(burst.symbols))
+            columns, fault = runner.run_columns(
+                runner.fields_of(part, None), part.codes, len(burst.symbols)
+            )
         assert fault is None
         saved = through_json(to_plain(runner.save())) if last < length else None
         values += map(repr, zip(*map(as_list, columns), strict=True))
@@ -84,9 +87,9 @@ def run(indicator, burst, tier, cuts=()):
 @pytest.fixture
 def rows_left(monkeypatch):
     """The rows that a compiled loop hands to Python."""
-    rows, original = [], pieces.CompiledPiece._in_python
+    rows, original = [], CompiledPiece._in_python
     monkeypatch.setattr(
-        pieces.CompiledPiece, "_in_python", lambda *args: rows.append(args[2]) or original(*args)
+        CompiledPiece, "_in_python", lambda *args: rows.append(args[2]) or original(*args)
     )
     return rows
 
@@ -100,7 +103,7 @@ def test_every_built_in_compiles():
 def test_compiled_equals_python_and_resumes_from_saved_state(name, rows_left):
     indicator, ordinary = make(name), interleaved(ordinary_markets(name))
     actual, runner = run(indicator, ordinary, "compiled", cuts=(40, 700))
-    assert all(isinstance(each, pieces.CompiledPiece) for each in runner.pieces)
+    assert all(isinstance(each, CompiledPiece) for each in runner.pieces)
     assert len(rows_left) < len(ordinary) / 20
     assert actual == run(indicator, ordinary, "python")[0]
 

@@ -100,7 +100,7 @@ class _TradingAgain(StrategyStage):
 
     def take(self, burst: Burst) -> Iterator[Burst]:
         bars = joined([burst], self.symbols)
-        ((traded, error),) = self.trade(bars)
+        traded, error = self.trade(bars)
         if error is not None:
             raise error
         targets, feedback = traded.arrays["target"], self.simulators[0].feedback

@@ -110,57 +110,80 @@ def _end_day(total: Any, equity: float) -> None:
 
 
 @subroutine
+def _end_drawdown(total: Any, peak: float, trough: float) -> None:
+    if trough < peak and peak > 0:
+        total.max_drawdown = max(total.max_drawdown, (peak - trough) / peak)
+
+
+@subroutine
+def _add_run(rows: Any, total: Any, trade: Any, start: Any, until: Any, booked: float) -> Any:
+    """Add rows of one symbol, one day and equal units, from `start` on. Return the next row.
+
+    The sums stay in registers along them. The fills of the first have `booked` that much.
+    """
+    slots, closes, units, costs, pnls, marks, quotes, _ = rows
+    pnl, absolute_pnl, paid, gross = total.pnl, total.absolute_pnl, total.costs, total.gross
+    peak, trough, peak_gross, passing = total.peak, total.peak, total.peak_gross, total.passing
+    own_pnl, own_absolute_pnl, value = trade.pnl, trade.absolute_pnl, trade.value
+    row, slot, held = start, slots[start], units[start]
+    while True:
+        gain, mark, worth = pnls[row], marks[row], abs(held * closes[row])
+        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
+        own_pnl += gain - booked
+        own_absolute_pnl += abs(gain) + abs(booked)
+        gross, value, booked = gross + (worth - value), worth, 0.0
+        if mark:
+            equity = total.capital + pnl
+            if equity > peak:
+                _end_drawdown(total, peak, trough)
+                peak = trough = equity
+            # `max` and `min` would take longer, to look for NaN.
+            peak_gross = gross + passing if gross + passing > peak_gross else peak_gross
+            trough, passing = equity if equity < trough else trough, 0.0
+        row += np.uint64(1)
+        if mark == DAY_ENDS or row >= until or slots[row] != slot or units[row] != held:
+            break
+    total.pnl, total.absolute_pnl, total.costs, total.gross = pnl, absolute_pnl, paid, gross
+    total.peak, total.peak_gross, total.passing = peak, peak_gross, passing
+    _end_drawdown(total, peak, trough)
+    trade.held, trade.value = held, value
+    if held:
+        trade.pnl, trade.absolute_pnl = own_pnl, own_absolute_pnl
+        trade.last, trade.exit_price = total.rows + np.int64(row) - 1, closes[row - np.uint64(1)]
+        total.held += np.int64(row - start)
+    for quote in quotes[start:row]:
+        total.quote = quote if quote > 0 else total.quote
+    if mark == DAY_ENDS:
+        _end_day(total, total.capital + pnl)
+    return row
+
+
+@subroutine
 def _add_rows(rows: Any, total: Any, trades: Any, closed: Any) -> None:
     """Add rows to `total`, and copy each trade that closes to `closed` while it has room.
 
     `quotes` is empty, or has the benchmark's price at those rows that tell it.
     """
-    slots, closes, units, costs, pnls, marks, quotes, fills = rows
-    pnl, absolute_pnl, paid = total.pnl, total.absolute_pnl, total.costs
-    gross, passing, held = total.gross, total.passing, total.held
-    peak, trough, peak_gross, first = total.peak, total.peak, total.peak_gross, total.rows
-    at, next_fill = 0, fills[0].row if len(fills) else -1
-    for row in range(len(slots)):
-        trade, after, gain, number = trades[slots[row]], units[row], pnls[row], first + row
-        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
-        before, has_fills = after, row == next_fill
+    slots, _, units, _, _, marks, _, fills = rows
+    # With unsigned rows, numba need not allow for indices from the end.
+    row, count, at = np.uint64(0), np.uint64(len(slots)), 0
+    next_fill = np.uint64(fills[0].row) if len(fills) else count
+    while row < count:
+        trade, after, number = trades[slots[row]], units[row], total.rows + np.int64(row)
+        before, has_fills, booked = after, row == next_fill, 0.0
         if has_fills:
             before = 0.0 if fills[at].reason == RETURNED else fills[at].before
             total.bars -= not fills[at].has_bar
         if before != trade.held and np.sign(before) != np.sign(trade.held):
             _bridge(trade, total, closed, number, before)
-        booked = 0.0
         while row == next_fill:
             _book_fill(trade, total, closed, number, fills[at], booked)
             booked, at = fills[at].pnl, at + 1
-            next_fill = fills[at].row if at < len(fills) else -1
-        if after:
-            trade.pnl += gain - booked
-            trade.absolute_pnl += abs(gain) + abs(booked)
-            trade.last, trade.exit_price = number, closes[row]
-            held += 1
-        elif has_fills and trade.first == number and trade.entry_price > 0:  # no close saw it
-            passing += abs(trade.units * trade.entry_price)
-            held += 1
-        value = abs(after * closes[row])
-        gross += value - trade.value
-        trade.held, trade.value = after, value
-
-        if len(quotes) and quotes[row] > 0:
-            total.quote = quotes[row]
-        if marks[row]:
-            equity = total.capital + pnl
-            peak_gross, passing = max(peak_gross, gross + passing), 0.0
-            if equity > peak:
-                peak = trough = equity
-            elif equity < trough and peak > 0:
-                trough = equity
-                total.max_drawdown = max(total.max_drawdown, (peak - equity) / peak)
-            if marks[row] == DAY_ENDS:
-                _end_day(total, equity)
-    total.pnl, total.absolute_pnl, total.costs = pnl, absolute_pnl, paid
-    total.gross, total.passing, total.held = gross, passing, held
-    total.peak, total.peak_gross = peak, peak_gross
+            next_fill = np.uint64(fills[at].row) if at < len(fills) else count
+        if not after and has_fills and trade.first == number and trade.entry_price > 0:
+            total.passing += abs(trade.units * trade.entry_price)  # no close saw it
+            total.held += 1
+        row = _add_run(rows, total, trade, row, min(next_fill, count), booked)
     total.bars += len(slots)
     total.rows += len(slots)
     if len(slots):

@@ -25,7 +25,7 @@ from rxtrading.backtesting.simulation.market import Market
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.backtesting.simulation.simulator import Simulator
 from rxtrading.backtesting.simulation.strategy import Strategy
-from rxtrading.backtesting.simulation.strategy_stage import StrategyStage
+from rxtrading.backtesting.simulation.strategy_stage import StrategyStage, Trading
 from rxtrading.charts.chart import bars_of
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import ParameterError, StepError, require_extra
@@ -35,6 +35,7 @@ from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import schema_of
 from rxtrading.core.system.progress import ProgressBar
+from rxtrading.core.system.threads import in_threads
 from rxtrading.core.trading_days import Days
 from rxtrading.engine.events import HAS_PRICES, PRICE_FIELDS
 from rxtrading.engine.fields import check_free
@@ -42,8 +43,11 @@ from rxtrading.io.sinks.frames import run_to_end
 
 _T = TypeVar("_T")
 
-_VALUES_AT_ONCE = 1 << 22  # bars times combinations: it bounds the memory
-_FEWEST_BARS_AT_ONCE = 256
+FEWEST_SHARED_BARS = 1 << 14  # with fewer, threads would mostly wait for Python's lock
+
+_VALUES_AT_ONCE = 1 << 22  # bars times the columns in use: it bounds the memory
+_FEWEST_BARS_AT_ONCE, _MOST_BARS_AT_ONCE = 256, 1 << 16
+_OUTPUTS_OF_A_LOOP = 32  # about the most
 _BARS_A_WRITE = 1 << 14
 
 
@@ -185,7 +189,8 @@ class GridStage(StrategyStage):
         return [Tally(self.options.capital_for(it, len(names)), price) for it in self.strategies]
 
     def parts(self, period_of: PeriodOf) -> Iterator[Part]:
-        size = max(_VALUES_AT_ONCE // len(self.strategies), _FEWEST_BARS_AT_ONCE)
+        size = _VALUES_AT_ONCE // (self.runner.graph.shared_count() + _OUTPUTS_OF_A_LOOP)
+        size = min(max(size, _FEWEST_BARS_AT_ONCE), _MOST_BARS_AT_ONCE)
         return parts_of(self.spool, size, period_of)
 
     def quotes(self, part: Part) -> Floats | None:
@@ -195,18 +200,39 @@ class GridStage(StrategyStage):
         bars = part.bars if part.order is None else part.bars.take(part.order)
         return benchmark.prices(bars, self.spool.days_of(bars), part.marks)
 
-    def trade_part(self, part: Part) -> Iterator[TradedBars]:
-        """Yield each combination's rows, in the order of their ends."""
-        count = len(self.combinations)
+    def trade_part(self, part: Part, take: Callable[[int, TradedBars], None]) -> None:
+        """Give `take` each combination's place, and its rows in the order of their ends.
+
+        Threads share the combinations, so it may be called for several at once.
+        """
+        from rxtrading.engine.interpreter import Fault
+
+        bars, count = part.bars, len(self.combinations)
         description = f"{self._caller}: {count:,} combination{'s' * (count != 1)}"
-        for (traded, error), each in zip(self.trade(part.bars), self.combinations, strict=True):
-            # All combinations run as one graph, so a step's error belongs to none in particular.
-            if error is not None:
-                is_shared = isinstance(error, StepError)
-                raise error if is_shared else in_combination(error, each.parameters)
-            yield traded if part.order is None else _by_ends(traded, part.order)
-            self._traded += len(part.bars)
+        market = self.market_of(bars)
+        computed = self.runner.outputs_in_turn(self.fields_of(bars), bars.codes, self.symbols.names)
+
+        def prepared(place: int) -> tuple[int, Trading]:
             self._progress.show(self._traded / (count * self.spool.count), description)
+            self._traded += len(bars)
+            try:
+                return place, self.prepare(self.simulators[place], market, computed, len(bars))
+            except Fault as fault:
+                raise fault.on(*bars.take(slice(fault.row, fault.row + 1))) from fault.error
+
+        def trade(job: tuple[int, Trading]) -> None:
+            traded, error = job[1]()
+            # All combinations run as one graph, so a step's error belongs to none in particular.
+            if isinstance(error, StepError):
+                raise error
+            if error is not None:
+                raise in_combination(error, self.combinations[job[0]].parameters)
+            take(job[0], traded if part.order is None else _by_ends(traded, part.order))
+
+        # A step in Python would hold the others up, and may not expect another thread.
+        runners = self.runner, *(it.feedback.runner for it in self.simulators if it.feedback)
+        pays = len(bars) >= FEWEST_SHARED_BARS and all(each.is_compiled for each in runners)
+        in_threads(trade, map(prepared, range(count)), count if pays else 1)
 
 
 def _by_ends(traded: TradedBars, order: Any) -> TradedBars:

@@ -34,11 +34,14 @@ class Part(NamedTuple):
 
 def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
     """Yield parts of about `size` bars. A window is in the latest period that any bar has begun."""
-    held: list[tuple[Columns, Times]] = []  # the last window, whose marks depend on the next
+    held: list[tuple[Columns, Times]] = []  # at least the last window: its marks need the next
     date = period = MIN_TIME
     for step in chain(spool.sorted(), [None]):
         if not (steps := [*held, step] if step else held):
             return
+        if step and sum(len(keys) for _, keys in steps) < size:
+            held = steps
+            continue
         bars = joined([each for each, _ in steps], steps[0][0].symbols)
         keys = np.concatenate([each for _, each in steps])
         days, order = spool.days_of(bars), None

@@ -188,28 +188,38 @@ def _coast(columns: Any, accounts: Any, book: Any, results: Any, levels: Any) ->
     """Pass quickly over the bars that make no order and no fill, as most of a backtest's do."""
     slots, ends, opens, highs, lows, closes, positions = columns
     row, count, has_levels = np.uint64(book.window), np.uint64(book.window_count), book.has_levels
-    while row < count:
-        account, close = accounts[slots[row]], closes[row]
-        pnl = account.units * (close - account.mark)
-        is_same = _at(positions, row) == account.target and account.valued
-        is_settled = account.target == account.filled or account.stopped_side
-        if not (is_same and is_settled and ends[row] > account.end and np.isfinite(pnl)):
+    is_quiet = True
+    while is_quiet and row < count:
+        slot, first = slots[row], row
+        account = accounts[slot]
+        if not (account.valued and (account.target == account.filled or account.stopped_side)):
             break
-        if has_levels and account.units:
-            account.open, account.high, account.low = opens[row], highs[row], lows[row]
-            levels[0, row], levels[1, row] = nearer_stop(account), account.take
-            if np.isnan(account.open + account.high + account.low):
+        # Along a symbol's rows, these stay in registers.
+        target, units, checks_levels = (
+            account.target,
+            account.units,
+            has_levels != 0 and account.units != 0,
+        )
+        price, end, earned = account.mark, account.end, account.earned
+        while row < count and slots[row] == slot:
+            pnl = units * (closes[row] - price)
+            is_quiet = _at(positions, row) == target and ends[row] > end and np.isfinite(pnl)
+            if is_quiet and checks_levels:
+                account.open, account.high, account.low = opens[row], highs[row], lows[row]
+                levels[0, row], levels[1, row] = nearer_stop(account), account.take
+                is_quiet = (
+                    not np.isnan(account.open + account.high + account.low)
+                    and level_at_open(account, book) == SIGNAL
+                    and level_within_bar(account, book)[0] == SIGNAL
+                )
+            if not is_quiet:
                 break
-            if level_at_open(account, book) != SIGNAL:
-                break
-            if level_within_bar(account, book)[0] != SIGNAL:
-                break
-        account.mark, account.end = close, ends[row]
-        account.earned += pnl
-        account.bars_held += account.units != 0
-        results[0, row], results[1, row], results[2, row] = account.target, account.units, np.nan
-        results[3, row], results[4, row] = 0.0, pnl + 0.0
-        row += np.uint64(1)
+            price, end, earned = closes[row], ends[row], earned + pnl
+            results[0, row], results[1, row], results[2, row] = target, units, np.nan
+            results[3, row], results[4, row] = 0.0, pnl + 0.0
+            row += np.uint64(1)
+        account.mark, account.end, account.earned = price, end, earned
+        account.bars_held += np.int64(row - first) * (units != 0)
     book.window = row
 
 

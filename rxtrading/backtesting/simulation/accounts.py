@@ -93,7 +93,7 @@ class Accounts:
         if symbol_count > (known := len(self.of_symbols)):
             added = _ACCOUNT.repeat(max(symbol_count - known, known))
             added["slot"] = np.arange(known, known + len(added))
-            self.of_symbols = np.concatenate([self.of_symbols, added])
+            self.of_symbols = np.concatenate([self.of_symbols, added]) if known else added
 
     def holding(self) -> list[int]:
         """Return the slots that hold units, or owe charges for them."""

@@ -101,9 +101,8 @@ class Feedback:
         from rxtrading.engine.runner import GraphRunner  # it loads the compiler
 
         self._names = list(split.inner)
-        # As one group, they are planned as one loop.
         roots = [column_root(root, floats=True) for root in split.inner.values()]
-        self.runner = GraphRunner(Graph([roots], given))
+        self.runner = GraphRunner(Graph([roots], given), by_row=True)
 
     def begin(self, bars: Columns, inputs: dict[str, Column], exposed: Floats) -> dict[str, Floats]:
         """Take a burst, and return the arrays that will fill with each option's values."""
@@ -117,7 +116,9 @@ class Feedback:
         """Point `loop` at this burst, if all inner steps are in one that is compiled."""
         bars = self._bars
         piece = self.runner.bind(self.fields, self._outputs, bars.codes, len(bars.symbols))
-        self.loop = BoundLoop(*piece.bound_call) if piece else BoundLoop.absent()
+        self.loop = BoundLoop.absent()
+        if piece is not None:
+            self.loop = BoundLoop(piece.bound.kernel_address, piece.bound.address, piece.bound.rows)
         self._pieces = list(self.runner.pieces)
 
     def run(self, rows: slice) -> RxTradingError | None:

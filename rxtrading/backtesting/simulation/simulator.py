@@ -1,5 +1,6 @@
 """The simulator of one strategy: it keeps the accounts, and drives the compiled loop."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _COUNTED = {"late_exits": LATE_EXITS, "put_off": PUT_OFF}
 _MOST_PUT_OFF = 10  # for each order that was made
 _YEAR = 365 * DAY
 _ENTRY_SIDES = {None: 0, "limit": -1, "trigger": 1}  # the way that a long's price must move
+_counting = threading.Lock()  # a sweep's simulators run in threads
 _NO_TABLE, _NO_FILLS, _NO_LOOP = np.empty((0, 0)), np.empty(0, FILL), BoundLoop.absent()
 
 
@@ -87,7 +89,8 @@ class Simulator:
 
         for name, label in _COUNTED.items():
             if more := int(book[name]) - self._counted[name]:
-                self._scope.health.counts[label] += more
+                with _counting:
+                    self._scope.health.counts[label] += more
                 self._counted[name] += more
         done = int(market.bounds[book["window"]] if self._by_windows else book["window"])
         if done < len(bars):

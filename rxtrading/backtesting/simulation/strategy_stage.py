@@ -1,6 +1,6 @@
 """The stage that runs strategies: one for `backtest` or `portfolio`, and many for a sweep."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from rxtrading.engine.runner import GraphRunner
 
 _SLOW_WINDOWS = 50_000  # in Python, they take over a second
+
+Trading = Callable[[], tuple[TradedBars, RxTradingError | None]]
+"""It gives a strategy's rows, and any error that cut them short."""
 
 
 class StrategyStage(IndicatorStage):
@@ -69,23 +72,35 @@ class StrategyStage(IndicatorStage):
         for simulator in self.simulators:
             simulator.keep(slots)
 
-    def trade(self, bars: Columns) -> Iterator[tuple[TradedBars, RxTradingError | None]]:
-        """Yield each strategy's rows for bars with this stage's codes, and any error that cut them.
+    def trade(self, bars: Columns) -> tuple[TradedBars, RxTradingError | None]:
+        """Return the rows of its only strategy, and any error that cut them short."""
+        market, (simulator,) = self.market_of(bars), self.simulators
+        sound, columns, step_error = self.evaluate(bars)
+        traded, error = self.prepare(simulator, market, iter(columns), len(sound))()
+        return traded, error or step_error
 
-        If the stage waits for windows, the bars must be whole ones.
-        """
+    def market_of(self, bars: Columns) -> Market:
+        """Take bars with this stage's codes. If it waits for windows, they must be whole ones."""
         market = Market(bars, self.given, self.windows.due_times(bars) if self.windows else None)
         reason = self._needs_opens and self.scope.run.lacking.get("open")
         if reason and np.isnan(market.prices("open")).all():  # a stock `map` may supply them
             raise InputError(f'orders fill at the open, unless given fill="close", but {reason}')
-        sound, columns, step_error = self.evaluate(bars)
-        computed = iter(columns)
-        for simulator in self.simulators:
-            values, known, error = _values(simulator.strategy, bars, computed, len(sound))
-            inputs = {name: next(computed)[:known] for name in simulator.strategy.graph.inputs}
+        return market
+
+    def prepare(
+        self, simulator: Simulator, market: Market, computed: Iterator[Column], sound: int
+    ) -> Trading:
+        """Take a strategy's columns from those `computed`, and return what trades on them."""
+        values, known, error = _values(simulator.strategy, market.bars, computed, sound)
+        inputs = {name: next(computed)[:known] for name in simulator.strategy.graph.inputs}
+
+        def trade() -> tuple[TradedBars, RxTradingError | None]:
             traded, refusal = simulator.trade(market, values, inputs, known)
-            self._note_speed(simulator)
-            yield traded, refusal or error or step_error
+            if simulator.windows_in_python:
+                self._note_speed(simulator)
+            return traded, refusal or error
+
+        return trade
 
     def _note_speed(self, simulator: Simulator) -> None:
         before = self._windows_in_python

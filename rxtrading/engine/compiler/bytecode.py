@@ -6,14 +6,16 @@ Handlers of exceptions are never reached: a row that would raise is left to Pyth
 
 import dis
 import sys
+import time
 from collections.abc import Hashable
 from functools import lru_cache
 from types import CodeType
 from typing import Any
 
 from rxtrading.engine.compiler import iterators, numbers, objects, operators, sequences
-from rxtrading.engine.compiler.emitter import AlwaysRaises, Value, constant, record
+from rxtrading.engine.compiler.emitter import AlwaysRaises, OutOfTime, Value, constant, record
 from rxtrading.engine.compiler.frames import Frame
+from rxtrading.engine.compiler.ir import DEOPT
 from rxtrading.engine.compiler.iterators import storable
 from rxtrading.engine.compiler.shapes import UNBOUND, Static, Unsupported
 from rxtrading.engine.compiler.stores import Buffer
@@ -94,6 +96,8 @@ class CallFrame(Frame):
 
     def run(self) -> Value:
         code, writable, place = self.code, self.code.writable, self.code.place
+        if time.thread_time() > code.deadline:
+            raise OutOfTime
         self._block(0)
         while self._waiting:
             self._waiting.remove(offset := min(self._waiting))
@@ -133,7 +137,7 @@ class CallFrame(Frame):
                     return self._jump(following)
             except AlwaysRaises:
                 code.raising = code.place
-                return code.jump("$deopt")
+                return code.jump(DEOPT)
             offset = following
 
     def _jump(self, offset: int, *more: Value) -> None:

@@ -52,7 +52,7 @@ def _log(code: Emitter, x: Value, base: Value | None = None) -> Value:
 
 def _sqrt(code: Emitter, x: Value) -> Value:
     cell = _float(code, x)
-    code.guard(code.op(f"fcmp oge double {cell}, 0.0"))
+    code.guard(code.op("fcmp oge", cell, "0.0"))
     return real(code.call("llvm.sqrt", cell))
 
 
@@ -77,7 +77,7 @@ def _scaled(factor: float, code: Emitter, x: Value) -> Value:
 
 
 def _is_nan(code: Emitter, x: Value) -> Value:
-    return code.boolean(code.op(f"fcmp uno double {_float(code, x)}, 0.0"))
+    return code.boolean(code.op("fcmp uno", _float(code, x), "0.0"))
 
 
 def _fabs(code: Emitter, x: Value) -> Value:

@@ -1,5 +1,6 @@
 """The packing of Python values into 64-bit cells, and the table of a step's states."""
 
+import math
 import struct
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -32,6 +33,7 @@ from rxtrading.engine.compiler.stores import UNLIMITED
 from rxtrading.engine.ring import Ring
 
 _ROOM_AT_ONCE = 512  # items. A longer ring is allocated as it fills
+_LEAST_ROOM = 8
 _FEW = 16  # values, which are packed sooner one by one than as columns
 _LARGEST_TABLE = 2**27  # cells. Python gives each symbol only the room that it needs
 
@@ -166,61 +168,84 @@ class PackedValue(NamedTuple):
     cells: NDArray[np.int64]
     stores: list[tuple[int, NDArray[np.int64]]]
 
+    @property
+    def key(self) -> list[Any]:
+        """What is equal for equal values."""
+        return [self.cells.tobytes(), *((length, it.tobytes()) for length, it in self.stores)]
+
 
 class CellTable:
     """Values of one shape, with a row for each symbol.
 
     A row of `cells` has the value's own cells and then, for each store, its head and the number
-    of its items. The items are in an array of their own, which grows as needed.
+    of its items. The items are in an array of their own, which grows as needed. Rows are in groups
+    of `lanes`: the first axis of each array counts the groups, and the last the lanes.
     """
 
-    def __init__(self, shape: Shape, first: Any) -> None:
+    def __init__(self, shape: Shape, first: Any, lanes: int = 1) -> None:
         self._codec, self._stores = codec(shape.type), stores_in(shape.type)
-        self._items = list(map(codec, shape.items))
+        self._items, self._lanes = list(map(codec, shape.items)), lanes
         found: list[Any] = []
         self._codec.pack([first], found)
-        self._sizes = list(map(_size_of, found))
+        self.sizes = list(map(_size_of, found))
         self.first = self.pack(first)
+        self._starts_empty = not any(map(len, found))
         self.length = 0
-        self.cells = np.zeros((0, self._codec.width + 2 * len(found)), np.int64)
-        # A list beside a ring tends to be as long.
-        usual = max([8, *(size for size in self._sizes if size <= _ROOM_AT_ONCE)])
+        self.cells = np.zeros((0, self._codec.width + 2 * len(found), lanes), np.int64)
+        self._first_cells = np.append(self.first.cells, np.zeros(2 * len(found), int))[:, None]
+        rooms = [size if size <= _ROOM_AT_ONCE else 0 for size in self.sizes]
+        # A list just after a ring tends to be as long.
         self._data = [
-            np.zeros((0, size if size <= _ROOM_AT_ONCE else usual, item.width), np.int64)
-            for size, item in zip(self._sizes, self._items, strict=True)
+            np.zeros((0, room or max(before, _LEAST_ROOM), item.width, lanes), np.int64)
+            for before, room, item in zip([0, *rooms], rooms, self._items, strict=False)
         ]
+
+    @property
+    def arrays(self) -> list[NDArray[np.int64]]:
+        return [self.cells, *self._data]
 
     def arguments(self) -> list[int]:
         """Return the loop's arguments for this table. They change when it grows."""
         arguments = [id(self.cells)]
-        for data, size in zip(self._data, self._sizes, strict=True):
+        for data, size in zip(self._data, self.sizes, strict=True):
             arguments += [id(data), data.shape[1], size]
         return arguments
 
     def pack(self, value: Any) -> PackedValue:
         found: list[Any] = []
         cells = self._codec.pack([value], found)
-        if list(map(_size_of, found)) != self._sizes:
+        if list(map(_size_of, found)) != self.sizes:
             raise PackError
         pairs = zip(self._items, found, strict=True)
         return PackedValue(cells, [(len(store), item.pack(store)) for item, store in pairs])
 
     def extend(self, length: int) -> None:
         """Add rows with the initial value, up to `length`."""
-        if length > len(self.cells):
-            rows = max(length, len(self.cells) * 3 // 2)
-            self._check(rows * sum(data.shape[1] * data.shape[2] for data in self._data))
-            self.cells, *self._data = (_taller(each, rows) for each in (self.cells, *self._data))
+        if length > len(self.cells) * self._lanes:
+            groups = max(-(-length // self._lanes), len(self.cells) * 3 // 2)
+            self._check(groups * sum(math.prod(data.shape[1:]) for data in self._data))
+            self.cells, *self._data = (_taller(each, groups) for each in self.arrays)
         if length > self.length:
             self.make_room(self.first)
-            self.write(slice(self.length, length), self.first)
+            self.write(np.arange(self.length, length), self.first)
             self.length = length
+
+    def reset(self) -> None:
+        """Give every row the initial value again."""
+        if self._starts_empty:
+            self.cells[:] = self._first_cells
+        else:
+            self.write(np.arange(self.length), self.first)
 
     def keep(self, rows: NDArray[Any]) -> None:
         """Keep these rows alone. The arrays stay where they are."""
-        for array in self.cells, *self._data:
-            array[: len(rows)] = array[rows]
+        for array in self.arrays:
+            array[self._place(np.arange(len(rows)))] = array[self._place(rows)]
         self.length = len(rows)
+
+    def _place(self, rows: Any) -> Any:
+        """Return the index of a row, or of an array of them, in any of the `arrays`."""
+        return rows // self._lanes, ..., rows % self._lanes
 
     def make_room(self, packed: PackedValue) -> None:
         """Widen the stores until `packed` fits."""
@@ -230,42 +255,40 @@ class CellTable:
 
     def widen(self, at: int, length: int = 0) -> None:
         """Give a store twice the room that it has, or that `length` items take."""
-        rows, room, width = self._data[at].shape
-        wider = min(self._sizes[at], 2 * max(room, length))
-        self._check(rows * wider * width)
-        data = np.zeros((rows, wider, width), np.int64)
+        groups, room, width, lanes = self._data[at].shape
+        wider = min(self.sizes[at], 2 * max(room, length))
+        self._check(groups * wider * width * lanes)
+        data = np.zeros((groups, wider, width, lanes), np.int64)
         for row in range(self.length):
             items = self._items_at(at, row)
-            data[row, : len(items)] = items
+            data[self._place(row)][: len(items)] = items
         header = self.cells[:, self._codec.width + 2 * at :]
         self._data[at], header[:, 0] = data, header[:, 1] * self._stores[at].wraps
 
-    def write(self, rows: int | slice, packed: PackedValue) -> None:
-        width = self._codec.width
-        self.cells[rows, :width] = packed.cells
-        for at, (length, items) in enumerate(packed.stores):
-            data = self._data[at]
-            data[rows, :length] = items.reshape(length, data.shape[2])
-            header = slice(width + 2 * at, width + 2 * at + 2)
-            self.cells[rows, header] = (
-                length % data.shape[1] if self._stores[at].wraps else 0,
-                length,
-            )
+    def write(self, rows: int | NDArray[Any], packed: PackedValue) -> None:
+        place, headers = self._place(rows), list[int]()
+        for store, data, (length, items) in zip(
+            self._stores, self._data, packed.stores, strict=True
+        ):
+            data[:, :length][place] = items.reshape(length, data.shape[2])
+            headers += length % data.shape[1] if store.wraps else 0, length
+        self.cells[place] = [*packed.cells.tolist(), *headers]
 
     def read(self, rows: Sequence[int]) -> list[Any]:
         decode, unpack = self._codec.decode, self._codec.layout.unpack_from
-        data, size = self.cells.data, 8 * self.cells.shape[1]
+        data = self.cells[self._place(np.asarray(rows, np.intp))].tobytes()
+        size, places = 8 * self.cells.shape[1], range(len(self._stores))
         if not self._stores:
-            return [decode(unpack(data, row * size)) for row in rows]
-        places = range(len(self._stores))
+            return [decode(unpack(data, at * size)) for at in range(len(rows))]
         return [
-            decode(unpack(data, row * size), [self._store(at, row) for at in places])
-            for row in rows
+            decode(unpack(data, at * size), [self._store(place, row) for place in places])
+            for at, row in enumerate(rows)
         ]
 
     def _items_at(self, at: int, row: int) -> NDArray[np.int64]:
-        head, length = self.cells[row, self._codec.width + 2 * at :][:2].tolist()
-        data: NDArray[np.int64] = self._data[at][row]
+        place = self._place(row)
+        head, length = self.cells[place][self._codec.width + 2 * at :][:2].tolist()
+        data: NDArray[np.int64] = self._data[at][place]
         if not self._stores[at].wraps:
             return data[head : head + length]
         if head >= length:
@@ -273,7 +296,7 @@ class CellTable:
         return np.concatenate([data[head - length :], data[:head]])
 
     def _store(self, at: int, row: int) -> Any:
-        cells, cls, size = self._items_at(at, row), self._stores[at].cls, self._sizes[at]
+        cells, cls, size = self._items_at(at, row), self._stores[at].cls, self.sizes[at]
         values = self._items[at].unpack(cells, len(cells))
         if cls is Ring:
             return Ring(size, values)
@@ -290,10 +313,13 @@ class CellTable:
 class Workspace:
     """The memory that a loop needs within one row: for local stores, and to undo its writes."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, room: int = _ROOM_AT_ONCE) -> None:
         """`width` is the number of cells that one item of each local store takes."""
         self._width = width
-        self._allocate(_ROOM_AT_ONCE)
+        self._allocate(room)
+
+    def twin(self) -> "Workspace":
+        return Workspace(self._width, self._memory[-1])
 
     def _allocate(self, room: int) -> None:
         if room * (4 + self._width) > _LARGEST_TABLE // 2:

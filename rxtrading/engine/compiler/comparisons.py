@@ -50,8 +50,8 @@ def _holds_numpys(type_: Type) -> bool:
 
 def _on_numbers(code: Emitter, on_integers: str, on_floats: str, a: Value, b: Value) -> str:
     if a.type.slots[0] == b.type.slots[0] == "i64":
-        return code.op(f"icmp {on_integers} i64 {a.cells[0]}, {b.cells[0]}")
-    return code.op(f"fcmp {on_floats} double {code.exact_double(a)}, {code.exact_double(b)}")
+        return code.op(f"icmp {on_integers}", a.cells[0], b.cells[0])
+    return code.op(f"fcmp {on_floats}", code.exact_double(a), code.exact_double(b))
 
 
 def equal(code: Emitter, a: Value, b: Value) -> str:

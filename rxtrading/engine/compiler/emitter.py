@@ -1,15 +1,17 @@
-"""Lines of LLVM's text form, and the values that they compute.
+"""The emitter of the IR, and the Python values that its instructions compute.
 
-Each `$` in a name is later replaced by the prefix of the node that the lines are used for. A
+Each `$` in a name is later replaced by the prefix of the node that the code is used for. A
 variable without one is the loop's, or is shared by all steps, which keeps the loop's stack small.
 """
 
+import math
 import struct
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from rxtrading.engine.compiler.classes import is_record, layout_of
+from rxtrading.engine.compiler.ir import DEOPT, MERGED, Blocks, Instruction, result_slot
 from rxtrading.engine.compiler.shapes import (
     BOOL,
     CONFLICT,
@@ -24,6 +26,7 @@ from rxtrading.engine.compiler.shapes import (
     OneOf,
     Record,
     Static,
+    Store,
     Type,
     Unsupported,
     join,
@@ -41,8 +44,23 @@ class AlwaysRaises(Exception):
     """Python would raise here whatever the values, so the rest of the block is not needed."""
 
 
+class OutOfTime(Exception):
+    """Translating has passed its deadline, so Python would be quicker."""
+
+
+class Spacing(NamedTuple):
+    """How many cells apart in memory a value's cells are, and how many the lanes."""
+
+    cells: str
+    lanes: int | str
+
+
+SHARED, TABLE = Spacing("1", 0), Spacing("%stride", 1)
+"""That of what all lanes read alike, and that of a table of states."""
+
+
 class Value(NamedTuple):
-    """A value in the emitted code: its type, and the LLVM operand of each of its cells."""
+    """A value in the emitted code: its type, and the operand of each of its cells."""
 
     type: Type
     cells: tuple[str, ...] = ()
@@ -114,22 +132,27 @@ class Emitter:
     def __init__(self, earlier: "Emitter | None" = None) -> None:
         self.types: dict[Hashable, Type] = earlier.types if earlier else {}
         """The types at each merge of branches, and of each store's items. Attempts share them."""
+        self.deadline: float = earlier.deadline if earlier else math.inf
+        """By this thread's clock of CPU time."""
         self.converged = True
         self.logs_writes = True
         """Whether writes to the state's stores are logged, so that a row can be undone."""
         self.writable: set[Type] | None = None
         """Within a generator: the only stores that may change."""
-        self.lines: list[str] = []
-        self.variables: dict[str, str] = {}
-        self.externals: dict[str, str] = {}
+        self._block: list[Instruction] = []
+        self.blocks: Blocks = {"$begun": self._block}
         self._numbers: dict[Hashable, int] = earlier._numbers if earlier else {}
         self._relied_on: set[Hashable] = set()
         self._names = 0
         self.work = 0
-        """Roughly how many machine instructions the lines come to."""
+        """Roughly how many machine instructions the code comes to."""
         self._begun: dict[str, int] = {}  # each label, with the work before it
         self.loops = False
-        """Whether the lines have a backward jump."""
+        """Whether the code has a backward jump."""
+        self.takes_spans = False
+        """Whether it moves many items at once, or has a store of its own. Lanes allow neither."""
+        self.shrinking: set[Store] = set()
+        """The stores that may lose items, other than the oldest of a full ring."""
         self.scratch = 0
         """The number of cells that one item of each of the step's local stores takes."""
         self.place: Place | None = None
@@ -139,11 +162,20 @@ class Emitter:
         self.refusal: Unsupported | None = None
         """A refusal that stands only if this attempt is the last, since wider types may lift it."""
 
-    def op(self, text: str, work: int = 1) -> str:
-        self.work += work
+    def op(self, opcode: str, *operands: str | int, slot: str = "") -> str:
+        """Emit an instruction that gives a value: of the type `slot`, if the opcode has several."""
+        self.work += opcode != "get"
         self._names += 1
-        self.lines.append(f"%${self._names} = {text}")
-        return f"%${self._names}"
+        name, slot = f"%${self._names}", slot or result_slot(opcode)
+        self._block.append(Instruction(opcode, slot, name, tuple(map(str, operands))))
+        return name
+
+    def effect(self, opcode: str, *operands: str, slot: str = "") -> None:
+        self._block.append(Instruction(opcode, slot, "", operands))
+
+    def name(self, name: str, number: int) -> None:
+        """Give a number the name by which the steps know it."""
+        self._block.append(Instruction("add", "i64", name, (str(number), "0")))
 
     def label(self) -> str:
         self._names += 1
@@ -151,10 +183,10 @@ class Emitter:
 
     def begin(self, label: str) -> None:
         self._begun[label] = self.work
-        self.lines.append(f"{label}:")
+        self._block = self.blocks[label] = []
 
     def jump(self, label: str) -> None:
-        self.lines.append(f"br label %{label}")
+        self.effect("jump", label)
 
     def spend_fuel(self, label: str) -> None:
         """Charge one iteration's fuel before a jump back to `label`, so that every loop ends."""
@@ -163,21 +195,17 @@ class Emitter:
 
     def spend(self, work: str) -> None:
         self.loops = True
-        # In a register, LLVM would take minutes to relate it to the counters of many loops.
-        left = self.op(f"sub i64 {self.op('load volatile i64, i64* %fuel')}, {work}")
-        self.lines.append(f"store volatile i64 {left}, i64* %fuel")
-        self.guard(self.op(f"icmp sge i64 {left}, 0"))
+        self.guard(self.op("icmp sge", self.op("spend", work), 0))
 
     def branch(self, condition: str, yes: str, no: str, *, likely: bool = False) -> None:
-        self.lines.append(f"br i1 {condition}, label %{yes}, label %{no}{', !prof !0' * likely}")
+        self.effect("likely" if likely else "branch", condition, yes, no)
 
     def guard(self, condition: str) -> None:
         """Leave the row to Python unless `condition` holds."""
         if condition == "false":
             raise AlwaysRaises
         if condition != "true":
-            self.branch(condition, onward := self.label(), "$deopt", likely=True)
-            self.begin(onward)
+            self.effect("guard", condition)
 
     def require(self, condition: str, possible: bool, refusal: str) -> None:
         """Guard `condition`, and refuse the step if its final types do not make that `possible`."""
@@ -188,7 +216,7 @@ class Emitter:
 
     @contextmanager
     def only_if(self, condition: str, *, rare: bool = False) -> Iterator[None]:
-        """Emit lines that run only where `condition` holds. They leave results in variables."""
+        """Emit code that runs only where `condition` holds. It leaves results in variables."""
         within, onward = self.label(), self.label()
         self.branch(self.negate(condition), onward, within, likely=rare)
         self.begin(within)
@@ -196,16 +224,14 @@ class Emitter:
             yield
             self.jump(onward)
         except AlwaysRaises:
-            self.jump("$deopt")
+            self.jump(DEOPT)
         self.begin(onward)
 
     def load(self, name: str, slot: str = "i64") -> str:
-        self.variables.setdefault(name, slot)
-        return self.op(f"load {slot}, {slot}* %{name}", 0)
+        return self.op("get", name, slot=slot)
 
     def store(self, name: str, cell: str, slot: str = "i64") -> None:
-        self.variables.setdefault(name, slot)
-        self.lines.append(f"store {slot} {cell}, {slot}* %{name}")
+        self.effect("set", name, cell, slot=slot)
 
     def get(self, name: str, type_: Type, first: int = 0) -> Value:
         cells = (self.load(f"{name}.{at}.{s}", s) for at, s in enumerate(type_.slots, first))
@@ -215,39 +241,40 @@ class Emitter:
         for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
             self.store(f"{name}.{at}.{slot}", cell, slot)
 
-    def address(self, base: str, index: str | int) -> str:
-        return self.op(f"getelementptr i64, i64* {base}, i64 {index}")
+    def address(self, base: str, index: str | int, spacing: Spacing = SHARED) -> str:
+        if index == 0:
+            return base
+        if spacing.cells != "1":
+            index = self.op("mul", index, spacing.cells)
+        return self.op("address", base, index)
 
-    def read(self, base: str, type_: Type) -> Value:
+    def read(self, base: str, type_: Type, spacing: Spacing = SHARED) -> Value:
         """Load the value whose cells are in memory from `base` on."""
         cells = []
         for at, slot in enumerate(type_.slots):
-            cell = self.op(f"load i64, i64* {self.address(base, at)}")
+            cell = self.op("load", self.address(base, at, spacing), spacing.lanes)
             if slot == "double":
-                cell = self.op(f"bitcast i64 {cell} to double")
-            cells.append(self.op(f"icmp ne i64 {cell}, 0") if slot == "i1" else cell)
+                cell = self.op("from_bits", cell)
+            cells.append(self.op("icmp ne", cell, 0) if slot == "i1" else cell)
         return Value(type_, tuple(cells))
 
     def word(self, base: str, index: str | int = 0) -> str:
         """Load the integer that is `index` cells after `base`."""
         return self.read(self.address(base, index), INT).cells[0]
 
-    def write(self, base: str, value: Value) -> None:
+    def write(self, base: str, value: Value, spacing: Spacing = SHARED) -> None:
         for at, (slot, cell) in enumerate(zip(value.type.slots, value.cells, strict=True)):
             if slot != "i64":
-                cell = self.op(f"{'zext' if slot == 'i1' else 'bitcast'} {slot} {cell} to i64")
-            self.lines.append(f"store i64 {cell}, i64* {self.address(base, at)}")
+                cell = self.op("zext" if slot == "i1" else "to_bits", cell)
+            address = self.address(base, at, spacing)
+            self.effect("store", address, cell, str(spacing.lanes), slot="i64")
 
     def call(self, name: str, *cells: str) -> str:
         """Call a function of floats: an LLVM intrinsic, or the C function that `math` calls."""
-        name = f"{name}.f64" if name.startswith("llvm.") else name
-        plain = "" if name.startswith("llvm.") else " nobuiltin nounwind readnone"
-        if plain:
-            self.work += _WORK_OF_FMOD if name == "fmod" else _WORK_OF_A_CALL
-        self.externals[name] = (
-            f"declare double @{name}({', '.join(['double'] * len(cells))}){plain}"
-        )
-        return self.op(f"call double @{name}({', '.join(f'double {cell}' for cell in cells)})")
+        if name.startswith("llvm."):
+            return self.op(f"intrinsic {name.removeprefix('llvm.')}", *cells)
+        self.work += _WORK_OF_FMOD if name == "fmod" else _WORK_OF_A_CALL
+        return self.op(f"libm {name}", *cells)
 
     def number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -279,14 +306,14 @@ class Emitter:
         """Deoptimise at a NaN that the state may come to hold, if those are barred."""
         for slot, cell in zip(value.type.slots, value.cells, strict=True):
             if slot == "double" and self.bars_nan:
-                self.guard(self.op(f"fcmp ord double {cell}, 0.0"))
+                self.guard(self.op("fcmp ord", cell, "0.0"))
 
     def carry(self, key: Hashable, value: Value) -> None:
         """Store `value` for the place where branches merge. There, `fetch` loads it."""
-        self.put(f"met{self.number(key)}", self.widened(key, value))
+        self.put(f"{MERGED}{self.number(key)}", self.widened(key, value))
 
     def fetch(self, key: Hashable) -> Value:
-        return self.get(f"met{self.number(key)}", self.type_at(key))
+        return self.get(f"{MERGED}{self.number(key)}", self.type_at(key))
 
     def convert(self, value: Value, wider: Type) -> Value:
         given = value.type
@@ -313,7 +340,7 @@ class Emitter:
         """Test two integers for equality, at once if both are known."""
         if a == b or "%" not in a + b:
             return "true" if a == b else "false"
-        return self.op(f"icmp eq i64 {a}, {b}")
+        return self.op("icmp eq", a, b)
 
     def kind(self, value: Value) -> str:
         assert isinstance(value.type, Number)
@@ -331,13 +358,13 @@ class Emitter:
     def as_double(self, value: Value) -> str:
         if value.type.slots[0] == "double":
             return value.cells[0]
-        return self.op(f"sitofp i64 {value.cells[0]} to double")
+        return self.op("sitofp", value.cells[0])
 
     def exact_double(self, value: Value) -> str:
         if value.type.slots[0] == "i64" and value.type != BOOL:
             if value.literal is None:
-                shifted = self.op(f"add i64 {value.cells[0]}, {EXACT - 1}")
-                self.guard(self.op(f"icmp ult i64 {shifted}, {2 * EXACT - 1}"))
+                shifted = self.op("add", value.cells[0], EXACT - 1)
+                self.guard(self.op("icmp ult", shifted, 2 * EXACT - 1))
             elif abs(value.literal) >= EXACT:
                 raise Unsupported("it mixes floats with an integer that a float cannot hold")
         return self.as_double(value)
@@ -359,33 +386,33 @@ class Emitter:
         return "true" if value.type == NONE else "false"
 
     def negate(self, a: str) -> str:
-        return {"true": "false", "false": "true"}.get(a) or self.op(f"xor i1 {a}, true")
+        return {"true": "false", "false": "true"}.get(a) or self.op("xor", a, "true", slot="i1")
 
     def both(self, a: str, b: str) -> str:
         if "false" in (a, b):
             return "false"
-        return b if a == "true" else a if b == "true" else self.op(f"and i1 {a}, {b}")
+        return b if a == "true" else a if b == "true" else self.op("and", a, b, slot="i1")
 
     def either(self, a: str, b: str) -> str:
         if "true" in (a, b):
             return "true"
-        return b if a == "false" else a if b == "false" else self.op(f"or i1 {a}, {b}")
+        return b if a == "false" else a if b == "false" else self.op("or", a, b, slot="i1")
 
     def boolean(self, condition: str) -> Value:
         if condition in ("true", "false"):
             return constant(condition == "true")
-        return Value(BOOL, (self.op(f"zext i1 {condition} to i64"),))
+        return Value(BOOL, (self.op("zext", condition),))
 
     def pick(self, condition: str, yes: str, no: str, slot: str = "i64") -> str:
         if condition in ("true", "false"):
             return yes if condition == "true" else no
-        return self.op(f"select i1 {condition}, {slot} {yes}, {slot} {no}")
+        return self.op("select", condition, yes, no, slot=slot)
 
     def least(self, a: str, b: str) -> str:
-        return self.pick(self.op(f"icmp slt i64 {a}, {b}"), a, b)
+        return self.pick(self.op("icmp slt", a, b), a, b)
 
     def greatest(self, a: str, b: str) -> str:
-        return self.pick(self.op(f"icmp sgt i64 {a}, {b}"), a, b)
+        return self.pick(self.op("icmp sgt", a, b), a, b)
 
     def select(self, condition: str, yes: Value, no: Value) -> Value:
         if condition in ("true", "false"):

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from rxtrading.engine.compiler import machine
+from rxtrading.engine.compiler import ir, machine
 from rxtrading.engine.compiler.classes import is_record
 from rxtrading.engine.compiler.emitter import Emitter, double, integer, real
 from rxtrading.engine.compiler.shapes import FLOAT, FLOATS, Record, Type, without
@@ -89,39 +89,36 @@ class _Wrapper:
         self._addresses = self._at("%self", bytes.__basicsize__ - 1)
         for at in range(input_count):
             self._unbox(at)
-        code.guard(code.op(f"icmp ne i64 {self._call('loop', self._get('arguments'))}, 0"))
+        code.guard(code.op("icmp ne", self._call("loop", self._get("arguments")), 0))
         output = self._at(self._get("output"))
         if width == 0:
             (cell,) = code.read(output, FLOAT).cells
-            code.branch(code.op(f"fcmp ord double {cell}, 0.0"), "$some", "$none")
+            code.branch(code.op("fcmp ord", cell, "0.0"), "$some", "$none")
             code.begin("$some")
-            code.lines.append(f"ret i64 {self._boxed(cell)}")
+            code.effect("return", self._boxed(cell))
         elif width:
-            code.branch(code.op(f"icmp eq i64 {code.word(output)}, 0"), "$some", "$none")
+            code.branch(code.op("icmp eq", code.word(output), 0), "$some", "$none")
             code.begin("$some")
             self._return_tuple(output, width)
         else:
             code.jump("$none")
-        for label, name in (("$none", "None"), ("$deopt", "NotImplemented")):
+        for label, name in (("$none", "None"), (ir.DEOPT, "NotImplemented")):
             code.begin(label)
-            code.lines.append(f"ret i64 {self._call('Py_NewRef', self._get(name))}")
+            code.effect("return", self._call("Py_NewRef", self._get(name)))
 
     def text(self) -> str:
-        body = "\n".join(self._code.lines).replace("$", "entry.")
-        head = "define i64 @LOOP(i64 %self, i64* %values, i64 %count) nounwind"
-        return f'{head} {{\n{body}\n}}\n!0 = !{{!"branch_weights", i32 2000, i32 1}}'
+        head = "i64 @LOOP(i64 %self, i64* %values, i64 %count) nounwind"
+        return ir.module_text({head: self._code.blocks})
 
     def _at(self, address: str, offset: int = 0) -> str:
         code = self._code
-        return code.op(f"inttoptr i64 {code.op(f'add i64 {address}, {offset}')} to i64*")
+        return code.op("inttoptr", code.op("add", address, offset))
 
     def _get(self, name: str) -> str:
         return self._code.word(self._addresses, _ADDRESSES.index(name))
 
     def _call(self, name: str, *cells: str, slot: str = "i64") -> str:
-        kind = f"i64({', '.join([slot] * len(cells))})*"
-        function = self._code.op(f"inttoptr i64 {self._get(name)} to {kind}")
-        return self._code.op(f"call i64 {function}({', '.join(f'{slot} {c}' for c in cells)})")
+        return self._code.op(f"invoke {slot}", self._get(name), *cells)
 
     def _boxed(self, cell: str) -> str:
         return self._call("PyFloat_FromDouble", cell, slot="double")
@@ -131,17 +128,17 @@ class _Wrapper:
         cell = self._at(code.word(self._addresses, len(_ADDRESSES) + at))
         code.write(cell, real(double(math.nan)))
         present, onward = code.label(), code.label()
-        code.branch(code.op(f"icmp ne i64 {value}, {self._get('None')}"), present, onward)
+        code.branch(code.op("icmp ne", value, self._get("None")), present, onward)
         code.begin(present)
         body = self._at(value, _BODY)
-        code.guard(code.op(f"icmp eq i64 {code.word(body, -1)}, {self._get('float')}"))
+        code.guard(code.op("icmp eq", code.word(body, -1), self._get("float")))
         code.write(cell, code.read(body, FLOAT))
         code.jump(onward)
         code.begin(onward)
 
     def _return_tuple(self, output: str, width: int) -> None:
         code, made = self._code, self._call("PyType_GenericAlloc", self._get("record"), str(width))
-        code.branch(code.op(f"icmp ne i64 {made}, 0"), "$fill", "$filled")
+        code.branch(code.op("icmp ne", made, 0), "$fill", "$filled")
         code.begin("$fill")
         if _TUPLES_KEEP_A_HASH:
             code.write(self._at(made, _BODY + 8), integer("-1"))
@@ -150,4 +147,4 @@ class _Wrapper:
             self._call("PyTuple_SetItem", made, str(at), self._boxed(cell))
         code.jump("$filled")
         code.begin("$filled")
-        code.lines.append(f"ret i64 {made}")
+        code.effect("return", made)

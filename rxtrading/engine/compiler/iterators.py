@@ -26,7 +26,7 @@ def new_range(
 ) -> Value:
     given = (first, stop, step or constant(1)) if stop else (constant(0), first, constant(1))
     cells = [numbers.index(code, each) for each in given]
-    code.guard(code.op(f"icmp ne i64 {cells[2]}, 0"))
+    code.guard(code.op("icmp ne", cells[2], 0))
     return record(map(integer, cells), "range")
 
 
@@ -81,16 +81,16 @@ def has_next(code: Emitter, iterator: Value) -> str:
         return more
     if is_a(iterator, "counting"):
         at, stop, step = iterator.cells
-        rising = code.op(f"icmp sgt i64 {step}, 0")
-        before, after = (code.op(f"icmp {test} i64 {at}, {stop}") for test in ("slt", "sgt"))
+        rising = code.op("icmp sgt", step, 0)
+        before, after = (code.op(f"icmp {test}", at, stop) for test in ("slt", "sgt"))
         return code.pick(rising, before, after, "i1")
     source, place, extent = iterator.items
     code.guard(
         comparisons.equal(code, extent, _extent(code, source))
     )  # it has not changed meanwhile
     if is_a(iterator, "backward"):
-        return code.op(f"icmp sgt i64 {place.cells[0]}, 0")
-    return code.op(f"icmp slt i64 {place.cells[0]}, {extent.cells[0]}")
+        return code.op("icmp sgt", place.cells[0], 0)
+    return code.op("icmp slt", place.cells[0], extent.cells[0])
 
 
 def advance(code: Emitter, iterator: Value) -> tuple[Value, Value]:
@@ -103,6 +103,6 @@ def advance(code: Emitter, iterator: Value) -> tuple[Value, Value]:
         return record([numbers.arithmetic(code, "+", at, step), stop, step], "counting"), at
     source, place, extent = iterator.items
     backward = is_a(iterator, "backward")
-    following = integer(code.op(f"add i64 {place.cells[0]}, {-1 if backward else 1}"))
+    following = integer(code.op("add", place.cells[0], -1 if backward else 1))
     found = sequences.item_at(code, source, (following if backward else place).cells[0])
     return record([source, following, extent], "backward" if backward else "forward"), found

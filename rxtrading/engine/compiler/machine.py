@@ -4,7 +4,6 @@ import ctypes
 import hashlib
 import os
 import threading
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -17,14 +16,10 @@ from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
 
 Kernel = Callable[[Any], int]
 
-# Compiling takes about as long as Python takes over this many rows, so a short run never waits.
-COMPILE_AFTER = 20_000
-
 _MOST_FILES = 4000
 _CALL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 
 _loaded: dict[str, Kernel] = {}
-_missed_rows: Counter[int] = Counter()
 _lock = hold_across_forks(threading.RLock())
 
 
@@ -46,15 +41,14 @@ def cached(text: str) -> Kernel | None:
         return _loaded.get(name)
 
 
-def admits(texts: tuple[str, ...], rows: int) -> bool:
-    """Count `rows` that missed the cache for these loops, and return whether to compile them now.
+def is_started() -> bool:
+    return bool(_llvm.cache_info().currsize)
 
-    Short runs add up, or a loop over many small frames would stay in Python for good.
-    """
-    if len(_missed_rows) > _MOST_FILES:
-        _missed_rows.clear()
-    _missed_rows[key := hash(texts)] += rows
-    return _missed_rows[key] * len(texts) >= COMPILE_AFTER * len(set(texts))
+
+def lane_count() -> int:
+    """Return how many floats this processor's vectors hold, or 1 if too few to gain."""
+    features = _processor()[1].split(",")
+    return 8 if "+avx512dq" in features else 4 if "+avx2" in features else 1
 
 
 def compiled(text: str) -> Kernel:

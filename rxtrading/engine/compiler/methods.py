@@ -109,7 +109,7 @@ def _size(code: Emitter, size: Value, most: int) -> str:
     size = numbers.number(code, size)
     code.guard(code.is_kind(size, int))
     cell = numbers.index(code, size)
-    code.guard(code.op(f"icmp ult i64 {code.op(f'sub i64 {cell}, 1')}, {most}"))
+    code.guard(code.op("icmp ult", code.op("sub", cell, 1), most))
     return cell
 
 
@@ -125,9 +125,7 @@ def _ring(frame: Frame, /, size: Value, values: Value | None = None) -> Value:
 def _sorted(
     frame: Frame, values: Value, /, *, key: Value = _NONE, reverse: Value = _FALSE
 ) -> Value:
-    backward = frame.code.boolean(
-        frame.code.op(f"icmp ne i64 {numbers.index(frame.code, reverse)}, 0")
-    )
+    backward = frame.code.boolean(frame.code.op("icmp ne", numbers.index(frame.code, reverse), 0))
     with frame.read_only():
         model = models.sorted_values if key.type == NONE else models.sorted_by
         return frame.call(model, items_of(values), backward, *[key][: key.type != NONE])
@@ -208,7 +206,7 @@ def _changing(method: Callable[..., None]) -> Handler:
 
 def _keep(buffer: Buffer, most: Value) -> None:
     limit = numbers.index(buffer.code, most)
-    buffer.code.guard(buffer.code.op(f"icmp sge i64 {limit}, 0"))
+    buffer.code.guard(buffer.code.op("icmp sge", limit, 0))
     buffer.shorten(limit)
 
 
@@ -276,6 +274,6 @@ def store_attribute(code: Emitter, owner: Value, name: str) -> Value:
         size = buffer.get("size")
         if name == "full":
             return code.boolean(code.same(buffer.get("count"), size))
-        code.guard(code.op(f"icmp slt i64 {size}, {UNLIMITED}"))  # or else it is None
+        code.guard(code.op("icmp slt", size, UNLIMITED))  # or else it is None
         return integer(size)
     raise Unsupported(f"it uses .{name} of {described(owner)}")

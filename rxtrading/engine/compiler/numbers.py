@@ -62,17 +62,17 @@ def index(code: Emitter, value: Value) -> str:
     if value.type.slots[0] == "i64":
         return value.cells[0]
     code.guard(code.is_kind(value, bool, int, np.int64))
-    return code.op(f"fptosi double {value.cells[0]} to i64")
+    return code.op("fptosi", value.cells[0])
 
 
 def magnitude_below(code: Emitter, cell: str, limit: float = math.inf) -> str:
     """Test that a float's absolute value is less than `limit`. That of NaN is not."""
-    return code.op(f"fcmp olt double {code.call('llvm.fabs', cell)}, {double(limit)}")
+    return code.op("fcmp olt", code.call("llvm.fabs", cell), double(limit))
 
 
 def whole_number(code: Emitter, cell: str) -> Value:
     code.guard(magnitude_below(code, cell, 2.0**63))
-    return integer(code.op(f"fptosi double {cell} to i64"))
+    return integer(code.op("fptosi", cell))
 
 
 def arithmetic(code: Emitter, symbol: str, a: Value, b: Value) -> Value:
@@ -92,7 +92,7 @@ def arithmetic(code: Emitter, symbol: str, a: Value, b: Value) -> Value:
         guard_overflow(code, cell, x, y)
     least = constant(0.0 if symbol == "/" or (symbol == "**" and (b.literal or 0) < 0) else 0)
     if symbol == "**" and may_be_whole and b.literal is None:  # 2 ** -1 is a float
-        least = code.select(code.op(f"fcmp olt double {y}, 0.0"), constant(0.0), least)
+        least = code.select(code.op("fcmp olt", y, "0.0"), constant(0.0), least)
     return promoted(code, real(cell), a, b, least)
 
 
@@ -101,14 +101,14 @@ def _guard_numpys_rules(code: Emitter, symbol: str, a: Value, b: Value) -> None:
     if symbol in ("//", "%", "**"):
         operand(code, a), operand(code, b)
     elif np.bool_ in kinds_of(a) | kinds_of(b):
-        plain = code.op(f"icmp ne i64 {code.op(f'or i64 {code.kind(a)}, {code.kind(b)}')}, 1")
+        plain = code.op("icmp ne", code.op("or", code.kind(a), code.kind(b)), 1)
         kinds = kinds_of(a) | kinds_of(b)
         possible = bool(kinds - {bool, np.bool_}) or bool in kinds_of(a) & kinds_of(b)
         code.require(plain, possible, f"it uses {symbol} on NumPy's booleans")
     if symbol == "**" and not (type(b.literal) is int and b.literal >= 0):
         for each in (a, b):
             if np.int64 in kinds_of(each):
-                plain = code.op(f"icmp ne i64 {code.kind(each)}, {KINDS.index(np.int64)}")
+                plain = code.op("icmp ne", code.kind(each), KINDS.index(np.int64))
                 code.require(plain, len(kinds_of(each)) > 1, "it uses ** on NumPy's integers")
 
 
@@ -116,14 +116,14 @@ def guard_overflow(code: Emitter, result: str, x: str, y: str) -> None:
     """Deoptimise where NumPy would warn: at an infinity or a NaN that no operand was."""
     with code.only_if(code.negate(magnitude_below(code, result)), rare=True):
         finite = code.both(magnitude_below(code, x), magnitude_below(code, y))
-        passed_on = code.both(code.negate(finite), code.op(f"fcmp ord double {result}, 0.0"))
-        code.guard(code.either(passed_on, code.op(f"fcmp uno double {x}, {y}")))
+        passed_on = code.both(code.negate(finite), code.op("fcmp ord", result, "0.0"))
+        code.guard(code.either(passed_on, code.op("fcmp uno", x, y)))
 
 
 def _on_bits(code: Emitter, symbol: str, a: Value, b: Value) -> Value:
     if "double" in a.type.slots + b.type.slots:
         raise Unsupported(f"it uses {symbol} on a float")
-    cell = code.op(f"{_BITS[symbol]} i64 {a.cells[0]}, {b.cells[0]}")
+    cell = code.op(_BITS[symbol], a.cells[0], b.cells[0])
     return promoted(code, integer(cell), a, b, least=0)
 
 
@@ -136,63 +136,60 @@ def promoted(code: Emitter, result: Value, *given: Value, least: int = _INT) -> 
     if np.int64 in type_.kinds and type(np.abs(1)) is not np.int64:
         raise Unsupported("it makes one of NumPy's integers, which here have 32 bits")
     for other in map(code.kind, given if len(places) > 1 else ()):
-        is_numpy = code.op(f"and i64 {code.op(f'or i64 {kind}, {other}')}, 1")
-        kind = code.pick(code.op(f"icmp sgt i64 {other}, {kind}"), other, kind)
-        kind = code.op(f"or i64 {kind}, {is_numpy}")
+        is_numpy = code.op("and", code.op("or", kind, other), 1)
+        kind = code.pick(code.op("icmp sgt", other, kind), other, kind)
+        kind = code.op("or", kind, is_numpy)
     cell = result.cells[0]
     if result.type == FLOAT and max(places) < _FLOAT:
         code.guard(magnitude_below(code, cell, EXACT))
         cell = whole_number(code, cell).cells[0]
     elif result.type == FLOAT and min(places) < _FLOAT:
-        is_float = code.op(f"icmp sge i64 {kind}, {_FLOAT}")
+        is_float = code.op("icmp sge", kind, _FLOAT)
         code.guard(code.either(is_float, magnitude_below(code, cell, EXACT)))
-        cell = code.pick(is_float, cell, code.op(f"fadd double {cell}, 0.0"), "double")
+        cell = code.pick(is_float, cell, code.op("fadd", cell, "0.0"), "double")
     return Value(type_, (cell, kind)[: len(type_.slots)])
 
 
 def _on_integers(code: Emitter, symbol: str, x: str, y: str) -> str:
     if symbol in _NAMES:
-        name = f"llvm.s{_NAMES[symbol]}.with.overflow.i64"
-        code.externals[name] = f"declare {{i64, i1}} @{name}(i64, i64)"
-        pair = code.op(f"call {{i64, i1}} @{name}(i64 {x}, i64 {y})")
-        code.guard(code.negate(code.op(f"extractvalue {{i64, i1}} {pair}, 1")))
-        return code.op(f"extractvalue {{i64, i1}} {pair}, 0")
-    code.guard(code.both(code.op(f"icmp ne i64 {y}, 0"), code.op(f"icmp ne i64 {x}, {-(2**63)}")))
-    rest = code.op(f"srem i64 {x}, {y}")
-    signs_differ = code.op(f"icmp slt i64 {code.op(f'xor i64 {rest}, {y}')}, 0")
-    adjust = code.both(code.op(f"icmp ne i64 {rest}, 0"), signs_differ)
+        code.guard(code.negate(code.op(f"overflows s{_NAMES[symbol]}", x, y)))
+        return code.op(_NAMES[symbol], x, y)
+    code.guard(code.both(code.op("icmp ne", y, 0), code.op("icmp ne", x, -(2**63))))
+    rest = code.op("srem", x, y)
+    signs_differ = code.op("icmp slt", code.op("xor", rest, y), 0)
+    adjust = code.both(code.op("icmp ne", rest, 0), signs_differ)
     if symbol == "%":
-        return code.op(f"add i64 {rest}, {code.pick(adjust, y, '0')}")
-    return code.op(f"sub i64 {code.op(f'sdiv i64 {x}, {y}')}, {code.pick(adjust, '1', '0')}")
+        return code.op("add", rest, code.pick(adjust, y, "0"))
+    return code.op("sub", code.op("sdiv", x, y), code.pick(adjust, "1", "0"))
 
 
 def _on_floats(code: Emitter, symbol: str, x: str, y: str, literal_y: float | None) -> str:
     if symbol in _NAMES:
-        return code.op(f"f{_NAMES[symbol]} double {x}, {y}")
+        return code.op(f"f{_NAMES[symbol]}", x, y)
     if symbol == "**":
         is_square = literal_y == 2 and _pow_is_tight()
         return _square(code, x) if is_square else library_call(code, "pow", x, y)
-    code.guard(code.op(f"fcmp une double {y}, 0.0"))
+    code.guard(code.op("fcmp une", y, "0.0"))
     if symbol == "/":
-        return code.op(f"fdiv double {x}, {y}")
+        return code.op("fdiv", x, y)
 
     def pick(condition: str, yes: str, no: str) -> str:
         return code.pick(condition, yes, no, "double")
 
     rest = library_call(code, "fmod", x, y)
-    has_rest = code.op(f"fcmp une double {rest}, 0.0")
-    negative = [code.op(f"fcmp olt double {each}, 0.0") for each in (rest, y)]
-    adjust = code.both(has_rest, code.op(f"xor i1 {negative[0]}, {negative[1]}"))
+    has_rest = code.op("fcmp une", rest, "0.0")
+    negative = [code.op("fcmp olt", each, "0.0") for each in (rest, y)]
+    adjust = code.both(has_rest, code.op("xor", negative[0], negative[1], slot="i1"))
     if symbol == "%":
-        moved = pick(adjust, code.op(f"fadd double {rest}, {y}"), rest)
+        moved = pick(adjust, code.op("fadd", rest, y), rest)
         return pick(has_rest, moved, code.call("llvm.copysign", "0.0", y))
-    times = code.op(f"fdiv double {code.op(f'fsub double {x}, {rest}')}, {y}")
-    times = pick(adjust, code.op(f"fsub double {times}, 1.0"), times)
+    times = code.op("fdiv", code.op("fsub", x, rest), y)
+    times = pick(adjust, code.op("fsub", times, "1.0"), times)
     floor = code.call("llvm.floor", times)
-    nearer_above = code.op(f"fcmp ogt double {code.op(f'fsub double {times}, {floor}')}, 0.5")
-    floor = pick(nearer_above, code.op(f"fadd double {floor}, 1.0"), floor)
-    zero = code.call("llvm.copysign", "0.0", code.op(f"fdiv double {x}, {y}"))
-    return pick(code.op(f"fcmp une double {times}, 0.0"), floor, zero)
+    nearer_above = code.op("fcmp ogt", code.op("fsub", times, floor), "0.5")
+    floor = pick(nearer_above, code.op("fadd", floor, "1.0"), floor)
+    zero = code.call("llvm.copysign", "0.0", code.op("fdiv", x, y))
+    return pick(code.op("fcmp une", times, "0.0"), floor, zero)
 
 
 def library_call(code: Emitter, name: str, *cells: str) -> str:
@@ -205,14 +202,14 @@ def library_call(code: Emitter, name: str, *cells: str) -> str:
 
 def _square(code: Emitter, x: str) -> str:
     """Emit `pow(x, 2)` as the quicker `x * x`, unless that is nearly midway between floats."""
-    square = code.op(f"fmul double {x}, {x}")
-    lost = code.call("llvm.fma", x, x, code.op(f"fneg double {square}"))
-    nudged = code.op(f"fadd double {square}, {code.op(f'fmul double {lost}, {double(1.05)}')}")
+    square = code.op("fmul", x, x)
+    lost = code.call("llvm.fma", x, x, code.op("fneg", square))
+    nudged = code.op("fadd", square, code.op("fmul", lost, double(1.05)))
     sizable = code.either(
-        code.negate(magnitude_below(code, square, 1e-30)), code.op(f"fcmp oeq double {x}, 0.0")
+        code.negate(magnitude_below(code, square, 1e-30)), code.op("fcmp oeq", x, "0.0")
     )
     moderate = code.both(sizable, magnitude_below(code, square, 1e30))
-    clear = code.both(code.op(f"fcmp oeq double {nudged}, {square}"), moderate)
+    clear = code.both(code.op("fcmp oeq", nudged, square), moderate)
     slow, done = code.label(), code.label()
     code.store("$square", square, "double")
     code.branch(clear, done, slow, likely=True)
@@ -230,10 +227,10 @@ def unary(code: Emitter, name: str, value: Value) -> Value:
     if value.type.slots[0] == "i64":
         changed = x if name == "+" else _on_integers(code, "-", "0", x)
         if name == "abs":
-            changed = code.pick(code.op(f"icmp slt i64 {x}, 0"), changed, x)
+            changed = code.pick(code.op("icmp slt", x, 0), changed, x)
         return promoted(code, integer(changed), value)
     if name != "+":
-        x = code.op(f"fneg double {x}") if name == "-" else code.call("llvm.fabs", x)
+        x = code.op("fneg", x) if name == "-" else code.call("llvm.fabs", x)
     return promoted(code, real(x), value)
 
 
@@ -250,22 +247,22 @@ def round_to(code: Emitter, value: Value, digits: Value) -> Value:
     value, places = operand(code, value), index(code, digits)
     if -15 <= (digits.literal or 0) < 0:
         return _round_to_tens(code, value, double(10.0**-digits.literal))
-    in_range = code.op(f"icmp ule i64 {places}, 15")
+    in_range = code.op("icmp ule", places, 15)
     code.require(in_range, 0 <= (digits.literal or 0) <= 15, "it rounds to over 15 digits")
     if value.type.slots[0] == "i64":
         return unary(code, "+", value)
     is_float = code.is_kind(value, float, np.float64)
     x = code.pick(is_float, value.cells[0], "0.0", "double")
     scale = code.call("pow", "10.0", code.as_double(integer(places)))
-    scaled = code.op(f"fmul double {x}, {scale}")
+    scaled = code.op("fmul", x, scale)
     code.guard(magnitude_below(code, scaled, 2.0**50))
-    lost = code.call("llvm.fma", x, scale, code.op(f"fneg double {scaled}"))
+    lost = code.call("llvm.fma", x, scale, code.op("fneg", scaled))
     nearest = code.call("llvm.rint", scaled)
-    midway = code.negate(magnitude_below(code, code.op(f"fsub double {scaled}, {nearest}"), 0.5))
-    beside = code.op(f"fadd double {scaled}, {code.call('llvm.copysign', '0.5', lost)}")
-    inexact = code.both(midway, code.op(f"fcmp one double {lost}, 0.0"))
+    midway = code.negate(magnitude_below(code, code.op("fsub", scaled, nearest), 0.5))
+    beside = code.op("fadd", scaled, code.call("llvm.copysign", "0.5", lost))
+    inexact = code.both(midway, code.op("fcmp one", lost, "0.0"))
     nearest = code.pick(code.both(inexact, code.is_kind(value, float)), beside, nearest, "double")
-    rounded = code.call("llvm.copysign", code.op(f"fdiv double {nearest}, {scale}"), x)
+    rounded = code.call("llvm.copysign", code.op("fdiv", nearest, scale), x)
     return promoted(code, real(code.pick(is_float, rounded, value.cells[0], "double")), value)
 
 
@@ -273,8 +270,8 @@ def _round_to_tens(code: Emitter, value: Value, unit: str) -> Value:
     """Round to a power of ten. Python does it where the quotient only seems to be midway."""
     code.guard(code.negate(code.is_kind(value, np.int64)))
     code.guard(magnitude_below(code, x := code.exact_double(value), 2.0**50))
-    units = code.call("llvm.rint", code.op(f"fdiv double {x}, {unit}"))
-    rounded = code.op(f"fmul double {units}, {unit}")
-    lost = code.call("llvm.fabs", code.op(f"fsub double {x}, {rounded}"))
-    code.guard(code.op(f"fcmp ole double {code.op(f'fadd double {lost}, {lost}')}, {unit}"))
+    units = code.call("llvm.rint", code.op("fdiv", x, unit))
+    rounded = code.op("fmul", units, unit)
+    lost = code.call("llvm.fabs", code.op("fsub", x, rounded))
+    code.guard(code.op("fcmp ole", code.op("fadd", lost, lost), unit))
     return promoted(code, real(rounded), value)

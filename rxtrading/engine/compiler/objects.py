@@ -100,7 +100,7 @@ def identical(code: Emitter, a: Value, b: Value) -> str:
 def new(code: Emitter, layout: Layout, fields: Sequence[Value]) -> Value:
     if layout.frozen:
         return record(fields, layout)
-    code.store("$objects", number := code.op(f"add i64 {code.load('$objects')}, 1"))
+    code.store("$objects", number := code.op("add", code.load("$objects"), 1))
     return record([record(fields, layout), integer(number)], "object")
 
 

@@ -67,7 +67,7 @@ def truth(code: Emitter, value: Value) -> str:
 
 def _from_the_start(code: Emitter, index: Value, count: str) -> str:
     at = numbers.index(code, index)
-    return code.pick(code.op(f"icmp slt i64 {at}, 0"), code.op(f"add i64 {at}, {count}"), at)
+    return code.pick(code.op("icmp slt", at, 0), code.op("add", at, count), at)
 
 
 def _checked(code: Emitter, source: Value, index: Value) -> str:
@@ -77,7 +77,7 @@ def _checked(code: Emitter, source: Value, index: Value) -> str:
         raise Unsupported("it indexes an array by a boolean")
     (count,) = length(code, source).cells
     at = _from_the_start(code, index, count)
-    code.guard(code.op(f"icmp ult i64 {at}, {count}"))
+    code.guard(code.op("icmp ult", at, count))
     return at
 
 
@@ -87,7 +87,7 @@ def _clamped(code: Emitter, end: Value, count: str, default: str, lowest: str = 
         return default
     absent = code.is_none(end)
     at = _from_the_start(code, code.select(absent, constant(0), end.inner), count)
-    at = code.least(code.greatest(at, lowest), code.op(f"add i64 {count}, {lowest}"))
+    at = code.least(code.greatest(at, lowest), code.op("add", count, lowest))
     return code.pick(absent, default, at)
 
 
@@ -97,15 +97,15 @@ def _stretch(code: Emitter, source: Value, cut: Value) -> tuple[str, str]:
     if step.type != NONE:
         raise Unsupported(f"it changes a slice of {described(source)} with a step")
     first, last = _clamped(code, start, count, "0"), _clamped(code, stop, count, count)
-    return first, code.greatest(code.op(f"sub i64 {last}, {first}"), "0")
+    return first, code.greatest(code.op("sub", last, first), "0")
 
 
 def _places(code: Emitter, source: Value, cut: Value) -> Value:
     """Return the range of the indexes in a slice that has a step."""
     (count,), (start, stop, step) = length(code, source).cells, cut.items
     stride = numbers.index(code, step)
-    code.guard(code.op(f"icmp ne i64 {stride}, 0"))
-    rising, top = code.op(f"icmp sgt i64 {stride}, 0"), code.op(f"sub i64 {count}, 1")
+    code.guard(code.op("icmp ne", stride, 0))
+    rising, top = code.op("icmp sgt", stride, 0), code.op("sub", count, 1)
     lowest = code.pick(rising, "0", "-1")
     first = _clamped(code, start, count, code.pick(rising, "0", top), lowest)
     last = _clamped(code, stop, count, code.pick(rising, count, "-1"), lowest)
@@ -119,7 +119,7 @@ def item_at(code: Emitter, source: Value, at: str) -> Value:
         raise AlwaysRaises
     chosen, *others = source.items
     for place, other in enumerate(others, 1):
-        chosen = code.select(code.op(f"icmp eq i64 {at}, {place}"), other, chosen)
+        chosen = code.select(code.op("icmp eq", at, place), other, chosen)
     return chosen
 
 
@@ -161,7 +161,7 @@ def copied(frame: Frame, source: Value, start: str, count: str) -> Value:
         new.append_spans(spans)
     else:
         assert new.value.type not in options(source.type)
-        ends = start, code.op(f"add i64 {start}, {count}"), "1"
+        ends = start, code.op("add", start, count), "1"
         frame.call(models.pick, new.value, source, record(map(integer, ends), "range"))
     return new.value
 
@@ -219,8 +219,8 @@ def unpack_starred(frame: Frame, value: Value, before: int, after: int) -> list[
     code, value = frame.code, frame.code.present(value)
     if not is_tuple(value) and not class_of(value):
         raise Unsupported(f"it unpacks {described(value)}")
-    starred = code.op(f"sub i64 {length(code, value).cells[0]}, {before + after}")
-    code.guard(code.op(f"icmp sge i64 {starred}, 0"))
+    starred = code.op("sub", length(code, value).cells[0], before + after)
+    code.guard(code.op("icmp sge", starred, 0))
     places = (*range(before), *range(-after, 0))
     frame.stack.append(record(item(frame, value, constant(at)) for at in places))
     if class_of(value):
@@ -239,5 +239,5 @@ def unpack(code: Emitter, value: Value, count: int) -> list[Value]:
         return value.items
     if not class_of(value):
         raise Unsupported(f"it unpacks {described(value)}")
-    code.guard(code.op(f"icmp eq i64 {length(code, value).cells[0]}, {count}"))
+    code.guard(code.op("icmp eq", length(code, value).cells[0], count))
     return [item_at(code, value, str(at)) for at in range(count)]

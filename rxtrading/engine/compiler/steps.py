@@ -1,15 +1,16 @@
-"""The translation of one step to LLVM text, for given types of its state and arguments."""
+"""The translation of one step to the IR, for given types of its state and arguments."""
 
 import logging
+import math
 import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from rxtrading.engine.compiler import objects, sequences
+from rxtrading.engine.compiler import ir, objects, passes, sequences
 from rxtrading.engine.compiler.emitter import (
     AlwaysRaises,
     Emitter,
@@ -26,6 +27,7 @@ from rxtrading.engine.compiler.shapes import (
     Record,
     Shape,
     Static,
+    Store,
     Type,
     Unsupported,
     check_plain,
@@ -39,6 +41,8 @@ from rxtrading.engine.compiler.states import keep_state
 
 _NEWEST_PYTHON = (3, 15)  # the latest whose bytecode is known here
 MOST_VARIABLES = 10_000  # of a step, and unshared ones of a loop. Each may take a word of stack
+ENDED = "$ended.all"
+"""The label to which a step's code goes when it is done. The loop has that block."""
 _ATTEMPTS, _REMEMBERED = 100, 2000
 _COUNTER = re.compile(
     r"\$(objects|\w+\.changes|local\d+\.(count|head))"
@@ -62,9 +66,11 @@ class Specialization(NamedTuple):
 class StepCode:
     """A translated step. It reads `$state`, `$constant`, `$input`, and sets `$state`, `$output`."""
 
-    text: str
-    variables: dict[str, str]
-    externals: dict[str, str]
+    blocks: ir.Blocks
+    variables: frozenset[str]
+    """Those that it shares with no other step."""
+    size: int
+    """The number of its instructions."""
     state: Shape | None
     constants: Shape
     """The shape of its parameters, followed by the values that `outside` reads."""
@@ -78,6 +84,9 @@ class StepCode:
     scratch: int
     bars_nan: bool
     """Whether its state must hold no NaN, since it may ask if one is the very same object."""
+    fits_lanes: bool
+    growing: frozenset[Store]
+    """The rings and deques of its state that stay full, once they are."""
 
     def check(self, state: Any) -> None:
         """Refuse a state that Python tells from another with the same cells."""
@@ -89,11 +98,18 @@ class StepCode:
         return bool(self.constants.type.slots or self.constants.items)
 
 
+@lru_cache(maxsize=256)
+def blocks_for_lanes(step: StepCode) -> ir.Blocks:
+    return passes.run(passes.FOR_LANES, step.blocks)
+
+
 _translated: dict[Specialization, StepCode] = {}
 
 
-def translate(specialization: Specialization, parameters: tuple[Any, ...]) -> StepCode:
-    """Return the step's code, from the cache if possible, or raise `Unsupported`."""
+def translate(
+    specialization: Specialization, parameters: tuple[Any, ...], deadline: float = math.inf
+) -> StepCode:
+    """Return the step's code, from the cache if possible, or raise `Unsupported` or `OutOfTime`."""
     step = _translated.get(specialization)
     is_stale = step and step.outside and constants_shape(parameters, step.outside) != step.constants
     if step is None or is_stale:
@@ -102,7 +118,8 @@ def translate(specialization: Specialization, parameters: tuple[Any, ...]) -> St
             raise Unsupported("this Python is newer than the compiler")
         if len(_translated) >= _REMEMBERED:
             _translated.clear()
-        step = _translated[specialization] = _translate_to_fixpoint(specialization, parameters)
+        step = _translate_to_fixpoint(specialization, parameters, deadline)
+        _translated[specialization] = step
     return step
 
 
@@ -120,10 +137,12 @@ def constants_shape(parameters: tuple[Any, ...], outside: Iterable[Callable[[], 
     return Shape(Record(tuple(types)), tuple(map(common_type, stores)))
 
 
-def _translate_to_fixpoint(specialization: Specialization, parameters: tuple[Any, ...]) -> StepCode:
+def _translate_to_fixpoint(
+    specialization: Specialization, parameters: tuple[Any, ...], deadline: float
+) -> StepCode:
     """Translate the step again and again, until none of its types has to be widened."""
     earlier = Emitter()
-    types = earlier.types
+    types, earlier.deadline = earlier.types, deadline
     if (state := specialization.state) is not None:
         check_plain(state.type, "its state", stores=True, text=True)
         types["state"] = state.type
@@ -140,11 +159,9 @@ def _translate_to_fixpoint(specialization: Specialization, parameters: tuple[Any
         except Unsupported as refusal:
             refusal.place = attempt.code.place
             raise
-        if step and attempt.code.converged:
+        if step:
             if attempt.code.refusal:
                 raise attempt.code.refusal
-            if len(step.variables) > MOST_VARIABLES:
-                raise Unsupported("it has too many values for the stack")
             return step
     raise Unsupported("the types of its values do not settle")
 
@@ -183,17 +200,37 @@ class _Translation:
         check_plain(output.type, "its output", text=True)
         output = code.convert(output, optional(output.type))
         code.put("$output", output)
+        code.jump(ENDED)
 
         state = None
         if specialization.state is not None:
             type_ = code.types["state"]
             state = Shape(type_, tuple(code.types[store] for store in stores_in(type_)))
         constants = constants_shape(self._parameters, self._inliner.readers)
-        parts = (code.variables, code.externals, state, constants, tuple(self._inliner.readers))
-        needs = (code.loops, code.work, code.scratch, code.bars_nan)
-        counters = filter(_COUNTER.fullmatch, code.variables)
-        lines = [*(f"store i64 0, i64* %{name}" for name in counters), *code.lines]
-        return StepCode("\n".join(lines), *parts, output.type, specialization.finite, *needs)
+        if not code.converged:
+            return None
+        counters = filter(_COUNTER.fullmatch, ir.variables(code.blocks))
+        code.blocks["$begun"][:0] = [ir.Instruction("set", "i64", "", (it, "0")) for it in counters]
+        blocks = passes.run(passes.TIDYING, code.blocks)
+        if len(every := ir.variables(blocks)) > MOST_VARIABLES:
+            raise Unsupported("it has too many values for the stack")
+        rings = (it for it in stores_in(state.type) if it.wraps) if state else ()
+        return StepCode(
+            blocks,
+            frozenset(name for name in every if "$" in name),
+            sum(map(len, blocks.values())),
+            state,
+            constants,
+            tuple(self._inliner.readers),
+            output.type,
+            specialization.finite,
+            code.loops,
+            code.work,
+            code.scratch,
+            code.bars_nan,
+            fits_lanes=not code.takes_spans,
+            growing=frozenset(rings) - code.shrinking,
+        )
 
     def _output_of(self, values: list[Value]) -> Value:
         code, function = self.code, self._request.function.value
@@ -214,5 +251,5 @@ class _Translation:
         if not isinstance(inner.type, Number):
             return value
         type_ = Number(frozenset(KINDS[KINDS.index(kind) & -2] for kind in inner.type.kinds))
-        kind = code.op(f"and i64 {code.kind(inner)}, -2")
+        kind = code.op("and", code.kind(inner), -2)
         return Value(Maybe(type_, NONE), (absent, *(inner.cells[0], kind)[: len(type_.slots)]))

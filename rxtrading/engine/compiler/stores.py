@@ -12,6 +12,8 @@ import numpy as np
 
 from rxtrading.engine.compiler import numbers
 from rxtrading.engine.compiler.emitter import (
+    SHARED,
+    TABLE,
     AlwaysRaises,
     Emitter,
     Value,
@@ -50,12 +52,13 @@ def class_of(value: Value) -> type | None:
 def local(code: Emitter, site: Hashable, cls: type = list, size: str = str(UNLIMITED)) -> Value:
     """Return an empty store. It ends with its step, so a loop's steps share one scratch array."""
     store, room = Store(cls, "local", code.number(site)), code.load("scratch.room")
-    start = code.address("%scratch", code.op(f"mul i64 {room}, {code.scratch}"))
+    start = code.address("%scratch", code.op("mul", room, code.scratch))
     code.scratch += len(code.type_at(store).slots)
+    code.takes_spans = True
     code.store(f"${store.name}.data", start, "i64*")
     header = {"room": room, "head": "0", "count": "0"}
     if store.wraps:
-        may_grow = code.op(f"icmp slt i64 {room}, {size}")
+        may_grow = code.op("icmp slt", room, size)
         header |= {"room": code.pick(may_grow, room, size), "size": size, "changes": "0"}
         header["outgrown"] = code.pick(may_grow, room, str(UNLIMITED))
     for name, cell in header.items():
@@ -70,6 +73,7 @@ class Buffer:
         self.code, self.value = code, value
         self._stores: list[Store] = options(value.type)
         self.cls, self.wraps = self._stores[0].cls, self._stores[0].wraps
+        self._spacing = TABLE if all(it.area == "state" for it in self._stores) else SHARED
 
     @classmethod
     def to_change(cls, code: Emitter, target: Value) -> "Buffer":
@@ -95,9 +99,7 @@ class Buffer:
         for store in others:
             cell = code.pick(self._is(store), code.load(f"${store.name}.{name}", slot), cell, slot)
         if name in ("count", "head"):  # knowing that they are small, LLVM drops tests of overflow
-            code.externals["llvm.assume"] = "declare void @llvm.assume(i1)"
-            is_small = code.op(f"icmp ult i64 {cell}, {2**40}")
-            code.lines.append(f"call void @llvm.assume(i1 {is_small})")
+            code.effect("assume", code.op("icmp ult", cell, 2**40))
         return cell
 
     def _set(self, name: str, cell: str) -> None:
@@ -108,7 +110,7 @@ class Buffer:
             )
 
     def _add(self, name: str, amount: str | int) -> None:
-        self._set(name, self.code.op(f"add i64 {self.get(name)}, {amount}"))
+        self._set(name, self.code.op("add", self.get(name), amount))
 
     def _resize(self, count: str) -> None:
         self._set("count", count)
@@ -129,24 +131,24 @@ class Buffer:
         return is_alike and not (is_unchecked and self.code.bars_nan)
 
     def _cells(self, count: str) -> str:
-        return self.code.op(f"mul i64 {count}, {len(self.items().slots)}")
+        return self.code.op("mul", count, len(self.items().slots))
 
     def _memory(self, place: str) -> str:
-        return self.code.address(self.get("data", "i64*"), self._cells(place))
+        return self.code.address(self.get("data", "i64*"), self._cells(place), self._spacing)
 
     def _place(self, at: str) -> str:
         code = self.code
-        place = code.op(f"add i64 {self.get('head')}, {at}")
+        place = code.op("add", self.get("head"), at)
         if not self.wraps:
             return place
-        place = code.op(f"sub i64 {place}, {self.get('count')}")
-        wrapped = code.op(f"add i64 {place}, {self.get('room')}")
-        return code.pick(code.op(f"icmp slt i64 {place}, 0"), wrapped, place)
+        place = code.op("sub", place, self.get("count"))
+        wrapped = code.op("add", place, self.get("room"))
+        return code.pick(code.op("icmp slt", place, 0), wrapped, place)
 
     def read(self, at: str) -> Value:
         if (items := self.items()) is NOTHING:
             raise AlwaysRaises
-        return self.code.read(self._memory(self._place(at)), items)
+        return self.code.read(self._memory(self._place(at)), items, self._spacing)
 
     def write(self, at: str, value: Value) -> None:
         self._write(self._place(at), value)
@@ -159,27 +161,28 @@ class Buffer:
         check_plain(items := self.items(value.type), what, text=True)
         value, address = code.convert(value, items), self._memory(place)
         code.check_kept(value)
-        if code.logs_writes:
-            self._log(address, str(len(value.cells)), move_cells)
-        code.write(address, value)
+        if code.logs_writes and value.cells:
+            between = code.op("mul", len(value.cells) - 1, self._spacing.cells)
+            self._log(address, code.op("add", between, "%lanes"), move_cells)
+        code.write(address, value, self._spacing)
 
     def _log(self, address: str, cells: str, move: Callable[..., None]) -> None:
         """Log these cells, their address and their number, in case the row is left to Python."""
         if all(store.area == "local" for store in self._stores):
             return
         code, used = self.code, self.code.load("undo.used")
-        end = code.op(f"add i64 {used}, {cells}")
-        more = code.op(f"add i64 {end}, 2")
-        _need_room(code, code.op(f"icmp sle i64 {more}, {code.load('undo.room')}"), _WORKSPACE)
+        end = code.op("add", used, cells)
+        more = code.op("add", end, 2)
+        _need_room(code, code.op("icmp sle", more, code.load("undo.room")), _WORKSPACE)
         log = code.load("undo", "i64*")
         move(code, code.address(log, used), address, cells)
-        entry = code.op(f"ptrtoint i64* {address} to i64"), cells
+        entry = code.op("ptrtoint", address), cells
         code.write(code.address(log, end), record(map(integer, entry)))
         code.store("undo.used", more)
 
     def _copy_in(self, place: str, span: Span) -> None:
         code, address, cells = self.code, self._memory(place), self._cells(span[1])
-        is_few = code.op(f"icmp ule i64 {cells}, {_FEW_CELLS}")
+        is_few = code.op("icmp ule", cells, _FEW_CELLS)
         with code.only_if(is_few):
             self._log(address, cells, _move_few)
             _move_few(code, address, span[0], cells)
@@ -191,24 +194,25 @@ class Buffer:
     def spans(self, start: str, count: str) -> list[Span]:
         """Return where `count` items from `start` on are: in two places, if they wrap around."""
         code, place = self.code, self._place(start)
+        code.takes_spans = True
         if not self.wraps:
             return [(self._memory(place), count)]
-        first = code.least(count, code.op(f"sub i64 {self.get('room')}, {place}"))
+        first = code.least(count, code.op("sub", self.get("room"), place))
         return [
             (self._memory(place), first),
-            (self._memory("0"), code.op(f"sub i64 {count}, {first}")),
+            (self._memory("0"), code.op("sub", count, first)),
         ]
 
     def reserve(self, more: str) -> None:
         """Make room at the end of a list, by moving its items to the front if that frees enough."""
         code, count, room = self.code, self.get("count"), self.get("room")
-        needed = code.op(f"add i64 {count}, {more}")
-        fits = code.op(f"icmp sle i64 {self._place(needed)}, {room}")
+        needed = code.op("add", count, more)
+        fits = code.op("icmp sle", self._place(needed), room)
         if not self._slides():
             return _need_room(code, fits, code.tag(self.value))
         with code.only_if(code.negate(fits), rare=True):
-            ample = code.op(f"add i64 {needed}, {code.op(f'lshr i64 {count}, 2')}")
-            _need_room(code, code.op(f"icmp sle i64 {ample}, {room}"), code.tag(self.value))
+            ample = code.op("add", needed, code.op("lshr", count, 2))
+            _need_room(code, code.op("icmp sle", ample, room), code.tag(self.value))
             self._copy_in("0", *self.spans("0", count))
             self._set("head", "0")
 
@@ -226,13 +230,13 @@ class Buffer:
             return self._add("count", 1)
         self._check_outgrown()
         self._write(head := self.get("head"), value)
-        head, room = code.op(f"add i64 {head}, 1"), self.get("room")
+        head, room = code.op("add", head, 1), self.get("room")
         self._set("head", code.pick(code.same(head, room), "0", head))
-        has_room = code.op(f"icmp slt i64 {count}, {room}")
-        self._resize(code.pick(has_room, code.op(f"add i64 {count}, 1"), count))
+        has_room = code.op("icmp slt", count, room)
+        self._resize(code.pick(has_room, code.op("add", count, 1), count))
 
     def _check_outgrown(self) -> None:
-        has_room = self.code.op(f"icmp slt i64 {self.get('count')}, {self.get('outgrown')}")
+        has_room = self.code.op("icmp slt", self.get("count"), self.get("outgrown"))
         _need_room(self.code, has_room, self.code.tag(self.value))
 
     def append_left(self, value: Value) -> None:
@@ -240,24 +244,26 @@ class Buffer:
         self._check_outgrown()
         with self.code.only_if(self.code.same(self.get("count"), self.get("room"))):
             self.drop_newest()
-        self._resize(self.code.op(f"add i64 {self.get('count')}, 1"))
+        self._resize(self.code.op("add", self.get("count"), 1))
         self.write("0", value)
 
     def drop_newest(self) -> None:
         """Drop the last item of a deque that has one."""
-        fewer = self.code.op(f"sub i64 {self.get('count')}, 1")
+        self.code.shrinking.update(self._stores)
+        fewer = self.code.op("sub", self.get("count"), 1)
         self._set("head", self._place(fewer))
         self._resize(fewer)
 
     def shorten(self, most: str) -> None:
         """Leave `most` items at most: the newest if it wraps, and the first of a list."""
+        self.code.shrinking.update(self._stores)
         self._resize(self.code.least(most, self.get("count")))
 
     def insert(self, at: str, value: Value) -> None:
         code = self.code
         self.reserve("1")
-        after = self.spans(at, code.op(f"sub i64 {self.get('count')}, {at}"))
-        self._copy_in(self._place(code.op(f"add i64 {at}, 1")), *after)
+        after = self.spans(at, code.op("sub", self.get("count"), at))
+        self._copy_in(self._place(code.op("add", at, 1)), *after)
         self.write(at, value)
         self._add("count", 1)
 
@@ -267,11 +273,11 @@ class Buffer:
         for store in self._stores:
             code.widen((store, "head"), INT)
         left, stop = (
-            code.op(f"sub i64 {self.get('count')}, {count}"),
-            code.op(f"add i64 {start}, {count}"),
+            code.op("sub", self.get("count"), count),
+            code.op("add", start, count),
         )
-        after = code.op(f"sub i64 {left}, {start}")
-        front = code.op(f"icmp ult i64 {start}, {after}")
+        after = code.op("sub", left, start)
+        front = code.op("icmp ult", start, after)
         moved = self.spans(code.pick(front, "0", stop), code.pick(front, start, after))
         self._copy_in(self._place(code.pick(front, count, start)), *moved)
         self._add("head", code.pick(front, count, "0"))
@@ -285,17 +291,14 @@ def _need_room(code: Emitter, has_room: str, which: str) -> None:
 
 
 def move_cells(code: Emitter, target: str, source: str, cells: str) -> None:
-    name = "llvm.memmove.p0i64.p0i64.i64"
-    code.externals[name] = f"declare void @{name}(i64*, i64*, i64, i1)"
-    size = code.op(f"mul i64 {cells}, 8")
-    code.lines.append(f"call void @{name}(i64* {target}, i64* {source}, i64 {size}, i1 false)")
+    code.effect("move", target, source, code.op("mul", cells, 8))
 
 
 def _move_few(code: Emitter, target: str, source: str, cells: str) -> None:
     """Move up to `_FEW_CELLS` with no branch on how many, which the processor would mispredict."""
     is_empty, spare = code.same(cells, "0"), code.load("cramped", "i64*")
     target, source = (code.pick(is_empty, spare, each, "i64*") for each in (target, source))
-    last = code.greatest(code.op(f"sub i64 {cells}, 1"), "0")
+    last = code.greatest(code.op("sub", cells, 1), "0")
     places = [code.least(str(at), last) for at in range(_FEW_CELLS)]
     for place, cell in [(place, code.word(source, place)) for place in places]:
         code.write(code.address(target, place), integer(cell))

@@ -23,7 +23,7 @@ def _of_kinds(code: Emitter, x: Value, name: str, *kinds: type) -> Value:
     x = numbers.number(code, x, f"calls {name} on")
     holds = code.is_kind(x, *kinds)
     refusal = f"it calls {name} on {'an integer' if int in numbers.kinds_of(x) else 'a boolean'}"
-    code.require(code.op(f"or i1 {holds}, false"), holds != "false", refusal)
+    code.require(code.op("or", holds, "false", slot="i1"), holds != "false", refusal)
     return x
 
 
@@ -33,7 +33,7 @@ def _no_boolean(code: Emitter, x: Value, name: str) -> Value:
 
 def _test(comparison: str, limit: float, code: Emitter, x: Value) -> Value:
     size = code.call("llvm.fabs", code.as_double(numbers.number(code, x, "tests")))
-    holds = code.op(f"fcmp {comparison} double {size}, {double(limit)}")
+    holds = code.op(f"fcmp {comparison}", size, double(limit))
     return Value(_BOOLEAN, code.boolean(holds).cells)
 
 
@@ -51,7 +51,7 @@ def _as_numpys(code: Emitter, result: Value, *given: Value) -> Value:
 
 def _sqrt(code: Emitter, x: Value) -> Value:
     cell = code.as_double(_no_boolean(code, x, "sqrt"))
-    code.guard(code.op(f"fcmp uge double {cell}, 0.0"))  # or NumPy warns
+    code.guard(code.op("fcmp uge", cell, "0.0"))  # or NumPy warns
     return Value(_FLOAT, (code.call("llvm.sqrt", cell),))
 
 
@@ -73,8 +73,8 @@ def _extreme(symbol: str, code: Emitter, a: Value, b: Value) -> Value:
     """Emit `maximum` or `minimum`. Which zero or NaN they give depends on the processor."""
     a, b = (_no_boolean(code, each, "maximum or minimum") for each in (a, b))
     x, y = code.exact_double(a), code.exact_double(b)
-    same_bits = code.same(*(code.op(f"bitcast double {cell} to i64") for cell in (x, y)))
-    code.guard(code.either(code.op(f"fcmp one double {x}, {y}"), same_bits))
+    same_bits = code.same(*(code.op("to_bits", cell) for cell in (x, y)))
+    code.guard(code.either(code.op("fcmp one", x, y), same_bits))
     return _as_numpys(code, code.select(comparisons.ordered(code, symbol, a, b), a, b), a, b)
 
 

@@ -52,7 +52,6 @@ _SLIDING = {
     "argmax": sliding.ARGMAX,
     "argmin": sliding.ARGMIN,
 }
-_FEW = 250  # values, among which it is quicker to count than to keep them sorted
 _ON_THE_INPUTS_SCALE = ("mean", "min", "max", "median", "quantile")
 
 
@@ -106,7 +105,7 @@ def moving(
     else:
         size = check_count("over", over, 1, MAX_WINDOW_VALUES)
         name += "[partial]" if partial else ""
-        kept = sliding.RANK_OF_FEW if kept is sliding.RANK and size <= _FEW else kept
+        kept = sliding.RANK_OF_FEW if kept is sliding.RANK and size <= sliding.FEW else kept
         former = None if source is close else f"{name}[{size}]({{0}})"
         made = windowed(name, kept, size, source, early=partial, option=option, was=former)
     scales = [{"close": 1.0}] if statistic in _ON_THE_INPUTS_SCALE else ()

@@ -3,12 +3,12 @@
 import math
 
 from rxtrading.core.errors import check_number
-from rxtrading.engine.define import built_in, indicator
-from rxtrading.engine.expression import Indicator
+from rxtrading.engine.define import built_in, formerly, indicator
+from rxtrading.engine.expression import Indicator, combine
 from rxtrading.engine.ring import Ring
+from rxtrading.indicators.library import sliding
 from rxtrading.indicators.library.parameters import check_period
-
-_Sorted = tuple[Ring, list[float]]
+from rxtrading.indicators.library.windows import windowed
 
 
 @built_in()
@@ -17,22 +17,14 @@ def percentrank(timeperiod: int = 100) -> Indicator:
 
     Input: close. Output: a number.
     """
-    return _percentrank(check_period(timeperiod, 2))
+    period = check_period(timeperiod, 2)
+    counting = sliding.BELOW_OF_FEW if period <= sliding.FEW else sliding.BELOW
+    below = windowed("_percentrank", counting, period + 1, was=f"_percentrank({{0}}, {period})")
+    return formerly(combine(_percent, below, period), was="{0}")
 
 
-@indicator(start=lambda period: Ring(period))
-def _percentrank(recent: Ring, value: float, period: int) -> tuple[Ring, float | None]:
-    rank = 100 * _count_below(value, recent) / period if recent.full else None
-    recent.push(value)
-    return recent, rank
-
-
-def _count_below(limit: float, values: Ring | list[float]) -> int:
-    """Count in a loop, since a compiled generator has too little room for a long period."""
-    count = 0
-    for each in values:
-        count += each < limit
-    return count
+def _percent(count: int, total: int) -> float:
+    return 100 * count / total
 
 
 @built_in(price=True)
@@ -43,22 +35,9 @@ def percentile(timeperiod: int = 100, percentile: float = 50.0) -> Indicator:
     """
     period = check_period(timeperiod, 2)
     rank = math.ceil(check_number("percentile", percentile, 0, 100) * period / 100)
-    return _ranked(period, max(rank - 1, 0))
-
-
-@indicator(start=lambda period: (Ring(period), [0.0] * period))
-def _ranked(state: _Sorted, value: float, period: int, place: int) -> tuple[_Sorted, float | None]:
-    recent, ordered = state
-    hole = len(recent)
-    if recent.full:
-        hole = _count_below(recent[0], ordered)
-    recent.push(value)
-    while hole > 0 and ordered[hole - 1] > value:
-        ordered[hole], hole = ordered[hole - 1], hole - 1
-    while hole + 1 < len(recent) and ordered[hole + 1] < value:
-        ordered[hole], hole = ordered[hole + 1], hole + 1
-    ordered[hole] = value
-    return (recent, ordered), ordered[place] if recent.full else None
+    place = max(rank - 1, 0)
+    was = f"_ranked({{0}}, {period}, {place})"
+    return windowed("_ranked", sliding.AT_PLACE, period, option=place, was=was)
 
 
 @built_in()

@@ -11,7 +11,6 @@ the next, so prices keep their digits, and equal values have a variance of exact
 
 import math
 import operator
-from bisect import bisect_left, insort
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -245,34 +244,20 @@ COVARIANCE = _paired(
 )
 
 
-def _insert(window: Ring, ordered: list[float], value: float, _: bool) -> list[float]:
-    insort(ordered, value)
-    return ordered
-
-
-def _remove(window: Ring, ordered: list[float]) -> None:
-    ordered.pop(bisect_left(ordered, window[0]))
-
-
-def _median(window: Ring, ordered: list[float], _: Any) -> float:
-    half = len(ordered) // 2
-    return ordered[half] if len(ordered) % 2 else ordered[half - 1] / 2 + ordered[half] / 2
-
-
-def _quantile(window: Ring, ordered: list[float], q: float) -> float:
-    place = q * (len(ordered) - 1)
-    below = int(place)
-    if place == below:
-        return ordered[below]
-    return ordered[below] + (ordered[below + 1] - ordered[below]) * (place - below)
-
-
-# These keep the window sorted. Each change is a binary search and a block move.
-MEDIAN, QUANTILE = (
-    Statistic(list, _insert, _remove, read, repeatable=False) for read in (_median, _quantile)
+MEDIAN, QUANTILE, RANK, _AT_PLACE, _BELOW = (
+    Statistic(ranking.start, ranking.add, ranking.drop, read, repeatable=False)
+    for read in (
+        ranking.median,
+        ranking.quantile,
+        ranking.rank,
+        ranking.at_place,
+        ranking.below_newest,
+    )
 )
-RANK = Statistic(ranking.start, ranking.add, ranking.drop, ranking.rank, repeatable=False)
+AT_PLACE, BELOW = _AT_PLACE._replace(admit=_itself), _BELOW._replace(admit=_itself)
+FEW = 128  # values, among which it is quicker to count than to keep them sorted
 RANK_OF_FEW = COUNT._replace(read=ranking.rank_by_counting)
+BELOW_OF_FEW = COUNT._replace(read=ranking.below_by_counting, admit=_itself)
 FUNCTION = COUNT._replace(
     read=lambda window, _, function: function(np.fromiter(window, np.float64, len(window)))
 )

@@ -67,6 +67,11 @@ def as_bars(
     return layout._replace(found=columns), replace(schema, width=width)
 
 
+def ends_in(layout: RowLayout) -> tuple[bool, bool]:
+    """Return all that `on_ends` asks of a layout."""
+    return _END in layout.found, _SURE_END in layout.found
+
+
 def on_ends(root: Node, layout: RowLayout) -> Node:
     """Return the graph, made to read the starts and ends that `as_bars` found."""
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from rxtrading.core.errors import ParameterError
-from rxtrading.engine.expression import Indicator, output_nodes
+from rxtrading.engine.expression import Indicator
 from rxtrading.engine.fields import check_free, column_names
 from rxtrading.io.frames.evaluate import columns_over
 from rxtrading.io.frames.input_frame import InputFrame, is_frame, values_of
@@ -37,7 +37,7 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
         return wide.with_columns({name: rows[name] for name in names})  # type: ignore[no-any-return]
     source = InputFrame(frame)
     check_free(names, source.named)
-    columns = columns_over(source, list(map(output_nodes, named.values())))
+    columns = columns_over(source, list(named.values()))
     added = dict(zip(names, columns, strict=True))
     result: Any
     data: Any = frame

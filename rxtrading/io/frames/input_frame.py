@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,6 @@ from rxtrading.engine.events import (
     plain,
 )
 from rxtrading.engine.labels import symbol_texts
-from rxtrading.engine.merging import Graph
 from rxtrading.engine.runner import GraphRunner
 
 
@@ -130,8 +129,9 @@ class InputFrame:
             self._kinds[label] = "O" if kind in "UST" else kind
         return self._kinds[label]
 
-    def run(self, graph: Graph, layout: RowLayout) -> list[Column]:
+    def run(self, runner: GraphRunner, layout: RowLayout) -> list[Column]:
         """Return the graph's outputs, in the order of the frame's rows."""
+        graph = runner.graph
         codes, names, order, trades, found = layout
         fields = {
             name: Labels(codes, list(map(plain, names)))
@@ -147,7 +147,7 @@ class InputFrame:
             for time in as_list(fields[name][:3]):  # one alone may be round by chance
                 check_unit(name, time)
         length = lengths.pop()
-        slots = np.broadcast_to(np.int32(0), length) if codes is None else codes
+        slots = one_symbol(length) if codes is None else codes
         if trades is not None:
             order = np.flatnonzero(trades) if order is None else order[trades[order]]
         if order is not None:
@@ -159,7 +159,7 @@ class InputFrame:
             symbols = symbol_texts(names)
             check_mappings(graph.merged, symbols)
             warn_of_unknown_symbols(graph.merged, symbols)
-        runner, count = GraphRunner(graph), max(1, len(names))
+        count = max(1, len(names))
         columns, fault = runner.run_columns(fields | windows, slots, count, list(map(plain, names)))
         if fault:
             row = fault.row
@@ -172,9 +172,7 @@ class InputFrame:
             back = np.full(length, -1)
             back[order] = np.arange(len(order))
             return [(taken if trades is None else taken_or_none)(it, back) for it in columns]
-        # Equal indicators share one column, and the caller may write to each.
-        firsts = {id(column): at for at, column in reversed(list(enumerate(columns)))}
-        return [c if firsts[id(c)] == at else copy.copy(c) for at, c in enumerate(columns)]
+        return distinct(columns)
 
     def series(self, column: Column, name: str | None = None) -> Any:
         """Return one output as a series of the data's own library, or else as an array."""
@@ -206,6 +204,20 @@ class InputFrame:
         if not is_frame(self.data):
             raise InputError(f"this indicator reads {name!r}, so it needs a frame, not numbers")
         raise no_such_field(name, list(self.named))
+
+
+@lru_cache(maxsize=64)
+def one_symbol(length: int) -> Codes:
+    """Return the slots of so many rows of one symbol. They take no memory."""
+    return np.broadcast_to(np.int32(0), length)
+
+
+def distinct(columns: list[Column]) -> list[Column]:
+    """Return the columns with a copy of any that comes again, since a caller may write to each."""
+    if len(set(map(id, columns))) == len(columns):
+        return columns
+    firsts = {id(column): at for at, column in reversed(list(enumerate(columns)))}
+    return [it if firsts[id(it)] == at else copy.copy(it) for at, it in enumerate(columns)]
 
 
 def values_of(column: Column) -> NDArray[Any]:

@@ -5,17 +5,16 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from rxtrading.core.errors import InputError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import log
-from rxtrading.core.symbols import Codes
 from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.events import AMOUNTS
 from rxtrading.engine.graph import Node, in_order, is_cross_section
 from rxtrading.io.frames.as_bars import as_bars
 from rxtrading.io.frames.input_frame import InputFrame, RowLayout, is_frame, library_of
+from rxtrading.io.frames.symbol_codes import encode_symbols
 from rxtrading.io.frames.times import FrameTimes
 from rxtrading.io.frames.windows import by_window
 from rxtrading.io.market.columns.by_name import ColumnMatcher
@@ -38,7 +37,7 @@ def find_row_layout(frame: InputFrame, roots: Collection[Node]) -> tuple[RowLayo
     found = _labels_by_field(tuple(frame.labels))
     frame_times = FrameTimes(frame, found)
     label = found.get("symbol") or _symbol_by_values(frame, found, fields, frame_times)
-    codes, names = (None, []) if label is None else _encode(frame.column(label))
+    codes, names = (None, []) if label is None else encode_symbols(frame.column(label))
     aliases = [it for it in AMOUNTS & found.keys() if it not in map(str.lower, frame.labels)]
     columns = {field: frame.column(found[field]) for field in aliases}
     if "volume" in fields and "volume" in found and "high" in found and "price" not in found:
@@ -52,7 +51,7 @@ def find_row_layout(frame: InputFrame, roots: Collection[Node]) -> tuple[RowLayo
     are_bars = "price" not in found and (
         "high" in found or ("close" in found and order is not None)
     )
-    if label is None and are_bars and frame_times.gaps is None and _has_repeats(frame_times.keys):
+    if label is None and are_bars and frame_times.gaps is None and frame_times.repeat:
         raise InputError(
             f"several bars have the same time in {frame_times.label!r}: add a column 'symbol' that "
             "says whose each is, even if all are of one"
@@ -115,7 +114,7 @@ def _symbol_by_values(
     kinds = {label: frame.kind_of(label) for label in unused}
     unused = [label for label in unused if kinds[label] in "iufO"]
     times = frame_times.keys
-    repeat = bool(unused) and _has_repeats(times)
+    repeat = bool(unused) and frame_times.repeat
     unused = [label for label in unused if repeat or kinds[label] != "f"]
     if not unused:
         return None
@@ -160,12 +159,6 @@ def _prices(frame: InputFrame, found: dict[str, str], fields: Collection[str]) -
         return None
 
 
-def _has_repeats(times: Any) -> bool:
-    if times is None or (times[1:] > times[:-1]).all():
-        return False
-    return not np.diff(np.sort(times)).all()
-
-
 def _has_jumps(prices: Any) -> bool:
     return bool((np.abs(np.diff(prices)) > 0.2 * np.abs(prices[1:])).any())
 
@@ -190,21 +183,3 @@ def _take(column: Any, rows: Indices) -> Any:
     if library in ("pandas", "pyarrow"):
         return np.asarray(column.take(rows))
     return np.asarray(column[rows]) if library == "polars" else np.asarray(column)[rows]
-
-
-def _encode(symbols: Any) -> tuple[Codes, Any]:
-    """Return each row's symbol as a code, and the symbols."""
-    if library_of(symbols) == "pandas":
-        codes, index = symbols.factorize()
-        names = index.tolist()
-        has_gaps = len(codes) and codes.min() < 0
-    else:
-        if library_of(symbols) == "polars":
-            symbols = symbols.to_arrow()
-        arrow = symbols if isinstance(symbols, pa.ChunkedArray) else pa.chunked_array([symbols])
-        encoded = arrow.dictionary_encode().combine_chunks()
-        has_gaps, names = encoded.null_count, encoded.dictionary.to_pylist()
-        codes = encoded.indices.to_numpy(zero_copy_only=False)
-    if has_gaps:
-        raise InputError("some rows have no symbol: drop them, or fill them in")
-    return codes.astype(np.int32, copy=False), names

@@ -21,7 +21,7 @@ from rxtrading.io.market.columns.times import are_clocks, are_dates_alone
 from rxtrading.io.market.events.grouping import Indices, gaps_between, is_newest_first
 from rxtrading.io.market.events.zones import zones_of
 from rxtrading.io.market.formats.fields import DATES
-from rxtrading.io.tables.arrays import Mask, nulls, plain, to_numpy, with_own_zones
+from rxtrading.io.tables.arrays import Mask, nulls, plain, to_arrow, to_numpy, with_own_zones
 from rxtrading.io.tables.cells import Ambiguous
 from rxtrading.io.tables.header import key_of
 from rxtrading.io.tables.rows import Rows
@@ -29,6 +29,7 @@ from rxtrading.io.tables.time_columns import InferredFormat, TimeParser
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[-/.]\w{1,3}[-/.]\d{4}")
 _DATE_IN_FIGURES = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+_NAT = -(2**63)
 _CLOCKS = range(100, 240_001)  # as in 930 and 153000
 _ADVICE = "convert the times to datetimes, or drop them to take the rows as they stand"
 
@@ -40,6 +41,8 @@ class FrameTimes:
         self.label, self.date = found.get("time"), found.get("date")
         self.column: Any = None
         self.keys: Any = None
+        self.rise = False
+        """Whether each row is later than the one before."""
         self.gaps: Mask | None = None
         """Which rows have no time, unless all have one."""
         self._frame, self._is_parsed, self._is_clock = frame, False, False
@@ -67,6 +70,16 @@ class FrameTimes:
             self.gaps = nulls(self.column)
         if self.column.null_count < len(self.column):
             self._read()
+        self.rise = self.keys is not None and bool((self.keys[1:] > self.keys[:-1]).all())
+
+    @property
+    def repeat(self) -> bool:
+        """Whether two rows have the same time."""
+        if self.keys is None or self.rise:
+            return False
+        return bool(
+            (self.keys[1:] == self.keys[:-1]).any() or not np.diff(np.sort(self.keys)).all()
+        )
 
     @property
     def are_instants(self) -> bool:
@@ -94,8 +107,7 @@ class FrameTimes:
             raise InputError(f"{self.label!r} has times of day and no dates: add a column 'date'")
         times = self.keys
         if pa.types.is_timestamp(self.column.type) and not self._is_parsed:
-            times = times.view(f"M8[{self.column.type.unit}]").astype("M8[ns]", copy=False)
-            times = times.view(np.int64)
+            times = _in_nanoseconds(times, self.column.type.unit)
         known = slice(None) if self.gaps is None else ~self.gaps
         zones = zones_of(self.column.drop_null(), times[known])
         schema = Schema(timezone=zones[0]) if len(zones) == 1 else Schema(zones=zones)
@@ -122,7 +134,7 @@ class FrameTimes:
                 f"the rows are not in time order, and row {self.gaps.argmax()} has no time in "
                 f"{self.label!r}: drop such rows, or fill them in"
             )
-        order = _time_order(codes, self.keys)
+        order = None if self.rise else _time_order(codes, self.keys)
         if not all(np.array_equal(order, _time_order(codes, it)) for it in self._alternatives):  # type: ignore[arg-type]
             raise self._ambiguous()
         is_count = not (self._is_parsed or pa.types.is_timestamp(self.column.type))
@@ -224,6 +236,15 @@ def _time_order(codes: Codes | None, times: Any) -> Indices | None:
     return np.argsort(times, kind="stable")
 
 
+def _in_nanoseconds(times: Times, unit: str) -> Times:
+    if unit == "ns":
+        return times
+    scale = int(np.timedelta64(1, unit) // np.timedelta64(1, "ns"))  # type: ignore[call-overload]
+    if max(-int(times.min()), int(times.max())) * scale >= 2**63:
+        raise InputError("the times must be within the years 1678 to 2261")
+    return times * scale
+
+
 def _may_be_clocks(numbers: Any) -> bool:
     return int(numbers.min()) in _CLOCKS and int(numbers.max()) in _CLOCKS
 
@@ -234,12 +255,25 @@ def _are_epochs(first: list[Any]) -> bool:
     return any(mistaken_unit(it) or _DATE_IN_FIGURES.fullmatch(str(it)) for it in whole)
 
 
+def _without_copying(times: Any) -> Any:
+    """Return datetimes as Arrow's, if none is missing. Its own search for NaT is slow."""
+    if library_of(times) not in ("numpy", "pandas") or np.ma.isMA(times) or times.ndim != 1:
+        return times
+    kind = pa.array(getattr(times, "array", times)[:0], from_pandas=True).type
+    if not pa.types.is_timestamp(kind):
+        return times
+    counts = np.asarray(times, f"M8[{kind.unit}]").view(np.int64)
+    return to_arrow(counts).view(kind) if counts.min(initial=0) > _NAT else times
+
+
 def _as_arrow(column: Any, label: str) -> Any:
     if str(getattr(column, "dtype", "")).startswith("period"):
         column = getattr(column, "dt", column).to_timestamp()
     try:
         if library_of(column) == "polars":
             column = column.to_arrow()
+        if getattr(getattr(column, "dtype", None), "kind", None) == "M":
+            column = _without_copying(column)
         if not isinstance(column := with_own_zones(column), pa.Array | pa.ChunkedArray):
             column = pa.array(column, from_pandas=True)
         return plain(column)

@@ -200,16 +200,16 @@ class IndicatorStage(Stage):
         """Return the events and each output's column, up to any step's error, and that error."""
         slots = codes_of(burst, self.symbols)
         names = self.symbols.names
-        columns, fault = self.runner.run(burst, slots, len(names), self._numbered(burst), names)
+        columns, fault = self.runner.run_columns(self.fields_of(burst), slots, len(names), names)
         if fault is None:
             return burst, columns, None
         (event,) = part_of(burst, slice(fault.row, fault.row + 1))
         return part_of(burst, slice(len(columns[0]))), columns, fault.on(event)
 
-    def _numbered(self, bars: Any) -> Column | None:
+    def fields_of(self, burst: Any) -> dict[str, Column]:
         if self.windows is None or not self.runner.graph.across_symbols:
-            return None
-        return window_numbers(self.windows.due_times(bars))
+            return self.runner.fields_of(burst, None)
+        return self.runner.fields_of(burst, window_numbers(self.windows.due_times(burst)))
 
     def save(self) -> Any:
         waiting = [self.windows.save()] if self.windows else []

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rxtrading import StepError
-from rxtrading.engine import pieces
+from rxtrading.engine import compiled_piece
 from rxtrading.engine.columnar import as_list, column_of
 from rxtrading.engine.expression import graph_of
 from rxtrading.engine.merging import Graph
@@ -98,7 +98,7 @@ def check(seed):
 def test_a_compiled_step_gives_pythons_values_types_errors_and_state(
     first, rows_by, own_cache, monkeypatch
 ):
-    monkeypatch.setattr(pieces, "_ROWS_LEFT_FREELY", math.inf)  # however often it raises
+    monkeypatch.setattr(compiled_piece, "_ROWS_LEFT_FREELY", math.inf)  # however often it raises
     compiled = 0
     for seed in range(first, first + 25):
         rows_by.clear()

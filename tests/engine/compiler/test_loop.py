@@ -10,7 +10,6 @@ from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.planning import Planner
 from rxtrading.indicators import close, combine, ema, indicator, sma, stoch, where
-from rxtrading.indicators.catalog import built_ins
 from tests.engine import tiers
 
 
@@ -52,15 +51,18 @@ def test_indicators_with_rings_get_a_loop_each_and_those_without_share_one():
 def test_steps_with_wide_states_get_several_loops_so_that_each_fits_a_small_stack():
     wide = indicator(start=(0.0,) * 250)(lambda state, price, k: (state, price + k))
     loops = loops_of([sum(wide(k) for k in range(150))])
-    assert all(each.text for each in loops)
-    assert max(each.text.count(" alloca ") for each in loops) * 8 < 256 * 1024
+    assert all(each.loop.text for each in loops)
+    assert max(each.loop.text.count(" alloca ") for each in loops) * 8 < 256 * 1024
 
 
 def test_the_variants_of_a_sweep_share_their_code():
     loops = loops_of([stoch(period) for period in range(5, 25)])
-    assert len(loops) == 20 and len({each.text for each in loops}) <= 2
+    assert len(loops) == 20 and len({each.loop.text for each in loops}) <= 2
 
 
-def test_candle_patterns_run_in_one_loop_and_hand_on_no_columns():
-    (loop,) = loops_of([make() for name, make in built_ins().items() if name.startswith("cdl")])
-    assert (len(loop.inputs), len(loop.outputs)) == (4, 61)
+def test_a_long_chain_is_cut_into_short_loops_that_share_their_code():
+    chain = ema(3)
+    for period in range(4, 203):
+        chain = ema(period).of(chain)
+    loops = [each.loop for each in loops_of([chain])]
+    assert len(loops) >= 8 and len(set(loops)) <= 3

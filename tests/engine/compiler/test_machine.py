@@ -1,4 +1,4 @@
-"""When the compiler is called, and that no state of its cache does harm."""
+"""No state of the compiler's cache does harm."""
 
 import os
 import subprocess
@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 
-from rxtrading import compute
 from rxtrading.engine.compiler import machine, steps
 from rxtrading.indicators import sma
+from tests.engine import tiers
 from tests.support import environment
 
-LONG = np.arange(machine.COMPILE_AFTER, dtype=float)
+LONG = np.arange(2000.0)
 
 
 @pytest.fixture
@@ -27,40 +27,9 @@ def as_a_new_process():
 
 
 def check_mean(prices, period=3):
-    assert (sma(period).compute(prices)[period - 1 :] == prices[period // 2 : -(period // 2)]).all()
-
-
-def test_a_short_run_waits_for_no_compiler_but_takes_what_is_cached(compilations, rows_by):
-    check_mean(LONG[:100])
-    assert (len(compilations), rows_by["loops"]) == (0, 0)
-    check_mean(LONG)
-    as_a_new_process()
-    rows_by.clear()
-    check_mean(LONG[:100])
-    assert (len(compilations), rows_by["loops"], rows_by["python"]) == (1, 100, 0)
-
-
-def test_short_runs_add_up_until_compiling_pays(compilations):
-    for _ in range(3):
-        sma(3).compute(LONG[: len(LONG) // 4])
-    assert not compilations
-    sma(3).compute(LONG[: len(LONG) // 4])
-    assert len(compilations) == 1
-
-
-def test_a_running_copy_compiles_after_enough_values_of_its_own(compilations):
-    running = sma(3).start()
-    assert list(map(running.update, LONG[:-10].tolist()))[-1] == LONG[-12]
-    assert compilations == []
-    assert list(map(running.update, LONG[-10:].tolist()))[-1] == LONG[-2]
-    assert compilations
-
-
-def test_indicators_that_share_their_code_count_their_rows_together(compilations):
-    periods = range(3, 43, 2)
-    means = compute({"close": LONG[:2000]}, **{f"m{n}": sma(n) for n in periods})
-    assert [means[f"m{n}"][-1] for n in periods] == [1999 - n // 2 for n in periods]
-    assert len(compilations) == 1
+    with tiers.forced("compiled"):
+        means = sma(period).compute(prices)
+    assert (means[period - 1 :] == prices[period // 2 : -(period // 2)]).all()
 
 
 def test_a_sweep_of_periods_compiles_once(compilations):
@@ -170,10 +139,10 @@ def test_a_kernel_is_not_loaded_from_a_shared_folder_and_the_advice_works(tmp_pa
 
 
 def test_two_processes_can_fill_one_cache_at_once(tmp_path):
-    program = "from rxtrading.indicators import sma; print(sma(3).compute(range(30_000))[-1])"
+    program = "from rxtrading.indicators import sma; print(sma(3).compute(range(900_000))[-1])"
     options = {"env": environment(NUMBA_CACHE_DIR=str(tmp_path)), "stdout": subprocess.PIPE}
     both = [subprocess.Popen([sys.executable, "-c", program], text=True, **options) for _ in "ab"]
-    assert [each.communicate()[0] for each in both] == ["29998.0\n"] * 2
+    assert [each.communicate()[0] for each in both] == ["899998.0\n"] * 2
     assert len(list((tmp_path / "rxtrading").iterdir())) == 1
 
 

@@ -10,8 +10,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rxtrading import Tick, explain, from_iterable, with_indicators
-from rxtrading.engine import pieces
-from rxtrading.engine.compiler import loop
+from rxtrading.engine.compiler import calling, driver, loop
 from rxtrading.indicators import close, combine, indicator, moving, sma
 from tests.engine import tiers
 from tests.plain_loop import cut
@@ -132,9 +131,9 @@ def steps_to_one(price):
 
 
 def test_a_run_in_many_short_calls_has_the_same_values(monkeypatch, rows_by):
-    monkeypatch.setattr(pieces, "FUEL", 20_000)
-    monkeypatch.setattr(loop, "_DRIVER", loop._DRIVER.replace(str(loop.FUEL), "3000"))
-    monkeypatch.setattr("rxtrading.engine.planning.loop_text", loop.loop_text.__wrapped__)
+    monkeypatch.setattr(calling, "FUEL", 20_000)
+    monkeypatch.setattr(driver, "FUEL", 3000)
+    monkeypatch.setattr(loop, "_texts", {})
     prices = np.random.default_rng(0).integers(1, 28, 600).astype(float)
     with tiers.forced("compiled"):
         medians = moving("median", 7).compute(prices)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from rxtrading.core.errors import StateError
-from rxtrading.core.state.migrations.steps import step_from_version_1
+from rxtrading.core.state.migrations.steps import sorted_from_version_2, step_from_version_1
 from rxtrading.core.state.public_names import is_ours
 from rxtrading.core.traversal import depth_first
 
@@ -18,6 +18,7 @@ _Node = Any
 _Needs = frozenset[Hashable]
 """The sources that an event had to have, for a step to run on it."""
 _Place = tuple[_Node, _Needs]
+_SORTED = ("median", "_ranked", "_percentrank", "moving_median", "moving_quantile")
 
 
 def migrate_graph(graph: Any, saved: Sequence[Any], version: int) -> list[list[Any]]:
@@ -58,6 +59,11 @@ def _from_version_2(graph: Any, saved: Sequence[Any]) -> dict[_Node, list[Any]]:
 def _step_to_version_3(node: _Node, state: Any) -> Any:
     if node.name == "hold" and node.lenient:
         return state or None  # 0 also stood for "no value yet"
+    if (
+        is_ours(node.function)
+        and node.name.partition("[")[0].removesuffix("_of_population") in _SORTED
+    ):
+        return sorted_from_version_2(node, state)
     if not _is_period(node.arguments[-1]):
         return state
     # It is the step of `vwap`, or that of a `restart` by period.

@@ -1,7 +1,6 @@
-"""The state of single steps of the built-in indicators, as version 1 saved it."""
+"""The state of single steps of the built-in indicators, as versions 1 and 2 saved it."""
 
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -23,11 +22,19 @@ def step_from_version_1(node: Any, old: Any) -> Any:
     return _BY_NAME[name](old) if name in _BY_NAME else old
 
 
+def sorted_from_version_2(node: Any, old: Any) -> Any:
+    """Return the state of a median or its kin, whose sorted values were one list, or none."""
+    if _is_ring(old):
+        return _replayed(node, node.fresh(), old)
+    window = old[0] if len(old) == 2 else zip(old[0], zip(old[1]), strict=True)
+    return _replayed(node, node.fresh(), window)
+
+
 def _is_ring(state: Any) -> bool:
     return type(state).__name__ == "Ring"
 
 
-def _replayed(node: Any, state: Any, window: deque[Any]) -> Any:
+def _replayed(node: Any, state: Any, window: Iterable[Any]) -> Any:
     """Return the state of a moving statistic that has taken the values of its old window."""
     if len(node.arguments) == 3:  # by count, and asked for more values than it holds: no output
         for value in window:

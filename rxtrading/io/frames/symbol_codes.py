@@ -1,0 +1,49 @@
+"""A frame's column of symbols, as a number for each row."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rxtrading.core.errors import InputError
+from rxtrading.core.symbols import Codes
+from rxtrading.core.system.threads import in_threads, thread_count
+from rxtrading.io.frames.input_frame import library_of
+
+_MANY_ROWS, _LONGEST_TURN = 100_000, 50_000
+
+
+def encode_symbols(symbols: Any) -> tuple[Codes, Any]:
+    """Return each row's symbol as a code, and the symbols in the order in which they first come."""
+    if library_of(symbols) == "polars":
+        symbols = symbols.to_arrow()
+    elif getattr(getattr(symbols, "dtype", None), "storage", None) == "pyarrow":
+        symbols = pa.array(symbols.array)
+    if library_of(symbols) == "pandas":
+        codes, index = symbols.factorize()
+        names, has_gaps = index.tolist(), len(codes) and codes.min() < 0
+    else:
+        arrow = symbols if isinstance(symbols, pa.ChunkedArray) else pa.chunked_array([symbols])
+        if not (has_gaps := arrow.null_count):
+            codes, names = _encode_arrow(arrow)
+    if has_gaps:
+        raise InputError("some rows have no symbol: drop them, or fill them in")
+    return codes.astype(np.int32, copy=False), names
+
+
+def _encode_arrow(symbols: pa.ChunkedArray) -> tuple[Codes, Any]:
+    length = len(symbols)
+    if length < _MANY_ROWS or symbols.type not in (pa.string(), pa.large_string()):
+        encoded = symbols.dictionary_encode()
+    else:
+        # Where the symbols take turns, to see that is twenty times as quick as to look each up.
+        turn = 1 + symbols[1:_LONGEST_TURN].index(symbols[0]).as_py()
+        if turn and symbols[turn:].equals(symbols[:-turn]):
+            codes, names = _encode_arrow(symbols[:turn])
+            return np.tile(codes, -(-length // turn))[:length], names
+        size = -(-length // thread_count())
+        parts = [symbols[first : first + size] for first in range(0, length, size)]
+        parts = in_threads(pa.ChunkedArray.dictionary_encode, parts, len(parts))
+        encoded = pa.chunked_array([chunk for part in parts for chunk in part.chunks])
+    whole = encoded.combine_chunks()
+    return whole.indices.to_numpy(zero_copy_only=False), whole.dictionary.to_pylist()
