@@ -7,7 +7,7 @@ import pytest
 
 from rxtrading.backtesting.results import totals
 from rxtrading.backtesting.simulation import _orders_kernel, accounts, faults, fills
-from rxtrading.core.clock import window_bounds
+from rxtrading.core.clock import count_through, window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import CLOSE, SESSION_END, locate
@@ -19,7 +19,12 @@ from tests.support import ROOT, SAMPLE, cli, environment
     [
         (
             "operators/bars/_bars_kernel.py",
-            (*map(inspect.getsource, (window_bounds, locate)), DAY, CLOSE, SESSION_END),
+            (
+                *map(inspect.getsource, (count_through, window_bounds, locate)),
+                DAY,
+                CLOSE,
+                SESSION_END,
+            ),
         ),
         ("apps/challenge/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
         (

@@ -1,6 +1,8 @@
 """The entry point. It chooses the command, and turns a mistake into a message and a status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -35,6 +37,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    if argv is None:
+        atexit.register(gc.freeze)  # to collect numba's objects on the way out takes half a second
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # as --output is, whatever the locale
     try:

@@ -67,13 +67,22 @@ def clock_of(timezone: str | None) -> Clock:
     return Clock(np.array(changes, np.int64), np.array(offsets, np.int64))
 
 
-def window_bounds(time: Any, width: int, changes: Any, offsets: Any) -> tuple[Any, Any]:
+def count_through(times: Any, time: Any) -> int:
+    """Count the sorted `times` up to and with `time`. numba compiles `searchsorted` slowly."""
+    low, high = 0, len(times)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if times[middle] <= time else (low, middle)
+    return low
+
+
+def window_bounds(time: Any, width: Any, changes: Any, offsets: Any) -> tuple[Any, Any]:
     """Return the start and end of a window. The bars kernel compiles this function too.
 
     A window lasts while floor(local time / width) stays the same, so a day may have 23 or 25
     hours. When the clock is put back by a whole window or more, the repeat is a new window.
     """
-    period = np.searchsorted(changes, time, side="right") - 1
+    period = count_through(changes, time) - 1
     local_start = (time + offsets[period]) // width * width
 
     first = period

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.clock import clock_of, window_bounds
+from rxtrading.core.clock import clock_of, count_through, window_bounds
 from rxtrading.core.errors import ParameterError
 from rxtrading.core.hours import Sessions, all_days, is_exchange, sessions_of, zone_of
 from rxtrading.core.limits import MAX_DURATION_DAYS, MAX_TIME, MIN_TIME
@@ -199,7 +199,7 @@ def locate(time: Any, step: int, changes: Any, offsets: Any, spans: Any) -> tupl
     if not spans.size:
         start, end = window_bounds(time, step, changes, offsets)
         return start, end, start, end
-    span = np.searchsorted(spans[CLOSE], time, side="right")
+    span = count_through(spans[CLOSE], time)
     since, until = spans[OPEN, span], spans[CLOSE, span]
     if not step:
         return spans[START, span], spans[END, span], since, until

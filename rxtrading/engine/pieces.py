@@ -25,7 +25,7 @@ from rxtrading.engine.sharing import Shares
 States = Mapping[Node, list[Any]]
 """Each step's state for each symbol, as Python values."""
 
-_ROWS_BETWEEN_CHECKS = 256
+_ROWS_BETWEEN_CHECKS = 128
 
 
 GivesWay = Callable[[float, float], bool]
@@ -91,7 +91,7 @@ class PythonPiece:
         for _ in range(symbol_count - len(self._rows)):
             self._rows.append([node.fresh() for node in self.stateful if node.fresh])
         results: list[tuple[Any, ...]] = []
-        fault = None
+        fault, each = None, 0.0
         states = map(self._rows.__getitem__, slots.tolist())
         rows = map(self._row, states, *map(as_list, inputs))
         try:
@@ -99,7 +99,9 @@ class PythonPiece:
                 began, before = time.thread_time(), len(results)
                 results.extend(islice(rows, _ROWS_BETWEEN_CHECKS))
                 taken, left = time.thread_time() - began, len(slots) - len(results)
-                if options.gives_way(taken, taken * left / (len(results) - before)):
+                # Of two measures, one at most has a pause of the whole process in it.
+                earlier, each = each, taken / (len(results) - before)
+                if options.gives_way(taken, min(earlier, each) * left):
                     break
             else:
                 results.extend(rows)

@@ -8,7 +8,6 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import register_jitable
 
 from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
@@ -25,7 +24,17 @@ def kernel(function: Callable[..., Any], signature: Any = None) -> Any:
         cached = _may_use(Path(FunctionCache(function).cache_path))
     except (RuntimeError, OSError):  # no folder can be written, as in a read-only container
         cached = False
-    return njit(signature, cache=cached, nogil=True)(function)
+    return njit(signature, cache=cached, nogil=True, no_cfunc_wrapper=True)(function)
+
+
+def is_compiled(compiled: Any) -> bool:
+    """Return whether a kernel has been compiled, in this process or in an earlier one."""
+    if compiled.signatures or not (folder := compiled.stats.cache_path):
+        return bool(compiled.signatures)
+    function = compiled.py_func
+    return any(
+        Path(folder).glob(f"{Path(function.__code__.co_filename).stem}.{function.__name__}-*.nbi")
+    )
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
@@ -33,7 +42,10 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
     It is compiled with its caller, and does not count references to the arrays that it is given.
     """
-    return register_jitable(_nrt=False)(function)
+    compiled = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    # Python can still call it. `register_jitable` would compile it anew for each kind of caller.
+    vars(function).update(compiled=compiled, _numba_type_=compiled._numba_type_)
+    return function
 
 
 @cache

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -25,8 +26,9 @@ _this_thread = threading.local()
 
 
 def thread_count() -> int:
-    """Return how many threads to use: 1 within one of them, so that they do not multiply."""
-    if getattr(_this_thread, "is_sharing", False):
+    """Return how many threads to use: 1 within one of them or a task of Spark, which has a core."""
+    tasks = getattr(sys.modules.get("pyspark.taskcontext"), "TaskContext", None)
+    if getattr(_this_thread, "is_sharing", False) or (tasks and tasks.get()):
         return 1
     if not (given := os.environ.get(LIMIT)):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -39,6 +39,7 @@ from rxtrading.engine.compiler.stores import class_of
 from rxtrading.engine.places import is_library
 
 _DEEPEST_CALL = 20
+_MOST_CALLS = 1500  # each is inlined, so helpers that call helpers multiply
 _MISSING = object()
 _DATA = (*KINDS, tuple, list, type(None), str)
 
@@ -52,7 +53,7 @@ class Inliner:
         """A function for each global or closure variable, which reads its present value."""
         self._constants: dict[Hashable, tuple[Type, int]] = {}
         self._stores: list[Any] = []
-        self._cells = 0
+        self._cells = self._calls = 0
 
     def constant(self, key: Hashable, value: Any) -> Value:
         if key not in self._constants:
@@ -165,6 +166,9 @@ class Inliner:
         return self._inline(frame, function, values, keywords)
 
     def _inline(self, frame: Frame, function: Any, values: Any, keywords: Any) -> Value:
+        self._calls += 1
+        if self._calls > _MOST_CALLS:
+            raise Unsupported(f"its helpers come to over {_MOST_CALLS:,} calls")
         if function.__module__ != models.__name__:
             values = list(map(storable, values))
             keywords = {name: storable(value) for name, value in keywords.items()}

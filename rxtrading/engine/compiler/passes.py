@@ -13,7 +13,8 @@ def drop_unreachable(blocks: Blocks) -> Blocks:
     reached = {first := next(iter(blocks))}
     waiting = [first]
     while waiting:
-        waiting += (found := {*targets(blocks[waiting.pop()])} & blocks.keys() - reached)
+        found = {it for it in targets(blocks[waiting.pop()]) if it in blocks and it not in reached}
+        waiting += found
         reached |= found
     return {label: block for label, block in blocks.items() if label in reached}
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numba import types
 from numba.extending import intrinsic
 
-from rxtrading.core.system.compiled import kernel
+from rxtrading.core.system.compiled import is_compiled, kernel
 from rxtrading.io.tables.arrays import to_arrow
 from rxtrading.io.tables.header import Header
 
@@ -24,6 +24,11 @@ _ISO = re.compile(rb"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(?P<zone>Z|[-+
 _POWERS = 10.0 ** np.arange(19)
 _DAYS_IN = np.array([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _NEWLINE, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _COLON, _T, _Z = b"\n #+-.0:TZ"
+
+
+def is_ready() -> bool:
+    """Return whether the parser can start without the seconds that compiling takes."""
+    return is_compiled(_parse)
 
 
 def parse_plain(block: bytes, lines: int, header: Header) -> dict[str, pa.Array] | None:

@@ -22,7 +22,7 @@ from rxtrading.io.tables.time_columns import cast_times
 
 LARGE_BYTES = 128 << 20
 """The size of input from which the compiled parser repays the time that numba takes to load."""
-_SOONER_WITH_NUMBA = 32  # where an operator has loaded numba, the kernel adds little time
+_SOONER_WITH_NUMBA = 32  # where an operator has loaded numba, a cached kernel adds little time
 _LARGE_LINES = 1_000_000  # the size of a pipe or a compressed file shows only as it is read
 _NEWLINE = ord("\n")
 _SURPLUS = "surplus field"
@@ -86,8 +86,13 @@ class CsvParser:
         return self._without_headers(self._clean(rows, text, is_ascii))
 
     def _is_worth_the_kernel(self, block: TextBlock) -> bool:
-        factor = _SOONER_WITH_NUMBA if "numba" in sys.modules else 1
-        return self._input_bytes * factor >= LARGE_BYTES or block.first > _LARGE_LINES
+        if self._input_bytes >= LARGE_BYTES or block.first > _LARGE_LINES:
+            return True
+        if "numba" not in sys.modules or self._input_bytes * _SOONER_WITH_NUMBA < LARGE_BYTES:
+            return False
+        from rxtrading.io.tables._csv_kernel import is_ready
+
+        return is_ready()
 
     def _clean(self, rows: Rows, block: bytes, is_ascii: bool) -> Rows:
         """Trim the cells, record the faults in them, and drop the rows that are empty."""

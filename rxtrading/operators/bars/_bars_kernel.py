@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.core.clock import window_bounds
+from rxtrading.core.clock import count_through, window_bounds
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import CLOSE, SESSION_END, locate
 
-# Renews the cache when the imports change: 8bea48d46436
+# Renews the cache when the imports change: 434df74d3629
 
 # Each symbol has a BAR and a WINDOW. A tick from `since` up to `until` touches only the BAR, which
 # fills one cache line.
@@ -59,7 +59,7 @@ def fold_ticks(
     first: int, slots: Any, times: Any, prices: Any, volumes: Any,
     bars: Any, windows: Any, queue: Any, shared: Any,
     rules: Any, changes: Any, offsets: Any, spans: Any,
-    out_ints: Any, out_floats: Any, late: Any,
+    out_ints: Any, out_floats: Any, late: Any, grace: int | None, carry: bool | None,
 ) -> tuple[Any, int, int]:  # fmt: skip
     """Fold ticks into bars, until they end, `max_bars` are made or one is beyond the calendar.
 
@@ -67,16 +67,18 @@ def fold_ticks(
 
     Each bar is a column of `out_ints` (slot, start, end, time, sort key) and of `out_floats`
     (OHLCV). Each row of `late` has a late tick's row, then the window start, tick time and slot
-    that made it late.
+    that made it late. `grace` and `carry` are `None` where they are off, so that numba leaves
+    their code out, and compiles the rest in two thirds of the time.
     """
-    step, grace, max_jump, carry, nonpositive, by_arrival, forming, stepwise = rules[:8]
+    step, _, max_jump, _, nonpositive, by_arrival, forming, stepwise = rules[:8]
     known, unknown, max_bars = rules[8:]
     lowest = -np.inf if nonpositive else 0.0
     fetch_until = np.uint64(
         max(len(slots) - _PREFETCH_DISTANCE, 0) if shared[TRADED] > _CACHED_SYMBOLS else 0
     )
-    checks_each_tick = grace != NO_WATERMARK or forming
-    count = drops = located_from = start = end = since = until = 0
+    checks_each_tick = grace is not None or forming
+    # From a plain 0, numba would compile each helper once more, for that very number.
+    count = drops = located_from = start = end = since = until = first - first
     # The indices are unsigned, so that numba need not check their sign.
     for row in range(np.uint64(first), np.uint64(len(slots))):
         slot, time, price, volume = np.uint32(slots[row]), times[row], prices[row], volumes[row]
@@ -97,7 +99,7 @@ def fold_ticks(
             drops += 1
             continue
         # The watermark goes first, so that bars leave in the same order if a heartbeat moved it.
-        if grace != NO_WATERMARK and shared[NEWEST] < time < unknown:
+        if grace is not None and shared[NEWEST] < time < unknown:
             shared[NEWEST] = time
             if time - grace >= shared[NEXT_BOUNDARY]:
                 mark = advance_watermark(shared, slot, time - grace, step, changes, offsets, spans)
@@ -112,7 +114,7 @@ def fold_ticks(
                 located_from = min(time, since)
             window = windows[slot]
             # Under a watermark, what closes a bar depends on how the symbols' ticks interleave.
-            closed_at = time if grace == NO_WATERMARK else window.end
+            closed_at = time if grace is None else window.end
             if time < since:
                 inside = False
                 drops += 1
@@ -132,14 +134,14 @@ def fold_ticks(
             else:
                 if window.status == OPEN:
                     count = _emit(bar, window, slot, closed_at, out_ints, out_floats, count)
-                if carry:
+                if carry is not None:
                     count = _carry(
                         bar, window, slot, start, time, time,
                         step, changes, offsets, spans, out_ints, out_floats, count,
                     )  # fmt: skip
                 _open(bar, window, shared, start, end, time, price)
                 bar.since, bar.until = since, until
-                if grace != NO_WATERMARK and not window.queued:
+                if grace is not None and not window.queued:
                     _enqueue(window, slot, queue, shared)
 
         if inside:
@@ -175,7 +177,7 @@ def fold_bars(
         rules
     )
     lowest = -np.inf if nonpositive else 0.0
-    count = drops = located_from = start = end = since = until = 0
+    count = drops = located_from = start = end = since = until = first - first
     for row in range(first, len(slots)):
         if count >= max_bars:
             return row, count, drops
@@ -314,9 +316,9 @@ def _carry(
 ) -> int:  # fmt: skip
     """Emit flat bars from the last window up to `start`, if `now` is still on the same day."""
     if spans.size:
-        day_end = spans[SESSION_END, np.searchsorted(spans[CLOSE], window.start, side="right")]
+        day_end = spans[SESSION_END, count_through(spans[CLOSE], window.start)]
     else:
-        day_end = window_bounds(window.start, DAY, changes, offsets)[1]
+        day_end = window_bounds(window.start, np.int64(DAY), changes, offsets)[1]
     bar.open = bar.high = bar.low = bar.close
     bar.volume *= 0.0  # an unknown volume stays NaN
     while window.status != NEVER_TRADED and now < day_end and count < out_ints.shape[1] - 2:

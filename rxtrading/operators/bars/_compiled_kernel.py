@@ -5,9 +5,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import intrinsic, overload
 
-from rxtrading.core.system.compiled import kernel
+from rxtrading.core.system.compiled import kernel, subroutine
 from rxtrading.operators.bars import _bars_kernel
 
 
@@ -27,8 +27,7 @@ for _function in vars(_bars_kernel).values():
     if _function is _bars_kernel._prefetch:
         overload(_function)(lambda record: lambda record: _prefetch(record))
     elif isinstance(_function, FunctionType) and _function.__module__.startswith("rxtrading"):
-        # Without `_nrt`, a call need not count the references to its arrays.
-        register_jitable(_nrt=False)(_function)
+        subroutine(_function)
 
 fold_ticks = kernel(_bars_kernel.fold_ticks)
 fold_bars = kernel(_bars_kernel.fold_bars)

@@ -47,6 +47,8 @@ class OpenBars:
     """
 
     def __init__(self, table: Timetable, rules: kernel.Rules) -> None:
+        grace = None if rules.grace == kernel.NO_WATERMARK else int(rules.grace)
+        self._options = grace, True if rules.carry else None
         self.symbols = Symbols()
         self._table, self._rules = table, rules
         self._bars, self._windows = np.zeros(0, kernel.BAR), np.zeros(0, kernel.WINDOW)
@@ -72,7 +74,7 @@ class OpenBars:
     def fold_ticks(self, ticks: TickBatch, first: int) -> Any:
         self._prepare(len(ticks.codes), first)
         return self._kernel.fold_ticks(
-            first, ticks.codes, *ticks.arrays.values(), *self._arguments, self._late
+            first, ticks.codes, *ticks.arrays.values(), *self._arguments, self._late, *self._options
         )
 
     def fold_bars(self, bars: Columns, first: int, in_order: bool) -> Any:

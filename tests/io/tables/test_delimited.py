@@ -127,6 +127,9 @@ def test_the_parser_is_chosen_by_the_size_of_all_the_files_of_one_reader(tmp_pat
     blocks = []
     monkeypatch.setattr(_csv_kernel, "parse_plain", lambda block, *_: blocks.append(block))
     monkeypatch.setattr(delimited, "LARGE_BYTES", 50 * 32)  # each file has 35, and numba is loaded
+    monkeypatch.setattr(_csv_kernel, "is_ready", lambda: False)
+    collect(read_ticks(tmp_path))  # too little to compile the parser for
+    monkeypatch.setattr(_csv_kernel, "is_ready", lambda: True)
     for _ in range(3):
         collect(read_ticks(tmp_path / "2.csv"))
     assert blocks == []
