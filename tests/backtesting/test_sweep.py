@@ -223,14 +223,14 @@ def peak_of_sweep(bars, strategy, values):
 
 def test_memory_does_not_grow_with_bars_times_combinations(monkeypatch):
     monkeypatch.setattr(grid_stage, "_VALUES_AT_ONCE", 100_000)
-    frame = pd.DataFrame({"close": 50.0}, pd.date_range("2024", periods=20_000, freq="min"))
+    frame = pd.DataFrame({"close": 50.0}, pd.date_range("2024", periods=100_000, freq="min"))
 
     def peak(combinations):
         with tiers.forced("compiled"):
             return peak_of_sweep(frame, lambda x: close > x, range(combinations))
 
-    peak(10)
-    assert peak(40) - peak(10) < 30 * 20_000  # under a byte for each further value
+    peak(10), peak(40)
+    assert peak(40) - peak(10) < 30 * 100_000  # under a byte for each further value
 
 
 def test_memory_does_not_grow_with_the_bars_though_they_come_symbol_by_symbol(monkeypatch):

@@ -615,3 +615,20 @@ def test_a_mapping_whose_symbols_list_late_is_no_error():
 def test_a_wrong_call_is_refused(make, cause):
     with pytest.raises(ParameterError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("by", [None, "sector"])
+def test_ranks_tell_apart_values_that_differ_in_their_last_bits(by):
+    chance = np.random.default_rng(0)
+    near = chance.choice([1.0, -1.0, 1e-310, 1e308], 6000).view(np.int64) + chance.integers(
+        0, 9, 6000
+    )
+    closes = np.where(chance.random(6000) < 0.1, chance.choice([0.0, -0.0], 6000), near.view(float))
+    frame = pd.DataFrame({"symbol": np.arange(6000) % 300, "close": closes})
+    frame = frame.assign(
+        date=pd.date_range("2024", periods=20).repeat(300), sector=frame.symbol % 7
+    )
+    groups = frame.groupby(["date", by] if by else "date").close
+    found = compute(frame, top=across.rank(close, by), share=across.percentile(close, by))
+    assert found.top.tolist() == groups.rank("min", ascending=False).tolist()
+    assert found.share.tolist() == groups.rank(pct=True).tolist()

@@ -8,12 +8,13 @@ import pytest
 
 from rxtrading import compute, explain
 from rxtrading.core.state.plain import from_plain, to_plain
-from rxtrading.engine import pieces
+from rxtrading.engine import pieces, segments
 from rxtrading.engine.columnar import as_list
 from rxtrading.engine.compiled_piece import CompiledPiece
 from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.runner import GraphRunner
+from tests.benchmarks.bench_catalog import synthetic_bars
 from tests.engine import tiers
 from tests.indicators.samples import (
     BUILT_IN,
@@ -111,8 +112,28 @@ def test_compiled_equals_python_and_resumes_from_saved_state(name, rows_left):
     assert run(indicator, extreme, "compiled")[0] == run(indicator, extreme, "python")[0]
 
 
+@pytest.mark.parametrize("name", slow_but_for(["adx", "cdlhammer", "stoch"]))
+def test_lanes_and_threads_equal_python(name):
+    markets = [wandering_bars(SHORT_RUN, seed) for seed in range(11)] + ordinary_markets(name)
+    days = zip(*(bars[:120] for bars in markets), strict=False)
+    burst = as_columns([it._replace(symbol=f"{at}") for day in days for at, it in enumerate(day)])
+    expected = run(make(name), burst, "python")[0]
+    assert run(make(name), burst, "threads", cuts=(640,))[0] == expected
+
+
+@pytest.mark.parametrize("name", slow_but_for(["cdldoji", "kama", "obv"]))
+def test_segments_equal_scalar_code(name, monkeypatch):
+    monkeypatch.setattr(segments, "FEWEST_ROWS", 1000)
+    monkeypatch.setattr(segments, "ROWS_TO_AN_OVERLAP", 20)
+    bars = synthetic_bars(50_000)
+    with tiers.forced("scalar"):
+        expected = np.array(make(name).compute(bars))
+    with tiers.forced("lanes"):
+        assert np.array(make(name).compute(bars)).tobytes() == expected.tobytes()
+
+
 @pytest.mark.slow
-def test_all_candle_patterns_in_one_compiled_loop_equal_talibs(rows_left, monkeypatch):
+def test_all_candle_patterns_at_once_equal_talibs(rows_left, monkeypatch):
     monkeypatch.setattr(pieces.PythonPiece, "run", None)  # so that a run in Python fails
     bars = [each for name in CANDLES for each in candle_bars(name, 3, 4)]
     bars = [each._replace(**{p: round(getattr(each, p) * 100, 0) for p in PRICES}) for each in bars]

@@ -11,7 +11,6 @@ from rxtrading import (
     only_where,
     read_quotes,
     synthetic_market,
-    to_frame,
     with_indicators,
 )
 from rxtrading.core.streams.stream import bursts_of, schema_of
@@ -71,8 +70,9 @@ def test_memory_stays_flat_over_ten_times_the_input():
         tracemalloc.stop()
         return most
 
-    to_frame(synthetic_market(30_000).pipe(with_indicators(m=macd(), mean=sma(50))), "arrow")
-    assert peak(1_000_000) < 1.2 * peak(100_000)
+    with tiers.forced("compiled"):
+        peak(30_000)
+        assert peak(1_000_000) < 1.2 * peak(100_000)
 
 
 def test_whole_numbers_and_conditions_with_gaps_are_read_by_a_later_operator():

@@ -90,3 +90,26 @@ def test_statistics_of_a_frame_go_on_to_the_rows_that_the_first_release_gave(nam
     put_checkpoint(name, then["text"])
     rows = first_release.rows(name, first_release.ROWS, name)
     assert flat(rows) == close_to(then["after"]) != []
+
+
+def ring(values, size=1_000_000):
+    return {"record": ["Ring", [["_values"], [{"deque": [values, size]}]]]}
+
+
+SECOND = 10**9
+NOW = 1_700_000_004 * SECOND
+
+
+@pytest.mark.parametrize(
+    ("over", "times", "values", "expected"),
+    [
+        ("3s", [NOW - ago * SECOND for ago in (3, 2, 1)], [1.0, 9.0, 2.0], [7, 7]),
+        (None, [0] * 4, [5.0, 1.0, 9.0, 2.0], [5, 6]),
+    ],
+)
+def test_a_median_by_time_goes_on_from_its_one_sorted_list(over, times, values, expected):
+    state = [{"tuple": [ring(times), ring(values), sorted(values)]}]
+    saved = {"indicator": f"moving('median', {over!r})", "version": 2, "state": state}
+    running = rt.indicators.moving("median", over).start(saved)
+    ticks = rt.Tick("A", NOW, 7.0), rt.Tick("A", NOW + SECOND, 8.0)
+    assert list(map(running.update, ticks)) == expected

@@ -343,3 +343,18 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspark", None)
     with pytest.raises(RxTradingError, match=r'pip install "\.\[spark\]"'):
         on_spark(None, breakouts(), SIGNAL, order="arrival")
+
+
+def test_a_task_keeps_to_its_own_core(spark):
+    def threads_here(_):
+        import os
+
+        from rxtrading.core.system.threads import LIMIT, thread_count
+
+        os.environ[LIMIT] = "4"
+        try:
+            return thread_count()
+        finally:
+            del os.environ[LIMIT]
+
+    assert spark.sparkContext.parallelize(range(2), 2).map(threads_here).collect() == [1, 1]

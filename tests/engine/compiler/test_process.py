@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rxtrading import Tick, explain, from_iterable, with_indicators
 from rxtrading.engine.compiler import calling, driver, loop
-from rxtrading.indicators import close, combine, indicator, moving, sma
+from rxtrading.indicators import avgdev, close, combine, indicator, moving, sma
 from tests.engine import tiers
 from tests.plain_loop import cut
 from tests.support import collect, environment
@@ -33,6 +33,7 @@ def test_steps_with_lists_of_their_own_fit_a_small_stack(count, tmp_path):
         import threading
         import numpy as np
         from rxtrading import explain
+        from rxtrading.engine import tiering
         from rxtrading.indicators import close, combine
 
         def near(price, k):
@@ -42,6 +43,7 @@ def test_steps_with_lists_of_their_own_fit_a_small_stack(count, tmp_path):
         made, prices = sum(combine(near, close, k) for k in range({count})), np.arange(30_000.0)
         expected = sum(3 * prices + 44 + 3 * k for k in range({count}))
         print(explain(made).compiled)
+        tiering.FREE_SECONDS = float("inf")
         threading.stack_size(256 * 1024)
         thread = threading.Thread(target=lambda: print((made.compute(prices) == expected).all()))
         thread.start()
@@ -114,13 +116,13 @@ def test_an_update_that_ctrl_c_stopped_leaves_the_state_as_it_was(mean, ctrl_c):
         assert [running.update(5.0), running.update(6.0)] == [4 + 15, 5 + 21]
 
 
-def test_ctrl_c_stops_a_long_median(ctrl_c, rows_by):
+def test_ctrl_c_stops_a_long_window(ctrl_c):
     with tiers.forced("compiled"):
-        moving("median", 500_000).compute([1.0])
-        falling = -np.arange(5e6)  # each goes to the front, so the whole would take hours
+        avgdev(500_000).compute([1.0])
+        prices = np.arange(5e6)  # the whole would take hours
         ctrl_c()
         with pytest.raises(KeyboardInterrupt):
-            moving("median", 500_000).compute(falling)
+            avgdev(500_000).compute(prices)
 
 
 def steps_to_one(price):
@@ -182,7 +184,7 @@ FORK = """
 @pytest.mark.parametrize(
     ("work", "loading"),
     [
-        ("assert sma(3).compute(range(30_000))[-1] == 29_998", None),
+        ("assert sma(3).compute(range(900_000))[-1] == 899_998", None),
         pytest.param(
             "import rxtrading.operators.bars._compiled_kernel", "numba", marks=pytest.mark.slow
         ),

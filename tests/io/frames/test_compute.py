@@ -341,3 +341,9 @@ def test_dates_of_an_unknown_name_beside_a_clock_are_found_as_a_reader_finds_the
 def test_a_column_of_lists_is_passed_over(kind):
     trades = kind({"conditions": [[12], [12, 37], []], "price": [10.0, 12.0, 16.0]})
     equal(sma(2).compute(trades), [nan, 11, 14])
+
+
+def test_times_that_nanoseconds_cannot_hold_are_refused():
+    bars = dict.fromkeys(["high", "low", "close", "volume"], np.ones(2))
+    with pytest.raises(InputError, match="1678 to 2261"):
+        vwap().compute(bars | {"time": np.array(["1500-01-01", "1500-01-02"], "M8[s]")})
