@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
-from rxtrading.core.system.threads import in_threads, thread_count
+from rxtrading.core.system.threads import in_threads
 from rxtrading.engine.column_function import ColumnFunction
 from rxtrading.engine.columnar import (
     Cells,
@@ -29,8 +29,7 @@ Numbers = NDArray[np.int64]
 
 _WHOLE_NUMBERS = ("rank", "count")
 _SIGN = -(2**63)
-_ROWS_AT_ONCE = 8192  # this many values stay in the processor's cache
-_ROWS_OF_A_THREAD = 32768  # with fewer, threads would mostly wait for Python's lock
+_ROWS_AT_ONCE = 50_000  # more would leave the cache, and with fewer, threads wait for Python's lock
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,8 @@ class CrossSection(ColumnFunction):
             with np.errstate(all="ignore"):
                 self._fill(found[rows], values[rows], windows[rows], *(it[rows] for it in groups))
 
-        threads = thread_count() if len(values) >= FEWEST_SHARED_ROWS else 1
-        size = _ROWS_AT_ONCE if threads == 1 else _ROWS_OF_A_THREAD
-        in_threads(fill, whole_windows(windows, size), threads)
+        parts = whole_windows(windows, _ROWS_AT_ONCE)
+        in_threads(fill, parts, len(parts) if len(values) >= FEWEST_SHARED_ROWS else 1)
         if self.statistic not in _WHOLE_NUMBERS:
             return found
         cells = np.empty((len(found), 2), np.int64)
@@ -152,7 +150,7 @@ class Groups:
 
     def __init__(self, values: Floats, groups: Numbers, are_sorted: bool = False) -> None:
         """`are_sorted` says that one group comes after another, and so they count more quickly."""
-        self._values, self._groups = values, groups
+        self._values, self._groups, self._are_sorted = values, groups, are_sorted
         if are_sorted:
             self._sizes = np.diff(groups.searchsorted(np.arange(groups[-1] + 2)))
         else:
@@ -171,6 +169,8 @@ class Groups:
     def percentile(self) -> Floats:
         """The rank from the bottom, as a share. Ties get their mean, as in pandas."""
         (order, firsts, lasts), sizes = self._ties(), self._sizes.astype(np.float64)
+        if firsts is lasts and sizes.min() == sizes.max():
+            return _unsorted(np.arange(1, sizes[0] + 1) / sizes[0], order.reshape(len(sizes), -1))
         places = firsts.astype(np.float64) if firsts is lasts else (firsts + lasts) / 2
         places -= (np.cumsum(sizes) - sizes - 1).repeat(self._sizes)
         places /= sizes.repeat(self._sizes)
@@ -233,21 +233,28 @@ class Groups:
     def _roughly_sorted(self, places: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
         """Return an order by group and by a value's leading bits, and where those change.
 
-        NumPy sorts integers several times as quickly as it finds an order. So each row is one
-        integer: its group, as much of its value as fits, and its place.
+        NumPy sorts numbers several times as quickly as it finds an order. So each row is one
+        number: its group, as much of its value as fits, and its place.
         """
-        group_bits, place_bits = len(self._sizes).bit_length(), len(places).bit_length()
-        bits = (self._values + 0.0).view(np.int64)
-        keys = (bits ^ ((bits >> 63) | _SIGN)).view(np.uint64)  # these rise as the floats do
-        keys >>= np.uint64(group_bits + place_bits)
-        keys <<= np.uint64(place_bits)
-        keys |= (self._groups << (64 - group_bits) | places).view(np.uint64)
-        keys.sort()
-        leading = keys >> np.uint64(place_bits)
-        return keys.view(np.int64) & (2**place_bits - 1), leading[1:] != leading[:-1]
+        sizes, keys = self._sizes, (self._values + 0.0).view(np.int64)
+        place_mask = 2 ** len(places).bit_length() - 1
+        keys ^= (keys >> 63) | _SIGN  # unsigned, these rise as the floats do
+        unsigned = keys.view(np.uint64)
+        is_even = self._are_sorted and sizes.min() == sizes.max()  # then each is sorted by itself
+        if not is_even:
+            unsigned >>= np.uint64(len(sizes).bit_length())
+            keys |= self._groups << (64 - len(sizes).bit_length())
+        keys &= ~place_mask
+        keys |= places
+        unsigned.reshape(len(sizes) if is_even else 1, -1).sort()
+        is_new = unsigned[1:] ^ unsigned[:-1] > np.uint64(place_mask)
+        starts = np.cumsum(sizes)[:-1]
+        is_new[starts[(starts > 0) & (starts < len(keys))] - 1] = True
+        keys &= place_mask
+        return keys, is_new
 
 
 def _unsorted(values: NDArray[Any], order: Numbers) -> NDArray[Any]:
-    result = np.empty_like(values)
+    result = np.empty(order.size, values.dtype)
     result[order] = values
     return result

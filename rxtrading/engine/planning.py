@@ -87,7 +87,7 @@ class Planner:
         self.in_step = False
         """Whether the symbols take turns, so that their steps can go in lanes."""
         self.in_segments = False
-        """Whether the whole run is one long burst of one symbol, which lanes can share."""
+        """Whether the whole run is one burst, of which each lane can take a segment."""
         declared = {field.name: field.type for field in (schema and schema.fields) or ()}
         self.types: dict[Node, Type] = {
             node: INT

@@ -31,7 +31,7 @@ from rxtrading.engine.interpreter import Fault
 from rxtrading.engine.merging import Graph, takes_columns
 from rxtrading.engine.pieces import AS_IT_IS, ColumnPiece, GivesWay, PythonPiece, RunOptions, States
 from rxtrading.engine.planning import PlannedPiece, Planner, python_plan
-from rxtrading.engine.segments import SegmentedPiece, is_one_long_series
+from rxtrading.engine.segments import SegmentedPiece, fit_segments
 from rxtrading.engine.tiering import Tiering
 
 _MOST_CHANGES = 16  # of the types that one step reads from outside
@@ -286,7 +286,10 @@ class GraphRunner:
                     self._record_failure(running.deoptimized, rest)
                 self.planner.in_segments = False
                 others = self._start(piece.nodes, piece.outputs, running.states())
-                *_, (more, raised) = self._run(others, rest, slots[done:], symbol_count)
+                again = AS_IT_IS if done else RunOptions(options.shares)
+                *_, (more, raised) = self._run(
+                    others, rest, slots[done:], symbol_count, None, again
+                )
                 outputs = [
                     concatenated(first[:done], rest[node]) if done else rest[node]
                     for node, first in zip(piece.outputs, outputs, strict=True)
@@ -341,7 +344,7 @@ class GraphRunner:
 
 
 def _order_of(slots: Codes) -> tuple[bool, bool]:
-    return sharing.are_in_step(slots), is_one_long_series(slots)
+    return sharing.are_in_step(slots), fit_segments(slots)
 
 
 def _readers(pieces: list[PythonPiece], wanted: list[Node]) -> Counter[Node]:

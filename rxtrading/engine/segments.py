@@ -1,9 +1,11 @@
-"""One symbol's long series in lanes: it is cut into segments, and each lane takes one.
+"""Lanes for rows that come one symbol after another: each lane takes a segment of them.
 
-Most indicators forget. A window holds only its latest values, and two averages that take the same
-prices soon have the same bits. So each lane starts afresh, a little before its segment. If its
-state there is bit for bit the one that the lane before it ends with, all its values are the true
-ones. If not, as for a running total, the scalar loop does the whole series.
+If the symbols have equally many rows, a segment is one symbol's.
+
+One long series is cut up, since most indicators forget. A window holds only its latest values, and
+two averages that take the same prices soon have the same bits. So each lane starts afresh, a
+little before its segment. If its state there is bit for bit the one that the lane before it ends
+with, all its values are the true ones. If not, as for a running total, scalar code does it all.
 """
 
 import math
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from rxtrading.core.symbols import Codes
+from rxtrading.core.system.threads import thread_count
 from rxtrading.engine.columnar import Column, as_column, empty_column
 from rxtrading.engine.compiled_piece import CompiledPiece, Deoptimize
 from rxtrading.engine.compiler import machine
@@ -24,9 +27,16 @@ FEWEST_ROWS = 250_000
 ROWS_TO_AN_OVERLAP = 80
 
 
-def is_one_long_series(slots: Codes) -> bool:
-    is_long = len(slots) >= FEWEST_ROWS and not (slots.strides[0] and slots.any())
-    return is_long and machine.lane_count() > 1
+def fit_segments(slots: Codes) -> bool:
+    """Return whether the rows are one long series, or enough series of one length."""
+    if len(slots) < FEWEST_ROWS or (lanes := machine.lane_count()) == 1:
+        return False
+    if not slots.strides[0]:
+        return True
+    each, others = divmod(len(slots), count := int(slots[-1]) + 1)
+    if others or 1 < count < lanes:
+        return False
+    return bool((slots.reshape(count, each) == np.arange(count, dtype=np.int32)[:, None]).all())
 
 
 class SegmentedPiece(CompiledPiece):
@@ -40,16 +50,36 @@ class SegmentedPiece(CompiledPiece):
     ) -> PieceResult:
         piece, length = self.piece, len(slots)
         assert piece.loop is not None
+        if not fit_segments(slots):  # an earlier piece's error has cut the rows short
+            return PieceResult([[] for _ in piece.outputs], 0)
         outputs = [empty_column(type_, length, at) for at, type_ in enumerate(piece.output_types)]
+        lanes, count = piece.loop.lanes, int(slots[-1]) + 1
         try:
-            arrays = self._prepare(piece.loop.lanes, inputs) + outputs
+            if count > 1:  # the last group overlaps the one before, but has states of its own
+                slots = (slots + (lanes - 1)) & -lanes
+            arrays = self._prepare(-(-count // lanes) * lanes, inputs) + outputs
             self._call.set_columns(slots, arrays)
-            done = length * self._is_done(length, piece.loop.lanes)
+            if count > 1:
+                done = length * self._by_symbol(count, length // count, lanes, (slots, arrays))
+            else:
+                done = length * self._cut_up(length, lanes)
         except Deoptimize as reason:
             self.deoptimized, done = reason, 0
         return PieceResult(list(map(as_column, piece.output_types, outputs)), done)
 
-    def _is_done(self, length: int, lanes: int) -> bool:
+    def _by_symbol(self, count: int, each: int, lanes: int, columns: Any) -> bool:
+        self._call.set_segment(each)
+        firsts = each * np.append(np.arange(0, count - lanes, lanes), count - lanes)
+        ranges = np.column_stack([firsts, firsts + each])
+        shares = [it.ravel() for it in np.array_split(ranges, min(thread_count(), len(ranges)))]
+        while stuck := self._call.in_threads(shares, count * each, (self, columns)):
+            if not self._make_room(stuck):
+                return False
+            for table in self._tables.values():
+                table.reset()
+        return True
+
+    def _cut_up(self, length: int, lanes: int) -> bool:
         # Two rings can be alike only if they are a whole number of turns apart.
         tables = self._tables.values()
         turn = math.lcm(*(size for it in tables for size in it.sizes if size != UNLIMITED))

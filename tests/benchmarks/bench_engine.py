@@ -5,7 +5,6 @@ wickra, screamer and polars-talib are in the benchmark extra. One that is missin
 
 import math
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -32,6 +31,7 @@ from rxtrading import (
     synthetic_market,
     to_frame,
     with_indicators,
+    write_rows,
 )
 from rxtrading.core.columns import Columns
 from rxtrading.core.streams.stream import bursts_of
@@ -39,6 +39,7 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.indicators import Ring, atr, bbands, ema, indicator, macd, outputs, rsi, sma, volume
 from rxtrading.indicators import max as highest
 from rxtrading.io.synthetic import synthetic_batches
+from tests.benchmarks.catalog import all_candles
 from tests.benchmarks.harness import Result, interleaved
 from tests.engine.compiler import everyday
 
@@ -87,18 +88,6 @@ def timed(entrants, same=alike, runs=5):
     return interleaved(entrants, runs, same, time.process_time)
 
 
-def one_symbol():
-    prices, ratios = market(ROWS), {}
-    for name, ours in OURS.items():
-        seconds = timed(
-            {"ours": lambda i=ours: i.compute(prices), "talib": lambda n=name: by_talib(n, prices)}
-        )
-        ratios[name] = seconds["ours"] / seconds["talib"]
-        figure = f"{ratios[name]:.1f}× ({seconds['ours'] / ROWS * 1e9:.1f} ns a value)"
-        yield Result(f"`compute` of {name}, {ROWS:,} values: time against TA-Lib", figure)
-    yield Result("Their geometric mean", f"{statistics.geometric_mean(ratios.values()):.1f}×")
-
-
 def by_pandas(frame):
     prices, columns = {name: frame[name].to_numpy() for name in PRICES}, np.empty((11, len(frame)))
     for rows in frame.groupby("symbol").indices.values():
@@ -129,7 +118,6 @@ def many_symbols():
     bursts = [rows.take(slice(at, at + 20_000)) for at in range(0, ROWS, 20_000)]
     entrants = {
         "compute": lambda: compute(frame, **OURS),
-        "pandas": lambda: by_pandas(frame),
         "stream": lambda: to_frame(reactivex.from_iterable(bursts).pipe(with_indicators(**OURS))),
     }
     if library := peer("polars_talib"):
@@ -141,8 +129,6 @@ def many_symbols():
         f"All seven, {SYMBOLS:,} symbols, frame to frame: speed against",
         seconds["compute"],
     )
-    figure = f"{seconds['pandas'] / ours:.1f}× ({ours / ROWS * 1e9:.0f} ns a row)"
-    yield Result(f"{work} pandas' groupby with TA-Lib", figure)
     figure = (
         f"{seconds['polars'] / seconds['compute on polars']:.1f}×" if library else "not installed"
     )
@@ -369,6 +355,38 @@ def first_compute():
             yield Result(work, f"{seconds(rows, folder):.2f} s")
 
 
+NESTED = """
+import time, numpy
+from rxtrading.indicators import ema
+prices, chain = 100 + numpy.sin(numpy.arange(200_000)), ema(3)
+for period in range(4, 3 + {count}):
+    chain = ema(period).of(chain)
+began = time.process_time()
+chain.compute(prices)
+print(time.process_time() - began)
+"""
+
+
+def cold_starts():
+    def seconds(*command, folder):
+        began, cache = time.perf_counter(), {"NUMBA_CACHE_DIR": folder}
+        done = subprocess.run(
+            [sys.executable, *command], env=os.environ | cache, check=True, capture_output=True
+        )
+        return time.perf_counter() - began, done.stdout
+
+    for count in (20, 200):
+        with tempfile.TemporaryDirectory() as folder:
+            figure = float(seconds("-c", NESTED.format(count=count), folder=folder)[1])
+        yield Result(f"{count} nested EMAs on 200,000 values, cache cold", f"{figure:.2f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/ticks.csv"
+        synthetic_market(800_000, symbols=50).pipe(write_rows(path)).subscribe()
+        cold, warm = (seconds("-m", "rxtrading", "run", path, folder=folder)[0] for _ in "ab")
+    work = "`rxtrading run` on 800,000 ticks, by the wall clock: cache cold, then warm"
+    yield Result(work, f"{cold:.1f} s, then {warm:.1f} s")
+
+
 def memory():
     def peak(events):
         rows = synthetic_market(events, symbols=100).pipe(with_indicators(**OURS))
@@ -384,13 +402,14 @@ def memory():
 
 
 PARTS = [
-    one_symbol,
+    all_candles,
     many_symbols,
     own_steps,
     single_values,
     rolling_mean,
     filtering,
     first_compute,
+    cold_starts,
     memory,
 ]
 

@@ -126,7 +126,7 @@ def test_ctrl_c_ends_all_threads(started):
 
 def test_ranks_in_threads_equal_pandas(started, monkeypatch):
     monkeypatch.setattr(cross_section, "FEWEST_SHARED_ROWS", 1)
-    monkeypatch.setattr(cross_section, "_ROWS_OF_A_THREAD", 100)
+    monkeypatch.setattr(cross_section, "_ROWS_AT_ONCE", 100)
     frame = pd.DataFrame(by_symbol(30, 40)).assign(
         date=np.tile(pd.date_range("2024", None, 40), 30)
     )
@@ -136,7 +136,10 @@ def test_ranks_in_threads_equal_pandas(started, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [pa.array, lambda it: pd.Series(it, dtype="string[pyarrow]")])
-@pytest.mark.parametrize("names", ["ABC" * 9 + "A", "ABC" * 9 + "B", "AAAABBBCCCDDDA", "A" * 20])
+@pytest.mark.parametrize(
+    "names",
+    ["ABC" * 9 + "A", "ABC" * 9 + "B", "AAAABBBCCCDDDA", "A" * 9 + "B" * 8 + "A" * 3, "A" * 20],
+)
 def test_symbols_are_numbered_as_they_first_come(names, kind, started, monkeypatch):
     monkeypatch.setattr(symbol_codes, "_MANY_ROWS", 10)
     codes, found = symbol_codes.encode_symbols(kind(list(names)))

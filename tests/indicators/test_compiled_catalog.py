@@ -14,7 +14,7 @@ from rxtrading.engine.compiled_piece import CompiledPiece
 from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.runner import GraphRunner
-from tests.benchmarks.bench_catalog import synthetic_bars
+from tests.benchmarks.catalog import synthetic_bars
 from tests.engine import tiers
 from tests.indicators.samples import (
     BUILT_IN,

@@ -32,7 +32,7 @@ HEADER = (
 )
 """`ranges` is an array of first and last rows in turn. Its final range starts past any row.
 
-`segment` is how many rows apart the lanes are, if they take segments of one series.
+`segment` is how many rows apart the lanes are, if each takes a segment.
 """
 FUEL = 2**28  # instructions, which take about a tenth of a second
 

@@ -10,7 +10,7 @@ quick form is one of these:
 - In lanes: it takes the rows of several symbols at once, where those follow one another. With no
   state it takes any rows. The tables are then laid out by cell, and within a cell by lane.
 
-A loop in segments has only its form in lanes, each of which takes a part of one symbol's rows.
+A loop in segments has only its form in lanes, each of which takes a stretch of the rows.
 """
 
 from functools import reduce
@@ -258,9 +258,8 @@ class _Form:
         code.begin("$symbol")
         row, until = code.load("row"), code.op("sub", "%last", self._rows_at_once - 1)
         self._end_unless(code.op("icmp slt", row, until))
-        slot = "0"
+        slot = self._slot(row)
         if self._tables and not self._loop.in_segments:
-            slot = self._slot(row)
             until = self._end_of_run(row, slot) if self._lanes == 1 else self._group(row, slot)
         for at, table in self._tables.items():
             self._load(at, "state", self._steps[at].step.state or Shape(INT), table, slot)

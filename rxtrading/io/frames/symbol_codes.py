@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rxtrading.core.errors import InputError
 from rxtrading.core.symbols import Codes
 from rxtrading.core.system.threads import in_threads, thread_count
 from rxtrading.io.frames.input_frame import library_of
+from rxtrading.io.tables.arrays import to_arrow, to_numpy
 
-_MANY_ROWS, _LONGEST_TURN = 100_000, 50_000
+_MANY_ROWS, _LONGEST_TURN, _SHORTEST_RUN = 100_000, 50_000, 4
 
 
 def encode_symbols(symbols: Any) -> tuple[Codes, Any]:
@@ -41,6 +43,11 @@ def _encode_arrow(symbols: pa.ChunkedArray) -> tuple[Codes, Any]:
         if turn and symbols[turn:].equals(symbols[:-turn]):
             codes, names = _encode_arrow(symbols[:turn])
             return np.tile(codes, -(-length // turn))[:length], names
+        if turn == 1:  # one symbol after another, perhaps
+            changes = to_numpy(pc.not_equal(symbols[1:], symbols[:-1]).combine_chunks(), bool)
+            if len(firsts := np.append(0, np.flatnonzero(changes) + 1)) < length // _SHORTEST_RUN:
+                codes, names = _encode_arrow(symbols.take(to_arrow(firsts)))
+                return codes.repeat(np.diff(firsts, append=length)), names
         size = -(-length // thread_count())
         parts = [symbols[first : first + size] for first in range(0, length, size)]
         parts = in_threads(pa.ChunkedArray.dictionary_encode, parts, len(parts))

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from rxtrading import compute
+from rxtrading import StepError, compute
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.engine import compiled_piece, segments
 from rxtrading.engine.columnar import as_list, column_of
@@ -186,6 +186,34 @@ def test_one_long_series_goes_in_segments(length, lanes, loops, short_segments):
     with tiers.forced("lanes"):
         assert_same_bits(compute(one_series(length), **SEVEN), expected)
     assert {each.in_segments for each in loops} == {lanes > 1}
+
+
+@pytest.mark.parametrize(("symbols", "gap"), [(8, None), (21, None), (21, 2000), (3, None)])
+def test_symbols_one_after_another_go_in_segments(symbols, gap, loops, short_segments):
+    frame = {name: it.reshape(-1, symbols).T.ravel() for name, it in panel(symbols, 400).items()}
+    frame["close"][gap or []] = math.nan
+    with tiers.forced("python"):
+        expected = compute(frame, **SEVEN)
+    with tiers.forced("threads"):
+        assert_same_bits(compute(frame, **SEVEN), expected)
+    is_possible = not gap and symbols >= machine.lane_count() > 1
+    assert all(each.in_segments for each in loops) == is_possible
+
+
+def test_a_ring_can_grow_in_segments(loops, short_segments):
+    frame = {"symbol": np.arange(19).repeat(1500), "close": np.arange(19 * 1500.0)}
+    with tiers.forced("threads"):
+        found = close.lag(1200).compute(frame).reshape(19, -1)
+    assert np.isnan(found[:, :1200]).all()
+    assert (found[:, 1200:] == frame["close"].reshape(19, -1)[:, :300]).all()
+    assert all(each.in_segments for each in loops) == (machine.lane_count() > 1)
+
+
+def test_an_error_in_one_loop_is_named_though_the_next_takes_segments(short_segments):
+    frame = {"symbol": np.arange(8).repeat(400), "close": np.ones(3200)}
+    frame["close"][1700] = -5
+    with tiers.forced("lanes"), pytest.raises(StepError, match="row=1700"):
+        compute(frame, x=combine(math.sqrt, sma(2)), y=sma(3))
 
 
 @pytest.mark.parametrize(

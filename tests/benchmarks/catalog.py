@@ -1,7 +1,5 @@
 """Every function of TA-Lib against ours, on one symbol and a million synthetic bars."""
 
-import gc
-import statistics
 import time
 from functools import partial
 
@@ -11,9 +9,8 @@ from talib import abstract
 
 from rxtrading import compute
 from tests.benchmarks.harness import Result, interleaved
-from tests.indicators.samples import BUILT_IN, CANDLES
+from tests.indicators.samples import BUILT_IN, CANDLES, make
 
-TITLE = "The catalog against TA-Lib"
 BARS = 1_000_000
 
 timed = partial(interleaved, runs=3, clock=time.process_time)
@@ -56,12 +53,14 @@ def agree(name, theirs, ours):
 def ratio_of(name, bars):
     if name in ("acos", "asin"):
         bars = bars | {"close": (bars["close"] - 100) / 31}
-    entrants = {"TA-Lib": their_call(name, bars), "ours": partial(BUILT_IN[name]().compute, bars)}
+    made = BUILT_IN[name]() if name == "mavp" else make(name)
+    entrants = {"TA-Lib": their_call(name, bars), "ours": partial(made.compute, bars)}
     seconds = timed(entrants, same=partial(agree, name))
     return seconds["ours"] / seconds["TA-Lib"]
 
 
-def all_candles(bars):
+def all_candles():
+    bars = synthetic_bars(BARS)
     calls = {name: their_call(name, bars) for name in CANDLES}
     patterns = {name: BUILT_IN[name]() for name in CANDLES}
     seconds = timed(
@@ -73,21 +72,10 @@ def all_candles(bars):
     )
     each = seconds["ours"] / len(bars["close"]) * 1e9
     figure = f"{seconds['ours'] / seconds['TA-Lib']:.2f}× its time ({each:.0f} ns a bar)"
-    return Result("61 candle patterns in one `compute`, against 61 calls", figure)
+    yield Result("61 candle patterns in one `compute`, against 61 calls", figure)
 
 
-def measure():
+def ratios():
+    """Return our time over TA-Lib's, for each of its functions."""
     bars = synthetic_bars(BARS)
-    gc.freeze()  # or the collection before each timing would take longer than the timing
-    found = {name: ratio_of(name, bars) for name in map(str.lower, talib.get_functions())}
-
-    def mean(names):
-        return f"{statistics.geometric_mean(found[name.lower()] for name in names):.2f}×"
-
-    yield Result(f"All {len(found)}: geometric mean of our time over TA-Lib's", mean(found))
-    for group, names in talib.get_function_groups().items():
-        yield Result(f"{group}, {len(names)}", mean(names))
-    worst = sorted(found, key=found.get, reverse=True)[:10]
-    yield Result("The ten worst", ", ".join(f"`{name}` {found[name]:.1f}×" for name in worst))
-    yield all_candles(bars)
-    gc.unfreeze()
+    return {name: ratio_of(name, bars) for name in map(str.lower, talib.get_functions())}
