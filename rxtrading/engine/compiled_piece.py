@@ -1,5 +1,6 @@
 """A piece of a graph that runs as one compiled loop, with its states in tables."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from operator import is_
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.state.public_names import is_ours
 from rxtrading.core.symbols import Codes
+from rxtrading.engine import sharing
 from rxtrading.engine.columnar import Column, as_column, as_list, as_loop_input, empty_column
 from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.calling import LoopCall
@@ -104,37 +106,47 @@ class CompiledPiece(PythonPiece):
         self, slots: Codes, symbol_count: int, inputs: list[Column], options: RunOptions = AS_IT_IS
     ) -> PieceResult:
         assert slots.itemsize == 4
-        piece, length, done, fault = self.piece, len(slots), 0, None
+        piece, length, fault = self.piece, len(slots), None
         outputs = [empty_column(type_, length, at) for at, type_ in enumerate(piece.output_types)]
+        self._done = 0
         try:
             self._call.set_columns(slots, arrays := self._prepare(symbol_count, inputs) + outputs)
             self._rows_done += length
-            if options.shares and self._in_threads(options.shares, length, (slots, arrays)):
-                done = length
-            while done < length and fault is None:
-                done, is_stuck = self._call.advance(done, length)
-                if is_stuck and not self._make_room(self._call):
-                    fault = self._in_python(int(slots[done]), done, inputs, outputs)
-                    done += fault is None
-                    if done < length and fault is None:
-                        self._refresh()  # an `except` may have changed a global
+            if options.shares:
+                began = time.thread_time()
+                fault = self._advance(sharing.trial_rows(length), slots, inputs, outputs)
+                if fault is None and sharing.pays_to_share(began):
+                    self._in_threads(options.shares(), length, (slots, arrays))
+            fault = fault or self._advance(length, slots, inputs, outputs)
         except Deoptimize as reason:
             self.deoptimized = reason
-        return PieceResult(list(map(as_column, piece.output_types, outputs)), done, fault)
+        return PieceResult(list(map(as_column, piece.output_types, outputs)), self._done, fault)
 
-    def _in_threads(self, shares: Shares, length: int, columns: Any) -> bool:
-        """Try to do all the rows in threads. If one needs Python, leave the states as they were."""
-        if self._rows_left or self._table_bytes > _MOST_BYTES_A_ROW * length:
-            return False
-        while True:
+    def _advance(
+        self, last: int, slots: Codes, inputs: list[Column], outputs: list[NDArray[Any]]
+    ) -> Fault | None:
+        while self._done < last:
+            self._done, is_stuck = self._call.advance(self._done, last)
+            if is_stuck and not self._make_room(self._call):
+                if fault := self._in_python(int(slots[self._done]), self._done, inputs, outputs):
+                    return fault
+                self._done += 1
+                if self._done < len(slots):
+                    self._refresh()  # an `except` may have changed a global
+        return None
+
+    def _in_threads(self, shares: Shares, length: int, columns: Any) -> None:
+        """Try to do the other rows in threads. If one needs Python, leave all as it was."""
+        while shares and not self._rows_left and self._table_bytes <= _MOST_BYTES_A_ROW * length:
             arrays = [each for table in self._tables.values() for each in table.arrays]
             before = [each.copy() for each in arrays]
-            if (stuck := self._call.in_threads(shares, length, (columns, arrays))) is None:
-                return True
+            if not (stuck := self._call.in_threads(shares, self._done, length, (columns, arrays))):
+                self._done = length
+                return
             for array, saved in zip(arrays, before, strict=True):
                 array[:] = saved
             if not self._make_room(stuck):
-                return False
+                return
 
     def bind_burst(
         self, slots: Codes, symbol_count: int, inputs: list[Column], outputs: list[NDArray[Any]]

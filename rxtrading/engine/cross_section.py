@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.core.errors import InputError
-from rxtrading.core.system.threads import in_threads
 from rxtrading.engine.column_function import ColumnFunction
 from rxtrading.engine.columnar import (
     Cells,
@@ -22,14 +21,13 @@ from rxtrading.engine.columnar import (
     taken_or_none,
 )
 from rxtrading.engine.compiler.shapes import FLOATS, INT, Type, optional
-from rxtrading.engine.sharing import FEWEST_SHARED_ROWS
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 _WHOLE_NUMBERS = ("rank", "count")
 _SIGN = -(2**63)
-_ROWS_AT_ONCE = 50_000  # more would leave the cache, and with fewer, threads wait for Python's lock
+_ROWS_AT_ONCE = 32768  # this many values stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -44,13 +42,9 @@ class CrossSection(ColumnFunction):
         values = self._numbers(columns[0])
         *groups, windows = map(as_array, columns[1:])
         found = empty_column(FLOATS, len(values))
-
-        def fill(rows: slice) -> None:
-            with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
+            for rows in whole_windows(windows, _ROWS_AT_ONCE):
                 self._fill(found[rows], values[rows], windows[rows], *(it[rows] for it in groups))
-
-        parts = whole_windows(windows, _ROWS_AT_ONCE)
-        in_threads(fill, parts, len(parts) if len(values) >= FEWEST_SHARED_ROWS else 1)
         if self.statistic not in _WHOLE_NUMBERS:
             return found
         cells = np.empty((len(found), 2), np.int64)

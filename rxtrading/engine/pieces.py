@@ -33,8 +33,8 @@ GivesWay = Callable[[float, float], bool]
 
 
 class RunOptions(NamedTuple):
-    shares: Shares = ()
-    """How threads share the rows of a compiled piece, if they do."""
+    shares: Callable[[], Shares] | None = None
+    """It says how threads would share the rows of a compiled piece, if there are enough."""
     gives_way: GivesWay | None = None
     """For a piece in Python that is yet to be compiled."""
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -151,9 +152,11 @@ class GraphRunner:
         if self._whole and not self._waiting and self._order != _order_of(slots):
             self.restore([[] for _ in self.graph.stateful])  # it was planned for other rows
         if self._waiting:
-            options = RunOptions((), self._compile_if_due(columns, slots, length))
+            options = RunOptions(None, self._compile_if_due(columns, slots, length))
         if symbol_count > 1 and length >= sharing.FEWEST_SHARED_ROWS:
-            options = options._replace(shares=sharing.shares_of(slots, symbol_count))
+            options = options._replace(
+                shares=cache(partial(sharing.shares_of, slots, symbol_count))
+            )
         self._rows += length
         if self._rows - length < _SLOW_ROWS <= self._rows:
             self._warn_of_text(columns)

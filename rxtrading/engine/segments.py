@@ -9,6 +9,7 @@ with, all its values are the true ones. If not, as for a running total, scalar c
 """
 
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 
 from rxtrading.core.symbols import Codes
 from rxtrading.core.system.threads import thread_count
+from rxtrading.engine import sharing
 from rxtrading.engine.columnar import Column, as_column, empty_column
 from rxtrading.engine.compiled_piece import CompiledPiece, Deoptimize
 from rxtrading.engine.compiler import machine
@@ -71,13 +73,22 @@ class SegmentedPiece(CompiledPiece):
         self._call.set_segment(each)
         firsts = each * np.append(np.arange(0, count - lanes, lanes), count - lanes)
         ranges = np.column_stack([firsts, firsts + each])
-        shares = [it.ravel() for it in np.array_split(ranges, min(thread_count(), len(ranges)))]
-        while stuck := self._call.in_threads(shares, count * each, (self, columns)):
+        while True:
+            began, (trial, rest) = (
+                time.thread_time(),
+                np.split(ranges, [max(len(ranges) // sharing.TRIAL, 1)]),
+            )
+            stuck = self._call.in_threads([trial.ravel()], 0, count * each, (self, columns))
+            threads = thread_count() if sharing.pays_to_share(began) else 1
+            shares = [share.ravel() for share in np.array_split(rest, threads)]
+            if not (
+                stuck := stuck or self._call.in_threads(shares, 0, count * each, (self, columns))
+            ):
+                return True
             if not self._make_room(stuck):
                 return False
             for table in self._tables.values():
                 table.reset()
-        return True
 
     def _cut_up(self, length: int, lanes: int) -> bool:
         # Two rings can be alike only if they are a whole number of turns apart.

@@ -1,5 +1,6 @@
 """How a burst's rows are shared among lanes and threads. A symbol's rows stay together."""
 
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,9 @@ from rxtrading.core.system.threads import thread_count
 Shares = Sequence[NDArray[np.int64]]
 """For each thread, the first row of each of its ranges and the one after its last, in turn."""
 
-FEWEST_SHARED_ROWS = 100_000
+FEWEST_SHARED_ROWS = 50_000
+SHORTEST_SHARED_WORK = 0.012  # seconds. A core that has just woken is slow for the first few
+TRIAL = 32  # the part of the rows that one thread does first, to see how long they take
 SHORTEST_RANGE = 200  # rows, on average. Threads that wrote closer would fight over cache lines
 _GROUP = 8  # lanes, the most that a processor has
 _SAMPLE = 8192  # rows
@@ -37,6 +40,15 @@ def shares_of(slots: Codes, symbol_count: int) -> Shares:
         if _ranges(slots[: 2 * _SAMPLE], cuts) and (shares := _ranges(slots, cuts)):
             return shares if shares[1:] else ()
     return ()
+
+
+def trial_rows(length: int) -> int:
+    return length // TRIAL // _GROUP * _GROUP
+
+
+def pays_to_share(trial_began: float) -> bool:
+    """Return whether the rows that are left after the trial take long enough for threads."""
+    return (time.thread_time() - trial_began) * TRIAL >= SHORTEST_SHARED_WORK
 
 
 def _ranges(slots: Codes, cuts: list[int]) -> Shares:

@@ -89,20 +89,32 @@ def on_two_cores(run, same, runs):
     return took[1] / took[2]
 
 
-def many_symbols():
+def panel(rows, order):
     names = np.array([f"S{n:04}" for n in range(SYMBOLS)])
-    by_time = pd.DataFrame({"symbol": np.resize(names, ROWS), **market(ROWS, SYMBOLS)})
+    frame = pd.DataFrame({"symbol": np.resize(names, rows), **market(rows, SYMBOLS)})
+    return (
+        frame if order == "time" else frame.sort_values("symbol", kind="stable", ignore_index=True)
+    )
+
+
+def many_symbols():
     found = {}
     for order in ("time", "symbol"):
-        frame = by_time.sort_values("symbol", kind="stable") if order == "symbol" else by_time
-        frame = frame.reset_index(drop=True)
-        run = partial(compute, frame, **OURS)
+        run = partial(compute, frame := panel(ROWS, order), **OURS)
         took = timed({"ours": run, "pandas": partial(by_pandas, frame)}, 7, same_last_columns)
         work = f"The seven on {SYMBOLS:,} symbols, sorted by {order}"
         found[f"{work}: speed against pandas with TA-Lib"] = took["pandas"] / took["ours"]
-        found[f"{work}: two cores against one"] = on_two_cores(run, same_last_columns, 9)
-        run = partial(compute, frame, middle=ours.median(), cycle=ours.ht_dcperiod())
-        work = f"`median` and `ht_dcperiod` on those, sorted by {order}: two cores against one"
+    for work, rows, named in (
+        ("The seven", ROWS, OURS),
+        ("The seven", 10 * ROWS, OURS),
+        (
+            "`median` and `ht_dcperiod`",
+            ROWS,
+            {"middle": ours.median(), "cycle": ours.ht_dcperiod()},
+        ),
+    ):
+        run = partial(compute, panel(rows, "time"), **named)
+        work = f"{work} on {SYMBOLS:,} symbols and {rows:,} rows: two cores against one"
         found[work] = on_two_cores(run, pd.DataFrame.equals, 5)
     return found
 
@@ -133,8 +145,7 @@ def the_alphas(symbols=500, days=2000):
     peers["KunQuant"] = alpha_peers.compiled_by_kunquant()
     took = timed({"ours": run} | {who: partial(it, wide) for who, it in peers.items()}, 3, same)
     work = f"The twelve alphas on {symbols} symbols over {days:,} days"
-    found = {f"{work}: speed against {who}": took[who] / took["ours"] for who in peers}
-    return found | {f"{work}: two cores against one": on_two_cores(run, same, 5)}
+    return {f"{work}: speed against {who}": took[who] / took["ours"] for who in peers}
 
 
 def a_sweep(bars=250_000, pairs=400):

@@ -13,8 +13,8 @@ import pytest
 from rxtrading import ParameterError, StepError, backtest, sweep, walk_forward
 from rxtrading.backtesting.search import grid_stage
 from rxtrading.core.system import threads
-from rxtrading.engine import cross_section
-from rxtrading.indicators import Ring, account, across, close, combine, ema, indicator, where
+from rxtrading.engine import sharing
+from rxtrading.indicators import Ring, account, close, combine, ema, indicator, where
 from rxtrading.io.frames import symbol_codes
 from tests.engine import tiers
 from tests.support import need
@@ -69,18 +69,26 @@ def test_the_earliest_error_is_raised_and_threads_do_not_multiply(started):
     [
         (by_symbol(100, 1000), "2", 1),
         (by_symbol(100, 1000), "1", 0),
-        (by_symbol(100, 900), "2", 0),
+        (by_symbol(100, 400), "2", 0),
         (by_symbol(100, 1000) | {"symbol": np.arange(100_000) % 100}, "2", 0),
     ],
     ids=["long", "limited", "short", "interleaved"],
 )
 def test_only_long_work_in_long_ranges_is_shared(frame, limit, count, started, monkeypatch):
     monkeypatch.setenv(threads.LIMIT, limit)
+    monkeypatch.setattr(sharing, "SHORTEST_SHARED_WORK", 0)
     with tiers.forced("compiled"):
         found = ema(3, start="zero").compute(frame)
     first = np.unique(frame["symbol"], return_index=True)[1]
     assert (found[first] == frame["close"][first] / 2).all()
     assert len(started) == count
+
+
+def test_work_that_proves_quick_is_not_shared(started, monkeypatch):
+    monkeypatch.setattr(sharing, "SHORTEST_SHARED_WORK", 60)
+    with tiers.forced("compiled"):
+        assert np.isnan(ema(2).compute(by_symbol(100, 1000))).sum() == 100
+    assert not started
 
 
 @indicator(start=lambda: Ring(2000))
@@ -93,7 +101,7 @@ def test_a_ring_can_grow_while_threads_fill_it(started):
     frame = by_symbol(32, 1500)
     with tiers.forced("threads"):
         assert (oldest().compute(frame) == frame["close"][::1500].repeat(1500)).all()
-    assert len(started) > 2
+    assert len(started) > 1
 
 
 def test_the_first_error_is_the_one_that_is_named(started):
@@ -122,17 +130,6 @@ def test_ctrl_c_ends_all_threads(started):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-
-
-def test_ranks_in_threads_equal_pandas(started, monkeypatch):
-    monkeypatch.setattr(cross_section, "FEWEST_SHARED_ROWS", 1)
-    monkeypatch.setattr(cross_section, "_ROWS_AT_ONCE", 100)
-    frame = pd.DataFrame(by_symbol(30, 40)).assign(
-        date=np.tile(pd.date_range("2024", None, 40), 30)
-    )
-    expected = frame.groupby("date").close.rank(pct=True)
-    assert across.percentile(close).compute(frame).tolist() == expected.tolist()
-    assert started
 
 
 @pytest.mark.parametrize("kind", [pa.array, lambda it: pd.Series(it, dtype="string[pyarrow]")])

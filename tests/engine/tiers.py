@@ -30,6 +30,7 @@ def forced(tier):
             patch.setenv(threads.LIMIT, "3" if tier == "threads" else "1")
             patch.setattr(sharing, "FEWEST_SHARED_ROWS", 1)
             patch.setattr(sharing, "SHORTEST_RANGE", 0)
+            patch.setattr(sharing, "SHORTEST_SHARED_WORK", 0)
             patch.setattr(compiled_piece, "_MOST_BYTES_A_ROW", math.inf)
         yield
 

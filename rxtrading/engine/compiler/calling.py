@@ -75,13 +75,13 @@ class LoopCall:
         return done, done < last and (done == first or bool(self.arguments[_FUEL] >= 0))
 
     def in_threads(
-        self, shares: Sequence[NDArray[np.int64]], length: int, kept_alive: object
+        self, shares: Sequence[NDArray[np.int64]], first: int, length: int, kept_alive: object
     ) -> "LoopCall | None":
         """Have a thread do each share of the rows. If one gets stuck, return its call."""
         stuck: list[LoopCall] = []
 
         def run(call: LoopCall, _: object = kept_alive) -> None:
-            done = 0
+            done = first
             try:
                 while done < length and not stuck:
                     done, is_stuck = call.advance(done, length)
