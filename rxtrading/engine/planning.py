@@ -35,9 +35,9 @@ from rxtrading.engine.compiler.steps import (
 from rxtrading.engine.graph import Node
 from rxtrading.engine.merging import Graph, takes_columns
 
-# LLVM's time grows faster than a loop's length.
-_LONGEST_LOOP = 1000  # steps, where one loop is needed
-_LARGE_LOOP, _LARGEST_LOOP = 2000, 12_000  # instructions. A large one ends where that is cheap
+# LLVM's time grows faster than a loop's length, and most of all with its states.
+_LONGEST_LOOP, _MOST_STATES = 1000, 64  # steps
+_LARGE_LOOP = 2000  # instructions, past which a loop ends wherever that is cheap
 _FEW_COLUMNS = 2  # that one loop hands to the next
 _MOST_STORES = 40  # steps with a ring or a list, which cost LLVM the most
 _LONG_GRAPH = 80  # past this, each indicator gets a loop, which the variants of a sweep then share
@@ -134,13 +134,13 @@ class Planner:
         ]
 
     def _has_room(self, load: "_Load", step: StepCode) -> bool:
-        more = load.plus(step)
-        if more.variables > MOST_VARIABLES or load.stores >= _MOST_STORES:
+        is_full = load.steps >= _LONGEST_LOOP or load.stores >= _MOST_STORES
+        if is_full or load.plus(step).variables > MOST_VARIABLES:
             return False
-        if self._by_row:
-            return load.steps < _LONGEST_LOOP
-        spoils_lanes = step.state and load.states and load.fits_lanes != step.fits_lanes
-        return load.size < _LARGEST_LOOP and not (self.in_step and spoils_lanes)
+        if self._by_row or step.state is None:
+            return True
+        spoils_lanes = self.in_step and load.states and load.fits_lanes != step.fits_lanes
+        return load.states < _MOST_STATES and not spoils_lanes
 
     def widen(self, node: Node, states: list[Any]) -> None:
         """Widen the type of a state that did not fit. The second time, keep `node` in Python."""

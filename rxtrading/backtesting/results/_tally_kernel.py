@@ -116,43 +116,48 @@ def _end_drawdown(total: Any, peak: float, trough: float) -> None:
 
 
 @subroutine
-def _add_run(rows: Any, total: Any, trade: Any, start: Any, until: Any, booked: float) -> Any:
-    """Add rows of one symbol, one day and equal units, from `start` on. Return the next row.
+def _add_quiet_rows(rows: Any, total: Any, trades: Any, row: Any, until: Any, booked: float) -> Any:
+    """Add `row`, whose fills have `booked` that much, and then those with unchanged units.
 
-    The sums stay in registers along them. The fills of the first have `booked` that much.
+    Return the next row. The sums stay in registers, and so do a trade's along its symbol's rows.
     """
     slots, closes, units, costs, pnls, marks, quotes, _ = rows
     pnl, absolute_pnl, paid, gross = total.pnl, total.absolute_pnl, total.costs, total.gross
     peak, trough, peak_gross, passing = total.peak, total.peak, total.peak_gross, total.passing
-    own_pnl, own_absolute_pnl, value = trade.pnl, trade.absolute_pnl, trade.value
-    row, slot, held = start, slots[start], units[start]
-    while True:
-        gain, mark, worth = pnls[row], marks[row], abs(held * closes[row])
-        pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
-        own_pnl += gain - booked
-        own_absolute_pnl += abs(gain) + abs(booked)
-        gross, value, booked = gross + (worth - value), worth, 0.0
-        if mark:
-            equity = total.capital + pnl
-            if equity > peak:
-                _end_drawdown(total, peak, trough)
-                peak = trough = equity
-            # `max` and `min` would take longer, to look for NaN.
-            peak_gross = gross + passing if gross + passing > peak_gross else peak_gross
-            trough, passing = equity if equity < trough else trough, 0.0
-        row += np.uint64(1)
-        if mark == DAY_ENDS or row >= until or slots[row] != slot or units[row] != held:
-            break
+    first, one, is_quiet, mark = row, np.uint64(1), True, marks[row]
+    while is_quiet:
+        start, slot, held = row, slots[row], units[row]
+        trade = trades[slot]
+        own_pnl, own_absolute_pnl, value = trade.pnl, trade.absolute_pnl, trade.value
+        while True:
+            gain, mark, worth = pnls[row], marks[row], abs(held * closes[row])
+            pnl, absolute_pnl, paid = pnl + gain, absolute_pnl + abs(gain), paid + costs[row]
+            own_pnl += gain - booked
+            own_absolute_pnl += abs(gain) + abs(booked)
+            gross, value, booked = gross + (worth - value), worth, 0.0
+            if mark:
+                equity = total.capital + pnl
+                if equity > peak:
+                    _end_drawdown(total, peak, trough)
+                    peak = trough = equity
+                # `max` and `min` would take longer, to look for NaN.
+                peak_gross = gross + passing if gross + passing > peak_gross else peak_gross
+                trough, passing = equity if equity < trough else trough, 0.0
+            row += one
+            is_quiet = mark != DAY_ENDS and row < until
+            if not is_quiet or slots[row] != slot or units[row] != held:
+                break
+        trade.held, trade.value = held, value
+        if held:
+            trade.pnl, trade.absolute_pnl = own_pnl, own_absolute_pnl
+            trade.last, trade.exit_price = total.rows + np.int64(row - one), closes[row - one]
+            total.held += np.int64(row - start)
+        is_quiet = is_quiet and units[row] == trades[slots[row]].held
     total.pnl, total.absolute_pnl, total.costs, total.gross = pnl, absolute_pnl, paid, gross
     total.peak, total.peak_gross, total.passing = peak, peak_gross, passing
     _end_drawdown(total, peak, trough)
-    trade.held, trade.value = held, value
-    if held:
-        trade.pnl, trade.absolute_pnl = own_pnl, own_absolute_pnl
-        trade.last, trade.exit_price = total.rows + np.int64(row) - 1, closes[row - np.uint64(1)]
-        total.held += np.int64(row - start)
-    for quote in quotes[start:row]:
-        total.quote = quote if quote > 0 else total.quote
+    for at in range(first, row if len(quotes) else first):
+        total.quote = quotes[at] if quotes[at] > 0 else total.quote
     if mark == DAY_ENDS:
         _end_day(total, total.capital + pnl)
     return row
@@ -183,7 +188,7 @@ def _add_rows(rows: Any, total: Any, trades: Any, closed: Any) -> None:
         if not after and has_fills and trade.first == number and trade.entry_price > 0:
             total.passing += abs(trade.units * trade.entry_price)  # no close saw it
             total.held += 1
-        row = _add_run(rows, total, trade, row, min(next_fill, count), booked)
+        row = _add_quiet_rows(rows, total, trades, row, min(next_fill, count), booked)
     total.bars += len(slots)
     total.rows += len(slots)
     if len(slots):

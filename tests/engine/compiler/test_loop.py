@@ -10,6 +10,7 @@ from rxtrading.engine.expression import output_nodes
 from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.planning import Planner
 from rxtrading.indicators import close, combine, ema, indicator, sma, stoch, where
+from rxtrading.indicators.catalog import built_ins
 from tests.engine import tiers
 
 
@@ -66,3 +67,8 @@ def test_a_long_chain_is_cut_into_short_loops_that_share_their_code():
         chain = ema(period).of(chain)
     loops = [each.loop for each in loops_of([chain])]
     assert len(loops) >= 8 and len(set(loops)) <= 3
+
+
+def test_candle_patterns_run_in_one_loop_and_hand_on_no_columns():
+    (loop,) = loops_of([make() for name, make in built_ins().items() if name.startswith("cdl")])
+    assert (len(loop.inputs), len(loop.outputs)) == (4, 61)
