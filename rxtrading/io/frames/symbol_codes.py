@@ -13,6 +13,7 @@ from rxtrading.io.frames.input_frame import library_of
 from rxtrading.io.tables.arrays import to_arrow, to_numpy
 
 _MANY_ROWS, _LONGEST_TURN, _SHORTEST_RUN = 100_000, 50_000, 4
+_TEXTS = pa.string(), pa.large_string()
 
 
 def encode_symbols(symbols: Any) -> tuple[Codes, Any]:
@@ -20,7 +21,8 @@ def encode_symbols(symbols: Any) -> tuple[Codes, Any]:
     if library_of(symbols) == "polars":
         symbols = symbols.to_arrow()
     elif getattr(getattr(symbols, "dtype", None), "storage", None) == "pyarrow":
-        symbols = pa.array(symbols.array)
+        arrow = pa.array(symbols.array)
+        symbols = arrow if arrow.type in _TEXTS and len(arrow) else symbols
     if library_of(symbols) == "pandas":
         codes, index = symbols.factorize()
         names, has_gaps = index.tolist(), len(codes) and codes.min() < 0
@@ -35,7 +37,7 @@ def encode_symbols(symbols: Any) -> tuple[Codes, Any]:
 
 def _encode_arrow(symbols: pa.ChunkedArray) -> tuple[Codes, Any]:
     length = len(symbols)
-    if length < _MANY_ROWS or symbols.type not in (pa.string(), pa.large_string()):
+    if length < _MANY_ROWS or symbols.type not in _TEXTS:
         encoded = symbols.dictionary_encode()
     else:
         # Where the symbols take turns, to see that is twenty times as quick as to look each up.
