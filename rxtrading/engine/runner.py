@@ -203,7 +203,8 @@ class GraphRunner:
     def reset(self) -> bool:
         """Make it as new, but still compiled. Return false if it is not worth keeping so."""
         self._rows = 0
-        is_plain = not (self._changes or self._closing_rows)
+        is_half_compiled = self._waiting and CompiledPiece in map(type, self.pieces)
+        is_plain = not (self._changes or self._closing_rows or is_half_compiled)
         return is_plain and all(piece.reset() for piece in self.pieces)
 
     def resume(self) -> bool:

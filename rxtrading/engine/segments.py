@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.core.symbols import Codes
 from rxtrading.core.system.threads import thread_count
@@ -21,6 +22,7 @@ from rxtrading.engine import sharing
 from rxtrading.engine.columnar import Column, as_column, empty_column
 from rxtrading.engine.compiled_piece import CompiledPiece, Deoptimize
 from rxtrading.engine.compiler import machine
+from rxtrading.engine.compiler.calling import LoopCall
 from rxtrading.engine.compiler.stores import UNLIMITED
 from rxtrading.engine.graph import Node
 from rxtrading.engine.pieces import AS_IT_IS, PieceResult, RunOptions
@@ -73,20 +75,19 @@ class SegmentedPiece(CompiledPiece):
         self._call.set_segment(each)
         firsts = each * np.append(np.arange(0, count - lanes, lanes), count - lanes)
         ranges = np.column_stack([firsts, firsts + each])
+        trial, rest = np.split(ranges, [max(len(ranges) // sharing.TRIAL, 1)])
+
+        def run(ranges: NDArray[np.int64], threads: int) -> LoopCall | None:
+            shares = [share.ravel() for share in np.array_split(ranges, threads)]
+            return self._call.in_threads(shares, 0, count * each, (self, columns))
+
         while True:
-            began, (trial, rest) = (
-                time.thread_time(),
-                np.split(ranges, [max(len(ranges) // sharing.TRIAL, 1)]),
+            began = time.thread_time()
+            stuck = run(trial, 1) or run(
+                rest, thread_count() if sharing.pays_to_share(began) else 1
             )
-            stuck = self._call.in_threads([trial.ravel()], 0, count * each, (self, columns))
-            threads = thread_count() if sharing.pays_to_share(began) else 1
-            shares = [share.ravel() for share in np.array_split(rest, threads)]
-            if not (
-                stuck := stuck or self._call.in_threads(shares, 0, count * each, (self, columns))
-            ):
-                return True
-            if not self._make_room(stuck):
-                return False
+            if stuck is None or not self._make_room(stuck):
+                return stuck is None
             for table in self._tables.values():
                 table.reset()
 

@@ -64,9 +64,8 @@ def _over_plain_prices(indicator: Indicator, data: Any) -> list[Any] | None:
         array = data.get(name)
         if not (type(array) is np.ndarray and array.dtype is _FLOAT64 and array.ndim == 1):
             break
-        if array.shape != (shape := shape or array.shape) or (
-            name == "volume" and (array < 0).any()
-        ):
+        shape = shape or array.shape
+        if array.shape != shape or (name == "volume" and (array < 0).any()):
             break
     else:
         assert shape is not None
