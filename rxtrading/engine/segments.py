@@ -23,7 +23,6 @@ from rxtrading.engine.columnar import Column, as_column, empty_column
 from rxtrading.engine.compiled_piece import CompiledPiece, Deoptimize
 from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.calling import LoopCall
-from rxtrading.engine.compiler.stores import UNLIMITED
 from rxtrading.engine.graph import Node
 from rxtrading.engine.pieces import AS_IT_IS, PieceResult, RunOptions
 
@@ -92,9 +91,9 @@ class SegmentedPiece(CompiledPiece):
                 table.reset()
 
     def _cut_up(self, length: int, lanes: int) -> bool:
-        # Two rings can be alike only if they are a whole number of turns apart.
+        # Two windows can be alike only if they are a whole number of turns apart.
         tables = self._tables.values()
-        turn = math.lcm(*(size for it in tables for size in it.sizes if size != UNLIMITED))
+        turn = math.lcm(*(size for it in tables for size in it.turns))
         apart = (length - length // ROWS_TO_AN_OVERLAP) // lanes // turn * turn
         overlap = length - lanes * apart
         if not 0 < overlap < apart / 2:
@@ -102,10 +101,10 @@ class SegmentedPiece(CompiledPiece):
         self._call.set_segment(apart)
         if not self._reaches(0, overlap):
             return False
-        starts = [array[..., 1:].copy() for table in tables for array in table.arrays]
+        starts = [array[..., 1:] for table in tables for array in table.unwound()]
         if not self._reaches(overlap, overlap + apart):
             return False
-        ends = (array[..., :-1] for table in tables for array in table.arrays)
+        ends = (array[..., :-1] for table in tables for array in table.unwound())
         return all(map(np.array_equal, starts, ends))
 
     def _reaches(self, row: int, last: int) -> bool:

@@ -187,13 +187,13 @@ class CellTable:
         self._items, self._lanes = list(map(codec, shape.items)), lanes
         found: list[Any] = []
         self._codec.pack([first], found)
-        self.sizes = list(map(_size_of, found))
+        self._sizes = list(map(_size_of, found))
         self.first = self.pack(first)
         self._starts_empty = not any(map(len, found))
         self.length = 0
         self.cells = np.zeros((0, self._codec.width + 2 * len(found), lanes), np.int64)
         self._first_cells = np.append(self.first.cells, np.zeros(2 * len(found), int))[:, None]
-        rooms = [size if size <= _ROOM_AT_ONCE else 0 for size in self.sizes]
+        rooms = [size if size <= _ROOM_AT_ONCE else 0 for size in self._sizes]
         # A list just after a ring tends to be as long.
         self._data = [
             np.zeros((0, room or max(before, _LEAST_ROOM), item.width, lanes), np.int64)
@@ -207,14 +207,14 @@ class CellTable:
     def arguments(self) -> list[int]:
         """Return the loop's arguments for this table. They change when it grows."""
         arguments = [id(self.cells)]
-        for data, size in zip(self._data, self.sizes, strict=True):
+        for data, size in zip(self._data, self._sizes, strict=True):
             arguments += [id(data), data.shape[1], size]
         return arguments
 
     def pack(self, value: Any) -> PackedValue:
         found: list[Any] = []
         cells = self._codec.pack([value], found)
-        if list(map(_size_of, found)) != self.sizes:
+        if list(map(_size_of, found)) != self._sizes:
             raise PackError
         pairs = zip(self._items, found, strict=True)
         return PackedValue(cells, [(len(store), item.pack(store)) for item, store in pairs])
@@ -237,6 +237,21 @@ class CellTable:
         else:
             self.write(np.arange(self.length), self.first)
 
+    @property
+    def turns(self) -> list[int]:
+        """The sizes of its rings, if it also has a list, which then tends to go round with them."""
+        rings = [size for size in self._sizes if size != UNLIMITED]
+        return rings if len(rings) < len(self._sizes) else []
+
+    def unwound(self) -> list[NDArray[np.int64]]:
+        """Return copies of the `arrays` in which each store is turned until the first row's head is 0."""
+        cells, found = self.cells.copy(), []
+        for at, data in enumerate(self._data):
+            heads = cells[:, self._codec.width + 2 * at]
+            found.append(np.roll(data, -(head := int(heads[0, 0])), axis=1))
+            heads -= head
+        return [cells, *found]
+
     def keep(self, rows: NDArray[Any]) -> None:
         """Keep these rows alone. The arrays stay where they are."""
         for array in self.arrays:
@@ -256,7 +271,7 @@ class CellTable:
     def widen(self, at: int, length: int = 0) -> None:
         """Give a store twice the room that it has, or that `length` items take."""
         groups, room, width, lanes = self._data[at].shape
-        wider = min(self.sizes[at], 2 * max(room, length))
+        wider = min(self._sizes[at], 2 * max(room, length))
         self._check(groups * wider * width * lanes)
         data = np.zeros((groups, wider, width, lanes), np.int64)
         for row in range(self.length):
@@ -296,7 +311,7 @@ class CellTable:
         return np.concatenate([data[head - length :], data[:head]])
 
     def _store(self, at: int, row: int) -> Any:
-        cells, cls, size = self._items_at(at, row), self._stores[at].cls, self.sizes[at]
+        cells, cls, size = self._items_at(at, row), self._stores[at].cls, self._sizes[at]
         values = self._items[at].unpack(cells, len(cells))
         if cls is Ring:
             return Ring(size, values)

@@ -188,6 +188,14 @@ def test_one_long_series_goes_in_segments(length, lanes, loops, short_segments):
     assert {each.in_segments for each in loops} == {lanes > 1}
 
 
+def test_rings_of_any_lengths_go_in_segments(loops, short_segments):
+    prices = np.arange(15_000.0) ** 2
+    with tiers.forced("lanes"):
+        found = (close.lag(10) + close.lag(22) + close.lag(36)).compute(prices)
+    assert (found[36:] == prices[26:-10] + prices[14:-22] + prices[:-36]).all()
+    assert [each.in_segments for each in loops] == [machine.lane_count() > 1]
+
+
 @pytest.mark.parametrize(("symbols", "gap"), [(8, None), (21, None), (21, 2000), (3, None)])
 def test_symbols_one_after_another_go_in_segments(symbols, gap, loops, short_segments):
     frame = {name: it.reshape(-1, symbols).T.ravel() for name, it in panel(symbols, 400).items()}
