@@ -244,7 +244,7 @@ class CellTable:
         return rings if len(rings) < len(self._sizes) else []
 
     def unwound(self) -> list[NDArray[np.int64]]:
-        """Return copies of the `arrays` in which each store is turned until the first row's head is 0."""
+        """Return copies of the `arrays`, with each store turned so that its first head is 0."""
         cells, found = self.cells.copy(), []
         for at, data in enumerate(self._data):
             heads = cells[:, self._codec.width + 2 * at]
