@@ -207,7 +207,8 @@ def test_saved_state_holds_no_more_after_3000_values_than_in_the_first_200(name,
         running.update(each)
         if 90 <= place < 200:  # a window's totals come and go with each turn
             early.append(sizes())
-    assert (sizes() <= np.max(early, axis=0)).all()
+    slack = 2 if name == "percentile" else 1  # its pages may all be half empty
+    assert (sizes() <= slack * np.max(early, axis=0)).all()
 
 
 @every

@@ -1,5 +1,6 @@
 """Medians, quantiles and ranks of windows that span many pages, against pandas."""
 
+import json
 import tracemalloc
 
 import numpy as np
@@ -64,3 +65,11 @@ def test_a_long_period_takes_only_the_memory_that_it_fills(make, tier):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 1000 * len(frame["close"])
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_pages_that_empty_are_used_again(name):
+    running, prices = median(300).start(), np.tile(SERIES[name], 12) + np.arange(30_000) // 1000
+    for price in prices.tolist():
+        running.update(price)
+    assert json.dumps(running.save()).count(",") < 7 * 300
