@@ -42,13 +42,14 @@ class CompiledPiece(PythonPiece):
     """The reason why `run` stopped early."""
 
     def _load_states(self, states: States) -> None:
-        loop = self.piece.loop
-        assert loop is not None
+        assert self.piece.loop is not None
+        self.loop = loop = self.piece.loop
+        steps = [member.step for member in loop.steps]
         self._tables: dict[Node, CellTable] = {}
         self._steps: dict[Node, StepCode] = {}  # of those with a table
         self._constants: list[_Constants] = []
         self._table_arguments: list[Callable[[], list[int]]] = []
-        for node, step in zip(self.piece.nodes, self.piece.steps, strict=True):
+        for node, step in zip(self.piece.nodes, steps, strict=True):
             if step.outside or step.has_constants:
                 self._constants.append(constants := _Constants(node, step))
                 if step.has_constants:
@@ -67,8 +68,8 @@ class CompiledPiece(PythonPiece):
             machine.compiled(loop.text),
             len(self.piece.inputs) + len(self.piece.outputs),
             sum(len(arguments()) for arguments in self._table_arguments),
-            Workspace(max(step.scratch for step in self.piece.steps)),
-            sum(1 + step.work for step in self.piece.steps),
+            Workspace(max(step.scratch for step in steps)),
+            sum(1 + step.work for step in steps),
         )
         self._call, self.bound = LoopCall(*layout), LoopCall(*layout)
         self._update_arguments()
@@ -160,7 +161,7 @@ class CompiledPiece(PythonPiece):
         arrays = []
         for at, column in enumerate(inputs):
             try:
-                arrays.append(as_loop_input(column, self.piece.input_types[at]))
+                arrays.append(as_loop_input(column, self.loop.inputs[at]))
             except PackError:
                 raise Deoptimize(self.piece.inputs[at]) from None
         if self.variable_constants:

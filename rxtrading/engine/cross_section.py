@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -150,7 +151,7 @@ class Groups:
         else:
             self._sizes = np.bincount(groups)
 
-    @property
+    @cached_property
     def count(self) -> Numbers:
         return self._sizes[self._groups]
 

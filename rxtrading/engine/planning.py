@@ -51,8 +51,6 @@ class PlannedPiece(NamedTuple):
     inputs: list[Node]
     nodes: list[Node]
     outputs: list[Node]
-    steps: Sequence[StepCode] = ()
-    input_types: tuple[Type, ...] = ()
     output_types: tuple[Type, ...] = ()
     loop: Loop | None = None
 
@@ -202,7 +200,7 @@ class Planner:
         loop = Loop(inputs, members, tuple(numbers[node] for node in piece.outputs))
         if self._gains_by_lanes(loop):
             loop = loop._replace(in_lanes=True, in_segments=loop.has_state and self.in_segments)
-        return piece._replace(steps=steps, input_types=inputs, output_types=outputs, loop=loop)
+        return piece._replace(output_types=outputs, loop=loop)
 
     def _gains_by_lanes(self, loop: Loop) -> bool:
         steps = [member.step for member in loop.steps]

@@ -149,7 +149,7 @@ class GraphRunner:
         if self._closing_rows:
             slots, shown = self._closing_rows.add(columns, slots, names)
         options, length = AS_IT_IS, len(slots)
-        if self._whole and not self._waiting and self._order != _order_of(slots):
+        if self._whole and not self._waiting and self._order != self._order_of(slots):
             self.restore([[] for _ in self.graph.stateful])  # it was planned for other rows
         if self._waiting:
             options = RunOptions(None, self._compile_if_due(columns, slots, length))
@@ -239,8 +239,7 @@ class GraphRunner:
                 # A column of None alone, as in a warm-up, tells less than the schema did.
                 if not isinstance(each, list) or any(value is not None for value in each):
                     self.planner.types[node] = type_of_column(each)
-            self._order = in_step, is_long = _order_of(slots)
-            self.planner.in_step, self.planner.in_segments = in_step, is_long and self._whole
+            self._order = self.planner.in_step, self.planner.in_segments = self._order_of(slots)
             return self.planner.plan(self.graph.schedule, self.graph.roots, deadline)
 
         def gives_way(taken: float, ahead: float) -> bool:
@@ -251,6 +250,10 @@ class GraphRunner:
         if (planned := tiering.plan_if_due(plan, tiering.guess(rows))) is not None:
             self.compile(planned)
         return gives_way if self._waiting else None
+
+    def _order_of(self, slots: Codes) -> tuple[bool, bool]:
+        """Return whether the symbols take turns, and whether lanes can take segments."""
+        return sharing.are_in_step(slots), self._whole and fit_segments(slots)
 
     def _warn_of_text(self, columns: dict[Node, Column]) -> None:
         """Name a step that is in Python for what a field holds, which `explain` cannot foresee."""
@@ -345,10 +348,6 @@ class GraphRunner:
                     self.planner.refused[reason.node] = reason.refusal
                 else:
                     self.planner.widen(reason.node, states[reason.node])
-
-
-def _order_of(slots: Codes) -> tuple[bool, bool]:
-    return sharing.are_in_step(slots), fit_segments(slots)
 
 
 def _readers(pieces: list[PythonPiece], wanted: list[Node]) -> Counter[Node]:

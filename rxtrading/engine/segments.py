@@ -52,11 +52,10 @@ class SegmentedPiece(CompiledPiece):
         self, slots: Codes, symbol_count: int, inputs: list[Column], options: RunOptions = AS_IT_IS
     ) -> PieceResult:
         piece, length = self.piece, len(slots)
-        assert piece.loop is not None
         if not fit_segments(slots):  # an earlier piece's error has cut the rows short
             return PieceResult([[] for _ in piece.outputs], 0)
         outputs = [empty_column(type_, length, at) for at, type_ in enumerate(piece.output_types)]
-        lanes, count = piece.loop.lanes, int(slots[-1]) + 1
+        lanes, count = self.loop.lanes, int(slots[-1]) + 1
         try:
             if count > 1:  # the last group overlaps the one before, but has states of its own
                 slots = (slots + (lanes - 1)) & -lanes

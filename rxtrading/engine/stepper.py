@@ -105,8 +105,8 @@ class Stepper:
                 if node.function is None:
                     planner.types[node] = type_of_column(read_column([event], node.name))
             pieces = planner.plan(graph.steps, graph.roots, deadline)
-            fits = len(pieces) == 1 and len(graph.steps) <= _LONGEST_LOOP and pieces[0].loop
-            return pieces if fits and {*pieces[0].input_types} <= {FLOATS, INT} else []
+            loop = len(pieces) == 1 and len(graph.steps) <= _LONGEST_LOOP and pieces[0].loop
+            return pieces if loop and {*loop.inputs} <= {FLOATS, INT} else []
 
         if self._tiering is None:
             self._tiering = tiering.Tiering(graph)
@@ -133,7 +133,7 @@ class Stepper:
         """Give `update` code that calls the loop, and falls back to `_slow_path`."""
         piece, builder = compiled.piece, FunctionBuilder(self._evaluator.graph.sources)
         inputs = [
-            np.zeros(1, np.int64 if type_ == INT else np.float64) for type_ in piece.input_types
+            np.zeros(1, np.int64 if type_ == INT else np.float64) for type_ in compiled.loop.inputs
         ]
         (output_type,) = piece.output_types
         output = empty_column(output_type, 1)
@@ -145,7 +145,7 @@ class Stepper:
         builder.read(finite=False, checks=partial(self._checks, builder))
         tests = [test for each in compiled.variable_constants for test in each.tests(builder.name)]
         floats = {}
-        for node, type_, array in zip(piece.inputs, piece.input_types, inputs, strict=True):
+        for node, type_, array in zip(piece.inputs, compiled.loop.inputs, inputs, strict=True):
             value = builder.values[node]
             if type_ == FLOATS:
                 floats[value] = array

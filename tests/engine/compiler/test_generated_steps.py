@@ -49,18 +49,18 @@ def made_from(program):
     return indicator(start=program.start, inputs=FIELDS)(program.step)(*program.parameters)
 
 
-def in_bursts(program, given):
+def in_bursts(program, given, symbols=tuple(MARKETS)):
     runner, results = GraphRunner(Graph([[graph_of(made_from(program))]])), []
     while (at := len(results)) < len(given):
         program.scope["LIMIT"] = 2.5 + at // BURST
         markets, *columns = zip(*given[at : at - at % BURST + BURST], strict=True)
-        slots = np.array(list(map(list(MARKETS).index, markets)), np.int32)
+        slots = np.array(list(map(symbols.index, markets)), np.int32)
         named = {
             name: column_of(np.array(c), name) for name, c in zip(FIELDS, columns, strict=True)
         }
-        (outputs,), fault = runner.run_columns(named, slots, len(MARKETS))
+        (outputs,), fault = runner.run_columns(named, slots, len(symbols))
         results += as_list(outputs) + ([fault.error] if fault else [])
-    return results, dict(zip(MARKETS, runner.save()[0], strict=True))
+    return results, dict(zip(symbols, runner.save()[0], strict=True))
 
 
 def one_at_a_time(program, given):
@@ -74,17 +74,16 @@ def one_at_a_time(program, given):
     return results, {market: each._current_states()[0] for market, each in steppers.items()}
 
 
-def check(seed):
-    program, given = Program(seed), list(rows(seed, ROWS))
-    with (
-        np.errstate(all="raise" if seed % 2 else "ignore", under="ignore"),
-        tiers.forced("compiled"),
-    ):
+def check(seed, given, runs):
+    """`runs` has each way to run the program, as a tier and a function."""
+    program = Program(seed)
+    with np.errstate(all="raise" if seed % 2 else "ignore", under="ignore"):
         expected, last = in_plain_python(program, given)
         given = given[: len(expected)]
-        for run in (in_bursts, one_at_a_time):
-            results, states = run(program, given)
-            story = f"seed {seed}, {run.__name__}{program.parameters}\n{program.source}"
+        for tier, run in runs:
+            with tiers.forced(tier):
+                results, states = run(program, given)
+            story = f"seed {seed}, {tier}, {run}{program.parameters}\n{program.source}"
             for row, got, wanted in zip(given, results, expected, strict=True):
                 assert exactly(got) == exactly(wanted), f"{row}, {story}"
             for market, state in last.items():
@@ -102,6 +101,6 @@ def test_a_compiled_step_gives_pythons_values_types_errors_and_state(
     compiled = 0
     for seed in range(first, first + 25):
         rows_by.clear()
-        check(seed)
+        check(seed, list(rows(seed, ROWS)), [("compiled", in_bursts), ("compiled", one_at_a_time)])
         compiled += rows_by["loops"] > ROWS / 4
     assert compiled >= 8, "too few of the steps ran compiled for this to be a test"

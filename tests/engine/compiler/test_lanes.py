@@ -3,7 +3,7 @@
 import math
 import platform
 import random
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -11,20 +11,19 @@ import pytest
 from rxtrading import StepError, compute
 from rxtrading.core.state.plain import from_plain, to_plain
 from rxtrading.engine import compiled_piece, segments
-from rxtrading.engine.columnar import as_list, column_of
+from rxtrading.engine.columnar import as_list
 from rxtrading.engine.compiler import driver, ir, loop, machine
-from rxtrading.engine.expression import graph_of, output_nodes
-from rxtrading.engine.merging import Graph, columns_graph
+from rxtrading.engine.expression import output_nodes
+from rxtrading.engine.merging import columns_graph
 from rxtrading.engine.runner import GraphRunner
 from rxtrading.indicators import atr, bbands, close, combine, cumsum, ema, macd, median, rsi, sma
 from rxtrading.indicators import max as highest
 from tests.engine import tiers
-from tests.engine.compiler.exact import exactly
-from tests.engine.compiler.programs import MARKETS, Program
-from tests.engine.compiler.test_generated_steps import FIELDS, in_plain_python, made_from
+from tests.engine.compiler.programs import MARKETS
+from tests.engine.compiler.test_generated_steps import check, in_bursts
 from tests.support import need
 
-SYMBOLS, DAYS, BURST = 27, 25, 60
+SYMBOLS, DAYS = 27, 25
 SEVEN = {"e": ema(5), "s": sma(6), "r": rsi(4), "m": macd(3, 6, 4), "b": bbands(5), "a": atr(4)}
 SEVEN["x"] = highest(7)
 PROCESSORS = {"AVX2": (("haswell", "+avx2"), 4), "neither": (("x86-64", ""), 1)}
@@ -84,32 +83,6 @@ def in_step(seed):
                 yield symbol, draw(chance), draw(chance), chance.randrange(1, 6)
 
 
-def in_bursts(program, given):
-    runner, results = GraphRunner(Graph([[graph_of(made_from(program))]])), []
-    while (at := len(results)) < len(given):
-        program.scope["LIMIT"] = 2.5 + at // BURST
-        slots, *columns = map(np.array, zip(*given[at : at - at % BURST + BURST], strict=True))
-        named = {name: column_of(it, name) for name, it in zip(FIELDS, columns, strict=True)}
-        (outputs,), fault = runner.run_columns(named, slots.astype(np.int32), SYMBOLS)
-        results += as_list(outputs) + ([fault.error] if fault else [])
-    return results, runner.save()[0]
-
-
-def check(seed, forms):
-    program, given = Program(seed), list(in_step(seed))
-    with np.errstate(all="raise" if seed % 2 else "ignore", under="ignore"):
-        expected, last = in_plain_python(program, given)
-        given = given[: len(expected)]
-        for form in forms:
-            with tiers.forced(form):
-                results, states = in_bursts(program, given)
-            story = f"seed {seed}, {form}{program.parameters}\n{program.source}"
-            for row, got, wanted in zip(given, results, expected, strict=True):
-                assert exactly(got) == exactly(wanted), f"{row}, {story}"
-            for symbol, state in last.items():
-                assert exactly(states[symbol]) == exactly(state), f"{symbol}, {story}"
-
-
 @pytest.mark.parametrize(
     "first", [1000, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1010, 1060, 10))]
 )
@@ -117,8 +90,10 @@ def check(seed, forms):
 def test_random_steps_give_pythons_values_errors_and_state(first, lanes, loops, monkeypatch):
     monkeypatch.setattr(compiled_piece, "_ROWS_LEFT_FREELY", math.inf)
     first += 100 * lanes
+    run = partial(in_bursts, symbols=range(SYMBOLS))
+    runs = [(form, run) for form in (tiers.FORMS if lanes == 8 else ["lanes", "threads"])]
     for seed in range(first, first + 10):
-        check(seed, tiers.FORMS if lanes == 8 else ["lanes", "threads"])
+        check(seed, list(in_step(seed)), runs)
     assert any(each.in_lanes for each in loops), "no step ran in lanes, so this is no test"
 
 
