@@ -6,7 +6,7 @@ import pytest
 
 import rxtrading as rt
 from rxtrading.core.records import fields_of, has_fields
-from tests.released import RELEASES, first_release, programs, put_checkpoint, stored
+from tests.released import RELEASES, first_release, held_events, programs, put_checkpoint, stored
 
 SAVED = {release: stored(release, "state") for release in RELEASES}
 BARS = list(programs.synthetic_bars())
@@ -63,6 +63,15 @@ def test_a_checkpoint_goes_on(commit, name, tmp_path):
     unbroken = programs.events(files, operators, rt.checkpoint(tmp_path / "unbroken"))
     assert flat(resumed) == close_to(unbroken[then["before"] :])
     assert programs.events(files, operators, saving) == []
+
+
+@pytest.mark.parametrize("name", held_events.pipelines())
+def test_partial_matches_and_open_windows_go_on_to_what_the_release_gave(name, tmp_path):
+    then = stored("daeaf1d", "held_events")[name]
+    files, operators = held_events.write_ticks(tmp_path), held_events.pipelines()[name]
+    put_checkpoint(tmp_path / "saved", then["text"])
+    resumed = held_events.lines(files, operators, tmp_path / "saved")
+    assert flat(resumed[: len(then["after"])]) == close_to(then["after"]) != []
 
 
 SURGE = [(500, 150, pytest.approx((4 * 50**2 / 3) ** 0.5))]
