@@ -7,11 +7,18 @@ import pytest
 
 from rxtrading.backtesting.results import totals
 from rxtrading.backtesting.simulation import _orders_kernel, accounts, faults, fills
+from rxtrading.core import timers
 from rxtrading.core.clock import count_through, window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import CLOSE, SESSION_END, locate
+from rxtrading.patterns import _taken_kernel, transitions
 from tests.support import ROOT, SAMPLE, cli, environment
+
+
+def constants_of(module):
+    named = vars(module).items()
+    return [(name, it) for name, it in named if name.isupper() and type(it) in (int, float)]
 
 
 @pytest.mark.parametrize(
@@ -31,20 +38,19 @@ from tests.support import ROOT, SAMPLE, cli, environment
             "backtesting/simulation/_simulator_kernel.py",
             (
                 inspect.getsource(_orders_kernel),
-                *(
-                    (name, value)
-                    for module in (accounts, faults, fills)
-                    for name, value in vars(module).items()
-                    if name.isupper() and type(value) in (int, float)
-                ),
+                *(each for module in (accounts, faults, fills) for each in constants_of(module)),
             ),
         ),
         (
             "backtesting/results/_tally_kernel.py",
             (inspect.getsource(totals), fills.REASONS, accounts.ROUNDING),
         ),
+        (
+            "patterns/_matcher_kernel.py",
+            (*map(inspect.getsource, (timers, _taken_kernel)), constants_of(transitions)),
+        ),
     ],
-    ids=["bars", "decode", "simulator", "tally"],
+    ids=["bars", "decode", "simulator", "tally", "matcher"],
 )
 def test_a_kernels_file_changes_with_what_it_takes_from_other_files(kernel, compiled_in):
     digest = hashlib.sha256(repr(compiled_in).encode()).hexdigest()[:12]

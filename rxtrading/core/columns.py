@@ -182,6 +182,11 @@ def part_of(burst: Burst, rows: slice) -> Burst:
     return burst.take(rows) if isinstance(burst, Columns) else burst[rows]
 
 
+def picked(burst: Burst, rows: NDArray[np.intp]) -> Burst:
+    """Return the events at these row numbers."""
+    return burst.take(rows) if isinstance(burst, Columns) else [burst[row] for row in rows.tolist()]
+
+
 def python_values(array: NDArray[Any]) -> list[Any]:
     """Return an array as a list, with `None` for NaN."""
     values: list[Any] = array.tolist()

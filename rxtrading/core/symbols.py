@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,13 +74,13 @@ class Symbols:
             self._translation = np.concatenate([self._translation, added])
         return codes if self._same_numbering else self._translation.take(codes)
 
-    def without(self, symbols: Collection[str]) -> tuple["Symbols", NDArray[np.intp]]:
+    def without(self, symbols: Collection[str]) -> tuple[Self, NDArray[np.intp]]:
         """Return a new table of the other symbols, and their codes in this one.
 
         This one stays as it is, since bursts that have been passed on refer to it.
         """
         kept = [code for code, name in enumerate(self.names) if name not in symbols]
-        table = Symbols()
+        table = type(self)()
         table.owner = self.owner
         table.extend([self.names[code] for code in kept])
         return table, np.array(kept, np.intp)

@@ -178,6 +178,14 @@ def as_floats(column: Column) -> NDArray[np.float64] | None:
     return np.array(values, np.float64) if set(map(type, values)) <= _NUMBERS else None
 
 
+def as_truths(column: Column) -> NDArray[np.bool_]:
+    """Return where a condition holds. One that is `None` does not."""
+    if isinstance(column, list) or (numbers := as_floats(column)) is None:
+        return np.fromiter(map(bool, as_list(column)), bool, len(column))
+    is_bool = isinstance(column, Cells) and column.type == BOOLS
+    return numbers > 0 if is_bool else (numbers != 0) & np.isfinite(numbers)
+
+
 def as_array(column: Column) -> NDArray[Any]:
     """Return the column for a burst: of floats, integers or booleans, or else of objects."""
     if isinstance(column, np.ndarray):

@@ -261,5 +261,6 @@ from .primitives import open as open
 from .primitives import outputs as outputs
 from .primitives import session as session
 from .primitives import symbol as symbol
+from .primitives import taken as taken
 from .primitives import volume as volume
 from .primitives import where as where

@@ -1,4 +1,4 @@
-"""Expressions as text, such as `2 * atr(14)`, for the command line.
+"""Expressions as text, such as `2 * atr(14)`, for the command line and for pattern files.
 
 The text is parsed and never executed. Its names are the built-in indicators and fields.
 """
@@ -8,11 +8,14 @@ import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 from rxtrading import indicators
 from rxtrading.core.errors import ParameterError
 from rxtrading.engine.expression import Indicator, field
+from rxtrading.engine.graph import Node
 from rxtrading.indicators.catalog import parse_indicator, suggestion
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -25,8 +28,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Pow: lambda base, power: (base if isinstance(base, Indicator) else float(base)) ** power,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
-    ast.Invert: operator.invert,
-    ast.USub: operator.neg,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
     ast.Lt: operator.lt,
@@ -34,9 +35,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_GROUPS = ("account", "across", "session")
-_METHODS = ("of", "lag", "skip", "missing", "fill", "ffill", "isin", "restart", "previous")
-_FOR_PYTHON = ("Indicator", "Ring", "combine", "indicator", "outputs")
+GROUPS = ("account", "across", "session")
+PROBLEMS = (ParameterError, TypeError, ValueError, ArithmeticError, AttributeError)
+"""What reading a formula may raise."""
+_FOR_PYTHON = ("Indicator", "Ring", "combine", "indicator", "outputs", "taken")
 _BUILT_IN = re.compile(r"\s*\w*\s*(:.*)?", re.S)
 _NAMED = re.compile(r"\s*([^\W\d_]\w*)\s*=(?!=)(.*)", re.S)
 
@@ -71,7 +73,7 @@ def parse_formula(text: str, timezone: str | None = None) -> Indicator | float:
     if ":" in text and _BUILT_IN.fullmatch(text):
         return parse_indicator(text, timezone)[1]
     try:
-        value = _value(ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body)
+        value = FormulaReader().value(tree_of(text))
         if isinstance(value, Indicator):
             return value
         if isinstance(value, int | float):
@@ -81,41 +83,89 @@ def parse_formula(text: str, timezone: str | None = None) -> Indicator | float:
         problem = "write it as in Python, such as 2 * atr(14) or 0.05 * close"
     except (RecursionError, MemoryError):
         problem = "it is nested too deep"
-    except (ParameterError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+    except PROBLEMS as error:
         problem = str(error)
     raise ParameterError(f"cannot read {text!r:.80}: {problem}")
 
 
-def _value(node: ast.expr) -> Any:
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.List(items) | ast.Tuple(items):
-            return list(map(_value, items))
-        case ast.Name(name):
-            return getattr(indicators, name) if name in _GROUPS else field(name)
-        case ast.Attribute(owner, name) if not name.startswith("_"):
-            return _part_of(_value(owner), name)
-        case ast.Call(function, by_place, by_name):
-            call = _built_in(function.id) if isinstance(function, ast.Name) else _value(function)
-            return call(
-                *map(_value, by_place), **{it.arg or "**": _value(it.value) for it in by_name}
-            )
-        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_value(operand))
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_operand(left), _operand(right))
-        case ast.Compare(left, [test], [right]) if type(test) in _OPERATORS:
-            return _OPERATORS[type(test)](_value(left), _value(right))
-        case ast.BoolOp() | ast.UnaryOp(ast.Not()) | ast.Compare(_, [_, _, *_]):
-            raise ParameterError("write (a > b) & (b > c), with &, | and ~ for and, or and not")
-    raise _no_meaning(node)
+def tree_of(text: str) -> ast.expr:
+    return ast.parse(" ".join(text.splitlines()).strip(), mode="eval").body
 
 
-def _operand(node: ast.expr) -> Any:
-    if not isinstance(value := _value(node), Indicator | int | float):
-        raise _no_meaning(node)
+def constant(value: Any) -> Indicator:
+    """Return a number or a text as an expression."""
+    return Indicator(Node("constant", _first, (value, Node("time")), lenient=True), (), repr(value))
+
+
+def _first(value: Any, _: Any) -> Any:
     return value
+
+
+class FormulaReader:
+    """The builder of an expression. It takes `and`, `or` and `not` for `&`, `|` and `~`."""
+
+    forms = "use numbers, fields, indicators, arithmetic and comparisons"
+    methods = ("of", "lag", "skip", "missing", "fill", "ffill", "isin", "restart", "previous")
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.List(items) | ast.Tuple(items):
+                return list(map(self.value, items))
+            case ast.Name(name):
+                return getattr(indicators, name) if name in GROUPS else field(name)
+            case ast.Attribute(owner, name) if not name.startswith("_"):
+                return self._part_of(self.value(owner), name)
+            case ast.Call(function, by_place, by_name):
+                is_named = isinstance(function, ast.Name)
+                call = _built_in(ast.unparse(function)) if is_named else self.value(function)
+                named = {each.arg or "**": self.value(each.value) for each in by_name}
+                return call(*map(self.value, by_place), **named)
+            case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
+                return ~_as_expression(self.operand(operand))
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self.operand(operand)
+            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+                return _OPERATORS[type(sign)](self.operand(left), self.operand(right))
+            case ast.BoolOp(word, parts):
+                join = operator.or_ if isinstance(word, ast.Or) else operator.and_
+                return reduce(join, (_as_expression(self.operand(each)) for each in parts))
+            case ast.Compare(left, signs, others) if {*map(type, signs)} <= _OPERATORS.keys():
+                sides = pairwise(map(self.value, [left, *others]))
+                return reduce(operator.and_, map(_compared, signs, sides))
+        raise self.no_meaning(node)
+
+    def operand(self, node: ast.expr) -> Any:
+        if not isinstance(value := self.value(node), Indicator | int | float):
+            raise self.no_meaning(node)
+        return value
+
+    def no_meaning(self, node: ast.expr) -> ParameterError:
+        return ParameterError(f"{ast.unparse(node):.60} has no meaning here: {self.forms}")
+
+    def _part_of(self, owner: Any, name: str) -> Any:
+        """Return an indicator's output or method, or a member of one of the `GROUPS`."""
+        if isinstance(owner, Indicator):
+            return getattr(owner, name) if name in self.methods else owner[name]
+        if not any(type(owner) is type(getattr(indicators, group)) for group in GROUPS):
+            raise ParameterError(f"only an indicator can be followed by .{name}")
+        return getattr(owner, name)
+
+
+def _as_expression(value: Any) -> Indicator:
+    return value if isinstance(value, Indicator) else constant(value)
+
+
+def _compared(sign: ast.cmpop, sides: tuple[Any, Any]) -> Any:
+    """Compare two values. Texts go by the alphabet, which only a formula can ask for."""
+    is_ordering = not isinstance(sign, ast.Eq | ast.NotEq)
+    are_constants = not any(isinstance(each, Indicator) for each in sides)
+    left, right = (
+        constant(each) if are_constants or (is_ordering and isinstance(each, str)) else each
+        for each in sides
+    )
+    return _OPERATORS[type(sign)](left, right)
 
 
 def _built_in(name: str) -> Any:
@@ -126,19 +176,3 @@ def _built_in(name: str) -> Any:
             f"there is no indicator {name}: {suggestion(name)}`rxtrading indicators` lists them all"
         )
     return getattr(indicators, name)
-
-
-def _part_of(owner: Any, name: str) -> Any:
-    """Return an indicator's output or method, or a member of `account`, `across` or `session`."""
-    if isinstance(owner, Indicator):
-        return getattr(owner, name) if name in _METHODS else owner[name]
-    if not any(type(owner) is type(getattr(indicators, group)) for group in _GROUPS):
-        raise ParameterError(f"only an indicator can be followed by .{name}")
-    return getattr(owner, name)
-
-
-def _no_meaning(node: ast.expr) -> ParameterError:
-    return ParameterError(
-        f"{ast.unparse(node):.60} has no meaning here: use numbers, fields, indicators, "
-        "arithmetic and comparisons"
-    )

@@ -17,6 +17,7 @@ from rxtrading.engine.expression import (
 )
 from rxtrading.engine.ring import Ring
 from rxtrading.engine.session import session
+from rxtrading.engine.taken import taken
 
 __all__ = [
     "Indicator",
@@ -37,6 +38,7 @@ __all__ = [
     "outputs",
     "session",
     "symbol",
+    "taken",
     "volume",
     "where",
 ]

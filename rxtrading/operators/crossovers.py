@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.columns import Burst, Columns, picked
 from rxtrading.core.errors import unknown
 from rxtrading.core.joining import field_of, joined
 from rxtrading.core.records import Row, Signal
@@ -20,7 +20,6 @@ from rxtrading.engine.conditions import Lines, cross, lines_of
 from rxtrading.engine.expression import Indicator, field
 from rxtrading.engine.fields import check_free
 from rxtrading.engine.graph import Node
-from rxtrading.operators.base.event_columns import picked
 from rxtrading.operators.base.indicator_stage import IndicatorStage, check_fields
 from rxtrading.operators.base.trades import with_nonpositive
 

@@ -16,7 +16,7 @@ from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
-from rxtrading.engine.columnar import Column, as_floats, as_list
+from rxtrading.engine.columnar import Column, as_list, as_truths
 from rxtrading.engine.expression import Indicator, condition_of
 from rxtrading.engine.signs import check_condition
 from rxtrading.operators.base.event_columns import check_priced
@@ -96,9 +96,7 @@ class _OnlyWhere(IndicatorStage):
         (holds,) = columns
         if not isinstance(burst, Columns):
             return list(compress(burst, as_list(holds)))
-        if (numbers := as_floats(holds)) is None:
-            return burst.take(np.fromiter(map(bool, as_list(holds)), bool))
-        return burst.take((np.abs(numbers) > 0).nonzero()[0])
+        return burst.take(as_truths(holds).nonzero()[0])
 
 
 def only_symbols(symbols: Iterable[str]) -> Operator[Any]:

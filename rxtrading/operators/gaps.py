@@ -16,7 +16,7 @@ from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.system.short_runs import for_run
+from rxtrading.core.system.short_runs import TieredKernel
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.operators._gaps_kernel import find_gaps
@@ -70,7 +70,7 @@ class _Gaps(BufferingStage):
         self._last, self._due = np.empty(0, np.int64), np.empty(0, np.int64)
         self._found: list[tuple[int, str]] = []  # a heap of the gaps that wait for the clock
         self._newest = self._first_due = MIN_TIME  # no symbol is due before the second
-        self._rows = 0
+        self._find_gaps = TieredKernel(find_gaps)
 
     def fold(self, burst: Burst) -> Iterator[Burst]:
         if not len(burst):
@@ -83,9 +83,9 @@ class _Gaps(BufferingStage):
         if (added := 2 * len(self._symbols) - len(self._last)) > len(self._symbols):
             self._last = np.append(self._last, np.full(added, MIN_TIME - 1))
             self._due = np.append(self._due, np.full(added, MAX_TIME))
-        self._rows += len(slots)
+        self._find_gaps.expect(len(slots))
         found, rules = np.empty((2, len(slots)), np.int64), (self._length, self._grace)
-        count = for_run(find_gaps, self._rows)(
+        count = self._find_gaps(
             frozen(slots), frozen(times), *rules, self._newest, self._last, self._due, found
         )
         self._hold(*found[:, :count])

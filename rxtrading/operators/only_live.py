@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.core.columns import Burst, Columns
+from rxtrading.core.columns import Burst, Columns, picked
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.described import described
@@ -16,7 +16,6 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.time import Duration, parse_duration, parse_time
-from rxtrading.operators.base.event_columns import picked
 
 _NEEDS_TIMES = "only_live(max_age=) takes events with a time"
 

@@ -17,16 +17,21 @@ from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator, schema_of
 from rxtrading.core.time import DAY, format_duration
 from rxtrading.core.timetable import format_width, parse_width
+from rxtrading.engine.arithmetic import unsigned_float
+from rxtrading.engine.expression import node_of
+from rxtrading.engine.graph import field_names
+from rxtrading.engine.interpreter import Fault
 from rxtrading.operators.bars.time_bars import bars
 from rxtrading.operators.event_time.zones import default_window
 from rxtrading.operators.filters import require_fields
 from rxtrading.operators.match import match
 from rxtrading.operators.with_indicators import with_indicators
 from rxtrading.patterns.file import PatternFile, parse_pattern_file
-from rxtrading.patterns.matches import Match, SoFar, steps_text
-from rxtrading.patterns.pattern import Within, fields_read_by_pattern, nodes_of
+from rxtrading.patterns.matches import Match, Taking, steps_text
+from rxtrading.patterns.pattern import Within, conditions_of, nodes_of
+from rxtrading.patterns.residuals import Residuals
 
-_TYPES: dict[str, Type] = {"number": "float", "text": "text", "condition": "bool"}
+_TYPES: dict[Any, Type] = {"number": "float", "text": "text", "condition": "bool", None: "any"}
 _LEADING = (
     SYMBOL,
     TIME,
@@ -62,9 +67,8 @@ def pattern_query(
     file = parse_pattern_file(text, name, timezone)
     shown = (Field(column, _TYPES[value.kind]) for column, value in file.columns.items())
     rows = Schema("other", (*_LEADING, *shown))
-    reads = fields_read_by_pattern(file.pattern).union(
-        *(value.reads for value in file.columns.values())
-    )
+    formulas = [*(each.test for each in conditions_of(file.pattern)), *file.columns.values()]
+    reads = {name for each in formulas for name in field_names(node_of(each))}
     stages = [
         require_fields("the pattern", reads),
         *([with_indicators(**file.indicators)] if file.indicators else []),
@@ -111,12 +115,27 @@ class _AsRows(Stage):
     def __init__(self, file: PatternFile) -> None:
         self._file = file
 
+    def open(self) -> None:
+        residuals = Residuals(list(map(node_of, self._file.columns.values())))
+        self._values_of = residuals.values_reader(self.schema.becoming())
+        self._columns = [
+            (name, column.kind == "number", residuals.function(at, self.schema.becoming()))
+            for at, (name, column) in enumerate(self._file.columns.items())
+        ]
+
     def process(self, burst: Burst) -> Iterator[Burst]:
         yield list(map(self._row, burst))
 
     def _row(self, found: Match) -> Row:
-        last, so_far = found.events[-1], SoFar(found.steps, None)
-        shown = {column: value(last, so_far) for column, value in self._file.columns.items()}
-        times = {"time": found.time, "start": found.start, "end": found.end}
-        names = {"pattern": self._file.name, "steps": steps_text(found.steps)}
-        return Row({"symbol": found.symbol, **times, **names, **shown})
+        row = {"symbol": found.symbol, "time": found.time, "start": found.start, "end": found.end}
+        row |= {"pattern": self._file.name, "steps": steps_text(found.steps)}
+        latest: Any = None
+        for step, bar in found.steps:
+            latest = Taking(latest, step, bar, self._values_of(bar))
+        try:
+            for name, is_number, compute in self._columns:
+                value = compute(latest.values, latest)
+                row[name] = unsigned_float(value) if is_number else value
+        except Fault as fault:
+            raise fault.on(latest.event) from fault.error
+        return Row(row)

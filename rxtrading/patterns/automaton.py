@@ -3,6 +3,9 @@
 A `Cursor` is a partial match's place in the pattern. It holds a list of tasks, whose head is a step
 to take, a quiet period to wait out, or an And with a cursor for each side. Cursors are immutable
 plain data, and refer to the pattern's nodes by number.
+
+This is the one definition of what a pattern means. `transitions` runs it on times and counts that
+are not yet known, so it may only compare them, and add constants to them.
 """
 
 from collections.abc import Callable, Iterator
@@ -66,6 +69,28 @@ class Cursor(NamedTuple):
             return _deadline(self.todo, min(side.due() for side in value[0] if side.todo))
         return _deadline(self.todo, value if kind == QUIET else NEVER)
 
+    def needs_no_time(self) -> bool:
+        """Return whether it has taken all its steps, and waits for no absence."""
+        return not self.todo and all(guard.kind != "no" for guard in self.guards)
+
+    def with_numbers(self, change: Callable[[Any], Any]) -> "Cursor":
+        """Return it with each of its times and counts changed, `since` first."""
+
+        def changed(number: Any) -> Any:
+            return number if number is None or number == NEVER else change(number)
+
+        def carried(kind: str, value: Any) -> Any:
+            if kind == JOIN:
+                return tuple(side.with_numbers(change) for side in value[0]), value[1]
+            if kind == ROUND:
+                return changed(value[0]), value[1]
+            return value if kind == ENTER else changed(value)
+
+        since = changed(self.since)
+        todo = tuple((kind, number, carried(kind, value)) for kind, number, value in self.todo)
+        guards = tuple(guard._replace(expiry=changed(guard.expiry)) for guard in self.guards)
+        return Cursor(todo, guards, since)
+
 
 class Automaton:
     """The transitions of one pattern.
@@ -78,8 +103,18 @@ class Automaton:
         self._numbers = {node: number for number, node in enumerate(self._nodes)}
         self.initial_cursors = list(self._expand(((ENTER, 0, "relaxed"),), (), None, NEVER))
 
-    def elapse(self, cursor: Cursor, time: int, limit: int = NEVER) -> Iterator[Cursor]:
-        """Yield the cursors that `cursor` turns into when the clock advances to `time`."""
+    def expire(self, cursor: Cursor, time: int) -> Iterator[Cursor]:
+        """Yield the cursors that `cursor` turns into when the clock advances to `time`.
+
+        One that waited only for its guards to run out is then complete.
+        """
+        for each in self._elapse(cursor, time, NEVER):
+            if not each.todo and each.due() < time:
+                held = [it.expiry for it in each.guards if it.kind == "no" and it.expiry < NEVER]
+                each = Cursor((), (), max(held, default=each.since))
+            yield each
+
+    def _elapse(self, cursor: Cursor, time: int, limit: int) -> Iterator[Cursor]:
         if not cursor.todo:
             yield cursor
             return
@@ -87,12 +122,12 @@ class Automaton:
         deadline = _deadline(rest, limit)
         if kind == QUIET and value < time:
             for following in self._expand(rest, (), value, limit):
-                yield from self.elapse(following, time, limit)
+                yield from self._elapse(following, time, limit)
         elif kind == JOIN:
-            for sides in product(*(self.elapse(side, time, deadline) for side in value[0])):
+            for sides in product(*(self._elapse(side, time, deadline) for side in value[0])):
                 waiting = any(side.todo for side in sides)
                 for following in self._join(number, sides, value[1], rest, limit):
-                    yield from [following] if waiting else self.elapse(following, time, limit)
+                    yield from [following] if waiting else self._elapse(following, time, limit)
         elif time <= deadline:
             yield cursor
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, get_args
 
 from rxtrading.core.errors import InputError, ParameterError, check_choice, unknown
 from rxtrading.core.timetable import parse_width
-from rxtrading.engine.expression import Indicator
+from rxtrading.engine.expression import Indicator, looks_across, node_of
+from rxtrading.engine.graph import in_order
 from rxtrading.indicators.catalog import parse_indicator
-from rxtrading.patterns.expression import Expression, stray_character
-from rxtrading.patterns.matcher import check_pattern
-from rxtrading.patterns.pattern import Contiguity, Pattern, step
+from rxtrading.patterns.condition_text import ConditionReader, Written, stray_character
+from rxtrading.patterns.pattern import Contiguity, Pattern, check_pattern, step
 
 MAX_FILE_CHARACTERS = 64_000
 MAX_ENTRIES = 32
@@ -55,7 +55,7 @@ class PatternFile(NamedTuple):
     indicators: dict[str, Indicator]
     pattern: Pattern
     skip: str
-    columns: dict[str, Expression]
+    columns: dict[str, Written]
     """The columns shown for a match's last bar: its close, its indicators and `[columns]`."""
 
 
@@ -123,8 +123,13 @@ class _StepParser:
         self._names: list[str] = []
         self._in_other_branches: list[str] = []  # steps of an `either` that cannot have matched
 
-    def column(self, text: str) -> Expression:
-        return Expression(text, self._fields, self._names, None)
+    def column(self, text: str) -> Written:
+        column = ConditionReader(self._fields, self._names).read(text, None)
+        if looks_across(column) or any(node.fresh for node in in_order(node_of(column))):
+            raise ParameterError(
+                "a column sees only the bars of a match: name its indicator under [indicators]"
+            )
+        return column
 
     def sequence(self, tables: list[Any], key: str, path: tuple[int, ...]) -> Pattern:
         pattern = None
@@ -202,10 +207,11 @@ class _StepParser:
         joined: Pattern = reduce(operator.or_ if form == "either" else operator.and_, parts)
         return joined
 
-    def _condition(self, table: dict[str, Any], key: str, *own: str) -> Expression:
+    def _condition(self, table: dict[str, Any], key: str, *own: str) -> Written:
         earlier = [name for name in self._names if name not in self._in_other_branches]
         with _errors_at(key):
-            return Expression(table[key], self._fields, ["previous", *earlier, *own], "condition")
+            reader = ConditionReader(self._fields, ["previous", *earlier, *own])
+            return reader.read(table[key], "condition")
 
 
 @contextmanager

@@ -1,295 +1,213 @@
-"""The matcher, which starts, extends, expires, completes and evicts a key's partial matches."""
+"""The matcher: it runs the kernel over a burst, and gives it what only Python can."""
 
-import functools
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from operator import attrgetter
+import ctypes
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rxtrading.core.errors import InputError, ParameterError
-from rxtrading.core.time import parse_time
-from rxtrading.patterns.automaton import NEVER, Automaton, Cursor
-from rxtrading.patterns.evaluation import Evaluation
-from rxtrading.patterns.matches import Match, Steps
-from rxtrading.patterns.pattern import (
-    MAX_MATCH_EVENTS,
-    Condition,
-    Pattern,
-    Step,
-    as_pattern,
-    conditions_of,
-    may_be_empty,
-    nodes_of,
-    waits_forever,
-)
+import numpy as np
+from numpy.typing import NDArray
 
-END_OF_TIME = NEVER + 1
-_MANY_PARTIALS = 4  # from this many on, it pays to share work between partial matches
-_DUE = attrgetter("due")
+from rxtrading.core.columns import Burst, part_of
+from rxtrading.core.streams.scope import log
+from rxtrading.core.symbols import Codes
+from rxtrading.core.system import short_runs
+from rxtrading.engine.columnar import Column, as_list
+from rxtrading.patterns import _matcher_kernel as kernel
+from rxtrading.patterns._taken_kernel import EACH
+from rxtrading.patterns.conditions import Conditions
+from rxtrading.patterns.matches import Steps, TakenSoFar, Taking, steps_until
+from rxtrading.patterns.partial_matches import Ints, PartialMatches
+from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern
+from rxtrading.patterns.residual_loop import NO_TESTS, ResidualLoop
+from rxtrading.patterns.transitions import EVENT, Transitions
+
+NO_TIMES = np.empty(0, np.int64)
+_NO_ANSWERS = np.empty(0, np.int8)
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+# The kernel returns after so much work: to be compiled, or so that Python sees a Ctrl-C.
+_WORK_IN_PYTHON, _WORK_COMPILED = 2**11, 2**22
+_SLOW_TESTS = 100_000
 
 
-class PartialMatch(NamedTuple):
-    """The events that a pattern has taken so far, and the place that they have led to."""
+class Found(NamedTuple):
+    """A complete match, with the row, the phase of that row and the key that brought it about."""
 
-    cursor: Cursor
-    due: int
-    marks: tuple[tuple[int, str], ...]
-    """For each event taken, its index among the key's events and the name of its step."""
+    end: int
+    known: int
+    """When it became known, if that was by the clock."""
+    row: int
+    phase: int
+    slot: int
     steps: Steps
 
 
-_new_partial = functools.partial(tuple.__new__, PartialMatch)  # quicker than PartialMatch(*values)
-# A move is the new cursor, its due time, and the marks and steps to add. `None` means no change.
-_Move = tuple[Cursor, int, tuple[tuple[int, str], ...], Steps] | None
-_STAY: list[_Move] = [None]
+class Events(NamedTuple):
+    """A burst as the matcher takes it. `answers` may stop short of the burst's end."""
+
+    burst: Burst
+    answers: NDArray[np.int8]
+    values: Sequence[Column]
+    for_functions: Sequence[Any] = ()
+    """The events as the user's functions are to get them."""
+    previous: Sequence[Any] = ()
+    """The event of its key before each, if a function takes the match so far."""
 
 
-@dataclass(slots=True)
-class KeyMatches:
-    """The matching state of one key."""
-
-    partials: list[PartialMatch] = field(default_factory=list)  # oldest first
-    seen: int = 0
-    previous: Any = None
-    due: int = NEVER
-    """No partial match falls due before this time."""
-    waits: bytearray = field(default_factory=bytearray)
-    """For each of the oldest partial matches, the code of the conditions that it waits for."""
-
-    def save(self) -> Any:
-        """Return the state with each event stored once, however many partial matches share it."""
-        events = {
-            place: event
-            for partial in self.partials
-            for (place, _), (_, event) in zip(partial.marks, partial.steps, strict=True)
-        }
-        partials = [(partial.cursor, partial.marks) for partial in self.partials]
-        return partials, events, self.seen, self.previous
-
-    @classmethod
-    def restore(cls, saved: Any) -> "KeyMatches":
-        partials, events, seen, previous = saved
-        state = cls([], seen, previous)
-        state.keep(
-            PartialMatch(
-                cursor, cursor.due(), marks, tuple((name, events[at]) for at, name in marks)
-            )
-            for cursor, marks in partials
-        )
-        return state
-
-    def keep(self, partials: Iterable[PartialMatch]) -> None:
-        self.partials, self.waits = list(partials), bytearray()
-        self.due = min(map(_DUE, self.partials), default=NEVER)
-
-    def replace(self, start: int, stop: int, partials: list[PartialMatch]) -> None:
-        """Replace the partial matches from `start` to `stop`, without visiting the others."""
-        if stop - start == len(self.partials):
-            self.keep(partials)
-            return
-        self.partials[start:stop] = partials
-        del self.waits[start : None if partials else stop]
-        self.due = min(self.due, min(map(_DUE, partials), default=NEVER))
+class OverTheLimit(Exception):
+    """The key of this slot holds more than it may."""
 
 
 class Matcher:
-    """A pattern applied to each key's `KeyMatches`. Its only state is the count of `evicted`."""
+    """A pattern and its partial matches. A key is known by its slot."""
 
-    def __init__(self, pattern: Pattern, skip: str, max_partial: int) -> None:
-        nodes = list(nodes_of(pattern))
-        self._skip, _, self._skip_to = skip.partition(":")
-        self._max_partial = max_partial
-        self._automaton = Automaton(pattern)
-        self._initial = [
-            PartialMatch(cursor, NEVER, (), ()) for cursor in self._automaton.initial_cursors
-        ]
-        self.timed = any(getattr(node, "length", None) for node in nodes)
-        self.looks_back = any(condition.looks_back for condition in conditions_of(pattern))
-        self.evicted = 0
-        self._wait_codes: dict[frozenset[Condition] | None, int] = {None: 0}
+    def __init__(
+        self, pattern: Pattern, conditions: Conditions, skip: str, most: int, *, may_evict: bool
+    ) -> None:
+        self._conditions, self._transitions = conditions, Transitions(pattern, conditions.all)
+        self.partials = PartialMatches(self._transitions)
+        shared = self._shared = self.partials.shared
+        strategy, _, step = skip.partition(":")
+        shared.skip = kernel.SKIPS.index(strategy)
+        shared.skip_to = self._transitions.steps.index(step) if step else -1
+        shared.most, shared.longest, shared.may_evict = most, MAX_MATCH_EVENTS, may_evict
+        shared.conditions = len(conditions.all)
+        self._kernel = short_runs.TieredKernel(kernel.run)
+        self._loop = ResidualLoop(conditions.residuals, self._transitions.steps)
+        self._tests, self._is_bound = NO_TESTS, False
+        self._rows_seen = self._slow_tests = 0
+        self._failure: BaseException | None = None
+        self._callback: Any = None
 
-    def time_of(self, event: Any) -> int:
-        """Return an event's time. A bar counts at its `end`, however late a tick closed it."""
-        time = getattr(event, "end", None)
-        if time is None:
-            time = getattr(event, "time", None)
-        if type(time) is int:
-            return time
-        if time is None and self.timed:
-            raise InputError(f"a pattern with a within needs events with a time, not {event!r}")
-        return 0 if time is None else parse_time(time)
+    def take(
+        self, events: Events, slots: Codes, times: Ints, starts: Ints, watermarks: Ints
+    ) -> tuple[list[Found], BaseException | None]:
+        """Offer each event to its key. Return the matches, up to any error, and that error.
 
-    def expire(self, state: KeyMatches, time: int, cause: Any = None) -> list[Match]:
-        """Advance the clock to `time`, and return the matches that waited only for that."""
-        if state.due >= time:
-            return []
-        partials, moved = state.partials, []
-        stop = next((at for at, each in enumerate(partials) if each.due >= time), len(partials))
-        state.due = min(map(_DUE, partials[stop:]), default=NEVER)
-        if state.due < time:  # younger partial matches are due as well
-            stop = len(partials)
-        for partial in partials[:stop]:
-            if partial.due >= time:
-                moved.append(partial)
-                continue
-            for cursor in self._automaton.elapse(partial.cursor, time):
-                if not cursor.todo and cursor.due() < time:
-                    held = [g.expiry for g in cursor.guards if g.kind == "no" and g.expiry < NEVER]
-                    cursor = Cursor((), (), max(held, default=cursor.since))
-                is_known = not (cursor.todo or cursor.guards) and time < END_OF_TIME
-                due = partial.due if is_known else cursor.due()
-                moved.append(PartialMatch(cursor, due, partial.marks, partial.steps))
-        return self._collect(state, 0, stop, moved, cause)
-
-    def advance(self, state: KeyMatches, event: Any, time: int) -> list[Match]:
-        """Offer `event` to each partial match and to the pattern's start. Return the matches."""
-        partials, feed, place = state.partials, self._automaton.feed, state.seen
-        are_many = len(partials) >= _MANY_PARTIALS
-        evaluation = Evaluation(event, state.previous, are_many)
-        holds = evaluation.holds
-        start = self._first_to_move(state, evaluation) if are_many else 0
-        moves_from: dict[int, list[_Move]] = {}  # by the identity of a cursor, which many may share
-        reached: dict[Cursor, Cursor] | None = {} if are_many else None
-        moved, changed = [], False
-        for partial in partials[start:] + self._initial:
-            before, _, marks, steps = partial
-            moves = moves_from.get(id(before))
-            if moves is None:
-                evaluation.steps, evaluation.used_steps = steps, False
-                fed = feed(before, time, holds)
-                if fed == [(before, ())]:
-                    moves = _STAY
-                else:
-                    moves = [_move(each, before, place, event, reached) for each in fed]
-                if not evaluation.used_steps:
-                    moves_from[id(before)] = moves
-            for move in moves:
-                if move is None:
-                    if marks:
-                        moved.append(partial)
-                elif marks or move[2]:
-                    moved.append(_new_partial((move[0], move[1], marks + move[2], steps + move[3])))
-                    changed = True
-        state.seen += 1
-        state.previous = event if self.looks_back else None
-        if changed or start + len(moved) != len(partials):
-            return self._collect(state, start, len(partials), moved, event)
-        return []
-
-    def _first_to_move(self, state: KeyMatches, evaluation: Evaluation) -> int:
-        """Return the index of the oldest partial match that the event may move."""
-
-        def may_move(awaited: frozenset[Condition] | None) -> bool:
-            return awaited is None or any(
-                evaluation.shared_answer(each) is not False for each in awaited
-            )
-
-        waits, numbers = state.waits, self._wait_codes
-        places = [
-            waits.find(n) for awaited, n in numbers.items() if n in waits and may_move(awaited)
-        ]
-        if places:
-            return min(places)
-        for cursor, due, _, _ in state.partials[len(waits) :]:
-            awaited = self._automaton.awaited_conditions(cursor, due)
-            if awaited not in numbers and len(numbers) == 256:  # a byte holds no more
-                awaited = None
-            waits.append(numbers.setdefault(awaited, len(numbers)))
-            if may_move(awaited):
-                return len(waits) - 1
-        return len(waits)
-
-    def _collect(
-        self, state: KeyMatches, start: int, stop: int, moved: list[PartialMatch], cause: Any
-    ) -> list[Match]:
-        """Return the complete matches, apply the skip strategy, and evict what is over the limit.
-
-        `moved` holds the successors of the partial matches from `start` to `stop`.
+        The `starts` of bars and the `watermarks` move all keys' clocks, unless they are empty.
         """
-        waiting, complete = {}, []
-        for partial in moved:
-            if partial.cursor.todo or partial.cursor.guards:
-                waiting[partial.cursor, partial.marks] = partial
-            else:
-                complete.append(partial)
-        matches: dict[object, Match] = {}
-        skipped: list[range] = []
-        for partial in sorted(complete, key=_precedence):
-            first = partial.marks[0][0]
-            if partial.marks not in matches and not any(first in places for places in skipped):
-                matches[partial.marks] = self._match(partial, cause)
-                if places := self._skipped_by(partial):
-                    skipped.append(places)
-        state.replace(start, stop, list(waiting.values()))
-        for places in skipped:
-            state.keep(each for each in state.partials if each.marks[0][0] not in places)
-        alive = len(state.partials)
-        if any(len(partial.marks) > MAX_MATCH_EVENTS for partial in waiting.values()):
-            state.keep(each for each in state.partials if len(each.marks) <= MAX_MATCH_EVENTS)
-        if (over := len(state.partials) - self._max_partial) > 0:
-            state.replace(0, over, [])
-        self.evicted += alive - len(state.partials)
-        return list(matches.values())
-
-    def _skipped_by(self, complete: PartialMatch) -> range:
-        """Return the indices of the events at which no further match may begin."""
-        first, last = complete.marks[0][0], complete.marks[-1][0]
-        if self._skip == "past_last":
-            return range(last + 1)
-        if self._skip == "to_next":
-            return range(first, first + 1)
-        places = [place for place, name in complete.marks if name == self._skip_to]
-        return range(places[0 if self._skip == "to_first" else -1] if places else 0)
-
-    def _match(self, complete: PartialMatch, cause: Any) -> Match:
-        first, end = complete.steps[0][1], complete.cursor.since or 0
-        start, time = getattr(first, "start", None), getattr(cause, "time", None)
-        if time is None:  # it became known when its time ran out
-            time = max(end, complete.due) if cause is None and complete.due < NEVER else end
-        return Match(
-            getattr(first, "symbol", None),
-            parse_time(time) if type(time) is not int else time,
-            start if isinstance(start, int) else self.time_of(first),
-            end,
-            complete.steps,
+        count = len(events.answers)
+        self._events, self._listed = events, list[list[Any]]()
+        self._rows_seen += count
+        self._kernel.expect(2 * count)
+        if self._loop.note_types(events.values) or self._loop.reads_globals:
+            self._tests, self._is_bound = NO_TESTS, False
+        slots, answers = slots[:count].astype(np.int32), events.answers.ravel()
+        self._answers = answers.data
+        return self._run(
+            kernel.Rows(EVENT, slots, times, starts, watermarks, answers, NO_TESTS.cells), events
         )
 
+    def expire(self, slots: Any, kind: int, time: int = 0) -> tuple[list[Found], Any]:
+        """Move these keys' clocks to `time`, or for the other kinds to the end."""
+        times, others = np.full(len(slots), time), (NO_TIMES, NO_TIMES, _NO_ANSWERS, NO_TESTS.cells)
+        rows = kernel.Rows(kind, np.array(slots, np.int32), times, *others)
+        found, error = self._run(rows, Events((), _NO_ANSWERS, ()))
+        return [each._replace(row=0) for each in found], error
 
-def _move(
-    fed: tuple[Cursor, tuple[str, ...]],
-    before: Cursor,
-    place: int,
-    event: Any,
-    reached: dict[Cursor, Cursor] | None,
-) -> _Move:
-    cursor, took = fed
-    if not took and cursor == before:
-        return None
-    if reached is not None:  # equal cursors become one object, and so share their next moves
-        cursor = reached.setdefault(cursor, cursor)
-    marks = tuple([(place, name) for name in took])
-    return cursor, cursor.due(), marks, tuple([(name, event) for name in took])
+    @property
+    def row(self) -> int:
+        """The row at which it has stopped."""
+        return self._shared.row  # type: ignore[no-any-return]
 
+    def keep_keys(self, slots: NDArray[np.intp]) -> None:
+        self.partials.keep_keys(slots)
+        self._tests, self._is_bound = NO_TESTS, False
 
-def check_pattern(pattern: Pattern, skip: str, *, flush: bool) -> None:
-    """Refuse a pattern that cannot run with these options."""
-    if may_be_empty(as_pattern(pattern)):
-        raise ParameterError("every step of this pattern is optional: one must be required")
-    if waits_forever(pattern) and not flush:
-        raise ParameterError(
-            "this pattern ends in an absence or a greedy step that nothing would ever confirm: "
-            "give it a within"
+    def take_evicted(self) -> int:
+        count, self._shared.evicted = self._shared.evicted, 0
+        return count  # type: ignore[no-any-return]
+
+    def _run(self, rows: kernel.Rows, events: Events) -> tuple[list[Found], BaseException | None]:
+        shared, partials, found = self._shared, self.partials, list[Found]()
+        shared.row, shared.held_row, cramped_at = 0, -1, -1
+        while True:
+            is_settled = self._kernel.is_compiled and self._bind()
+            if len(self._tests.cells) and not len(rows.cells) and events.values:
+                rows = rows._replace(cells=self._loop.cells(events.values))
+            most_work = _WORK_COMPILED if is_settled else _WORK_IN_PYTHON
+            trees, tests = self._transitions.trees, self._tests
+            status = self._kernel(partials.tables, trees, tests, rows, self._asker(), most_work)
+            self._kernel.expect(shared.work)
+            partials.hold(events.burst, events.values)
+            if shared.found:
+                found += self._take_found()
+            if status == kernel.NEEDS_TRANSITION:
+                self._transitions.explore(shared.unexplored)
+                partials.widen()
+            elif status == kernel.NEEDS_ROOM:
+                partials.make_room(2 * partials.room if shared.passes == cramped_at else 0)
+                self._tests, self._is_bound, cramped_at = NO_TESTS, False, shared.passes
+            elif status == kernel.CONDITION_FAILED:
+                # A Ctrl-C that comes just as the callback begins is lost in it.
+                return found, self._failure or KeyboardInterrupt()
+            elif status != kernel.PAUSED:
+                return found, OverTheLimit(shared.slot) if status != kernel.DONE else None
+
+    def _bind(self) -> bool:
+        """Bind the residuals' loop once compiling it pays. Return whether that is done with."""
+        if not self._is_bound and self._conditions.residuals.roots:
+            if 10 * (self._rows_seen + self._slow_tests) <= short_runs.MOST_WORK_IN_PYTHON:
+                return False
+            self._tests = self._loop.bind(self.partials.values, self.partials.room)
+            self._shared.filled, self._shared.gathered, self._is_bound = 1, -1, True
+        return True
+
+    def _take_found(self) -> list[Found]:
+        rows = self.partials.tables.found[: self._shared.found]
+        self._shared.found = 0
+        steps = map(steps_until, self.partials.takings(rows["mark"].tolist()))
+        return [Found(*row[1:], each) for row, each in zip(rows.tolist(), steps, strict=True)]  # type: ignore[call-arg]
+
+    def _asker(self) -> Any:
+        if not self._kernel.is_compiled:
+            return self._answer
+        if self._callback is None:
+            self._callback = _CALLBACK(self._answer)
+            self._address = ctypes.cast(self._callback, ctypes.c_void_p).value
+        return self._address
+
+    def _answer(self, mark: int) -> int:
+        """Test a condition for the kernel. No exception can pass through compiled code."""
+        shared, conditions, events = self._shared, self._conditions, self._events
+        row, place = shared.row, shared.condition
+        try:
+            condition = conditions.all[place]
+            if condition.is_expression:
+                shared.answer = self._test_residual(place, row, mark)
+                return 0
+            so_far = None
+            if condition.looks_back:
+                so_far = TakenSoFar(self._taking(mark), events.previous[row])
+            answer = conditions.test_function(place, events.for_functions[row], so_far)
+            # One that has not looked at the steps holds for all partial matches alike.
+            self._answers[row * shared.conditions + place] = (
+                EACH if so_far is not None and so_far.is_read else answer
+            )
+            shared.answer = answer
+        except BaseException as error:
+            self._failure = error
+        return 0
+
+    def _test_residual(self, place: int, row: int, mark: int) -> bool:
+        events = self._events
+        self._listed = self._listed or list(map(as_list, events.values))
+        self._slow_tests += 1
+        if self._slow_tests == _SLOW_TESTS and self._is_bound:
+            log.warning(
+                "%s is tested in Python for each partial match, which is slow: it reads text or "
+                "other objects that a step took, or has a function that does not compile",
+                self._conditions.all[place].title,
+            )
+        values = [column[row] for column in self._listed]
+        return self._conditions.test_residual(
+            place,
+            lambda: next(iter(part_of(events.burst, slice(row, row + 1)))),
+            values,
+            self._taking(mark),
         )
-    names = dict.fromkeys(node.name for node in nodes_of(pattern) if isinstance(node, Step))
-    to_a_step = [f"{strategy}:{name}" for strategy in ("to_first", "to_last") for name in names]
-    if skip not in ("none", "to_next", "past_last", *to_a_step):
-        raise ParameterError(
-            f"skip must be none, to_next, past_last, to_first:STEP or to_last:STEP, not {skip!r}; "
-            f"the steps are {', '.join(names)}"
-        )
 
-
-def _precedence(complete: PartialMatch) -> tuple[Any, ...]:
-    """Order matches by the earliest end, then the earliest start, then the greatest length."""
-    marks = complete.marks
-    return complete.cursor.since, marks[-1][0], marks[0][0], -len(marks), marks
+    def _taking(self, mark: int) -> Taking | None:
+        if mark not in self.partials.known:
+            self.partials.hold(self._events.burst, self._events.values)
+            self.partials.takings([mark])
+        return self.partials.known[mark]

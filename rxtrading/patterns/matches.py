@@ -1,8 +1,9 @@
 """The events that a pattern has taken: `SoFar` while it matches, and `Match` once it has."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rxtrading.core.records import fields_of, has_fields, readable
 from rxtrading.core.state.plain import saved_as
@@ -45,6 +46,51 @@ class SoFar(_TakenEvents):
         self.steps = steps
         self.previous = previous
         """The key's event just before this one, taken or not. It is `None` at the first event."""
+
+
+class Taking(NamedTuple):
+    """A step's taking of an event. Partial matches share the takings that came `before`."""
+
+    before: "Taking | None"
+    step: str
+    event: Any
+    values: Sequence[Any]
+    """What later conditions read of the event."""
+
+
+def takings_from(latest: Taking | None) -> Iterator[Taking]:
+    """Yield a taking and those before it, newest first."""
+    while latest is not None:
+        yield latest
+        latest = latest.before
+
+
+def steps_until(latest: Taking | None) -> Steps:
+    steps = []
+    while latest is not None:
+        steps.append(latest[1:3])
+        latest = latest[0]
+    return tuple(steps[::-1])
+
+
+class TakenSoFar(SoFar):
+    """A `SoFar` that lists its steps only on demand, and notes whether they were read."""
+
+    __slots__ = ("_latest", "is_read")
+
+    def __init__(self, latest: Taking | None, previous: Any) -> None:
+        self._latest, self.previous, self.is_read = latest, previous, False
+
+    @property
+    def steps(self) -> Steps:  # type: ignore[override]
+        self.is_read = True
+        return steps_until(self._latest)
+
+    def __getitem__(self, name: str) -> Any:
+        self.is_read, taking = True, self._latest
+        while taking is not None and taking.step != name:
+            taking = taking.before
+        return super().__getitem__(name) if taking is None else taking.event
 
 
 @saved_as("Match")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, Literal, get_args
 
-from rxtrading.core.errors import ParameterError, check_choice, check_count
+from rxtrading.core.errors import ParameterError, check_choice, check_count, unknown
 from rxtrading.core.text import describe, describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
-from rxtrading.engine.expression import Indicator
-from rxtrading.patterns.expression import Expression
-from rxtrading.patterns.fields_read import fields_read
+from rxtrading.engine.expression import Indicator, condition_of
+from rxtrading.engine.graph import in_order
+from rxtrading.engine.taken import is_taken
 from rxtrading.patterns.matches import SoFar
 
 MAX_STEPS = 64
@@ -19,29 +19,39 @@ MAX_STEPS_AT_ONCE = 8  # the number of an And's transitions grows exponentially 
 MAX_MATCH_EVENTS = 10_000
 
 Contiguity = Literal["strict", "relaxed", "any"]
-Where = Callable[[Any], object] | Callable[[Any, SoFar], object]
+Where = Indicator | Callable[[Any], object] | Callable[[Any, SoFar], object]
 
 
 class Condition:
-    """A user's predicate on an event. One with two parameters also gets the match so far."""
+    """A test of an event: an expression, or a function that may also take the match so far."""
 
     def __init__(self, test: Where | None, owner: str) -> None:
-        _refuse_indicator(test, "a condition")
-        if test is not None and not callable(test):
-            raise ParameterError(f"a condition must be a function of the event, not {test!r}")
-        self.test: Callable[..., object] = _anything if test is None else test
+        self.test: Any = _anything if test is None else test
         self.title = f"the condition of {owner}"
-        self.looks_back = _required_arguments(self.test) == 2
+        self.is_expression = isinstance(test, Indicator)
+        self.steps: set[str] = set()
+        """The steps whose events an expression reads."""
+        if isinstance(test, Indicator):
+            self.steps = {it.arguments[0] for it in in_order(condition_of(test)) if is_taken(it)}
+        elif not callable(self.test):
+            raise ParameterError(
+                f"a condition must be an expression such as close > open, or a function of the "
+                f"event, not {test!r}"
+            )
+        self.looks_back = not self.is_expression and _required_arguments(self.test) == 2
 
     def __repr__(self) -> str:
         return describe(self.test)
 
 
 def step(name: str, where: Where | None = None) -> "Pattern":
-    """Match one event for which `where(event)` or `where(event, so_far)` is true; by default, any.
+    """Match one event for which `where` holds; by default, any.
 
-    >>> step("dip", min).then(step("rise", max), within="5min")
-    step('dip', min).then(step('rise', max).within('5min', from_previous=True), 'relaxed')
+    It is an expression, or a function of the event and perhaps of the match so far.
+
+    >>> from rxtrading.indicators import close, open, taken
+    >>> step("up", close > open).then(step("on", close > taken("up").high))
+    step('up', close > open).then(step('on', close > taken('up').high), 'relaxed')
     """
     if not isinstance(name, str) or not name:
         raise ParameterError(f"a step needs a name, as in step('dip', condition), not {name!r}")
@@ -55,7 +65,7 @@ class Pattern:
 
     def _compared_by(self) -> list[Any]:
         """Return what a checkpoint compares, where a user's function refers to this pattern."""
-        return [repr(self), *predicates_of(self)]
+        return [repr(self), *(each.test for each in conditions_of(self))]
 
     def then(
         self,
@@ -246,21 +256,44 @@ def nodes_of(pattern: Pattern) -> Iterator[Pattern]:
 
 
 def conditions_of(pattern: Pattern) -> list[Condition]:
+    """Return the conditions that the user gave, once for each place in the pattern."""
     parts = (part for node in nodes_of(pattern) for part in vars(node).values())
-    return [part for part in parts if isinstance(part, Condition)]
+    return [part for part in parts if isinstance(part, Condition) and part.test is not _anything]
 
 
-def predicates_of(pattern: Pattern) -> list[Any]:
-    """Return the functions that the user gave as conditions."""
-    return [each.test for each in conditions_of(pattern) if each.test is not _anything]
+def step_names(pattern: Pattern) -> list[str]:
+    return list(dict.fromkeys(node.name for node in nodes_of(pattern) if isinstance(node, Step)))
 
 
-def fields_read_by_pattern(pattern: Pattern) -> set[str]:
-    """Return the fields that the pattern's conditions are known to read."""
-    fields: set[str] = set()
-    for test in predicates_of(pattern):
-        fields |= test.reads if isinstance(test, Expression) else fields_read(test)
-    return fields
+def check_pattern(pattern: Pattern, skip: str, *, flush: bool) -> None:
+    """Refuse a pattern that cannot run with these options."""
+    if may_be_empty(as_pattern(pattern)):
+        raise ParameterError("every step of this pattern is optional: one must be required")
+    if waits_forever(pattern) and not flush:
+        raise ParameterError(
+            "this pattern ends in an absence or a greedy step that nothing would ever confirm: "
+            "give it a within"
+        )
+    _check_taken(pattern, [])
+    names = step_names(pattern)
+    to_a_step = [f"{strategy}:{name}" for strategy in ("to_first", "to_last") for name in names]
+    if skip not in ("none", "to_next", "past_last", *to_a_step):
+        raise ParameterError(
+            f"skip must be none, to_next, past_last, to_first:STEP or to_last:STEP, not {skip!r}; "
+            f"the steps are {', '.join(names)}"
+        )
+
+
+def _check_taken(pattern: Pattern, earlier: list[str]) -> None:
+    """Refuse a condition that reads a step which cannot have taken an event before it."""
+    if isinstance(pattern, Repeat | Both):
+        earlier = earlier + step_names(pattern)
+    for part in vars(pattern).values():
+        if isinstance(part, Condition) and (others := part.steps.difference(earlier)):
+            raise unknown("earlier step", min(others), dict.fromkeys(earlier))
+        if isinstance(part, Pattern):
+            _check_taken(part, earlier)
+            earlier = earlier + step_names(part) if isinstance(pattern, Then) else earlier
 
 
 def count_steps(pattern: Pattern) -> int:
@@ -311,16 +344,9 @@ def _required_arguments(test: Callable[..., object]) -> int:
     )
 
 
-def _refuse_indicator(value: object, role: str) -> None:
-    if isinstance(value, Indicator):
-        raise ParameterError(
-            f"an indicator cannot be {role}: add it to the events first, as in "
-            "with_indicators(hot=rsi(14) > 70), and then write step('a', lambda bar: bar.hot)"
-        )
-
-
 def as_pattern(value: Pattern) -> Pattern:
-    _refuse_indicator(value, "a pattern")
+    if isinstance(value, Indicator):
+        raise ParameterError(f"an expression is not a pattern: write step('a', {value!r})")
     if not isinstance(value, Pattern):
         raise ParameterError(f"expected a pattern, such as step('dip', condition), not {value!r}")
     return value

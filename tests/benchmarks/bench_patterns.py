@@ -1,32 +1,102 @@
-"""Patterns whose partial matches pile up, against one that holds a single partial match."""
+"""Patterns of expressions: against `bars`, against the same in lambdas, and their memory."""
 
 import time
+import tracemalloc
 from functools import partial
 
-from rxtrading import Tick, from_iterable, match
+import numpy as np
+import pandas as pd
+
+from rxtrading import TickBatch, bars, from_frame, from_iterable, match
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import SECOND
+from rxtrading.indicators import close, taken, volume
 from rxtrading.patterns import step
 from tests.benchmarks.harness import Result, interleaved
+from tests.support import us_trades
 
 TITLE = "Patterns"
-ALWAYS, NEVER = step("always", lambda _: True), step("never", lambda _: False)
 SHAPES = {
-    "whose second step must come next": (ALWAYS.then(NEVER, contiguity="strict"), 20_000),
-    "with 1,000 partial matches waiting": (ALWAYS.then(NEVER), 20_000),
+    "whose second step must come next": (lambda a, b: a.then(b, contiguity="strict"), 200_000),
+    "with 1,000 partial matches waiting": (lambda a, b: a.then(b), 200_000),
     "whose 1,000 partial matches all branch at each event": (
-        ALWAYS.one_or_more(contiguity="any").then(NEVER),
-        300,
+        lambda a, b: a.one_or_more(contiguity="any").then(b),
+        3_000,
     ),
+}
+FORMS = {
+    "expressions": (close > 0, close < 0),
+    "lambdas": (lambda tick: tick.price > 0, lambda tick: tick.price < 0),
 }
 
 
-def matches(pattern, ticks):
+def matches(stream, pattern, **options):
     found = []
-    from_iterable(ticks).pipe(match(pattern, max_partial=1000)).subscribe(found.append)
+    stream.pipe(match(pattern, **options)).subscribe(found.append)
     return found
 
 
+def cpu_seconds(entrants, runs=5, same=lambda first, other: first == other):
+    return interleaved(entrants, runs, same, time.process_time)
+
+
+def ticks(count, size=10_000):
+    symbols, codes, ones = Symbols("A"), np.zeros(size, np.int32), np.ones(size)
+    for first in range(0, count, size):
+        batch = TickBatch(symbols, codes, (first + np.arange(size)) * SECOND, ones, ones)
+        yield batch.take(slice(count - first))
+
+
+def on_the_real_trades():
+    day = pd.read_csv(us_trades()[0], parse_dates=["time"])
+    for size, within in (5000, "1min"), (1000, "5min"):
+        large = step("large", volume >= size)
+        lower = step("lower", close < taken("large").close * 0.999)
+        in_lambdas = step("large", lambda tick, size=size: tick.volume >= size).then(
+            step("lower", lambda tick, so_far: tick.price < so_far["large"].price * 0.999),
+            within=within,
+        )
+        ours = partial(matches, from_frame(day), large.then(lower, within=within), max_partial=9999)
+        found = ours()
+        opening = day.iloc[:30_000]
+        expected = matches(from_frame(opening), in_lambdas, max_partial=9999)
+        assert found[: len(expected)] == expected != []
+        minutes = from_frame(day).pipe(bars("1min"))
+        took = cpu_seconds({"bars": minutes.run, "ours": ours}, 7, lambda *_: True)
+        yield Result(
+            f"A trade of {size:,} shares, then one 0.1% lower within {within}: {len(day):,} real "
+            f"trades from a frame, {len(found):,} matches",
+            f'{took["ours"] / took["bars"]:.1f}× the time of `bars("1min")`',
+        )
+
+
+def against_lambdas():
+    for name, (shape, count) in SHAPES.items():
+        stream = from_iterable(list(ticks(count)))
+        patterns = {form: shape(step("a", a), step("b", b)) for form, (a, b) in FORMS.items()}
+        took = cpu_seconds(
+            {form: partial(matches, stream, it, max_partial=1000) for form, it in patterns.items()}
+        )
+        rates = (f"{count / seconds:,.0f} with {form}" for form, seconds in took.items())
+        yield Result(f"Events a second, for a pattern {name}", "; ".join(rates))
+
+
+def memory():
+    pattern = step("a", close > 0).then(step("b", close < taken("a").close), within="10s")
+
+    def peak(count):
+        tracemalloc.start()
+        matches(from_iterable(ticks(count)), pattern)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / 1e6
+
+    peak(100_000)
+    figure = f"{peak(300_000):.1f} MB, then {peak(3_000_000):.1f} MB"
+    return Result("Peak memory where each event starts a match: 300,000, then ten times", figure)
+
+
 def measure():
-    ticks = [Tick("A", second * 10**9, 1.0) for second in range(20_000)]
-    entrants = {name: partial(matches, shape, ticks[:n]) for name, (shape, n) in SHAPES.items()}
-    for name, seconds in interleaved(entrants, runs=3, clock=time.process_time).items():
-        yield Result(f"A pattern {name}", f"{SHAPES[name][1] / seconds:,.0f} events a second")
+    yield from on_the_real_trades()
+    yield from against_lambdas()
+    yield memory()

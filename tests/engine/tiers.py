@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from rxtrading.core.system import threads
+from rxtrading.core.system import short_runs, threads
 from rxtrading.engine import compiled_piece, planning, reuse, sharing, stepper, tiering
 
 FORMS = ("scalar", "lanes", "threads")
@@ -18,6 +18,7 @@ def forced(tier):
     """Run indicators compiled from their first value, in `"python"` for good, or `"switching"`."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tiering, "FREE_SECONDS", -math.inf if tier == "python" else math.inf)
+        patch.setattr(short_runs, "MOST_WORK_IN_PYTHON", math.inf if tier == "python" else -1)
         patch.setattr(stepper, "VALUES_BETWEEN_CHECKS", 1 if tier != "python" else 10**9)
         patch.setattr(reuse.IdleRunners, "take", lambda *_: None)
         patch.setattr(reuse.IdleRunners, "keep", lambda *_: None)

@@ -246,7 +246,7 @@ def test_a_time_limit_needs_events_with_a_time():
     [
         (lambda: match("a"), "expected a pattern"),
         (lambda: step(letter("a")), "needs a name"),
-        (lambda: step("a", "price > 1"), "must be a function"),
+        (lambda: step("a", "price > 1"), "or a function"),
         (lambda: a.then(letter("b")), "expected a pattern"),
         (lambda: a.then(b, contiguity="loose"), "'strict', 'relaxed' or 'any'"),
         (lambda: a.then(b, within=5), "within must be a duration"),

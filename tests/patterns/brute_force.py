@@ -1,7 +1,7 @@
 """A matcher with the whole input before it: it lists every way to read a pattern, then checks each.
 
 It shares no code with the real one. Patterns are nested tuples, times count seconds and never go
-back, and a condition is a function of the event, the events taken before it and the previous one.
+back, and a condition is a function of the event, the steps taken before it and the one before.
 """
 
 from itertools import product
@@ -61,7 +61,7 @@ def _verify(reading, taken, events):
     """`None` if the reading is false; else when it is known, in which phase, and its end."""
 
     def holds(condition, index):
-        before = [events[at] for at, _ in taken if at < index]
+        before = [(name, events[at]) for at, name in taken if at < index]
         return bool(condition(events[index], before, events[index - 1] if index else None))
 
     if any(holds(condition, at) != wanted for condition, at, wanted in reading.claims):

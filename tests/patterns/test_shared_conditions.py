@@ -1,14 +1,12 @@
 """Many partial matches share the evaluation of a condition where they can."""
 
-import random
 from collections import Counter
 
 import pytest
 
 from rxtrading import Tick, match
 from rxtrading.core.streams.feed import Feed
-from rxtrading.patterns import matcher, step
-from tests.patterns.test_against_brute_force import build, random_case, random_events
+from rxtrading.patterns import step
 
 TICKS = [Tick("A", second * 10**9, 10.0) for second in range(60)]
 ANY = step("any")
@@ -46,17 +44,3 @@ def test_a_condition_that_looks_at_the_steps_is_put_to_each_though_it_hides_its_
     ticks = [Tick("A", 0, price) for price in (9, 8, 7, 6, 5, 4, 6.5)]
     with Feed(match(ANY.then(step("above", above_the_first)))) as feed:
         assert [found["any"].price for found in feed.push(ticks)[0]] == [6, 5, 4]
-
-
-def test_sharing_evaluations_changes_no_match(monkeypatch):
-    rng, total = random.Random(9), 0
-    for _ in range(150):
-        tree, skip, flush, _ = random_case(rng)
-        events, results = list(random_events(rng, "A", 10)), []
-        for threshold in (0, 10**9):
-            monkeypatch.setattr(matcher, "_MANY_PARTIALS", threshold)
-            with Feed(match(build(tree), skip=skip, flush=flush, max_partial=10**6)) as feed:
-                results.append([*(feed.push([event]) for event in events), feed.finish()])
-        assert results[0] == results[1], tree
-        total += sum(map(len, results[0]))
-    assert total > 200

@@ -7,9 +7,7 @@ not depend on how they arrived. In a backtest each bar is a window of its own.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import from_dtype, types
-from numba.extending import intrinsic
 
 from rxtrading.backtesting.simulation._orders_kernel import (
     earn,
@@ -37,23 +35,13 @@ from rxtrading.backtesting.simulation.fills import (
     SIGNAL,
 )
 from rxtrading.core.system.compiled import kernel, subroutine
+from rxtrading.core.system.short_runs import call
 
 # Renews the cache when the imports change: 0bed67e69a7f
 
 DONE, NEEDS_ROOM = -1, -2
 MOST_FILLS_OF_A_BAR = 8
 _DELISTED_AFTER = 10  # weekdays
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call one of the engine's compiled loops."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
-        loop = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
-        return builder.call(builder.inttoptr(given[0], loop.as_pointer()), [given[1]])
-
-    return types.int64(types.int64, types.int64), generate
 
 
 @subroutine
@@ -342,7 +330,7 @@ def _simulate(
                     exposed[2, row], exposed[3, row] = account.bars_held, book.equity
                     exposed[4, row] = account.holds_end
                 loop_rows[0], loop_rows[1] = first, last
-                reached = _call(loop, loop_arguments) if loop else loop_rows[0]
+                reached = call(loop, loop_arguments) if loop else loop_rows[0]
                 if reached < loop_rows[1]:
                     book.is_exposed = True
                     return reached  # type: ignore[no-any-return]

@@ -1,12 +1,14 @@
 """Input that would give a wrong answer with no message, whichever source it is from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import lru_cache, partial
 from itertools import islice
 from numbers import Real
 from typing import Any
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError
+from rxtrading.core.records import Row
 from rxtrading.core.time import mistaken_unit
 
 _SECONDS_TO_1990, _MICROS_TO_2100 = 631_152_000, 4_102_444_800 * 10**6
@@ -43,6 +45,31 @@ def check_lacking(
         # A stock `map` may supply it.
         if name in reads and all(it is None or it != it for it in _values(burst, name)):
             raise InputError(f"{taker} reads {name}, but {reason}")
+
+
+def guarded(events: Sequence[Any], lacking: dict[str, str], taker: str) -> Sequence[Any]:
+    """Return copies for a user's function, which refuse to give a column that the input lacks."""
+    kind: Any = type(events[0])
+    fields = getattr(events[0], "_fields", ()) if lacking else ()
+    refusals = tuple(
+        (name, f"{taker} reads {name}, but {reason}")
+        for name, reason in lacking.items()
+        if name in fields
+        and all(type(it) is kind and getattr(it, name, 0) is None for it in events)
+    )
+    if not refusals:
+        return events
+    strict = _refusing(kind, refusals)
+    return list(map(strict if kind is Row else strict._make, events))
+
+
+@lru_cache(maxsize=16)
+def _refusing(kind: Any, refusals: tuple[tuple[str, str], ...]) -> Any:
+    def refuse(message: str, _: Any) -> None:
+        raise InputError(message)
+
+    fields = {name: property(partial(refuse, message)) for name, message in refusals}
+    return type(kind.__name__, (kind,), fields)
 
 
 def _values(burst: Burst, name: str) -> Any:

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic, overload
 
 from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
+from rxtrading.core.system.short_runs import call
 
 hold_across_forks(global_compiler_lock)
 
@@ -46,6 +50,28 @@ def subroutine(function: Callable[..., Any]) -> Any:
     # Python can still call it. `register_jitable` would compile it anew for each kind of caller.
     vars(function).update(compiled=compiled, _numba_type_=compiled._numba_type_)
     return function
+
+
+def mark_subroutines(function: Any) -> None:
+    """Mark the functions that it calls as subroutines, and those that they call."""
+    for called in map(function.__globals__.get, function.__code__.co_names):
+        is_ours = isinstance(called, FunctionType) and called is not call
+        if is_ours and not hasattr(called, "compiled"):
+            mark_subroutines(subroutine(called))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _call_address(_: Any, address: Any, argument: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
+        function = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
+        return builder.call(builder.inttoptr(given[0], function.as_pointer()), [given[1]])
+
+    return types.int64(types.int64, types.int64), generate
+
+
+overload(call)(
+    lambda function, argument: lambda function, argument: _call_address(function, argument)
+)
 
 
 @cache

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.columns import Burst, Columns, as_ticks, codes_of, python_values
+from rxtrading.core.columns import Burst, Columns, as_ticks, codes_of, picked, python_values
 from rxtrading.core.errors import InputError
 from rxtrading.core.records import Tick, fields_of
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, MINUTE, format_time, parse_time
-from rxtrading.operators.base.event_columns import picked
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]

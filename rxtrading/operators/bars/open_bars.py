@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rxtrading.core.columns import Columns, TickBatch
 from rxtrading.core.records import Bar
 from rxtrading.core.symbols import Symbols
+from rxtrading.core.system.short_runs import as_structures
 from rxtrading.core.time import HOUR
 from rxtrading.core.timetable import Timetable
 from rxtrading.operators.bars import _bars_kernel as kernel
@@ -30,8 +31,6 @@ _SAVED = ("status", "start", "end", "opened", "known", "outside", "latest", *_VA
 _BARS_PER_BURST = 1 << 15
 _LONGEST_DAY = 26 * HOUR
 _CACHE_LINE = 64
-_RECORDS: tuple[Any, ...] = kernel.BAR, kernel.WINDOW
-_STRUCTURES = {dtype: np.ctypeslib.as_ctypes_type(dtype) for dtype in _RECORDS}
 _COMPILED = "rxtrading.operators.bars._compiled_kernel"
 _MAX_PYTHON_ROWS = 5_000
 
@@ -256,7 +255,7 @@ class OpenBars:
     def _bind(self) -> None:
         state: Any = self._bars, self._windows, self._queue, self._shared
         if self._kernel is kernel:
-            state = _as_structures(self._bars), _as_structures(self._windows), *state[2:]
+            state = as_structures(self._bars), as_structures(self._windows), *state[2:]
         table = *self._table.clock, self._table.spans
         rules = *map(int, self._rules), *self._table.known, _BARS_PER_BURST
         self._arguments = *state, rules, *table, self._out_ints, self._out_floats
@@ -266,11 +265,6 @@ def saved_starts(state: Any) -> list[int]:
     """Return the starts of the windows that were open when `state` was saved."""
     windows = state["windows"]
     return list(set(windows["start"][windows["status"] == kernel.OPEN].tolist()))
-
-
-def _as_structures(records: NDArray[Any]) -> Any:
-    """Return a view whose fields are attributes. It is ten times as quick as `np.recarray`."""
-    return (_STRUCTURES[records.dtype] * len(records)).from_buffer(records)
 
 
 def _grown(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:

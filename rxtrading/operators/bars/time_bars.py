@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from reactivex import abc
 
-from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch, Watermark
+from rxtrading.core.columns import Burst, Columns, Heartbeat, TickBatch, Watermark, picked
 from rxtrading.core.errors import InputError, ParameterError, check_choice
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Bar
@@ -29,7 +29,6 @@ from rxtrading.operators.base.event_columns import (
     as_bars,
     as_quotes,
     check_priced,
-    picked,
     runs_of,
 )
 from rxtrading.operators.event_time.buffering import (

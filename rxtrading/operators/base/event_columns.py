@@ -99,11 +99,6 @@ def with_columns(burst: Burst, columns: dict[str, NDArray[Any]]) -> Burst:
     return [Row(fields_of(event) | dict(zip(columns, new, strict=True))) for event, *new in rows]
 
 
-def picked(burst: Burst, rows: NDArray[np.intp]) -> Burst:
-    """Return the events at these row numbers."""
-    return burst.take(rows) if isinstance(burst, Columns) else [burst[row] for row in rows]
-
-
 class TickBatcher:
     """A converter of ticks to batches. It reuses one set of arrays for a feed's single ticks."""
 

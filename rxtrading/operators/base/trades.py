@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.columns import Burst, Columns, as_ticks
+from rxtrading.core.columns import Burst, Columns, as_ticks, picked
 from rxtrading.core.health import Health
 from rxtrading.core.records import Tick
 from rxtrading.core.schema import Schema
@@ -14,7 +14,7 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, format_time
 from rxtrading.engine.events import is_no_trade
-from rxtrading.operators.base.event_columns import Kind, as_bars, picked, runs_of
+from rxtrading.operators.base.event_columns import Kind, as_bars, runs_of
 
 Mask = NDArray[np.bool_]
 
@@ -27,6 +27,7 @@ BEYOND, STRADDLES = "beyond the calendar", "straddles"  # these two are errors, 
 
 FAR_BEHIND = HOUR
 _MAX_WARNINGS = 5
+_WORTH_A_BATCH = 32  # ticks
 
 
 def are_valid_prices(prices: NDArray[np.float64], lowest: float = 0.0) -> Mask:
@@ -70,6 +71,13 @@ def drop_non_trades(
     # Making a batch of every event would slow a feed down, so only bad ones go that way.
     lowest = -np.inf if allow_nonpositive else 0.0
     return [e for e in burst if not _is_bad_tick(e, lowest) or len(keep_priced([e], *options))]
+
+
+def as_trades(burst: Burst, symbols: Symbols, health: Health, allow_nonpositive: bool) -> Burst:
+    """Do as `drop_non_trades`, but make a batch of a long list of ticks, which is quicker."""
+    is_long = not isinstance(burst, Columns) and len(burst) >= _WORTH_A_BATCH
+    drop = keep_priced if is_long and set(map(type, burst)) == {Tick} else drop_non_trades
+    return drop(burst, symbols, health, allow_nonpositive)
 
 
 def _is_bad_tick(event: Any, lowest: float) -> bool:

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.columns import Burst, Columns, part_of
+from rxtrading.core.columns import Burst, Columns, part_of, picked
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.records import Tick
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stage import Stage
 from rxtrading.core.time import HOUR, format_time
 from rxtrading.operators.base import trades
-from rxtrading.operators.base.event_columns import column_of, picked, runs_of
+from rxtrading.operators.base.event_columns import column_of, runs_of
 
 _REFUTED_BY = 2
 _ROWS_AT_ONCE = 8192  # bounds the work that each wrong time in a long burst causes

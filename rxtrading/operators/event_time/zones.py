@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rxtrading.core.clock import clock_of
-from rxtrading.core.columns import Burst
+from rxtrading.core.columns import Burst, picked
 from rxtrading.core.errors import InputError, StateError
 from rxtrading.core.health import Health
 from rxtrading.core.hours import is_exchange
@@ -14,7 +14,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.time import DAY, HOUR, MINUTE
 from rxtrading.core.timetable import Times, Timetable, format_width
 from rxtrading.core.trading_days import are_daily, dates_of, length_in_days
-from rxtrading.operators.base.event_columns import column_of, picked, with_columns
+from rxtrading.operators.base.event_columns import column_of, with_columns
 from rxtrading.operators.base.trades import OUTSIDE, count_drops
 
 

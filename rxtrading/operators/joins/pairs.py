@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rxtrading.core.column_buffer import ColumnBuffer
-from rxtrading.core.columns import Burst, Columns, Heartbeat, Watermark, codes_of
+from rxtrading.core.columns import Burst, Columns, Heartbeat, Watermark, codes_of, picked
 from rxtrading.core.errors import InputError, ParameterError, check_count
 from rxtrading.core.joining import columns_of, conformed, times_of
 from rxtrading.core.limits import MAX_TIME, MAX_WINDOW_VALUES, MIN_TIME
@@ -18,13 +18,13 @@ from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.streams.stage import Stage, operator
 from rxtrading.core.streams.stream import Operator
 from rxtrading.core.symbols import Codes, Symbols
-from rxtrading.core.system.short_runs import for_run
+from rxtrading.core.system.short_runs import TieredKernel
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import DAY
 from rxtrading.core.timetable import Times
 from rxtrading.core.trading_days import are_daily, dated_starts
 from rxtrading.engine.fields import check_free
-from rxtrading.operators.base.event_columns import frozen, picked
+from rxtrading.operators.base.event_columns import frozen
 from rxtrading.operators.base.indicator_stage import check_bars
 from rxtrading.operators.joins import _pairs_kernel as kernel
 
@@ -80,7 +80,7 @@ class _PairedWith(Stage):
         self.signature = describe_call("paired_with", reference, prefix=prefix)
         self.across_symbols = f"paired_with needs the bars of {reference!r} beside every symbol's"
         self._reference, self._prefix, self._max_lag = reference, prefix, max_lag
-        self._mark, self._rows = MIN_TIME, 0
+        self._mark, self._kernel = MIN_TIME, TieredKernel(kernel.pair)
         self._begin()
 
     def _begin(self) -> None:
@@ -203,13 +203,12 @@ class _PairedWith(Stage):
             self._queued = np.resize(self._queued, len(self._queues))
         if self._pairs.shape[1] < len(self._bars):
             self._pairs = np.empty((2, 2 * len(self._bars)), np.intp)
-        self._rows += len(codes)
-        pair = for_run(kernel.pair, self._rows)
+        self._kernel.expect(len(codes))
         own, other = self._bars.arrays, self._references.arrays
         bars = row, own.get(_WINDOW, _NO_ROWS), own.get(_LINK, _NO_ROWS)
         references = seen, other.get(_WINDOW, _NO_ROWS)
         state = self._queues, self._queued, self._totals
-        return pair(frozen(codes), *bars, *references, *state, max_lag, self._pairs)  # type: ignore[no-any-return]
+        return self._kernel(frozen(codes), *bars, *references, *state, max_lag, self._pairs)  # type: ignore[no-any-return]
 
     def _joined(self, rows: Any, matches: Any) -> Columns:
         bars = self._bars.take(rows, _WINDOW, _LINK)

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 from collections import Counter, defaultdict
 
@@ -23,8 +24,8 @@ from rxtrading.core import column_buffer
 from rxtrading.core.joining import joined
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.symbols import Symbols
+from rxtrading.core.system import short_runs
 from rxtrading.indicators import across, beta, close, field, sma
-from rxtrading.operators.joins import _pairs_kernel, pairs
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -208,8 +209,7 @@ def bars_out_of_step(rng):
 
 @pytest.mark.parametrize("compiled", [True, False], ids=["compiled", "in Python"])
 def test_rows_counts_and_errors_are_a_plain_loops_however_bursts_are_cut(monkeypatch, compiled):
-    pair = pairs.for_run(_pairs_kernel.pair, 10**9) if compiled else _pairs_kernel.pair
-    monkeypatch.setattr(pairs, "for_run", lambda *_: pair)
+    monkeypatch.setattr(short_runs, "MOST_WORK_IN_PYTHON", -1 if compiled else math.inf)
     monkeypatch.setattr(column_buffer, "_SLACK", 4)
     endings = Counter()
     for seed in range(80):

@@ -178,6 +178,26 @@ def _with_no_tick_far_ahead(state: Any, *_: Any) -> Any:
     return state, (MIN_TIME - 2 * HOUR, [])
 
 
+@_migrates("match", versions=(2,), to=3)
+def _match(state: Any, _: int, stage: Any) -> Any:
+    """A pattern file's conditions read their fields from the events, and from each key's latest."""
+    ((clock, keys), far_ahead), conditions = state, stage.conditions
+    values_of = conditions.residuals.values_reader(stage.given)
+    partials = {
+        key: (own, events, {at: it for at, event in events.items() if (it := values_of(event))})
+        for key, (own, events, *_) in keys.items()
+    }
+    previous = {key: event for key, (*_, event) in keys.items() if event is not None}
+    indicators = None
+    if conditions.has_state:
+        runner, slots = conditions.runner, np.arange(len(previous), dtype=np.int32)
+        runner.run_columns(runner.fields_of(list(previous.values()), None), slots, len(slots))
+        indicators = [list(previous), runner.save()]
+    previous = previous if conditions.looks_back else {}
+    own = {"clock": clock, "partials": partials, "previous": previous, "indicators": indicators}
+    return own, far_ahead
+
+
 @_migrates("bars", versions=(1,), to=2)
 def _bars(state: Any, *_: Any) -> Any:
     no_times = np.full(len(state["symbols"]), np.iinfo(np.int64).min)
