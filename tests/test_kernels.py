@@ -11,9 +11,13 @@ from rxtrading.core import timers
 from rxtrading.core.clock import count_through, window_bounds
 from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.time import DAY
-from rxtrading.core.timetable import CLOSE, SESSION_END, locate
+from rxtrading.core.timetable import CLOSE, OPEN, SESSION_END, locate
+from rxtrading.operators.event_time import _clocks_kernel
 from rxtrading.patterns import _taken_kernel, transitions
 from tests.support import ROOT, SAMPLE, cli, environment
+
+OF_CLOCKS = tuple(map(inspect.getsource, (timers, _clocks_kernel)))
+OF_TIMETABLES = tuple(map(inspect.getsource, (count_through, window_bounds, locate)))
 
 
 def constants_of(module):
@@ -26,12 +30,7 @@ def constants_of(module):
     [
         (
             "operators/bars/_bars_kernel.py",
-            (
-                *map(inspect.getsource, (count_through, window_bounds, locate)),
-                DAY,
-                CLOSE,
-                SESSION_END,
-            ),
+            (*OF_TIMETABLES, DAY, CLOSE, SESSION_END),
         ),
         ("apps/challenge/_decode_kernel.py", (MIN_TIME, MAX_TIME)),
         (
@@ -49,8 +48,10 @@ def constants_of(module):
             "patterns/_matcher_kernel.py",
             (*map(inspect.getsource, (timers, _taken_kernel)), constants_of(transitions)),
         ),
+        ("operators/_reorder_kernel.py", OF_CLOCKS),
+        ("operators/windows/_windows_kernel.py", (*OF_CLOCKS, *OF_TIMETABLES, OPEN, CLOSE)),
     ],
-    ids=["bars", "decode", "simulator", "tally", "matcher"],
+    ids=["bars", "decode", "simulator", "tally", "matcher", "reorder", "windows"],
 )
 def test_a_kernels_file_changes_with_what_it_takes_from_other_files(kernel, compiled_in):
     digest = hashlib.sha256(repr(compiled_in).encode()).hexdigest()[:12]

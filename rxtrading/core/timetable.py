@@ -139,13 +139,6 @@ class Timetable:
             starts[odd], ends[odd] = found[which].T
         return starts, ends
 
-    def before(self, start: int) -> int:
-        """Return the start of the window before the one that begins at `start`."""
-        if not self.spans.size:
-            return self.window(start - 1)[0]
-        span = max(int(np.searchsorted(self.spans[OPEN], start)) - 1, 0)
-        return self.window(min(start, int(self.spans[CLOSE, span])) - 1)[0]
-
     def sessions_on(self, first_days: Times, end_days: Times) -> tuple[Times, Times]:
         """Return the first open and last close of each range of days.
 

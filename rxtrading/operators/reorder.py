@@ -1,24 +1,27 @@
 """`reorder`, which puts events in time order within a grace period."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from heapq import heappop, heappush
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from reactivex import abc
 
-from rxtrading.core.columns import Burst, Heartbeat
+from rxtrading.core.columns import Burst, Heartbeat, codes_of
+from rxtrading.core.held_events import HeldEvents
 from rxtrading.core.limits import MAX_WINDOW_VALUES, MIN_TIME
 from rxtrading.core.schema import Schema
-from rxtrading.core.state.plain import saved_as
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.scope import Silence
 from rxtrading.core.streams.stage import operator
 from rxtrading.core.streams.stream import Operator
+from rxtrading.core.system.short_runs import with_room
 from rxtrading.core.text import describe_call
 from rxtrading.core.time import Duration, format_duration, parse_duration
+from rxtrading.operators import _reorder_kernel as kernel
+from rxtrading.operators.event_time._clocks_kernel import GONE, NO_TIME, Rows
 from rxtrading.operators.event_time.buffering import BufferOptions
-from rxtrading.operators.event_time.scan import EventTimeScan, KeyClock
+from rxtrading.operators.event_time.scan import EventTimeScan, Ints, times_of
 
 
 @described
@@ -57,60 +60,94 @@ def reorder(
     return operator(lambda: _Reorder(length, timing, across_symbols), Schema.unordered)
 
 
-@saved_as("Held")
-@dataclass(slots=True)
-class _ReorderBuffer(KeyClock):
-    heap: list[tuple[int, int, Any]] = field(default_factory=list)  # time, arrival, event
-    arrivals: int = 0
-    floor: int = MIN_TIME  # anything earlier is late
+_NEW_KEY = np.zeros(1, kernel.KEY)
+_NEW_KEY[["latest", "floor"]] = NO_TIME, MIN_TIME
+_SLACK = 1024  # events that have left, and may still take up room
 
 
 class _Reorder(EventTimeScan):
+    version = 3
     cuts_windows = False
     held_name = "events"
 
     def __init__(self, grace: int, timing: BufferOptions, across_symbols: bool) -> None:
         name = describe_call("reorder", format_duration(grace))
-        super().__init__(name, _ReorderBuffer, timing, "time", None if across_symbols else "symbol")
-        self._grace = grace
-
-    def count_held(self) -> int:
-        return sum(len(state.heap) for state in self.states.values())
+        parts = kernel.reorder, _NEW_KEY, kernel.SHARED
+        super().__init__(name, timing, *parts, by_symbol=not across_symbols)
+        self.shared.grace, self.shared.most = grace, MAX_WINDOW_VALUES
+        self._events, self._nodes, self._kept = HeldEvents(), np.zeros(0, kernel.NODE), 0
 
     def on_heartbeat(self, beat: Heartbeat) -> Iterator[Burst]:
-        if None not in self.states:  # each symbol has its own clock
+        if self.by_symbol or not self.shared.ranks:  # each symbol has its own clock
             yield beat.unheard()
             return
-        yield self.emit_until(self.states[None], beat.time - self._grace, None)
-        yield Heartbeat(beat.time - self._grace, beat.lag)
+        yield from self.emit_until([0], beat.time - self.shared.grace)
+        yield Heartbeat(beat.time - self.shared.grace, beat.lag)
 
     def still_needs(self, silence: Silence) -> Iterable[str]:
-        held = self.states[None].heap if None in self.states else ()
-        return [*super().still_needs(silence), *(event.symbol for *_, event in held)]
+        held = () if self.by_symbol else self._events.take(self._held())
+        return [*super().still_needs(silence), *(event.symbol for event in held)]
 
-    def add_event(self, state: _ReorderBuffer, event: Any, time: int) -> list[Any] | None:
-        if time < state.floor:
-            return None
-        heap = state.heap
-        state.arrivals += 1
-        heappush(heap, (time, state.arrivals, event))
-        state.floor = max(state.floor, time - self._grace)
-        if len(heap) > MAX_WINDOW_VALUES and heap[0][0] > state.floor:
-            self.scope.health.counts["released before their grace ended"] += 1
-            state.floor = heap[0][0]
-        return self._pop_due(state)
+    def run(self, rows: Rows, burst: Burst) -> Iterator[Burst]:
+        shared = self.shared
+        shared.first = len(self._events)
+        if len(burst):
+            self._events.add(burst)
+        self._nodes = with_room(self._nodes, len(self._events))
+        self.made = with_room(self.made, len(self._events))
+        self.kernel(
+            self.shared_array, self.keys, self.timers, self._nodes, rows, self.made, self.late
+        )
+        if shared.forced:
+            self.scope.health.counts["released before their grace ended"] += shared.forced
+            shared.forced = 0
+        made = self.take_made(burst, rows.times)
+        ordered = self._events.take(made["item"][self.order_of(made)]) if len(made) else []
+        if len(self._events) > 2 * self._kept + _SLACK + len(self.keys):
+            self._compact()
+        yield ordered
 
-    def next_due(self, state: _ReorderBuffer) -> int | None:
-        return state.heap[0][0] if state.heap else None
+    def next_due(self) -> Any:
+        return self._nodes["time"][self.keys["root"][self.keys["count"] > 0]]
 
-    def emit_until(self, state: _ReorderBuffer, until: int | None, now: int | None) -> list[Any]:
-        if state.latest is not None:
-            reached = state.latest if until is None else min(until, state.latest)
-            state.floor = max(state.floor, reached)
-        return self._pop_due(state)
+    def keep(self, slots: NDArray[np.intp]) -> None:
+        self._compact()
+        self._events.forget_symbols()
 
-    def _pop_due(self, state: _ReorderBuffer) -> list[Any]:
-        heap, due = state.heap, []
-        while heap and heap[0][0] <= state.floor:
-            due.append(heappop(heap)[2])
-        return due
+    def save_state(self) -> Any:
+        held = list(self._events.take(self._held()))
+        return {"clocks": self.save_clocks("floor"), "held": held}
+
+    def restore_state(self, state: Any) -> None:
+        self.restore_clocks(state["clocks"])
+        held, keys = state["held"], self.keys
+        self._events.add(held)
+        nodes = self._nodes = np.full(len(held), -1, kernel.NODE)
+        nodes["time"] = times_of(held, "time")
+        slots = codes_of(held, self.symbols) * self.by_symbol
+        order = np.lexsort((nodes["time"], slots))  # a sorted list is a heap
+        slots, firsts, counts = np.unique(slots[order], return_index=True, return_counts=True)
+        lasts = order[firsts + counts - 1]
+        nodes["left"][order[:-1]], nodes["left"][lasts] = order[1:], -1
+        keys["root"][slots], keys["last"][slots], keys["count"][slots] = (
+            order[firsts],
+            lasts,
+            counts,
+        )
+        self.set_timers()
+
+    def _held(self) -> Ints:
+        return np.flatnonzero(self._nodes["left"][: len(self._events)] != GONE)
+
+    def _compact(self) -> None:
+        held = self._held()
+        nodes, self._kept = self._nodes[held], len(held)
+        for table, name in (
+            (nodes, "left"),
+            (nodes, "right"),
+            (self.keys, "root"),
+            (self.keys, "last"),
+        ):
+            table[name] = np.where(table[name] < 0, -1, held.searchsorted(table[name]))
+        self._nodes[: len(held)] = nodes
+        self._events.keep(held)

@@ -24,10 +24,10 @@ from rxtrading.patterns.transitions import (
     ZERO,
 )
 
-# Renews the cache when the imports change: 719db9fb711b
+# Renews the cache when the imports change: 1c96c1cd6e19
 
-KEY = record_of("head", "tail", "limit", "awaits")
-"""Its partial matches are from `head` to `tail`, oldest first, with room up to `limit`."""
+KEY = record_of("head", "tail", "limit", "awaits", "base")
+"""Its partial matches are from `head` to `tail`, oldest first, in room from `base` to `limit`."""
 PARTIAL = record_of("state", "due", "awaits", "mark", "twin")
 """`awaits` has a bit for each condition that may move it. `twin` has the same mark."""
 MARK = record_of("parent", "event", "step", "first", "length", "child", "sibling", "stamp", "twin")
@@ -360,8 +360,10 @@ def _replace(
     before, after = start - head, tail - stop
     if count <= stop - start and before < after:
         key.head = stop - count - before
+    elif not (before or after) and count <= key.limit - key.base:
+        key.head = key.base
     elif before + count + after > key.limit - head:
-        key.head = shared.partials
+        key.head = key.base = shared.partials
         key.limit = shared.partials = key.head + 2 * (before + count + after)
     middle = key.head + before
     key.tail = middle + count + after

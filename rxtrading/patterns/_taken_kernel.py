@@ -7,6 +7,9 @@ from rxtrading.core.system.short_runs import call, record_of
 NO, YES, EACH, UNKNOWN, FAILED = range(5)
 """A condition's answers. With `EACH` it depends on the partial match, and with `UNKNOWN` it may."""
 
+LANES = 8
+"""The loop is quickest on a multiple of so many rows, so it also does a few that are left over."""
+
 HOWS = ("count", "first", "last", "min", "max", "sum")
 COUNT, FIRST, LAST, MIN, MAX, SUM = range(6)
 SOURCE = record_of("step", "how", "value", "counter")
@@ -23,7 +26,7 @@ class Tests(NamedTuple):
     rows: Any
     sources: Any
     own_values: Any
-    """The values of the event itself that it reads, in the `inputs` after the sources'."""
+    """The values of the event itself that it reads, which are the last `inputs`."""
     cells: Any
     """The values of each event that has been taken. An integer is kept as its bits."""
     memory: Any
@@ -38,18 +41,18 @@ def test_all(shared: Any, key: Any, partials: Any, marks: Any, tests: Any, rows:
     while shared.filled < shared.marks:
         _remember(marks[shared.filled], shared.filled, sources, tests.cells, memory)
         shared.filled += 1
-    count = key.tail - key.head
+    count, first_own = key.tail - key.head, len(inputs) - len(tests.own_values)
     if shared.gathered != shared.slot:
         shared.gathered = shared.slot
-        for source in range(len(sources)):
+        for source in range(first_own):
             for place in range(count):
                 inputs[source, place] = memory[partials[key.head + place].mark, source]
             inputs[source, count] = memory[0, source]
     for at in range(len(tests.own_values)):
-        value, column = rows.cells[tests.own_values[at], shared.row], inputs[len(sources) + at]
+        value, column = rows.cells[tests.own_values[at], shared.row], inputs[first_own + at]
         for place in range(count + 1):
             column[place] = value
-    tests.rows[0], tests.rows[1] = 0, count + 1
+    tests.rows[0], tests.rows[1] = 0, (count // LANES + 1) * LANES
     shared.tested = call(tests.address, tests.arguments)
     shared.work += count // 16
     if shared.tested > count:

@@ -21,7 +21,7 @@ Ints = NDArray[np.int64]
 Saved = tuple[list[tuple[Cursor, tuple[tuple[int, str], ...]]], dict[int, Any], dict[int, Any]]
 """A key's partial matches, each a cursor and its marks. Then by number the events, and values."""
 
-_LEAST_ROOM, _USUAL_ROOM = 64, 2**14
+_LEAST_ROOM, _USUAL_ROOM = 64, 2**15
 
 
 class PartialMatches:
@@ -114,7 +114,8 @@ class PartialMatches:
             self.room = room
             self.tables = Tables(*old[:3], *self._blank(old.width))
         new = self.tables
-        new.keys["head"], new.keys["tail"], new.keys["limit"] = tails - counts, tails, tails
+        new.keys["base"] = new.keys["head"] = tails - counts
+        new.keys["limit"] = new.keys["tail"] = tails
         new.partials[: len(rows)], new.marks[: len(marks)] = partials, marks
         new.numbers[: numbers.size] = numbers.ravel()
         shared.partials, shared.marks, shared.events = len(rows), len(marks), len(events)
@@ -173,7 +174,7 @@ class PartialMatches:
         for slot, (own, *_) in enumerate(saved):
             head = self.shared.partials
             awaits, due = self._append(list(islice(remaining, len(own))))
-            self.tables.keys[slot] = head, head + len(own), head + len(own), awaits
+            self.tables.keys[slot] = head, head + len(own), head + len(own), awaits, head
             dues.append(due)
         self.tables = self.tables._replace(timers=timers_for(len(self.tables.keys), dues))
 

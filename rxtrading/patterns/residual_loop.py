@@ -11,7 +11,7 @@ from rxtrading.engine.columnar import Cells, Column, as_floats, as_list
 from rxtrading.engine.compiler.shapes import BOOLS, INT
 from rxtrading.engine.graph import Node, rebuild
 from rxtrading.engine.merging import columns_graph
-from rxtrading.patterns._taken_kernel import COUNT, SOURCE, Tests
+from rxtrading.patterns._taken_kernel import COUNT, LANES, SOURCE, Tests
 from rxtrading.patterns.residuals import Residuals, Source
 from rxtrading.patterns.transitions import ANY_EVENT
 
@@ -25,9 +25,9 @@ class ResidualLoop:
 
     def __init__(self, residuals: Residuals, steps: list[str]) -> None:
         self._residuals = residuals
-        taken = [each for each in residuals.sources if each.step is not None]
-        counters = [Source(each.step, COUNT, -1) for each in taken]
-        self._taken = list(dict.fromkeys(taken + counters))
+        self._read = [each for each in residuals.sources if each.step is not None]
+        counters = [Source(each.step, COUNT, -1) for each in self._read]
+        self._taken = list(dict.fromkeys(self._read + counters))
         self._own = [each for each in residuals.sources if each.step is None]
         self._sources = np.array(
             [
@@ -68,7 +68,7 @@ class ResidualLoop:
         self.note_types(columns)
         if object in self._types:
             return NO_TESTS
-        sources = self._taken + self._own
+        sources, room = self._read + self._own, room + LANES
         inputs, outputs = (
             np.zeros((len(sources), room)),
             np.zeros((len(self._residuals.roots), room)),
@@ -115,7 +115,7 @@ class ResidualLoop:
             Node("holds", _holds, (rebuild(root, decoded), at), lenient=True)
             for at, root in enumerate(self._residuals.roots)
         ]
-        runner = GraphRunner(columns_graph([roots], schema, floats=True), schema, by_row=True)
+        runner = GraphRunner(columns_graph([roots], schema, floats=True), schema)
         runner.compile()
         return runner
 

@@ -41,12 +41,14 @@ def is_compiled(compiled: Any) -> bool:
     )
 
 
-def subroutine(function: Callable[..., Any]) -> Any:
+def subroutine(function: Callable[..., Any], *, inline: bool = False) -> Any:
     """Mark a function that only kernels call, and that makes no array.
 
     It is compiled with its caller, and does not count references to the arrays that it is given.
     """
-    compiled = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    compiled = njit(_nrt=False, forceinline=inline, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
+        function
+    )
     # Python can still call it. `register_jitable` would compile it anew for each kind of caller.
     vars(function).update(compiled=compiled, _numba_type_=compiled._numba_type_)
     return function
@@ -57,7 +59,7 @@ def mark_subroutines(function: Any) -> None:
     for called in map(function.__globals__.get, function.__code__.co_names):
         is_ours = isinstance(called, FunctionType) and called is not call
         if is_ours and not hasattr(called, "compiled"):
-            mark_subroutines(subroutine(called))
+            mark_subroutines(subroutine(called, inline=True))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

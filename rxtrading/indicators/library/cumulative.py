@@ -154,7 +154,5 @@ SO_FAR = {
     "argmin": Cumulative(_since_best(operator.lt), (None, 0)),
     "argmax": Cumulative(_since_best(operator.gt), (None, 0)),
 }
-MERGING = {
-    each.step: (each.merge, each.value) for each in SO_FAR.values() if each.merge and each.value
-}
-"""The `merge` and `value` of each statistic, by its step, for windows that share values."""
+MERGING = {each.step: each for each in SO_FAR.values() if each.merge}
+"""The statistics that windows can share, by their steps."""

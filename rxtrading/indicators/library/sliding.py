@@ -45,7 +45,7 @@ class Statistic(NamedTuple):
         return next(name for name, value in globals().items() if value is self)
 
 
-def _folded(
+def folded(
     read: Callable[..., Any],
     lift: Callable[[Any, Any], Any],
     merge: Callable[[Any, Any], Any],
@@ -92,8 +92,8 @@ def offset_from(anchor: float, rest: float, divisor: float) -> float:
     return (anchor * divisor + rest) / divisor
 
 
-SUM = _folded(_total, _itself, lambda a, b: a + b, lambda _: 0.0)
-MEAN = _folded(
+SUM = folded(_total, _itself, lambda a, b: a + b, lambda _: 0.0)
+MEAN = folded(
     lambda window, anchor, total, _: offset_from(anchor, total, float(len(window))),
     lambda value, anchor: value - anchor,
     lambda a, b: a + b,
@@ -103,7 +103,7 @@ COUNT = Statistic(lambda: None, lambda *_: None, lambda *_: None, lambda window,
 
 
 def _extreme(choose: Callable[..., Any], start: Any = 0.0) -> Statistic:
-    return _folded(_total, _itself, choose, _itself, start)._replace(admit=_itself)
+    return folded(_total, _itself, choose, _itself, start)._replace(admit=_itself)
 
 
 MIN, MAX, MAX_OF_PAIRS = _extreme(min), _extreme(max), _extreme(max, (0.0, 0))
@@ -115,13 +115,13 @@ def _place_of_extreme(beats: Callable[[Any, Any], bool]) -> Statistic:
     def merge(a: Any, b: Any) -> tuple[Any, int, int]:
         return (a[0], a[1] + b[2], a[2] + b[2]) if beats(a[0], b[0]) else (b[0], b[1], a[2] + b[2])
 
-    folded = _folded(
+    made = folded(
         lambda _, __, total, ___: total[1],
         lambda value, _: (value, 0, 1),
         merge,
         lambda anchor: (anchor, 0, 0),
     )
-    return folded._replace(admit=_itself)
+    return made._replace(admit=_itself)
 
 
 ARGMIN, ARGMAX = _place_of_extreme(operator.lt), _place_of_extreme(operator.gt)
@@ -129,7 +129,7 @@ ARGMIN, ARGMAX = _place_of_extreme(operator.lt), _place_of_extreme(operator.gt)
 
 def _ramp(read: Callable[[float, float, float, float], float]) -> Statistic:
     """Return a statistic of the count, the sum, and the sum weighted by place from 1."""
-    return _folded(
+    return folded(
         lambda _, anchor, total, __: read(anchor, total[0], total[1], total[2]),
         lambda value, anchor: (1.0, value - anchor, value - anchor),
         lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2] + a[0] * b[1]),
@@ -181,7 +181,7 @@ def _moments(read: Callable[..., float | None], *, with_mean: bool = False) -> S
             window, anchor, sums, ddof
         )
 
-    return _folded(
+    return folded(
         read_both if with_mean else read_moments,
         lambda value, anchor: (value - anchor, _square(value - anchor)),
         lambda a, b: (a[0] + b[0], a[1] + b[1]),
@@ -224,8 +224,8 @@ def _paired(read: Callable[..., float | None]) -> Statistic:
         x, y, xx, yy, xy = sums
         return read(n, n * xx - x * x, n * yy - y * y, n * xy - x * y, x_unit, y_unit, option)
 
-    folded = _folded(read_pairs, lift, merge, lambda _: (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0))
-    return folded._replace(admit=lambda pair: (float(pair[0]), float(pair[1])))
+    made = folded(read_pairs, lift, merge, lambda _: (0.0, 0.0, 0.0, 0.0, 0.0), (0.0, 0.0))
+    return made._replace(admit=lambda pair: (float(pair[0]), float(pair[1])))
 
 
 def _correlation(n: float, xx: float, yy: float, xy: float, *_: Any) -> float:

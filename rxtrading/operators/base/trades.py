@@ -39,7 +39,7 @@ def keep_priced(burst: Burst, symbols: Symbols, health: Health, allow_nonpositiv
 
     Plain ticks become a batch, and other events keep their fields.
     """
-    if not isinstance(burst, Columns) and all(type(event) is Tick for event in burst):
+    if not isinstance(burst, Columns) and set(map(type, burst)) <= {Tick}:
         burst = as_ticks(burst, symbols)
     lowest = -np.inf if allow_nonpositive else 0.0
     runs = [_validity(kind, events, symbols, lowest) for kind, events in runs_of(burst)]

@@ -5,9 +5,7 @@ advances all clocks, after an idle time, and at the end of the input.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
-from heapq import heappop, heappush
-from itertools import count
+from collections.abc import Iterable, Iterator
 from time import time_ns
 from typing import Any, NamedTuple
 
@@ -190,28 +188,3 @@ class BufferingStage(Stage):
     def _on_idle(self) -> Iterator[Burst]:
         yield from self.confirm(time_ns())
         yield from self.flush()
-
-
-class Timers:
-    """A heap of keys by due time, so that a watermark visits only the keys that it affects."""
-
-    def __init__(self) -> None:
-        self._heap: list[tuple[int, int, Hashable]] = []
-        self._set_for: dict[Hashable, int] = {}
-        self._tiebreak = count()
-
-    def set(self, key: Hashable, due: int) -> None:
-        """Set a timer for `key` at `due`, unless it has an earlier one."""
-        if due < self._set_for.get(key, due + 1):
-            self._set_for[key] = due
-            heappush(self._heap, (due, next(self._tiebreak), key))
-
-    def pop_due(self, time: int) -> list[Hashable]:
-        """Remove and return the keys that are due by `time`, in a deterministic order."""
-        keys = []
-        while self._heap and self._heap[0][0] <= time:
-            due, _, key = heappop(self._heap)
-            if self._set_for.get(key) == due:
-                del self._set_for[key]
-                keys.append(key)
-        return sorted(keys, key=repr)

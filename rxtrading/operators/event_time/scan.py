@@ -1,135 +1,208 @@
-"""The base of `windows` and `reorder`: a keyed scan in which each key has an event-time clock."""
+"""The base of `windows` and `reorder`: a scan in which each key has an event-time clock."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
-from rxtrading.core.columns import Burst
+import numpy as np
+from numpy.typing import NDArray
+
+from rxtrading.core.columns import Burst, Columns, checked_times, codes_of, picked
 from rxtrading.core.streams.scope import Silence
-from rxtrading.core.time import parse_time
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.system.short_runs import TieredKernel, as_structures, with_room
+from rxtrading.core.text import describe_call
+from rxtrading.core.timers import NOT_DUE, due_times, timers_for
 from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
-from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions, Timers
-from rxtrading.operators.keyed_scan import Key, KeyedScan
+from rxtrading.operators.event_time._clocks_kernel import (
+    BY_ITS_OWN,
+    BY_START,
+    BY_WATERMARK,
+    LATE,
+    MADE,
+    Rows,
+)
+from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptions
+
+Ints = NDArray[np.int64]
+
+_NO_TIMES, _NO_CODES = np.empty(0, np.int64), np.empty(0, np.int32)
 
 
-@dataclass(slots=True)
-class KeyClock:
-    """A key's clock: its `latest` time, and the symbol of the event that moved it there."""
+class EventTimeScan(BufferingStage):
+    """A stage whose kernel drops late events and follows watermarks.
 
-    latest: int | None = None
-    mover: str = ""
-
-
-class EventTimeScan(BufferingStage, KeyedScan):
-    """A keyed scan that drops late events and follows watermarks.
-
-    Its states extend `KeyClock`. A subclass implements `add_event`, `next_due` and `emit_until`.
+    A subclass implements `run`, `next_due` and `keep`. A key's slot is its symbol's code, or 0.
     """
 
-    ordered_by = "time"
-    """The field by which outputs are sorted when a watermark releases several keys."""
+    closes_at_ends = False
+    """Whether the kernel needs the `end` of each event."""
 
     def __init__(
         self,
         name: str,
-        start: Callable[[], KeyClock],
         timing: BufferOptions,
-        field: str,
-        key: Key,
+        kernel: Callable[..., Any],
+        new_key: NDArray[Any],
+        shared: np.dtype[Any],
         *,
+        field: str = "time",
+        by_symbol: bool = True,
         checks_far_ahead: bool = True,
     ) -> None:
-        KeyedScan.__init__(self, self._advance, start, key, None, name)
-        BufferingStage.__init__(
-            self, name, timing, checks_far_ahead=checks_far_ahead and field == "time"
-        )
-        self.field = field
+        """`new_key` is the record with which each key starts."""
+        super().__init__(name, timing, checks_far_ahead=checks_far_ahead and field == "time")
+        self.signature = describe_call("keyed_scan", name, key="symbol" if by_symbol else None)
+        self.title, self.field, self.by_symbol = name, field, by_symbol
+        if not by_symbol:
+            self.across_symbols = f"{name} is not keyed by symbol"
+        self.kernel, self.symbols = TieredKernel(kernel), Symbols()
+        self.shared_array = np.zeros(1, shared)
+        self.shared = as_structures(self.shared_array)[0]
+        self.shared.max_jump = timing.max_jump or 0
+        self.keys, self.timers, self._new_key = new_key.copy(), timers_for(1), new_key
+        self.made, self.late = np.zeros(0, MADE), np.zeros(0, LATE)
         self._jump_warnings = trades.JumpWarnings(None)
-        self._timers = Timers()
 
-    def add_event(self, state: Any, event: Any, time: int) -> list[Any] | None:
-        """Return the outputs for `event`, or `None` if it is late. `state.latest` excludes it."""
+    def run(self, rows: Rows, burst: Burst) -> Iterator[Burst]:
+        """Run the kernel from its first row, and yield what it makes."""
         raise NotImplementedError
 
-    def next_due(self, state: Any) -> int | None:
-        """Return the time at which a key next has something to emit."""
+    def next_due(self) -> Ints:
+        """Return for each key that holds something when it next has to emit."""
         raise NotImplementedError
 
-    def emit_until(self, state: Any, until: int | None, now: int | None) -> list[Any]:
-        """Return what a key holds up to `until`, or all. `now` is the time of the cause."""
+    def keep(self, slots: NDArray[np.intp]) -> None:
+        """Follow the keys, of which these alone have been kept, numbered anew from 0."""
         raise NotImplementedError
 
     def open(self) -> None:
         super().open()
         self.follows_watermark &= self.field in ("start", "end", "time")
-        if self.follows_watermark:
-            for key, state in self.states.items():
-                self._set_timer(key, state)
 
     def close(self) -> None:
         self._jump_warnings.close()
         super().close()
 
-    def save_state(self) -> Any:
-        return self.states
-
-    def restore_state(self, state: Any) -> None:
-        self.states = state
-
     def fold(self, burst: Burst) -> Iterator[Burst]:
-        return KeyedScan.process(self, burst)
+        if not len(burst):
+            return
+        codes = np.array(codes_of(burst, self.symbols))
+        self._add_keys()
+        self.late = with_room(self.late, len(codes))
+        self.kernel.expect(len(codes))
+        rows = Rows(
+            codes if self.by_symbol else np.zeros_like(codes),
+            codes,
+            times_of(burst, self.field),
+            times_of(burst, "start") if self.in_order else _NO_TIMES,
+            times_of(burst, "end") if self.closes_at_ends else _NO_TIMES,
+        )
+        self.shared.row = 0
+        yield from self.run(rows, burst)
+
+    def emit_until(self, slots: Any, time: int = NOT_DUE) -> Iterator[Burst]:
+        """Yield what these keys hold up to `time`, one key after another."""
+        return self._emit(slots, time, is_watermark=False)
 
     def on_watermark(self, time: int) -> Iterator[Burst]:
-        if not self.in_order:
-            yield self._overdue(time, None)
+        if not self.in_order and self.timers[1] <= time:
+            due = np.flatnonzero(due_times(self.timers) <= time)
+            yield from self._emit(due, time, is_watermark=True)
 
     def flush(self) -> Iterator[Burst]:
-        yield [
-            each for state in self.states.values() for each in self.emit_until(state, None, None)
-        ]
+        slots = np.flatnonzero(self.keys["rank"])
+        return self.emit_until(slots[self.keys["rank"][slots].argsort()])
 
     def release(self, silence: Silence) -> Iterator[Burst]:
-        states = map(self.states.__getitem__, self.keys_of(silence))
         if not self.follows_watermark:
-            yield [each for state in states for each in self.emit_until(state, silence.now, None)]
+            yield from self.emit_until(self._slots_of(silence), silence.now)
 
     def still_needs(self, silence: Silence) -> Iterable[str]:
-        due = (key for key in self.keys_of(silence) if self.next_due(self.states[key]) is not None)
-        return [*super().still_needs(silence), *due]
+        holding = (slot for slot in self._slots_of(silence) if self.keys["count"][slot])
+        return [*super().still_needs(silence), *map(self.symbols.names.__getitem__, holding)]
 
-    def _overdue(self, time: int, now: int | None) -> list[Any]:
-        outputs = []
-        for key in filter(self.states.__contains__, self._timers.pop_due(time)):
-            outputs += self.emit_until(self.states[key], time, now)
-            self._set_timer(key, self.states[key])
-        return sorted(outputs, key=attrgetter(self.ordered_by))
+    def forget(self, silence: Silence) -> None:
+        movers = {self.symbols.names[at] for at in self.keys["mover"][self.keys["rank"] > 0]}
+        self.symbols, kept = self.symbols.without(
+            silence.symbols if self.by_symbol else silence.symbols - movers
+        )
+        self.keys["mover"] = kept.searchsorted(self.keys["mover"])
+        if self.by_symbol:
+            self.keys = np.append(self.keys[kept], self._new_key)
+        self.keep(kept)
+        self.set_timers()
 
-    def _set_timer(self, key: Any, state: Any) -> None:
-        if (due := self.next_due(state)) is not None:
-            self._timers.set(key, due)
+    def count_held(self) -> int:
+        return int(self.keys["count"].sum())
 
-    def _advance(self, state: KeyClock, event: Any) -> tuple[KeyClock, list[Any] | None]:
-        _, _, max_jump, late = self.timing
-        time = getattr(event, self.field, None)
-        if type(time) is not int:
-            time = parse_time(read_field(event, self.field))
-        latest = state.latest
-        if max_jump and latest is not None and time > latest + max_jump:
-            self.scope.health.drops[trades.JUMP] += 1
-            return state, None
-        overdue = self._overdue(event.start, event.time) if self.in_order else []
-        outputs = self.add_event(state, event, time)
-        if outputs is None:
-            self.scope.health.drops[trades.LATE] += 1
-            if latest is not None and time < latest - trades.FAR_BEHIND:
-                self._jump_warnings.note(state.mover, latest)
-            if late is not None:
-                late.on_next(event)
-            return state, overdue
-        if latest is None or time > latest:
-            state.latest, state.mover = time, event.symbol
-        if self.follows_watermark:
-            self._set_timer(self._key(event), state)
-        return state, overdue + outputs
+    def take_made(self, burst: Burst, times: Ints) -> NDArray[Any]:
+        """Count and pass on what the kernel has dropped. Return what it has made, in order."""
+        shared = self.shared
+        if shared.late or shared.jumps:
+            late = self.late[: shared.late]
+            trades.count_drops(
+                self.scope.health, {trades.LATE: len(late), trades.JUMP: shared.jumps}
+            )
+            shared.late = shared.jumps = 0
+            far = late[times[late["row"]] + trades.FAR_BEHIND < late["latest"]]
+            for first in np.sort(np.unique(far["mover"], return_index=True)[1]):
+                _, latest, mover = far[first].tolist()
+                self._jump_warnings.note(self.symbols.names[mover], latest)
+            for event in picked(burst, late["row"]) if self.timing.late is not None else ():
+                self.timing.late.on_next(event)  # type: ignore[union-attr]
+        made, shared.made = self.made[: shared.made], 0
+        return made
+
+    def order_of(self, made: NDArray[Any]) -> NDArray[np.intp] | slice:
+        """Return the order in which to emit: what a watermark lets go, by time and by symbol."""
+        if len(made) < 2 or not self.follows_watermark:
+            return slice(None)
+        together = made["cause"] <= BY_START
+        slots, codes = np.unique(made["slot"], return_inverse=True)
+        names = [repr(self.symbols.names[slot]) for slot in slots.tolist()]
+        places = np.argsort(sorted(range(len(names)), key=names.__getitem__))[codes]
+        rows = np.where(made["cause"] == BY_WATERMARK, 0, made["row"])
+        return np.lexsort((places * together, made["due"] * together, ~together, rows))
+
+    def save_clocks(self, *fields: str) -> dict[str, Any]:
+        count = len(self.symbols) if self.by_symbol else 1
+        names = "latest", "mover", "rank", *fields
+        return {"symbols": self.symbols.names} | {it: self.keys[it][:count].copy() for it in names}
+
+    def restore_clocks(self, saved: dict[str, Any]) -> None:
+        self.symbols.encode(saved["symbols"])
+        self._add_keys()
+        for name in saved.keys() - {"symbols"}:
+            self.keys[name][: len(saved[name])] = saved[name]
+        self.shared.ranks = self.keys["rank"].max()
+
+    def set_timers(self) -> None:
+        times = np.full(len(self.keys), NOT_DUE)
+        times[self.keys["count"] > 0] = self.next_due()
+        self.timers = timers_for(len(times), times)
+
+    def _emit(self, slots: Any, time: int, *, is_watermark: bool) -> Iterator[Burst]:
+        self.shared.row, self.shared.cause = 0, BY_WATERMARK if is_watermark else BY_ITS_OWN
+        times = np.full(len(slots), time)
+        return self.run(Rows(np.array(slots, np.int32), _NO_CODES, times, _NO_TIMES, _NO_TIMES), ())
+
+    def _add_keys(self) -> None:
+        if self.by_symbol and len(self.symbols) > len(self.keys):
+            self.keys = np.append(self.keys, self._new_key.repeat(len(self.symbols)))
+            self.set_timers()
+
+    def _slots_of(self, silence: Silence) -> list[int]:
+        silent = silence.symbols & self.symbols.codes.keys() if self.by_symbol else ()
+        return [self.symbols.codes[symbol] for symbol in sorted(silent)]
+
+
+def times_of(burst: Burst, field: str) -> Ints:
+    """Return a field as nanoseconds, in an array of its own."""
+    if isinstance(burst, Columns) and field in burst.arrays:
+        times = burst.arrays[field]
+        return times.copy() if times.dtype == np.int64 else checked_times(burst.values(field))
+    values = [getattr(event, field, None) for event in burst]
+    if None in values:
+        values = [read_field(event, field) for event in burst]
+    return checked_times(values)

@@ -25,7 +25,6 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import Stream
 from rxtrading.indicators import close, moving
-from rxtrading.operators.event_time.buffering import Timers
 from rxtrading.patterns import step
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 from tests.plain_loop import SECOND, plain_bars
@@ -133,10 +132,3 @@ def test_many_quiet_symbols_close_in_the_order_that_they_first_traded(grace):
     ticks = [tick(n // 3 + n // 500 * 90, symbol=f"S{n * n % 701}") for n in range(3000)]
     expected, *_ = plain_bars(ticks, SECOND, grace=grace * SECOND)
     assert run(bars("1s", watermark=f"{grace}s"), ticks)[0] == expected
-
-
-def test_a_timer_fires_once_at_its_earliest_setting():
-    timers = Timers()
-    for key, due in [("b", 5), ("a", 9), ("a", 4), ("b", 7), ("c", 6)]:
-        timers.set(key, due)
-    assert [timers.pop_due(time) for time in (3, 5, 20)] == [[], ["a", "b"], ["c"]]

@@ -179,7 +179,7 @@ def test_state_does_not_grow_with_the_input(shape):
 
 
 def test_a_session_that_never_ends_is_refused_at_the_limit(monkeypatch):
-    monkeypatch.setattr("rxtrading.operators.windows.windows.MAX_WINDOW_VALUES", 5)
+    monkeypatch.setattr("rxtrading.operators.windows.aggregates.MAX_WINDOW_VALUES", 5)
     with pytest.raises(InputError, match="a window of 'A' has 5 events"):
         run(windows(sessions("2s")), list(SECONDS.values()))
 

@@ -8,6 +8,7 @@ Sources, operators and indicators know only their newest state. The first releas
 | `calls`      | The text of the call that saved state belongs to                      |
 | `classes`    | The names of our classes                                              |
 | `parts`      | The state of sources and operators, by the public name of the call    |
+| `event_time` | The state of `windows` and `reorder`, which had objects for each key  |
 | `indicators` | The order in which the steps of an indicator's graph are saved        |
 | `steps`      | The state of single steps of the built-in indicators                  |
 

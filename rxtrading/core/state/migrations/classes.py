@@ -11,5 +11,5 @@ renamed_classes |= {
 
 # Only released state holds these. Each is read as a bare object with its attributes.
 _STEPS = "Sum", "Moments", "Covariance", "Ramp", "Extreme", "Ranks"
-for name in (*_STEPS, "WindowContents", "Timeframe"):
+for name in (*_STEPS, "WindowContents", "Timeframe", "WindowTrack", "OpenWindow", "Panes", "Held"):
     saved_as(name)(type(name, (), {}))

@@ -8,9 +8,9 @@ import numpy as np
 from rxtrading.core.errors import StateError
 from rxtrading.core.limits import MIN_TIME
 from rxtrading.core.state.fingerprint import Fingerprint
+from rxtrading.core.state.migrations import event_time
 from rxtrading.core.state.migrations.calls import is_same_call, public_name, signature_in_version
 from rxtrading.core.state.migrations.indicators import migrate_graph, migrate_one_symbol
-from rxtrading.core.state.migrations.steps import step_from_version_1
 from rxtrading.core.state.plain import class_saved_as
 from rxtrading.core.time import HOUR
 
@@ -60,6 +60,8 @@ def comparable_parameters(
     if "parameters" not in entry:  # the first release saved none
         return [], []
     saved = [Fingerprint(*each) for each in entry["parameters"]]
+    if public_name(entry["part"]) == "reorder" and entry["version"] < 3:
+        del saved[-4:]  # those of the `keyed_scan` that it was
     if entry["part"] != part.signature:
         # A reworded call has other parameters, but it must still have the user's code.
         saved, current = ([it for it in each if it.python] for each in (saved, current))
@@ -276,54 +278,14 @@ def _progress(old: Any) -> tuple[Any, ...]:
     return old.forming.end, True, old.forming.start, old.reached, 0
 
 
-@_migrates("windows", versions=(1,), to=3)
-def _windows_of_version_1(state: Any, _: int, stage: Any) -> Any:
-    """Each window computed all its aggregates itself. Now windows share summaries of panes."""
-    for track in state.values():
-        summaries = [_summary(window.contents, stage) for window in track.opened]
-        track.panes = class_saved_as("Panes")(summaries, len(summaries), stage.summarizer.blank())
-        for window in track.opened:
-            window.contents = _unshared_contents(window.contents, stage)
-    return _with_no_tick_far_ahead(state)
+@_migrates("windows", versions=(1, 2), to=3)
+def _windows(state: Any, version: int, stage: Any) -> Any:
+    return _with_no_tick_far_ahead(event_time.windows(state, version, stage))
 
 
-@_migrates("windows", versions=(2,), to=3)
-def _windows_of_version_2(state: Any, version: int, stage: Any) -> Any:
-    if stage.unshared:
-        for window in (window for track in state.values() for window in track.opened):
-            window.contents[0] = _aggregates(stage.aggregation, window.contents[0], version)
-    return _with_no_tick_far_ahead(state)
-
-
-def _aggregates(aggregation: Any, states: list[Any], version: int) -> list[Any]:
-    pairs = zip(aggregation.graphs, states, strict=True)
-    return [migrate_one_symbol(graph, old, version) for graph, old in pairs]
-
-
-def _by_name(old: Any, stage: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return each aggregate's states, and each column's latest value, in a window of version 1."""
-    states = dict(zip(stage.named, old.states, strict=True))
-    return states, dict(zip(stage.columns, old.kept, strict=False))
-
-
-def _summary(old: Any, stage: Any) -> list[Any]:
-    states, latest = _by_name(old, stage)
-    summary = [old.earliest, old.latest] if stage.summarizer.timed else []
-    for name, statistics in stage.summarizer.statistics.items():
-        if not statistics:
-            summary.append(None if latest[name] is None else (-1, latest[name]))
-        for node, state in zip(statistics, states[name], strict=True):
-            is_empty = state is None or getattr(getattr(state, "x", state), "count", None) == 0
-            summary.append(None if is_empty else step_from_version_1(node, state))
-    return summary
-
-
-def _unshared_contents(old: Any, stage: Any) -> Any:
-    if not stage.named:
-        return old.kept  # the window's events
-    states, latest = _by_name(old, stage)
-    unshared = _aggregates(stage.aggregation, [states[name] for name in stage.unshared], 1)
-    return [unshared, [latest[name] for name in stage.aggregation.names]]
+@_migrates("reorder", versions=(2,), to=3)
+def _reorder(state: Any, *_: Any) -> Any:
+    return event_time.reorder(state[0]), state[1]
 
 
 @_migrates("paired_with", versions=(1,), to=2)
