@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow.csv
 
 from rxtrading import (
@@ -18,6 +19,8 @@ from rxtrading import (
     parse_time,
     read_quotes,
     read_ticks,
+    reorder,
+    sliding,
     to_frame,
     windows,
     with_quotes,
@@ -34,6 +37,7 @@ from tests.support import us_trades
 TITLE = "Bars, windows and quotes"
 OPENING = parse_time("2025-03-03T14:30")
 BATCH = 10_000
+STATISTICS = {name: moving(name) for name in ("count", "variance", "max")}
 
 
 def measure():
@@ -42,7 +46,9 @@ def measure():
     yield memory_of_quotes()
     yield many_symbols()
     yield growth_under_a_watermark()
+    yield from sliding_on_the_real_trades()
     yield cost_of_overlap()
+    yield memory_of_windows()
 
 
 def cpu_seconds(entrants, runs=7, same=lambda first, other: first == other):
@@ -180,15 +186,78 @@ def growth_under_a_watermark():
     )
 
 
-def cost_of_overlap(count=20_000):
+def sliding_on_the_real_trades():
+    day = pd.read_csv(us_trades()[0], parse_dates=["time"])
+    query = windows(sliding("5min", every="1min"), **STATISTICS)
+    table = pl.from_pandas(day)
+    numbered = table.with_columns(pl.col("symbol").cast(pl.Categorical))
+    batches = from_iterable(bursts(from_frame(day)))
+    ours, theirs = to_frame(from_frame(table).pipe(query)), by_polars(table).to_pandas()
+    ours = ours.sort_values(["symbol", "start"], ignore_index=True)
+    theirs = theirs.sort_values(["symbol", "time"], ignore_index=True)
+    assert np.allclose(ours[list(STATISTICS)], theirs[list(STATISTICS)], 1e-6, equal_nan=True)
+    took = cpu_seconds(
+        {
+            "ours": lambda: bursts(from_frame(table).pipe(query)),
+            "bars": lambda: bursts(from_frame(table).pipe(bars("1min"))),
+            "polars": lambda: by_polars(table),
+            "ours, numbered": lambda: bursts(batches.pipe(query)),
+            "polars, numbered": lambda: by_polars(numbered),
+            "reorder": lambda: bursts(from_frame(table).pipe(reorder("2s"))),
+        },
+        15,
+        lambda *_: True,
+    )
+    threads = f"`POLARS_MAX_THREADS={pl.thread_pool_size()}`"
+    for what, one, other in (
+        (f'{len(day):,} real trades from a frame, against `bars("1min")`', "ours", "bars"),
+        (f"the same, against polars' `group_by_dynamic` ({threads})", "ours", "polars"),
+        ("the same, with the symbols numbered for both", "ours, numbered", "polars, numbered"),
+    ):
+        figure = (
+            f"{took[one] / took[other]:.2f}× as long, {took[one] / len(day) * 1e9:.0f} ns a tick"
+        )
+        yield Result(f"Sliding windows with count, variance and max: {what}", figure)
+    figure = f"{took['reorder'] / took['bars']:.2f}× as long"
+    yield Result('`reorder("2s")` on that frame, against `bars("1min")`', figure)
+
+
+def by_polars(table):
+    grouped = table.group_by_dynamic(
+        "time", every="1m", period="5m", offset="-4m", group_by="symbol"
+    )
+    price = pl.col("price")
+    return grouped.agg(count=pl.len(), variance=price.var(), max=price.max())
+
+
+def memory_of_windows():
+    query = windows(sliding("5s", every="1s"), median=moving("median"), **STATISTICS)
+
+    def peak(count):
+        batches = from_iterable(market(count, 50, SECOND // 500))
+        tracemalloc.start()
+        bursts_of(batches.pipe(reorder("1s"), query)).subscribe(len)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / 1e6
+
+    peak(200_000)
+    figure = f"{peak(200_000):.0f} MB, then {peak(2_000_000):.0f} MB"
+    return Result(
+        "`reorder` and sliding windows, peak memory at 200,000 ticks, then ten times", figure
+    )
+
+
+def cost_of_overlap(count=500_000):
     batches = market(count, 1, SECOND)
     prices = pd.Series(np.concatenate([batch.price for batch in batches]))
+    expected = {size: prices.rolling(size).mean().dropna() for size in (10, 1000)}
 
     def is_right(size):
         query = windows(by_count(size, every=1), flush=False, mean=moving("mean"))
         means = to_frame(from_iterable(batches).pipe(query))["mean"]
-        assert np.allclose(means, prices.rolling(size).mean().dropna(), rtol=1e-12)
+        assert np.allclose(means, expected[size], rtol=1e-12)
 
-    took = cpu_seconds({size: lambda size=size: is_right(size) for size in (10, 1000)}, 3)
-    figure = f"{took[1000] / took[10]:.2f}× as long, {took[1000] / count * 1e6:.0f} µs a tick"
+    took = cpu_seconds({size: lambda size=size: is_right(size) for size in expected}, 3)
+    figure = f"{took[1000] / took[10]:.2f}× as long, {took[1000] / count * 1e9:.0f} ns a tick"
     return Result("Means of windows that overlap 1,000-fold, against 10-fold", figure)

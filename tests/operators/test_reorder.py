@@ -3,8 +3,9 @@ from operator import attrgetter
 import pytest
 from reactivex import Subject, compose
 
-from rxtrading import ParameterError, bars, checkpoint, from_frame, reorder
+from rxtrading import ParameterError, TickBatch, bars, checkpoint, from_frame, reorder
 from rxtrading.core.streams.feed import Feed
+from tests.engine.tiers import forced
 from tests.operators.replays import (
     assert_cuts_change_nothing,
     assert_marbles,
@@ -59,6 +60,17 @@ def test_disorder_within_the_grace_is_a_stable_sort(seed):
     ours, health = run(compose(reorder("8s"), query), ticks)
     assert sorted(ours) == sorted(run(query, sorted(ticks, key=TIME))[0])
     assert not health.drops
+
+
+@pytest.mark.parametrize("tier", ["python", "compiled"])
+def test_a_long_run_of_batches_is_sorted_and_stays_in_batches(tier):
+    ticks = random_ticks(7, 6000, disorder=90)
+    with forced(tier), Feed(reorder("90s", across_symbols=True)) as feed:
+        parts = (ticks[first : first + 300] for first in range(0, len(ticks), 300))
+        bursts = [it for part in parts for it in feed.push(TickBatch.of(*zip(*part, strict=True)))]
+        bursts += feed.finish()
+    assert {type(burst) for burst in bursts} == {TickBatch}
+    assert [each for burst in bursts for each in burst] == sorted(ticks, key=TIME)
 
 
 @pytest.mark.parametrize("across_symbols", [False, True])

@@ -66,7 +66,14 @@ def _covariance(state: _Pairs, pair: tuple[float, float], ddof: int) -> tuple[_P
 
 
 def _variance(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | None]:
-    return _covariance(state, (value, value), ddof)
+    """Do as `_covariance` does of a value with itself, in half the work."""
+    count, values, _, joint = state
+    distance = _from_mean(values, value)
+    joint = _plus(joint, distance * distance * count / (count + 1))
+    values = _mean(values, value, 0)[0]
+    return (count + 1, values, values, joint), _covariance_of(
+        (count + 1, values, values, joint), ddof
+    )
 
 
 def _deviation(state: _Pairs, value: float, ddof: int) -> tuple[_Pairs, float | None]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rxtrading.core.columns import Burst, Columns, checked_times, codes_of, picked
 from rxtrading.core.streams.scope import Silence
 from rxtrading.core.symbols import Symbols
-from rxtrading.core.system.short_runs import TieredKernel, as_structures, with_room
+from rxtrading.core.system.short_runs import TieredKernel, as_structures
 from rxtrading.core.text import describe_call
 from rxtrading.core.timers import NOT_DUE, due_times, timers_for
 from rxtrading.engine.events import read_field
@@ -89,7 +89,8 @@ class EventTimeScan(BufferingStage):
             return
         codes = np.array(codes_of(burst, self.symbols))
         self._add_keys()
-        self.late = with_room(self.late, len(codes))
+        if len(codes) > len(self.late):
+            self.late = np.empty(len(codes), LATE)
         self.kernel.expect(len(codes))
         rows = Rows(
             codes if self.by_symbol else np.zeros_like(codes),

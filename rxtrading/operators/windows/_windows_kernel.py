@@ -5,6 +5,8 @@ It computes no aggregate. It lists the rows on which the engine then runs them.
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rxtrading.core.clock import count_through
 from rxtrading.core.system.short_runs import record_of
 from rxtrading.core.timers import NOT_DUE, first_due, set_timer
@@ -27,10 +29,11 @@ from rxtrading.operators.event_time._clocks_kernel import (
 # Renews the cache when the imports change: a093ebf46ca1
 
 BY_CLOCK, WITHIN_SESSIONS, BY_GAP, BY_COUNT = range(4)
-KEY = record_of(*CLOCK_FIELDS, "closed", "seen", "pane", "oldest", "newest", "next_start")
+KEY = record_of(*CLOCK_FIELDS, "closed", "seen", "pane", "oldest", "newest", "next_start", "until")
 """Its open windows are a list from `oldest`. None that ends by `closed` is opened again.
 
 `pane` is that of its latest event, or 0 since a closing. `next_start` is when a window opens next.
+An event from `latest` up to `until` needs nothing but to join that pane.
 """
 WINDOW = record_of("start", "end", "next", "slot")
 """For `by_count`, the start and end are numbers of events."""
@@ -63,7 +66,13 @@ def assign(
     shared = state[0]
     is_counted, room = shared.kind == BY_COUNT, 2 * shared.overlap + 2
     since = until = shared.row - shared.row  # trading is known to go on between these
-    while shared.row < len(rows.slots):
+    is_plain = shared.kind <= WITHIN_SESSIONS and not (shared.spreads or shared.max_jump)
+    is_plain &= len(rows.symbols) > 0 and not (len(rows.starts) or len(rows.ends))
+    while True:
+        if is_plain:
+            _add_while_plain(shared, keys, rows, lists)
+        if shared.row == len(rows.slots):
+            return DONE
         row = shared.row
         slot, time = rows.slots[row], rows.times[row]
         key = keys[slot]
@@ -111,12 +120,31 @@ def assign(
                     shared.row += 1
                     continue
                 _add(shared, key, slot, pane, windows, lists)
+                key.until = NO_TIME
+                if is_plain and pane == key.count:
+                    key.until = min(windows[key.oldest].end, key.next_start)
+                    key.until = min(key.until, until) if shared.has_hours else key.until
                 if is_counted or len(rows.ends):  # a full count, or a bar that reaches the end
                     reached = key.seen if is_counted else rows.ends[row]
                     _close(shared, key, slot, reached, BY_EVENT, windows, made, lists)
             move_clock(shared, key, time, slot)
         shared.row += 1
-    return DONE
+
+
+def _add_while_plain(shared: Any, keys: Any, rows: Any, lists: Any) -> None:
+    """Take the usual events, in a loop that holds its places in registers and checks no sign."""
+    first, ahead = shared.row, shared.panes - shared.row
+    end = min(len(rows.slots), len(lists.actions) - shared.open - ahead)
+    for row in range(np.uint64(first), np.uint64(max(first, end))):
+        slot, time = rows.slots[row], rows.times[row]
+        key = keys[np.uint32(slot)]
+        if not key.latest <= time < key.until:
+            end = np.int64(row)
+            break
+        key.latest, at = time, np.uint64(np.int64(row) + ahead)
+        lists.pane_rows[at], lists.pane_slots[at], lists.actions[at] = row, slot, 0
+    shared.row = max(first, end)
+    shared.panes = shared.row + ahead
 
 
 def _add(shared: Any, key: Any, slot: int, pane: int, windows: Any, lists: Any) -> None:
@@ -143,7 +171,7 @@ def _close(
         note_made(shared, made, key.oldest, slot, window.end, cause)
         _list_pane(shared, lists, slot, 0, CLOSING)
         key.oldest, key.closed, key.count, key.pane = window.next, window.end, key.count - 1, 0
-        window.next = GONE
+        window.next, key.until = GONE, NO_TIME
         shared.open -= 1
 
 

@@ -46,9 +46,8 @@ class SharedAggregates:
         self.indicators = (summaries.time_bounds() if with_bounds else {}) | sliding
         self.names = column_names(self.indicators) if self.indicators else []
         given = given.adding(*_SUPPLIED)
-        self.runner = GraphRunner(
-            columns_graph(map(output_nodes, self.indicators.values()), given), given
-        )
+        graph = columns_graph(map(output_nodes, self.indicators.values()), given)
+        self.runner = GraphRunner(graph, given, by_row=True)  # in one loop, the steps overlap
         self.events_seen = 0
         self._stand_ins: dict[str, Column] = {}  # for a closing that no event comes with
 

@@ -78,8 +78,12 @@ def _of_panes(name: str, statistic: Cumulative, source: Node, ddof: int = 0) -> 
         source,
         lambda it: replace(it, when=is_event) if it.function and not takes_columns(it) else it,
     )
-    fresh = partial(_no_panes, statistic.start)
-    return Node(name, _sliding(statistic), (source, Node(ACTION), ddof), fresh, lenient=True)
+    action, empty = Node(ACTION), (False, statistic.start)
+    run = Node(
+        name, _summing(statistic), (source, action, ddof), partial(tuple, empty), lenient=True
+    )
+    step, fresh = _sliding(statistic), partial(_no_panes, empty)
+    return Node(name, step, (run, action, ddof), fresh)
 
 
 def _is_event(action: int) -> bool:
@@ -90,15 +94,33 @@ def _pair(number: int, value: Any) -> tuple[int, Any]:
     return number, value
 
 
-def _no_panes(start: Any) -> tuple[Any, ...]:
-    empty = False, start
-    return 0, empty, deque(), ([], 0.0, empty)
+def _no_panes(empty: Any) -> tuple[Any, ...]:
+    return 0, deque(), ([], 0.0, empty)
+
+
+@function_factory
+def _summing(statistic: Cumulative) -> Callable[..., Any]:
+    """Return the step that sums a run of events in one pane, and gives that summary at its end.
+
+    A summary is whether there was a value, and then the statistic's state.
+    """
+    accumulate, empty = statistic.step, (False, statistic.start)
+
+    def step(run: Any, value: Any, action: int, ddof: int) -> tuple[Any, Any]:
+        ended = None
+        if action:
+            ended, run = run, empty
+        if value is not None and action != CLOSING:
+            run = True, accumulate(run[1], value, ddof)[0]
+        return run, ended
+
+    return step
 
 
 @function_factory
 def _sliding(statistic: Cumulative) -> Callable[..., Any]:
-    """Return the step. A summary is whether there was a value, and then the statistic's state."""
-    accumulate, start, merge, value_of = statistic
+    """Return the step that adds a run to its pane, and gives the value of a window that closes."""
+    _, start, merge, value_of = statistic
     assert merge and value_of
     empty = False, start
 
@@ -112,31 +134,25 @@ def _sliding(statistic: Cumulative) -> Callable[..., Any]:
 
     _, add, drop, read, *_ = folded(read_total, lambda pane, _: pane, merged, lambda _: empty)
 
-    def step(state: Any, value: Any, action: int, ddof: int) -> tuple[Any, Any]:
-        pane, run, panes, kept = state  # `run` sums the latest events, which are all of one `pane`
-        output = None
-        if action and run[0]:
+    def step(state: Any, run: Any, action: int, ddof: int) -> tuple[Any, Any]:
+        pane, panes, kept = state
+        totals = kept[0]
+        if run[0]:
             panes[pane] = merged(panes[pane], run)
-            totals = kept[0]
             if pane < len(totals) - 1:  # delayed events belong to only the oldest windows
                 for at in range(pane + 1):
                     totals[-1 - at] = merged(totals[-1 - at], run)
             elif totals:
                 kept = totals, 0.0, add(panes, kept, run, False)[2]
-            run = empty
-        if action == CLOSING:
-            if not kept[0]:
-                kept = add(panes, kept, 0.0, True)
-            output = read(panes, kept, ddof)
-            drop(panes, kept)
-            panes.popleft()
-            return (pane, run, panes, kept), output
-        if action:
-            pane = action - 1
+        if action != CLOSING:
             while len(panes) < action:
                 panes.append(empty)
-        if value is not None:
-            run = True, accumulate(run[1], value, ddof)[0]
-        return (pane, run, panes, kept), output
+            return (action - 1, panes, kept), None
+        if not totals:
+            kept = add(panes, kept, 0.0, True)
+        output = read(panes, kept, ddof)
+        drop(panes, kept)
+        panes.popleft()
+        return (pane, panes, kept), output
 
     return step

@@ -44,8 +44,8 @@ from rxtrading.operators.windows.shapes import WindowShape
 from rxtrading.operators.windows.summaries import can_summarize
 
 _COSTLY_OVERLAP = 50
-_ROWS_AT_ONCE = 2**15  # so that the kernel's lists stay in the processor's cache
-_WINDOWS_WITH_STATE = 2**11
+# So that the kernel's lists, and the states of new windows, stay in the processor's cache.
+_ROWS_AT_ONCE, _WINDOWS_AT_ONCE = 2**14, 2**12
 _PARTLY_LATE = "too late for some of their windows"
 
 
@@ -126,7 +126,7 @@ def windows(
 
 
 _NEW_KEY = np.zeros(1, kernel.KEY)
-_NEW_KEY[["latest", "closed"]] = NO_TIME, NO_TIME
+_NEW_KEY[["latest", "closed", "until"]] = NO_TIME
 
 
 class _Windows(EventTimeScan):
@@ -316,14 +316,13 @@ class _Windows(EventTimeScan):
     def _make_room(self, events: int) -> None:
         """Forget closed windows now and then, and let one call open only so many."""
         shared = self.shared
-        batch = _WINDOWS_WITH_STATE if self.unshared else _ROWS_AT_ONCE
-        if shared.windows > 2 * shared.open + batch // 4:
+        if shared.windows > 2 * shared.open + _WINDOWS_AT_ONCE // 4:
             self._compact()
         if (room := min(events, _ROWS_AT_ONCE) + shared.open + 4 * shared.overlap + 8) > len(
             self._lists.actions
         ):
             self._lists = _lists(2 * room)
-        wanted = shared.windows + min(events, batch) + 4 * shared.overlap + 8
+        wanted = shared.windows + min(events, _WINDOWS_AT_ONCE) + 4 * shared.overlap + 8
         if wanted > len(self._windows):
             self._windows = with_room(self._windows, wanted)
             self.made = np.zeros(len(self._windows), self.made.dtype)

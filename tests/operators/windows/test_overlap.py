@@ -4,9 +4,13 @@ import statistics
 
 import numpy as np
 import pytest
+from reactivex import compose
 
-from rxtrading import Row, by_count, sliding, tumbling, windows
+from rxtrading import Row, TickBatch, by_count, reorder, sessions, sliding, tumbling, windows
+from rxtrading.core.columns import Columns
+from rxtrading.core.streams.feed import Feed
 from rxtrading.indicators import close, combine, ema, field, moving, outputs, volume
+from tests.engine.tiers import forced
 from tests.operators.replays import assert_cuts_change_nothing, random_ticks, run, tick
 
 
@@ -67,6 +71,30 @@ def test_each_window_has_the_statistics_of_its_own_events(shape, disorder):
 @pytest.mark.parametrize("shape", SHAPES[:2], ids=repr)
 def test_cuts_and_restarts_change_no_digit(shape):
     assert_cuts_change_nothing(windows(shape, **AGGREGATES), random_ticks(1, 150, disorder=9), 1)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [SHAPES[0], *(pytest.param(it, marks=pytest.mark.slow) for it in SHAPES[1:3])],
+    ids=repr,
+)
+def test_compiled_code_gives_the_digits_that_python_does(shape):
+    names = "count", "variance", "max", "vwap", "last", "median"
+    query = windows(shape, **{name: AGGREGATES[name] for name in names})
+    ticks = random_ticks(2, 3000, disorder=15)
+    with forced("python"):
+        expected, health = run(query, ticks)
+    with forced("compiled"):
+        rows, compiled_health = run(query, ticks)
+    assert rows == expected
+    assert (compiled_health.drops, compiled_health.counts) == (health.drops, health.counts)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, sessions("5s")], ids=repr)
+def test_columns_give_columns(shape):
+    batch = TickBatch.of(*zip(*random_ticks(3), strict=True))
+    with Feed(compose(reorder("2s"), windows(shape, top=moving("max"), fast=ema(3)))) as feed:
+        assert {type(burst) for burst in feed.push(batch) + feed.finish()} == {Columns}
 
 
 def test_a_window_by_count_spans_its_earliest_and_latest_time():

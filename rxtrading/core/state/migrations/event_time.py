@@ -24,8 +24,9 @@ def windows(tracks: dict[str, Any], version: int, stage: Any) -> Any:
     nodes = [node for each in stage.in_panes.indicators.values() for node in _with_state(each)]
     graph, steps = stage.in_panes.runner.graph, {}
     panes = [_panes(track, version, stage) for track in tracks.values()]
-    for at, node in enumerate(nodes):
-        steps[graph.merged[node]] = [_sliding(node, at, *each) for each in panes]
+    for at, (run, sliding) in enumerate(zip(nodes[::2], nodes[1::2], strict=True)):
+        steps[graph.merged[run]] = [run.fresh()] * len(panes)
+        steps[graph.merged[sliding]] = [_sliding(run.fresh(), at, *each) for each in panes]
     seen = max((track.seen for track in tracks.values()), default=0)
     return {
         "clocks": _clocks(tracks, "closed", "seen"),
@@ -56,12 +57,11 @@ def _panes(track: Any, version: int, stage: Any) -> tuple[list[Any], int, list[A
     return track.panes.summaries, track.panes.settled, track.panes.since
 
 
-def _sliding(node: Any, at: int, summaries: list[Any], settled: int, since: list[Any]) -> Any:
-    _, empty, *_ = node.fresh()
+def _sliding(empty: Any, at: int, summaries: list[Any], settled: int, since: list[Any]) -> Any:
     *panes, newer = (
         (True, each[at]) if each and each[at] is not None else empty for each in [*summaries, since]
     )
-    return 0, empty, deque(panes), (panes[:settled][::-1], 0.0, newer)
+    return 0, deque(panes), (panes[:settled][::-1], 0.0, newer)
 
 
 def _by_name(old: Any, stage: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -27,7 +27,7 @@ def previous(codes: Codes, values: Times, initial: Times) -> Times:
 def last_rows(codes: Codes) -> tuple[Indices, Indices]:
     """Return the symbols among the rows, and each one's last row."""
     last = np.full(codes.max() + 1, -1)
-    np.maximum.at(last, codes, np.arange(len(codes)))
+    last[codes] = np.arange(len(codes))  # where an index repeats, the last value stays
     symbols = np.flatnonzero(last >= 0)
     return symbols, last[symbols]
 
