@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -100,10 +101,11 @@ class _AlertRule:
         check_count("min_days", self.min_days, 2, self.days)
         check_number("deviations", self.deviations, 0)
 
-    def alerts(self, shares: float, mean: float | None, stdev: float | None, history: int) -> bool:
-        if history < self.min_days or mean is None or stdev is None:
-            return False
-        return shares > mean + self.deviations * stdev
+    def alerts(self, totals: list[float], normals: list[Any], history: int) -> list[bool]:
+        if history < self.min_days:
+            return [False] * len(totals)
+        pairs = zip(totals, normals, strict=True)
+        return [shares > mean + self.deviations * stdev for shares, (mean, stdev) in pairs]
 
 
 class _BaselineComparison(Stage):
@@ -161,16 +163,14 @@ class _BaselineComparison(Stage):
         normals = self._baseline.normal(totals.slice, self._sectors)
         self._baseline.record(totals.slice, totals.shares)
         self._unsaved = True
-        slices = []
-        for sector, (mean, stdev) in zip(self._sectors, normals, strict=True):
-            shares = totals.shares.get(sector, 0)
-            alert = self._rule.alerts(shares, mean, stdev, history)
-            slices.append(
-                SectorSlice(sector, totals.time, totals.slice, shares, mean, stdev, alert)
-            )
+        means, stdevs = zip(*normals, strict=True)
+        shares = list(map(totals.shares.get, self._sectors, repeat(0)))
+        alerts = self._rule.alerts(shares, normals, history)
+        fields = self._sectors, repeat(totals.time), repeat(totals.slice), shares, means, stdevs
+        slices = list(map(tuple.__new__, repeat(SectorSlice), zip(*fields, alerts, strict=False)))
         counts = self.scope.health.counts
         counts["slices"] += 1
-        counts["alerts"] += sum(each.alert for each in slices)
+        counts["alerts"] += sum(alerts)
         if history < self._rule.min_days:
             counts["slices with too little history"] += 1
             if not self._warned_of_history:

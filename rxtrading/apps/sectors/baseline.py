@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import zip_longest
-from operator import mul
+from operator import methodcaller, mul
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +56,14 @@ class Baseline:
         """Return the mean and sample standard deviation of each sector's totals in a slice."""
         if not self._history:
             return [(None, None)] * len(sectors)
-        rows = [day.get(str(slice), ()) for day in self._history]
+        rows = list(map(methodcaller("get", str(slice), ()), self._history))
         by_sector = dict(zip(self._columns, zip_longest(*rows, fillvalue=0), strict=False))
         nothing = [0] * len(rows)
         return [_mean_and_deviation(by_sector.get(sector, nothing)) for sector in sectors]
 
     def record(self, slice: int, shares: Mapping[str, float]) -> None:
         """Store a slice's totals, in place of any that it had."""
-        for sector in shares:
+        for sector in shares if not shares.keys() <= self._columns.keys() else ():
             self._columns.setdefault(sector, len(self._columns))
         row = [shares.get(sector, 0) for sector in self._columns]
         self._totals[str(self._today)][str(slice)] = row
@@ -127,9 +127,10 @@ def _mean_and_deviation(totals: Sequence[float]) -> Normal:
     if count == 1:
         return float(first), None
     # Exact for whole shares. Measuring from the first total keeps fractions from cancelling.
-    whole = sum(totals)
-    offsets = totals if type(whole) is int else [total - first for total in totals]
-    spread = count * sum(map(mul, offsets, offsets)) - sum(offsets) ** 2
+    whole = offset = sum(totals)
+    if type(whole) is not int:
+        offset = sum(totals := [total - first for total in totals])
+    spread = count * sum(map(mul, totals, totals)) - offset**2
     if spread <= 0:
         return float(first), 0.0
     return whole / count, math.sqrt(spread / (count * (count - 1)))

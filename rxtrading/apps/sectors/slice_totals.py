@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from rxtrading.apps.sectors.records import Order, SenderFor
 from rxtrading.apps.sectors.renames import Rename, renamed
-from rxtrading.core.columns import Burst
+from rxtrading.core.columns import Burst, Columns, part_of
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.hours import parse_hours
 from rxtrading.core.streams.scope import log
@@ -117,38 +118,49 @@ class SliceTotaller(Stage):
         self._seen_before: set[str] = set()
         self._copies: set[str] = set()  # the seen keys that were marked as possible duplicates
         self._of_any_client: set[str] = set()  # from state of version 1, whose keys had no client
+        self._knows_other_days = True  # whether any seen key may be of another day
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         renames = self._latest_renames()
         if renames != self._renames:
             self._renames, self._sectors_on = renames, None
         closed: list[SliceTotals] = []
+        if isinstance(burst, Columns) and burst.record is Order:
+            columns: list[Any] = list(map(burst.values, Order._fields))
+        else:
+            columns = list(zip(*takewhile(lambda each: type(each) is Order, burst), strict=True))
+        if taken := len(columns and columns[0]):
+            self._add(columns, closed)
+        yield closed
+        for other in part_of(burst, slice(taken, taken + 1)):
+            raise InputError(f"expected an Order, not {other!r}")
+
+    def _add(self, columns: list[Any], closed: list[SliceTotals]) -> None:
+        """Add orders to their slices, and put the slices that they close in `closed`."""
+        symbols, times, amounts, senders, ids, marks = columns
+        keys = list(map("\x01".join, zip(map(str, senders), map(str, ids), strict=True)))
+        if SenderFor in set(map(type, senders)):
+            keys = [
+                f"{key}\x01{it.client}" if type(it) is SenderFor else key
+                for key, it in zip(keys, senders, strict=True)
+            ]
         start, end, sectors = self._bounds() if self._shares else (0, 0, {})
-        for order in burst:
-            if type(order) is not Order:
-                yield closed
-                raise InputError(f"expected an Order, not {order!r}")
-            symbol, time, shares, sender, order_id, possible_duplicate = order
-            key = f"{sender}\x01{order_id}"
-            if type(sender) is SenderFor:
-                key = f"{key}\x01{sender.client}"
-            may_be_resend = possible_duplicate or key in self._copies
-            if may_be_resend or not start <= time < end or symbol not in sectors:
-                reason = self._admit(order, key, closed)
+        totals, copies, remembered = self._shares, self._copies, 0
+        for row, symbol, time, shares, is_copy in zip(count(), symbols, times, amounts, marks):
+            sector = sectors.get(symbol) if start <= time < end else None
+            if sector is None or is_copy or (copies and keys[row] in copies):
+                self._remember_all(keys[remembered:row])
+                remembered = row + 1
+                reason = self._admit(Order(*(each[row] for each in columns)), keys[row], closed)
+                start, end, sectors = self._bounds() if self._shares or not reason else (0, 0, {})
+                totals, copies = self._shares, self._copies
                 if reason:
                     self.scope.health.drops[reason] += 1
-                    end = end if self._shares else start
                     continue
-                start, end, sectors = self._bounds()
-            sector = sectors[symbol]
-            self._shares[sector] = self._shares.get(sector, 0) + shares
-            if possible_duplicate or len(self._seen) >= REMEMBERED_ORDERS:
-                self._remember(key, possible_duplicate)
-            else:  # the common case, without the cost of a call
-                self._seen.add(key)
-        if len(burst):
-            self.scope.health.market_time = time
-        yield closed
+                sector = sectors[symbol]
+            totals[sector] = totals.get(sector, 0) + shares
+        self._remember_all(keys[remembered:])
+        self.scope.health.market_time = times[-1]
 
     def finish(self) -> Iterator[Burst]:
         yield self._close()
@@ -172,7 +184,7 @@ class SliceTotaller(Stage):
         day_prefix = "" if day == self._day else f"{day.date}\x02"
         start = time - (time - day.open) % self._hours.width
         if not day.open <= time < day.close:
-            reason = "outside the day"
+            reason: str | None = "outside the day"
             if time >= self._day.close:
                 closed += self._close()
         elif order.id and self._is_resend(order, day_prefix + key):
@@ -190,10 +202,17 @@ class SliceTotaller(Stage):
                 closed += self._close()
             if day_prefix:
                 self._keep_keys_of(day_prefix)
-            self._day, self._start = day, start
-            return None
+            self._day, self._start, day_prefix, reason = day, start, "", None
         self._remember(day_prefix + key, order.possible_duplicate)
+        self._knows_other_days |= bool(day_prefix)
         return reason
+
+    def _remember_all(self, keys: list[str]) -> None:
+        if len(self._seen) + len(keys) <= REMEMBERED_ORDERS:
+            self._seen.update(keys)
+            return
+        for key in keys:
+            self._remember(key, False)
 
     def _remember(self, key: str, is_copy: bool) -> None:
         if len(self._seen) >= REMEMBERED_ORDERS:
@@ -207,8 +226,12 @@ class SliceTotaller(Stage):
         """Forget the keys of all days but the new one, whose early orders stay known."""
         self._seen, self._copies = (
             {key.removeprefix(day_prefix) for key in keys if key.startswith(day_prefix)}
-            for keys in (self._seen | self._seen_before, self._copies)
+            for keys in (
+                self._seen | self._seen_before if self._knows_other_days else (),
+                self._copies,
+            )
         )
+        self._knows_other_days = False
         self._seen_before, self._of_any_client = set(), set()
 
     def _is_resend(self, order: Order, key: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rxtrading.apps.corporate import reader as corporate
 from rxtrading.apps.sectors import gics
-from rxtrading.apps.sectors.fix.decoder import BEGIN
+from rxtrading.apps.sectors.fix.decoder import has_message
 from rxtrading.apps.web.job import Job
 from rxtrading.apps.web.tasks import market_options
 from rxtrading.core.errors import InputError
@@ -94,7 +94,7 @@ def _is_fix(path: str) -> bool:
                     break
     except InputError:  # it is no text, but it may be a table
         return False
-    return BEGIN.search(head[:_SAMPLED_BYTES].decode(errors="replace")) is not None
+    return has_message(head[:_SAMPLED_BYTES])
 
 
 def _has_record_types(seen: Preview) -> bool:

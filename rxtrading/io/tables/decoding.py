@@ -67,7 +67,7 @@ def decode(file: InputFile, encoding: str | None) -> Iterator[bytes]:
     lines = io.IncrementalNewlineDecoder(decoder, translate=True)
     try:
         for piece in file.pieces() if found == "text" else _decompress(file, found):
-            is_plain = encoding is None and piece.isascii() and b"\r" not in piece
+            is_plain = encoding in (None, "latin-1") and piece.isascii() and b"\r" not in piece
             if is_plain and lines.getstate() == (b"", 0):  # decoding would only copy it twice
                 yield piece
             else:

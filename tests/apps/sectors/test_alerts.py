@@ -157,7 +157,7 @@ def test_slices_are_written_on_the_exchanges_clock():
 def from_fix(*more_fields):
     """Orders of 1, 10, 100, ... shares that all have one sender and id."""
     log = (fix_order("IBM", 10**n, at("09:30"), *more) for n, more in enumerate(more_fields))
-    return FixDecoder(Scope(), "test").feed(b"".join(log))
+    return list(FixDecoder(Scope(), "test").feed(b"".join(log)))
 
 
 def test_two_clients_of_one_sender_may_use_one_id():

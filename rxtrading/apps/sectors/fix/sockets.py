@@ -82,7 +82,7 @@ class _SocketReader(Reader):
         self._selector.register(connection, selectors.EVENT_READ, connection)
         self.scope.health.counts["connections"] += 1
 
-    def _receive(self, connection: socket.socket) -> list[Order]:
+    def _receive(self, connection: socket.socket) -> Burst:
         try:
             data = connection.recv(_READ_BYTES)
         except BlockingIOError:

@@ -1,66 +1,90 @@
-"""Conversion of the text of FIX fields to `Order`s."""
+"""Orders as columns, from what the kernel has read of their fields."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from rxtrading.apps.sectors.fix._decode_kernel import TEXTS
 from rxtrading.apps.sectors.records import Order, SenderFor
+from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
 from rxtrading.core.limits import MAX_SYMBOL_LENGTH
-from rxtrading.core.time import SECOND, parse_fraction, parse_time
+from rxtrading.core.symbols import Symbols
+from rxtrading.core.time import parse_time
 
 MAX_SHARES = 10**15
-TAGS = ("55", "60", "38", "49", "115", "11", "43", "167", "461")
-Values = Sequence[str]
-"""The values of `TAGS` for one order after another, in one flat list. An absent field is empty.
-
-A tuple for each order would keep the garbage collector as busy as the decoder.
-"""
 
 # The standard's types that trade in shares or say nothing, then what brokers write for them.
 _SHARE_TYPES = {"CS", "PS", "DR", "ETF", "MF", "NONE", "?", "ADR", "EQ", "EQUITY", "STK"}
 _SHARE_CATEGORIES = ("", "E", "C", "X")  # a CFI code's first letter: equity, fund or unknown
-_MINUTE = re.compile(r"\d{8}-([01]\d|2[0-3]):\d\d:")
-# A leap second stays in its minute.
-_SECONDS = {f"{second:02}": min(second, 59) * SECOND for second in range(61)}
 _DECIMAL = re.compile(r"\d+\.?\d*|\.\d+")
+_NO_DATE = 1  # which is no midnight
 
 
-class BadMessage(Exception):
-    """A message to drop. Its arguments are the reason to count it under, and what is wrong."""
+class Fault(NamedTuple):
+    """A message to drop: where it starts, the reason to count it under, and what is wrong."""
+
+    start: int
+    reason: str
+    what: str
 
 
-def orders_of(values: Values) -> list[Order]:
-    """Convert values to orders, a column at a time for speed. One bad order fails them all."""
-    fields = (values[at :: len(TAGS)] for at in range(len(TAGS)))
-    symbols, times, shares, senders, clients, ids, marks, types, codes = fields
-    if any(types) or any(codes):
-        for kind, code in set(zip(types, codes, strict=True)):
-            _check_counted_in_shares(kind, code)
-    columns = (
-        map(_symbol, symbols),
-        _times(times),
-        map(int if _all_whole(shares) else _shares, shares),
-        map(_sender, senders, clients) if any(clients) else senders,
-        ids,
-        [mark == "Y" for mark in marks],
+def orders_of(
+    messages: Any, texts: bytes, data: bytes, symbols: Symbols, faults: list[Fault]
+) -> Columns:
+    """Return the sound orders among the kernel's `messages`, and add the others to `faults`."""
+    values = texts.decode("latin-1").split("\x01")  # Latin-1 keeps one character a byte
+    names, senders, clients, ids, types, codes, amounts = (
+        values[at : -1 : len(TEXTS)] for at in range(len(TEXTS))
     )
-    return list(map(tuple.__new__, repeat(Order), zip(*columns, strict=True)))
+    wrong: dict[int, tuple[str, str]] = {}  # by row. Of several faults, the last is told
+    shares = messages["shares"].copy()
+    if len(odd := np.flatnonzero(shares < 0)):
+        shares = shares.astype(object)
+        for row in odd.tolist():
+            shares[row] = _shares(amounts[row])
+            if shares[row] is None:
+                wrong[row] = _bad_field("OrderQty (38)", amounts[row])
+    if not all(names) or max(map(len, set(names))) > MAX_SYMBOL_LENGTH:
+        for row, name in enumerate(names):
+            if not 0 < len(name) <= MAX_SYMBOL_LENGTH:
+                wrong[row], names[row] = _bad_field("Symbol (55)", name), ""
+    dates, places = np.unique(messages["date"], return_inverse=True)
+    midnights = np.array(list(map(_midnight, dates.tolist())))[places]
+    for row in np.flatnonzero(midnights == _NO_DATE).tolist():
+        start, end = messages["stamp"][row], messages["stamp_end"][row]
+        wrong[row] = _bad_field("TransactTime (60)", data[start:end].decode("latin-1"))
+    if any(types) or any(codes):
+        for row, fault in enumerate(map(_not_in_shares, types, codes)):
+            if fault:
+                wrong[row] = "not shares", fault
+    if not texts.isascii():
+        names = [name.encode("latin-1").decode(errors="replace") for name in names]
+    arrays = {
+        "time": midnights + messages["time"],
+        "shares": shares,
+        "sender": _objects(list(map(_sender, senders, clients)) if any(clients) else senders),
+        "id": _objects(ids),
+        "possible_duplicate": messages["is_copy"] > 0,
+    }
+    orders = Columns(Order, symbols, symbols.encode(names), arrays)
+    faults += (Fault(int(messages["start"][row]), *fault) for row, fault in wrong.items())
+    return orders.take(np.delete(np.arange(len(orders)), list(wrong))) if wrong else orders
 
 
-def _check_counted_in_shares(kind: str, code: str) -> None:
+def _objects(values: list[Any]) -> Any:
+    return np.fromiter(values, object, len(values))
+
+
+@lru_cache(maxsize=1024)
+def _not_in_shares(kind: str, code: str) -> str | None:
     if kind and kind.upper() not in _SHARE_TYPES:
-        raise BadMessage("not shares", f"an order's SecurityType (167) is {kind[:40]!r}")
+        return f"an order's SecurityType (167) is {kind[:40]!r}"
     if not kind and code[:1].upper() not in _SHARE_CATEGORIES:  # FIX 4.3 marks options only so
-        raise BadMessage("not shares", f"an order's CFICode (461) is {code[:40]!r}")
-
-
-@lru_cache(maxsize=1 << 14)
-def _symbol(text: str) -> str:
-    if not 0 < len(text) <= MAX_SYMBOL_LENGTH:
-        raise _bad_field("Symbol (55)", text)
-    return text.encode("latin-1").decode(errors="replace")
+        return f"an order's CFICode (461) is {code[:40]!r}"
+    return None
 
 
 @lru_cache(maxsize=1024)
@@ -68,40 +92,21 @@ def _sender(sender: str, client: str) -> str:
     return SenderFor(sender, client) if client else sender
 
 
-def _times(times: Sequence[str]) -> list[int]:
-    try:  # in three parts, since each repeats far more often than the whole
-        return [_minute(t[:15]) + _SECONDS[t[15:17]] + _fraction(t[17:]) for t in times]
-    except (KeyError, ValueError, InputError):
-        raise _bad_field("TransactTime (60)", times[0]) from None
-
-
-@lru_cache(maxsize=4096)
-def _minute(text: str) -> int:
-    if not _MINUTE.fullmatch(text):
-        raise ValueError(text)
-    return parse_time(f"{text[:8]}T{text[9:14]}")
-
-
 @lru_cache(maxsize=1024)
-def _fraction(text: str) -> int:
-    if text and not (text[0] == "." and text[1:].isdecimal()):
-        raise ValueError(text)
-    return parse_fraction(text[1:])
+def _midnight(date: int) -> int:
+    try:
+        return parse_time(f"{date:08}T00:00") if date >= 0 else _NO_DATE
+    except InputError:
+        return _NO_DATE
 
 
-def _all_whole(texts: Sequence[str]) -> bool:
-    return all(texts) and "".join(texts).isdecimal() and max(map(len, texts)) < 16
-
-
-def _shares(text: str) -> float:
+def _shares(text: str) -> float | None:
     """Parse a quantity. A whole number stays an `int`, so that totals are exact."""
-    if len(text) < 40 and _DECIMAL.fullmatch(text):
-        shares = float(text)
-        if shares <= MAX_SHARES:
-            return int(shares) if shares.is_integer() else shares
-    raise _bad_field("OrderQty (38)", text)
+    if len(text) < 40 and _DECIMAL.fullmatch(text) and (shares := float(text)) <= MAX_SHARES:
+        return int(shares) if shares.is_integer() else shares
+    return None
 
 
-def _bad_field(field: str, text: str) -> BadMessage:
+def _bad_field(field: str, text: str) -> tuple[str, str]:
     fault = f"an order's {field} is {text[:40]!r}" if text else f"an order has no {field}"
-    return BadMessage("bad order", fault)
+    return "bad order", fault

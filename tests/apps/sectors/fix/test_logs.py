@@ -3,6 +3,7 @@ import gzip
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import simplefix
@@ -15,7 +16,9 @@ from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import bursts_of
 from rxtrading.core.streams.subscribing import scoped
 from rxtrading.io.tables import input_file
+from tests.apps.sectors.fix import damaged_logs
 from tests.apps.sectors.fix_messages import message, order
+from tests.engine.tiers import forced
 from tests.support import collect, real_data
 
 OPEN = "20241101-13:30:00"
@@ -28,7 +31,7 @@ def decode(*pieces, check=False):
     scope = Scope()
     decoder = FixDecoder(scope, "test", check)
     orders = [each for piece in pieces for each in decoder.feed(piece)]
-    return orders + decoder.finish(), dict(scope.health.drops)
+    return [*orders, *decoder.finish()], dict(scope.health.drops)
 
 
 def byte_by_byte(text):
@@ -126,12 +129,20 @@ def test_the_result_is_the_same_wherever_the_bytes_are_cut():
         assert decode(text[:cut], text[cut:], check=True) == whole
 
 
+@pytest.mark.parametrize(("tier", "count"), [("python", 300), ("compiled", damaged_logs.COUNT)])
+def test_damaged_logs_give_the_orders_counts_and_warnings_of_an_independent_decoder(tier, count):
+    expected = Path(damaged_logs.__file__).with_suffix(".txt").read_text().split()
+    with forced(tier):
+        wrong = [seed for seed in range(count) if damaged_logs.digest(seed) != expected[seed]]
+    assert wrong == []
+
+
 @pytest.mark.parametrize("start", [b"", GOOD[:40]])
 def test_endless_garbage_is_not_kept(start):
     decoder = FixDecoder(Scope(), "test")
     for piece in [start, *[b"x" * 300_000] * 12]:
-        assert decoder.feed(piece) == [] and len(decoder.pending) < MAX_LINE_BYTES + 100
-    assert decoder.feed(GOOD) == [IBM]
+        assert not decoder.feed(piece) and len(decoder.pending) < MAX_LINE_BYTES + 100
+    assert list(decoder.feed(GOOD)) == [IBM]
 
 
 @pytest.mark.parametrize(
