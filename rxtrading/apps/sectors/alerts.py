@@ -10,7 +10,7 @@ from typing import Any
 
 from reactivex import compose
 
-from rxtrading.apps.sectors.baseline import Baseline
+from rxtrading.apps.sectors.baseline import Baseline, Normal
 from rxtrading.apps.sectors.gics import GicsMap, check_map
 from rxtrading.apps.sectors.records import SECTOR_SLICES, SectorSlice
 from rxtrading.apps.sectors.renames import RenameFile
@@ -101,11 +101,11 @@ class _AlertRule:
         check_count("min_days", self.min_days, 2, self.days)
         check_number("deviations", self.deviations, 0)
 
-    def alerts(self, totals: list[float], normals: list[Any], history: int) -> list[bool]:
+    def alerts(self, totals: list[float], normals: Normal, history: int) -> list[bool]:
         if history < self.min_days:
             return [False] * len(totals)
-        pairs = zip(totals, normals, strict=True)
-        return [shares > mean + self.deviations * stdev for shares, (mean, stdev) in pairs]
+        each = zip(totals, *normals, strict=True)
+        return [shares > mean + self.deviations * stdev for shares, mean, stdev in each]
 
 
 class _BaselineComparison(Stage):
@@ -163,7 +163,7 @@ class _BaselineComparison(Stage):
         normals = self._baseline.normal(totals.slice, self._sectors)
         self._baseline.record(totals.slice, totals.shares)
         self._unsaved = True
-        means, stdevs = zip(*normals, strict=True)
+        means, stdevs = normals
         shares = list(map(totals.shares.get, self._sectors, repeat(0)))
         alerts = self._rule.alerts(shares, normals, history)
         fields = self._sectors, repeat(totals.time), repeat(totals.slice), shares, means, stdevs

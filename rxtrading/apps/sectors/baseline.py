@@ -4,15 +4,16 @@ docs/sectors.md describes the file.
 """
 
 import json
-import math
 import os
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from itertools import zip_longest
-from operator import methodcaller, mul
+from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rxtrading.core.errors import OutputError, StateError
 from rxtrading.core.system.atomic import write_atomically
@@ -21,7 +22,10 @@ FORMAT = "rxtrading sector baseline"
 VERSION = 1
 _MAX_TOTAL = 1e30  # far above any sum of orders, and safe to square
 
-Normal = tuple[float | None, float | None]
+_SLICES_AT_ONCE = 32
+
+Normal = tuple[list[Any], list[Any]]
+"""Each sector's mean and standard deviation, or `None` where there are too few days."""
 
 
 class Baseline:
@@ -34,6 +38,7 @@ class Baseline:
         self._totals: dict[str, dict[str, list[float]]] = {}
         self._today: str | None = None
         self._history: list[dict[str, list[float]]] = []
+        self._normals: dict[int, Normal] = {}  # of today's next few slices
 
     @property
     def sectors(self) -> list[str]:
@@ -43,7 +48,7 @@ class Baseline:
         """Make `day` the day of `normal` and `record`, and return its days of history."""
         today = day.isoformat()
         if today != self._today:
-            self._today = today
+            self._today, self._normals = today, {}
             self._totals.setdefault(today, {})
             known = sorted(self._totals)
             earlier = known[: bisect_left(known, today)][-self._days :]
@@ -52,14 +57,21 @@ class Baseline:
             self._totals = {past: self._totals[past] for past in kept}
         return len(self._history)
 
-    def normal(self, slice: int, sectors: Sequence[str]) -> list[Normal]:
-        """Return the mean and sample standard deviation of each sector's totals in a slice."""
+    def normal(self, slice: int, sectors: Sequence[str]) -> Normal:
+        """Return the mean and sample standard deviation of each sector's totals in a slice.
+
+        A day's calls must all be for the same sectors.
+        """
         if not self._history:
-            return [(None, None)] * len(sectors)
-        rows = list(map(methodcaller("get", str(slice), ()), self._history))
-        by_sector = dict(zip(self._columns, zip_longest(*rows, fillvalue=0), strict=False))
-        nothing = [0] * len(rows)
-        return [_mean_and_deviation(by_sector.get(sector, nothing)) for sector in sectors]
+            return [None] * len(sectors), [None] * len(sectors)
+        if slice not in self._normals:
+            slices, width = range(slice, slice + _SLICES_AT_ONCE), len(self._columns) + 1
+            rows = (day.get(str(each), []) for day in self._history for each in slices)
+            cells = chain.from_iterable(row + [0] * (width - len(row)) for row in rows)
+            totals = np.fromiter(cells, float).reshape(len(self._history), len(slices), width)
+            places = [self._columns.get(sector, -1) for sector in sectors]
+            self._normals = dict(zip(slices, _normals_of(totals[:, :, places]), strict=True))
+        return self._normals[slice]
 
     def record(self, slice: int, shares: Mapping[str, float]) -> None:
         """Store a slice's totals, in place of any that it had."""
@@ -122,18 +134,17 @@ class Baseline:
             raise OutputError(f"cannot write the baseline {path}: {error.strerror}") from None
 
 
-def _mean_and_deviation(totals: Sequence[float]) -> Normal:
+def _normals_of(totals: NDArray[np.float64]) -> Iterable[Normal]:
+    """Return the normal of each slice, from totals by day, slice and sector."""
     count, first = len(totals), totals[0]
     if count == 1:
-        return float(first), None
-    # Exact for whole shares. Measuring from the first total keeps fractions from cancelling.
-    whole = offset = sum(totals)
-    if type(whole) is not int:
-        offset = sum(totals := [total - first for total in totals])
-    spread = count * sum(map(mul, totals, totals)) - offset**2
-    if spread <= 0:
-        return float(first), 0.0
-    return whole / count, math.sqrt(spread / (count * (count - 1)))
+        return ((means, [None] * len(means)) for means in first.tolist())
+    # Measuring from the first total keeps the squares from cancelling. `sum` adds day by day.
+    offsets = totals - first
+    spread = count * sum(offsets * offsets) - sum(offsets) ** 2
+    means = np.where(spread > 0, sum(totals) / count, first)
+    deviations = np.sqrt(np.maximum(spread, 0) / (count * (count - 1)))
+    return zip(means.tolist(), deviations.tolist(), strict=True)
 
 
 def _check_layout(contents: dict[str, Any]) -> None:

@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-from rxtrading.apps.sectors.records import Order, SenderFor
+from rxtrading.apps.sectors.records import Order
 from rxtrading.apps.sectors.renames import Rename, renamed
+from rxtrading.apps.sectors.resends import SeenOrders, key_of
 from rxtrading.core.columns import Burst, Columns, part_of
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.hours import parse_hours
@@ -24,7 +25,6 @@ from rxtrading.core.time import (
     parse_zone,
 )
 
-REMEMBERED_ORDERS = 500_000
 _MAX_UNMAPPED_WARNINGS = 5
 
 
@@ -114,11 +114,7 @@ class SliceTotaller(Stage):
         self._day = _NO_DAY
         self._start: int | None = None  # the current slice's start, even once it has closed
         self._shares: dict[str, float] = {}  # empty once the slice has closed
-        self._seen: set[str] = set()  # two generations, so that a day's ids stay bounded
-        self._seen_before: set[str] = set()
-        self._copies: set[str] = set()  # the seen keys that were marked as possible duplicates
-        self._of_any_client: set[str] = set()  # from state of version 1, whose keys had no client
-        self._knows_other_days = True  # whether any seen key may be of another day
+        self._seen = SeenOrders()
 
     def process(self, burst: Burst) -> Iterator[Burst]:
         renames = self._latest_renames()
@@ -138,56 +134,50 @@ class SliceTotaller(Stage):
     def _add(self, columns: list[Any], closed: list[SliceTotals]) -> None:
         """Add orders to their slices, and put the slices that they close in `closed`."""
         symbols, times, amounts, senders, ids, marks = columns
-        keys = list(map("\x01".join, zip(map(str, senders), map(str, ids), strict=True)))
-        if SenderFor in set(map(type, senders)):
-            keys = [
-                f"{key}\x01{it.client}" if type(it) is SenderFor else key
-                for key, it in zip(keys, senders, strict=True)
-            ]
         start, end, sectors = self._bounds() if self._shares else (0, 0, {})
-        totals, copies, remembered = self._shares, self._copies, 0
+        totals, copies, first = self._shares, self._seen.copies, 0
         for row, symbol, time, shares, is_copy in zip(count(), symbols, times, amounts, marks):
             sector = sectors.get(symbol) if start <= time < end else None
-            if sector is None or is_copy or (copies and keys[row] in copies):
-                self._remember_all(keys[remembered:row])
-                remembered = row + 1
-                reason = self._admit(Order(*(each[row] for each in columns)), keys[row], closed)
+            if sector is None or is_copy or (copies and key_of(senders[row], ids[row]) in copies):
+                self._seen.add_originals(senders[first:row], ids[first:row])
+                first = row + 1
+                reason = self._admit(
+                    Order(symbol, time, shares, senders[row], ids[row], is_copy), closed
+                )
                 start, end, sectors = self._bounds() if self._shares or not reason else (0, 0, {})
-                totals, copies = self._shares, self._copies
+                totals, copies = self._shares, self._seen.copies
                 if reason:
                     self.scope.health.drops[reason] += 1
                     continue
                 sector = sectors[symbol]
             totals[sector] = totals.get(sector, 0) + shares
-        self._remember_all(keys[remembered:])
+        self._seen.add_originals(senders[first:], ids[first:])
         self.scope.health.market_time = times[-1]
 
     def finish(self) -> Iterator[Burst]:
         yield self._close()
 
     def save(self) -> Any:
-        keys = self._seen, self._seen_before, self._copies, self._of_any_client
-        return self._start, self._shares, *map(sorted, keys)
+        return self._start, self._shares, *self._seen.save()
 
     def restore(self, state: Any) -> None:
         self._start, self._shares, *keys = state
-        self._seen, self._seen_before, self._copies, self._of_any_client = map(set, keys)
+        self._seen.restore(keys)
         if self._start is not None:
             self._day = self._hours.day_of(self._start)
 
-    def _admit(self, order: Order, key: str, closed: list[SliceTotals]) -> str | None:
+    def _admit(self, order: Order, closed: list[SliceTotals]) -> str | None:
         """Return why `order` is ignored, or else make its slice the current one."""
         time, day = order.time, self._last_looked_up
         if not day.open <= time < day.close:
             day = self._last_looked_up = self._hours.day_of(time)
-        # Ids are unique only within a day, so another day's keys begin with its date.
         day_prefix = "" if day == self._day else f"{day.date}\x02"
         start = time - (time - day.open) % self._hours.width
         if not day.open <= time < day.close:
             reason: str | None = "outside the day"
             if time >= self._day.close:
                 closed += self._close()
-        elif order.id and self._is_resend(order, day_prefix + key):
+        elif order.id and self._seen.is_resend(order, day_prefix):
             return "resent"
         elif self._start is not None and (
             start < self._start or (start == self._start and not self._shares)
@@ -201,46 +191,10 @@ class SliceTotaller(Stage):
             if start != self._start:
                 closed += self._close()
             if day_prefix:
-                self._keep_keys_of(day_prefix)
+                self._seen.begin_day(day_prefix)
             self._day, self._start, day_prefix, reason = day, start, "", None
-        self._remember(day_prefix + key, order.possible_duplicate)
-        self._knows_other_days |= bool(day_prefix)
+        self._seen.add(order, day_prefix)
         return reason
-
-    def _remember_all(self, keys: list[str]) -> None:
-        if len(self._seen) + len(keys) <= REMEMBERED_ORDERS:
-            self._seen.update(keys)
-            return
-        for key in keys:
-            self._remember(key, False)
-
-    def _remember(self, key: str, is_copy: bool) -> None:
-        if len(self._seen) >= REMEMBERED_ORDERS:
-            self._seen_before, self._seen = self._seen, set()
-            self._copies &= self._seen_before
-        self._seen.add(key)
-        if is_copy:
-            self._copies.add(key)
-
-    def _keep_keys_of(self, day_prefix: str) -> None:
-        """Forget the keys of all days but the new one, whose early orders stay known."""
-        self._seen, self._copies = (
-            {key.removeprefix(day_prefix) for key in keys if key.startswith(day_prefix)}
-            for keys in (
-                self._seen | self._seen_before if self._knows_other_days else (),
-                self._copies,
-            )
-        )
-        self._knows_other_days = False
-        self._seen_before, self._of_any_client = set(), set()
-
-    def _is_resend(self, order: Order, key: str) -> bool:
-        if not order.possible_duplicate:
-            return key in self._copies
-        without_client = key.rpartition("\x01")[0] if type(order.sender) is SenderFor else key
-        return (
-            key in self._seen or key in self._seen_before or without_client in self._of_any_client
-        )
 
     def _close(self) -> list[SliceTotals]:
         if self._start is None or not self._shares:

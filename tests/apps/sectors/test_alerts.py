@@ -21,7 +21,6 @@ from rxtrading import (
     sector_alerts,
     to_frame,
 )
-from rxtrading.apps.sectors import slice_totals
 from rxtrading.apps.sectors.fix.decoder import FixDecoder
 from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from rxtrading.core.streams.feed import Feed
@@ -191,7 +190,7 @@ def test_state_of_version_1_still_knows_the_resend_of_a_clients_order():
 
 
 def test_remembered_ids_are_bounded(monkeypatch):
-    monkeypatch.setattr(slice_totals, "REMEMBERED_ORDERS", 10)
+    monkeypatch.setattr(resends, "REMEMBERED_ORDERS", 10)
     orders = [Order("IBM", at("09:30"), 1, "A", str(id)) for id in range(1001)]
     with Feed(sector_alerts(GICS)) as feed:
         feed.push(orders + [each._replace(possible_duplicate=True) for each in orders[-10:]])

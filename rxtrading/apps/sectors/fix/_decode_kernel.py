@@ -13,17 +13,20 @@ from rxtrading.core.system.short_runs import record_of
 
 PADDING = 64
 LONGEST_BEGIN = len("8=FIXT.5.0SP2" + "separate" + "35=")
-TEXTS = (55, 49, 115, 11, 167, 461, 38)
-"""The tags whose values it copies for each order. The last only if it is no whole number."""
-_SHARES, _TIME, _MARK, _TYPE = 6, 7, 8, 9
+_TAGS = (55, 11, 49, 115, 167, 461, 38, 60, 43, 35)
+_SYMBOL, _ID, _SENDER, _, _, _CFI_CODE, _SHARES, _TIME, _MARK, _TYPE = range(len(_TAGS))
+SPANS = 2 * len(_TAGS)
 _PLACES = np.full(1500, -1, np.int8)
-_PLACES[[*TEXTS, 60, 43, 35]] = range(10)
+_PLACES[list(_TAGS)] = range(len(_TAGS))
 # The tags that give the length of the next field, in FIX 4.2 to 5.0 SP2.
 _OF_A_LENGTH = -2
 _PLACES[[90, 93, 95, 212, *range(348, 365, 2), 445, 618, 621]] = _OF_A_LENGTH
 _PLACES[[1184, 1277, 1280, 1282, 1397, 1401, 1403, 1468]] = _OF_A_LENGTH
 
-MESSAGE = record_of("start", "verdict", "date", "time", "stamp", "stamp_end", "shares", "is_copy")
+MESSAGE = record_of(
+    *("start", "verdict", "terms", "is_copy"),
+    *("date", "time", "stamp", "stamp_end", "shares", "quantity", "quantity_end"),
+)
 """`date` is the `stamp`'s digits, and `time` nanoseconds of that day. What is not plain is -1."""
 ORDER, OTHER, INCOMPLETE, WRONG_LENGTH, FIELD_TWICE, _UNSEEN, WRONG_CHECKSUM = range(7)
 """The verdicts. To the last, the right checksum is added."""
@@ -34,14 +37,17 @@ _ONE, _THREE, _FIVE, _EIGHT, _NINE, _D, _F, _I, _P, _S, _T, _X, _Y = b"13589DFIP
 
 def decode(
     data: Any, size: int, is_final: bool, check: bool, longest: int,
-    messages: Any, texts: Any, spans: Any,
-) -> tuple[int, int, int, int, int]:  # fmt: skip
-    """Fill in `messages`, and `texts` with values that each end in SOH. `spans` is scratch space.
+    messages: Any, names: Any, terms: Any, spans: Any,
+) -> tuple[int, int, int, int, int, int]:  # fmt: skip
+    """Fill in `messages`, `names` and `terms`. `spans` is scratch space.
 
-    Return how much of those two is used, the number of other lines, where the last gap between
+    `names` has each order's symbol and id. `terms` has its sender, client, security type and CFI
+    code, unless they are those of the order before. Each of these values ends in SOH.
+
+    Return how much of those three is used, the number of other lines, where the last gap between
     messages starts, and where a message starts that needs more data.
     """
-    count = used = other_lines = gap = at = size - size
+    count = named = last_terms = termed = kinds = other_lines = gap = at = size - size
     is_whole_line = has_text = False
     while at < size:
         byte = _byte(data, at)
@@ -60,7 +66,12 @@ def decode(
                 message = messages[count]
                 message.start, message.verdict = at, verdict
                 if verdict == ORDER:
-                    used = _read_order(data, spans, message, texts, used)
+                    _read_order(data, spans, message)
+                    named = _copy_values(data, spans, _SYMBOL, _ID, names, named)
+                    after = _copy_values(data, spans, _SENDER, _CFI_CODE, terms, termed)
+                    if not _repeats(terms, last_terms, termed, after):
+                        last_terms, termed, kinds = termed, after, kinds + 1
+                    message.terms = kinds - 1
                 count, gap, at, is_whole_line = count + 1, end, end, False
                 continue
         if byte == _NEWLINE:
@@ -69,7 +80,7 @@ def decode(
         else:
             has_text |= byte != _SPACE and byte != _TAB and byte != _RETURN
         at += 1
-    return count, used, other_lines, gap, at
+    return count, named, termed, other_lines, gap, at
 
 
 def _byte(data: Any, at: int) -> Any:
@@ -88,8 +99,8 @@ def _number(data: Any, at: int, end: int) -> tuple[int, int]:
     return value, at
 
 
-def _is_separator(data: Any, at: int, first: int, width: int, end: int) -> bool:
-    """Return whether the separator at `first` is also at `at`."""
+def _is_again(data: Any, at: int, first: int, width: int, end: int) -> bool:
+    """Return whether the bytes at `first`, such as a separator, are also at `at`."""
     if at + width > end:
         return False
     same = 0
@@ -137,7 +148,7 @@ def _delimit(
     at, opener, place, is_repeated = first, _byte(data, first), -1, False
     while at < limit:
         byte = _byte(data, at)
-        is_separator = byte == opener and _is_separator(data, at, first, width, limit)
+        is_separator = byte == opener and _is_again(data, at, first, width, limit)
         if not is_separator and byte != _SOH:
             if byte == _EIGHT and _beginning(data, at, limit)[1] > 0:
                 return INCOMPLETE, 0, at
@@ -156,15 +167,15 @@ def _delimit(
             length, field = _number(data, value, min(value + 9, limit))
             after = _number(data, field + width, min(field + width + 9, limit))[1]
             has_data = field + width < after < limit and data[after] == _EQUALS
-            if value < field and has_data and _is_separator(data, field, first, width, limit):
+            if value < field and has_data and _is_again(data, field, first, width, limit):
                 tag, at = _tag(data, field + width, limit)[0], after + 1
                 if at + length < first + longest:
                     end = _end_of_data(data, size, at, length, first, width, False)
                     if may_go_on and end + width > size:
                         return _UNSEEN, 0, 0
-                    if not _is_separator(data, end, first, width, size):
+                    if not _is_again(data, end, first, width, size):
                         end = _end_of_data(data, size, at, length, first, width, True)
-                    at = end if _is_separator(data, end, first, width, size) else at
+                    at = end if _is_again(data, end, first, width, size) else at
                 value = at
         place = _PLACES[tag] if tag < len(_PLACES) else -1
         if place >= 0 and spans[2 * place] >= 0:
@@ -197,7 +208,7 @@ def _end_of_data(
     A log's line ends have all been made one byte too, though the data may have had two.
     """
     while length > 0 and at < size:
-        is_separator = _is_separator(data, at, first, width, size)
+        is_separator = _is_again(data, at, first, width, size)
         length -= 2 if had_crlf and data[at] == _NEWLINE and not is_separator else 1
         at += width if is_separator else 1
     return at
@@ -207,11 +218,11 @@ def _verify(data: Any, start: int, first: int, width: int, checksum: int, end: i
     """Return what is wrong with a message's length or checksum, or 0."""
     stated, body = _number(data, first + width + 2, first + width + 11)
     is_stated = data[first + width] == _NINE and body > first + width + 2
-    if not is_stated or not (data[body] == _SOH or _is_separator(data, body, first, width, end)):
+    if not is_stated or not (data[body] == _SOH or _is_again(data, body, first, width, end)):
         return WRONG_LENGTH
     total, length, at = 0, 0, start
     while at < checksum:
-        is_separator = at >= first and _is_separator(data, at, first, width, checksum)
+        is_separator = at >= first and _is_again(data, at, first, width, checksum)
         total, length = total + (_SOH if is_separator else data[at]), length + (at > body)
         at += width if is_separator else 1
     if length != stated:
@@ -220,24 +231,30 @@ def _verify(data: Any, start: int, first: int, width: int, checksum: int, end: i
     return 0 if is_right else WRONG_CHECKSUM + total % 256
 
 
-def _read_order(data: Any, spans: Any, message: Any, texts: Any, used: int) -> int:
+def _read_order(data: Any, spans: Any, message: Any) -> None:
     _read_time(data, spans[2 * _TIME], spans[2 * _TIME + 1], message)
     start, end = spans[2 * _SHARES], spans[2 * _SHARES + 1]
     shares, at = _number(data, start, min(start + 15, end))
     is_whole = start < at and (at == end or (data[at] == _DOT and end < start + 40))
     for decimal in range(at + 1, end):
         is_whole &= data[decimal] == _ZERO
-    message.shares = shares if is_whole else -1
+    message.shares, message.quantity, message.quantity_end = shares if is_whole else -1, start, end
     mark = spans[2 * _MARK]
     message.is_copy = mark >= 0 and spans[2 * _MARK + 1] == mark + 1 and data[mark] == _Y
-    for place in range(_SHARES + 1):
-        if place < _SHARES or not is_whole:
-            for at in range(spans[2 * place], spans[2 * place + 1]):
-                texts[used & 0x7FFFFFFF] = _byte(data, at)
-                used += 1
+
+
+def _copy_values(data: Any, spans: Any, first: int, last: int, texts: Any, used: int) -> int:
+    for place in range(first, last + 1):
+        for at in range(spans[2 * place], spans[2 * place + 1]):
+            texts[used & 0x7FFFFFFF] = _byte(data, at)
+            used += 1
         texts[used] = _SOH
         used += 1
     return used
+
+
+def _repeats(texts: Any, earlier: int, later: int, end: int) -> bool:
+    return later - earlier == end - later and _is_again(texts, later, earlier, end - later, end)
 
 
 def _read_time(data: Any, start: int, end: int, message: Any) -> None:

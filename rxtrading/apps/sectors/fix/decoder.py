@@ -1,6 +1,6 @@
 """The decoder of new orders in FIX text, which may come in any pieces and among other text."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,10 +32,8 @@ class FixDecoder:
         self.line = 0
         self.pending = "\n"
         """The bytes that are not decoded yet, as Latin-1. The initial line break starts line 1."""
-        self._health, self._origin, self._check = scope.health, origin, bool(check)
-        self._kernel, self._symbols = TieredKernel(kernel.decode), Symbols()
-        self._found, self._texts = np.zeros(0, kernel.MESSAGE), np.zeros(0, np.uint8)
-        self._spans = np.zeros(20, np.int64)
+        self._health, self._origin = scope.health, origin
+        self._scanner, self._symbols = _Scanner(bool(check)), Symbols()
 
     def feed(self, data: bytes) -> Burst:
         """Return the orders that `data` completes."""
@@ -46,36 +44,22 @@ class FixDecoder:
         return self._decode(b"\n", is_final=True)
 
     def _decode(self, more: bytes, *, is_final: bool) -> Burst:
-        data = b"".join([self.pending.encode("latin-1"), more, bytes(kernel.PADDING)])
-        size, array = len(data) - kernel.PADDING, np.frombuffer(data, np.uint8)
-        self._found = with_room(self._found, size // _SHORTEST_MESSAGE + 1)
-        self._texts = with_room(self._texts, size)
-        self._kernel.expect(size // _BYTES_A_UNIT_OF_WORK)
-        count, used, other_lines, gap, unfinished = self._kernel(
-            array,
-            size,
-            is_final,
-            self._check,
-            MAX_LINE_BYTES,
-            self._found,
-            self._texts,
-            self._spans,
-        )
-        self.messages += count
-        if other_lines:
-            self._health.drops["not FIX"] += other_lines
-        orders = (
-            self._orders(self._found[:count], self._texts[:used].tobytes(), data) if count else ()
-        )
+        data = self.pending.encode("latin-1") + more
+        scan = self._scanner.scan(data, is_final=is_final)
+        self.messages += len(scan.messages)
+        if scan.other_lines:
+            self._health.drops["not FIX"] += scan.other_lines
+        orders = self._orders(scan, data) if len(scan.messages) else ()
         # Keep enough of the last line to count it, and to find a message that begins in it.
-        _, newline, line = data[gap:unfinished].rpartition(b"\n")
-        pending = newline + line[-kernel.LONGEST_BEGIN :] + data[unfinished:size]
+        _, newline, line = data[scan.gap : scan.unfinished].rpartition(b"\n")
+        pending = newline + line[-kernel.LONGEST_BEGIN :] + data[scan.unfinished :]
         self.pending = pending.decode("latin-1")
-        self.line += int(np.count_nonzero(array == ord("\n"))) - pending.count(b"\n")
+        line_ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        self.line += int(line_ends) - pending.count(b"\n")
         return orders
 
-    def _orders(self, messages: Any, texts: bytes, data: bytes) -> Burst:
-        faults: list[Fault] = []
+    def _orders(self, scan: "_Scan", data: bytes) -> Burst:
+        messages, faults = scan.messages, list[Fault]()
         if (verdicts := messages["verdict"]).any():
             if others := int(np.count_nonzero(verdicts == kernel.OTHER)):
                 self._health.counts["other messages"] += others
@@ -87,7 +71,11 @@ class FixDecoder:
             messages = messages[verdicts == kernel.ORDER]
         if len(self._symbols) > _MANY_SYMBOLS:
             self._symbols = Symbols()
-        orders = orders_of(messages, texts, data, self._symbols, faults) if len(messages) else ()
+        orders = (
+            orders_of(messages, scan.names, scan.terms, data, self._symbols, faults)
+            if len(messages)
+            else ()
+        )
         for start, reason, what in sorted(faults):
             self._health.drops[reason] += 1
             if self._health.drops[reason] <= _MAX_WARNINGS:
@@ -96,9 +84,37 @@ class FixDecoder:
         return orders
 
 
+class _Scan(NamedTuple):
+    """What the kernel has found."""
+
+    messages: Any
+    names: bytes
+    terms: bytes
+    other_lines: int
+    gap: int
+    unfinished: int
+
+
+class _Scanner:
+    """The caller of the kernel, with the arrays that it fills."""
+
+    def __init__(self, check: bool) -> None:
+        self._kernel, self._check = TieredKernel(kernel.decode), check
+        self._arrays = np.zeros(0, kernel.MESSAGE), np.zeros(0, np.uint8), np.zeros(0, np.uint8)
+        self._spans = np.zeros(kernel.SPANS, np.int64)
+
+    def scan(self, data: bytes, *, is_final: bool) -> _Scan:
+        size, padded = len(data), np.frombuffer(data + bytes(kernel.PADDING), np.uint8)
+        rooms = size // _SHORTEST_MESSAGE + 1, size, size
+        messages, names, terms = map(with_room, self._arrays, rooms)
+        self._arrays = messages, names, terms
+        self._kernel.expect(size // _BYTES_A_UNIT_OF_WORK)
+        count, named, termed, *places = self._kernel(
+            padded, size, is_final, self._check, MAX_LINE_BYTES, *self._arrays, self._spans
+        )
+        return _Scan(messages[:count], names[:named].tobytes(), terms[:termed].tobytes(), *places)
+
+
 def has_message(data: bytes) -> bool:
     """Return whether a FIX message begins anywhere in these bytes."""
-    found, texts = np.zeros(len(data) + 1, kernel.MESSAGE), np.zeros(len(data), np.uint8)
-    array, spans = np.frombuffer(data + bytes(kernel.PADDING), np.uint8), np.zeros(20, np.int64)
-    decode = TieredKernel(kernel.decode)
-    return bool(decode(array, len(data), True, False, MAX_LINE_BYTES, found, texts, spans)[0])
+    return len(_Scanner(check=False).scan(data, is_final=True).messages) > 0

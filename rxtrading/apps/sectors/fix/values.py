@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.apps.sectors.fix._decode_kernel import TEXTS
 from rxtrading.apps.sectors.records import Order, SenderFor
 from rxtrading.core.columns import Columns
 from rxtrading.core.errors import InputError
@@ -32,46 +31,51 @@ class Fault(NamedTuple):
 
 
 def orders_of(
-    messages: Any, texts: bytes, data: bytes, symbols: Symbols, faults: list[Fault]
+    messages: Any, names: bytes, terms: bytes, data: bytes, symbols: Symbols, faults: list[Fault]
 ) -> Columns:
     """Return the sound orders among the kernel's `messages`, and add the others to `faults`."""
-    values = texts.decode("latin-1").split("\x01")  # Latin-1 keeps one character a byte
-    names, senders, clients, ids, types, codes, amounts = (
-        values[at : -1 : len(TEXTS)] for at in range(len(TEXTS))
-    )
+
+    def text_of(field: str, row: int) -> str:
+        return data[messages[field][row] : messages[f"{field}_end"][row]].decode("latin-1")
+
+    (tickers, ids), (senders, clients, types, codes) = _columns(names, 2), _columns(terms, 4)
     wrong: dict[int, tuple[str, str]] = {}  # by row. Of several faults, the last is told
     shares = messages["shares"].copy()
     if len(odd := np.flatnonzero(shares < 0)):
         shares = shares.astype(object)
         for row in odd.tolist():
-            shares[row] = _shares(amounts[row])
+            shares[row] = _shares(quantity := text_of("quantity", row))
             if shares[row] is None:
-                wrong[row] = _bad_field("OrderQty (38)", amounts[row])
-    if not all(names) or max(map(len, set(names))) > MAX_SYMBOL_LENGTH:
-        for row, name in enumerate(names):
-            if not 0 < len(name) <= MAX_SYMBOL_LENGTH:
-                wrong[row], names[row] = _bad_field("Symbol (55)", name), ""
+                wrong[row] = _bad_field("OrderQty (38)", quantity)
+    if not all(0 < len(each) <= MAX_SYMBOL_LENGTH for each in set(tickers)):
+        for row, ticker in enumerate(tickers):
+            if not 0 < len(ticker) <= MAX_SYMBOL_LENGTH:
+                wrong[row], tickers[row] = _bad_field("Symbol (55)", ticker), ""
     dates, places = np.unique(messages["date"], return_inverse=True)
     midnights = np.array(list(map(_midnight, dates.tolist())))[places]
     for row in np.flatnonzero(midnights == _NO_DATE).tolist():
-        start, end = messages["stamp"][row], messages["stamp_end"][row]
-        wrong[row] = _bad_field("TransactTime (60)", data[start:end].decode("latin-1"))
-    if any(types) or any(codes):
-        for row, fault in enumerate(map(_not_in_shares, types, codes)):
-            if fault:
-                wrong[row] = "not shares", fault
-    if not texts.isascii():
-        names = [name.encode("latin-1").decode(errors="replace") for name in names]
+        wrong[row] = _bad_field("TransactTime (60)", text_of("stamp", row))
+    if any(refusals := list(map(_not_in_shares, types, codes))):
+        for row, refusal in enumerate(map(refusals.__getitem__, messages["terms"].tolist())):
+            if refusal:
+                wrong[row] = "not shares", refusal
+    if not names.isascii():
+        tickers = [each.encode("latin-1").decode(errors="replace") for each in tickers]
     arrays = {
         "time": midnights + messages["time"],
         "shares": shares,
-        "sender": _objects(list(map(_sender, senders, clients)) if any(clients) else senders),
+        "sender": _objects(list(map(_sender, senders, clients)))[messages["terms"]],
         "id": _objects(ids),
         "possible_duplicate": messages["is_copy"] > 0,
     }
-    orders = Columns(Order, symbols, symbols.encode(names), arrays)
+    orders = Columns(Order, symbols, symbols.encode(tickers), arrays)
     faults += (Fault(int(messages["start"][row]), *fault) for row, fault in wrong.items())
     return orders.take(np.delete(np.arange(len(orders)), list(wrong))) if wrong else orders
+
+
+def _columns(texts: bytes, count: int) -> list[list[str]]:
+    values = texts.decode("latin-1").split("\x01")  # Latin-1 keeps one character a byte
+    return [values[at:-1:count] for at in range(count)]
 
 
 def _objects(values: list[Any]) -> Any:
