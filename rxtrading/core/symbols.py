@@ -52,10 +52,14 @@ class Symbols:
 
     def extend(self, names: list[str]) -> Codes:
         """Encode distinct names. Where all are new, this is several times as quick as `encode`."""
-        first, end = len(self.names), len(self.names) + len(names)
+        end = len(self.names) + len(names)
         are_valid = end <= MAX_SYMBOLS and max(map(len, names), default=0) <= MAX_SYMBOL_LENGTH
         if not (are_valid and self.codes.keys().isdisjoint(names)):
             return self.encode(names)
+        return self._append(names)
+
+    def _append(self, names: list[str]) -> Codes:
+        first, end = len(self.names), len(self.names) + len(names)
         self.codes.update(zip(names, range(first, end), strict=True))
         self.names += names
         return np.arange(first, end, dtype=np.int32)
@@ -69,7 +73,9 @@ class Symbols:
             self._same_numbering = True
         known = len(self._translation)
         if known < len(foreign.names):
-            added = self.extend(foreign.names[known:])
+            # While this table is a copy of the other, that has checked the names already.
+            is_copy = self._same_numbering and len(self.names) == known
+            added = (self._append if is_copy else self.extend)(foreign.names[known:])
             self._same_numbering &= bool((added == np.arange(known, known + len(added))).all())
             self._translation = np.concatenate([self._translation, added])
         return codes if self._same_numbering else self._translation.take(codes)

@@ -29,7 +29,7 @@ STRETCH = 50  # batches
 PROFILED = {
     "decode kernel": (_decode_kernel, "read_events"),
     "bars kernel": (_compiled_kernel, "fold_ticks"),
-    "indicators": (GraphRunner, "run"),
+    "indicators": (GraphRunner, "run_columns"),
     "naming new symbols": (BatchDecoder, "_name_new_symbols"),
     "answering": (_Board, "answer"),
 }

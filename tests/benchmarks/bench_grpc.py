@@ -66,6 +66,29 @@ def challenger(address, *more):
     return subprocess.Popen([*RXTRADING, "challenger", *options], env=environment(), **quiet)
 
 
+def from_a_new_process(batches=200):
+    """A short benchmark, in which most symbols are new."""
+    with bare_service(batches * 10_000) as (bare, address):
+        entrants = {
+            "null": lambda: plain_client(address, Idle, batches),
+            "ours": lambda: challenger(address).wait() == 0,
+        }
+        runs = {name: [] for name in entrants}
+        for _ in range(3 * RUNS):
+            for name, entrant in entrants.items():
+                assert entrant()
+                runs[name].append(next_score(bare))
+        assert plain_client(address, TightLoop, batches)
+        assert {run.digest for run in runs["ours"]} == {next_score(bare).digest}
+    ours, null = (np.array([run[:2] for run in runs[name]]) for name in ("ours", "null"))
+    speed, p90 = np.median(ours / null, axis=0)
+    rate, latency = np.median(ours, axis=0)
+    return Result(
+        f"{batches} batches from a new process, against the null client: throughput, and p90",
+        f"{speed:.0%} ({rate:,.0f} batches a second); {p90:.1f}× ({latency:.2f} ms)",
+    )
+
+
 def clients():
     batches = EVENTS // 10_000
     with (
@@ -148,5 +171,6 @@ def full_size():
 
 
 def measure():
+    yield from_a_new_process()
     yield from clients()
     yield from full_size()

@@ -3,7 +3,7 @@
 No Python object is made for a tick.
 """
 
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import SECOND
 
 _SMALLEST_EVENT = 2  # bytes: a tag and a length of zero
+# The challenge's sizes, so that no table has to grow while the clock runs.
+_USUAL_SYMBOLS, _USUAL_BYTES = 8192, 2**19
 
 _SIGNAL_TYPES = {"buy": CrossoverEvent.Buy, "sell": CrossoverEvent.Sell}
 
@@ -55,7 +57,8 @@ class BatchDecoder:
         self._ends = np.zeros(1, np.uint64)
         self._is_index = np.empty(0, np.bool_)
         self._grow()
-        self._make_room(0)
+        self._make_room(_USUAL_BYTES)
+        self._volumes = np.empty(0)
 
     def decode(self, message: bytes) -> BatchMessage:
         """Decode a message. Raise `InputError` if it is damaged or past a limit."""
@@ -97,6 +100,8 @@ class BatchDecoder:
             raise InputError("an event's time is invalid, or outside the years 1700 to 2249")
         self._name_new_symbols()
 
+        if count > len(self._volumes):
+            self._volumes = np.full(2 * count, np.nan)  # the protocol has none
         codes, times, prices = (column[:count].copy() for column in columns)
         ticks = TickBatch(self.symbols, codes, times, prices, self._volumes[:count])
         header = Batch.FromString(message[:first])
@@ -105,14 +110,14 @@ class BatchDecoder:
     def _name_new_symbols(self) -> None:
         named = len(self.symbols)
         if named < self._known:
-            ends = self._ends[named : self._known + 1].tolist()
-            utf8 = self._names.data
-            names = [str(utf8[start:end], "utf-8") for start, end in pairwise(ends)]
+            ends = self._ends[named : self._known + 1]
+            utf8, places = self._names[ends[0] : ends[-1]].tobytes(), (ends - ends[0]).tolist()
+            names = list(map(bytes.decode, map(utf8.__getitem__, map(slice, places, places[1:]))))
             self.symbols.extend(names)
             self.symbols.indices.update(compress(names, self._is_index[named:].data))
 
     def _grow(self) -> None:
-        capacity = max(4 * len(self._is_index), 256)
+        capacity = max(4 * len(self._is_index), _USUAL_SYMBOLS)
         slots = np.zeros((2 * capacity, _decode_kernel.SLOT_WORDS), np.uint64)
         _decode_kernel.rehash(self._slots, slots)
         self._slots = slots
@@ -126,7 +131,6 @@ class BatchDecoder:
         self._codes = np.empty(rows, np.int32)
         self._times = np.empty(rows, np.int64)
         self._prices = np.empty(rows)
-        self._volumes = np.full(rows, np.nan)  # the protocol has none
 
 
 def _canonical(message: bytes) -> bytes:

@@ -21,6 +21,7 @@ from rxtrading import (
     sector_alerts,
     to_frame,
 )
+from rxtrading.apps.sectors import resends
 from rxtrading.apps.sectors.fix.decoder import FixDecoder
 from rxtrading.apps.sectors.synthetic_orders import SyntheticOrders
 from rxtrading.core.streams.feed import Feed
