@@ -60,7 +60,9 @@ def by_rxtrading(query):
     decoder, requests, answered, seq_ids = BatchDecoder(), Subject(), [], count()
     with Scope().subscribing() as scope:
         scope.run.eager = True
+        decoder.prepare()
         requests.pipe(answers(query)).subscribe(answered.append)
+        scope.open()
 
     def results(message):
         requests.on_next(decoder.decode(message).request)

@@ -23,6 +23,7 @@ _u = np.uint64
 _ONES, _TOP_BITS = _u(0x0101010101010101), _u(0x8080808080808080)
 _MIX = _u(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
+_KEY_BYTES = _LOW_BYTES[[*range(9), *[8] * 7, *[0] * 8, *range(8)]]  # by length: head, then tail
 _INLINE = 15  # a symbol of so many bytes fits in its key, beside its length
 _SECOND = 10**9
 
@@ -117,8 +118,15 @@ def read_events(
     Symbol `code` is spelt in `spellings[ends[code]:ends[code + 1]]`.
     """
     at, count = _u(first), 0
-    last_field = last_seconds = _u(0)
-    while at < _u(size):
+    stamp = seconds = _u(0)
+    while True:
+        if stamp:
+            second = np.int64(seconds) * _SECOND
+            at, count = _read_usual(
+                data, at, size, stamp, second, slots, count, codes, times, prices
+            )
+        if at >= _u(size):
+            return count, known
         if data[at] != 0x22:
             return IRREGULAR, known
         at, end = _span(data, at)
@@ -147,21 +155,16 @@ def read_events(
             price = _word(data, at + _u(1))
             at += _u(5)
 
-        seconds = nanos = _u(0)
+        stamp = seconds = nanos = _u(0)
         if at < end and data[at] == 0x22:
             at, stamp_end = _span(data, at)
             if stamp_end != end:
                 return IRREGULAR, known
             if at < end and data[at] == 0x08:
-                # Most events share their second with the one before, in the same six bytes.
-                field = _word(data, at) & _LOW_BYTES[6]
-                if field == last_field:
-                    seconds, at = last_seconds, at + _u(6)
-                else:
-                    seconds, after = _varint(data, at + _u(1))
-                    if after == at + _u(6):
-                        last_field, last_seconds = field, seconds
-                    at = after
+                seconds, after = _varint(data, at + _u(1))
+                if after == at + _u(6):
+                    stamp = _word(data, at) & _LOW_BYTES[6] | _u(0x10 << 48)
+                at = after
             if at < end and data[at] == 0x10:
                 nanos, at = _varint(data, at + _u(1))
         if at != end:
@@ -208,4 +211,47 @@ def read_events(
         times[row] = np.int64(seconds) * _SECOND + np.int64(nanos)
         prices[row] = np.uint32(price).view(np.float32)
         count += 1
-    return count, known
+
+
+@kernel
+def _read_usual(
+    data: Any, at: Any, size: int, stamp: Any, second: int, slots: Any, count: int,
+    codes: Any, times: Any, prices: Any,
+) -> tuple[Any, int]:  # fmt: skip
+    """Go on for as long as events are like nearly all, in half the instructions of the loop above.
+
+    Such an event has a short and known symbol, a price, and nanoseconds within this `second`.
+    `stamp` is that second's field, and then the tag of the nanoseconds.
+    """
+    row, table, last_slot = _u(count), slots.reshape(-1), _u(len(slots) - 1)
+    while at < _u(size):
+        tags = _word(data, at)
+        length, end = tags >> _u(24) & _u(15), at + _u(2) + _u(data[at + _u(1)])
+        if tags & _u(0xF0FF80FF) != _u(0x000A0022) or end > _u(size):
+            break
+        head = _word(data, at + _u(4)) & _KEY_BYTES[length]
+        tail = _word(data, at + _u(12)) & _KEY_BYTES[length + _u(16)] | length << _u(56)
+        price = at + _u(4) + length
+        price += _u(2) * _u(_word(data, price) & _u(0xFFFF) == _u(0x0110))  # an index
+        tags, extra = _word(data, price), end - price - _u(15)  # bytes of the nanoseconds, less one
+        if extra > 4 or tags & _u(0xFFFF00000000FF) != _u(0x0822000000001D) + (extra << _u(48)):
+            break
+        nanos = _word(data, price + _u(14)) & _KEY_BYTES[extra + _u(1)]
+        if (
+            _word(data, price + _u(7)) & _LOW_BYTES[7] != stamp
+            or (nanos ^ _KEY_BYTES[extra]) & _TOP_BITS
+        ):
+            break
+        low = _u(np.uint32(nanos & _u(0x007F007F) | nanos >> _u(1) & _u(0x3F803F80)))
+        nanos = low & _u(0x3FFF) | low >> _u(16) << _u(14) | nanos >> _u(32) << _u(28)
+        slot = _first_slot(slots, head, tail)
+        place = slot * _u(SLOT_WORDS)
+        while (table[place] ^ head | table[place + _u(1)] ^ tail) and table[place + _u(2)]:
+            slot = (slot + _u(1)) & last_slot
+            place = slot * _u(SLOT_WORDS)
+        if nanos >= _SECOND or not table[place + _u(2)]:
+            break
+        codes[row], times[row] = table[place + _u(2)] - _u(1), second + np.int64(nanos)
+        prices[row] = np.uint32(tags >> _u(8)).view(np.float32)
+        at, row = end, row + _u(1)
+    return at, np.int64(row)  # type: ignore[return-value]

@@ -125,9 +125,12 @@ class _Board(Part):
         if subscription:
             self._subscription = list(dict.fromkeys(subscription))
         symbols = self._subscription
-        traded = list(filter(self._has_traded, symbols))
-        lines = self._lines(traded)
-        emas = [(symbol, *lines.get(symbol, _ZEROS)) for symbol in traded]
+        lines = self._lines(symbols)
+        emas = [
+            (symbol, *line)
+            for symbol in symbols
+            if (line := lines.get(symbol, _ZEROS)) != _ZEROS or self._has_traded(symbol)
+        ]
         signals = [signal for symbol in symbols for signal in latest.get(symbol, ())]
         burst = [Answer(time, emas, signals, new_signals)]
         self.scope.show(burst)

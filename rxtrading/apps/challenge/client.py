@@ -88,7 +88,7 @@ class _BenchmarkRun(Reader):
 
     def open(self) -> None:
         self._decoder = BatchDecoder()
-        self._decoder.decode(b"")  # loads the kernel
+        self._decoder.prepare()
         self._service = ServiceChannel(self._address, self._timeout, self._is_wanted)
 
     def _is_wanted(self) -> bool:

@@ -28,8 +28,7 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import SECOND
 
 _SMALLEST_EVENT = 2  # bytes: a tag and a length of zero
-# The challenge's sizes, so that no table has to grow while the clock runs.
-_USUAL_SYMBOLS, _USUAL_BYTES = 8192, 2**19
+_USUAL_SYMBOLS, _USUAL_EVENTS = 5504, 10_000  # the challenge's
 
 _SIGNAL_TYPES = {"buy": CrossoverEvent.Buy, "sell": CrossoverEvent.Sell}
 
@@ -57,8 +56,17 @@ class BatchDecoder:
         self._ends = np.zeros(1, np.uint64)
         self._is_index = np.empty(0, np.bool_)
         self._grow()
-        self._make_room(_USUAL_BYTES)
+        self._make_room(0)
         self._volumes = np.empty(0)
+
+    def prepare(self) -> None:
+        """Load the kernel, and take the memory for usual batches, before any clock runs."""
+        while len(self._is_index) < _USUAL_SYMBOLS:
+            self._grow()
+        self.decode(b"")
+        self._make_room(64 * _USUAL_EVENTS)
+        for array in self._data, self._slots:
+            array.fill(0)  # memory that is new to the process is slow at its first use
 
     def decode(self, message: bytes) -> BatchMessage:
         """Decode a message. Raise `InputError` if it is damaged or past a limit."""
@@ -117,7 +125,7 @@ class BatchDecoder:
             self.symbols.indices.update(compress(names, self._is_index[named:].data))
 
     def _grow(self) -> None:
-        capacity = max(4 * len(self._is_index), _USUAL_SYMBOLS)
+        capacity = max(4 * len(self._is_index), 256)
         slots = np.zeros((2 * capacity, _decode_kernel.SLOT_WORDS), np.uint64)
         _decode_kernel.rehash(self._slots, slots)
         self._slots = slots

@@ -260,6 +260,8 @@ class CellTable:
 
     def _place(self, rows: Any) -> Any:
         """Return the index of a row, or of an array of them, in any of the `arrays`."""
+        if self._lanes == 1:
+            return rows, ..., 0
         return rows // self._lanes, ..., rows % self._lanes
 
     def make_room(self, packed: PackedValue) -> None:

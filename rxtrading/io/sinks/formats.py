@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from rxtrading.core.clock import clock_of
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.errors import InputError, OutputError, ParameterError
+from rxtrading.core.limits import MAX_TIME, MIN_TIME
 from rxtrading.core.records import Bar, Signal, Tick, fields_of, has_fields
 from rxtrading.core.schema import Schema
 from rxtrading.core.text import GUARDED, printable
@@ -29,6 +30,7 @@ from rxtrading.patterns.matches import Match, flat_fields
 
 FORMATS = ("table", "csv", "jsonl")
 
+_FEW_TIMES = 12  # are quicker to write one by one
 _NUMBERS = frozenset({float, int, type(None)})
 _NUMBER_WIDTH, _TEXT_WIDTH = 10, 10
 
@@ -101,7 +103,7 @@ def cells_of(
         if isinstance(burst, Columns):
             return [_column_cells(burst, name, name in times, timezone) for name in names]
         records = records_of(burst)
-        return [[_cell(each[name], name in times, timezone) for each in records] for name in names]
+        return [_cells([each[name] for each in records], name in times, timezone) for name in names]
     except KeyError as error:
         raise no_field(error.args[0], names_of(burst)) from None
 
@@ -151,13 +153,21 @@ def table_text(widths: Sequence[int], cells: Cells, paint: Callable[[str], str] 
     return "".join(f"{'  '.join(row).rstrip()}\n" for row in zip(*padded, strict=True))
 
 
+def _cells(values: list[Any], is_time: bool, timezone: str | None) -> list[Any]:
+    kinds = set(map(type, values))
+    is_long = len(values) > _FEW_TIMES
+    if is_time and is_long and kinds == {int} and MIN_TIME <= min(values) <= max(values) < MAX_TIME:
+        return _format_times(np.array(values), timezone)
+    return values if kinds == {str} else [_cell(each, is_time, timezone) for each in values]
+
+
 def _column_cells(burst: Columns, name: str, is_time: bool, timezone: str | None) -> list[Any]:
     if name != "symbol":
         array = burst.arrays[name]
         if is_time and array.dtype.kind == "i":
             return _format_times(array, timezone)
         if array.dtype.kind == "O" or np.isinf(array).any():
-            return [_cell(value, is_time, timezone) for value in array.tolist()]
+            return _cells(array.tolist(), is_time, timezone)
     return burst.values(name)
 
 

@@ -77,12 +77,25 @@ class Writer:
             lambda: self.text(4, self.stamp()),
         )
 
+    def usual_events(self):
+        """Events of two symbols within one second, which the decoder has a quicker loop for."""
+        symbols, draw = [self.symbol(), self.symbol()], self.draw
+
+        def event():
+            nanos = draw.choice([10**9, *[draw.getrandbits(draw.randint(1, 29))] * 20])
+            stamp = self.number(1, 1636358400) + self.number(2, nanos)
+            head = self.text(1, draw.choice(symbols)) + draw.choice([b"", self.number(2, 1)])
+            return self.text(4, head + b"\x1d" + draw.randbytes(4) + self.text(4, stamp))
+
+        return b"".join(event() for _ in range(draw.choice([0, 0, 6])))
+
     def batch(self):
         return self.message(
             lambda: self.number(1, self.draw.choice([0, 3, 5939, -1, 2**62])),
             lambda: self.number(2, self.draw.choice([0, 1, 2])),
             *[lambda: self.text(3, self.symbol())] * self.draw.randint(0, 2),
             *[lambda: self.text(4, self.event())] * self.draw.randint(0, 5),
+            self.usual_events,
         )
 
 
