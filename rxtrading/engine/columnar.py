@@ -1,5 +1,6 @@
 """Columns: a node's values over a burst, as floats, as cells or as a list."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst, Columns
 from rxtrading.core.records import Bar, Row
+from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.engine.compiler.cells import PackError, codec
 from rxtrading.engine.compiler.shapes import (
     BOOL,
@@ -46,6 +48,7 @@ _TYPES = {float: FLOATS, int: INT}
 _LONG = 2**16  # rows
 _FEW_ROWS = 32  # fewer are quicker one by one
 _NUMBERS = frozenset({float, int, bool, type(None)})
+_importing = hold_across_forks(threading.RLock())  # or a child would wait for that import forever
 
 
 @dataclass(frozen=True, slots=True)
@@ -263,7 +266,8 @@ def empty_column(type_: Type, length: int, place: int = 0) -> NDArray[Any]:
         return np.empty((length, len(type_.slots)), np.int64)
     if length <= _LONG:
         return np.empty(length)
-    import pyarrow as pa
+    with _importing:
+        import pyarrow as pa
 
     # Arrow's pool uses its memory again. To clear new pages takes longer than most loops do.
     # Large arrays all start at one offset in a page, and would compete for one cache line.

@@ -147,7 +147,8 @@ def _symbols(burst: Columns) -> Any:
 def _array(name: str, values: Any, type: Type, timezone: str | None) -> pa.Array:
     if isinstance(values, np.ndarray) and values.dtype == np.float64 and values.ndim == 1:
         return to_arrow(values, values == values)  # Arrow's own search for NaN is slow
-    if isinstance(values, list) and values and all(map(holds_events, values)):
+    may_hold_events = isinstance(values, list) or getattr(values, "dtype", None) == np.object_
+    if may_hold_events and len(values) and all(map(holds_events, values)):
         events = arrow_table(list(chain.from_iterable(values)), timezone).to_struct_array()
         ends = pa.array([0, *accumulate(map(len, values))], pa.int32())
         return pa.ListArray.from_arrays(ends, events.combine_chunks())
