@@ -16,7 +16,7 @@ from reactivex import operators as ops
 import rxtrading as rt
 from rxtrading.core.streams.feed import Feed
 from rxtrading.core.streams.stream import bursts_of, schema_of
-from rxtrading.indicators import account, across, close, ema, hold, moving, sma, volume
+from rxtrading.indicators import account, across, close, ema, hold, moving, sma, taken, volume
 from rxtrading.patterns import step
 from tests.support import collect, public_operators
 
@@ -45,6 +45,10 @@ OPERATORS = {
     "gaps": lambda *_: rt.gaps("20s"),
     "keyed_scan": lambda *_: rt.keyed_scan(lambda n, event: (n + 1, event if n % 9 else None), 0),
     "match": lambda *_: rt.match(step("one", lambda _: True).then(step("two", lambda _: True))),
+    "match expressions": lambda *_: rt.match(
+        step("one", sma(2).fill(1) > 0).then(step("two", close > taken("one").min(close) - 99))
+    ),
+    "match across": lambda *_: rt.match(step("top", across.rank(close).fill(1) > 0).times(2)),
     "only_live": lambda *_: rt.only_live(),
     "only_trades": lambda *_: rt.only_trades(),
     "only_where": lambda *_: rt.only_where(close > 0),
