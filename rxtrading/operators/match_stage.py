@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rxtrading.core.columns import Burst, Columns, Heartbeat, part_of, picked
+from rxtrading.core.columns import Burst, Columns, Heartbeat, part_of
 from rxtrading.core.errors import InputError, RxTradingError
 from rxtrading.core.streams.input_checks import guarded
 from rxtrading.core.streams.scope import Silence, log
@@ -251,6 +251,8 @@ class Matching(BufferingStage):
 
     def _in_order(self, found: list[Found]) -> list[Found]:
         """Sort what one move of all keys' clocks has brought by its ends, and then by its keys."""
+        if all(each.phase > BY_WATERMARK for each in found):
+            return found
         names, ordered = self.keys.names, list[Found]()
         for (_, phase), group in groupby(found, attrgetter("row", "phase")):
             if phase > BY_WATERMARK:
@@ -266,18 +268,17 @@ class Matching(BufferingStage):
             self.scope.health.counts["matches"] += len(found)
         # Where a heartbeat could have confirmed a match first, its time is not the next bar's.
         is_timed = self._options.grace is not None or self.is_timed
-        rows = np.array([each.row for each in found])
-        causes = picked(events, rows) if len(events) else [None] * len(found)
+        are_bars, stamps = _stamps(events, [each.row for each in found])
         matches = []
-        for (end, known, _, phase, _, steps), cause in zip(found, causes, strict=True):
-            is_next_bar = phase == BY_OWN_CLOCK and not is_timed and hasattr(cause, "end")
-            time: Any = max(end, known)
-            if phase in (BY_EVENT, BY_START) or is_next_bar:
-                time = end if (time := getattr(cause, "time", None)) is None else time
+        for (end, known, _, phase, _, steps), is_bar, stamp in zip(
+            found, are_bars, stamps, strict=False
+        ):
+            time = max(end, known)
+            if phase in (BY_EVENT, BY_START) or (phase == BY_OWN_CLOCK and is_bar and not is_timed):
+                time = stamp if type(stamp) is int else end if stamp is None else parse_time(stamp)
             first = steps[0][1]
             start = getattr(first, "start", None)
             start = start if isinstance(start, int) else self._time_of(first)
-            time = time if type(time) is int else parse_time(time)
             matches.append(Match(getattr(first, "symbol", None), time, start, end, steps))
         return matches
 
@@ -300,6 +301,17 @@ class Matching(BufferingStage):
                     f"{MAX_MATCH_EVENTS:,}",
                 )
             self.scope.health.drops[EVICTED] += evicted
+
+
+def _stamps(events: Burst, rows: list[int]) -> tuple[Iterable[bool], Iterable[Any]]:
+    """Return whether each of these rows has a bar, and its `time`. There may be no events."""
+    if isinstance(events, Columns):
+        times = events.arrays.get("time")
+        return repeat("end" in events.arrays), repeat(None) if times is None else times[
+            rows
+        ].tolist()
+    causes = [events[row] if events else None for row in rows]
+    return [hasattr(each, "end") for each in causes], [getattr(it, "time", None) for it in causes]
 
 
 def _among_events(matches: list[Match], rows: list[int], events: Burst, done: int) -> list[Any]:

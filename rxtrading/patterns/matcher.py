@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rxtrading.engine.columnar import Column, as_list
 from rxtrading.patterns import _matcher_kernel as kernel
 from rxtrading.patterns._taken_kernel import EACH
 from rxtrading.patterns.conditions import Conditions
-from rxtrading.patterns.matches import Steps, TakenSoFar, Taking, steps_until
+from rxtrading.patterns.matches import Steps, TakenSoFar, Taking
 from rxtrading.patterns.partial_matches import Ints, PartialMatches
 from rxtrading.patterns.pattern import MAX_MATCH_EVENTS, Pattern
 from rxtrading.patterns.residual_loop import NO_TESTS, ResidualLoop
@@ -64,7 +65,7 @@ class Matcher:
         self, pattern: Pattern, conditions: Conditions, skip: str, most: int, *, may_evict: bool
     ) -> None:
         self._conditions, self._transitions = conditions, Transitions(pattern, conditions.all)
-        self.partials = PartialMatches(self._transitions)
+        self.partials = PartialMatches(self._transitions, len(conditions.residuals.values))
         shared = self._shared = self.partials.shared
         strategy, _, step = skip.partition(":")
         shared.skip = kernel.SKIPS.index(strategy)
@@ -155,8 +156,9 @@ class Matcher:
     def _take_found(self) -> list[Found]:
         rows = self.partials.tables.found[: self._shared.found]
         self._shared.found = 0
-        steps = map(steps_until, self.partials.takings(rows["mark"].tolist()))
-        return [Found(*row[1:], each) for row, each in zip(rows.tolist(), steps, strict=True)]  # type: ignore[call-arg]
+        columns = (rows[name].tolist() for name in Found._fields[:-1])
+        steps = self.partials.steps_at(rows["mark"].tolist())
+        return list(map(tuple.__new__, repeat(Found), zip(*columns, steps, strict=True)))
 
     def _asker(self) -> Any:
         if not self._kernel.is_compiled:
@@ -209,5 +211,5 @@ class Matcher:
     def _taking(self, mark: int) -> Taking | None:
         if mark not in self.partials.known:
             self.partials.hold(self._events.burst, self._events.values)
-            self.partials.takings([mark])
+            return self.partials.taking_at(mark)
         return self.partials.known[mark]

@@ -65,7 +65,7 @@ def takings_from(latest: Taking | None) -> Iterator[Taking]:
         latest = latest.before
 
 
-def steps_until(latest: Taking | None) -> Steps:
+def _steps_until(latest: Taking | None) -> Steps:
     steps = []
     while latest is not None:
         steps.append(latest[1:3])
@@ -84,7 +84,7 @@ class TakenSoFar(SoFar):
     @property
     def steps(self) -> Steps:  # type: ignore[override]
         self.is_read = True
-        return steps_until(self._latest)
+        return _steps_until(self._latest)
 
     def __getitem__(self, name: str) -> Any:
         self.is_read, taking = True, self._latest

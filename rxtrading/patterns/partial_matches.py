@@ -14,7 +14,7 @@ from rxtrading.core.timers import NOT_DUE, due_times, timers_for
 from rxtrading.engine.columnar import Column, as_list, taken
 from rxtrading.patterns._matcher_kernel import FOUND, KEY, MARK, PARTIAL, SHARED, Tables
 from rxtrading.patterns.automaton import Cursor
-from rxtrading.patterns.matches import Taking
+from rxtrading.patterns.matches import Steps, Taking
 from rxtrading.patterns.transitions import Transitions
 
 Ints = NDArray[np.int64]
@@ -27,11 +27,11 @@ _LEAST_ROOM, _USUAL_ROOM = 64, 2**15
 class PartialMatches:
     """The kernel only appends to its `tables`. When one is full, `make_room` renews them all."""
 
-    def __init__(self, transitions: Transitions) -> None:
+    def __init__(self, transitions: Transitions, value_count: int) -> None:
         self._transitions = transitions
         self._events = HeldEvents()
-        self.values: list[Sequence[Any]] = []
-        """Each held event's values for the residuals, if there are any."""
+        self.values: list[list[Any]] = [[] for _ in range(value_count)]
+        """The held events' values for the residuals, as columns."""
         self.known: dict[int, Taking | None] = {0: None}
         """The takings that have been asked for, by their marks."""
         shared = np.zeros(1, SHARED)
@@ -69,26 +69,37 @@ class PartialMatches:
         if len(self._events) < self.shared.events:
             rows = self.tables.event_rows[len(self._events) : self.shared.events]
             self._events.add(picked(burst, rows))
-            self.values += zip(*(as_list(taken(each, rows)) for each in values), strict=True)
+            for held, column in zip(self.values, values, strict=True):
+                held += as_list(taken(column, rows))
 
-    def takings(self, marks: Sequence[int]) -> list[Taking | None]:
-        """Return the latest taking at each of these marks. Their events must be held."""
-        known, table, steps = self.known, self.tables.marks, self._transitions.steps
-        if not all(map(known.__contains__, marks)):
-            parents, new = table["parent"].data, set[int]()
-            for mark in marks:
-                while mark not in known and mark not in new:
-                    new.add(mark)
-                    mark = parents[mark]
-            order = sorted(new)  # so that a parent comes before its child
-            rows = table[order]
-            events = self._events.take(rows["event"])
-            for mark, (parent, number, step, *_), event in zip(
-                order, rows.tolist(), events, strict=True
-            ):
-                values = self.values[number] if self.values else ()
-                known[mark] = Taking(known[parent], steps[step], event, values)
-        return list(map(known.__getitem__, marks))
+    def steps_at(self, marks: list[int]) -> list[Steps]:
+        """Return the steps up to each of these marks. Their events must be held."""
+        table, path, ends = self.tables.marks, list[int](), [0]
+        parents = table["parent"].data
+        for mark in reversed(marks):
+            while mark:
+                path.append(mark)
+                mark = parents[mark]
+            ends.append(len(path))
+        rows = np.array(path[::-1])
+        numbers, places = np.unique(table["event"][rows], return_inverse=True)
+        events = map(list(self._events.take(numbers)).__getitem__, places.tolist())
+        names = map(self._transitions.steps.__getitem__, table["step"][rows].tolist())
+        pairs, edges = tuple(zip(names, events, strict=True)), [len(path) - it for it in ends[::-1]]
+        return list(map(pairs.__getitem__, map(slice, edges, edges[1:])))
+
+    def taking_at(self, mark: int) -> Taking | None:
+        """Return the latest taking at a mark, and note it as `known`. Its events must be held."""
+        table, known, path = self.tables.marks, self.known, []
+        while mark not in known:
+            path.append((mark, *table[mark].item()[:3]))
+            mark = path[-1][1]
+        latest = known[mark]
+        events = self._events.take(np.array([number for _, _, number, _ in path[::-1]], np.int64))
+        for (mark, _, number, step), event in zip(path[::-1], events, strict=True):
+            values = [column[number] for column in self.values]
+            latest = known[mark] = Taking(latest, self._transitions.steps[step], event, values)
+        return latest
 
     def make_room(self, at_least: int = 0) -> None:
         """Drop what no partial match uses, and leave room for several times what is left."""
@@ -105,7 +116,7 @@ class PartialMatches:
             kept.searchsorted, (marks["parent"], partials["mark"])
         )
         self._events.keep(events)
-        self.values = [self.values[at] for at in events.tolist()] if self.values else []
+        self.values = [list(map(each.__getitem__, events.tolist())) for each in self.values]
         self.known = {0: None}
 
         usual = min(2 * self.room, _USUAL_ROOM)
@@ -140,7 +151,7 @@ class PartialMatches:
             places = {number: place for place, number in enumerate(used)}
             renumbered = (tuple((places[at], step) for at, step in path[::-1]) for path in paths)
             partials = list(zip(cursors, renumbered, strict=True))
-            values = {places[at]: self.values[at] for at in used if self.values}
+            values = {places[at]: [each[at] for each in self.values] for at in used if self.values}
             saved.append((partials, {places[at]: events[at] for at in used}, values))
         return saved
 
@@ -167,7 +178,7 @@ class PartialMatches:
                 partials.append((cursor, mark))
         self.make_room(4 * (len(rows) + len(partials) + self.shared.starts))
         self._events.add(held)
-        self.values = held_values
+        self.values = [[each[at] for each in held_values] for at in range(len(self.values))]
         self.tables.marks[: len(rows)] = rows
         self.shared.marks, self.shared.events = len(rows), len(held)
         dues, remaining = [], iter(partials)

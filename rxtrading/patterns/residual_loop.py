@@ -62,9 +62,8 @@ class ResidualLoop:
         """Return a row of cells for each of these columns."""
         return np.array(list(map(_cells, values, self._types)) or _NO_TABLE)
 
-    def bind(self, held: Sequence[Sequence[Any]], room: int) -> Tests:
-        """Return tests for tables of this size, and events with these values, if a loop can run."""
-        columns: list[Column] = list(map(list, zip(*held, strict=True)))
+    def bind(self, columns: Sequence[Column], room: int) -> Tests:
+        """Return tests for tables of this size and held events' values, if a loop can run."""
         self.note_types(columns)
         if object in self._types:
             return NO_TESTS
@@ -85,7 +84,7 @@ class ResidualLoop:
         self.reads_globals = bool(self._piece.variable_constants)
         cells, memory = np.zeros((room, len(self._types))), np.zeros((room, len(self._taken)))
         if columns:
-            cells[: len(held)] = self.cells(columns).T
+            cells[: len(columns[0])] = self.cells(columns).T
         for at, source in enumerate(self._taken):
             if source.how != COUNT:
                 memory[0, at] = _cells([None], self._types[source.value])[0]

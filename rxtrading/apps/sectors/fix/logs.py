@@ -20,7 +20,7 @@ from rxtrading.io.tables.decoding import decode
 from rxtrading.io.tables.input_file import FileFingerprint, InputFile
 from rxtrading.io.tables.paths import Path, list_paths, name_of, size_of
 
-_BURST_BYTES = 1 << 19
+_BURST_BYTES = 1 << 18
 
 
 @described
