@@ -8,7 +8,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from itertools import chain
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +65,15 @@ class Baseline:
         if not self._history:
             return [None] * len(sectors), [None] * len(sectors)
         if slice not in self._normals:
-            slices, width = range(slice, slice + _SLICES_AT_ONCE), len(self._columns) + 1
-            rows = (day.get(str(each), []) for day in self._history for each in slices)
-            cells = chain.from_iterable(row + [0] * (width - len(row)) for row in rows)
-            totals = np.fromiter(cells, float).reshape(len(self._history), len(slices), width)
+            slices, nothing = range(slice, slice + _SLICES_AT_ONCE), [0] * len(self._columns)
+            names = list(map(str, slices))
+            rows = [each for day in self._history for each in map(day.get, names, repeat(nothing))]
+            whole = (it if len(it) == len(nothing) else it + nothing[len(it) :] for it in rows)
+            totals = np.zeros((len(rows), len(nothing) + 1))  # the last is for an unknown sector
+            totals[:, :-1] = list(whole)
             places = [self._columns.get(sector, -1) for sector in sectors]
-            self._normals = dict(zip(slices, _normals_of(totals[:, :, places]), strict=True))
+            by_day = totals[:, places].reshape(len(self._history), len(slices), -1)
+            self._normals = dict(zip(slices, _normals_of(by_day), strict=True))
         return self._normals[slice]
 
     def record(self, slice: int, shares: Mapping[str, float]) -> None:

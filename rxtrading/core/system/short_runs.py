@@ -59,11 +59,11 @@ class TieredKernel:
 
 def python_view(value: Any) -> Any:
     """Return an array, or a tuple of them, in the form that Python indexes most quickly."""
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(python_view, value))
-    if type(value) is not np.ndarray or value.ndim > 1:
-        return value
-    return value.data if value.dtype.names is None else as_structures(value)
+    if type(value) is np.ndarray and value.ndim == 1:
+        return value.data if value.dtype.names is None else as_structures(value)
+    return (
+        tuple.__new__(type(value), map(python_view, value)) if isinstance(value, tuple) else value
+    )
 
 
 def as_structures(records: Any) -> Any:
