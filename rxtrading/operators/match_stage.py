@@ -10,7 +10,7 @@ import numpy as np
 
 from rxtrading.core.columns import Burst, Columns, Heartbeat, part_of
 from rxtrading.core.errors import InputError, RxTradingError
-from rxtrading.core.streams.input_checks import guarded
+from rxtrading.core.streams.input_checks import guard_for
 from rxtrading.core.streams.scope import Silence, log
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import describe_call
@@ -112,8 +112,8 @@ class Matching(BufferingStage):
         answers, values, fault = conditions.evaluate(burst, fields, slots, self.keys)
         given = Events(events, answers, values)
         if conditions.has_functions:
-            watched = guarded(events, self.scope.run.lacking, "a condition")
-            given = given._replace(for_functions=watched, previous=self._previous_of(events, slots))
+            guard = guard_for(events, self.scope.run.lacking, "a condition")
+            given = Events(events, answers, values, self._previous_of(events, slots), guard)
         starts = np.array(column_of(burst, "start")) if self.in_order else NO_TIMES
         found, error = self._matcher.take(given, slots, times, starts, self._watermarks(times))
         found = self._in_order(found)

@@ -7,7 +7,8 @@ return for more room or a new transition, and then begin that pass again.
 
 from typing import Any, NamedTuple
 
-from rxtrading.core.system.short_runs import call, record_of
+from rxtrading.core.system.callbacks import call
+from rxtrading.core.system.short_runs import record_of
 from rxtrading.core.timers import NOT_DUE, first_due, set_timer
 from rxtrading.patterns._taken_kernel import EACH, FAILED, NO, YES, test_all
 from rxtrading.patterns.transitions import (
@@ -24,7 +25,7 @@ from rxtrading.patterns.transitions import (
     ZERO,
 )
 
-# Renews the cache when the imports change: 1c96c1cd6e19
+# Renews the cache when the imports change: a2e0ed0adf46
 
 KEY = record_of("head", "tail", "limit", "awaits", "base")
 """Its partial matches are from `head` to `tail`, oldest first, in room from `base` to `limit`."""

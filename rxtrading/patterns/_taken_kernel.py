@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from rxtrading.core.system.short_runs import call, record_of
+from rxtrading.core.system.callbacks import call
+from rxtrading.core.system.short_runs import record_of
 
 NO, YES, EACH, UNKNOWN, FAILED = range(5)
 """A condition's answers. With `EACH` it depends on the partial match, and with `UNKNOWN` it may."""

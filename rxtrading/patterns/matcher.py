@@ -1,14 +1,14 @@
 """The matcher: it runs the kernel over a burst, and gives it what only Python can."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.core.columns import Burst, part_of
+from rxtrading.core.columns import part_of
 from rxtrading.core.streams.scope import log
 from rxtrading.core.symbols import Codes
 from rxtrading.core.system import short_runs
@@ -45,13 +45,13 @@ class Found(NamedTuple):
 class Events(NamedTuple):
     """A burst as the matcher takes it. `answers` may stop short of the burst's end."""
 
-    burst: Burst
+    burst: Any
     answers: NDArray[np.int8]
     values: Sequence[Column]
-    for_functions: Sequence[Any] = ()
-    """The events as the user's functions are to get them."""
     previous: Sequence[Any] = ()
     """The event of its key before each, if a function takes the match so far."""
+    guard: Callable[[Any], Any] | None = None
+    """What every event goes through on its way to a function."""
 
 
 class OverTheLimit(Exception):
@@ -177,10 +177,10 @@ class Matcher:
             if condition.is_expression:
                 shared.answer = self._test_residual(place, row, mark)
                 return 0
-            so_far = None
+            event, guard, so_far = events.burst[row], events.guard, None
             if condition.looks_back:
-                so_far = TakenSoFar(self._taking(mark), events.previous[row])
-            answer = conditions.test_function(place, events.for_functions[row], so_far)
+                so_far = TakenSoFar(self._taking(mark), events.previous[row], guard)
+            answer = conditions.test_function(place, guard(event) if guard else event, so_far)
             # One that has not looked at the steps holds for all partial matches alike.
             self._answers[row * shared.conditions + place] = (
                 EACH if so_far is not None and so_far.is_read else answer

@@ -1,7 +1,7 @@
 """The events that a pattern has taken: `SoFar` while it matches, and `Match` once it has."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,32 +65,31 @@ def takings_from(latest: Taking | None) -> Iterator[Taking]:
         latest = latest.before
 
 
-def _steps_until(latest: Taking | None) -> Steps:
-    steps = []
-    while latest is not None:
-        steps.append(latest[1:3])
-        latest = latest[0]
-    return tuple(steps[::-1])
-
-
 class TakenSoFar(SoFar):
     """A `SoFar` that lists its steps only on demand, and notes whether they were read."""
 
-    __slots__ = ("_latest", "is_read")
+    __slots__ = ("_guard", "_latest", "is_read")
 
-    def __init__(self, latest: Taking | None, previous: Any) -> None:
-        self._latest, self.previous, self.is_read = latest, previous, False
+    def __init__(
+        self, latest: Taking | None, previous: Any, guard: Callable[[Any], Any] | None
+    ) -> None:
+        """Any `guard` is applied to each event that it gives."""
+        self._latest, self._guard, self.is_read = latest, guard, False
+        self.previous = guard(previous) if guard else previous
 
     @property
     def steps(self) -> Steps:  # type: ignore[override]
-        self.is_read = True
-        return _steps_until(self._latest)
+        self.is_read, guard = True, self._guard
+        steps = [each[1:3] for each in takings_from(self._latest)][::-1]
+        return tuple(((name, guard(event)) for name, event in steps) if guard else steps)
 
     def __getitem__(self, name: str) -> Any:
         self.is_read, taking = True, self._latest
         while taking is not None and taking.step != name:
             taking = taking.before
-        return super().__getitem__(name) if taking is None else taking.event
+        if taking is None:
+            return super().__getitem__(name)
+        return self._guard(taking.event) if self._guard else taking.event
 
 
 @saved_as("Match")

@@ -191,13 +191,23 @@ def test_a_condition_that_stays_in_python_is_announced(monkeypatch, caplog):
 
 @pytest.mark.parametrize(
     "where",
-    [volume > 5, lambda tick: tick.volume and tick.volume > 5],
-    ids=["expression", "lambda"],
+    [
+        volume > 5,
+        A.volume > 5,
+        lambda event: event.volume and event.volume > 5,
+        lambda event: event["volume"],
+        lambda _, so_far: so_far.previous.volume,
+        lambda _, so_far: so_far["a"].volume,
+        lambda _, so_far: any(each.volume for each in so_far.events),
+    ],
 )
 def test_a_volume_that_the_file_lacks_is_an_error_that_lists_its_columns(where, tmp_path):
     (path := tmp_path / "ticks.csv").write_text(SAMPLE.read_text().replace("volume", "Stueck", 1))
     with pytest.raises(InputError, match=r"reads volume, but .*unused 'Stueck'"):
-        collect(rt.read_ticks(path).pipe(match(step("large", where))))
+        rows = rt.read_ticks(path).pipe(rt.with_indicators(mean=sma(2)))
+        collect(rows.pipe(match(step("a").then(step("large", where)))))
+    with pytest.raises(InputError, match="a condition reads volume"):
+        collect(rt.read_ticks(path).pipe(match(step("large", lambda tick: tick.volume))))
     first, *_ = collect(rt.read_ticks(path).pipe(match(step("any", lambda tick: tick.price))))
     assert (type(first["any"]), first["any"].volume) == (Tick, None)
 

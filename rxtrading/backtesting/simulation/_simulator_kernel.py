@@ -34,8 +34,8 @@ from rxtrading.backtesting.simulation.fills import (
     SESSION_CLOSE,
     SIGNAL,
 )
+from rxtrading.core.system.callbacks import call
 from rxtrading.core.system.compiled import kernel, subroutine
-from rxtrading.core.system.short_runs import call
 
 # Renews the cache when the imports change: 0bed67e69a7f
 

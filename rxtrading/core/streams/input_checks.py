@@ -1,6 +1,6 @@
 """Input that would give a wrong answer with no message, whichever source it is from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from itertools import islice
 from numbers import Real
@@ -47,20 +47,22 @@ def check_lacking(
             raise InputError(f"{taker} reads {name}, but {reason}")
 
 
-def guarded(events: Sequence[Any], lacking: dict[str, str], taker: str) -> Sequence[Any]:
-    """Return copies for a user's function, which refuse to give a column that the input lacks."""
-    kind: Any = type(events[0])
-    fields = getattr(events[0], "_fields", ()) if lacking else ()
+def guard_for(burst: Burst, lacking: dict[str, str], taker: str) -> Callable[[Any], Any] | None:
+    """Return a maker of copies of events, which refuse to give a column that the input lacks."""
     refusals = tuple(
         (name, f"{taker} reads {name}, but {reason}")
         for name, reason in lacking.items()
-        if name in fields
-        and all(type(it) is kind and getattr(it, name, 0) is None for it in events)
+        if all(it is None for it in _values(burst, name))
     )
-    if not refusals:
-        return events
-    strict = _refusing(kind, refusals)
-    return list(map(strict if kind is Row else strict._make, events))
+    return partial(_guarded, refusals) if refusals else None
+
+
+def _guarded(refusals: tuple[tuple[str, str], ...], event: Any) -> Any:
+    kind: Any = type(event)
+    fields = getattr(event, "_fields", ())
+    if not (own := tuple(each for each in refusals if each[0] in fields)):
+        return event
+    return _refusing(kind, own)(event) if kind is Row else _refusing(kind, own)._make(event)
 
 
 @lru_cache(maxsize=16)
@@ -68,8 +70,12 @@ def _refusing(kind: Any, refusals: tuple[tuple[str, str], ...]) -> Any:
     def refuse(message: str, _: Any) -> None:
         raise InputError(message)
 
-    fields = {name: property(partial(refuse, message)) for name, message in refusals}
-    return type(kind.__name__, (kind,), fields)
+    members: dict[str, Any] = {name: property(partial(refuse, text)) for name, text in refusals}
+    if kind is Row:
+        members["__getitem__"] = lambda row, key: (
+            getattr(row, key) if key in members else vars(row)[key]
+        )
+    return type(kind.__name__, (kind,), members)
 
 
 def _values(burst: Burst, name: str) -> Any:

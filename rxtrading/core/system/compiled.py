@@ -12,9 +12,9 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload
 
+from rxtrading.core.system.callbacks import call
 from rxtrading.core.system.forks import hold_across_forks
 from rxtrading.core.system.ownership import is_private, warn_of_shared_cache
-from rxtrading.core.system.short_runs import call
 
 hold_across_forks(global_compiler_lock)
 

@@ -17,11 +17,6 @@ _BEFORE_A_FIRST_COMPILE = 30  # times as much, since that takes seconds
 _work: Counter[Callable[..., Any]] = Counter()  # of the process, so that short runs add up
 
 
-def call(function: Any, argument: int) -> Any:
-    """Call a function from a kernel. Compiled code takes the address of one of an integer."""
-    return function(argument)
-
-
 class TieredKernel:
     """One run's caller of a kernel, which gives the same results in Python and compiled.
 
