@@ -97,11 +97,8 @@ class Matching(BufferingStage):
         self._forget_idle_keys()
         events: Any = list(burst) if conditions.has_functions or callable(self._key) else burst
         try:
-            slots, times = (
-                self.keys.of(events if callable(self._key) else burst),
-                self._times(burst),
-            )
-            fields = self._fields_of(burst)
+            slots = self.keys.of(events if callable(self._key) else burst)
+            times, fields = self._times(burst), self._fields_of(burst)
         except RxTradingError:
             if len(burst) == 1:
                 raise
@@ -208,10 +205,10 @@ class Matching(BufferingStage):
         return runner.fields_of(burst, windows)
 
     def _previous_of(self, events: Sequence[Any], slots: Any) -> list[Any]:
+        if not self.conditions.looks_back:
+            return []
         before, latest, names = list[Any](), self._previous, self.keys.names
-        for event, slot in (
-            zip(events, slots.tolist(), strict=True) if self.conditions.looks_back else ()
-        ):
+        for event, slot in zip(events, slots.tolist(), strict=True):
             before.append(latest.get(names[slot]))
             latest[names[slot]] = event
         return before
@@ -307,9 +304,8 @@ def _stamps(events: Burst, rows: list[int]) -> tuple[Iterable[bool], Iterable[An
     """Return whether each of these rows has a bar, and its `time`. There may be no events."""
     if isinstance(events, Columns):
         times = events.arrays.get("time")
-        return repeat("end" in events.arrays), repeat(None) if times is None else times[
-            rows
-        ].tolist()
+        stamps = repeat(None) if times is None else times[rows].tolist()
+        return repeat("end" in events.arrays), stamps
     causes = [events[row] if events else None for row in rows]
     return [hasattr(each, "end") for each in causes], [getattr(it, "time", None) for it in causes]
 

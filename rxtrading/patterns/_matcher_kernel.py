@@ -290,7 +290,7 @@ def _first_of_its_event(key: Any, partials: Any, marks: Any, at: int) -> int:
 
 def _hold_event(shared: Any, event_rows: Any, held_cells: Any, cells: Any) -> None:
     event_rows[shared.events] = shared.held_row = shared.row
-    for value in range(len(cells)):
+    for value in range(held_cells.shape[1]):
         held_cells[shared.events, value] = cells[value, shared.row]
     shared.events += 1
 

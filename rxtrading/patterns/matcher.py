@@ -27,6 +27,7 @@ _NO_ANSWERS = np.empty(0, np.int8)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 # The kernel returns after so much work: to be compiled, or so that Python sees a Ctrl-C.
 _WORK_IN_PYTHON, _WORK_COMPILED = 2**11, 2**22
+_WORK_OF_A_TEST = 10  # of a residual in Python, with its share of the row
 _SLOW_TESTS = 100_000
 
 
@@ -75,9 +76,10 @@ class Matcher:
         self._kernel = short_runs.TieredKernel(kernel.run)
         self._loop = ResidualLoop(conditions.residuals, self._transitions.steps)
         self._tests, self._is_bound = NO_TESTS, False
-        self._rows_seen = self._slow_tests = 0
+        self._rows_and_tests = self._slow_tests = 0
         self._failure: BaseException | None = None
         self._callback: Any = None
+        self._address: int | None = None
 
     def take(
         self, events: Events, slots: Codes, times: Ints, starts: Ints, watermarks: Ints
@@ -88,7 +90,7 @@ class Matcher:
         """
         count = len(events.answers)
         self._events, self._listed = events, list[list[Any]]()
-        self._rows_seen += count
+        self._rows_and_tests += count
         self._kernel.expect(2 * count)
         if self._loop.note_types(events.values) or self._loop.reads_globals:
             self._tests, self._is_bound = NO_TESTS, False
@@ -147,7 +149,7 @@ class Matcher:
     def _bind(self) -> bool:
         """Bind the residuals' loop once compiling it pays. Return whether that is done with."""
         if not self._is_bound and self._conditions.residuals.roots:
-            if 10 * (self._rows_seen + self._slow_tests) <= short_runs.MOST_WORK_IN_PYTHON:
+            if _WORK_OF_A_TEST * self._rows_and_tests <= short_runs.MOST_WORK_IN_PYTHON:
                 return False
             self._tests = self._loop.bind(self.partials.values, self.partials.room)
             self._shared.filled, self._shared.gathered, self._is_bound = 1, -1, True
@@ -193,7 +195,8 @@ class Matcher:
     def _test_residual(self, place: int, row: int, mark: int) -> bool:
         events = self._events
         self._listed = self._listed or list(map(as_list, events.values))
-        self._slow_tests += 1
+        self._rows_and_tests += 1
+        self._slow_tests += self._is_bound
         if self._slow_tests == _SLOW_TESTS and self._is_bound:
             log.warning(
                 "%s is tested in Python for each partial match, which is slow: it reads text or "

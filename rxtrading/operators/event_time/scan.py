@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from rxtrading.core.columns import Burst, Columns, checked_times, codes_of, picked
 from rxtrading.core.streams.scope import Silence
-from rxtrading.core.symbols import Symbols
 from rxtrading.core.system.short_runs import TieredKernel, as_structures
 from rxtrading.core.text import describe_call
 from rxtrading.core.timers import NOT_DUE, due_times, timers_for
 from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
+from rxtrading.operators.base.keys import Keys
 from rxtrading.operators.event_time._clocks_kernel import (
     BY_ITS_OWN,
     BY_START,
@@ -56,7 +56,7 @@ class EventTimeScan(BufferingStage):
         self.title, self.field, self.by_symbol = name, field, by_symbol
         if not by_symbol:
             self.across_symbols = f"{name} is not keyed by symbol"
-        self.kernel, self.symbols = TieredKernel(kernel), Symbols()
+        self.kernel, self.symbols = TieredKernel(kernel), Keys("symbol", name)
         self.shared_array = np.zeros(1, shared)
         self.shared = as_structures(self.shared_array)[0]
         self.shared.max_jump = timing.max_jump or 0
@@ -204,6 +204,6 @@ def times_of(burst: Burst, field: str) -> Ints:
         times = burst.arrays[field]
         return times.copy() if times.dtype == np.int64 else checked_times(burst.values(field))
     values = [getattr(event, field, None) for event in burst]
-    if None in values:
+    if any(each is None for each in values):
         values = [read_field(event, field) for event in burst]
     return checked_times(values)
