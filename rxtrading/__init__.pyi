@@ -111,4 +111,5 @@ from .operators.windows.shapes import sliding as sliding
 from .operators.windows.shapes import tumbling as tumbling
 from .operators.windows.windows import windows as windows
 from .operators.with_indicators import with_indicators as with_indicators
+from .patterns import step as step
 from .spark.streaming import on_spark as on_spark

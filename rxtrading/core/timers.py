@@ -1,7 +1,7 @@
 """A timer for each slot, as a tree in which every node has the earlier of its children's times.
 
 The timers are the second half of the array, so the root at index 1 has the earliest of all.
-Kernels compile `set_timer` and `first_due` too.
+Kernels compile `set_timer`, `wake_by` and `first_due` too.
 """
 
 from typing import Any
@@ -33,6 +33,12 @@ def set_timer(timers: Any, slot: int, time: int) -> None:
         if at > 1:
             time = min(time, timers[at ^ 1])
         at //= 2
+
+
+def wake_by(timers: Any, slot: int, time: int) -> None:
+    """Set a slot's timer, unless it has an earlier one."""
+    if time < timers[len(timers) // 2 + slot]:
+        set_timer(timers, slot, time)
 
 
 def first_due(timers: Any) -> int:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rxtrading.core.system.short_runs import record_of
-from rxtrading.core.timers import NOT_DUE, first_due, set_timer
+from rxtrading.core.timers import NOT_DUE, first_due, set_timer, wake_by
 from rxtrading.operators.event_time._clocks_kernel import (
     BY_EVENT,
     BY_START,
@@ -14,10 +14,9 @@ from rxtrading.operators.event_time._clocks_kernel import (
     move_clock,
     note_late,
     note_made,
-    wake_by,
 )
 
-# Renews the cache when the imports change: d47e65f64dc6
+# Renews the cache when the imports change: bac3bb69ae08
 
 KEY = record_of(*CLOCK_FIELDS, "floor", "root", "last")
 """Anything before `floor` is late. `last` is the event that will leave last."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rxtrading.core.system.callbacks import call
 from rxtrading.core.system.short_runs import record_of
-from rxtrading.core.timers import NOT_DUE, first_due, set_timer
+from rxtrading.core.timers import NOT_DUE, first_due, set_timer, wake_by
 from rxtrading.patterns._taken_kernel import EACH, FAILED, NO, YES, test_all
 from rxtrading.patterns.transitions import (
     ANY_EVENT,
@@ -25,7 +25,7 @@ from rxtrading.patterns.transitions import (
     ZERO,
 )
 
-# Renews the cache when the imports change: a2e0ed0adf46
+# Renews the cache when the imports change: 39f5fdb483d6
 
 KEY = record_of("head", "tail", "limit", "awaits", "base")
 """Its partial matches are from `head` to `tail`, oldest first, in room from `base` to `limit`."""
@@ -35,11 +35,13 @@ MARK = record_of("parent", "event", "step", "first", "length", "child", "sibling
 """A step's taking of an event, after those of `parent`. Mark 0 is the root: nothing is taken."""
 FOUND = record_of("mark", "end", "known", "row", "phase", "slot")
 SHARED = record_of(
-    *("row", "slot", "work", "stamp", "passes", "evicted", "unexplored", "condition", "answer"),
-    *("partials", "marks", "events", "found", "held_row", "filled", "gathered", "tested"),
+    *("row", "slot", "held_row", "work", "passes", "evicted"),  # where the kernel is
+    *("stamp", "moved", "complete", "due", "awaits", "length"),  # of the pass under way
+    *("unexplored", "condition", "answer"),  # what it asks of Python, and is told
+    *("partials", "marks", "events", "found"),  # how much of each table is in use
+    *("filled", "gathered", "tested"),  # how far the compiled loop's arrays are ready
     *("starts", "starts_await", "conditions", "skip", "skip_to", "most", "longest", "may_evict"),
 )
-"""Where the kernel is, how much of each table is in use, and the options."""
 
 DONE, PAUSED, NEEDS_ROOM, NEEDS_TRANSITION, CONDITION_FAILED, OVER_THE_LIMIT = range(6)
 SKIPS = ("none", "to_next", "past_last", "to_first", "to_last")
@@ -132,121 +134,147 @@ def _make_pass(
 
     The successors of those from `start` to `stop` gather in `moved`, and then take their place.
     """
-    shared, partials, moved, marks = tables.shared[0], tables.partials, tables.moved, tables.marks
-    numbers, new_numbers, width = tables.numbers, tables.moved_numbers, tables.width
-    key, branches, terms = tables.keys[shared.slot], transitions.branches, transitions.terms
-    shared.stamp += 1
-    stop, due, awaits = key.tail, NOT_DUE, 0
+    shared, partials, marks = tables.shared[0], tables.partials, tables.marks
+    key, branches = tables.keys[shared.slot], transitions.branches
+    shared.stamp, shared.moved, shared.complete, shared.length = shared.stamp + 1, 0, 0, 0
+    stop, shared.due, shared.awaits = key.tail, NOT_DUE, 0
     if kind == CLOCK:
-        stop, due, awaits = _after_last_due(key, partials, marks, time)
-    count = complete = longest = stop - stop
-    start = count - 1
-    place, end = key.head, stop + (shared.starts if kind == EVENT else 0)
+        stop = _after_last_due(shared, key, partials, marks, time)
+    start, place, end = key.head - key.head - 1, key.head, stop + shared.starts * (kind == EVENT)
     shared.work += (key.tail - stop) // 16
     while place < end:
         if kind == EVENT and start < 0 and place < stop and not key.awaits & live:
-            place, awaits = stop, key.awaits
+            place, shared.awaits = stop, key.awaits
             continue
         at = place if place < stop else place - stop
-        partial = partials[at]
+        partial, leaf = partials[at], 0  # where it stays
         shared.work += 1
-        leaf = 0  # where it stays
         if (partial.awaits & live) if kind == EVENT else (kind != CLOCK or partial.due < time):
-            leaf = partial.state + kind
+            column = min(place, stop) - key.head
+            leaf, live = _follow(tables, branches, tests, rows, ask, at, column, kind, time, live)
+            if leaf < 0:
+                return CONDITION_FAILED
         branch = branches[leaf]
-        while branch.kind >= CONDITION:
-            if branch.kind == CONDITION:
-                cell = shared.row * shared.conditions + branch.left
-                answer = rows.answers[cell]
-                if answer == EACH and place - key.head < shared.tested:
-                    answer = _tested(tests, branch.left, min(place, stop) - key.head)
-                if answer > YES:
-                    shared.condition, shared.answer = branch.left, FAILED
-                    call(ask, partial.mark)
-                    answer = shared.answer
-                    if answer == FAILED:
-                        return CONDITION_FAILED
-                    if rows.answers[cell] == NO:  # for all of them
-                        live &= ~(1 << min(branch.left, 62)) | ANY_EVENT
-                holds = answer != NO
-            else:
-                left = _value(numbers, at * width, time, branch.left) + branch.offset
-                right = _value(numbers, at * width, time, branch.right)
-                holds = left < right if branch.kind == LESS else left == right
-            leaf = branch.first + holds
-            branch = branches[leaf]
         if branch.kind == UNEXPLORED:
             shared.unexplored = leaf
             return NEEDS_TRANSITION
-        if branch.kind == STAYS and (start < 0 or place >= stop):
-            if place < stop:
-                due, awaits = min(due, partial.due), awaits | partial.awaits
-            place += 1
-            continue
-        if start < 0:
-            start = min(place, stop)
-            if place < stop:  # a successor may equal an older one with the same first event
-                start = _first_of_its_event(key, partials, marks, place)
-            for older in range(start, min(place, stop)):
-                _copy(partials, numbers, older, moved, new_numbers, count, width)
-                count += _is_new(moved, new_numbers, width, marks, count, shared.stamp)
-
-        if count + branch.right > len(moved):
-            return NEEDS_ROOM
-        for each in range(branch.first, branch.first + branch.right):
-            move, mark = transitions.moves[each], partial.mark
-            for step in range(move.steps, move.numbers):
-                if shared.marks == len(marks) or shared.events == len(tables.event_rows):
-                    return NEEDS_ROOM
-                if shared.held_row != shared.row:
-                    _hold_event(shared, tables.event_rows, tests.cells, rows.cells)
-                mark = _mark_after(shared, marks, mark, terms[step].source)
-            if not mark:
-                continue
-            successor = moved[count]
-            if move.state == SAME:
-                _copy(partials, numbers, at, moved, new_numbers, count, width)
-            else:
-                successor.state, successor.awaits, successor.mark = move.state, move.awaits, mark
-                successor.due = _value(numbers, at * width, time, move.source) + move.offset
-                for cell in range(width):
-                    number = 0
-                    if move.numbers + cell < move.end:
-                        term = terms[move.numbers + cell]
-                        number = _value(numbers, at * width, time, term.source) + term.offset
-                    new_numbers[count * width + cell] = number
-            if _is_new(moved, new_numbers, width, marks, count, shared.stamp):
-                count += 1
-                if successor.state == COMPLETE:
-                    complete += 1
-                else:
-                    due, awaits = min(due, successor.due), awaits | successor.awaits
-                    longest = max(longest, marks[mark].length)
+        if branch.kind != STAYS or (start >= 0 and place < stop):
+            if start < 0:  # a successor may equal an older one with the same first event
+                start = _first_of_its_event(key, partials, marks, place) if place < stop else stop
+                for older in range(start, min(place, stop)):
+                    _copy_to_moved(tables, older)
+                    _keep_if_new(tables)
+            if not _add_successors(tables, transitions, tests, rows, at, branch, time):
+                return NEEDS_ROOM
+        elif place < stop:
+            _note_waiting(shared, partial)
         place += 1
 
-    if start >= 0:
-        first_found, shared.gathered = shared.found, -1
-        size = key.tail - key.head - (stop - start) + count - complete
-        if first_found + complete > len(tables.found) or (
-            size > key.limit - key.head and shared.partials + 2 * size > len(partials)
-        ):
-            return NEEDS_ROOM
-        if complete:
-            count = _set_aside_complete(shared, tables.found, moved, new_numbers, width, count)
-        _replace(shared, key, partials, numbers, start, stop, moved, new_numbers, width, count)
-        if complete:
-            _report(shared, key, tables.found, first_found, phase, partials, numbers, width, marks)
-        alive = key.tail - key.head
-        if longest > shared.longest:
-            _remove(key, partials, numbers, width, marks, start, start, shared.longest)
-        key.head = max(key.head, key.tail - shared.most)
-        shared.evicted += alive - (key.tail - key.head)
-    key.awaits = awaits if key.tail > key.head else 0
+    if start >= 0 and not _commit(tables, key, start, stop, phase):
+        return NEEDS_ROOM
+    key.awaits = shared.awaits if key.tail > key.head else 0
     if kind != EVENT:
-        set_timer(tables.timers, shared.slot, max(due, time) if kind == CLOCK else due)
-    elif due < tables.timers[len(tables.timers) // 2 + shared.slot]:
-        set_timer(tables.timers, shared.slot, due)
+        set_timer(
+            tables.timers, shared.slot, max(shared.due, time) if kind == CLOCK else shared.due
+        )
+    else:
+        wake_by(tables.timers, shared.slot, shared.due)
     return DONE
+
+
+def _follow(
+    tables: Any, branches: Any, tests: Any, rows: Any, ask: Any,
+    at: int, column: int, kind: int, time: int, live: int,
+) -> tuple[int, int]:  # fmt: skip
+    """Return the leaf that a partial match's tree leads to, or -1, and what the event may meet.
+
+    The compiled loop has its answers for this partial match in that `column`.
+    """
+    shared, partial, first = tables.shared[0], tables.partials[at], at * tables.width
+    leaf = partial.state + kind
+    branch = branches[leaf]
+    while branch.kind >= CONDITION:
+        if branch.kind == CONDITION:
+            cell = shared.row * shared.conditions + branch.left
+            answer = rows.answers[cell]
+            if answer == EACH and column < shared.tested and branch.left < len(tests.outputs):
+                answer = int(tests.outputs[branch.left, column] > 0)
+            if answer > YES:
+                shared.condition, shared.answer = branch.left, FAILED
+                call(ask, partial.mark)
+                answer = shared.answer
+                if answer == FAILED:
+                    return -1, live
+                if rows.answers[cell] == NO:  # for all of them
+                    live &= ~(1 << min(branch.left, 62)) | ANY_EVENT
+            holds = answer != NO
+        else:
+            left = _value(tables.numbers, first, time, branch.left) + branch.offset
+            right = _value(tables.numbers, first, time, branch.right)
+            holds = left < right if branch.kind == LESS else left == right
+        leaf = branch.first + holds
+        branch = branches[leaf]
+    return leaf, live
+
+
+def _add_successors(
+    tables: Any, transitions: Any, tests: Any, rows: Any, at: int, leaf: Any, time: int
+) -> bool:
+    """Add what a leaf makes of a partial match to `moved`. Return whether there was room."""
+    shared, marks, terms, width = tables.shared[0], tables.marks, transitions.terms, tables.width
+    if shared.moved + leaf.right > len(tables.moved):
+        return False
+    for each in range(leaf.first, leaf.first + leaf.right):
+        move, mark = transitions.moves[each], tables.partials[at].mark
+        for step in range(move.steps, move.numbers):
+            if shared.marks == len(marks) or shared.events == len(tables.event_rows):
+                return False
+            if shared.held_row != shared.row:
+                _hold_event(shared, tables.event_rows, tests.cells, rows.cells)
+            mark = _mark_after(shared, marks, mark, terms[step].source)
+        if not mark:
+            continue
+        if move.state == SAME:
+            _copy_to_moved(tables, at)
+        else:
+            successor = tables.moved[shared.moved]
+            successor.state, successor.awaits, successor.mark = move.state, move.awaits, mark
+            successor.due = _value(tables.numbers, at * width, time, move.source) + move.offset
+            for cell in range(width):
+                number = 0
+                if move.numbers + cell < move.end:
+                    term = terms[move.numbers + cell]
+                    number = _value(tables.numbers, at * width, time, term.source) + term.offset
+                tables.moved_numbers[shared.moved * width + cell] = number
+        _keep_if_new(tables)
+    return True
+
+
+def _commit(tables: Any, key: Any, start: int, stop: int, phase: int) -> bool:
+    """Replace those from `start` to `stop`, report, and evict. Return whether there was room."""
+    shared = tables.shared[0]
+    first_found, shared.gathered = shared.found, -1
+    size = key.tail - key.head - (stop - start) + shared.moved - shared.complete
+    must_move = size > key.limit - key.head
+    if must_move and shared.partials + 2 * size > len(tables.partials):
+        return False
+    if first_found + shared.complete > len(tables.found):
+        return False
+    if shared.complete:
+        _set_aside_complete(tables)
+    _replace(tables, key, start, stop)
+    if shared.complete:
+        _report(tables, key, first_found, phase)
+    alive = key.tail - key.head
+    if shared.length > shared.longest:
+        _remove(tables, key, start, start, shared.longest)
+    key.head = max(key.head, key.tail - shared.most)
+    shared.evicted += alive - (key.tail - key.head)
+    return True
+
+
+def _note_waiting(shared: Any, partial: Any) -> None:
+    shared.due, shared.awaits = min(shared.due, partial.due), shared.awaits | partial.awaits
 
 
 def _possible(answers: Any, first: int, count: int) -> int:
@@ -257,28 +285,21 @@ def _possible(answers: Any, first: int, count: int) -> int:
     return live
 
 
-def _tested(tests: Any, condition: int, place: int) -> int:
-    """Return the compiled loop's answer, if it has that condition."""
-    if condition >= len(tests.outputs):
-        return EACH
-    return int(abs(tests.outputs[condition, place]) > 0)
-
-
 def _value(numbers: Any, first: int, time: int, source: int) -> Any:
     return time if source == TIME else 0 if source == ZERO else numbers[first + source]
 
 
-def _after_last_due(key: Any, partials: Any, marks: Any, time: int) -> tuple[int, int, int]:
-    """Return the end of those that the clock may change, and the rest's `due` and `awaits`."""
-    stop, due, awaits = key.tail, NOT_DUE, 0
+def _after_last_due(shared: Any, key: Any, partials: Any, marks: Any, time: int) -> Any:
+    """Return the end of those that the clock may change. The others go on waiting."""
+    stop = key.tail
     while stop > key.head and partials[stop - 1].due >= time:
         stop -= 1
-        due, awaits = min(due, partials[stop].due), awaits | partials[stop].awaits
+        _note_waiting(shared, partials[stop])
     while key.head < stop < key.tail and (
         marks[partials[stop].mark].first == marks[partials[stop - 1].mark].first
     ):
         stop += 1
-    return stop, due, awaits
+    return stop
 
 
 def _first_of_its_event(key: Any, partials: Any, marks: Any, at: int) -> int:
@@ -320,43 +341,57 @@ def _copy(
         its_numbers[to * width + cell] = numbers[at * width + cell]
 
 
-def _is_new(moved: Any, numbers: Any, width: int, marks: Any, at: int, stamp: int) -> bool:
-    """Return whether no earlier successor of this pass is equal, and if so list it at its mark."""
+def _copy_to_moved(tables: Any, at: int) -> None:
+    to = tables.shared[0].moved
+    _copy(tables.partials, tables.numbers, at, tables.moved, tables.moved_numbers, to, tables.width)
+
+
+def _keep_if_new(tables: Any) -> None:
+    """Count in the successor just written, unless an earlier one of this pass is equal."""
+    shared, moved, numbers = tables.shared[0], tables.moved, tables.moved_numbers
+    at, width = shared.moved, tables.width
     partial = moved[at]
-    mark = marks[partial.mark]
-    twin = partial.twin = mark.twin if mark.stamp == stamp else -1
+    mark = tables.marks[partial.mark]
+    twin = partial.twin = mark.twin if mark.stamp == shared.stamp else -1
     while twin >= 0:
         is_equal = moved[twin].state == partial.state
         for cell in range(width):
             is_equal &= numbers[twin * width + cell] == numbers[at * width + cell]
         if is_equal:
-            return False
+            return
         twin = moved[twin].twin
-    mark.stamp, mark.twin = stamp, at
-    return True
+    mark.stamp, mark.twin, shared.moved = shared.stamp, at, at + 1
+    if partial.state == COMPLETE:
+        shared.complete += 1
+    else:
+        _note_waiting(shared, partial)
+        shared.length = max(shared.length, mark.length)
 
 
-def _set_aside_complete(
-    shared: Any, found: Any, moved: Any, numbers: Any, width: int, count: int
-) -> int:
-    """Move the complete matches from `moved` to `found`, and return how many others are left."""
-    left = count - count
+def _set_aside_complete(tables: Any) -> None:
+    """Take the complete matches out of `moved`, and put them in `found`."""
+    shared, moved, numbers = tables.shared[0], tables.moved, tables.moved_numbers
+    count, shared.moved = shared.moved, 0
     for at in range(count):
         if moved[at].state == COMPLETE:
-            each = found[shared.found]
-            each.mark, each.end, each.known = moved[at].mark, numbers[at * width], moved[at].due
+            each = tables.found[shared.found]
+            each.mark, each.known = moved[at].mark, moved[at].due
+            each.end = numbers[at * tables.width]
             shared.found += 1
         else:
-            _copy(moved, numbers, at, moved, numbers, left, width)
-            left += 1
-    return left
+            _copy(moved, numbers, at, moved, numbers, shared.moved, tables.width)
+            shared.moved += 1
 
 
-def _replace(
-    shared: Any, key: Any, partials: Any, numbers: Any, start: int, stop: int,
-    moved: Any, moved_numbers: Any, width: int, count: int,
-) -> None:  # fmt: skip
-    """Put `count` of `moved` in place of those from `start` to `stop`, and move few others."""
+def _replace(tables: Any, key: Any, start: int, stop: int) -> None:
+    """Put `moved` in place of those from `start` to `stop`, and move few others."""
+    shared, partials, numbers, width = (
+        tables.shared[0],
+        tables.partials,
+        tables.numbers,
+        tables.width,
+    )
+    count = shared.moved
     head, tail = key.head, key.tail
     before, after = start - head, tail - stop
     if count <= stop - start and before < after:
@@ -374,14 +409,12 @@ def _replace(
         at = step if key.tail < tail else after - 1 - step
         _copy(partials, numbers, stop + at, partials, numbers, middle + count + at, width)
     for at in range(count):
-        _copy(moved, moved_numbers, at, partials, numbers, middle + at, width)
+        _copy(tables.moved, tables.moved_numbers, at, partials, numbers, middle + at, width)
 
 
-def _report(
-    shared: Any, key: Any, found: Any, first: int, phase: int,
-    partials: Any, numbers: Any, width: int, marks: Any,
-) -> None:  # fmt: skip
+def _report(tables: Any, key: Any, first: int, phase: int) -> None:
     """Put this pass's matches in order, and leave out whatever an earlier one rules out."""
+    shared, found, marks = tables.shared[0], tables.found, tables.marks
     end, shared.found = shared.found, first
     _sort(found, first, end, marks)
     for at in range(first, end):
@@ -392,7 +425,7 @@ def _report(
         each.row, each.phase, each.slot = shared.row, phase, shared.slot
         if shared.skip != _SKIP_NONE:
             low, high = _skipped_by(shared, marks, each.mark)
-            _remove(key, partials, numbers, width, marks, low, high, shared.longest + len(marks))
+            _remove(tables, key, low, high, len(marks))
             for later in range(at + 1, end):
                 if low <= marks[found[later].mark].first < high:
                     found[later].mark = 0
@@ -414,10 +447,9 @@ def _skipped_by(shared: Any, marks: Any, mark: int) -> tuple[int, int]:
     return 0, event
 
 
-def _remove(
-    key: Any, partials: Any, numbers: Any, width: int, marks: Any, low: int, high: int, longest: int
-) -> None:
+def _remove(tables: Any, key: Any, low: int, high: int, longest: int) -> None:
     """Remove the partial matches that begin in a range of events, or are too long."""
+    partials, numbers, width, marks = tables.partials, tables.numbers, tables.width, tables.marks
     tail, key.tail = key.tail, key.head
     for at in range(key.head, tail):
         mark = marks[partials[at].mark]

@@ -57,11 +57,10 @@ def test_all(shared: Any, key: Any, partials: Any, marks: Any, tests: Any, rows:
     shared.tested = call(tests.address, tests.arguments)
     shared.work += count // 16
     if shared.tested > count:
-        shared.tested = count + shared.starts
         for condition in range(len(tests.outputs)):
             hits, column = 0, tests.outputs[condition]
             for place in range(count + 1):
-                hits += abs(column[place]) > 0
+                hits += column[place] > 0
             rows.answers[shared.row * shared.conditions + condition] = EACH if hits else NO
 
 

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from rxtrading.core.system.short_runs import record_of
-from rxtrading.core.timers import set_timer
 
 NO_TIME = -(2**63)
 GONE = -2
@@ -51,9 +50,3 @@ def note_made(shared: Any, made: Any, item: int, slot: int, due: int, cause: int
     each = made[shared.made]
     each.item, each.slot, each.due, each.row, each.cause = item, slot, due, shared.row, cause
     shared.made += 1
-
-
-def wake_by(timers: Any, slot: int, time: int) -> None:
-    """Set a key's timer, unless it has an earlier one."""
-    if time < timers[len(timers) // 2 + slot]:
-        set_timer(timers, slot, time)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rxtrading.core.clock import count_through
 from rxtrading.core.system.short_runs import record_of
-from rxtrading.core.timers import NOT_DUE, first_due, set_timer
+from rxtrading.core.timers import NOT_DUE, first_due, set_timer, wake_by
 from rxtrading.core.timetable import CLOSE, OPEN, locate
 from rxtrading.operators.event_time._clocks_kernel import (
     BY_EVENT,
@@ -23,10 +23,9 @@ from rxtrading.operators.event_time._clocks_kernel import (
     move_clock,
     note_late,
     note_made,
-    wake_by,
 )
 
-# Renews the cache when the imports change: a093ebf46ca1
+# Renews the cache when the imports change: d9dc72218917
 
 BY_CLOCK, WITHIN_SESSIONS, BY_GAP, BY_COUNT = range(4)
 KEY = record_of(*CLOCK_FIELDS, "closed", "seen", "pane", "oldest", "newest", "next_start", "until")
