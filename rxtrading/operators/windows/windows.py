@@ -45,7 +45,7 @@ def windows(
     which start afresh in each window. With no aggregates it has the window's `events`. An event
     that no open window can take is late. The other options are those of `bars`.
 
-    >>> from rxtrading import from_iterable, tumbling
+    >>> from rxtrading import Tick, from_iterable, tumbling
     >>> from rxtrading.indicators import moving
     >>> ticks = from_iterable([Tick("A", n * 10**9, 10.0 + n) for n in range(5)])
     >>> means = ticks.pipe(windows(tumbling("2s"), mean=moving("mean")))
