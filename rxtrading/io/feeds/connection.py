@@ -6,16 +6,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from math import inf
 from typing import Any, NamedTuple
 
-from rxtrading.core.columns import Burst
+from rxtrading.core.columns import Burst, part_of
 from rxtrading.core.errors import ParameterError, ServiceError
 from rxtrading.core.health import Health
 from rxtrading.core.streams.scope import Stopped, log
 from rxtrading.io.feeds.event_loop import FeedLoop
 from rxtrading.io.feeds.inbox import QUIET_SECONDS, Inbox, bursts_in, has_no_events, wait_for_any
 from rxtrading.io.feeds.iterables import SpentFeed
+from rxtrading.io.feeds.overlaps import times_of
+
+_SETTLING = QUIET_SECONDS / 2  # for generators that share a queue, which may wake in any order
 
 GAP: Burst = []
 """The feed yields this very list where ticks may be missing, for a history to give them."""
@@ -184,31 +188,33 @@ class ReconnectingFeed:
         on_connection()
         while attempt is self._current or inbox.waiting:
             is_quiet = True
-            for burst in inbox.take():
+            for burst in inbox.take(_SETTLING if self._abandoned else 0.0):
                 is_quiet = has_no_events(burst)
-                if self._abandoned:
-                    yield from self._last_items(on_connection, is_final=not is_quiet)
-                if not is_quiet:
+                if self._abandoned and (last := self._last_items(inbox, is_final=not is_quiet)):
+                    yield from _merged(last, () if is_quiet else burst, on_connection)
+                elif not is_quiet:
                     yield burst
-                elif len(burst):
+                if is_quiet and len(burst):
                     self._report_return()
             if is_quiet:
                 yield []
             self.poll()
 
-    def _last_items(self, on_connection: Callable[[], None], *, is_final: bool) -> Iterator[Burst]:
-        """Yield what abandoned generators gave before they stopped, oldest generator first.
+    def _last_items(self, inbox: Inbox, *, is_final: bool) -> list[Burst]:
+        """Return what abandoned generators gave before they stopped, in time order.
 
-        Those that share a queue with the new one take its first ticks. Those with sockets of their
-        own give repeats.
+        Those that share a queue with the new one take some of its first ticks. Those with sockets
+        of their own give repeats.
         """
-        if is_final or any(each.ended for each in self._abandoned):
-            time.sleep(QUIET_SECONDS / 2)  # their threads may wake in any order
-            ended = [each for each in self._abandoned if each.ended]
-            self._abandoned = [it for it in self._abandoned if not (is_final or it in ended)]
-            for burst in (burst for each in ended for burst in bursts_in(each.last_item)):
-                yield burst
-                on_connection()
+        if not (is_final or any(each.ended for each in self._abandoned)):
+            return []
+        time.sleep(_SETTLING)
+        if not is_final and inbox.last_event > inbox.passed:  # the new one's may be earlier
+            return []
+        ended = [each for each in self._abandoned if each.ended]
+        self._abandoned = [it for it in self._abandoned if not (is_final or it in ended)]
+        bursts = (burst for each in ended for burst in bursts_in(each.last_item) if len(burst))
+        return sorted(bursts, key=lambda burst: times_of(burst)[0])
 
     def _check(self, attempt: _Attempt, now: float) -> None:
         inbox, silence = attempt.inbox, self._policy.silence
@@ -304,3 +310,16 @@ class ReconnectingFeed:
             self._current.inbox.wait()
         else:
             wait_for_any(min(self._due - time.monotonic(), QUIET_SECONDS))
+
+
+def _merged(last: list[Burst], new: Burst, on_connection: Callable[[], None]) -> Iterator[Burst]:
+    """Yield abandoned generators' last items, each after the `new` events that are earlier."""
+    for burst in last:
+        is_earlier = times_of(new) < times_of(burst)[0] if len(new) else []
+        if count := sum(takewhile(bool, is_earlier)):
+            yield part_of(new, slice(count))
+            new = part_of(new, slice(count, None))
+        yield burst
+        on_connection()
+    if len(new):
+        yield new

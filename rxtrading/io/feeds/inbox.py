@@ -105,9 +105,14 @@ class Inbox:
         if not self.is_ready:
             wait_for_any()
 
-    def take(self) -> Iterator[Burst]:
-        """Yield the waiting items as bursts, or an empty burst if none comes in a short while."""
+    def take(self, linger: float = 0.0) -> Iterator[Burst]:
+        """Yield the waiting items as bursts, or an empty burst if none comes in a short while.
+
+        Once an event has come, `linger` for so many seconds for more.
+        """
         self.wait()
+        if linger and self.last_event > self.passed:
+            time.sleep(linger)
         count = min(len(self._items), _MAX_BURST)
         items = list(starmap(self._items.popleft, repeat((), count)))
         yield from bursts_in(items) if items else [[]]

@@ -108,6 +108,23 @@ def test_generators_that_were_left_waiting_on_a_queue_lose_no_tick():
     assert collect(live(connect, silence="100ms").pipe(ops.take(10))) == at(*range(10))
 
 
+@pytest.mark.parametrize("takers", [(2, 0, 1, 3, 3), (3, 1, 3, 0, 2)], ids=str)
+def test_the_order_in_which_such_generators_take_the_ticks_does_not_matter(takers):
+    ready, numbers = threading.Event(), itertools.count()
+
+    def connect():
+        if (number := next(numbers)) == 3:
+            ready.set()
+        assert ready.wait(30)
+        yield from (
+            each for each, taker in zip(at(*range(5)), takers, strict=True) if taker == number
+        )
+        yield from at(5) if number >= 3 else ()
+
+    ticks = live(connect, silence="100ms").pipe(ops.take_while(lambda each: each != at(5)[0]))
+    assert collect(ticks) == at(*range(5))
+
+
 def test_generators_that_were_left_waiting_on_their_own_sockets_repeat_no_tick():
     opened, waiting = threading.Event(), []
 
