@@ -21,7 +21,7 @@ from rxtrading.core.time import Duration, format_duration, parse_duration
 from rxtrading.operators import _reorder_kernel as kernel
 from rxtrading.operators.event_time._clocks_kernel import GONE, NO_TIME, Rows
 from rxtrading.operators.event_time.buffering import BufferOptions
-from rxtrading.operators.event_time.scan import EventTimeScan, Ints, times_of
+from rxtrading.operators.event_time.scan import EventTimeScan, Ints, link_by_key, times_of
 
 
 @described
@@ -126,14 +126,8 @@ class _Reorder(EventTimeScan):
         nodes["time"] = times_of(held, "time")
         slots = codes_of(held, self.symbols) * self.by_symbol
         order = np.lexsort((nodes["time"], slots))  # a sorted list is a heap
-        slots, firsts, counts = np.unique(slots[order], return_index=True, return_counts=True)
-        lasts = order[firsts + counts - 1]
-        nodes["left"][order[:-1]], nodes["left"][lasts] = order[1:], -1
-        keys["root"][slots], keys["last"][slots], keys["count"][slots] = (
-            order[firsts],
-            lasts,
-            counts,
-        )
+        used, firsts, lasts, counts = link_by_key(nodes["left"], slots, order)
+        keys["root"][used], keys["last"][used], keys["count"][used] = firsts, lasts, counts
         self.set_timers()
 
     def _held(self) -> Ints:

@@ -1,7 +1,6 @@
 """Backtests, sweeps and ranks on synthetic bars, against backtesting.py, vectorbt and pandas."""
 
 import time
-import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -22,7 +21,7 @@ from rxtrading import (
 )
 from rxtrading.indicators import across, close, ema, roc
 from tests.backtesting.peers import by_backtesting_py
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 
 TITLE = "Backtests and ranks"
 
@@ -117,11 +116,7 @@ def a_sweep(frame):
         return np.vstack([by_vectorbt(frame, each) for each in above])
 
     def peak(*args):
-        tracemalloc.start()
-        ours(*args)
-        found = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return f"{found / 1e6:.0f} MB"
+        return f"{peak_bytes(lambda: ours(*args)) / 1e6:.0f} MB"
 
     took = timed({"ours": ours, "vectorbt": vectorbt}, 1)
     what = f"A sweep of 400 pairs over {len(frame):,} bars, against vectorbt with TA-Lib"
@@ -186,11 +181,7 @@ def growth_of_ranks(rows):
 
     def peak(ticks):
         closed = synthetic_market(ticks, symbols=500).pipe(bars("1s", watermark="1s"))
-        tracemalloc.start()
-        closed.pipe(only_where(score > 99)).subscribe()
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most / 2**20
+        return peak_bytes(lambda: closed.pipe(only_where(score > 99)).subscribe()) / 2**20
 
     peak(rows)  # it compiles
     figure = f"{peak(rows):.1f} MB, then {peak(10 * rows):.1f} MB"

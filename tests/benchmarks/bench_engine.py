@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections import deque
 from importlib import import_module
 from importlib.util import find_spec
@@ -40,7 +39,7 @@ from rxtrading.indicators import Ring, atr, bbands, ema, indicator, macd, output
 from rxtrading.indicators import max as highest
 from rxtrading.io.synthetic import synthetic_batches
 from tests.benchmarks.catalog import all_candles
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 from tests.engine.compiler import everyday
 
 TITLE = "The indicator engine, by CPU time"
@@ -390,11 +389,7 @@ def cold_starts():
 def memory():
     def peak(events):
         rows = synthetic_market(events, symbols=100).pipe(with_indicators(**OURS))
-        tracemalloc.start()
-        bursts_of(rows).subscribe(deque(maxlen=0).append)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most / 1e6
+        return peak_bytes(lambda: bursts_of(rows).subscribe(deque(maxlen=0).append)) / 1e6
 
     _, short, long = map(peak, (300_000, 300_000, 3_000_000))
     figure = f"{short:.1f} and {long:.1f} MB"

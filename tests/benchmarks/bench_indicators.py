@@ -1,7 +1,6 @@
 """Indicators one value at a time against talipp, and their memory over a longer input."""
 
 import math
-import tracemalloc
 from collections import deque
 from itertools import chain, repeat
 
@@ -9,7 +8,7 @@ from talipp import indicators as theirs
 from talipp.ohlcv import OHLCV
 
 from rxtrading.indicators import atr, bbands, ema, macd, rsi
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 from tests.indicators.samples import wandering_bars
 
 TITLE = "Indicators, one value at a time"
@@ -45,13 +44,9 @@ def agree(ours, other):
     return all(math.isclose(a, b, abs_tol=1e-9) for a, b in zip(ours, other, strict=True))
 
 
-def peak_bytes(indicator, values, times):
+def peak_of_updates(indicator, values, times):
     update = indicator.start().update
-    tracemalloc.start()
-    deque(map(update, chain.from_iterable(repeat(values, times))), maxlen=0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+    return peak_bytes(lambda: deque(map(update, chain.from_iterable(repeat(values, times))), 0))
 
 
 def compare(name, bars):
@@ -71,7 +66,7 @@ def compare(name, bars):
     )
     ratio, each = seconds["talipp"] / seconds["ours"], seconds["ours"] / len(bars) * 1e6
     yield Result(f"{name} against talipp", f"{ratio:.1f}× ({each:.2f} µs a value)")
-    short, long = (peak_bytes(indicator, values[:5000], times) for times in (1, 10))
+    short, long = (peak_of_updates(indicator, values[:5000], times) for times in (1, 10))
     yield Result(f"{name}: peak memory, 5,000 and 50,000 values", f"{short:,} and {long:,} B")
 
 

@@ -5,7 +5,7 @@ We compute all our stats, and vectorbt only those that are compared.
 """
 
 import time
-import tracemalloc
+from functools import partial
 
 import numba
 import numpy as np
@@ -23,7 +23,7 @@ from tests.benchmarks.bench_backtest import (
     random_walk,
     timed,
 )
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 
 TITLE = "Orders and portfolios"
 
@@ -207,13 +207,7 @@ def reading_the_account(symbols=1000, days=2500):
 def peaks(run, frames):
     """Return the most that `run` allocates at once on each frame, which is itself left out."""
     run(frames[0])  # it compiles
-    found = []
-    for frame in frames:
-        tracemalloc.start()
-        run(frame)
-        found.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:,.0f} MB")
-        tracemalloc.stop()
-    return ", then ".join(found)
+    return ", then ".join(f"{peak_bytes(partial(run, frame)) / 1e6:,.0f} MB" for frame in frames)
 
 
 def memory(count=500_000):

@@ -1,7 +1,6 @@
 """Patterns of expressions: against `bars`, against the same in lambdas, and their memory."""
 
 import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import SECOND
 from rxtrading.indicators import close, taken, volume
 from rxtrading.patterns import step
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 from tests.support import us_trades
 
 TITLE = "Patterns"
@@ -85,11 +84,7 @@ def memory():
     pattern = step("a", close > 0).then(step("b", close < taken("a").close), within="10s")
 
     def peak(count):
-        tracemalloc.start()
-        matches(from_iterable(ticks(count)), pattern)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most / 1e6
+        return peak_bytes(lambda: matches(from_iterable(ticks(count)), pattern)) / 1e6
 
     peak(100_000)
     figure = f"{peak(300_000):.1f} MB, then {peak(3_000_000):.1f} MB"

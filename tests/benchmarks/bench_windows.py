@@ -1,7 +1,6 @@
 """Trading hours, quotes beside trades, and the cost of many symbols and of overlapping windows."""
 
 import time
-import tracemalloc
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -31,7 +30,7 @@ from rxtrading.core.streams.stream import bursts_of
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import HOUR, SECOND
 from rxtrading.indicators import moving
-from tests.benchmarks.harness import Result, interleaved
+from tests.benchmarks.harness import Result, interleaved, peak_bytes
 from tests.support import us_trades
 
 TITLE = "Bars, windows and quotes"
@@ -156,11 +155,11 @@ def memory_of_quotes():
             for each in times(1)
         )
         trades = (TickBatch(names, codes, each, sides, sides) for each in times(5))
-        tracemalloc.start()
-        assert volume_of(trades, with_quotes(from_iterable(quotes))) == batches * BATCH / 5
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most / 1e6
+
+        def join():
+            assert volume_of(trades, with_quotes(from_iterable(quotes))) == batches * BATCH / 5
+
+        return peak_bytes(join) / 1e6
 
     peak(5)
     figure = f"{peak(500):.0f} MB, then {peak(5000):.0f} MB"
@@ -235,11 +234,9 @@ def memory_of_windows():
 
     def peak(count):
         batches = from_iterable(market(count, 50, SECOND // 500))
-        tracemalloc.start()
-        bursts_of(batches.pipe(reorder("1s"), query)).subscribe(len)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return most / 1e6
+        return (
+            peak_bytes(lambda: bursts_of(batches.pipe(reorder("1s"), query)).subscribe(len)) / 1e6
+        )
 
     peak(200_000)
     figure = f"{peak(200_000):.0f} MB, then {peak(2_000_000):.0f} MB"

@@ -3,6 +3,7 @@
 import gc
 import statistics
 import time
+import tracemalloc
 from typing import NamedTuple
 
 
@@ -34,3 +35,13 @@ def interleaved(
             if not same(answers[first], answers[other]):
                 raise AssertionError(f"{other} and {first} gave different answers")
     return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def peak_bytes(work):
+    """The most that `work()` has allocated at once. What was made before it is left out."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,6 +1,5 @@
 """Kernels that run as plain Python at first, so that a short run does not wait for numba."""
 
-import math
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -33,10 +32,10 @@ class TieredKernel:
     def is_compiled(self) -> bool:
         return self._compiled is not None
 
-    def expect(self, work: float = math.inf) -> None:
+    def expect(self, work: int) -> None:
         """Note work that is done or ahead, and compile the kernel if that pays."""
         if self._compiled is None:
-            _work[self._function] += work  # type: ignore[assignment]
+            _work[self._function] += work
             if (spent := _work[self._function]) > MOST_WORK_IN_PYTHON:
                 compiled, is_cached = _kernel_of(self._function)
                 if is_cached or spent > MOST_WORK_IN_PYTHON * _BEFORE_A_FIRST_COMPILE:

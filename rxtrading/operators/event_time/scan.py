@@ -138,7 +138,7 @@ class EventTimeScan(BufferingStage):
         return int(self.keys["count"].sum())
 
     def take_made(self, burst: Burst, times: Ints) -> NDArray[Any]:
-        """Count and pass on what the kernel has dropped. Return what it has made, in order."""
+        """Count and pass on what the kernel has dropped. Return what it has made."""
         shared = self.shared
         if shared.late or shared.jumps:
             late = self.late[: shared.late]
@@ -196,6 +196,17 @@ class EventTimeScan(BufferingStage):
     def _slots_of(self, silence: Silence) -> list[int]:
         silent = silence.symbols & self.symbols.codes.keys() if self.by_symbol else ()
         return [self.symbols.codes[symbol] for symbol in sorted(silent)]
+
+
+def link_by_key(links: NDArray[Any], slots: NDArray[Any], order: Ints) -> tuple[Ints, ...]:
+    """Chain each key's items through `links`, in an `order` that keeps a key's items together.
+
+    Return the slots that have items, and for each its first item, its last and their count.
+    """
+    used, firsts, counts = np.unique(slots[order], return_index=True, return_counts=True)
+    lasts = order[firsts + counts - 1]
+    links[order[:-1]], links[lasts] = order[1:], -1
+    return used, order[firsts], lasts, counts
 
 
 def times_of(burst: Burst, field: str) -> Ints:

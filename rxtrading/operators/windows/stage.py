@@ -24,7 +24,7 @@ from rxtrading.operators.base.indicator_stage import fields_read_by
 from rxtrading.operators.base.trades import OUTSIDE, keep_priced
 from rxtrading.operators.event_time._clocks_kernel import BY_ITS_OWN, GONE, NO_TIME, Rows
 from rxtrading.operators.event_time.buffering import BufferOptions
-from rxtrading.operators.event_time.scan import EventTimeScan, Ints, times_of
+from rxtrading.operators.event_time.scan import EventTimeScan, Ints, link_by_key, times_of
 from rxtrading.operators.event_time.zones import (
     align_daily_bars,
     resumed_timetable,
@@ -253,12 +253,8 @@ class Windows(EventTimeScan):
         """Make each symbol's list of windows, which are all open, in the order of their numbers."""
         windows, keys = self._windows[: self.shared.windows], self.keys
         order = windows["slot"].argsort(kind="stable")
-        slots, firsts, counts = np.unique(
-            windows["slot"][order], return_index=True, return_counts=True
-        )
-        lasts = order[firsts + counts - 1]
-        windows["next"][order[:-1]], windows["next"][lasts] = order[1:], -1
-        keys["oldest"][slots], keys["newest"][slots] = order[firsts], lasts
+        slots, firsts, lasts, counts = link_by_key(windows["next"], windows["slot"], order)
+        keys["oldest"][slots], keys["newest"][slots] = firsts, lasts
         keys["count"][slots], keys["next_start"][slots] = counts, NO_TIME
 
 
