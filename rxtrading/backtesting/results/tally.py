@@ -13,6 +13,7 @@ from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.core.joining import floats_of
+from rxtrading.core.system.short_runs import with_room
 
 Stats = dict[str, Any]
 
@@ -104,12 +105,12 @@ class Tally:
             marks = marks[rows.origins] * is_last
             quotes = None if quotes is None else quotes[rows.origins]
         if len(rows.symbols) > (known := self._trades.shape[1]):
-            self._trades = _grown(self._trades, len(rows.symbols))
+            self._trades = with_room(self._trades, len(rows.symbols))
             self._trades["number"][:, known:] = self._trades["first"][:, known:] = -1
         if self._lists_trades:
             # A trade may also end where a later operator has dropped the row of its exit.
             most = self._totals["trades"][0] + len(rows.fills) + len(rows)
-            self._closed = _grown(self._closed, most)
+            self._closed = with_room(self._closed, most)
         columns = (floats_of(rows, name) for name in ("close", "units", "cost", "pnl"))
         given = *columns, marks, _NO_QUOTES if quotes is None else quotes, rows.fills
         slots = np.ascontiguousarray(rows.codes).view(np.uint32)
@@ -147,16 +148,6 @@ class Tally:
 
 def _named(total: np.void) -> Stats:
     return dict(zip(TOTALS.names or (), total.item(), strict=True))
-
-
-def _grown(records: NDArray[Any], length: int) -> NDArray[Any]:
-    """Return the records with room for that many along their last axis."""
-    *others, known = records.shape
-    if length <= known:
-        return records
-    grown = np.zeros((*others, max(length, 2 * known)), records.dtype)
-    grown[..., :known] = records
-    return grown
 
 
 def _yearly(total: Stats, days_per_year: float) -> Stats:

@@ -38,39 +38,43 @@ class UnitCheck:
 
 
 def check_lacking(
-    taker: object, reads: Collection[str], lacking: dict[str, str], burst: Burst
+    reader: object, reads: Collection[str], lacking: dict[str, str], burst: Burst
 ) -> None:
     """Refuse to read a column which the input lacks."""
     for name, reason in lacking.items():
         # A stock `map` may supply it.
         if name in reads and all(it is None or it != it for it in _values(burst, name)):
-            raise InputError(f"{taker} reads {name}, but {reason}")
+            _refuse(reader, name, reason)
 
 
-def guard_for(burst: Burst, lacking: dict[str, str], taker: str) -> Callable[[Any], Any] | None:
-    """Return a maker of copies of events, which refuse to give a column that the input lacks."""
-    refusals = tuple(
-        (name, f"{taker} reads {name}, but {reason}")
+def guard_for(burst: Burst, lacking: dict[str, str], reader: str) -> Callable[[Any], Any] | None:
+    """Return a function that copies an event, so that reading a column the input lacks raises."""
+    missing = tuple(
+        (name, reason)
         for name, reason in lacking.items()
         if all(it is None for it in _values(burst, name))
     )
-    return partial(_guarded, refusals) if refusals else None
+    return partial(_guarded, reader, missing) if missing else None
 
 
-def _guarded(refusals: tuple[tuple[str, str], ...], event: Any) -> Any:
+def _refuse(reader: object, name: str, reason: str, _event: Any = None) -> None:
+    raise InputError(f"{reader} reads {name}, but {reason}")
+
+
+def _guarded(reader: str, missing: tuple[tuple[str, str], ...], event: Any) -> Any:
     kind: Any = type(event)
     fields = getattr(event, "_fields", ())
-    if not (own := tuple(each for each in refusals if each[0] in fields)):
+    if not (own := tuple(each for each in missing if each[0] in fields)):
         return event
-    return _refusing(kind, own)(event) if kind is Row else _refusing(kind, own)._make(event)
+    guarded = _guarded_type(kind, reader, own)
+    return guarded(event) if kind is Row else guarded._make(event)
 
 
 @lru_cache(maxsize=16)
-def _refusing(kind: Any, refusals: tuple[tuple[str, str], ...]) -> Any:
-    def refuse(message: str, _: Any) -> None:
-        raise InputError(message)
-
-    members: dict[str, Any] = {name: property(partial(refuse, text)) for name, text in refusals}
+def _guarded_type(kind: Any, reader: str, missing: tuple[tuple[str, str], ...]) -> Any:
+    members: dict[str, Any] = {
+        name: property(partial(_refuse, reader, name, reason)) for name, reason in missing
+    }
     if kind is Row:
         members["__getitem__"] = lambda row, key: (
             getattr(row, key) if key in members else vars(row)[key]

@@ -71,11 +71,11 @@ def record_of(*names: str) -> np.dtype[Any]:
 
 
 def with_room(array: NDArray[Any], length: int) -> NDArray[Any]:
-    """Return the array, or a longer one that goes on with zeros, so that it has `length` rows."""
-    if length <= len(array):
+    """Return the array, or a copy padded with zeros, so that its last axis holds `length` items."""
+    if length <= (known := array.shape[-1]):
         return array
-    longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
+    longer = np.zeros((*array.shape[:-1], max(length, 2 * known)), array.dtype)
+    longer[..., :known] = array
     return longer
 
 

@@ -242,8 +242,8 @@ class OpenBars:
 
     def _grow(self) -> None:
         size = 2 * max(len(self.symbols), 1)
-        self._bars, self._windows = _grown(self._bars, size), _grown(self._windows, size)
-        self._queue, self._book = _grown(self._queue, size), _grown(self._book, size, np.nan)
+        self._bars, self._windows = _aligned(self._bars, size), _aligned(self._windows, size)
+        self._queue, self._book = _aligned(self._queue, size), _aligned(self._book, size, np.nan)
         self._status = self._windows["status"]
         # The kernel does not check bounds. One tick can close every window and carry a whole day.
         step = self._table.step
@@ -267,7 +267,7 @@ def saved_starts(state: Any) -> list[int]:
     return list(set(windows["start"][windows["status"] == kernel.OPEN].tolist()))
 
 
-def _grown(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:
+def _aligned(array: NDArray[Any], size: int, fill: float | None = None) -> NDArray[Any]:
     """Return a longer copy of `array` that begins on a cache line."""
     shape = (size, *array.shape[1:])
     memory = np.zeros(int(np.prod(shape)) * array.itemsize + _CACHE_LINE, np.uint8)

@@ -11,6 +11,7 @@ from rxtrading.core.streams.scope import Silence
 from rxtrading.core.system.short_runs import TieredKernel, as_structures
 from rxtrading.core.text import describe_call
 from rxtrading.core.timers import NOT_DUE, due_times, timers_for
+from rxtrading.engine.cross_section import alphabetical_places
 from rxtrading.engine.events import read_field
 from rxtrading.operators.base import trades
 from rxtrading.operators.base.keys import Keys
@@ -162,7 +163,7 @@ class EventTimeScan(BufferingStage):
         together = made["cause"] <= BY_START
         slots, codes = np.unique(made["slot"], return_inverse=True)
         names = [repr(self.symbols.names[slot]) for slot in slots.tolist()]
-        places = np.argsort(sorted(range(len(names)), key=names.__getitem__))[codes]
+        places = alphabetical_places(names)[codes]
         rows = np.where(made["cause"] == BY_WATERMARK, 0, made["row"])
         return np.lexsort((places * together, made["due"] * together, ~together, rows))
 
