@@ -32,8 +32,8 @@ from .backtesting.reports.heat_map import HeatMap as HeatMap
 from .backtesting.reports.heat_map import heat_map as heat_map
 from .backtesting.sweep import sweep as sweep
 from .backtesting.walk_forward import walk_forward as walk_forward
+from .charting import chart as chart
 from .charts.chart import Chart as Chart
-from .charts.chart import chart as chart
 from .console.live import live_console as live_console
 from .core.columns import TickBatch as TickBatch
 from .core.errors import InputError as InputError

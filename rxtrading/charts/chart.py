@@ -1,4 +1,4 @@
-"""`chart`, which draws any bars with their indicators."""
+"""A chart of candles and lines, as a page or a picture."""
 
 import os
 from typing import Any
@@ -8,79 +8,26 @@ from reactivex import Observable
 
 from rxtrading.charts import pages
 from rxtrading.charts.layout import (
+    CANDLE,
     FAINT,
     FALLING,
     GRID,
     RISING,
     ChartLayout,
     SymbolSeries,
-    panels_of,
 )
-from rxtrading.core.errors import InputError, ParameterError, check_count
-from rxtrading.core.joining import joined
+from rxtrading.core.errors import ParameterError, check_count
 from rxtrading.core.schema import BARS
-from rxtrading.core.streams.stream import schema_of
-from rxtrading.core.symbols import Symbols
 from rxtrading.core.text import printable
-from rxtrading.core.time import parse_zone
-from rxtrading.core.trading_days import days_of
-from rxtrading.engine.expression import Indicator, looks_across
 from rxtrading.io.market.read import read_bars
 from rxtrading.io.market.spec import ReadSpec
-from rxtrading.io.sinks.frames import run_to_end
 from rxtrading.io.tables.frame_table import FrameColumns, FrameTable, is_frame
-from rxtrading.operators.base.indicator_stage import check_bars
-from rxtrading.operators.filters import only_symbols
-from rxtrading.operators.with_indicators import with_indicators
 
 MAX_PAGE_BARS = 3_000_000
 MOST_IN_A_PICTURE = 5_000
 IN_A_PICTURE = 500
 
 _PIXELS = 72  # for each unit of a panel's height
-
-
-def chart(
-    bars: Any,
-    /,
-    *,
-    symbol: str | None = None,
-    last: int | None = None,
-    timezone: str | None = None,
-    **indicators: Indicator,
-) -> "Chart":
-    """Run `bars` to their end, and chart them with their further fields and these `indicators`.
-
-    It shows in a notebook, and `.save(path)` writes it. It needs the `chart` extra.
-
-    Args:
-        bars: A pipeline of bars, or a frame of them.
-        symbol: Draw only this symbol. A page offers all symbols, and a picture needs one.
-        last: Draw only this many of each symbol's latest bars. Indicators still see them all.
-        timezone: The clock of the time axis. By default the zone of the bars, or else UTC.
-
-    >>> from rxtrading import bars, synthetic_market
-    >>> from rxtrading.indicators import ema, rsi
-    >>> chart(synthetic_market(5000, symbols=2).pipe(bars()), mean=ema(5), rsi=rsi(5))
-    <Chart of 2 symbols, with mean | rsi>
-    """
-    parse_zone(timezone)
-    compares = any(map(looks_across, indicators.values()))
-    if not isinstance(bars, Observable):
-        bars = bars_of(bars, compares, "chart")
-    check_bars("chart", schema_of(bars))
-    if last is not None:
-        check_count("last", last)
-    stages = [with_indicators(**indicators)] if indicators else []
-    if symbol is not None:  # an indicator that compares symbols must see them all
-        stages.insert(compares, only_symbols([symbol]))
-    bars = bars.pipe(*stages)
-    bursts, schema = run_to_end(bars)
-    rows = joined(bursts, Symbols())
-    if not len(rows):
-        raise InputError(f"there is no bar{f' of {symbol!r}' * bool(symbol)} to chart")
-    days = days_of(rows, schema, timezone, "chart")
-    return Chart(ChartLayout(rows, panels_of(rows, schema), days, schema.width, last))
 
 
 def bars_of(frame: Any, merge: bool, caller: str) -> Observable[Any]:
@@ -143,7 +90,13 @@ def page_values(layout: ChartLayout) -> dict[str, Any]:
     panels[0] |= {"levels": list(layout.levels), "notes": layout.notes}
     panels[1:1] = [{"lines": [], "volume": True}] * layout.has_volume
     return {
-        "colours": {"rising": RISING, "falling": FALLING, "faint": FAINT, "grid": GRID},
+        "colours": {
+            "rising": RISING,
+            "falling": FALLING,
+            "faint": FAINT,
+            "grid": GRID,
+            "chosen": "#dbeafe",
+        },
         "panels": [
             panel | {"height": height}
             for panel, height in zip(panels, _heights(layout), strict=True)
@@ -158,10 +111,11 @@ def _heights(layout: ChartLayout) -> list[int]:
 
 def _page_series(layout: ChartLayout, series: SymbolSeries) -> dict[str, Any]:
     values = series.values | {name: series.warm(name) for name in series.warm_up}
-    columns = map(pages.to_seven_digits, (*values.values(), *series.levels))
+    given = [values.pop(name) for name in (*CANDLE, *["volume"] * layout.has_volume)]
+    columns = [*given, *map(pages.compact, (*values.values(), *series.levels))]
     return {
         "symbol": printable(series.symbol),
-        "caption": layout.caption(series) + f", {layout.timezone}" * bool(layout.timezone),
+        "caption": layout.caption(series) + f" ({layout.clock})" * bool(layout.clock),
         "data": pages.packed([pages.on_clock(series.starts, layout.timezone), *columns]),
-        "marks": pages.packed(map(pages.to_seven_digits, series.marks)),
+        "marks": pages.packed(column.astype(np.float64) for column in series.marks),
     }

@@ -15,9 +15,11 @@ from rxtrading.core.joining import floats_of
 from rxtrading.core.schema import BARS, Field, Schema
 from rxtrading.core.time import format_duration
 from rxtrading.core.trading_days import Days
+from rxtrading.io.sinks.formats import zone_written
 
 RISING, FALLING, FAINT, GRID = "#1a9870", "#d9434e", "#6b7280", "#e9ebef"
 CANDLE = ("open", "high", "low", "close")
+SIDE = "side of the mark"  # a field that is drawn as marks, and not as a line
 
 _COLOURS = ("#e69500", "#2563c9", "#9333ea", "#0891b2", "#92400e", "#db2777", "#4b5563")
 
@@ -89,7 +91,7 @@ class ChartLayout:
     panels: list[list[Line]]
     """The lines of the price panel, then those of each further panel."""
     days: Days
-    width: int | str | None
+    schema: Schema
     last: int | None = None
     """The most bars to show of one symbol, if the user gave a limit."""
     marks: Marks | None = None
@@ -102,6 +104,13 @@ class ChartLayout:
         return self.days.timezone
 
     @property
+    def clock(self) -> str:
+        """The zone of the times, in words. Dates need none."""
+        if self.days.daily:
+            return self.timezone or ""
+        return zone_written(self.timezone, self.schema, ()) or "times as given, with no zone"
+
+    @property
     def has_volume(self) -> bool:
         return "volume" in self.bars.arrays and bool((floats_of(self.bars, "volume") > 0).any())
 
@@ -112,7 +121,8 @@ class ChartLayout:
 
     def caption(self, series: SymbolSeries) -> str:
         """Return a caption such as `the last 2 of 3 bars of 5min`."""
-        width = format_duration(self.width) if isinstance(self.width, int) else self.width
+        width = self.schema.width
+        width = format_duration(width) if isinstance(width, int) else width
         shown = f"the last {len(series.starts):,} of " * (len(series.starts) < series.total)
         return f"{shown}{series.total:,} bars" + f" of {width}" * bool(width)
 
@@ -151,7 +161,7 @@ def panels_of(bars: Columns, schema: Schema, left_out: Sequence[str] = ()) -> li
     """
     known = {field.name: field for field in schema.fields or () if field.role != "other"}
     times = {name for name, type in schema.types(bars.arrays).items() if type == "time"}
-    hidden = {*(BARS.names or ()), *times, *left_out}
+    hidden = {*(BARS.names or ()), *times, *left_out, SIDE}
     names = [name for name in bars.arrays if name not in hidden and _holds_numbers(bars, name)]
     on_prices = [name for name in names if _is_price(bars, name, known.get(name))]
     others = (name for name in names if name not in on_prices)

@@ -45,10 +45,9 @@ def packed(columns: Iterable[NDArray[Any]]) -> dict[str, Any]:
     }
 
 
-def to_seven_digits(column: NDArray[Any]) -> NDArray[np.float32]:
-    """Return a column at half the size, with as many digits as a page shows."""
-    with np.errstate(over="ignore"):
-        return column.astype(np.float32)
+def compact(line: NDArray[Any]) -> NDArray[Any]:
+    """Return a computed line at half the size, if that keeps the seven digits that a page shows."""
+    return line if (abs(line) >= 1e4).any() else line.astype(np.float32)
 
 
 def on_clock(times: NDArray[np.int64], timezone: str | None) -> NDArray[np.float64]:

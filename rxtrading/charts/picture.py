@@ -105,10 +105,17 @@ def figure_of(layout: ChartLayout, series: SymbolSeries) -> Figure:
     form = "%d %b %Y" if layout.days.daily else "%d %b %Y %H:%M"
     span = (figures.moment(start, zone, form) for start in series.starts[[0, -1]])
     caption = f"{layout.caption(series)}, {' to '.join(span)}"
-    panels[-1].set_xlabel(caption + f" ({zone})" * bool(zone), color=FAINT, labelpad=8)
-    title = f"{printable(series.symbol)[:30]}  {figures.price(closes[-1])}"
+    panels[-1].set_xlabel(
+        caption + f" ({layout.clock})" * bool(layout.clock), color=FAINT, labelpad=8
+    )
+    title = f"{printable(series.symbol)[:30]}  {_in_full(closes[-1])}"
     prices.set_title(title, loc="left", size=16, weight="bold")
     return figure
+
+
+def _in_full(value: float) -> str:
+    """A picture has room for the cents of a large price, which a cell of the console lacks."""
+    return f"{value:,.2f}" if 1e5 <= abs(value) < 1e15 else figures.price(value)
 
 
 def _candles(series: SymbolSeries) -> Floats:
@@ -117,7 +124,7 @@ def _candles(series: SymbolSeries) -> Floats:
 
 def _draw_line(axes: Axes, line: Line, values: Floats, state: str = "") -> None:
     known = values[np.isfinite(values)]
-    state = state or (figures.price(values[-1]) if len(known) else "warming up")
+    state = state or (_in_full(values[-1]) if len(known) else "warming up")
     label = f"{printable(line.name)[:30]} {state}"
     axes.plot(values, color=line.colour, linewidth=1.6, label=label, gid=line.name)
 

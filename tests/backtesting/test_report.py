@@ -1,4 +1,7 @@
-"""The report in a real browser. Every test also checks that it asks for nothing but itself."""
+"""What the report and a chart's page show, in a real browser."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,36 +10,15 @@ from reactivex import operators
 
 from rxtrading import Bar, backtest, chart, performance, portfolio, read_bars, to_frame
 from rxtrading.charts import chart as charting
-from rxtrading.indicators import atr, close, ema, field, rsi
+from rxtrading.indicators import atr, close, crosses, ema, field, rsi, where
 from tests.backtesting.plain_backtest import bar, source
 from tests.backtesting.test_backtest import WORKED
 from tests.backtesting.test_position_lines import with_a_delisting
 from tests.charts.test_chart import BARS, daily
 from tests.plain_loop import DAY
-from tests.support import wait_until
+from tests.support import ROOT, environment, wait_until
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    page, asked, faults = browser.new_page(), [], []
-    page.set_default_timeout(120_000)
-    page.on("request", lambda request: asked.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-    file = tmp_path / "report.html"
-
-    def open_page(write, ready="#caption:not(:empty)"):
-        write(file)
-        page.goto(file.as_uri())
-        if ready:
-            page.wait_for_selector(ready)
-        return page
-
-    yield open_page
-    page.close()
-    assert (set(asked), faults) == ({file.as_uri()}, [])
 
 
 def once_true(page, expression):
@@ -372,4 +354,89 @@ def test_bars_that_lack_prices_or_a_volume_are_drawn(show):
     candles, volumes = traces(page, "candles")
     assert (candles["open"], candles["high"], candles["low"]) == ([4, 6, 7], [9, 6, 7], [3, 6, 7])
     assert volumes["y"] == [8, 0, 0]
-    assert "open – · high – · low – · close 7 volume –" in legends(page)
+    assert "open – high – low – close 7 volume –" in legends(page)
+
+
+def test_large_prices_and_volumes_keep_every_digit(show):
+    given = days_of(*[(120_475.59, 120_480.125, 0.00001234567, 120_475.59)] * 3, want=1)
+    given = read_bars(to_frame(given).assign(volume=178_346_557), keep=["want"])
+    page = show(performance(given.pipe(backtest(close > ema(2) - 1, size=1e6))).report)
+    shown = point_at(page, 2)
+    assert "high 120,480.125 low 0.00001234567 close 120,475.59" in shown
+    assert "ema(2) - 1 120,474.59" in shown and "Buy at 120,475.59" in shown
+    assert "volume 178,346,557" in shown
+    assert table(page, "trades")[0][6:9] == ["120,475.59", "120,475.59", "8.300437"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "named"),
+    [("UTC", "(UTC)"), ("Asia/Tokyo", "(Asia/Tokyo)"), (None, "(times as given, with no zone)")],
+)
+def test_a_page_of_times_names_their_zone(show, zone, named):
+    times = pd.date_range("2024-03-04 10:00", periods=4, freq="5min", tz=zone)
+    given = read_bars(pd.DataFrame({"time": times, "open": 5.0, "close": 6.0}))
+    page = show(performance(given.pipe(backtest(1))).report)
+    assert page.text_content(".summary").endswith(f"2024-03-04 10:20 {named}")
+    assert page.text_content("#caption") == f"4 bars of 5min {named}, all in view"
+
+
+def test_open_trades_are_counted_apart(show):
+    given = market_of(A=[10, 10, 30, 30], B=[10] * 4, C=[10] * 4)
+    page = show(performance(given.pipe(backtest(close < 20))).report)
+    assert (stats_on(page)["closed trades"], stats_on(page)["open trades"]) == ("1", "2")
+    assert len(table(page, "trades")) == 3
+    assert page.text_content("#count") == "1 to 3 of 3, 2 still open"
+
+
+def test_the_months_end_with_the_ruin(show):
+    closes = {0: 100, 30: 90, 31: 2000, 62: 50, 306: 40}  # it recovers, but no account could
+    given = [bar(day, 100, price) for day, price in closes.items()]
+    page = show(performance(source(given).pipe(backtest(-1))).report)
+    assert table(page, "months") == [["2024", "", "", "+10.00%", "ruin", *[""] * 8, "ruin"]]
+    assert page.text_content("#ruin").startswith("Ruined on 2024-04-01")
+
+
+def marks_on(page):
+    return [list(zip(each["x"], each["y"], strict=True)) for each in traces(page, "candles")[-2:]]
+
+
+def test_a_chart_marks_where_an_expression_is_1_or_minus_1(show):
+    given = days_of(*[(price, price + 1, price - 1, price) for price in (9, 11, 12, 8, 13)])
+    drawn = chart(given, marks=crosses(close, 10))
+    assert repr(drawn) == "<Chart of 1 symbol, with no lines>"
+    assert marks_on(show(drawn.save)) == [[(1, 10), (4, 12)], [(3, 9)]]
+
+
+def test_a_chart_of_a_backtest_has_its_fills_and_stops_in_place_of_panels(show):
+    given = days_of(*[(100, 101, 99, 100)] * 2, (102, 103, 101, 102), (102, 108, 101, 104))
+    rows = given.pipe(backtest(where(close > 101, -1, 1), stop=5))
+    for later in [], [operators.map(lambda row: row)]:
+        drawn = chart(rows.pipe(*later), mean=ema(2))
+        assert repr(drawn) == "<Chart of 1 symbol, with mean>"
+        page = show(drawn.save)
+        assert "▼ Sell at 102 (signal) ▼ Sell at 102 (entry) ▲ Buy at 107 (stop)" in legends(page)
+        assert "━ stop 95 ▲ Buy at 100 (entry)" in point_at(page, 1)
+
+
+def test_a_frame_of_a_backtest_is_marked_by_its_changes_in_units(show):
+    quiet, stopped = (100, 101, 99, 100), (100, 101, 90, 92)
+    given = days_of(quiet, quiet, (103, 104, 102, 103), quiet, stopped, want=[1, 0, 0, 1, 1])
+    drawn = chart(to_frame(given.pipe(backtest("want", stop=5))).drop(columns="want"))
+    assert repr(drawn) == "<Chart of 1 symbol, with no lines>"
+    # The last bar both buys and sells, and its row has only one of the prices.
+    assert marks_on(show(drawn.save)) == [[(1, 100), (3.75, 90)], [(2, 103), (4.25, 101)]]
+
+
+def test_the_script_makes_the_readmes_picture_again(browser, tmp_path):
+    from matplotlib.image import imread
+
+    def rows_of_the_equity(path):
+        """Fonts differ from machine to machine, so only the blue line's course is compared."""
+        is_blue = (abs(imread(path)[..., :3] * 255 - (0x25, 0x63, 0xC9)) < 40).all(axis=2)
+        rows = [np.flatnonzero(is_blue[:, at : at + 20].any(1))[-1] for at in range(400, 1100, 20)]
+        return np.array(rows) - rows[0]
+
+    script, made = ROOT / "docs" / "draw_report.py", tmp_path / "new.png"
+    subprocess.run([sys.executable, script, made], env=environment(), check=True)
+    kept = rows_of_the_equity(ROOT / "docs" / "report.png")
+    assert np.ptp(kept) > 50 and rows_of_the_equity(made) == pytest.approx(kept, abs=3)

@@ -12,6 +12,7 @@ from rxtrading import (
     InputError,
     ParameterError,
     RxTradingError,
+    backtest,
     chart,
     compute,
     read_bars,
@@ -87,6 +88,8 @@ def test_without_plotly_it_says_what_to_install(tmp_path, monkeypatch):
         (lambda: chart(read_ticks(SAMPLE)), ParameterError, "these are ticks"),
         (lambda: chart([1, 2]), ParameterError, "a pipeline or a frame"),
         (lambda: chart(daily(), symbol="NONE"), InputError, "no bar of 'NONE'"),
+        (lambda: chart(daily(), marks="side"), ParameterError, "marks must be one expression"),
+        (lambda: chart(daily(), marks=macd()), ParameterError, "marks must be one expression"),
         (lambda: chart(daily(), last=0), ParameterError, "last must be"),
         (lambda: chart(daily()).save("a.pdf"), ParameterError, r"\.html, \.png or \.svg"),
     ],
@@ -102,3 +105,11 @@ def test_a_picture_of_closes_alone_has_their_scale_and_the_zones_dates(tmp_path)
     chart(frame).save(tmp_path / "a.svg")
     texts = texts_of(tmp_path / "a.svg")
     assert {"740", "close", "5 bars of 1d, 01 Feb 2024 to 05 Feb 2024 (Asia/Tokyo)"} <= set(texts)
+
+
+def test_a_picture_of_a_backtest_has_its_buys_and_sells_and_a_large_prices_cents(tmp_path):
+    days = pd.date_range("2024-02-01", periods=3)
+    frame = pd.DataFrame({"date": days, "close": [120_000, 121_000, 120_475.59]})
+    rows = read_bars(frame, symbol_name="A").pipe(backtest(close < 120_100, fill="close"))
+    chart(rows).save(tmp_path / "a.svg")
+    assert {"▲ Buy", "▼ Sell", "A  120,475.59"} <= set(texts_of(tmp_path / "a.svg"))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rxtrading.backtesting.backtest import RESULT_NAMES
+from rxtrading.backtesting.reports.fill_marks import with_fill_marks
 from rxtrading.backtesting.reports.position_lines import with_lines
 from rxtrading.backtesting.results.ledger import Arrays, Ledger
 from rxtrading.backtesting.results.stats_options import trading_dates
@@ -17,7 +18,7 @@ from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.charts import figures, pages
 from rxtrading.charts.candles import Floats
 from rxtrading.charts.chart import page_values
-from rxtrading.charts.layout import ChartLayout, Line, Marks, Note, panels_of, rows_by_symbol
+from rxtrading.charts.layout import ChartLayout, panels_of, rows_by_symbol
 from rxtrading.core.columns import Columns
 from rxtrading.core.joining import floats_of
 from rxtrading.core.text import describe, printable
@@ -29,13 +30,6 @@ _PERCENTAGES = (
     *("cagr", "volatility", "alpha"),
 )
 _FORMATS = dict.fromkeys(_PERCENTAGES, ",.2%") | {"days_per_year": "g"}
-# An exit is noted by its reason, so that is how the list of trades names it too.
-_NOTES = [
-    *(Note(reason, True) for reason in REASONS),
-    *(Note(kind, False) for kind in ("entry", "resize", "exit")),
-]
-_ENTRY, _RESIZE, _UNEXPLAINED = range(len(REASONS), len(_NOTES))
-_STOP_COLOUR, _TAKE_COLOUR = "#7f1d1d", "#65a30d"
 _DIGEST = re.compile(r"\.\.\.[0-9a-f]{16}\)")  # it ends a formula that was cut short
 
 
@@ -45,15 +39,21 @@ def report_page(ledger: Ledger) -> str:
     bars = np.delete(np.arange(len(rows)), ledger.added_rows())
     dates = trading_dates(ledger.days)[ledger.is_last]
     months = _by_month(dates, equity["equity"], stats["capital"])
-    changes = [abs(change) for year in months.values() for change in year[:-1] if change]
+    changes = [abs(it) for year in months.values() for it in year[:-1] if isinstance(it, float)]
     benchmark = printable(ledger.benchmark.name) if ledger.benchmark else None
     shared = ledger.benchmark_stats() if ledger.benchmark else {}
     trades = ledger.trades()
-    own = {name: stats[name] for name in stats if name not in (*shared, "ruined")}
+    own: dict[str, Any] = {}
+    for name, value in stats.items():
+        if name == "trades":
+            own |= {"closed_trades": value, "open_trades": len(trades["pnl"]) - value}
+        elif name not in (*shared, "ruined"):
+            own[name] = value
+    layout = _layout(ledger, rows, bars)
     return pages.render(
         Path(__file__).with_name("page") / "report.html",
         title=strategy.name.capitalize() if strategy else "Backtest",
-        summary=_summary(ledger.days, len(bars), len(symbols)),
+        summary=_summary(layout, len(bars), len(symbols)),
         options=_options(strategy) if strategy else {},
         notices=_notices(ledger),
         stats=_formatted(own),
@@ -62,16 +62,16 @@ def report_page(ledger: Ledger) -> str:
         months=months,
         first_shown=printable(min(trades["symbol"].tolist(), default="")),
         month_names=calendar.month_abbr[1:],
-        widest=max(changes, default=1),
+        widest=max(changes, default=0) or 1,
         results={
             "capital": stats["capital"],
             "yardstick": "buy and hold" if benchmark is None else f"benchmark {benchmark}",
             "reasons": REASONS,
             "curves": _packed_curves(ledger, equity, rows, symbols),
             "symbols": _packed_symbols(ledger.pnl_by_symbol()),
-            "trades": _packed_trades(trades, list(symbols), ledger.days.timezone),
+            "trades": _packed_trades(ledger, trades, symbols),
         },
-        **page_values(_layout(ledger, rows, bars)),
+        **page_values(layout),
     )
 
 
@@ -85,12 +85,13 @@ def _formatted(stats: dict[str, Any]) -> dict[str, str]:
     return {name.replace("_", " "): format_stat(name, value) for name, value in stats.items()}
 
 
-def _summary(days: Days, bar_count: int, symbol_count: int) -> str:
+def _summary(layout: ChartLayout, bar_count: int, symbol_count: int) -> str:
+    days = layout.days
     text = f"{bar_count:,} bars of {symbol_count:,} symbol{'s' * (symbol_count != 1)}"
     if bar_count:
         span = days.starts.min(), days.starts.max() if days.daily else days.ends[-1]
         first, last = (_moment(time, days) for time in span)
-        text += f", {first} to {last}" + f" ({days.timezone})" * bool(days.timezone)
+        text += f", {first} to {last}" + f" ({layout.clock})" * bool(layout.clock)
     return text
 
 
@@ -131,22 +132,16 @@ def _notices(ledger: Ledger) -> dict[str, str]:
 
 def _layout(ledger: Ledger, rows: Columns, bars: NDArray[np.intp]) -> ChartLayout:
     rows, schema = with_lines(rows, ledger.schema, bars)
-    strategy, fills, levels = ledger.strategy, ledger.fills(), {}
+    strategy = ledger.strategy
     results = [field.name for field in strategy.results] if strategy else [*RESULT_NAMES, "equity"]
-    if strategy and (prices := ledger.levels()) is not None:
-        stop = " or ".join(name for name in ("stop", "trail") if name in strategy.terms)
-        lines = Line(stop, _STOP_COLOUR), Line("take" * ("take" in strategy.terms), _TAKE_COLOUR)
-        levels = {line: level for line, level in zip(lines, prices, strict=True) if line.name}
-    kinds = np.where(fills["held"] == fills["units"], _ENTRY, _RESIZE)
-    notes = np.where(fills["held"] == 0, _places(fills["reason"], REASONS, _UNEXPLAINED), kinds)
-    marks = Marks(fills["row"], np.sign(fills["units"]), fills["price"], notes)
-    panels = panels_of(rows, schema, left_out=results)
-    return ChartLayout(rows, panels, ledger.days, schema.width, None, marks, _NOTES, levels)
+    layout = ChartLayout(rows, panels_of(rows, schema, left_out=results), ledger.days, schema)
+    strategies = [strategy] if strategy else []
+    return with_fill_marks(layout, ledger.fill_records(), ledger.levels(), strategies)
 
 
-def _places(values: NDArray[Any], among: Any, otherwise: int = -1) -> NDArray[np.intp]:
+def _places(values: NDArray[Any], among: Any) -> NDArray[np.intp]:
     places = {name: place for place, name in enumerate(among)}
-    return np.array([places.get(value, otherwise) for value in values.tolist()], np.intp)
+    return np.array([places.get(value, -1) for value in values.tolist()], np.intp)
 
 
 def _packed_curves(ledger: Ledger, equity: Arrays, rows: Columns, symbols: Arrays) -> Any:
@@ -159,7 +154,7 @@ def _packed_curves(ledger: Ledger, equity: Arrays, rows: Columns, symbols: Array
     start = np.nan if np.isnan(yardstick[:1]).any() else capital
     shares = 0.0 - equity["drawdown"], exposure["gross"], exposure["net"]
     curves = [np.append(capital, equity["equity"]), np.append(start, yardstick)]
-    curves += [pages.to_seven_digits(np.append(0.0, share)) for share in shares]
+    curves += [pages.compact(np.append(0.0, share)) for share in shares]
     times = pages.on_clock(np.concatenate([days.starts[:1], equity["time"]]), days.timezone)
     return pages.packed([times, *(curve[: len(times)] for curve in curves)])
 
@@ -173,18 +168,21 @@ def _buy_and_hold(rows: Columns, symbols: Arrays, capital: float) -> Floats:
     return pnl
 
 
-def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[float | None]]:
-    """Return, for each year, the returns of its twelve months and then of the whole year."""
-    days = dates.astype("datetime64[D]")
-    years: dict[int, list[float | None]] = {}
+def _by_month(dates: Times, equity: Floats, capital: float) -> dict[int, list[float | str | None]]:
+    """Return, for each year, the returns of its twelve months and then of the whole year.
+
+    They end with the ruin, if there is one: a change in a debt is no return.
+    """
+    count = int(np.append(equity <= 0, True).argmax()) + 1
+    days = dates[:count].astype("datetime64[D]")
+    years: dict[int, list[float | str | None]] = {}
     for unit in "M", "Y":
         periods = days.astype(f"datetime64[{unit}]")
         before = capital
         for last in np.flatnonzero(periods != np.append(periods[1:], np.datetime64("NaT", unit))):
             day, after = periods[last].item(), float(equity[last])
-            place = day.month - 1 if unit == "M" else 12
-            if before > 0:
-                years.setdefault(day.year, [None] * 13)[place] = after / before - 1
+            year = years.setdefault(day.year, [None] * 13)
+            year[day.month - 1 if unit == "M" else 12] = after / before - 1 if after > 0 else "ruin"
             before = after
     return years
 
@@ -193,13 +191,16 @@ def _packed_symbols(symbols: Arrays) -> dict[str, Any]:
     return pages.packed(symbols[name].astype(np.float64) for name in ("trades", "costs", "pnl"))
 
 
-def _packed_trades(trades: Arrays, symbols: list[str], zone: str | None) -> dict[str, Any]:
-    places = _places(trades["symbol"], symbols), _places(trades["reason"], REASONS)
-    amounts = (trades[name] for name in ("entry_price", "exit_price", "units"))
-    return pages.packed(
-        [
-            *map(pages.to_seven_digits, (*places, trades["status"] == "open", *amounts)),
-            *(pages.on_clock(trades[name], zone) for name in ("start", "end")),
-            *(trades[name] for name in ("costs", "pnl")),
-        ]
-    )
+def _packed_trades(ledger: Ledger, trades: Arrays, symbols: Arrays) -> dict[str, Any]:
+    """Pack the trades. Their bars are counted from the end, since a page may lack the earliest."""
+    from_end = np.empty(len(ledger.is_last), np.intp)
+    for own in symbols.values():
+        from_end[own] = np.arange(len(own), 0, -1)
+    columns = [
+        *(_places(trades["symbol"], symbols), _places(trades["reason"], REASONS)),
+        trades["status"] == "open",
+        *(from_end[rows] for rows in ledger.trade_rows()),
+        *(pages.on_clock(trades[name], ledger.days.timezone) for name in ("start", "end")),
+        *(trades[name] for name in ("entry_price", "exit_price", "units", "costs", "pnl")),
+    ]
+    return pages.packed(column.astype(np.float64) for column in columns)

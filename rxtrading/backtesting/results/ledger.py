@@ -182,6 +182,10 @@ class Ledger:
         """Return the first and the last row of each of the `trades`."""
         return self._trades["first"], self._trades["last"]
 
+    def fill_records(self) -> NDArray[Any]:
+        """Return every fill as the simulator made it."""
+        return self._rows.fills
+
     def fills(self) -> Arrays:
         """Return every fill, with its change of `units` and those `held` after it."""
         fills = self._rows.fills[self._rows.fills["reason"] != RETURNED]

@@ -67,7 +67,10 @@ const written = options => {
   const format = new Intl.NumberFormat("en", options);
   return value => Number.isFinite(value) ? format.format(value) : "–";
 };
-const figure = written({maximumSignificantDigits: 7});
+const rounded = written({maximumSignificantDigits: 7, maximumFractionDigits: 2, roundingPriority: "morePrecision"});
+const whole = written({maximumSignificantDigits: 12});
+/** A number as the data had it. One with endless digits was computed, and is rounded. */
+const figure = value => (Number(value.toPrecision(12)) === value ? whole : rounded)(value);
 const money = written({minimumFractionDigits: 2, maximumFractionDigits: 2});
 const percent = written({style: "percent", minimumFractionDigits: 2});
 

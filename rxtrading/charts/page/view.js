@@ -2,8 +2,11 @@
 // million bars zoom as quickly as a thousand.
 
 const {colours} = embedded("layout");
-const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 22, MOST_MARKS = 300, LABEL = 40;
+const LEFT = 28, RIGHT = 70, BOTTOM = 26, LEGEND = 23, GAP = 6, MOST_MARKS = 300, LABEL = 40;
 const WIDE_RANGE = 10;  // a linear axis would flatten the low end of money that spans more
+const HINT = "Point, tap or use the arrow keys for a bar's values. Drag to zoom, and double-click to see all.";
+
+const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 class View {
   /**
@@ -13,55 +16,80 @@ class View {
    */
   constructor(section, panels) {
     this.panels = panels;
-    const tools = element(section.querySelector("header"), "span", {className: "tools"});
-    const moves = {
-      "◀": ["Earlier", -0.5, -0.5], "▶": ["Later", 0.5, 0.5],
-      "−": ["Zoom out", -0.5, 0.5], "+": ["Zoom in", 0.25, -0.25], All: ["Show all", -1e9, 1e9],
-    };
-    for (const [textContent, [title, left, right]] of Object.entries(moves)) {
-      const onclick = () => {
-        const width = this.end - this.first;
-        this.zoom(this.first + left * width, this.end + right * width);
-      };
-      element(tools, "button", {textContent, title, ariaLabel: title, onclick});
-    }
-    const box = element(section, "div", {className: "view"});
-    this.plot = element(box, "div", {className: "plot"});
-    this.cursor = element(box, "div", {className: "cursor", hidden: true});
-    this.height = panels[0].notes?.length ? LEGEND : 0;  // fills get a line of their own
-    this.tops = panels.map(panel => (this.height += panel.height + LEGEND) - panel.height);
-    this.legends = [LEGEND, ...this.tops.slice(1), this.tops[0]].map(top =>
-      element(box, "div", {className: "legend", style: `top: ${top - LEGEND + 3}px`}));
-    box.onmousemove = event => this.point(event.clientX - box.getBoundingClientRect().left);
-    box.onmouseleave = () => this.point(-1);
-    addEventListener("resize", () => this.data && this.zoom(this.first, this.end));
+    this.box = element(section, "div", {className: "view", tabIndex: 0, role: "application", ariaLabel: HINT});
+    this.plot = element(this.box, "div", {className: "plot"});
+    this.cursor = element(this.box, "div", {className: "cursor", hidden: true});
+    this.legends = panels.map((_, at) => element(this.box, "div", {className: "legend", ariaLive: at ? null : "polite"}));
+    element(section, "p", {className: "hint faint", textContent: HINT});
+    addButtons(this, section.querySelector("header"));
+    followPointer(this);
+    followKeys(this);
+    // A phone also resizes the window when it scrolls, which changes only the height.
+    addEventListener("resize", () => this.width !== this.room() && this.data && this.show(this.data, this.first, this.end));
   }
 
-  /** `data` has `times` and `lines`, and may have candles, volumes, levels and marks. */
+  room() {
+    return this.box.clientWidth - LEFT - RIGHT;
+  }
+
+  /** `data` has `times` and `lines`, and may have candles, volumes, levels, marks and `shaded` bars. */
   show(data, first = 0, end = data.times.length) {
     this.data = data;
+    this.legendHeights = this.panels.map(() => LEGEND);
+    if (this.panels[0].notes?.length) this.legendHeights[0] += LEGEND - GAP;  // a line for fills
     return this.zoom(first, end);
   }
 
-  async zoom(first, end) {
-    const count = this.data.times.length;
-    const width = Math.min(Math.max(Math.round(end - first), 10), count);
-    this.first = Math.max(0, Math.min(Math.round(first), count - width));
-    this.end = this.first + width;
-    this.width = this.plot.clientWidth - LEFT - RIGHT;
-    this.step = Math.ceil(width / Math.max(this.width / 3, 50));
+  /** Show the bars from `first` up to `end`, and point at `row`, if there is one. */
+  async zoom(first, end, row) {
+    const total = this.data.times.length, count = Math.min(Math.max(Math.round(end - first), 10), total);
+    this.first = clamp(Math.round(first), 0, total - count);
+    this.end = this.first + count;
+    this.width = this.room();
+    this.step = Math.ceil(count / Math.max(this.width / 3, 50));
     const spans = [];
-    for (let row = this.first; row < this.end; row += this.step)
-      spans.push([row, Math.min(row + this.step, this.end)]);
+    for (let from = this.first; from < this.end; from += this.step)
+      spans.push([from, Math.min(from + this.step, this.end)]);
     const traces = [...this.candles(spans), ...this.lines(spans), ...this.levels(spans), ...this.marks()];
-    await Plotly.react(this.plot, traces, this.layout(), {displayModeBar: false, doubleClick: false, showTips: false});
-    this.plot.removeAllListeners("plotly_relayout");
-    this.plot.on("plotly_relayout", () => {
-      const [left, right] = this.plot.layout.xaxis.range;
-      this.zoom(left + 0.5, right + 0.5);
+    this.writeLegends(row);
+    await Plotly.react(this.plot, traces, this.layout(), {staticPlot: true});
+    this.onDraw?.(count);
+  }
+
+  rowAtPixel(pixel) {
+    const row = this.first + Math.floor((pixel - LEFT) / this.width * (this.end - this.first));
+    return clamp(row, this.first, this.end - 1);
+  }
+
+  /** Show the values of this bar, or with none those of the last in view. */
+  point(row) {
+    if (this.writeLegends(row)) this.zoom(this.first, this.end, row);
+  }
+
+  /** Return whether a legend wrapped to more lines. None shrinks, or the panels would jump about. */
+  writeLegends(row) {
+    this.row = row;
+    this.placeCursor(row, row);
+    legendsOf(this, row ?? this.end - 1).forEach((entries, at) => {
+      this.legends[at].replaceChildren();
+      for (const [textContent, colour = "inherit"] of entries)
+        element(this.legends[at], "span", {textContent, style: `color: ${colour}`});
     });
-    this.plot.ondblclick = () => this.zoom(0, count);
-    this.point(-1);
+    const before = this.legendHeights;
+    this.legendHeights = this.legends.map((legend, at) => Math.max(legend.offsetHeight + GAP, before[at]));
+    this.height = 0;
+    this.tops = this.panels.map((panel, at) => {
+      this.legends[at].style.top = `${this.height + GAP / 2}px`;
+      return (this.height += this.legendHeights[at] + panel.height) - panel.height;
+    });
+    return this.legendHeights.some((height, at) => height > before[at]);
+  }
+
+  placeCursor(first, last) {
+    const perBar = this.width / (this.end - this.first);
+    this.cursor.hidden = first === undefined;
+    this.cursor.style.left = `${LEFT + (first - this.first + 0.5) * perBar}px`;
+    this.cursor.style.width = `${(last - first) * perBar}px`;
   }
 
   candles(spans) {
@@ -124,15 +152,33 @@ class View {
     this.unlabelled = false;
     if (this.unmarked || !count) return [];
     const marks = this.marksOf(this.first, this.end), labelled = marks.filter(mark => mark.isLabel);
-    this.unlabelled = labelled.length * LABEL > this.width;
-    if (!this.unlabelled) this.labels = labelled;
+    this.unlabelled = !this.data.shaded && labelled.length * LABEL > this.width;
+    this.labels = labelled.filter(mark => this.data.shaded ? this.standsOut(mark) : !this.unlabelled);
     return [[true, "up", "#34d399"], [false, "down", "#fb7185"]].map(([buys, way, color]) => {
       const own = marks.filter(mark => mark.buys === buys);
       return {
         x: own.map(mark => mark.x), y: own.map(mark => mark.y), mode: "markers",
-        marker: {symbol: `triangle-${way}`, size: 11, color, line: {color: "#111827", width: 1.2}},
+        marker: {
+          symbol: `triangle-${way}`, size: 11, color, line: {color: "#111827", width: 1.2},
+          opacity: own.map(mark => this.standsOut(mark) ? 1 : 0.3),
+        },
       };
     });
+  }
+
+  /** Where a trade is shaded, the marks of the others fade. */
+  standsOut({x}) {
+    const [first, last] = this.data.shaded ?? [0, Infinity];
+    return x > first - 0.5 && x < last + 0.5;
+  }
+
+  shade() {
+    if (!this.data.shaded) return [];
+    const [first, last] = this.data.shaded;
+    return [{
+      type: "rect", layer: "below", x0: first - 0.5, x1: last + 0.5, yref: "y domain", y0: 0, y1: 1,
+      fillcolor: colours.chosen, line: {width: 0},
+    }];
   }
 
   /** A label stands on the side of its mark that is away from the bar's middle. */
@@ -157,8 +203,8 @@ class View {
   layout() {
     const axis = {gridcolor: colours.grid, zeroline: false, tickfont: {color: colours.faint}};
     const layout = {
-      width: this.plot.clientWidth, height: this.height + BOTTOM, showlegend: false, hovermode: false,
-      annotations: this.labels.map(mark => this.label(mark)),
+      width: this.box.clientWidth, height: this.height + BOTTOM, showlegend: false, hovermode: false,
+      annotations: this.labels.map(mark => this.label(mark)), shapes: this.shade(),
       margin: {l: LEFT, r: RIGHT, t: 0, b: BOTTOM, autoexpand: false},
       xaxis: {
         ...axis, ...timeLabels(this.data.times, this.first, this.end, this.width / 130),
@@ -176,36 +222,5 @@ class View {
       };
     });
     return layout;
-  }
-
-  /** Put the values of the bar at this pixel in the legends, or else those of the last in view. */
-  point(pixel) {
-    if (!this.data) return;
-    const share = (pixel - LEFT) / this.width, inside = share >= 0 && share < 1, {data} = this;
-    const row = inside ? this.first + Math.floor(share * (this.end - this.first)) : this.end - 1;
-    Object.assign(this.cursor, {hidden: !inside}).style.left = `${pixel}px`;
-    for (const legend of this.legends) legend.replaceChildren();
-    this.panels.forEach((panel, at) => {
-      const write = panel.shares ? percent : panel.money ? money : figure;
-      let legend = this.legends[at];
-      const add = (textContent, colour = "inherit") =>
-        element(legend, "span", {textContent, style: `color: ${colour}`});
-      if (!at) add(moment(data.times[row]));
-      if (!at && data.open)
-        add(["open", "high", "low", "close"].map(name => `${name} ${figure(data[name][row])}`).join(" · "), colours.faint);
-      if (panel.volume) add(`volume ${figure(data.volume[row])}`, colours.faint);
-      panel.lines.forEach(([name, colour], place) => add(`${name} ${write(data.lines[at][place][row])}`, colour));
-      if (this.plot.layout?.[`yaxis${at ? at + 1 : ""}`].type === "log") add("logarithmic scale", colours.faint);
-      if (at || !data.open) return;
-      if (panel.notes.length) legend = this.legends.at(-1);
-      panel.levels.forEach(([name, colour], place) => add(`━ ${name} ${figure(data.levels[place][row])}`, colour));
-      for (const {buys, price, note} of this.marksOf(row, row + 1)) {
-        const details = (Number.isNaN(price) ? "" : ` at ${figure(price)}`) + (note ? ` (${note})` : "");
-        add((buys ? "▲ Buy" : "▼ Sell") + details, buys ? colours.rising : colours.falling);
-      }
-      if (this.step > 1) add(`${figure(this.step)} bars to a candle`, colours.faint);
-      if (this.unmarked) add(`zoom in to see ${figure(this.unmarked)} marks`, colours.faint);
-      if (this.unlabelled) add("zoom in to see the exits' reasons", colours.faint);
-    });
   }
 }

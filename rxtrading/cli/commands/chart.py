@@ -5,7 +5,7 @@ import argparse
 from rxtrading.apps.challenge.breakouts import ema_lines
 from rxtrading.charts import pages
 from rxtrading.charts.chart import IN_A_PICTURE, MOST_IN_A_PICTURE, Chart
-from rxtrading.charts.layout import ChartLayout, Marks, panels_of
+from rxtrading.charts.layout import SIDE, ChartLayout, Marks, panels_of
 from rxtrading.cli.options import common, readers
 from rxtrading.cli.options.bars import add_bar_options, add_indicator_option, named_indicators
 from rxtrading.cli.whole_run import WholeRun
@@ -17,8 +17,6 @@ from rxtrading.core.trading_days import days_of
 from rxtrading.engine.conditions import crosses
 from rxtrading.io.sinks.output_file import check_not_an_input
 from rxtrading.operators.with_indicators import with_indicators
-
-_SIDE = "crossover side"  # --indicator can make no such name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,11 +48,11 @@ def main(args: argparse.Namespace) -> None:
     run = WholeRun(args, [args.symbol])
     bars = run.bars
     named = named_indicators(args, [*(schema_of(bars).names or ()), *lines])
-    lines |= {_SIDE: crosses(*lines.values())} | named
+    lines |= {SIDE: crosses(*lines.values())} | named
     drawn = with_indicators(**lines)(bars)
 
     rows, given = joined(run.bursts_of(drawn, args.output), Symbols()), schema_of(bars)
-    panels = panels_of(rows, schema_of(drawn), left_out=[_SIDE])
-    marks = Marks.of_signals(floats_of(rows, _SIDE))
+    panels = panels_of(rows, schema_of(drawn))
+    marks = Marks.of_signals(floats_of(rows, SIDE))
     days = days_of(rows, given, args.timezone, "chart")
-    Chart(ChartLayout(rows, panels, days, given.width, args.bars, marks)).save(args.output)
+    Chart(ChartLayout(rows, panels, days, given, args.bars, marks)).save(args.output)

@@ -65,7 +65,8 @@ def test_candles_volumes_and_the_warm_up_of_the_last_bars(draw, tmp_path):
     assert spans(volumes, "volumes") == [[0, 10], [0, 11]]
     assert {
         "ema_100 warming up, 3 of 231 bars",
-        "the last 2 of 3 bars of 5min, 04 Mar 2024 09:05 to 04 Mar 2024 09:10",
+        "the last 2 of 3 bars of 5min, 04 Mar 2024 09:05 to 04 Mar 2024 09:10 "
+        "(times as given, with no zone)",
     } <= set(texts_of(tmp_path / "chart.svg"))
 
 

@@ -6,14 +6,24 @@ const AT_EACH_END = 10;  // of many symbols, so many of the best and of the wors
 const nameAt = place => chooser.options[place].textContent;
 const tone = amount => amount < 0 ? "loss" : "gain";
 
-/** A new row that leads to a symbol's candles. */
-function linkedRow(body, place, span) {
-  const onclick = () => {
-    showSymbol(place, span);
-    chooser.scrollIntoView({behavior: "smooth"});
+/** A new row that acts when it is clicked, or on Enter. Up and Down go to its neighbours. */
+function linkedRow(body, onclick) {
+  const onkeydown = event => {
+    const rows = [...body.querySelectorAll("[tabindex]")], step = {ArrowUp: -1, ArrowDown: 1}[event.key];
+    if (event.key === "Enter") onclick();
+    else if (step) rows[rows.indexOf(event.target) + step]?.focus();
+    else return;
+    event.preventDefault();
   };
-  const onkeydown = event => void (event.key === "Enter" && onclick());
   return element(body, "tr", {onclick, onkeydown, tabIndex: 0});
+}
+
+/** Go to a symbol's candles. The focus goes along, since its row is left far behind. */
+function goToSymbol(place) {
+  chooser.selectedIndex = place;
+  chooser.dispatchEvent(new Event("change"));
+  candles.box.focus({preventScroll: true});
+  chooser.scrollIntoView();
 }
 
 async function showEquity() {
@@ -46,7 +56,7 @@ async function showParts() {
 
   function list() {
     const body = table.tBodies[0], isCut = !every.parentNode.hidden && !every.checked;
-    const one = place => fill(linkedRow(body, place), nameAt(place), [place]);
+    const one = place => fill(linkedRow(body, () => goToSymbol(place)), nameAt(place), [place]);
     body.replaceChildren();
     if (!isCut) return ranked.forEach(one);
     const others = ranked.slice(AT_EACH_END, -AT_EACH_END);
@@ -65,17 +75,30 @@ async function showParts() {
 }
 
 async function showTrades() {
-  const [place, reason, isOpen, entry, exit, units, start, end, costs, pnl] = await unpack(results.trades);
+  const [place, reason, isOpen, firstBar, lastBar, start, end, entry, exit, units, costs, pnl] =
+    await unpack(results.trades);
   const [order, only, count, back, forth] =
     ["order", "only", "count", "back", "forth"].map(id => document.getElementById(id));
   const body = document.querySelector("#trades tbody");
-  let trades, first;
+  let trades, first, chosen;
+
+  /** The list is short and stands just above the candles, so the row stays in sight with them. */
+  function pick(trade) {
+    chosen = trade;
+    markChosen();
+    document.getElementById("listed").scrollIntoView();
+    showSymbol(place[trade], [firstBar[trade], lastBar[trade]]);
+  }
+
+  function markChosen() {
+    [...body.rows].forEach((row, at) => row.ariaCurrent = trades[first + at] === chosen ? "true" : null);
+  }
 
   function turnTo(row) {
     const shown = trades.slice(first = row, row + PAGE);
     body.replaceChildren();
     for (const trade of shown) {
-      const line = linkedRow(body, place[trade], [start[trade], end[trade]]);
+      const line = linkedRow(body, () => pick(trade));
       for (const textContent of [
         nameAt(place[trade]), units[trade] > 0 ? "long" : "short", isOpen[trade] ? "open" : "closed",
         results.reasons[reason[trade]] ?? "–", moment(start[trade]), moment(end[trade]),
@@ -83,8 +106,11 @@ async function showTrades() {
       ]) element(line, "td", {textContent});
       element(line, "td", {textContent: money(pnl[trade]), className: tone(pnl[trade])});
     }
-    count.textContent = trades.length
-      ? `${figure(row + 1)} to ${figure(row + shown.length)} of ${figure(trades.length)}` : "no trades";
+    markChosen();
+    body.closest("div").scrollTop = 0;
+    const open = trades.filter(trade => isOpen[trade]).length;
+    count.textContent = !trades.length ? "no trades"
+      : `${figure(row + 1)} to ${figure(row + shown.length)} of ${figure(trades.length)}` + (open ? `, ${figure(open)} still open` : "");
     back.disabled = !row;
     forth.disabled = row + PAGE >= trades.length;
   }
@@ -97,12 +123,17 @@ async function showTrades() {
   }
 
   order.onchange = only.onchange = choose;
-  chooser?.addEventListener("change", () => only.checked && choose());
+  chooser?.addEventListener("change", () => {
+    chosen = undefined;
+    if (only.checked) choose(); else markChosen();
+  });
   back.onclick = () => turnTo(first - PAGE);
   forth.onclick = () => turnTo(first + PAGE);
   choose();
 }
 
-if (chooser) showEquity();
-if (chooser?.length > 1) showParts();
-showTrades();
+onceShown(() => {
+  if (chooser) showEquity();
+  if (chooser?.length > 1) showParts();
+  showTrades();
+});
