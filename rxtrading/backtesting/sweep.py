@@ -55,8 +55,8 @@ def sweep(
     prefixes = [""] if split is None else ["in_", "out_"]
     columns = [prefix + name for prefix in prefixes for name in stat_names(options)]
     rules = {"size": size, "cost_bps": cost_bps, "fill": fill}
-    judge, split_in = partial(_table, prefixes), partial(_parse_split, split)
-    return run_grid("sweep", bars, strategy, grid, rules, options, columns, judge, split_in)
+    evaluate, split_in = partial(_table, prefixes), partial(_parse_split, split)
+    return run_grid("sweep", bars, strategy, grid, rules, options, columns, evaluate, split_in)
 
 
 def _parse_split(split: Any, timezone: str | None) -> int | None:
@@ -71,10 +71,12 @@ def _parse_split(split: Any, timezone: str | None) -> int | None:
 def _table(prefixes: list[str], stage: GridStage) -> Any:
     split = MAX_TIME if stage.split is None else _checked_split(stage, stage.split)
     samples = [stage.new_tallies()]
-    for part in stage.parts(lambda days: days.starts >= split):
-        if part.period == len(samples):
+    for chunk in stage.chunks(lambda days: days.starts >= split):
+        if chunk.period == len(samples):
             samples.append([tally.new_period() for tally in samples[0]])
-        stage.trade_part(part, partial(_add, samples[-1], part.marks, stage.quotes(part)))
+        stage.trade_chunk(
+            chunk, partial(_add, samples[-1], chunk.marks, stage.benchmark_prices(chunk))
+        )
     samples += samples[: len(prefixes) - len(samples)]  # where there were no bars
     pandas, options, year = require_extra("pandas"), stage.options, stage.days_per_year()
     frames = [
@@ -85,8 +87,8 @@ def _table(prefixes: list[str], stage: GridStage) -> Any:
     return pandas.concat([parameters, *frames], axis=1)
 
 
-def _add(tallies: list[Tally], marks: Any, quotes: Any, place: int, traded: TradedBars) -> None:
-    tallies[place].add(traded, marks, quotes)
+def _add(tallies: list[Tally], marks: Any, benchmark: Any, place: int, traded: TradedBars) -> None:
+    tallies[place].add(traded, marks, benchmark)
 
 
 def _checked_split(stage: GridStage, split: int) -> int:

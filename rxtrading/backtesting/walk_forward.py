@@ -11,9 +11,9 @@ from rxtrading.backtesting.results.merit import direction_of
 from rxtrading.backtesting.results.stats_options import StatsOptions
 from rxtrading.backtesting.results.tally import BENCHMARK_STATS, Stats, Tally
 from rxtrading.backtesting.results.totals import DAY_ENDS
+from rxtrading.backtesting.search.chunks import Chunk
 from rxtrading.backtesting.search.grid import Grid, StrategyMaker
 from rxtrading.backtesting.search.grid_stage import GridStage, run_grid, stat_names, stats_frame
-from rxtrading.backtesting.search.parts import Part
 from rxtrading.backtesting.search.schedule import Schedule
 from rxtrading.backtesting.simulation.accounts import ROUNDING
 from rxtrading.backtesting.simulation.fills import TradedBars
@@ -68,11 +68,11 @@ def walk_forward(
     options = StatsOptions.checked(capital, days_per_year, timezone, benchmark)
     names = stat_names(options)
     _check_by(by, names)
-    judge = partial(_walk, _length("train", train), _length("test", test), by)
+    evaluate = partial(_walk, _length("train", train), _length("test", test), by)
     stats = (prefix + name for prefix in ("in_", "out_") for name in names)
     columns = [*_TIMES, *stats, "join_cost", "returns"]
     rules = {"size": size, "cost_bps": cost_bps, "fill": fill}
-    return run_grid("walk_forward", bars, strategy, grid, rules, options, columns, judge)
+    return run_grid("walk_forward", bars, strategy, grid, rules, options, columns, evaluate)
 
 
 def _length(name: str, value: Duration) -> Width:
@@ -95,7 +95,7 @@ def _check_by(by: str, names: tuple[str, ...]) -> None:
 
 
 @dataclass
-class _Test:
+class _TestPeriod:
     """A test period, and the combination that is traded in it, if any."""
 
     times: dict[str, int]
@@ -107,19 +107,19 @@ class _Test:
     equities: dict[int, float] = field(default_factory=dict)
     """The latest of each date."""
 
-    def add(self, part: Part, traded: TradedBars | None, quotes: Floats | None) -> None:
-        marks = part.marks
+    def add(self, chunk: Chunk, traded: TradedBars | None, benchmark: Floats | None) -> None:
+        marks = chunk.marks
         equities = np.full(len(marks), self.tally.equity if self.tally else self.capital)
         if self.tally is not None and traded is not None:
             pnl = floats_of(traded, "pnl")
             equities += (
                 pnl if traded.origins is None else np.bincount(traded.origins, pnl)
             ).cumsum()
-            self.tally.add(traded, marks, quotes)
+            self.tally.add(traded, marks, benchmark)
         lasts = np.append(np.flatnonzero(marks == DAY_ENDS), -1)
-        self.equities.update(zip(part.days.dates[lasts].tolist(), equities[lasts], strict=True))
+        self.equities.update(zip(chunk.days.dates[lasts].tolist(), equities[lasts], strict=True))
         self.times["test_end"] = int(
-            (part.days.starts if part.days.daily else part.days.ends).max()
+            (chunk.days.starts if chunk.days.daily else chunk.days.ends).max()
         )
 
     def growths(self) -> Floats:
@@ -138,30 +138,32 @@ def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
         """A symbol that is listed after a period's end adds nothing to its capital."""
         return stage.options.capital_for(stage.strategies[place], schedule.symbols_before(end))
 
-    def add(part: Part, quotes: Any, test: _Test | None, place: int, traded: TradedBars) -> None:
-        tallies[place].add(traded, part.marks, quotes)
+    def add(
+        chunk: Chunk, benchmark: Any, test: _TestPeriod | None, place: int, traded: TradedBars
+    ) -> None:
+        tallies[place].add(traded, chunk.marks, benchmark)
         if test and test.chosen == place:
-            test.add(part, traded, quotes)
+            test.add(chunk, traded, benchmark)
 
     trainings: deque[tuple[int, bool]] = deque()  # when each began, and whether it has bars
-    tests: list[_Test] = []
+    tests: list[_TestPeriod] = []
     begun = ended = date = 0
-    for part in stage.parts(schedule.period_of):
-        start = int(part.days.starts.min())
-        while begun < len(schedule) and schedule.train_starts[begun] <= part.period:
-            has_bars = part.period < (end := schedule.test_starts[begun])
+    for chunk in stage.chunks(schedule.period_of):
+        start = int(chunk.days.starts.min())
+        while begun < len(schedule) and schedule.train_starts[begun] <= chunk.period:
+            has_bars = chunk.period < (end := schedule.test_starts[begun])
             for place, tally in enumerate(tallies if has_bars else ()):
                 tally.begin_period(capital(place, end))
             trainings.append((start, has_bars))
             begun += 1
-        while schedule.test_starts[ended] <= part.period:
+        while schedule.test_starts[ended] <= chunk.period:
             (since, has_bars), ended = trainings.popleft(), ended + 1
             trained = [tally.end_period() for tally in tallies if has_bars]
-            if part.period >= (end := schedule.test_starts[ended]):  # the test has no bars
+            if chunk.period >= (end := schedule.test_starts[ended]):  # the test has no bars
                 continue
             year = stage.days_per_year(date)
             stats = [tally.stats(year) for tally in trained]
-            now = _Test({"train_start": since, "test_start": start}, best := _best(stats, by))
+            now = _TestPeriod({"train_start": since, "test_start": start}, best := _best(stats, by))
             if best is not None:
                 now.trained, now.tally = stats[best], tallies[best].new_period(capital(best, end))
                 now.capital = now.tally.equity
@@ -169,11 +171,11 @@ def _walk(train: Width, test: Width, by: str, stage: GridStage) -> Any:
                 _join(tests[-1], now, stage)
             tests.append(now)
 
-        quotes, current = stage.quotes(part), tests[-1] if tests else None
+        benchmark, current = stage.benchmark_prices(chunk), tests[-1] if tests else None
         if current and current.chosen is None:
-            current.add(part, None, quotes)
-        stage.trade_part(part, partial(add, part, quotes, current))
-        date = int(part.days.dates[-1])
+            current.add(chunk, None, benchmark)
+        stage.trade_chunk(chunk, partial(add, chunk, benchmark, current))
+        date = int(chunk.days.dates[-1])
     _check_choices(tests, by)
     return _table(tests, stage)
 
@@ -184,7 +186,7 @@ def _best(stats: list[Stats], by: str) -> int | None:
     return max(fit, key=lambda at: direction_of(by) * stats[at][by], default=None)
 
 
-def _join(before: _Test, test: _Test, stage: GridStage) -> None:
+def _join(before: _TestPeriod, test: _TestPeriod, stage: GridStage) -> None:
     """Charge the test for the change from the earlier one's units, at the latest closes."""
     equity_before = before.tally.equity if before.tally else 0.0
     if test.chosen is None and equity_before > 0:
@@ -203,7 +205,7 @@ def _join(before: _Test, test: _Test, stage: GridStage) -> None:
     test.join_cost = float(values @ accounts["cost_bps"]) / 10_000
 
 
-def _check_choices(tests: list[_Test], by: str) -> None:
+def _check_choices(tests: list[_TestPeriod], by: str) -> None:
     flat = sum(each.chosen is None for each in tests)
     if flat == len(tests):
         raise ParameterError(
@@ -218,7 +220,7 @@ def _check_choices(tests: list[_Test], by: str) -> None:
         )
 
 
-def _table(tests: list[_Test], stage: GridStage) -> Any:
+def _table(tests: list[_TestPeriod], stage: GridStage) -> Any:
     from rxtrading.backtesting.search.walk_table import WalkForwardTable  # loads pandas
 
     pandas, zone = require_extra("pandas"), stage.outline.timezone

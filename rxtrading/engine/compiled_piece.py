@@ -198,13 +198,13 @@ class CompiledPiece(PythonPiece):
 
     def _make_room(self, stuck: LoopCall) -> bool:
         """Widen whatever the loop found too small, if anything. Return whether it was widened."""
-        if not stuck.cramped:
+        if not stuck.full_store:
             return False
         try:
-            if stuck.cramped < 0:
+            if stuck.full_store < 0:
                 self._call.workspace.widen()
             else:
-                self._tables[self.piece.nodes[stuck.culprit]].widen(stuck.cramped - 1)
+                self._tables[self.piece.nodes[stuck.failed_step]].widen(stuck.full_store - 1)
         except PackError:
             return False
         finally:
@@ -215,10 +215,13 @@ class CompiledPiece(PythonPiece):
         self, slot: int, row: int, inputs: list[Column], outputs: list[NDArray[Any]]
     ) -> Fault | None:
         """Do one row in Python, and write its outputs and states back."""
-        culprit = self.piece.nodes[self._call.culprit]
-        self._rows_left[culprit] += 1
-        if self._rows_left[culprit] > _ROWS_LEFT_FREELY + self._rows_done // _ROWS_FOR_EACH_MORE:
-            raise Deoptimize(culprit, "too many of its rows need Python")
+        failed_step = self.piece.nodes[self._call.failed_step]
+        self._rows_left[failed_step] += 1
+        if (
+            self._rows_left[failed_step]
+            > _ROWS_LEFT_FREELY + self._rows_done // _ROWS_FOR_EACH_MORE
+        ):
+            raise Deoptimize(failed_step, "too many of its rows need Python")
         states = [table.read([slot])[0] for table in self._tables.values()]
         results: tuple[Any, ...] = ()
         fault = None
@@ -237,7 +240,9 @@ class CompiledPiece(PythonPiece):
             for (node, step), state in zip(self._steps.items(), states, strict=True):
                 _check(node, step, state)
         except PackError:
-            raise Deoptimize(culprit, "it gave a value of a type that it had not before") from None
+            raise Deoptimize(
+                failed_step, "it gave a value of a type that it had not before"
+            ) from None
         finally:
             self._update_arguments()
         for table, state in zip(self._tables.values(), packed, strict=True):

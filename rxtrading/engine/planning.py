@@ -55,7 +55,7 @@ class PlannedPiece(NamedTuple):
     loop: Loop | None = None
 
 
-class _Load(NamedTuple):
+class _LoopSize(NamedTuple):
     """What the steps of a loop add up to."""
 
     steps: int = 0
@@ -65,8 +65,8 @@ class _Load(NamedTuple):
     stores: int = 0
     fits_lanes: bool = True
 
-    def plus(self, step: StepCode) -> "_Load":
-        return _Load(
+    def plus(self, step: StepCode) -> "_LoopSize":
+        return _LoopSize(
             self.steps + 1,
             self.size + step.size,
             self.variables + len(step.variables),
@@ -111,7 +111,7 @@ class Planner:
         cuts = set() if self._by_row else _cut_points(nodes, self._graph.firsts)
         narrows = set() if self._by_row else _narrows(nodes)
         runs: list[list[Node]] = []
-        load = _Load()
+        load = _LoopSize()
         for node in nodes:
             step = steps[node]
             joins = runs and bool(step) == bool(steps[runs[-1][0]])
@@ -123,7 +123,7 @@ class Planner:
                 joins = not ends and self._has_room(load, step)
             if not joins:
                 runs.append([])
-                load = _Load()
+                load = _LoopSize()
             runs[-1].append(node)
             load = load.plus(step) if step else load
         return [
@@ -131,7 +131,7 @@ class Planner:
             for piece in _connected(runs, wanted)
         ]
 
-    def _has_room(self, load: "_Load", step: StepCode) -> bool:
+    def _has_room(self, load: "_LoopSize", step: StepCode) -> bool:
         is_full = load.steps >= _LONGEST_LOOP or load.stores >= _MOST_STORES
         if is_full or load.plus(step).variables > MOST_VARIABLES:
             return False

@@ -100,10 +100,10 @@ class SegmentedPiece(CompiledPiece):
         self._call.set_segment(apart)
         if not self._reaches(0, overlap):
             return False
-        starts = [array[..., 1:] for table in tables for array in table.unwound()]
+        starts = [array[..., 1:] for table in tables for array in table.rotated_to_head()]
         if not self._reaches(overlap, overlap + apart):
             return False
-        ends = (array[..., :-1] for table in tables for array in table.unwound())
+        ends = (array[..., :-1] for table in tables for array in table.rotated_to_head())
         return all(map(np.array_equal, starts, ends))
 
     def _reaches(self, row: int, last: int) -> bool:

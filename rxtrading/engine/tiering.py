@@ -27,7 +27,7 @@ _FOR_EACH_RUN, _MOST_RUNS, _MOST_ON_TRUST = 2, 8, 0.3
 
 
 @dataclass
-class _Record:
+class _TimingRecord:
     runs: int = 0
     in_python: float = 0.0
     """The seconds that all its runs have taken there."""
@@ -35,11 +35,11 @@ class _Record:
     """The most seconds that were not enough to translate it."""
 
 
-_record_of = lru_cache(maxsize=4096)(lambda _: _Record())
+_record_of = lru_cache(maxsize=4096)(lambda _: _TimingRecord())
 
 
 class Tiering:
-    """The account of one run of a graph, for as long as it is in Python."""
+    """The time that one run of a graph has spent in Python, which decides when to compile it."""
 
     def __init__(self, graph: Graph) -> None:
         steps = tuple((it.name, id(getattr(it.function, "__code__", None))) for it in graph.steps)

@@ -10,9 +10,9 @@ from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.errors import ParameterError, check_choice
 from rxtrading.core.streams.described import described
-from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.saving import PlanCheck, refuse_unsavable, resume_from, save_state
 from rxtrading.core.streams.scope import Part, Saving, Scope, Stopped, log
+from rxtrading.core.streams.start_barrier import subscribe_together
 from rxtrading.core.streams.stream import Operator, Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, fail, scoped
 from rxtrading.core.system.paths import checked_path
@@ -65,7 +65,7 @@ def checkpoint(
             saver.load(on_change)
             scope.before_opening(lambda: refuse_unsavable(check.why_unjoined()))
             handlers = observer.on_next, saver.on_error, saver.on_completed
-            return subscribe_joined(stream, handlers, scope, scheduler, _start_on_one_thread)
+            return subscribe_together(stream, handlers, scope, scheduler, _start_on_one_thread)
 
         return Stream(scoped(subscribe), stream.schema, stream.plan.then("checkpoint"))
 

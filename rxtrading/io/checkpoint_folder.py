@@ -45,7 +45,7 @@ class CheckpointFolder:
         self._running.unlink(missing_ok=True)
 
     def load(self) -> list[dict[str, Any]] | None:
-        """The saved parts, or `None` in a new folder."""
+        """Return the saved parts, or `None` in a new folder."""
         try:
             first_line, _, body = self.file.read_bytes().partition(b"\n")
             header = json.loads(first_line)

@@ -94,7 +94,7 @@ class _Gaps(BufferingStage):
         yield self._before(self._newest - self._grace)
 
     def beat(self, beat: Heartbeat) -> Iterator[Burst]:
-        """Mere silence counts too, since that is what it is there to tell of."""
+        """Move the clock on any heartbeat, even in a silence, since that is what `gaps` reports."""
         yield from self.confirm(beat.time)
         yield self._before(beat.time - self._grace)
 

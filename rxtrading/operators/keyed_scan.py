@@ -111,7 +111,7 @@ class KeyedScan(Stage):
         for key in self.keys_of(silence):
             del self.states[key]
 
-    def farewell(self, silence: Silence) -> Iterable[Burst]:
+    def final_outputs(self, silence: Silence) -> Iterable[Burst]:
         return self._last_outputs(self.keys_of(silence))
 
     def keys_of(self, silence: Silence) -> list[Any]:

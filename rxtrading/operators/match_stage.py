@@ -27,7 +27,7 @@ from rxtrading.operators.event_time.buffering import BufferingStage, BufferOptio
 from rxtrading.operators.keyed_scan import Key
 from rxtrading.patterns._matcher_kernel import BY_EVENT, BY_OWN_CLOCK, BY_START, BY_WATERMARK
 from rxtrading.patterns.conditions import Conditions
-from rxtrading.patterns.matcher import NO_TIMES, Events, Found, Matcher, OverTheLimit
+from rxtrading.patterns.matcher import NO_TIMES, Found, LimitExceeded, Matcher, MatcherInput
 from rxtrading.patterns.matches import Match
 from rxtrading.patterns.pattern import (
     MAX_MATCH_EVENTS,
@@ -107,10 +107,10 @@ class Matching(BufferingStage):
             return
         self._matcher.partials.add_keys(len(self.keys))
         answers, values, fault = conditions.evaluate(burst, fields, slots, self.keys)
-        given = Events(events, answers, values)
+        given = MatcherInput(events, answers, values)
         if conditions.has_functions:
             guard = guard_for(events, self.scope.run.lacking, "a condition")
-            given = Events(events, answers, values, self._previous_of(events, slots), guard)
+            given = MatcherInput(events, answers, values, self._previous_of(events, slots), guard)
         starts = np.array(column_of(burst, "start")) if self.in_order else NO_TIMES
         found, error = self._matcher.take(given, slots, times, starts, self._watermarks(times))
         found = self._in_order(found)
@@ -281,7 +281,7 @@ class Matching(BufferingStage):
 
     def _emit(self, outputs: list[Any], error: BaseException | None) -> Iterator[Burst]:
         yield outputs
-        if isinstance(error, OverTheLimit):
+        if isinstance(error, LimitExceeded):
             raise InputError(
                 f"{self.keys.names[error.args[0]]!r} has over {MAX_PARTIAL:,} partial matches, or "
                 f"one of over {MAX_MATCH_EVENTS:,} events, which is the limit: give the pattern a "

@@ -71,7 +71,7 @@ def merge(*sources: Observable[Any], flush: bool | None = None) -> Observable[An
     return source(lambda: _Merging(streams, schema, flush), schema).planned_as(plan)
 
 
-class _Screening(BufferingStage):
+class _DropFarAhead(BufferingStage):
     """Drops a tick that is wrongly dated far ahead. All after it would wait for that time."""
 
     signature = "merge()"
@@ -249,7 +249,7 @@ class _Merging(Reader):
         for each in self._inputs:
             events: Observable[Any] = each.stream
             if each.schema.events in (None, "ticks", "quotes") and not each.schema.watermarked:
-                events = operator(_Screening, Schema.unchanged)(events)
+                events = operator(_DropFarAhead, Schema.unchanged)(events)
             each.side = SideInput(events, self._receiver(each), self.wake, beside=outer)
             outer.on_close(each.side.close)
             if outer.resumable:

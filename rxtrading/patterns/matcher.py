@@ -43,7 +43,7 @@ class Found(NamedTuple):
     steps: Steps
 
 
-class Events(NamedTuple):
+class MatcherInput(NamedTuple):
     """A burst as the matcher takes it. `answers` may stop short of the burst's end."""
 
     burst: Any
@@ -55,8 +55,8 @@ class Events(NamedTuple):
     """What every event goes through on its way to a function."""
 
 
-class OverTheLimit(Exception):
-    """The key of this slot holds more than it may."""
+class LimitExceeded(Exception):
+    """The key in this slot has too many partial matches, or one with too many events."""
 
 
 class Matcher:
@@ -82,7 +82,7 @@ class Matcher:
         self._address: int | None = None
 
     def take(
-        self, events: Events, slots: Codes, times: Ints, starts: Ints, watermarks: Ints
+        self, events: MatcherInput, slots: Codes, times: Ints, starts: Ints, watermarks: Ints
     ) -> tuple[list[Found], BaseException | None]:
         """Offer each event to its key. Return the matches, up to any error, and that error.
 
@@ -104,7 +104,7 @@ class Matcher:
         """Move these keys' clocks to `time`, or for the other kinds to the end."""
         times, others = np.full(len(slots), time), (NO_TIMES, NO_TIMES, _NO_ANSWERS, NO_TESTS.cells)
         rows = kernel.Rows(kind, np.array(slots, np.int32), times, *others)
-        found, error = self._run(rows, Events((), _NO_ANSWERS, ()))
+        found, error = self._run(rows, MatcherInput((), _NO_ANSWERS, ()))
         return [each._replace(row=0) for each in found], error
 
     @property
@@ -120,7 +120,9 @@ class Matcher:
         count, self._shared.evicted = self._shared.evicted, 0
         return count  # type: ignore[no-any-return]
 
-    def _run(self, rows: kernel.Rows, events: Events) -> tuple[list[Found], BaseException | None]:
+    def _run(
+        self, rows: kernel.Rows, events: MatcherInput
+    ) -> tuple[list[Found], BaseException | None]:
         shared, partials, found = self._shared, self.partials, list[Found]()
         shared.row, shared.held_row, cramped_at = 0, -1, -1
         while True:
@@ -129,7 +131,9 @@ class Matcher:
                 rows = rows._replace(cells=self._loop.cells(events.values))
             most_work = _WORK_COMPILED if is_settled else _WORK_IN_PYTHON
             trees, tests = self._transitions.trees, self._tests
-            status = self._kernel(partials.tables, trees, tests, rows, self._asker(), most_work)
+            status = self._kernel(
+                partials.tables, trees, tests, rows, self._condition_callback(), most_work
+            )
             self._kernel.expect(shared.work)
             partials.hold(events.burst, events.values)
             if shared.found:
@@ -144,7 +148,7 @@ class Matcher:
                 # A Ctrl-C that comes just as the callback begins is lost in it.
                 return found, self._failure or KeyboardInterrupt()
             elif status != kernel.PAUSED:
-                return found, OverTheLimit(shared.slot) if status != kernel.DONE else None
+                return found, LimitExceeded(shared.slot) if status != kernel.DONE else None
 
     def _bind(self) -> bool:
         """Bind the residuals' loop once compiling it pays. Return whether that is done with."""
@@ -162,7 +166,7 @@ class Matcher:
         steps = self.partials.steps_at(rows["mark"].tolist())
         return list(map(tuple.__new__, repeat(Found), zip(*columns, steps, strict=True)))
 
-    def _asker(self) -> Any:
+    def _condition_callback(self) -> Any:
         if not self._kernel.is_compiled:
             return self._answer
         if self._callback is None:

@@ -12,7 +12,7 @@ from rxtrading.engine.compiler.shapes import BOOLS, INT
 from rxtrading.engine.graph import Node, rebuild
 from rxtrading.engine.merging import columns_graph
 from rxtrading.patterns._taken_kernel import COUNT, LANES, SOURCE, Tests
-from rxtrading.patterns.residuals import Residuals, Source
+from rxtrading.patterns.residuals import ResidualInput, Residuals
 from rxtrading.patterns.transitions import ANY_EVENT
 
 _NO_INT = -(2**63)
@@ -26,12 +26,17 @@ class ResidualLoop:
     def __init__(self, residuals: Residuals, steps: list[str]) -> None:
         self._residuals = residuals
         self._read = [each for each in residuals.sources if each.step is not None]
-        counters = [Source(each.step, COUNT, -1) for each in self._read]
+        counters = [ResidualInput(each.step, COUNT, -1) for each in self._read]
         self._taken = list(dict.fromkeys(self._read + counters))
         self._own = [each for each in residuals.sources if each.step is None]
         self._sources = np.array(
             [
-                (steps.index(str(step)), how, value, self._taken.index(Source(step, COUNT, -1)))
+                (
+                    steps.index(str(step)),
+                    how,
+                    value,
+                    self._taken.index(ResidualInput(step, COUNT, -1)),
+                )
                 for step, how, value in self._taken
             ],
             SOURCE,
@@ -93,7 +98,7 @@ class ResidualLoop:
         call = bound.kernel_address, bound.address, bound.rows
         return Tests(awaited, *call, self._sources, own, cells, memory, inputs, outputs)
 
-    def _is_int(self, source: Source) -> bool:
+    def _is_int(self, source: ResidualInput) -> bool:
         return source.how != COUNT and self._types[source.value] is int
 
     def _compiled(self) -> Any:

@@ -17,7 +17,7 @@ from rxtrading.patterns._taken_kernel import COUNT, FIRST, HOWS, LAST, fold
 from rxtrading.patterns.matches import Taking, takings_from
 
 
-class Value(NamedTuple):
+class EventValue(NamedTuple):
     """What a residual needs of each event."""
 
     node: Node
@@ -25,7 +25,7 @@ class Value(NamedTuple):
     """Whether it goes into a sum or an extreme, which takes it as a float."""
 
 
-class Source(NamedTuple):
+class ResidualInput(NamedTuple):
     """An input of a residual: an aggregate of a step's events, or with no step this event's."""
 
     step: str | None
@@ -37,8 +37,8 @@ class Residuals:
     """Graphs with no state, whose fields are the `sources`, named by their numbers."""
 
     def __init__(self, roots: Sequence[Node]) -> None:
-        self.values: list[Value] = []
-        self.sources: list[Source] = []
+        self.values: list[EventValue] = []
+        self.sources: list[ResidualInput] = []
         self._places: dict[Hashable, int] = {}
         self.roots = list(map(self._residual, roots))
 
@@ -69,12 +69,12 @@ class Residuals:
 
         def read(node: Node) -> Node:
             if node not in found:
-                return self._field(None, LAST, Value(node))
+                return self._field(None, LAST, EventValue(node))
             if not is_taken(node := found[node]):
                 return node
             step, name, *value = node.arguments
             how = HOWS.index(name)
-            return self._field(step, how, *(Value(it, how > LAST) for it in value))
+            return self._field(step, how, *(EventValue(it, how > LAST) for it in value))
 
         for node in in_order(root):
             if is_taken(node):
@@ -83,13 +83,13 @@ class Residuals:
                 found[node] = _of_one_event(node, found) or node.on(read)
         return read(root)
 
-    def _field(self, step: str | None, how: int, value: Value | None = None) -> Node:
+    def _field(self, step: str | None, how: int, value: EventValue | None = None) -> Node:
         place = -1
         if value is not None:
             key = Graph.key_of(value.node), value.is_summed
             if (place := self._places.setdefault(key, len(self.values))) == len(self.values):
                 self.values.append(value)
-        if (source := Source(step, how, place)) not in self.sources:
+        if (source := ResidualInput(step, how, place)) not in self.sources:
             self.sources.append(source)
         return Node(str(self.sources.index(source)))
 
@@ -113,7 +113,7 @@ def _of_one_event(node: Node, found: dict[Node, Node]) -> Node | None:
     return replace(only, arguments=(step, how, node.on(lambda _: value[0])))
 
 
-def _read(source: Source, own: Sequence[Any], latest: Taking | None) -> Any:
+def _read(source: ResidualInput, own: Sequence[Any], latest: Taking | None) -> Any:
     step, how, value = source
     if step is None:
         return own[value]

@@ -63,14 +63,14 @@ class _ShardFeed(Feed):
 
 
 def shard_of(symbol: Any) -> Any:
-    """The column that numbers the shard of a column of symbols."""
+    """Return the column that numbers the shard of a column of symbols."""
     from pyspark.sql import functions
 
     return functions.coalesce(functions.crc32(symbol) % SHARDS, functions.lit(0))
 
 
 def shardable(query: Operator[Any], given: Schema) -> list[Part]:
-    """The query's parts, first operator first. One that Spark cannot run is refused."""
+    """Return the query's parts, first operator first. Refuse one that Spark cannot run."""
     require_extra("pyspark", "spark")
     require_extra("pandas", "spark")
     if not callable(query):

@@ -58,7 +58,7 @@ def answers(query: Operator[Signal], *, keep: int = 3) -> Operator[Answer]:
             signals = bursts_of(queried).subscribe(
                 board.note, lambda error: fail(observer, error), scheduler=inline
             )
-            board.consult(scope.parts[first_part:])
+            board.bind(scope.parts[first_part:])
             answered = batch_ends.pipe(
                 operators.zip(subscriptions),
                 operators.starmap(board.answer),
@@ -101,7 +101,7 @@ class _Board(Part):
         self._signals: dict[str, tuple[Signal, ...]] = {}
         self._new_signals: list[Signal] = []
 
-    def consult(self, parts: list[Any]) -> None:
+    def bind(self, parts: list[Any]) -> None:
         """Find the parts of the query that already know the lines, and who has traded."""
         with_lines = [part for part in parts if hasattr(part, "lines")]
         if not with_lines:

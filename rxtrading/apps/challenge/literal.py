@@ -64,19 +64,23 @@ def literal_emas(
         values = {name: reading.value for name, reading in zip(names, readings, strict=True)}
         return readings, Row(bar._asdict() | values)
 
-    def query(batches: Observable[Burst], tally: _Tally) -> Observable[Row]:
+    def query(batches: Observable[Burst], bookkeeping: _Bookkeeping) -> Observable[Row]:
         one_symbol: Operator[Row] = rx.compose(
-            _window_by(timetable(width, tally.schema.timezone, tally.schema.hours), flush, tally),
+            _window_by(
+                timetable(width, bookkeeping.schema.timezone, bookkeeping.schema.hours),
+                flush,
+                bookkeeping,
+            ),
             ops.map(_bar_of),
             ops.scan(next_row, seeds),
             ops.map(itemgetter(1)),
         )
         return batches.pipe(
-            ops.flat_map(tally.ticks_of),
-            ops.filter(tally.is_trade),
+            ops.flat_map(bookkeeping.ticks_of),
+            ops.filter(bookkeeping.is_trade),
             ops.group_by(attrgetter("symbol")),
             ops.flat_map(one_symbol),
-            ops.do_action(tally.note_row),
+            ops.do_action(bookkeeping.note_row),
         )
 
     def apply(source: Observable[Any]) -> Observable[Row]:
@@ -89,9 +93,9 @@ def literal_emas(
         schema = replace(made, width=width).adding(*(Field(name, role="price") for name in names))
 
         def subscribe(scope: Scope, observer: Observer, scheduler: Any) -> abc.DisposableBase:
-            tally = _Tally(names, schema)
-            scope.join(tally)
-            return query(bursts_of(source), tally).subscribe(observer, scheduler=scheduler)
+            bookkeeping = _Bookkeeping(names, schema)
+            scope.join(bookkeeping)
+            return query(bursts_of(source), bookkeeping).subscribe(observer, scheduler=scheduler)
 
         return of_events(scoped(subscribe), schema, _PLAN)
 
@@ -185,7 +189,7 @@ class _Window(NamedTuple):
     closed: int
 
 
-def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Window]:
+def _window_by(table: Timetable, flush: bool, bookkeeping: "_Bookkeeping") -> Operator[_Window]:
     """One symbol's ticks in windows by bucket key. Rx's own windows go by the wall clock."""
 
     def apply(ticks: Observable[Tick]) -> Observable[_Window]:
@@ -207,19 +211,19 @@ def _window_by(table: Timetable, flush: bool, tally: "_Tally") -> Operator[_Wind
                 start, end, opening, _ = table.place(tick.time)
                 close(tick.time)
                 if tick.time < opening:
-                    tally.scope.health.drops[trades.OUTSIDE] += 1
+                    bookkeeping.scope.health.drops[trades.OUTSIDE] += 1
                 elif current is None or start > current.start:
                     current, is_open = _Window(start, end, [tick], closed=end), True
                 elif start == current.start and is_open:
                     current.ticks.append(tick)
                 else:
-                    tally.note_late(tick, current)
+                    bookkeeping.note_late(tick, current)
 
             def on_completed() -> None:
                 if flush and current is not None:
                     close(current.end)
                 if is_open:
-                    tally.scope.health.left_open["windows"] += 1
+                    bookkeeping.scope.health.left_open["windows"] += 1
                 observer.on_completed()
 
             return ticks.subscribe(on_next, observer.on_error, on_completed, scheduler=scheduler)
@@ -251,7 +255,7 @@ _PLAN = Plan(
 )
 
 
-class _Tally(Part):
+class _Bookkeeping(Part):
     """The book-keeping around the pipeline: counts, warnings, and the values for Query 1."""
 
     drops_any_late_tick = True

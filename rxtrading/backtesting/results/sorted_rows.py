@@ -29,7 +29,7 @@ _TALLIED = ("start", "end", "open", "close", "units", "fill_price", "cost", "pnl
 
 
 class SortedRows:
-    """Bursts that come in order, straight from their strategy, are not copied for the stats."""
+    """A strategy's rows, sorted. Bursts that come straight from it in order are not copied."""
 
     parts: Sequence[TradedBars]
     """All the rows, with one table of symbols."""

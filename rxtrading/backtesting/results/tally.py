@@ -29,7 +29,7 @@ STAT_TYPES = {"trades": int, "scaled_orders": int, "ruined": bool}
 
 _LEAST_RETURN = 1e-14  # a ratio of two equities is not known more closely
 _LEAST_SPREAD = 1e-8  # relative to the mean return: the noise in prices of ten digits
-_NO_QUOTES = np.empty(0)
+_NO_PRICES = np.empty(0)
 
 
 class Tally:
@@ -98,12 +98,14 @@ class Tally:
         new["ruined"] = old["rows"] > 0 and new["capital"] <= ROUNDING * old["peak"]
         self._totals[-1], self._trades["number"][-1] = new, -1
 
-    def add(self, rows: TradedBars, marks: NDArray[np.int8], quotes: Floats | None = None) -> None:
+    def add(
+        self, rows: TradedBars, marks: NDArray[np.int8], benchmark: Floats | None = None
+    ) -> None:
         """Add rows, with the period marks and the benchmark's prices of the bars that gave them."""
         if rows.origins is not None:  # a window ends with the last of the rows that were added
             is_last = np.diff(rows.origins, append=-1) != 0
             marks = marks[rows.origins] * is_last
-            quotes = None if quotes is None else quotes[rows.origins]
+            benchmark = None if benchmark is None else benchmark[rows.origins]
         if len(rows.symbols) > (known := self._trades.shape[1]):
             self._trades = with_room(self._trades, len(rows.symbols))
             self._trades["number"][:, known:] = self._trades["first"][:, known:] = -1
@@ -112,7 +114,7 @@ class Tally:
             most = self._totals["trades"][0] + len(rows.fills) + len(rows)
             self._closed = with_room(self._closed, most)
         columns = (floats_of(rows, name) for name in ("close", "units", "cost", "pnl"))
-        given = *columns, marks, _NO_QUOTES if quotes is None else quotes, rows.fills
+        given = *columns, marks, _NO_PRICES if benchmark is None else benchmark, rows.fills
         slots = np.ascontiguousarray(rows.codes).view(np.uint32)
         self._kernel.tally((slots, *given), self._totals, self._trades, self._closed)
 

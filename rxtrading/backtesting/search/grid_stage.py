@@ -11,6 +11,7 @@ from reactivex import Observable
 from rxtrading.backtesting.results.row_fills import Recording, places_after, with_fills
 from rxtrading.backtesting.results.stats_options import StatsOptions
 from rxtrading.backtesting.results.tally import BENCHMARK_STATS, STAT_TYPES, STATS, Stats, Tally
+from rxtrading.backtesting.search.chunks import Chunk, PeriodOf, chunks_of
 from rxtrading.backtesting.search.grid import (
     Combination,
     Grid,
@@ -18,7 +19,6 @@ from rxtrading.backtesting.search.grid import (
     combinations_of,
     in_combination,
 )
-from rxtrading.backtesting.search.parts import Part, PeriodOf, parts_of
 from rxtrading.backtesting.search.spool import BarSpool
 from rxtrading.backtesting.simulation.fills import TradedBars
 from rxtrading.backtesting.simulation.market import Market
@@ -69,10 +69,10 @@ def run_grid(
     rules: dict[str, Any],
     options: StatsOptions,
     columns: Sequence[str],
-    judge: Callable[["GridStage"], _T],
+    evaluate: Callable[["GridStage"], _T],
     split_in: Callable[[str | None], int | None] = lambda _: None,
 ) -> _T:
-    """Read the bars, and return what `judge` finds by running the combinations through them.
+    """Read the bars, and return what `evaluate` finds by running the combinations through them.
 
     `rules` are for bare positions. No parameter may be named as one of the result's `columns`.
     `split_in` gives the time of any split, from the zone of the bars.
@@ -92,15 +92,15 @@ def run_grid(
                 options.capital_for(each.strategy, 1)
             except ParameterError as error:
                 raise in_combination(error, each.parameters) from None
-        stage = GridStage(caller, combinations, options, split, judge, progress)
+        stage = GridStage(caller, combinations, options, split, evaluate, progress)
         ((result,),), _ = run_to_end(operator(lambda: stage)(bars))
     return result  # type: ignore[no-any-return]
 
 
 class GridStage(StrategyStage):
-    """It spools the bars, since the capital and the length of a year depend on all of them.
+    """A stage that spools the bars, since the capital and the length of a year depend on them all.
 
-    When they end it calls `judge`, which takes their `parts` and has each one traded.
+    When they end it calls `evaluate`, which takes their `chunks` and has each one traded.
     """
 
     def __init__(
@@ -109,13 +109,13 @@ class GridStage(StrategyStage):
         combinations: Sequence[Combination],
         options: StatsOptions,
         split: int | None,
-        judge: Callable[["GridStage"], Any],
+        evaluate: Callable[["GridStage"], Any],
         progress: ProgressBar,
     ) -> None:
         super().__init__([each.strategy for each in combinations])
         self.signature = self._caller = caller
         self.combinations, self.options, self.split = combinations, options, split
-        self._judge, self._progress = judge, progress
+        self._evaluate, self._progress = evaluate, progress
         prices = {name for each in self.strategies for name in each.prices}
         prices.update(PRICE_FIELDS if HAS_PRICES in self.reads else ["open"])
         self._spooled_fields = {*self.reads, *prices, "start", "end", "time", "bid", "ask"}
@@ -162,7 +162,7 @@ class GridStage(StrategyStage):
     def finish(self) -> Iterator[Burst]:
         yield from super().finish()
         self._write()
-        result = self._judge(self)
+        result = self._evaluate(self)
         max(self.simulators, key=lambda it: it.accounts.book["put_off"]).warn_if_nothing_fits()
         yield [result]
 
@@ -188,26 +188,26 @@ class GridStage(StrategyStage):
             price = benchmark.price_before(self.outline)
         return [Tally(self.options.capital_for(it, len(names)), price) for it in self.strategies]
 
-    def parts(self, period_of: PeriodOf) -> Iterator[Part]:
+    def chunks(self, period_of: PeriodOf) -> Iterator[Chunk]:
         size = _VALUES_AT_ONCE // (self.runner.graph.shared_count() + _OUTPUTS_OF_A_LOOP)
         size = min(max(size, _FEWEST_BARS_AT_ONCE), _MOST_BARS_AT_ONCE)
-        return parts_of(self.spool, size, period_of)
+        return chunks_of(self.spool, size, period_of)
 
-    def quotes(self, part: Part) -> Floats | None:
+    def benchmark_prices(self, chunk: Chunk) -> Floats | None:
         """Return the benchmark's prices, if there is one."""
         if (benchmark := self.options.benchmark) is None:
             return None
-        bars = part.bars if part.order is None else part.bars.take(part.order)
-        return benchmark.prices(bars, self.spool.days_of(bars), part.marks)
+        bars = chunk.bars if chunk.order is None else chunk.bars.take(chunk.order)
+        return benchmark.prices(bars, self.spool.days_of(bars), chunk.marks)
 
-    def trade_part(self, part: Part, take: Callable[[int, TradedBars], None]) -> None:
+    def trade_chunk(self, chunk: Chunk, take: Callable[[int, TradedBars], None]) -> None:
         """Give `take` each combination's place, and its rows in the order of their ends.
 
         Threads share the combinations, so it may be called for several at once.
         """
         from rxtrading.engine.interpreter import Fault
 
-        bars, count = part.bars, len(self.combinations)
+        bars, count = chunk.bars, len(self.combinations)
         description = f"{self._caller}: {count:,} combination{'s' * (count != 1)}"
         market = self.market_of(bars)
         computed = self.runner.outputs_in_turn(self.fields_of(bars), bars.codes, self.symbols.names)
@@ -227,7 +227,7 @@ class GridStage(StrategyStage):
                 raise error
             if error is not None:
                 raise in_combination(error, self.combinations[job[0]].parameters)
-            take(job[0], traded if part.order is None else _by_ends(traded, part.order))
+            take(job[0], traded if chunk.order is None else _by_ends(traded, chunk.order))
 
         # A step in Python would hold the others up, and may not expect another thread.
         runners = self.runner, *(it.feedback.runner for it in self.simulators if it.feedback)

@@ -26,14 +26,14 @@ _PLAIN = {str, bool, int, float, type(None)}
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _ObjectReference:
     """Stands in the file for an object of the user's, which pickle would copy or refuse."""
 
     identity: int
 
 
 class BarSpool:
-    """It also notes what the statistics must know of all bars before they take the first."""
+    """Bars on disk, with the facts about them all that the statistics need before the first."""
 
     def __init__(
         self, symbols: Symbols, given: Schema, timezone: str | None, caller: str, split: int | None
@@ -126,10 +126,10 @@ class BarSpool:
         if type(value) in _PLAIN:
             return value
         self._kept[id(value)] = value
-        return _Kept(id(value))
+        return _ObjectReference(id(value))
 
     def _restored(self, value: Any) -> Any:
-        if type(value) is _Kept:
+        if type(value) is _ObjectReference:
             return self._kept[value.identity]
         return value if value == value else None  # from a burst in which the field was floats
 

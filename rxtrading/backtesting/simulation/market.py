@@ -22,8 +22,8 @@ NO_VALUE = np.full(1, np.nan)
 _NO_TIME, _NO_SESSION = np.full(1, NEVER), np.full(1, MAX_TIME)
 
 
-class Calendar(NamedTuple):
-    """When each window is."""
+class WindowTimes(NamedTuple):
+    """The dates and the end of each window."""
 
     daily: bool
     first_dates: Times
@@ -72,7 +72,7 @@ class Market:
         return np.concatenate([[0], np.flatnonzero(due[1:] != due[:-1]) + 1, [len(due)]])
 
     @cached_property
-    def calendar(self) -> Calendar:
+    def calendar(self) -> WindowTimes:
         assert self._due is not None
         firsts, given = self.bounds[:-1], self.given
         times = {"start": self.starts[firsts], "end": self.ends[firsts]}
@@ -80,9 +80,9 @@ class Market:
         days = days_of(bars, given, "UTC" if given.zones else None, "portfolio")
         if not days.daily:
             last_dates = days.dates + (days.ends - days.starts) // DAY  # a volume bar may take days
-            return Calendar(False, days.dates, last_dates, self._due[firsts])
+            return WindowTimes(False, days.dates, last_dates, self._due[firsts])
         after = days.dates + length_in_days(days.starts, days.ends)
-        return Calendar(True, days.dates, after - 1, after * DAY)
+        return WindowTimes(True, days.dates, after - 1, after * DAY)
 
     def periods(self, width: Width) -> Times:
         """Return the start of the period of this width that each window starts in."""

@@ -30,7 +30,7 @@ Trading = Callable[[], tuple[TradedBars, RxTradingError | None]]
 
 
 class StrategyStage(IndicatorStage):
-    """All that does not depend on an account runs first, as one graph. Then each one trades."""
+    """A stage that runs whatever needs no account as one graph, and then trades each strategy."""
 
     def __init__(self, strategies: Sequence[Strategy]) -> None:
         super().__init__(it for strategy in strategies for it in strategy.indicators.values())

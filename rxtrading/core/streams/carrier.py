@@ -47,8 +47,8 @@ class Carrier(PeriodicScheduler):
 
     def schedule(self, action: Any, state: Any = None) -> abc.DisposableBase:
         if self.inline_in is not None:
-            if (joining := self.inline_in.joining) is not None:
-                joining.steps.append(partial(self.invoke_action, action, state))
+            if (barrier := self.inline_in.barrier) is not None:
+                barrier.steps.append(partial(self.invoke_action, action, state))
                 return Disposable()  # a stock action does nothing once its observer has left
             if self.inline_in.is_open:
                 return self.invoke_action(action, state)

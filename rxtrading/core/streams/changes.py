@@ -14,7 +14,7 @@ from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import NamedIndicator, Part, log
 
 
-class Stateful(NamedTuple):
+class StatefulPart(NamedTuple):
     """A part that has state, and what a checkpoint compares of it."""
 
     part: Part
@@ -37,7 +37,7 @@ def fingerprinted_indicators(part: Part) -> dict[str, NamedIndicator]:
     }
 
 
-def description_of(each: Stateful) -> dict[str, Any]:
+def description_of(each: StatefulPart) -> dict[str, Any]:
     """Return what a later run needs to know of a part that may be gone by then."""
     part = each.part
     indicators = {
@@ -72,7 +72,7 @@ class _Changes:
 class Restart:
     """The comparison of a saved pipeline with this one, first operator first."""
 
-    def __init__(self, stateful: list[Stateful], saved: list[Entry]) -> None:
+    def __init__(self, stateful: list[StatefulPart], saved: list[Entry]) -> None:
         self.entries: dict[Part, Entry] = {}
         """The saved entry of each part that keeps any state."""
         self._kept: list[str] = []
@@ -114,7 +114,7 @@ class Restart:
         changes.has_other_rows |= bool(entry.get("given"))
         changes.add_output(_added_by(entry))
 
-    def _compare(self, each: Stateful, entry: Entry | None, changes: _Changes) -> None:
+    def _compare(self, each: StatefulPart, entry: Entry | None, changes: _Changes) -> None:
         """Decide what a part keeps, and make `changes` those of its output."""
         part, reads = each.part, None if each.part.reads_any_field else each.part.reads
         is_reached = not part.is_source and changes.reach(reads)
@@ -132,7 +132,7 @@ class Restart:
             if entry is not None or (part.adds is None and not part.is_sink):
                 changes.add_output(part.adds if entry is None else _added_by(entry, part))
 
-    def _split(self, each: Stateful, entry: Entry, changes: _Changes) -> bool:
+    def _split(self, each: StatefulPart, entry: Entry, changes: _Changes) -> bool:
         """Have a part keep the state of those of its indicators that are unchanged, if it can."""
         old, new = entry.get("indicators", {}), each.indicators
         steps: dict[int, int] = {}
@@ -164,8 +164,8 @@ class Restart:
 
 
 def _paired(
-    stateful: list[Stateful], saved: list[Entry]
-) -> Iterator[tuple[Stateful | None, Entry | None]]:
+    stateful: list[StatefulPart], saved: list[Entry]
+) -> Iterator[tuple[StatefulPart | None, Entry | None]]:
     """Yield each part with its entry, if it has one, and the entries that have no part."""
     now = [(each.part.signature, each.part.file_name) for each in stateful]
     then = [(entry["part"], entry.get("file")) for entry in saved]
@@ -199,13 +199,13 @@ def _changes_before(
     return changes, stock
 
 
-def _is_same(each: Stateful, entry: Entry) -> bool:
+def _is_same(each: StatefulPart, entry: Entry) -> bool:
     if expected_signature(each.part, entry) != entry["part"]:
         return False
     return not _differ(*comparable_parameters(each.part, entry, each.parameters))
 
 
-def _has_other_filters(each: Stateful, entry: Entry | None) -> bool:
+def _has_other_filters(each: StatefulPart, entry: Entry | None) -> bool:
     """Return whether the operators with no state before a part have changed."""
     if entry is None:
         return bool(each.given)

@@ -164,7 +164,7 @@ class Inlet:
     def __init__(self, scope: Scope | None, observer: Observer, schema: Schema, plan: Plan) -> None:
         self.observer, self.schema = observer, schema
         self._planned, self._call = schema, plan.call
-        self._met: list[Schema] = []
+        self._upstream: list[Schema] = []
         self._last_sender: object = object()
         self._has_begun = False
         sender = _sender.get()
@@ -200,8 +200,8 @@ class Inlet:
         sender = _sender.get()
         if sender is not self._last_sender:
             self._last_sender = sender
-            if known := sender or (None if self._met else self._group):
-                self.meet(known.schema)
+            if known := sender or (None if self._upstream else self._group):
+                self.adopt_clock(known.schema)
             self._begin(event)
         if isinstance(event, Columns):
             self.observer.on_next(event)
@@ -212,7 +212,7 @@ class Inlet:
         self.observer.on_next([event])
 
     def on_burst(self, burst: Burst) -> None:
-        if not self._has_begun and any(each.width for each in self._met):
+        if not self._has_begun and any(each.width for each in self._upstream):
             self._begin(next(iter(part_of(burst, slice(1)))))
         self._has_begun = True
         self.observer.on_next(burst)
@@ -222,20 +222,20 @@ class Inlet:
         if self._has_begun:
             return
         self._has_begun = True
-        width = common_clock(self._met).width
+        width = common_clock(self._upstream).width
         if width and self._planned.width is None and _is_bar_of(width, first):
             self._planned = replace(self._planned, width=width)
             self._update(replace(self.schema, width=width))
 
-    def meet(self, source: Schema, replacing: Schema | None = None) -> None:
+    def adopt_clock(self, source: Schema, replacing: Schema | None = None) -> None:
         """Take on the clock of a stream that turns out to lie upstream."""
-        if source in self._met:
+        if source in self._upstream:
             return
-        self._met = [each for each in self._met if each != replacing]
-        self._met.append(source)
+        self._upstream = [each for each in self._upstream if each != replacing]
+        self._upstream.append(source)
         if self._planned.zones:
             return
-        clock = common_clock(self._met)
+        clock = common_clock(self._upstream)
         if not (clock.timezone or clock.zones):
             clock = common_clock([clock, self._planned.becoming()])
         self._update(clock.becoming(self._planned))
@@ -267,7 +267,7 @@ class Outlet:
     def announce(self, schema: Schema, replacing: Schema | None = None) -> None:
         self._sender = _Sender(schema)
         if self._inlet is not None:
-            self._inlet.meet(schema, replacing)
+            self._inlet.adopt_clock(schema, replacing)
 
     def on_burst(self, burst: Burst) -> None:
         observer, size = self._observer, len(burst)

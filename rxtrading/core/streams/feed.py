@@ -75,18 +75,18 @@ class Feed:
         self.scope.open()
 
     def push(self, burst: Burst) -> list[Burst]:
-        """The results that follow from `burst`."""
+        """Return the results that follow from `burst`."""
         self._input.on_next(burst)
         return self._take()
 
     def finish(self) -> list[Burst]:
-        """The results that follow from the end of the input."""
+        """Return the results that follow from the end of the input."""
         self.scope.input_ended = True
         self._input.on_completed()
         return self._take()
 
     def save(self) -> list[dict[str, Any]]:
-        """The query's state as plain data, fit for `json.dumps`."""
+        """Return the query's state as plain data, fit for `json.dumps`."""
         check_savable(self.scope)
         return save_state(self.scope)
 

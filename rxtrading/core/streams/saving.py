@@ -16,7 +16,7 @@ from rxtrading.core.state.migrations.parts import (
 from rxtrading.core.state.plain import Decoder, Encoder
 from rxtrading.core.streams.changes import (
     Restart,
-    Stateful,
+    StatefulPart,
     description_of,
     fingerprinted_indicators,
 )
@@ -94,7 +94,7 @@ def resume_from(
     scope.before_opening(resume)
 
 
-def _check_unchanged(stateful: list[Stateful], entries: Saved, origin: str) -> None:
+def _check_unchanged(stateful: list[StatefulPart], entries: Saved, origin: str) -> None:
     _check_signatures([each.part for each in stateful], entries, origin)
     for (part, parameters, stock, _), entry in zip(stateful, entries, strict=True):
         comparable = comparable_parameters(part, entry, parameters)
@@ -114,7 +114,7 @@ def refuse_unsavable(reason: str | None) -> None:
         raise StateError(f"this pipeline cannot be saved and resumed: {reason}")
 
 
-def _stateful(scope: Scope) -> Iterator[Stateful]:
+def _stateful(scope: Scope) -> Iterator[StatefulPart]:
     whole = next((part.plan for part in scope.parts if isinstance(part, PlanCheck)), Plan("none"))
     parameters: list[Fingerprint] = []
     for part in reversed(scope.parts):
@@ -128,7 +128,7 @@ def _stateful(scope: Scope) -> Iterator[Stateful]:
         own, stock, indicators = _fingerprints[part]
         parameters += own
         if part.signature:
-            yield Stateful(part, parameters, stock, indicators)
+            yield StatefulPart(part, parameters, stock, indicators)
             parameters = []
 
 

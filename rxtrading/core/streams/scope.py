@@ -178,8 +178,8 @@ class Saving:
     """The checkpoint's folder, where a part may keep files of its own. Other hosts have none."""
 
 
-class Joining(NamedTuple):
-    """What is put off while a checkpoint waits for all its sources to join."""
+class StartBarrier(NamedTuple):
+    """The work that is deferred until all of a checkpoint's sources are subscribed to."""
 
     steps: list[Callable[[], object]]
     """The subscriptions that stock `merge` has scheduled."""
@@ -204,7 +204,7 @@ class Scope:
         self.monitored = parent is not None
         """Whether somebody else reports `health`. If not, drops are logged at the end."""
         self.saving: Saving | None = parent.saving if parent else None
-        self.joining: Joining | None = None
+        self.barrier: StartBarrier | None = None
         self.between_batches: list[Callable[[], None]] = []
         """Hooks for when a batch has passed all the way through, so that state is consistent."""
         if parent and not any(part.is_source for part in parent.parts_to_the_end()):

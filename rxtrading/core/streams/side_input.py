@@ -11,9 +11,9 @@ from reactivex.scheduler import NewThreadScheduler, ScheduledItem
 from rxtrading.core.columns import Burst
 from rxtrading.core.errors import InputError
 from rxtrading.core.streams.history import History
-from rxtrading.core.streams.joining import subscribe_joined
 from rxtrading.core.streams.saving import PlanCheck
 from rxtrading.core.streams.scope import Scope
+from rxtrading.core.streams.start_barrier import subscribe_together
 from rxtrading.core.streams.stream import as_stream
 
 
@@ -40,7 +40,7 @@ class SideInput:
         if beside is not None:
             self.scope.run.history.before_reading = beside.run.history.before_reading
         self.has_ended = False
-        self._steps = _Steps(on_change)
+        self._steps = _PullScheduler(on_change)
         self._error: Exception | None = None
 
         def end(error: Exception | None = None) -> None:
@@ -63,7 +63,7 @@ class SideInput:
                     receive, end, end, scheduler=self._steps
                 )
         else:
-            self._subscription = subscribe_joined(
+            self._subscription = subscribe_together(
                 stream, (receive, end, end), self.scope, self._steps, self._launch
             )
 
@@ -93,7 +93,7 @@ class SideInput:
         self.scope.close()
 
 
-class _Steps(NewThreadScheduler):
+class _PullScheduler(NewThreadScheduler):
     """Keeps what is due at once, and leaves timers to threads."""
 
     def __init__(self, on_step: Callable[[], None]) -> None:

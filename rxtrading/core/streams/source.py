@@ -68,8 +68,8 @@ def source(make_reader: Callable[[], Reader], schema: Schema | None = None) -> S
         reader = make_reader()
         scope.join(reader)
         pump = _Pump(reader, observer, schema)
-        if scope.joining is not None:
-            scope.joining.starts.append(pump.run)
+        if scope.barrier is not None:
+            scope.barrier.starts.append(pump.run)
             return Disposable()  # a pump ends by itself once its observer has left
         # Scheduled, so that `take` can dispose it and Rx does not swallow what it raises.
         return (scheduler or CurrentThreadScheduler.singleton()).schedule(pump.run)

@@ -50,7 +50,7 @@ class Stage(Part):
         """Yield what it holds of symbols that are about to be forgotten, as far as that is due."""
         return ()
 
-    def farewell(self, silence: Silence) -> Iterable[Burst]:
+    def final_outputs(self, silence: Silence) -> Iterable[Burst]:
         """Yield its last outputs for symbols that no part needs, just before it forgets them."""
         return ()
 

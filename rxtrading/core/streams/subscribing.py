@@ -39,7 +39,7 @@ def scoped(subscribe: Subscribe) -> Observable[Any]:
             try:
                 subscription.add(held(scope, observer, scheduler))
                 refused = getattr(observer, "is_stopped", False)  # a part would not join
-                if not refused and scope.joining is None:
+                if not refused and scope.barrier is None:
                     scope.open()
             except BaseException:
                 subscription.dispose()

@@ -8,7 +8,7 @@ _DELAY, _INTERVAL = 1.0, 0.1  # seconds
 
 
 class ProgressBar:
-    """It shows only on a terminal, and repaints only when it is told, with no thread."""
+    """A bar that shows only on a terminal. It has no thread, so its caller repaints it."""
 
     def __init__(self) -> None:
         self._is_on_terminal = sys.stderr is not None and sys.stderr.isatty()

@@ -54,7 +54,7 @@ def _instructions(body: CodeType) -> dict[int, tuple[dis.Instruction, int]]:
 
 
 @lru_cache(maxsize=1024)
-def _doomed(body: CodeType) -> set[int]:
+def _raising_offsets(body: CodeType) -> set[int]:
     """Return the offsets that lead straight to a `raise`, such as the making of its message."""
     found, raises = set(), False
     for offset, (instruction, _) in reversed(_instructions(body).items()):
@@ -129,7 +129,7 @@ class CallFrame(Frame):
             if self._is_users and instruction.positions and instruction.positions.lineno:
                 code.place = self.body.co_filename, instruction.positions.lineno
             try:
-                if offset in _doomed(self.body):
+                if offset in _raising_offsets(self.body):
                     raise AlwaysRaises
                 if self._emit(instruction) is False:
                     return

@@ -15,15 +15,15 @@ from rxtrading.engine.compiler import machine
 from rxtrading.engine.compiler.cells import Workspace
 from rxtrading.engine.compiler.driver import FUEL, HEADER
 
-_FUEL, _CULPRIT, _CRAMPED, _SEGMENT, _FIRST, _SLOTS = map(
-    HEADER.index, ("fuel", "culprit", "cramped", "segment", "first", "slots")
+_FUEL, _FAILED_STEP, _FULL_STORE, _SEGMENT, _FIRST, _SLOTS = map(
+    HEADER.index, ("fuel", "failed_step", "full_store", "segment", "first", "slots")
 )
 _ALL_ROWS = np.array([0, 2**62, 2**62, 2**62])
 _write_rows = struct.Struct("2q").pack_into
 
 
 class LoopCall:
-    """Whoever sets its columns and tables must keep them alive."""
+    """One thread's arguments. Whoever sets its columns and tables must keep them alive."""
 
     def __init__(
         self, kernel: machine.Kernel, columns: int, tables: int, workspace: Workspace, work: int
@@ -42,7 +42,10 @@ class LoopCall:
         """Return a copy for another thread, which does only these `ranges` of the rows."""
         other = copy.copy(self)
         other._own(self.arguments.copy())
-        other._ranges, other.workspace = np.append(ranges, _ALL_ROWS[2:]), self.workspace.twin()
+        other._ranges, other.workspace = (
+            np.append(ranges, _ALL_ROWS[2:]),
+            self.workspace.empty_like(),
+        )
         other.set_tables(self.arguments[self._tables_at :])
         return other
 
@@ -97,11 +100,11 @@ class LoopCall:
             stuck.append(self)
 
     @property
-    def culprit(self) -> int:
+    def failed_step(self) -> int:
         """The place of the step at which the loop got stuck."""
-        return int(self.arguments[_CULPRIT])
+        return int(self.arguments[_FAILED_STEP])
 
     @property
-    def cramped(self) -> int:
+    def full_store(self) -> int:
         """The tag of the store that lacked room, which is negative for the workspace, or 0."""
-        return int(self.arguments[_CRAMPED])
+        return int(self.arguments[_FULL_STORE])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rxtrading.engine.compiler.classes import Layout, layout_of
+from rxtrading.engine.compiler.classes import ObjectLayout, layout_of
 from rxtrading.engine.compiler.shapes import (
     EXACT,
     FLOAT,
@@ -87,7 +87,7 @@ def _expression(type_: Type, cell: Callable[[], str], names: dict[str, Any]) -> 
         return f"(None if {cell()} else {_expression(type_.inner, cell, names)})"
     if isinstance(type_, Record):
         items = "".join(f"{_expression(item, cell, names)}, " for item in type_.items)
-        if isinstance(type_.cls, Layout):
+        if isinstance(type_.cls, ObjectLayout):
             return f"{named(type_.cls.build)}(({items}))"
         return f"({items})" if type_.cls is tuple else f"new({named(type_.cls)}, ({items}))"
     if isinstance(type_, Store):
@@ -139,7 +139,7 @@ def _flatten(type_: Type, value: Any, cells: list[Any], stores: list[Any], seen:
             cells += [0] * len(type_.inner.slots)
         else:
             _flatten(type_.inner, value, cells, stores, seen)
-    elif isinstance(type_, Record) and isinstance(layout := type_.cls, Layout):
+    elif isinstance(type_, Record) and isinstance(layout := type_.cls, ObjectLayout):
         if layout_of(value) != layout or id(value) in seen:
             raise PackError
         if not layout.frozen:
@@ -224,7 +224,7 @@ class CellTable:
         if length > len(self.cells) * self._lanes:
             groups = max(-(-length // self._lanes), len(self.cells) * 3 // 2)
             self._check(groups * sum(math.prod(data.shape[1:]) for data in self._data))
-            self.cells, *self._data = (_taller(each, groups) for each in self.arrays)
+            self.cells, *self._data = (_zero_padded(each, groups) for each in self.arrays)
         if length > self.length:
             self.make_room(self.first)
             self.write(np.arange(self.length, length), self.first)
@@ -243,7 +243,7 @@ class CellTable:
         rings = [size for size in self._sizes if size != UNLIMITED]
         return rings if len(rings) < len(self._sizes) else []
 
-    def unwound(self) -> list[NDArray[np.int64]]:
+    def rotated_to_head(self) -> list[NDArray[np.int64]]:
         """Return copies of the `arrays`, with each store turned so that its first head is 0."""
         cells, found = self.cells.copy(), []
         for at, data in enumerate(self._data):
@@ -335,7 +335,7 @@ class Workspace:
         self._width = width
         self._allocate(room)
 
-    def twin(self) -> "Workspace":
+    def empty_like(self) -> "Workspace":
         return Workspace(self._width, self._memory[-1])
 
     def _allocate(self, room: int) -> None:
@@ -351,10 +351,10 @@ class Workspace:
         self._allocate(2 * self._memory[-1])
 
 
-def _taller(array: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
-    taller = np.zeros((rows, *array.shape[1:]), np.int64)
-    taller[: len(array)] = array
-    return taller
+def _zero_padded(array: NDArray[np.int64], rows: int) -> NDArray[np.int64]:
+    padded = np.zeros((rows, *array.shape[1:]), np.int64)
+    padded[: len(array)] = array
+    return padded
 
 
 def _size_of(store: Any) -> int:

@@ -14,7 +14,7 @@ _MISSING = object()
 
 
 @dataclass(frozen=True)
-class Layout:
+class ObjectLayout:
     """The fields of an object, or the keys of a dict."""
 
     cls: Any
@@ -37,16 +37,16 @@ class Layout:
         return instance
 
 
-def layout_of(instance: Any) -> Layout | None:
+def layout_of(instance: Any) -> ObjectLayout | None:
     """Return the layout of a dict with text for keys, or of an object of a plain class."""
     kind: Any = type(instance)
     if kind is dict or kind is SimpleNamespace:
-        layout = Layout(kind, tuple(instance if kind is dict else vars(instance)))
+        layout = ObjectLayout(kind, tuple(instance if kind is dict else vars(instance)))
     elif declared := declared_layout(kind):
         names = tuple(dict.fromkeys([*declared.names, *getattr(instance, "__dict__", ())]))
         if not all(_is_stored(kind, name) and hasattr(instance, name) for name in names):
             return None
-        layout = Layout(kind, names, declared.frozen)
+        layout = ObjectLayout(kind, names, declared.frozen)
     else:
         return None
     is_plain = 0 < len(layout.names) <= _MOST_FIELDS and set(map(type, layout.names)) == {str}
@@ -54,7 +54,7 @@ def layout_of(instance: Any) -> Layout | None:
 
 
 @lru_cache(maxsize=1024)
-def declared_layout(kind: Any) -> Layout | None:
+def declared_layout(kind: Any) -> ObjectLayout | None:
     """Return the fields that a user's class declares, unless it changes how fields behave."""
     if type(kind) is not type or kind is object:
         return None
@@ -66,7 +66,7 @@ def declared_layout(kind: Any) -> Layout | None:
         if hooks and not (hooks == {"__setattr__"} and _is_frozen(base) and _is_frozen(kind)):
             return None
         names += [name for name, it in vars(base).items() if type(it) is MemberDescriptorType]
-    return Layout(kind, tuple(dict.fromkeys(names)), _is_frozen(kind))
+    return ObjectLayout(kind, tuple(dict.fromkeys(names)), _is_frozen(kind))
 
 
 def is_dataclass(kind: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rxtrading.engine.compiler.classes import Layout, is_record
+from rxtrading.engine.compiler.classes import ObjectLayout, is_record
 from rxtrading.engine.compiler.emitter import Emitter, Value, constant, described
 from rxtrading.engine.compiler.numbers import NUMPY, number
 from rxtrading.engine.compiler.shapes import (
@@ -80,7 +80,7 @@ def _has_its_own_equality(type_: Type) -> bool:
         kind: Any = type(type_.value)
         return kind is not str and kind.__eq__ is not object.__eq__
     if isinstance(type_, Record):
-        return type_.cls == "object" or isinstance(type_.cls, Layout)
+        return type_.cls == "object" or isinstance(type_.cls, ObjectLayout)
     return isinstance(type_, Store) and type_.cls is np.ndarray
 
 

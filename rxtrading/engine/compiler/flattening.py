@@ -1,6 +1,6 @@
 """If-conversion: branches that only compute become straight code, which selects its results.
 
-Lanes that would take different ways can then go on together. Every way is computed, so a
+Lanes that would take different paths can then go on together. Every path is computed, so a
 condition is combined by `select`, which does not look at the operand that it leaves.
 """
 
@@ -19,15 +19,15 @@ from rxtrading.engine.compiler.ir import (
     targets,
 )
 
-_LONGEST = 600  # instructions, on all ways together
+_LONGEST = 600  # instructions, on all paths together
 # These touch memory, may trap, or are too slow to do for nothing.
 _NOT_SPECULATED = frozenset(
     ["load", "store", "move", "spend", "sdiv", "srem", "libm", "return", "address"]
 )
 
 
-class _Way(NamedTuple):
-    """A way into a block: when it is taken, and the variables that were set along it."""
+class _Path(NamedTuple):
+    """A path into a block: when it is taken, and the variables that were set along it."""
 
     condition: str
     variables: dict[str, str]
@@ -73,7 +73,7 @@ def _branches_on_counts(blocks: Blocks) -> set[str]:
 
 
 def _region(blocks: Blocks, start: str, entries: Counter[str], kept: set[str]) -> list[str]:
-    """Return the blocks between a branch and where its ways meet, each after those before it."""
+    """Return the blocks between a branch and where its paths meet, each after those before it."""
     ahead, region, length = Counter(targets(blocks[start])), [], 0
     while len(ahead.keys() - {DEOPT}) > 1:
         ready = (it for it in ahead if it in blocks and it != start and ahead[it] == entries[it])
@@ -94,21 +94,21 @@ class _Flattening:
     def __init__(self, names: "count[int]", aliases: dict[str, str]) -> None:
         self._names, self._aliases = names, aliases
         self._code: list[Instruction] = []
-        self._ways: dict[str, list[_Way]] = {}
+        self._paths: dict[str, list[_Path]] = {}
         self._slots: dict[str, str] = {}
         self._before: dict[str, str] = {}  # each variable as it was at the branch
         self._holds = "true"
 
     def run(self, first: list[Instruction], region: Blocks) -> list[Instruction]:
         self._code += first[:-1]
-        self._leave(first[-1], _Way("true", {}))
+        self._leave(first[-1], _Path("true", {}))
         for label, block in region.items():
-            way = self._merged(self._ways.pop(label))
+            path = self._merged(self._paths.pop(label))
             for each in block[:-1]:
-                self._add(each, way)
-            self._leave(block[-1], way)
-        ((label, ways),) = self._ways.items()
-        variables = self._merged(ways).variables
+                self._add(each, path)
+            self._leave(block[-1], path)
+        ((label, paths),) = self._paths.items()
+        variables = self._merged(paths).variables
         return [
             *self._code,
             *[Instruction("guard", "", "", (self._holds,))] * (self._holds != "true"),
@@ -116,44 +116,44 @@ class _Flattening:
             Instruction("jump", "", "", (label,)),
         ]
 
-    def _add(self, instruction: Instruction, way: _Way) -> None:
+    def _add(self, instruction: Instruction, path: _Path) -> None:
         opcode, slot, result, operands, _ = instruction
         if opcode == "get":
             self._slots[operands[0]] = slot
-            self._aliases[result] = self._value(operands[0], way)
+            self._aliases[result] = self._value(operands[0], path)
         elif opcode == "set":
             self._slots[operands[0]] = slot
-            way.variables[operands[0]] = self._aliases.get(operands[1], operands[1])
+            path.variables[operands[0]] = self._aliases.get(operands[1], operands[1])
         elif opcode == "guard":
-            self._require(self._select(way.condition, operands[0], "true"))
+            self._require(self._select(path.condition, operands[0], "true"))
         elif opcode != "assume":
             self._code.append(instruction)
 
-    def _leave(self, last: Instruction, way: _Way) -> None:
-        conditions = [way.condition]
+    def _leave(self, last: Instruction, path: _Path) -> None:
+        conditions = [path.condition]
         if last.opcode != "jump":
             holds = last.operands[0]
             sides = holds, self._select(holds, "false", "true")
-            conditions = [self._select(way.condition, side, "false") for side in sides]
+            conditions = [self._select(path.condition, side, "false") for side in sides]
         for label, condition in zip(targets([last]), conditions, strict=True):
             if label == DEOPT:
                 self._require(self._select(condition, "false", "true"))
             else:
-                self._ways.setdefault(label, []).append(_Way(condition, way.variables))
+                self._paths.setdefault(label, []).append(_Path(condition, path.variables))
 
-    def _merged(self, ways: list[_Way]) -> _Way:
-        condition, variables = ways[0].condition, dict(ways[0].variables)
-        for other in ways[1:]:
+    def _merged(self, paths: list[_Path]) -> _Path:
+        condition, variables = paths[0].condition, dict(paths[0].variables)
+        for other in paths[1:]:
             for name in {**variables, **other.variables}:
-                choices = self._value(name, other), self._value(name, _Way("", variables))
+                choices = self._value(name, other), self._value(name, _Path("", variables))
                 variables[name] = self._select(other.condition, *choices, self._slots[name])
             condition = self._select(other.condition, "true", condition)
-        return _Way(condition, variables)
+        return _Path(condition, variables)
 
-    def _value(self, variable: str, way: _Way) -> str:
-        if variable not in way.variables and variable not in self._before:
+    def _value(self, variable: str, path: _Path) -> str:
+        if variable not in path.variables and variable not in self._before:
             self._before[variable] = self._emit("get", self._slots[variable], variable)
-        return way.variables.get(variable) or self._before[variable]
+        return path.variables.get(variable) or self._before[variable]
 
     def _require(self, condition: str) -> None:
         self._holds = self._select(self._holds, condition, "false")

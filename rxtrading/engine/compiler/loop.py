@@ -1,7 +1,7 @@
 """Several steps as one loop over rows. A symbol's state stays in registers along its rows.
 
 When a guard fails, the loop deoptimises: it undoes the row's writes and returns the row's number,
-so that Python can do that row. If it only lacked room, `cramped` says in which store.
+so that Python can do that row. If it only lacked room, `full_store` says in which store.
 
 The loop is emitted twice, and `driver` goes between the two. The general form takes any row. The
 quick form is one of these:
@@ -104,11 +104,11 @@ _texts: dict[Loop, str] = {}
 
 def _text(loop: Loop) -> str:
     stuck = {"stuck": [ir.Instruction("return", "", "", ("%first",))]}
-    general = stuck if loop.in_segments else _Form(loop).blocks
+    general = stuck if loop.in_segments else _LoopEmitter(loop).blocks
     if loop.lanes > 1:
-        quick = widen(_Form(loop, lanes=loop.lanes).blocks, loop.lanes)
+        quick = widen(_LoopEmitter(loop, lanes=loop.lanes).blocks, loop.lanes)
     else:
-        quick = _Form(loop, is_warm=True).blocks
+        quick = _LoopEmitter(loop, is_warm=True).blocks
     return driver.module_text(
         quick,
         general,
@@ -117,7 +117,7 @@ def _text(loop: Loop) -> str:
     )
 
 
-class _Form:
+class _LoopEmitter:
     """The emitter of one form of the loop."""
 
     def __init__(self, loop: Loop, *, is_warm: bool = False, lanes: int = 1) -> None:
@@ -152,9 +152,9 @@ class _Form:
         code.name("%lanes", self._lanes)
         code.name(TABLE.cells, loop.lanes)
         code.store("row", "%first")
-        code.store("culprit", "0")
-        code.store("cramped", cramped := arguments.address("cramped"), ir.POINTER)
-        code.write(cramped, integer("0"))
+        code.store("failed_step", "0")
+        code.store("full_store", full_store := arguments.address("full_store"), ir.POINTER)
+        code.write(full_store, integer("0"))
         code.store("scratch.room", arguments.word("scratch.room"))
         code.store("undo", arguments.array("undo"), ir.POINTER)
         code.store("undo.room", arguments.word("undo.room"))
@@ -347,7 +347,7 @@ class _Form:
     def _step(self, at: int, member: LoopStep, values: list[Value]) -> Value:
         code, step, prefix = self._code, member.step, f"n{at}."
         if not self._is_warm:
-            code.store("culprit", str(at))
+            code.store("failed_step", str(at))
         if step.loops or (step.state and step.state.items):
             self._check_finite()  # with an infinity, it might never end, or spoil its ring
         if member.when is not None:
@@ -398,5 +398,5 @@ class _Form:
         move_cells(code, code.op("inttoptr", address), code.address(log, used), cells)
         code.jump("$undoing")
         code.begin("$end")
-        code.write(self._arguments.address("culprit"), integer(code.load("culprit")))
+        code.write(self._arguments.address("failed_step"), integer(code.load("failed_step")))
         code.effect("return", code.load("row"))

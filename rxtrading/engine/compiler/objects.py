@@ -11,7 +11,7 @@ from itertools import combinations, count
 from typing import Any
 
 from rxtrading.engine.compiler.classes import (
-    Layout,
+    ObjectLayout,
     declared_layout,
     is_dataclass,
     is_generated,
@@ -46,13 +46,13 @@ def holds_object(value: Value) -> bool:
     return any(map(_is_object, records_in(value.type)))
 
 
-def layout_in(type_: Type) -> Layout | None:
+def layout_in(type_: Type) -> ObjectLayout | None:
     """Return the layout of an object or a frozen dataclass, or `None` for any other type."""
     if not isinstance(type_, Record):
         return None
     if _is_object(type_):
         return layout_in(type_.items[0])
-    return type_.cls if isinstance(type_.cls, Layout) else None
+    return type_.cls if isinstance(type_.cls, ObjectLayout) else None
 
 
 def _fields(value: Value) -> list[Value]:
@@ -63,7 +63,11 @@ def identified(state: Value) -> Value:
     """Return a state as its step sees it, in which whatever can change has an identity."""
 
     def can_change(type_: Type) -> bool:
-        return isinstance(type_, Record) and isinstance(type_.cls, Layout) and not type_.cls.frozen
+        return (
+            isinstance(type_, Record)
+            and isinstance(type_.cls, ObjectLayout)
+            and not type_.cls.frozen
+        )
 
     numbers = count(-1, -1)
     return rewritten(state, can_change, lambda it: record([it, constant(next(numbers))], "object"))
@@ -97,7 +101,7 @@ def identical(code: Emitter, a: Value, b: Value) -> str:
     return code.same(a.cells[-1], b.cells[-1])
 
 
-def new(code: Emitter, layout: Layout, fields: Sequence[Value]) -> Value:
+def new(code: Emitter, layout: ObjectLayout, fields: Sequence[Value]) -> Value:
     if layout.frozen:
         return record(fields, layout)
     code.store("$objects", number := code.op("add", code.load("$objects"), 1))
@@ -108,7 +112,7 @@ def new_dict(code: Emitter, keys: Sequence[Value], values: Sequence[Value]) -> V
     names = tuple(map(key_of, keys))
     if not names or len(set(names)) < len(names):
         raise Unsupported("it makes a dict with no keys, or with one key twice")
-    return new(code, Layout(dict, names), values)
+    return new(code, ObjectLayout(dict, names), values)
 
 
 def key_of(key: Value) -> str:

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from rxtrading.core.system.forks import hold_across_forks
-from rxtrading.engine.compiler.classes import Layout, is_record, layout_of
+from rxtrading.engine.compiler.classes import ObjectLayout, is_record, layout_of
 from rxtrading.engine.places import Place
 from rxtrading.engine.ring import Ring
 
@@ -95,7 +95,7 @@ class Maybe(_Interned):
 
 @dataclass(frozen=True, eq=False)
 class Record(_Interned):
-    """A tuple, a named tuple, or if `cls` is a `Layout` the fields of an object or a dict.
+    """A tuple, a named tuple, or if `cls` is an `ObjectLayout` the fields of an object or a dict.
 
     If `cls` is a string, it is internal, such as a range or a zip.
     """
@@ -368,6 +368,6 @@ def named(type_: Type) -> str:
     if isinstance(first, Record) and first.cls == "object":
         return named(first.items[0])
     if isinstance(first, Record | Store):
-        cls = first.cls.cls if isinstance(first.cls, Layout) else first.cls
+        cls = first.cls.cls if isinstance(first.cls, ObjectLayout) else first.cls
         return f"a {getattr(cls, '__name__', cls)}"
     return "a number"

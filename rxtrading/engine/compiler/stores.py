@@ -2,7 +2,7 @@
 
 A store has the variables `data`, `room`, `size`, `count` and `head`. In one that wraps, `head` is
 where its next item goes. In a list it is where its first item is, so that dropping that one moves
-nothing. A store that runs out of room says so in `cramped`, and the row is tried again with more.
+nothing. A store that runs out of room says so in `full_store`, and the row is retried with more.
 """
 
 from collections.abc import Callable, Hashable
@@ -38,7 +38,7 @@ UNLIMITED = 2**62
 Span = tuple[str, str]
 """The address of some adjacent items, and how many they are."""
 
-_WORKSPACE = "-1"  # in `cramped`, as is the tag of any local store
+_WORKSPACE = "-1"  # in `full_store`, as is the tag of any local store
 _FEW_CELLS = 4  # which are moved sooner one by one than by a call
 _NUMPY_FLOAT = Number(frozenset({np.float64}))
 
@@ -286,7 +286,7 @@ class Buffer:
 
 def _need_room(code: Emitter, has_room: str, which: str) -> None:
     with code.only_if(code.negate(has_room), rare=True):
-        code.write(code.load("cramped", "i64*"), integer(which))
+        code.write(code.load("full_store", "i64*"), integer(which))
         raise AlwaysRaises
 
 
@@ -296,7 +296,7 @@ def move_cells(code: Emitter, target: str, source: str, cells: str) -> None:
 
 def _move_few(code: Emitter, target: str, source: str, cells: str) -> None:
     """Move up to `_FEW_CELLS` with no branch on how many, which the processor would mispredict."""
-    is_empty, spare = code.same(cells, "0"), code.load("cramped", "i64*")
+    is_empty, spare = code.same(cells, "0"), code.load("full_store", "i64*")
     target, source = (code.pick(is_empty, spare, each, "i64*") for each in (target, source))
     last = code.greatest(code.op("sub", cells, 1), "0")
     places = [code.least(str(at), last) for at in range(_FEW_CELLS)]

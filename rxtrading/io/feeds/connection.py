@@ -113,7 +113,7 @@ class ReconnectingFeed:
             if self._current is not None and self._current.seems_connected:
                 break
             while self._attempts and self._attempts[0] is not self._current:
-                self._judge(self._attempts.popleft())
+                self._end_attempt(self._attempts.popleft())
             self._wait()
             yield []
         if self._error is not None and not self._has_sent:
@@ -124,7 +124,7 @@ class ReconnectingFeed:
         while self.poll() or self._attempts:
             if self._attempts:
                 yield from self._bursts_of(self._attempts[0], on_connection)
-                self._judge(self._attempts.popleft())
+                self._end_attempt(self._attempts.popleft())
             else:
                 self._wait()
                 yield []
@@ -265,7 +265,7 @@ class ReconnectingFeed:
         level = logging.INFO if attempt.was_brief else logging.WARNING
         log.log(level, "%s: reconnecting in %.1f s", attempt.problem, max(self._due - when, 0))
 
-    def _judge(self, attempt: _Attempt) -> None:
+    def _end_attempt(self, attempt: _Attempt) -> None:
         """Decide whether to go on, now that all of this attempt's items have passed."""
         inbox, has_progressed = attempt.inbox, self._has_progressed
         inbox.mute()

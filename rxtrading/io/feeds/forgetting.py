@@ -89,7 +89,7 @@ class _Forgetting(Stage):
             return
         for stage in stages:
             with stage.lock:
-                stage.emit(partial(stage.farewell, silence))
+                stage.emit(partial(stage.final_outputs, silence))
                 stage.forget(silence)
         for part in (part for part in parts if not isinstance(part, Stage)):
             part.forget(silence)

@@ -26,15 +26,15 @@ _FEW_ROWS = 8
 _MOST_ROWS = 200  # on longer arrays NumPy lets go of the GIL, which a busy feed is slow to return
 
 
-class Events(NamedTuple):
+class KeyedBurst(NamedTuple):
     """A burst, with each event's slot and time. A bar's time is the last that it holds."""
 
     burst: Burst
     slots: NDArray[Any]
     times: Integers
 
-    def take(self, rows: NDArray[np.intp]) -> "Events":
-        return Events(picked(self.burst, rows), self.slots[rows], self.times[rows])
+    def take(self, rows: NDArray[np.intp]) -> "KeyedBurst":
+        return KeyedBurst(picked(self.burst, rows), self.slots[rows], self.times[rows])
 
 
 class Deduplicator:
@@ -86,13 +86,13 @@ class Deduplicator:
         self._has_warned |= self._has_met_feed  # a feed may replay days of its own ticks
         self._any_repeating, self._floor = bool(self._repeating.any()), self._forgotten_until
 
-    def new_in(self, burst: Burst, *, is_history: bool) -> Events:
+    def new_in(self, burst: Burst, *, is_history: bool) -> KeyedBurst:
         """Return the events that were not seen before, for `record`. All are of one type."""
         self._has_met_feed |= not is_history
         if self._floor > NEVER and (is_old := times_of(burst) <= self._floor).any():
             burst = picked(burst, np.flatnonzero(~is_old))  # their symbols may be forgotten
             if not len(burst):
-                return Events(burst, np.empty(0, np.int64), np.empty(0, np.int64))
+                return KeyedBurst(burst, np.empty(0, np.int64), np.empty(0, np.int64))
         if not isinstance(burst, Columns) and type(burst[0]) is Tick:
             burst = as_ticks(burst, self._symbols)  # once, for every operator that follows
             codes = burst.codes
@@ -101,7 +101,7 @@ class Deduplicator:
         if 2 * len(self._symbols) > len(self.latest):
             self._grow()
         times = times_of(burst)
-        events, tomorrow = Events(burst, codes + codes, times), time_ns() + DAY
+        events, tomorrow = KeyedBurst(burst, codes + codes, times), time_ns() + DAY
         if (times.max() if len(times) > 1 else times[0]) > tomorrow:
             events.slots[times > tomorrow] += 1
         if self._any_repeating and self._repeating[events.slots].any():
@@ -109,7 +109,7 @@ class Deduplicator:
             return events if len(rows) == len(times) else events.take(rows)
         return events
 
-    def record(self, events: Events) -> Burst:
+    def record(self, events: KeyedBurst) -> Burst:
         """Note that these new events have been seen, and return them as they are to pass."""
         if are_bars(events.burst):
             return self._record_bars(*events)
@@ -152,7 +152,7 @@ class Deduplicator:
         self._any_bars = bool(self.width.any())
         self.expect_repeats()
 
-    def _new_rows(self, events: Events, is_history: bool) -> NDArray[np.intp]:
+    def _new_rows(self, events: KeyedBurst, is_history: bool) -> NDArray[np.intp]:
         burst, slots, times = events
         is_old, latest = self._repeating[slots], self.latest[slots]
         first_new = np.full(len(self.latest), len(slots))

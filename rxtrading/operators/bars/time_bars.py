@@ -45,7 +45,7 @@ from rxtrading.operators.event_time.zones import (
 )
 
 
-class _BarOptions(NamedTuple):
+class _Options(NamedTuple):
     width: Width
     timezone: str | None
     hours: str | None
@@ -118,7 +118,7 @@ def bars(
         False if challenge and flush is None else flush, idle, max_jump, late
     )
     grace = None if watermark is None else parse_duration(watermark, "watermark", allow_zero=True)
-    options = _BarOptions(
+    options = _Options(
         width,
         timezone,
         hours,
@@ -146,7 +146,7 @@ def bars(
 
 
 class _Bars(BufferingStage):
-    def __init__(self, options: _BarOptions, timing: BufferOptions) -> None:
+    def __init__(self, options: _Options, timing: BufferOptions) -> None:
         super().__init__("bars", timing, checks_far_ahead=not options.challenge)
         self._options, self._saved = options, None
         self._watermark_sent = self._newest_end = MIN_TIME

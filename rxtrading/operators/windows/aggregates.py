@@ -27,7 +27,7 @@ Arrays = dict[str, NDArray[Any]]
 _SUPPLIED = tuple(Field(name, "time") for name in (ACTION, NUMBER, PLACED_AT))
 
 
-class Failed(Exception):
+class AggregateError(Exception):
     """An aggregate has raised `error` on the event at `row`."""
 
     def __init__(self, fault: Fault, burst: Burst, row: int) -> None:
@@ -35,7 +35,7 @@ class Failed(Exception):
 
 
 class SharedAggregates:
-    """Those that share panes, as one graph with a state for each symbol."""
+    """The aggregates that share panes, as one graph with a state for each symbol."""
 
     def __init__(self, named: dict[str, Indicator], given: Schema, *, with_bounds: bool) -> None:
         """`with_bounds` adds the times of a window's first and last events: `start` and `end`."""
@@ -53,7 +53,7 @@ class SharedAggregates:
 
     def run(
         self, burst: Burst, times: Ints, rows: Ints, slots: Any, actions: Ints, symbol_count: int
-    ) -> tuple[Arrays, Failed | None]:
+    ) -> tuple[Arrays, AggregateError | None]:
         """Return the values of the windows that close among these rows, up to any failure."""
         fields: dict[str, Column] = {}
         for name in self.runner.graph.fields:
@@ -72,12 +72,12 @@ class SharedAggregates:
         columns, fault = self.runner.run_columns(fields, slots, symbol_count)
         closings = (actions[: len(columns[0])] == CLOSING).nonzero()[0]
         values = (as_array(taken(each, closings)) for each in columns if len(closings))
-        failed = Failed(fault, burst, int(rows[fault.row])) if fault else None
+        failed = AggregateError(fault, burst, int(rows[fault.row])) if fault else None
         return dict(zip(self.names, values, strict=False)), failed
 
 
-class OwnAggregates:
-    """Those that run in each window, with a state for each. With none, it keeps the events."""
+class PerWindowAggregates:
+    """The aggregates with a state for each window. If there are none, it keeps the events."""
 
     def __init__(self, named: dict[str, Indicator], given: Schema, *, keeps_events: bool) -> None:
         self._runners, self.names = [], column_names(named) if named else []
@@ -86,14 +86,16 @@ class OwnAggregates:
             self._runners.append(GraphRunner(Graph([latest], given), given))
         self._events: dict[int, list[Any]] | None = {} if keeps_events else None
 
-    def run(self, burst: Burst, rows: Ints, windows: Any, window_count: int) -> Failed | None:
+    def run(
+        self, burst: Burst, rows: Ints, windows: Any, window_count: int
+    ) -> AggregateError | None:
         """Add the events at these rows to these windows."""
         failed = None
         for runner in self._runners:
             fields = {it: taken(read_column(burst, it), rows) for it in runner.graph.fields}
             _, fault = runner.run_columns(fields, windows, window_count)
             if fault:
-                failed = Failed(fault, burst, int(rows[fault.row]))
+                failed = AggregateError(fault, burst, int(rows[fault.row]))
                 rows, windows = rows[: fault.row], windows[: fault.row]
         if self._events is not None:
             distinct, places = np.unique(rows, return_inverse=True)

@@ -31,7 +31,7 @@ from rxtrading.operators.event_time.zones import (
     zone_needed,
 )
 from rxtrading.operators.windows import _windows_kernel as kernel
-from rxtrading.operators.windows.aggregates import OwnAggregates, SharedAggregates
+from rxtrading.operators.windows.aggregates import PerWindowAggregates, SharedAggregates
 from rxtrading.operators.windows.shapes import WindowShape
 from rxtrading.operators.windows.summaries import can_summarize
 
@@ -75,9 +75,9 @@ class Windows(EventTimeScan):
         return SharedAggregates(shared, given, with_bounds=self.shape.counted)
 
     @cached_property
-    def _in_each(self) -> OwnAggregates:
+    def _in_each(self) -> PerWindowAggregates:
         given = self.schema.becoming(self.given)
-        return OwnAggregates(self.unshared, given, keeps_events=not self.named)
+        return PerWindowAggregates(self.unshared, given, keeps_events=not self.named)
 
     def open(self) -> None:
         shape, shared = self.shape, self.shared

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rxtrading.apps.sectors.fix import _decode_kernel as kernel
-from rxtrading.apps.sectors.fix.values import Fault, orders_of
+from rxtrading.apps.sectors.fix.values import BadMessage, orders_of
 from rxtrading.core.columns import Burst
 from rxtrading.core.limits import MAX_LINE_BYTES
 from rxtrading.core.streams.scope import Scope, log
@@ -58,8 +58,8 @@ class FixDecoder:
         self.line += int(line_ends) - pending.count(b"\n")
         return orders
 
-    def _orders(self, scan: "_Scan", data: bytes) -> Burst:
-        messages, faults = scan.messages, list[Fault]()
+    def _orders(self, scan: "_ScanResult", data: bytes) -> Burst:
+        messages, faults = scan.messages, list[BadMessage]()
         if (verdicts := messages["verdict"]).any():
             if others := int(np.count_nonzero(verdicts == kernel.OTHER)):
                 self._health.counts["other messages"] += others
@@ -67,7 +67,9 @@ class FixDecoder:
                 checksum = (
                     f"a message's CheckSum (10) should be {verdict - kernel.WRONG_CHECKSUM:03}"
                 )
-                faults.append(Fault(start, *_FAULTS.get(verdict, ("wrong checksum", checksum))))
+                faults.append(
+                    BadMessage(start, *_FAULTS.get(verdict, ("wrong checksum", checksum)))
+                )
             messages = messages[verdicts == kernel.ORDER]
         if len(self._symbols) > _MANY_SYMBOLS:
             self._symbols = Symbols()
@@ -84,7 +86,7 @@ class FixDecoder:
         return orders
 
 
-class _Scan(NamedTuple):
+class _ScanResult(NamedTuple):
     """What the kernel has found."""
 
     messages: Any
@@ -103,7 +105,7 @@ class _Scanner:
         self._arrays = np.zeros(0, kernel.MESSAGE), np.zeros(0, np.uint8), np.zeros(0, np.uint8)
         self._spans = np.zeros(kernel.SPANS, np.int64)
 
-    def scan(self, data: bytes, *, is_final: bool) -> _Scan:
+    def scan(self, data: bytes, *, is_final: bool) -> _ScanResult:
         size, padded = len(data), np.frombuffer(data + bytes(kernel.PADDING), np.uint8)
         rooms = size // _SHORTEST_MESSAGE + 1, size, size
         messages, names, terms = map(with_room, self._arrays, rooms)
@@ -112,7 +114,9 @@ class _Scanner:
         count, named, termed, *places = self._kernel(
             padded, size, is_final, self._check, MAX_LINE_BYTES, *self._arrays, self._spans
         )
-        return _Scan(messages[:count], names[:named].tobytes(), terms[:termed].tobytes(), *places)
+        return _ScanResult(
+            messages[:count], names[:named].tobytes(), terms[:termed].tobytes(), *places
+        )
 
 
 def has_message(data: bytes) -> bool:

@@ -22,7 +22,7 @@ _DECIMAL = re.compile(r"\d+\.?\d*|\.\d+")
 _NO_DATE = 1  # which is no midnight
 
 
-class Fault(NamedTuple):
+class BadMessage(NamedTuple):
     """A message to drop: where it starts, the reason to count it under, and what is wrong."""
 
     start: int
@@ -31,7 +31,12 @@ class Fault(NamedTuple):
 
 
 def orders_of(
-    messages: Any, names: bytes, terms: bytes, data: bytes, symbols: Symbols, faults: list[Fault]
+    messages: Any,
+    names: bytes,
+    terms: bytes,
+    data: bytes,
+    symbols: Symbols,
+    faults: list[BadMessage],
 ) -> Columns:
     """Return the sound orders among the kernel's `messages`, and add the others to `faults`."""
 
@@ -69,7 +74,7 @@ def orders_of(
         "possible_duplicate": messages["is_copy"] > 0,
     }
     orders = Columns(Order, symbols, symbols.encode(tickers), arrays)
-    faults += (Fault(int(messages["start"][row]), *fault) for row, fault in wrong.items())
+    faults += (BadMessage(int(messages["start"][row]), *fault) for row, fault in wrong.items())
     return orders.take(np.delete(np.arange(len(orders)), list(wrong))) if wrong else orders
 
 

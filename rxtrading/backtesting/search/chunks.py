@@ -1,4 +1,4 @@
-"""Sorted bars, cut into parts that are small enough to run through all of a sweep's strategies."""
+"""Sorted bars, cut into chunks that are small enough to run through all of a sweep's strategies."""
 
 from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
@@ -19,8 +19,8 @@ PeriodOf = Callable[[Days], NDArray[Any]]
 """Gives each bar a whole number for its period, which is greater for a later period."""
 
 
-class Part(NamedTuple):
-    """Whole windows of one period."""
+class Chunk(NamedTuple):
+    """A run of bars that holds whole windows of one period."""
 
     bars: Columns
     """In the order in which they are traded."""
@@ -32,8 +32,8 @@ class Part(NamedTuple):
     period: int
 
 
-def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
-    """Yield parts of about `size` bars. A window is in the latest period that any bar has begun."""
+def chunks_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Chunk]:
+    """Yield chunks of about `size` bars. A window is in the latest period that has begun."""
     held: list[tuple[Columns, Times]] = []  # at least the last window: its marks need the next
     date = period = MIN_TIME
     for step in chain(spool.sorted(), [None]):
@@ -63,5 +63,5 @@ def parts_of(spool: BarSpool, size: int, period_of: PeriodOf) -> Iterator[Part]:
             rows = slice(first, last)
             own_order = None if order is None else order[rows] - first
             date, period = int(days.dates[last - 1]), int(periods[last - 1])
-            yield Part(bars.take(rows), own_order, days.take(rows), marks[rows], period)
+            yield Chunk(bars.take(rows), own_order, days.take(rows), marks[rows], period)
         held = [(bars.take(slice(end, None)), keys[end:])]
