@@ -29,6 +29,9 @@ GROUPS = {
     "math": ("math_operators", "math_transforms"),
     "candle patterns": ("candles",),
 }
+_TWO_SERIES = "high=close,low=volume"
+# Listings and messages put only a space between named parameters, and people copy them.
+_BETWEEN_PARAMETERS = re.compile(r"[,:]|(?<=\w) +(?=\w+=)")
 
 
 class CatalogEntry(NamedTuple):
@@ -110,6 +113,22 @@ def _parameters(make: Maker) -> str:
     return " ".join(f"{each.name}={each.default}" for each in parameters)
 
 
+def default_spec(name: str) -> str:
+    """Return a built-in with its defaults spelled out, as `parse_indicator` takes it.
+
+    >>> default_spec("obv"), default_spec("correl")
+    ('obv', 'correl:timeperiod=30,high=close,low=volume')
+    """
+    make = built_ins()[name]
+    words = [word for word in _parameters(make).split() if not word.endswith("=None")]
+    words += [_TWO_SERIES] * _lacks_inputs(make())
+    return f"{name}:{','.join(words)}" if words else name
+
+
+def _lacks_inputs(made: Indicator) -> bool:
+    return any(node.unbound for node in in_order(graph_of(made)))
+
+
 def parse_indicator(spec: str, timezone: str | None = None) -> tuple[str, Indicator]:
     """Return the column's name and the indicator for `[COLUMN=]NAME[:PARAMETER,...]`.
 
@@ -122,7 +141,7 @@ def parse_indicator(spec: str, timezone: str | None = None) -> tuple[str, Indica
     """
     head, colon, tail = spec.partition(":")
     column, named, name = (part.strip() for part in head.rpartition("="))
-    words = [word.strip() for word in re.split("[,:]", tail)] if colon else []
+    words = [word.strip() for word in _BETWEEN_PARAMETERS.split(tail)] if colon else []
     try:
         if named and not re.fullmatch(r"[^\W\d_]\w*", column):
             raise ParameterError("a column's name is a letter, then letters, digits or _")
@@ -160,11 +179,9 @@ def _build(name: str, words: list[str], timezone: str | None) -> Indicator:
     made = make(*by_place, **by_name)
     sources = {key: _source(key, value, timezone) for key, value in inputs.items()}
     made = made.of(**sources) if sources else made
-    if any(node.unbound for node in in_order(graph_of(made))):
+    if _lacks_inputs(made):
         example = f"{name}:{','.join([*(word for word in words if '=' not in word), ''])}"
-        raise ParameterError(
-            f"{name} takes two series: name both, as in {example}high=close,low=volume"
-        )
+        raise ParameterError(f"{name} takes two series: name both, as in {example}{_TWO_SERIES}")
     return made
 
 

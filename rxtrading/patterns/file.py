@@ -74,7 +74,7 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
-        raise ParameterError(f"this is not valid TOML: {error}{_quote_line(error, text)}") from None
+        raise ParameterError(f"this is not valid TOML: {_with_its_line(error, text)}") from None
     _check_keys(table, _FILE_KEYS)
     window, skip = table.get("window"), table.get("skip", "none")
     if window is not None:
@@ -105,14 +105,16 @@ def _parse(text: str, timezone: str | None) -> PatternFile:
     return PatternFile(title, window, hours, indicators, pattern, skip, columns)
 
 
-def _quote_line(error: Exception, text: str) -> str:
-    """Quote the line that a TOML error points at, since a pasted pattern shows no line numbers."""
-    place = re.search(r"at line (\d+)", str(error))
+def _with_its_line(error: Exception, text: str) -> str:
+    """Return a TOML error and the line it points at, as a pasted pattern shows no line numbers."""
+    last = text.rstrip().count("\n") + 1
+    message = str(error).replace("at end of document", f"at line {last}, the last")
+    place = re.search(r"at line (\d+)", message)
     if not place:
-        return ""
+        return message
     line = text.removeprefix("\ufeff").split("\n")[int(place[1]) - 1].strip()
     advice = stray_character(line)
-    return f" in {line[:80]!r}" + (f": {advice}" if advice else "")
+    return f"{message} in {line[:80]!r}" + (f": {advice}" if advice else "")
 
 
 class _StepParser:

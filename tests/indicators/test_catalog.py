@@ -17,7 +17,7 @@ from rxtrading.indicators import (
     sma,
     vwap,
 )
-from rxtrading.indicators.catalog import entries, parse_indicator
+from rxtrading.indicators.catalog import default_spec, entries, parse_indicator
 from tests.indicators.samples import BUILT_IN
 from tests.support import environment
 
@@ -105,3 +105,13 @@ def test_a_spec_gives_a_column_name_and_an_indicator(spec, column, indicator):
 def test_a_mistake_is_refused_with_its_fix(spec, message):
     with pytest.raises(ParameterError, match=message):
         parse_indicator(spec)
+
+
+def test_every_indicator_is_taken_in_the_form_that_the_rule_pages_help_shows():
+    columns = [parse_indicator(default_spec(entry.name))[0] for entry in entries()]
+    assert "bbands_timeperiod_20_nbdevup_2.0_nbdevdn_2.0_matype_0" in columns
+
+
+def test_named_parameters_may_stand_apart_by_spaces_as_they_are_listed():
+    made = parse_indicator("bbands: timeperiod=10 nbdevup=3.0")[1]
+    assert repr(made) == repr(bbands(10, 3.0))

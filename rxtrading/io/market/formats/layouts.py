@@ -70,7 +70,8 @@ def find_layout(name: str | os.PathLike[str]) -> Layout:
     if not (path.endswith(".toml") or os.path.isfile(path)):
         raise unknown("layout", path, LAYOUTS)
     try:
-        return _layout(path, tomllib.loads(Path(path).read_text("utf-8-sig")))
+        # With no line end, a mistake on the last line would get no line number.
+        return _layout(path, tomllib.loads(Path(path).read_text("utf-8-sig") + "\n"))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise ParameterError(f"cannot use the layout {printable(path)}: {cause}") from None

@@ -178,7 +178,7 @@ def test_a_user_writes_a_layout_in_a_file(tmp_path):
         ("columns = 'time,price'", "columns must be a list of names"),
         ("timezone = 'Mars'", "unknown time zone"),
         ("price_divisor = 0", "above zero"),
-        ("kind = ", "line 1|end of document"),
+        ("kind = ", "line 1"),
     ],
 )
 def test_a_wrong_layout_is_refused_with_its_file_and_key(text, message, tmp_path):
