@@ -27,9 +27,11 @@ from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.source import Reader, source
 from rxtrading.core.symbols import Symbols
 from rxtrading.core.time import DAY, day_number, format_time, parse_time
+from rxtrading.io.market.formats import fields as market
 from rxtrading.io.tables import cells
 from rxtrading.io.tables.cells import loosely, quoted
 from rxtrading.io.tables.decoding import check_encoding
+from rxtrading.io.tables.header import key_of
 from rxtrading.io.tables.paths import Path, name_of, size_of
 from rxtrading.io.tables.text_rows import TextRow, read_text_blocks
 
@@ -49,6 +51,15 @@ COLUMNS = {
     "eps_months": "EPS Period Length",
     "eps_end": "EPS Period End Date",
 }
+_OTHER_NAMES = {
+    "symbol": market.NAMES["ticks"]["symbol"],
+    "date": market.DATES,
+    "time": ("time",),
+    "price": (*market.LAST_PRICES, "close"),
+}
+NAMES = {field: (usual, *_OTHER_NAMES.get(field, ())) for field, usual in COLUMNS.items()}
+"""The names by which each field's column is found, the usual one first."""
+_DATES = ("date", "ex_date", "eps_end")
 _ALWAYS_NEEDED = ("symbol", "date", "time", "type")
 NEEDED = {
     None: _ALWAYS_NEEDED,
@@ -73,16 +84,25 @@ def read_corporate_actions(
     decimal: str | None = None,
     encoding: str | None = None,
     symbol_name: str | None = None,
+    sheet: str | None = None,
 ) -> Observable[CorporateRecord]:
     """Read the records of a corporate-actions file, in its order. `-` is standard input.
 
-    A file in which a symbol's dates go back is read in time order.
+    Dates may be `01-MAY-2012`, `20120501`, ISO, or numbers such as `21.07.2025`, whose order any
+    one date of the file can settle. Times are on the exchange's clock, and an offset is ignored.
+    A loss may be `-0.75`, `(0.75)` or `0.75-`. A value that cannot be read is an error.
+
+    A record of an unknown type passes, and symbols that differ only in letter case, spacing or a
+    final period stay apart. Both are counted, with a warning for the first.
+
+    A file in which a symbol's dates go back is read in time order, in memory, up to 10,000,000
+    records. On a pipe that is an error. Reading cannot resume from a checkpoint.
 
     Args:
         columns: The column of a field, where it is not the usual one; `""` if there is none.
         needs: Refuse a file that lacks a column that these rules read.
         symbol_name: The symbol of every record, if the file has no column for it.
-        date_order, decimal, encoding: As for `read_ticks`.
+        date_order, decimal, encoding, sheet: As for `read_ticks`.
 
     >>> record = read_corporate_actions("examples/data/corporate-actions.csv").run()
     >>> record.type
@@ -102,7 +122,12 @@ def read_corporate_actions(
         if value is not None:
             check_choice(option, value, choices)
     check_encoding(encoding)
-    names = {field: name for field, name in (COLUMNS | given).items() if name}
+    taken = set(map(key_of, given.values()))
+    names = {
+        field: (given[field],) if field in given else (usual, *_without(taken, others))
+        for field, (usual, *others) in NAMES.items()
+        if given.get(field, usual)
+    }
     needed = [field for field in NEEDED[needs] if field != "symbol" or not symbol_name]
     required = {field: names.pop(field) for field in (*needed, *given) if field in names}
     blocks = partial(
@@ -113,10 +138,14 @@ def read_corporate_actions(
         hint=lambda header: _hint(header.missing()),
         encoding=encoding,
         decimal=decimal,
+        sheet=sheet,
     )
-    return source(
-        lambda: _CorporateReader(path, blocks, required | names, date_order, symbol_name), RECORDS
-    )
+    usual = {field: choices[0] for field, choices in (required | names).items()}
+    return source(lambda: _CorporateReader(path, blocks, usual, date_order, symbol_name), RECORDS)
+
+
+def _without(taken: set[str], names: list[str]) -> list[str]:
+    return [name for name in names if key_of(name) not in taken]
 
 
 def _hint(fields: list[str]) -> str:
@@ -165,7 +194,10 @@ class _CorporateReader(Reader):
         size_of(self.paths[0])  # a missing file is refused before any output is begun
 
     def read(self) -> Generator[Burst, None, None]:
-        if size_of(self.paths[0]) is None or not self._is_out_of_order():
+        is_file = size_of(self.paths[0]) is not None
+        if is_file:
+            self._look_for_date_order()
+        if not (is_file and self._is_out_of_order()):
             yield from self._in_file_order(checked=True)
             return
         records: list[CorporateRecord] = []
@@ -183,6 +215,11 @@ class _CorporateReader(Reader):
         for start in range(0, len(records), 10_000):
             yield records[start : start + 10_000]
 
+    def _look_for_date_order(self) -> None:
+        with closing(self._blocks()) as blocks, suppress(InputError):  # reading reports it
+            while not self._date_order and (rows := next(blocks, None)) is not None:
+                self._date_order = _date_order_in(rows)
+
     def _is_out_of_order(self) -> bool:
         """Return whether any symbol's dates go back. This must be known before the first result."""
         latest: dict[str | None, date] = {}
@@ -198,6 +235,8 @@ class _CorporateReader(Reader):
     def _in_file_order(self, checked: bool) -> Generator[Burst, None, None]:
         with closing(self._blocks()) as blocks:
             for rows in blocks:
+                if size_of(self.paths[0]) is None:  # a pipe cannot be looked through first
+                    self._date_order = self._date_order or _date_order_in(rows)
                 records: list[CorporateRecord] = []
                 for row in rows:
                     try:
@@ -217,7 +256,7 @@ class _CorporateReader(Reader):
                 if values[field] in ("", None) and field in INDISPENSABLE:
                     raise InputError("it is empty")
             except InputError as error:
-                raise InputError(f"column {self._names[field]!r}: {error}") from None
+                raise InputError(f"column {row.header.name(field)!r}: {error}") from None
         day, clock = values.pop("date"), values.pop("time", "")
         if clock in ("", None):
             clock = _clock(cells.split_date_and_clock(row.cells["date"])[1] or "00:00")
@@ -256,11 +295,11 @@ class _CorporateReader(Reader):
                 f"{name_of(self.paths[0])} has no payment status"
             )
         missing = [field for field in self._names if field not in row.cells | self._given]
-        if row.unused and missing:
+        if missing and row.header.unused():
             reason = (
                 f"{name_of(self.paths[0])} has no column "
                 f"{' or '.join(quoted(self._names[field]) for field in missing)} among "
-                f"{', '.join(map(quoted, row.header[:30]))}: {_hint(missing)}"
+                f"{', '.join(map(quoted, row.header.names[:30]))}: {_hint(missing)}"
             )
             self.scope.run.lacking.update({it: reason for it in missing if it in FIELDS_OF[type]})
 
@@ -269,6 +308,11 @@ class _CorporateReader(Reader):
         if not counts[kind]:
             log.warning("%s: %s", row.where, warning)
         counts[kind] += 1
+
+
+def _date_order_in(rows: list[TextRow]) -> str | None:
+    texts = dict.fromkeys(row.cells.get(field, "") for row in rows for field in _DATES)
+    return cells.find_date_order(cells.split_date_and_clock(text)[0] for text in texts)
 
 
 @lru_cache(maxsize=1 << 14)  # dates, times and types repeat from row to row
@@ -283,7 +327,7 @@ def _parse(field: str, text: str, decimal: str | None, date_order: str | None) -
         return text
     if field == "time":
         return _clock(text)
-    if field in ("date", "ex_date", "eps_end"):
+    if field in _DATES:
         return cells.parse_date(cells.split_date_and_clock(text)[0], date_order)
     number = cells.parse_amount(text, decimal) or Decimal(0)
     if number and abs(number.adjusted()) > _MAX_SCALE:

@@ -7,6 +7,7 @@ from rxtrading.core.errors import InputError, ParameterError, unknown
 from rxtrading.core.limits import MAX_SYMBOLS
 from rxtrading.core.streams.scope import log
 from rxtrading.io.tables.cells import loosely, quoted
+from rxtrading.io.tables.header import Header
 from rxtrading.io.tables.paths import Path, name_of
 from rxtrading.io.tables.text_rows import TextRow, read_table
 
@@ -33,7 +34,8 @@ COLUMNS = {
     "sub-industry": ("GICS Sub-Industry", "Sub-Industry", "GICS Sub Industry", "Sub Industry"),
     "code": ("GICS Code", "GICS", "GICS Sub-Industry Code", "Sub-Industry Code", "Code"),
 }
-_CODE = re.compile(r"([0-9]{8})(?:[.,]0+)?")  # a spreadsheet may have added decimals
+# A spreadsheet may have added thousands separators and decimals.
+_CODE = re.compile(r"([0-9]{2})[.,'\s]?([0-9]{3})[.,'\s]?([0-9]{3})(?:[.,]0+)?")
 
 
 class GicsMap:
@@ -77,12 +79,17 @@ def check_map(gics: object) -> None:
 
 
 def read_gics(
-    path: Path, *, encoding: str | None = None, columns: Mapping[str, str] | None = None
+    path: Path,
+    *,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
 ) -> GicsMap:
     """Read a map from a table of symbols with names at some GICS levels, or 8-digit codes.
 
     A code gives all four levels: the sector by its name, and the others by their digits.
     `columns` names the column of `symbol`, `code` or a level, where it is not the usual one.
+    `encoding` and `sheet` are as for `read_ticks`.
 
     >>> read_gics("examples/data/gics.csv").names("sector")["DRIL"]
     'Energy'
@@ -91,7 +98,7 @@ def read_gics(
     for field in given.keys() - COLUMNS:
         raise unknown("field", field, COLUMNS)
     required = {"symbol": COLUMNS["symbol"]} | {field: (name,) for field, name in given.items()}
-    rows = read_table(path, required, COLUMNS, encoding=encoding)
+    rows = read_table(path, required, COLUMNS, hint=_hint, encoding=encoding, sheet=sheet)
     levels: dict[str, dict[str, str]] = {}
     spellings: dict[tuple[str, str], str] = {}  # "energy" must not split off from "Energy"
     unclassified = 0
@@ -112,11 +119,16 @@ def read_gics(
     if not levels:
         raise InputError(
             f"{name_of(path)} classifies no symbol: it needs rows under a column named "
-            "Sector, Industry Group, Industry, Sub-Industry or GICS Code"
+            "Sector, Industry Group, Industry, Sub-Industry or GICS Code, "
+            "or under one that you name with columns={'FIELD': 'NAME'}"
         )
     if unclassified:
         log.warning("%s: symbols left out for want of a class: %d", name_of(path), unclassified)
     return GicsMap(levels)
+
+
+def _hint(header: Header) -> str:
+    return f"name it with columns={dict.fromkeys(header.missing(), 'NAME')}"
 
 
 def _names(row: TextRow) -> dict[str, str]:
@@ -125,7 +137,8 @@ def _names(row: TextRow) -> dict[str, str]:
     coded = [level for level, name in names.items() if _CODE.fullmatch(name)]
     codes = [row.cells.get("code", ""), *map(names.pop, coded)]
     if code := next(filter(None, map(_CODE.fullmatch, codes)), None):
-        names = {level: code[1][: 2 * depth] for depth, level in enumerate(LEVELS, 1)} | names
+        digits = "".join(code.groups())
+        names = {level: digits[: 2 * depth] for depth, level in enumerate(LEVELS, 1)} | names
     elif codes[0] and not names:
         raise InputError(f"{row.where}: {quoted(codes[0])} is not a GICS code of 8 digits")
     if "sector" in names:

@@ -22,7 +22,7 @@ from rxtrading.io.tables.file_table import FileTable
 from rxtrading.io.tables.header import VERBATIM, WATCHED
 from rxtrading.io.tables.input_file import Pipe
 from rxtrading.io.tables.paths import Path
-from rxtrading.io.tables.text_rows import cells_as_text
+from rxtrading.io.tables.text_rows import first_rows
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,11 @@ def preview(
     assert isinstance(table, FileTable)
     if isinstance(first, Pipe):
         first.is_recording = True
-    with closing(table.read()) as blocks:
-        top = next((block.rows.columns for block in blocks if len(block.rows.lines)), {})
+    texts = first_rows(table, rows)
     numbered = {f"{VERBATIM}{place}" for place in range(len(table.header.names))}
     places = table.header.places.items()
     read = {it: at for it, at in places if it not in numbered and not it.startswith(WATCHED)}
     header = table.header._replace(places=read)
-    cells = (top[name][:rows] for name in top if name in numbered)
-    texts = [list(row) for row in zip(*(_shown(column) for column in cells), strict=True)]
     columns = {name.lstrip(VERBATIM).strip(): header.name(name) for name in header.places}
     seen = Preview(spec.paths, list(header.names), texts, columns, header.unused())
     if not header.missing():
@@ -104,10 +101,3 @@ def _first(events: Columns, count: int) -> Columns:
     for side in first.arrays.keys() & PRICES["quotes"]:
         first.arrays[side] = np.where(first.arrays[side] == EMPTY_SIDE, np.nan, first.arrays[side])
     return first
-
-
-def _shown(column: Any) -> list[str]:
-    try:
-        return cells_as_text(column, "")
-    except InputError:
-        return list(map(str, column.to_pylist()))

@@ -33,6 +33,7 @@ _DATE = re.compile(
     r"(\d{1,4}|[a-z]+)[-/., ]+(\d\d?|[a-z]+)[-/., ]+(\d{1,4})"
     r"|(\d{4})(\d\d)(\d\d)|(\d\d)([a-z]{3})(\d{4})"
 )
+_MIDNIGHT = re.compile(r"[T ]00?:00(:00(\.0+)?)?$")
 
 # Arrow runs the public patterns on whole columns, so they must suit RE2 as well as `re`.
 DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)[-T_, ]*(?P<clock>\d\d?:\d.*)?$"
@@ -170,9 +171,14 @@ def find_date_order(dates: Iterable[str]) -> str | None:
     return None
 
 
+def without_midnight(text: str) -> str:
+    """Return a date without the time 00:00, which a workbook gives to every date."""
+    return _MIDNIGHT.sub("", text)
+
+
 def _readings(text: str) -> tuple[list[str], dict[str, date]]:
     """Return a date's three parts, and what it means in each order that is possible."""
-    match = _DATE.fullmatch(text.lower())
+    match = _DATE.fullmatch(without_midnight(text).lower())
     parts = [part for part in match.groups() if part] if match else []
     return parts, {order: day for order in DATE_ORDERS if parts and (day := _date(parts, order))}
 

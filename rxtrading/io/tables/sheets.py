@@ -4,11 +4,12 @@ import csv
 import io
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import IO, Any
 
 from rxtrading.core.errors import InputError, require_extra
+from rxtrading.io.tables.archives import ZIP_MAGIC
 
 _ROWS_AT_ONCE = 10_000
 
@@ -21,6 +22,15 @@ def sheets_of(file: IO[bytes], name: str) -> Iterator[dict[str, Iterator[bytes]]
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     with closing(book):
         yield {sheet.title: _text(sheet, name) for sheet in book.worksheets}
+
+
+def titles_in(path: str) -> list[str]:
+    """Return the titles of a file's sheets. A file that is no workbook has none."""
+    with suppress(InputError), open(path, "rb") as file:
+        if file.read(len(ZIP_MAGIC)) == ZIP_MAGIC:
+            with sheets_of(file, path) as sheets:
+                return list(sheets)
+    return []
 
 
 def _text(sheet: Any, name: str) -> Iterator[bytes]:

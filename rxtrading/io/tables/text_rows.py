@@ -1,6 +1,6 @@
 """A table's rows as dicts of text, for readers that take one record at a time."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import pyarrow as pa
 from rxtrading.core.errors import InputError
 from rxtrading.io.tables.decoding import check_encoding
 from rxtrading.io.tables.file_table import FileTable
-from rxtrading.io.tables.header import Header, Names, Wanted
+from rxtrading.io.tables.header import VERBATIM, Header, Names, Wanted
 from rxtrading.io.tables.paths import Path
 
 
@@ -24,9 +24,7 @@ class TextRow(NamedTuple):
     """The file's decimal mark, for `parse_decimal` and `parse_number`."""
     where: str
     """The file and line, to begin an error with."""
-    header: Sequence[str] = ()
-    unused: Sequence[str] = ()
-    """The columns that no field was found in."""
+    header: Header
 
 
 def read_table(
@@ -45,29 +43,45 @@ def read_text_blocks(
     hint: str | Callable[[Header], str] = "",
     encoding: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
 ) -> Generator[list[TextRow], None, None]:
     """Yield a table's rows in lists. A quiet pipe gives empty ones. `Wanted` explains `hint`."""
     check_encoding(encoding)
-    table = FileTable(path, Wanted(required, optional or {}, hint).match, encoding, decimal)
+    match = Wanted(required, optional or {}, hint).match
+    table = FileTable(path, match, encoding, decimal, sheet=sheet)
     with closing(table.read()) as blocks:
         for rows, *_ in blocks:
             fault = min(rows.faults, default=rows.end + 1)
             columns = [cells_as_text(column, table.name) for column in rows.columns.values()]
-            unused = table.header.unused() if columns else []
             yield [
                 TextRow(
                     line,
                     dict(zip(rows.columns, cells, strict=True)),
                     table.decimal,
                     table.where(line),
-                    table.header.names,
-                    unused,
+                    table.header,
                 )
                 for line, *cells in zip(rows.lines.tolist(), *columns, strict=True)
                 if line < fault
             ]
             if rows.faults:
                 raise InputError(f"{table.where(fault)}: {rows.faults[fault]}")
+
+
+def first_rows(table: FileTable, count: int) -> list[list[str]]:
+    """Return the first rows of a table that is read `whole`, as text to show."""
+    with closing(table.read()) as blocks:
+        top = next((block.rows.columns for block in blocks if len(block.rows.lines)), {})
+    numbered = {f"{VERBATIM}{place}" for place in range(len(table.header.names))}
+    columns = (_shown(top[name][:count]) for name in top if name in numbered)
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _shown(column: pa.Array) -> list[str]:
+    try:
+        return cells_as_text(column, "")
+    except InputError:
+        return list(map(str, column.to_pylist()))
 
 
 def cells_as_text(column: pa.Array, name: str) -> list[str]:

@@ -41,6 +41,7 @@ from rxtrading.io.tables.cells import (
     parse_date,
     parse_time_of_day,
     quoted,
+    without_midnight,
 )
 from rxtrading.io.tables.rows import Rows
 from rxtrading.io.tables.typed_columns import as_text, by_cell, try_cast
@@ -61,7 +62,6 @@ _EXPONENT = r"^\d[.,]\d{1,30}[eE]\+?\d\d?$"
 _COMPACT = r"^(19|20)\d{6}(\d{6}(\.?\d{3}|\.\d+)?)?$"
 _COMPACT_TIME = r"^(\d{8})[T _-]?(\d\d)(\d\d)(\d\d)[. ]?(\d*)(Z?)$"
 _SPELLED_OUT = r"\1 \2:\3:\4.\50\6"
-_MIDNIGHT = r"[T ]00?:00(:00(\.0+)?)?$"
 _CLOCK_PARTS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)\.?(\d*)$"
 _ZONE_NAME = r" +([A-Z][a-z]{2,}|MET|[A-Z]\w+(?:/[A-Z][\w+-]+)+)$"
 _SHORT_FORMS = {  # months, and the French clock
@@ -229,14 +229,14 @@ class TimeParser(NamedTuple):
         """Return the midnight of each date in a column."""
 
         def day(text: str) -> int:
-            text = re.sub(_MIDNIGHT, "", text)
+            text = without_midnight(text)
             usual = self.dashed_order if re.fullmatch(r"\d\d-\d\d-\d{4}", text) else None
             return day_number(parse_date(text, self.date_order or usual or inferred.date_order))
 
         inferred, column = self.inferred or InferredFormat(), as_dates(column)
         if self.inferred and not (self.date_order or inferred.date_order):
             dates = column.drop_null().unique().to_pylist()
-            inferred.date_order = find_date_order(re.sub(_MIDNIGHT, "", text) for text in dates)
+            inferred.date_order = find_date_order(dates)
         hint = _NO_DATE * ("date" not in rows.columns)
         rows.reject(nulls(column), InputError(f"the row has a time of day but no date{hint}"))
         return _scaled(by_cell(rows, column, day, 0), DAY)

@@ -202,3 +202,46 @@ def test_an_empty_frame_has_the_columns_of_a_full_one(tmp_path, query, record):
     for change in (str, lambda text: text.splitlines()[0]):
         frame = to_frame(read_corporate_actions(actions_with(tmp_path, change)).pipe(query))
         assert tuple(frame) == record._fields
+
+
+def test_everyday_headers_are_found_and_an_error_uses_the_files_own(read):
+    text = TEXT.replace("#RIC,Date[L],Time[L],Type,Last", "Ticker,Date,Time,Type,Close")
+    assert read(text, needs="earnings") == read(TEXT)
+    with pytest.raises(InputError, match="line 2: column 'Date': 'soon'"):
+        read(text.replace("21-JUL-2025", "soon"))
+    with pytest.raises(InputError, match=r"no column 'Date\[L\]'"):
+        read(text, columns={"ex_date": "Date"})
+
+
+def reports(*days):
+    return HEADER + "".join(f"\nA,{day},,Earning,,,,,,,1,0,3,{end}" for day, end in days) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ([("21.07.2025", ""), ("05.01.2026", "")], date(2026, 1, 5)),
+        ([("07/21/2025", ""), ("05/01/2026", "")], date(2026, 5, 1)),
+        ([("05.01.2026", "31.12.2025")], date(2026, 1, 5)),
+        ([("05.01.2026", ""), ("21.07.2025", "")], date(2026, 1, 5)),
+    ],
+    ids=["day first", "month first", "by another column", "by a later row"],
+)
+def test_any_date_with_one_reading_settles_the_order_of_the_others(read, days, expected):
+    assert read(reports(*days))[-1].date == expected
+
+
+def test_a_date_far_down_the_file_settles_the_order(read, monkeypatch):
+    monkeypatch.setattr("rxtrading.io.tables.input_file.PIECE_BYTES", 1000)
+    records = read(reports(*[("05.01.2026", "")] * 500, ("21.07.2026", "")))
+    assert records[0].date == date(2026, 1, 5)
+
+
+def test_a_pipe_settles_the_date_order_too():
+    rows = "".join(f"A,{day},,End Of Day{',' * 10}\n" for day in ("21.07.2025", "05.01.2026"))
+    assert "A,2026-01-05," in cli("earnings", "-", input=f"{HEADER}\n{rows}").stdout
+
+
+def test_dates_in_two_orders_are_refused(read):
+    with pytest.raises(InputError, match=r"line 3: .*'07/22/2025' is not a date in the order dmy"):
+        read(reports(("21/07/2025", ""), ("07/22/2025", "")))

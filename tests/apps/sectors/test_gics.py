@@ -26,7 +26,7 @@ def test_the_sp500_list_is_read_as_it_is():
 
 
 @pytest.mark.parametrize("column", ["gics", "GICS Code", "code", "sub_industry", "sector"])
-@pytest.mark.parametrize("code", ["45103020", "45103020.0"])
+@pytest.mark.parametrize("code", ["45103020", "45103020.0", "45.103.020"])
 def test_a_code_gives_all_four_levels(saved, column, code):
     gics = read_gics(saved(f"symbol,{column}\nMSFT,{code}\n"))
     names = [gics.names(level)["MSFT"] for level in gics.levels]
@@ -46,7 +46,7 @@ def test_a_name_wins_over_the_code_and_an_unclassified_symbol_is_counted(saved, 
         ("symbol,sector\nA,Energy\nA,Energy\nA,Utilities\n", "line 4: 'A' is in the sector"),
         ("symbol,sector\n,Energy\n", "line 2: the symbol is empty"),
         ("symbol,price\nA,1\n", "classifies no symbol"),
-        ("name,sector\nA,Energy\n", "no column 'Symbol'"),
+        ("name,sector\nA,Energy\n", "no column 'Symbol'.*columns={'symbol': 'NAME'}"),
     ],
 )
 def test_a_mistake_in_the_map_is_named(saved, text, said):
