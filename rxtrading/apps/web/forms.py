@@ -38,6 +38,7 @@ class _TableForm(_Form):
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark")
     encoding: _Name | None = Field(None, description="Such as cp1252. The default is UTF-8")
+    sheet: _Name | None = Field(None, description="Of a workbook that has several tables")
     column: _Columns = Field([], description="FIELD=NAME, for a column with an unusual name")
     symbol_name: _Name | None = Field(None, description="For a file with no symbol column")
 
@@ -48,7 +49,6 @@ class _MarketForm(_TableForm):
     )
     layout: _Name | None = Field(None, description="One of those that /api/rules lists")
     columns: _Name | None = Field(None, description="A file's fields, if it has no header")
-    sheet: _Name | None = Field(None, description="Of a workbook")
     timezone: _Name | None = Field(None, description="Of times that have none, and of the result")
     epoch_unit: Literal["s", "ms", "us", "ns"] | None = Field(
         None, description="The unit of numeric times"
@@ -67,6 +67,7 @@ class _MarketForm(_TableForm):
 
 class _MapForm(_Form):
     map_encoding: _Name | None = Field(None, description="The default is that of the file")
+    map_sheet: _Name | None = Field(None, description="Of a workbook that has several tables")
     map_column: _Columns = Field([], description="FIELD=NAME, for symbol, code or a level")
 
 
@@ -101,7 +102,9 @@ class SectorsForm(_RunForm, _MapForm):
     file: list[UploadFile] = Field(description="FIX logs, oldest first", max_length=MAX_LOGS)
     map: UploadFile = Field(description="A GICS map")
     renames: UploadFile | None = Field(None, description="A table of date,old,new")
-    baseline: UploadFile | None = Field(None, description="Earlier days, from rxtrading sectors")
+    baseline: UploadFile | None = Field(
+        None, description="Earlier days, from rxtrading sectors. What the run adds is not kept"
+    )
     level: _Level | None = Field(None, description="The default is the map's broadest")
     hours: _Name = "09:30-16:00"
     timezone: _Name = "America/New_York"
@@ -131,6 +134,7 @@ class Inspection(BaseModel):
     layout: str | None
     symbol: str | None = Field(None, description="That of every row, if no column gives it")
     problem: str | None = Field(description="Why the task could not use it")
+    sheets: list[str] = Field(description="Their titles, if the file is a workbook")
     header: list[str]
     rows: list[list[str]] = Field(description="The first few, as text")
     fields: list[Column]

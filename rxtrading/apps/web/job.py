@@ -1,5 +1,7 @@
 """The description of a run, which the service hands to a worker."""
 
+import re
+from functools import partial
 from typing import Any, NamedTuple
 
 from rxtrading.core.advice import reworded
@@ -37,19 +39,22 @@ class Job(NamedTuple):
 
     def reworded(self, message: str) -> str:
         """Reword a message of the library with the uploads' own names and the form's fields."""
-        message = reworded(message, self._field_for)
+        if message.startswith(tuple(self.paths("renames"))):  # which has no fields of its own
+            message = re.sub(r"[^:]*\b(encoding|sheet)=", " save it as CSV in UTF-8", message)
+        prefix = "map_" if message.startswith(tuple(self.paths("map"))) else ""
+        message = reworded(message, partial(self._field_for, prefix))
         for uploads in self.uploads.values():
             for path, name in uploads:
                 message = message.replace(path, name)
         return message
 
-    def _field_for(self, name: str, value: Any) -> str | None:
+    def _field_for(self, prefix: str, name: str, value: Any) -> str | None:
         """Spell an argument as a form field. The page finds it by the backticks around it."""
         if name.endswith("_column"):
             name, value = "column", {name.removesuffix("_column"): value}
         elif name not in self.options or isinstance(value, dict):
             name = _RENAMED.get(name, name)
-        if name not in self.options:
+        if (name := prefix + name) not in self.options:
             return None
         if isinstance(value, dict):
             pairs = (f"{_text(field, 'FIELD')}={_text(it, 'NAME')}" for field, it in value.items())

@@ -22,11 +22,24 @@ from rxtrading.apps.web.limits import Limits
 from rxtrading.apps.web.runner import JobRunner
 from rxtrading.core.streams.scope import log
 from rxtrading.core.system.address import Address
-from rxtrading.indicators.catalog import entries
+from rxtrading.indicators.catalog import default_spec, entries
 from rxtrading.io.market.formats.layouts import LAYOUTS
 
 _SHUTDOWN_SECONDS = 3
 
+_DESCRIPTION = """\
+A run is a multipart/form-data request. A field means what the command line's option of its name
+does, and messages name it in backticks. An unknown field is refused. No field is a path or a URL,
+and none loads code.
+
+Each run is a process of its own, which is ended when its client disconnects. Its uploads go to a
+private temporary folder, which is then removed. Its memory is checked 20 times a second, so it may
+briefly pass the limit. Two runs go at once and 16 may wait. A result may have 64 MiB as CSV.
+
+JSON has the first 20 warnings. With format=csv, the header Rxtrading-Summary holds total, counts,
+dropped, left_open and the number of warnings, as JSON. In CSV, text that a spreadsheet would take
+for a formula gets a ' in front.
+"""
 _PAGE = Path(__file__).parent / "page"
 _REFUSALS = {
     400: "The body is not a well-formed form",
@@ -77,6 +90,7 @@ class _Server(uvicorn.Server):
 
 def _make_app(runner: JobRunner, limits: Limits, *, local: bool) -> FastAPI:
     app = FastAPI(
+        description=_DESCRIPTION,
         title="rxtrading rule service",
         version=version("rxtrading"),
         docs_url=None,  # FastAPI's two viewers load their scripts from other hosts
@@ -99,7 +113,7 @@ def _make_app(runner: JobRunner, limits: Limits, *, local: bool) -> FastAPI:
             earnings=_listed(EARNINGS_RULES),
             max_upload_bytes=limits.upload_bytes,
             layouts=sorted(LAYOUTS),
-            indicators=[entry._asdict() for entry in entries()],
+            indicators=[it._asdict() | {"example": default_spec(it.name)} for it in entries()],
         )
 
     @app.post("/api/dividends", responses=_RESPONSES)

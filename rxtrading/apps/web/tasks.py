@@ -20,8 +20,8 @@ from rxtrading.io.market.read import read_market
 from rxtrading.io.pattern_text import read_pattern_text
 from rxtrading.operators.pattern_query import pattern_query
 
-_TEXT = ("date_order", "decimal", "encoding", "symbol_name")
-_MARKET = ("timezone", "epoch_unit", "skip_bad_rows", "layout", "columns", "label", "sheet")
+_TEXT = ("date_order", "decimal", "encoding", "sheet", "symbol_name")
+_MARKET = ("timezone", "epoch_unit", "skip_bad_rows", "layout", "columns", "label")
 _RULE = ("level", "hours", "timezone", "slice", "days", "min_days", "deviations")
 
 
@@ -75,7 +75,8 @@ def _records(job: Job) -> Observable[Any]:
 def _map(job: Job) -> GicsMap:
     columns = {field.replace("_", "-"): name for field, name in job.columns("map_column").items()}
     encoding = job.options["map_encoding"] or job.options.get("encoding")
-    return read_gics(*job.paths("map"), encoding=encoding, columns=columns)
+    sheet = job.options["map_sheet"]
+    return read_gics(*job.paths("map"), encoding=encoding, columns=columns, sheet=sheet)
 
 
 TASKS: dict[str, Callable[[Job], Observable[Any]]] = {

@@ -1,10 +1,13 @@
 """A real `rxtrading web` process on a free loopback port."""
 
+import csv
 import re
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import openpyxl
 
 from rxtrading import pattern_query
 from tests.support import ROOT, RXTRADING, doc_blocks, environment
@@ -48,6 +51,17 @@ when = "close < 0"
 contiguity = "strict"
 """
 pattern_query(ENDLESS)  # a mistake in it would end its runs at once, and tests would pass for that
+
+
+def workbook(path, sheets):
+    """Save CSV texts as the sheets of a workbook, by their titles."""
+    book = openpyxl.Workbook(write_only=True)
+    for title, text in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in csv.reader(text.splitlines()):
+            sheet.append(row)
+    book.save(path)
+    return path
 
 
 class Service(NamedTuple):

@@ -17,6 +17,7 @@ from tests.apps.web.service import (
     RENAMED,
     SECTOR_FILES,
     SPLIT,
+    workbook,
 )
 from tests.support import SAMPLE, cli
 
@@ -40,7 +41,9 @@ def page(browser, service):
 def pick(page, file, name="mine.csv", field="file", encoding="utf-8"):
     if isinstance(file, str):
         file = {"name": name, "mimeType": "text/csv", "buffer": file.encode(encoding)}
-    page.locator(f"input[name={field}]:visible").set_input_files(file)
+    with page.expect_file_chooser() as dialog:
+        page.locator(f"input[name={field}]:visible").click()
+    dialog.value.set_files(file)
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
 
 
@@ -48,6 +51,22 @@ def choose(page, card=0, **columns):
     for field, name in columns.items():
         pickers = page.locator("#files > details").nth(card)
         pickers.locator(f"select[data-field={field}]").select_option(label=name)
+
+
+def select_by_keys(page, label, typed):
+    """Choose from a list as a user does: open it with the mouse, type, and press Enter."""
+    page.get_by_role("combobox", name=re.compile(f"^{label}")).click()
+    page.keyboard.type(typed)
+    page.keyboard.press("Enter")
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+
+
+def type_into(page, label, text):
+    page.get_by_label(label).click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type(text)
+    page.keyboard.press("Tab")
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
 
 
 def turn_to(page, task):
@@ -175,8 +194,7 @@ def test_each_task_and_the_map_keep_their_own_columns_and_encoding(page):
     expect(page.get_by_label("Date order")).to_have_value("")
     pick(page, "Kürzel;Branche\nACME;Geräte\nBOLT;Geräte\n", "map.csv", "map", "cp1252")
     expect(page.locator("#files")).to_contain_text("map.csv is not UTF-8 text")
-    page.get_by_label("Map's encoding").fill("cp1252")
-    page.get_by_label("Map's encoding").blur()
+    select_by_keys(page, "Map's encoding", "West")
     choose(page, 1, symbol="Kürzel", industry="Branche")
     rows = run(page)
     assert rows[0][6:8] == ["Geräte", "17.50"]
@@ -285,3 +303,134 @@ def test_nothing_sticks_out_of_a_narrow_window(page):
     for task in ("Dividends", "Earnings", "Pattern", "Sectors"):
         turn_to(page, task)
         assert page.evaluate("document.documentElement.scrollWidth") == 320, task
+
+
+def test_each_workbook_offers_its_sheets_and_the_chosen_one_is_read(page, tmp_path):
+    text, classes = ACTIONS.read_text(), INDUSTRIES.read_text()
+    actions = workbook(tmp_path / "a.xlsx", {"Old": text, "New ": text.replace("DUNE", "SAND")})
+    pick(page, actions)
+    expect(page.locator("#files .error")).to_contain_text("say which with “Sheet”")
+    select_by_keys(page, "Sheet", "New")
+    assert [row[0] for row in run(page)] == ["ACME", "SAND", "BOLT"]
+
+    turn_to(page, "Earnings")
+    pick(page, ACTIONS)
+    expect(page.get_by_role("combobox", name="Sheet")).to_have_count(0)
+    sheets = {"Old": classes, "New": classes.replace("Building Products", "Tools")}
+    pick(page, workbook(tmp_path / "m.xlsx", sheets), field="map")
+    assert run(page) == []
+    expect(page.get_by_role("alert")).to_contain_text("say which with “Map's sheet”")
+    select_by_keys(page, "Map's sheet", "New")
+    assert run(page)[0][6:8] == ["Tools", "17.50"]
+
+    turn_to(page, "Pattern")
+    pick(page, workbook(tmp_path / "p.xlsx", {"A": DAILY, "B": DAILY.replace("12400", "12401")}))
+    select_by_keys(page, "Sheet", "B")
+    type_into(page, "Pattern, in TOML", "[[step]]\nwhen = 'volume > 800'")
+    assert [row[-1] for row in run(page)] == ["12401"]
+
+
+def test_how_to_read_one_file_is_not_applied_to_the_next(page):
+    turn_to(page, "Pattern")
+    type_into(page, "Pattern, in TOML", "[[step]]\nwhen = 'close > 0'")
+    pick(page, "time,price\n03/02/2026 10:00,5\n")
+    select_by_keys(page, "Date order", "mdy")
+    type_into(page, "Symbol's name", "DAX")
+    page.get_by_label("Skip bad rows").click()
+    assert [(row[0], row[1][:10]) for row in run(page)] == [("DAX", "2026-03-02")]
+
+    rows = "A,02/03/2026 10:00,1\nB,02/03/2026 10:00,2\nC,13/03/2026 10:00,3\n"
+    pick(page, f"symbol,time,price\n{rows}", "next.csv")
+    expect(page.get_by_label("Skip bad rows")).not_to_be_checked()
+    found = sorted((row[0], row[1][:10]) for row in run(page))
+    assert found == [("A", "2026-03-02"), ("B", "2026-03-02"), ("C", "2026-03-13")]
+
+
+def test_going_back_leaves_no_setting_for_the_next_file(page):
+    text = ACTIONS.read_text().replace("17-APR-2026", "17.04.2026")
+    pick(page, ACTIONS)
+    select_by_keys(page, "Date order", "mdy")
+    page.get_by_role("link", name="OpenAPI").click()
+    page.wait_for_url("**/openapi.json")
+    expect(page.locator("body")).to_contain_text("/api/pattern")
+    page.go_back()
+    pick(page, text)
+    assert run(page)[0][:2] == ["ACME", "2026-04-17T09:15:00.000"]
+
+
+@pytest.mark.parametrize("task", ["Earnings", "Sectors"])
+def test_a_map_is_led_to_its_own_encoding_and_columns(page, task):
+    turn_to(page, task)
+    pick(page, ACTIONS if task == "Earnings" else SECTOR_FILES["file"])
+    pick(page, "Symbol;Sector\nACME;Geräte\n", "map.csv", "map", "cp1252")
+    expect(page.locator("#files .error:visible")).to_contain_text("with “Map's encoding”")
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("with “Map's encoding”")
+    select_by_keys(page, "Map's encoding", "West")
+    expect(page.locator("#files")).to_contain_text("Geräte")
+
+    pick(page, "Papier;Branche\nACME;Geräte\n", "next.csv", "map")
+    expect(page.locator("#files")).to_contain_text("Geräte")
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("“symbol” under the map's “Columns”")
+    choose(page, 1, symbol="Papier")
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("name with the map's “Columns”")
+    expect(page.locator("select.missing")).to_have_count(5)
+    choose(page, 1, sector="Branche")
+    expect(page.locator("select.missing")).to_have_count(0)
+    run(page)
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_an_indicator_copied_from_the_help_runs_and_a_last_line_is_numbered(page):
+    turn_to(page, "Pattern")
+    pick(page, SAMPLE)
+    page.get_by_text("How to write a pattern").click()
+    page.get_by_text("The indicators").click()
+    listed = page.locator(".indicators dt", has_text="bbands").inner_text()
+    text = f'[indicators]\nb = "{listed}"\n[[step]]\nwhen = "close > b_upper'
+    type_into(page, "Pattern, in TOML", text)
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("at line 4")
+    type_into(page, "Pattern, in TOML", text + '"')
+    assert run(page)
+
+
+def test_everyday_headers_and_german_dates_need_no_setting(page):
+    text = ACTIONS.read_text().replace("#RIC,Date[L],Time[L]", "Ticker,Date,Time")
+    pick(page, text.replace("21-JUL-2025", "21.07.2025").replace("19-JAN-2026", "05.01.2026"))
+    expect(page.locator("select.missing")).to_have_count(0)
+    select_by_keys(page, "Show", "The cl")
+    assert [row[1] for row in run(page)[0:4:3]] == ["2025-07-21", "2026-01-05"]
+
+
+def test_advice_about_rules_names_those_to_tick(page):
+    pick(page, ACTIONS.read_text().replace("Payment Status", "State"))
+    run(page)
+    expect(page.get_by_role("alert")).to_contain_text("with only 1, 2, 3, 4, 6 ticked")
+
+
+def test_an_unticked_rule_is_not_blamed_on_the_reports(page):
+    turn_to(page, "Earnings")
+    pick(page, ACTIONS)
+    page.get_by_label("Two reports of 6 months").press("Space")
+    assert run(page)[1][:5:4] == ["BOLT", "no ticked rule fits"]
+
+
+@pytest.mark.parametrize(
+    ("task", "files"),
+    [
+        ("Dividends", {"file": ACTIONS}),
+        ("Earnings", {"file": ACTIONS, "map": INDUSTRIES}),
+        ("Pattern", {"file": SAMPLE}),
+        ("Sectors", SECTOR_FILES),
+    ],
+)
+def test_every_column_of_a_result_is_in_sight_at_1280_px(page, task, files):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    turn_to(page, task)
+    for field, file in files.items():
+        pick(page, file, field=field)
+    assert run(page)
+    assert page.locator("#table").evaluate("it => it.scrollWidth - it.clientWidth") == 0

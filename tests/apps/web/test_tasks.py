@@ -10,7 +10,15 @@ from rxtrading.apps.web import forms, worker
 from rxtrading.apps.web.job import Job, Upload
 from rxtrading.core.streams.scope import log
 from rxtrading.io.market.options import MarketOptions
-from tests.apps.web.service import ACTIONS, DAILY, INDUSTRIES, RENAMED, SECTOR_FILES, SPLIT
+from tests.apps.web.service import (
+    ACTIONS,
+    DAILY,
+    INDUSTRIES,
+    RENAMED,
+    SECTOR_FILES,
+    SPLIT,
+    workbook,
+)
 from tests.cli.test_advice import messages_of
 from tests.support import ROOT, SAMPLE
 
@@ -24,7 +32,7 @@ def work(tmp_path, monkeypatch):
 
     def work(kind, **fields):
         uploads = {}
-        for field in fields.keys() & {"file", "map", "pattern"}:
+        for field in fields.keys() & {"file", "map", "pattern", "renames"}:
             if isinstance(path := fields.pop(field), str):
                 (tmp_path / field).write_text(path)
                 path = tmp_path / field
@@ -68,9 +76,11 @@ def test_a_file_for_another_task_is_refused_with_that_tasks_name(work, kind, upl
 @pytest.mark.parametrize(
     ("kind", "fields", "message"),
     [
-        ("dividends", {}, "ticks.csv, line 1: no column '#RIC'"),
+        ("dividends", {}, "ticks.csv, line 1: no column 'Date.L.' or 'Type'"),
         ("dividends", {"rules": [9]}, "rules must be some of the numbers 1 to 6"),
         ("pattern", {"pattern": "three rising bars"}, "pattern: this is not valid TOML"),
+        ("pattern", {"pattern": "[[step]]\nwhen ="}, "line 2, the last. in 'when ='"),
+        ("pattern", {"pattern": "[[step]]\nall = [\n\n"}, "line 2, the last"),
         ("pattern", {"pattern": "[[step]]\nwhen = 'clse > 1'"}, "pattern: step 1: when: there"),
     ],
 )
@@ -159,3 +169,17 @@ def test_the_last_bar_closes_unless_flush_is_false_and_times_follow_the_file(wor
     assert row["time"] == "2024-01-08T10:05:00.000+11:00"
     result = work("pattern", file=ticks, pattern=HEAVY, flush=False)
     assert (result["rows"], sum(result["left_open"].values())) == ([], 1)
+
+
+@pytest.mark.parametrize(("task", "table"), [("dividends", ACTIONS), ("map", INDUSTRIES)])
+def test_the_sheet_that_is_shown_is_the_one_that_the_task_would_read(work, tmp_path, task, table):
+    sheets = {"Notes": "Made by,me", "Prices": DAILY, "Mine": table.read_text()}
+    seen = work("inspect", file=workbook(tmp_path / "a.xlsx", sheets), task=task)
+    assert (seen["problem"], seen["sheets"]) == (None, ["Notes", "Prices", "Mine"])
+    assert ",".join(seen["header"]) == table.read_text().splitlines()[0]
+
+
+def test_renames_are_not_sent_to_a_setting_that_they_lack(work, tmp_path):
+    (renames := tmp_path / "r.csv").write_text("date,old,new\n2024-11-04,É,A\n", "cp1252")
+    with pytest.raises(InputError, match=r"in another encoding: save it as CSV in UTF-8$"):
+        work("sectors", file=LOG, map=SECTOR_FILES["map"], renames=renames)

@@ -1,7 +1,7 @@
 // What is shown of a picked file: its first rows, a choice of column for each field, and more.
 
 import { copyOf, element } from "./dom.js";
-import { ask, reworded } from "./service.js";
+import { ask, asTyped, reworded } from "./service.js";
 
 const LABELS = {
   amount: "dividend amount",
@@ -26,7 +26,14 @@ export class FileCard {
     const readings = input.dataset.reading.split(" ").filter(Boolean);
     this.#part(".reading").append(...readings.map((name) => copyOf(`reading-${name}`)));
     this.#part(".reading").hidden = !readings.length;
+    this.#part(".encodings")?.append(copyOf("encodings"));
     input.addEventListener("change", () => {
+      // What was right for the last file could misread this one without a word.
+      for (const control of this.#part(".reading").elements) {
+        if (control.type === "checkbox") control.checked = false;
+        else control.value = "";
+      }
+      this.#listSheets([]);
       // A choice of column is for one file. With the same header, it is made again below.
       this.#part(".columns").disabled = this.element.open = true;
       this.#look();
@@ -52,8 +59,16 @@ export class FileCard {
       problem: error.message,
     }));
     if (signal.aborted) return;
+    if (seen.sheets) this.#listSheets(seen.sheets);
     this.#show(file, seen);
     this.element.ariaBusy = false;
+  }
+
+  #listSheets(titles) {
+    const select = this.#part(".sheets");
+    if (!select || (titles.length && select.length > 1)) return; // keep the choice among them
+    select.replaceChildren(new Option("Automatic", ""), ...titles.map((title) => new Option(title, title)));
+    select.parentElement.hidden = titles.length < 2;
   }
 
   #question(file) {
@@ -61,7 +76,7 @@ export class FileCard {
     body.append("file", file);
     body.append("task", this.#input.dataset.role);
     for (const control of this.#part(".reading").elements) {
-      const value = control.type === "checkbox" && !control.checked ? "" : control.value.trim();
+      const value = control.type === "checkbox" && !control.checked ? "" : asTyped(control.name, control.value);
       if (value) body.append(control.name.replace("map_", ""), value);
     }
     return body;
@@ -74,7 +89,7 @@ export class FileCard {
       element("b", {}, file.name + (more ? ` and ${more} more` : "")),
       what && ` · ${what}`,
     );
-    Object.assign(this.#part(".error"), { textContent: reworded(problem ?? ""), hidden: !problem });
+    Object.assign(this.#part(".error"), { textContent: reworded(problem ?? "", this.#prefix), hidden: !problem });
 
     const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
     const table = element("table", {}, row("th", header), ...rows.map((cells) => row("td", cells)));
@@ -110,8 +125,10 @@ export class FileCard {
 
   #markMissing() {
     const named = this.#part("[name=symbol_name]")?.value.trim();
-    for (const { dataset, value, classList } of this.#part(".columns").elements) {
-      const settled = value || (dataset.field === "symbol" && named);
+    const pickers = [...this.#part(".columns").elements];
+    const classified = this.#prefix && pickers.some(({ dataset, value }) => value && dataset.field !== "symbol");
+    for (const { dataset, value, classList } of pickers) {
+      const settled = value || (dataset.field === "symbol" ? named : classified);
       classList.toggle("missing", dataset.needed === "true" && !settled);
     }
   }

@@ -32,13 +32,16 @@ function decimalsOf(numbers) {
   return [0, 1, 2, 3, 4, 5, 6, 7, 8].find(exactAt) ?? (tiny ? 6 : 4);
 }
 
-function whyNoRatio({ price, earnings }) {
-  if (earnings === null) return "no 12 months of reports";
+function whyNoRatio({ price, earnings }, allRules) {
+  if (earnings === null) return allRules ? "no 12 months of reports" : "no ticked rule fits";
   if (earnings <= 0) return earnings ? "a loss" : "earnings of 0";
   return price === null ? "no price" : "";
 }
 
-function column(name, rows, what) {
+// A wide table wraps between these parts before it scrolls, and never inside a date.
+const parts = (text) => text.split(/(?<=[_ ])|(?=T\d\d:)/).map((part) => element("span", {}, part));
+
+function column(name, rows, what, allRules) {
   const numbers = rows.map((row) => row[name]).filter((value) => typeof value === "number");
   const decimals = decimalsOf(numbers);
   const className = numbers.length ? "number" : "";
@@ -49,16 +52,19 @@ function column(name, rows, what) {
       const fixed = value.toFixed(decimals);
       return element("td", { className, title: value }, +fixed || !value ? fixed : value.toPrecision(3));
     }
-    if (what === "earnings" && name === "pe") {
-      return element("td", { className: `reason ${className}` }, whyNoRatio(row));
+    if (what === "earnings") {
+      // With no earnings, the reason has the room of the empty cells on both sides.
+      const colSpan = row.earnings === null ? 3 : 1;
+      if (name === "pe") return element("td", { className: "reason", colSpan }, whyNoRatio(row, allRules));
+      if (colSpan > 1 && ["earnings", "period_end"].includes(name)) return element("td", { hidden: true });
     }
     const text = String(value ?? "");
-    return element("td", { className: text.length > 36 ? "prose" : "" }, text);
+    return text.length > 60 ? element("td", { className: "prose" }, text) : element("td", {}, ...parts(text));
   }
-  return { head: element("th", { className, scope: "col" }, name), cell };
+  return { head: element("th", { className, scope: "col" }, ...parts(name)), cell };
 }
 
-export function showResult(result, what, fileName) {
+export function showResult(result, what, fileName, allRules) {
   const number = (count) => count.toLocaleString("en");
   const listed = (counts) => Object.entries(counts).map(([kind, n]) => `${kind} ${number(n)}`).join(", ");
   const cut = result.total > result.rows.length;
@@ -73,7 +79,7 @@ export function showResult(result, what, fileName) {
   byId("warnings").append(...result.warnings.map((warning) => element("li", {}, reworded(warning))));
 
   const shown = result.columns.filter((name) => name !== "pattern"); // the same in every row
-  const columns = shown.map((name) => column(name, result.rows, what));
+  const columns = shown.map((name) => column(name, result.rows, what, allRules));
   const head = element("thead", {}, element("tr", {}, ...columns.map((each) => each.head)));
   const rows = result.rows.map((row) => element("tr", {}, ...columns.map((each) => each.cell(row))));
   byId("table").append(element("table", {}, head, element("tbody", {}, ...rows)));

@@ -3,7 +3,7 @@
 import { byId, copyOf, element } from "./dom.js";
 import { FileCard } from "./file_card.js";
 import { clear, showError, showResult } from "./result.js";
-import { ask, limits, namesAControl } from "./service.js";
+import { ask, asTyped, limits, namesAControl } from "./service.js";
 
 const form = byId("form");
 const tasks = Object.fromEntries([...form.elements.kind].map(({ value }) => [value, makeTask(value)]));
@@ -45,9 +45,9 @@ async function listChoices() {
   }
   const { settings, cards } = tasks.pattern;
   cards[0].querySelector("[name=layout]").append(...listed.layouts.map((name) => element("option", {}, name)));
-  for (const { name, parameters, description, outputs } of listed.indicators) {
+  for (const { example, description, outputs } of listed.indicators) {
     settings.querySelector(".indicators").append(
-      element("dt", {}, parameters ? `${name}: ${parameters}` : name),
+      element("dt", {}, example),
       element("dd", {}, description, outputs && ` (${outputs})`),
     );
   }
@@ -62,7 +62,7 @@ function filledIn() {
     if (value instanceof File) {
       if (value.name) body.append(name, value);
     } else if (value.trim() && name !== "kind") {
-      body.append(name, name === "pattern" ? value : value.trim());
+      body.append(name, asTyped(name, value));
     }
   }
   if (form.elements.rules && !body.has("rules")) throw new Error("Tick at least one rule.");
@@ -97,7 +97,8 @@ async function run(event) {
     const result = await ask(`api/${kind}`, body, signal);
     if (signal.aborted) return;
     const files = body.getAll("file");
-    showResult(result, body.get("emit") ?? kind, files.length > 1 ? `${files.length} files` : files[0].name);
+    const source = files.length > 1 ? `${files.length} files` : files[0].name;
+    showResult(result, body.get("emit") ?? kind, source, !form.querySelector("[name=rules]:not(:checked)"));
     for (const card of tasks[kind].cards) card.open &&= !result.total || card.contains(document.activeElement);
   } catch (error) {
     if (signal.aborted) return;

@@ -5,15 +5,20 @@ export const limits = { upload: Infinity };
 // The service writes a field as `name=value`. Quoted text is the user's own, and is passed over.
 const FIELDS = /(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`(\w+)=([^`]*)`/g;
 
-function inColumns(pair) {
+// Spaces count in a pattern's lines and in a sheet's title. Elsewhere they are a slip.
+export const asTyped = (name, value) => (/pattern|sheet/.test(name) ? value : value.trim());
+
+function inColumns(pair, columns) {
   const [, field, column] = pair.match(/^([^=]*)=?(.*)$/s);
-  if (!field || field === "FIELD") return pair.endsWith("=") ? "“None” under “Columns”" : "“Columns”";
+  if (!field || field === "FIELD") return pair.endsWith("=") ? `“None” under ${columns}` : columns;
   const choice = column === "NAME" ? "" : ` set to “${column || "None"}”`;
-  return `“${field.replace("_", " ")}” under “Columns”${choice}`;
+  return `“${field.replace("_", " ")}” under ${columns}${choice}`;
 }
 
 function control(name, value = "") {
-  if (name === "column") return inColumns(value);
+  if (name === "column") return inColumns(value, "“Columns”");
+  if (name === "map_column") return inColumns(value, "the map's “Columns”");
+  if (name === "rules" && value) return `only ${value.replaceAll(",", ", ")} ticked`;
   const input = document.querySelector(`#form label > [name=${name}]`);
   if (!input || input.type === "file" || input.type === "textarea") return null;
   const label = [...input.parentElement.childNodes].filter((node) => node !== input);
@@ -25,11 +30,11 @@ function control(name, value = "") {
 
 export const namesAControl = (message) => [...message.matchAll(FIELDS)].some(([, name]) => name);
 
-export function reworded(message) {
+export function reworded(message, prefix = "") {
   return message
     .replace(/^with_indicators\(.*?\) reads /, "an indicator reads ")
     .replace("`rxtrading indicators`", "“How to write a pattern”")
-    .replace(FIELDS, (text, name, value) => (name && control(name, value)) ?? text)
+    .replace(FIELDS, (text, name, value) => (name && control(prefix + name, value)) ?? text)
     .replace(/^[a-z_]+(?=: | must )/, (name) => control(name) ?? name);
 }
 
