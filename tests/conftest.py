@@ -13,7 +13,7 @@ from rxtrading.engine import tiering
 from tests.services import Broker
 from tests.support import ROOT, cli, need, real_data, us_trades
 
-HEAVY = {"spark", "kafka", "browser", "slow"}
+HEAVY = {"spark", "kafka", "browser", "libreoffice", "slow"}
 MARKS = {"broker": "kafka", "with_spark": "spark", "browser": "browser"}  # by fixture
 SERVICES = ("spark", "broker")  # fixtures that are slow to start, and serve several files
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
