@@ -124,7 +124,7 @@ class Matcher:
         self, rows: kernel.Rows, events: MatcherInput
     ) -> tuple[list[Found], BaseException | None]:
         shared, partials, found = self._shared, self.partials, list[Found]()
-        shared.row, shared.held_row, cramped_at = 0, -1, -1
+        shared.row, shared.held_row, grown_at = 0, -1, -1
         while True:
             is_settled = self._kernel.is_compiled and self._bind()
             if len(self._tests.cells) and not len(rows.cells) and events.values:
@@ -142,8 +142,8 @@ class Matcher:
                 self._transitions.explore(shared.unexplored)
                 partials.widen()
             elif status == kernel.NEEDS_ROOM:
-                partials.make_room(2 * partials.room if shared.passes == cramped_at else 0)
-                self._tests, self._is_bound, cramped_at = NO_TESTS, False, shared.passes
+                partials.make_room(2 * partials.room if shared.passes == grown_at else 0)
+                self._tests, self._is_bound, grown_at = NO_TESTS, False, shared.passes
             elif status == kernel.CONDITION_FAILED:
                 # A Ctrl-C that comes just as the callback begins is lost in it.
                 return found, self._failure or KeyboardInterrupt()
