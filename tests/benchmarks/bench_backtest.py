@@ -55,7 +55,7 @@ def timed(entrants, runs):
 
 
 def lead(took, peer):
-    return f"{took[peer] / took['ours']:.1f}× ({took['ours']:.3f} s against {took[peer]:.3f} s)"
+    return f"{took[peer] / took['ours']:.1f}× ({took['ours']:.3g} s against {took[peer]:.3g} s)"
 
 
 def crossover(fast, slow):
