@@ -25,6 +25,16 @@ class Across:
 
     A symbol with no bar, no value or no group takes no part, and gets `None`.
 
+    `by` is a field's name, an expression, or a mapping from symbol to group. A mapping that lacks
+    every symbol is an error. In a frame, a window is the rows of one time, or all rows if it has no
+    times. In a pipeline, bars wait until their window is complete and leave sorted by symbol, and
+    one that comes later is dropped and counted. Daily bars go by their date, so Berlin's Monday is
+    ranked with New York's. Two bars of one symbol in a window are an error.
+
+    Under a checkpoint, a window that only some symbols' ticks have closed waits for the next run,
+    but the end of a file of bars completes its last window. `start`, `accumulator`, the aggregates
+    of `windows` and Spark see one symbol at a time, and refuse `across`.
+
     >>> from rxtrading.indicators import close
     >>> frame = {"symbol": ["A", "B", "C"], "date": ["2026-03-02"] * 3, "close": [5, 7, 7]}
     >>> across.rank(close).compute(frame)

@@ -95,6 +95,13 @@ def indicator(
 ) -> Any:
     """Turn `step(state, *inputs, *parameters) -> (state, output)` into a maker of indicators.
 
+    A step returns `None` as its output while it has no value. Arguments' names do not choose the
+    inputs, so `inputs` must be given if one of those is named `open`, `high`, `low` or `volume`.
+
+    To be pickled, a step must be defined at the top of a module, though its options may be lambdas.
+    Its results can depend on the platform: Python's `sum` rounds differently from 3.12 on,
+    and the last bits of logarithms, powers and trigonometry are those of the C library.
+
     >>> @indicator(start=0.0)
     ... def peak(highest, price):
     ...     highest = max(highest, price)
@@ -103,7 +110,7 @@ def indicator(
     [3.0, 5.0, 5.0]
 
     The step may update the state that it is given, and touches nothing else. It is not called
-    while an input is missing.
+    while an input is missing. To have it called then, give it `inputs=(x.missing(), x.fill(0))`.
 
     Args:
         start: The first state, copied for each symbol, or a function that makes it from any of

@@ -52,6 +52,52 @@ def explain(indicator: Indicator) -> Explanation:
     gamma(close + 1)
       add(close, 1)  compiled
       gamma(add)     Python: it calls gamma, at ...
+
+    What compiles:
+
+    - State: numbers, `None` and up to 32 fixed texts; tuples and named tuples; dataclasses, other
+      plain objects, and dicts with fixed text keys; rings, deques, lists and flat float64 arrays.
+    - Objects: setting a field, methods, properties, a dataclass's constructor,
+      `dataclasses.replace` and `_replace`.
+    - Lists: slices, `a, *rest = w`, `del`, `+`, `*`, `==`, `in`, `append`, `extend`, `insert`,
+      `pop`, `remove`, `index`, `count`, `reverse`, `sort`, `copy` and `clear`; a deque's
+      `appendleft`, `popleft` and `rotate`.
+    - Statements: `if`, `for`, `while`, `try`, comprehensions and calls of your own functions; all
+      arithmetic, comparisons and logic.
+    - Functions: `abs`, `sum`, `len`, `round`, `int`, `float`, `divmod`, `any`, `all`, `range`,
+      `zip`, `enumerate`, `reversed`, `list`, `map` of one sequence and `next` of a generator;
+      `min`, `max` and `sorted` with their options; `bisect`; `statistics.median`; `math`'s roots,
+      powers, logarithms, trigonometry and rounding.
+    - NumPy: `isnan`, `isinf`, `isfinite`, `abs`, `sign`, `sqrt`, `square`, `floor`, `ceil`,
+      `maximum`, `minimum` and `clip` of numbers; `sum`, `mean`, `var` and `std` of a list, deque,
+      ring or array.
+
+    What stays in Python:
+
+    - State: sets, enums, keys or attributes that come and go, a tuple whose length changes, a
+      subclass of a built-in type, and a list of lists or of objects other than frozen dataclasses.
+    - Objects: a class with its own `__setattr__`, `__getattr__` or `__new__`, and a named tuple
+      with special methods of its own.
+    - Statements: `global`, recursion, `*` in a call or a tuple, bit shifts, and a step that comes
+      to over 1,500 calls of helpers, since each is inlined.
+    - Functions: `heapq`, the rest of `statistics`, and `math.hypot`, `gamma` and `fsum`, which
+      Python computes in its own way.
+    - NumPy: making or slicing an array, arithmetic on one, and `np.log`, `np.exp` and the like,
+      which round in their own way. Use `math`'s.
+    - Every step, with a warning, on a Python later than 3.15.
+
+    A step may return a new list, deque or ring, as in `w = w[-n:]`, if `start` makes one for that
+    place and for each symbol. Dropping either end takes constant time, but a slice is a copy and
+    `sorted` is little faster than Python's: for a median, use `moving`. A number from a global or a
+    closure is read anew for each batch, frame or `update`.
+
+    Python does any row on which it would raise, NumPy would warn, an integer would outgrow 64 bits,
+    or a loop runs for over about a tenth of a second. The last lets Ctrl-C stop compiled code.
+
+    Two moves to Python for the rest of a run cannot be foreseen here. One is of a step that often
+    needs Python, as for an error that it catches on every other row. The other is of a step that
+    searches a list or compares tuples once its state holds NaN, since Python then compares by
+    identity. Saved state does not keep identity, so test with `math.isnan`, not `math.nan in w`.
     """
     graph = Graph([[with_account_as_fields(graph_of(indicator))]])
     planner = Planner(graph)

@@ -66,6 +66,11 @@ def _reflected(symbol: str, function: Callable[..., Any]) -> _Method:
 class Indicator:
     """The definition of a running value. Its output is `None` until all of its inputs exist.
 
+    Equal parts are computed once, also across the indicators of one call. `~a` is `None` where `a`
+    is, and `a | b` is true where either is, even if the other is `None`. An exponential average has
+    no window, so it forgets a wild price only gradually, and one near 1.8e308 can overflow it for
+    good.
+
     >>> (close - close.lag(1)).over([10, 12, 11])
     [None, 2.0, -1.0]
     """
@@ -228,6 +233,16 @@ class Indicator:
 
         The longer bars are built as by `bars`, and any further field has its last value. They go
         by the stream's zone and hours, unless it is given a `timezone`.
+
+        All of the expression runs on them, so `bars_since(c).previous("1d")` counts days. `.of`
+        replaces the fields of the short bars: `high.previous("1d").of(rsi(14))` is yesterday's
+        highest RSI. To restart on the longer bars, write `a.restart("1w").previous("1d")`.
+
+        A window with no bars makes no longer bar, so Monday sees Friday. A bar that straddles two,
+        or comes out of order, is an error. A tick for a window that has closed gets `None`. In a
+        frame with no column `end` the width is found as `read_bars` finds it, and rows that are
+        mostly not evenly spaced are taken as instants. A field of text is carried in Python, so for
+        groups a mapping as `by` is quicker.
         """
         if isinstance(window, Real):
             hint = hints.for_index(self._operand, window)
@@ -301,7 +316,12 @@ class Indicator:
         return list(map(self.start(allow_nonpositive=allow_nonpositive).update, events))
 
     def accumulator(self, reading: Reading, event: Any) -> Reading:
-        """Take one event, for stock Rx: `scan(rsi.accumulator, rsi.seed)` emits `Reading`s."""
+        """Take one event, for stock Rx: `scan(rsi.accumulator, rsi.seed)` emits `Reading`s.
+
+        The seed holds no state, so groups and subscriptions can share it. A second symbol is
+        refused, and a checkpoint cannot save the state. It does not see the stream's zone, so give
+        `vwap` and `restart` their `timezone`.
+        """
         evaluator, state = self._evaluator, reading.state
         if state is None:
             evaluator.check_times(event)

@@ -32,6 +32,10 @@ class Session:
 
     `session` goes by the stream's hours. Where there are none, as on a frame, call it with them.
 
+    Minutes have fractions. A bar that ends at or past the close has 0 left, a daily bar is its
+    date's whole session, and a tick at the close is outside the hours. In a frame with no column
+    `end`, the times are the bars' starts, and the width is found as `read_bars` finds it.
+
     >>> from rxtrading import Tick, parse_time
     >>> tick = Tick("A", parse_time("2026-03-02T15:45:30"), 10.0)
     >>> session("09:30-16:00").minutes_to_close.over([tick])

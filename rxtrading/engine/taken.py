@@ -74,6 +74,10 @@ class Taken:
 def taken(step: str) -> Taken:
     """Return what the pattern's step of this name has taken, for a later step's condition.
 
+    `taken("dip").low` is that field of the step's latest event. `first`, `last`, `min`, `max`,
+    `sum` and `mean` take a field or an expression, as it was at each event, and `count()` is their
+    number. An indicator cannot run on the result: put it inside, as in `.last(rsi(14))`.
+
     >>> from rxtrading.indicators import close, rsi
     >>> (close < taken("dip").low) & (rsi(14) > taken("dip").min(rsi(14)))
     (close < taken('dip').low) & (rsi(14) > taken('dip').min(rsi(14)))

@@ -1,6 +1,9 @@
 """Expressions as text, such as `2 * atr(14)`, for the command line and for pattern files.
 
 The text is parsed and never executed. Its names are the built-in indicators and fields.
+
+It may have numbers, arithmetic, comparisons, `&`, `|` and `~` or `and`, `or` and `not`, calls of
+built-ins with their outputs and methods, `across`, `session` and, in a backtest, `account`.
 """
 
 import ast

@@ -46,6 +46,20 @@ def checkpoint(
     Args:
         on_change: A pipeline that differs from the saved one is refused. With `"restart"`, the
             parts and indicators that are unchanged, and read what is unchanged, keep their state.
+
+    Data is compared by its content, a library's function by its name, and your own by its code,
+    defaults, closure, globals and helpers, but not its comments or layout. A lock, a socket, or
+    code saved under another Python cannot be compared, and resumes with a warning. Options that act
+    only on what comes next, such as `flush`, `idle` and `max_jump`, may change.
+
+    For `"restart"`, a stock function, `keyed_scan`, `match` and `bars` count as reading every
+    field, and a changed reader reads from its start. No output file is cut, and a CSV file cannot
+    gain a column: name a new file, or the old `columns`. A change within a source of `merge`,
+    within the quotes of `with_quotes` or to a job on Spark is refused, and so is taking `post` away
+    while events wait for it.
+
+    An output file with a new name is accepted, and gets only the new rows. With `share` or
+    `publish`, one checkpoint serves all branches: subscribe before you `connect`.
     """
     folder = checked_path(folder, "folder")
     check_choice("on_change", on_change, ("refuse", "restart"))

@@ -1,4 +1,11 @@
-"""The checkpoint on disk: one locked folder, and one file in it that is replaced whole."""
+"""The checkpoint on disk: one locked folder, and one file in it that is replaced whole.
+
+`checkpoint.jsonl` is JSON lines. The first has `format`, `version` and the `sha256` of the rest.
+Each later line is one source, operator or sink, in order: `part` (its call, as text), the `version`
+of its layout, digests of its `parameters`, its `state`, and what `on_change` needs, such as the
+fields that it `adds`. The empty file `running` is there from a run's start until it has saved its
+end. Surviving a power cut relies on the file system honouring `fsync`.
+"""
 
 import hashlib
 import json

@@ -27,6 +27,9 @@ _OPTIONAL_COUNTERS = {
 def serve_metrics(port: int, *, host: str = "127.0.0.1") -> Operator[Any]:
     """Serve the whole pipeline's figures at `/metrics` while it runs. Events pass unchanged.
 
+    The latency is a summary: the p50, p90 and p99 of the last 1,000 batches, with the sum and count
+    of all.
+
     >>> from rxtrading import breakouts, synthetic_market
     >>> watched = synthetic_market(1000).pipe(breakouts(), serve_metrics(9100))
     """

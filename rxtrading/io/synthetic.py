@@ -39,6 +39,9 @@ def synthetic_market(
     A few symbols trade all the time and most trade seldom. The defaults span some 270 windows,
     which is enough for the challenge's EMAs to cross both ways.
 
+    It opens at 2021-11-08T08:00 UTC and trades around the clock. A seed gives the same market under
+    every NumPy release.
+
     >>> from reactivex import operators
     >>> synthetic_market(1000, symbols=3).pipe(operators.count()).run()
     1000

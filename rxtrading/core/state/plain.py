@@ -1,4 +1,10 @@
-"""State as plain data: what JSON can hold, with tags for the types that JSON lacks."""
+"""State as plain data: what JSON can hold, with tags for the types that JSON lacks.
+
+A tag is an object with one key, such as `tuple`, `set`, `deque`, `array` or `record`. An object
+that is in two places is written once and then as `same`, so that it comes back as one. State that
+holds itself, or an array beside a view of it, is refused. Loading imports no module and calls no
+constructor of the user's.
+"""
 
 import base64
 import dataclasses

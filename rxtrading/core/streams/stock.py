@@ -3,6 +3,10 @@
 No result depends on it. It lets whole bursts pass operators that only forward, keeps a schema
 past those that only select, and lets a checkpoint accept those that hold no state. What it does
 not recognise is opaque. It is written for the versions of RxPY that `setup.cfg` allows.
+
+`concat`, `defer`, `retry` and `catch` pass whole bursts. So does `merge` if all that leads to it is
+ours or recognised, and so do `map` and `filter` if their function reads only its event and
+constants. `take`, `skip`, `distinct`, `do_action` and the like keep watermarks and the schema.
 """
 
 from collections.abc import Callable, Iterator

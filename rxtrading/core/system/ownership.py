@@ -1,4 +1,9 @@
-"""A check that no other user can change a folder, since cached machine code is run from it."""
+"""A check that no other user can change a folder, since cached machine code is run from it.
+
+A cache is left unused if a user other than this one and root owns, or may write, its folder, a
+folder above it, or the code in it. A sticky folder above it, such as `/tmp`, is fine. On Windows
+nothing is checked.
+"""
 
 import logging
 import os

@@ -47,6 +47,9 @@ def regression(
     The outputs are `intercept`, a coefficient under each regressor's name, the newest value's
     `residual`, and `r_squared`. A regressor that adds nothing to those before it gets 0.
 
+    That is when they leave unexplained less than 1e-9 of its spread or 1e-14 of its size.
+    `r_squared` is `None` for a flat target.
+
     >>> points = [{"x": x, "y": 2 * x + 1} for x in (1, 2, 4)]
     >>> regression(3, "y", slope="x").over(points)[-1]
     Outputs(intercept=1.0, slope=2.0, residual=0.0, r_squared=1.0)

@@ -99,6 +99,30 @@ def live(
         give_up: Raise `ServiceError` once the feed has failed for this long, with no new tick.
         max_waiting: With this many of its items waiting, the feed is pulled no further.
         forget: Have every operator forget a symbol that is silent this long, and holds no units.
+
+    The feed counts as connected at its first item, or after two seconds without a failure. Its
+    ticks wait while the history is read, and none is dropped. A `NameError`, `TypeError`,
+    `AttributeError` or `ImportError` before the first tick is a mistake in `connect`, and is raised
+    at once. The count for `give_up` starts again after a silence, and after a connection that
+    worked for 15 s.
+
+    A gap starts at the earliest of the symbols' last times, but at most about 20 minutes before the
+    feed's last tick. A history that was read before the connection's first item is asked once more
+    then. One that fails in a gap is retried as the feed is.
+
+    An overlap is a tick from before its symbol's last time, or at that time with the price and size
+    of one that was seen. With no trade ids, a new trade that equals a seen one in all three cannot
+    be told from it, if it is the first to come. After a history of bars, ticks before the last
+    bar's end are overlaps, and the next bar lacks the trades up to the feed's first tick.
+
+    Yield `None` only for something that was received, since silence may be a stalled socket. A
+    heartbeat moves market time on by the wall clock since the latest tick. The rows are those of a
+    replay as long as no tick comes later than the watermark's grace.
+
+    What an operator holds of a forgotten symbol comes out first, and its partial matches with no
+    `within` are dropped. A symbol stays while it has a window or deadline to come, is quoted, is
+    the reference of `paired_with`, or comes from another feed. Stock operators, `sweep` and the
+    console forget nothing.
     """
     if not is_factory(connect):
         raise ParameterError(

@@ -24,6 +24,10 @@ def compute(frame: _Frame, /, **named: Indicator) -> _Frame:
     It takes a pandas or polars DataFrame, an Arrow table or a dict of arrays. Symbols and times
     are found as the readers find them. Each symbol's rows are taken in time order, and the
     results are in the frame's own. With a set of columns for each symbol, each gets its own.
+
+    In a frame of ticks, with a `price` and no `close`, those that are not trades get no value and
+    are counted: for a spread, name the column `close`. Times with a zone or offsets have that
+    zone's days. A frame with no times is taken as it stands.
     """
     names = column_names(named)
     if not is_frame(frame):

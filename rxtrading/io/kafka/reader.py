@@ -59,6 +59,19 @@ def read_kafka(
         until_end: Complete on reaching the end that the topic had at the start.
         timezone: The stream's zone, in which times that carry none are read.
         timeout: How long the brokers may be unreachable, or a partition have no leader.
+
+    A numeric time has the unit that puts it in 1990 to 2099. Keys are not checked, and messages of
+    aborted transactions are skipped. A tick that is in the topic twice counts twice. A batch with a
+    malformed message, a time with a decimal point, or both text and numbers as times is parsed
+    message by message, which is slower.
+
+    The defaults that `settings` may change are `group.id=rxtrading`, `enable.auto.commit=false` and
+    `fetch.queue.backoff.ms=10`. Committed offsets are never resumed from. `auto.offset.reset` and
+    `enable.partition.eof` have no effect. Callbacks are called as by a plain client.
+
+    Partitions that are added are read too, with a warning, since a symbol that moves may lose its
+    order. The topic's id is checked after each fetch, which costs a round trip. While the cluster's
+    controller is out of reach, a topic that was made again is not noticed.
     """
     where = Topic.checked(brokers, topic, settings, timeout)
     parse_zone(timezone)

@@ -40,6 +40,14 @@ def write_kafka(
     A tick's key is its symbol. Any other event's is `SYMBOL/TIME/N`, which a repeat after a
     restart shares and no other event does. A symbol's events stay in one partition, in order.
 
+    `TIME` is a bar's `start` or another event's `time`, in UTC, and never before that of the
+    symbol's previous key. `N` counts from 0 among its events of that `TIME`. The topic must exist,
+    unless the broker creates topics. A checkpoint is saved only after the brokers have acknowledged
+    every result so far. No transactions are used.
+
+    The defaults that `settings` may change are `enable.idempotence=true`, `compression.type=lz4`
+    and `partitioner=murmur2_random`. Without idempotence, retries can repeat and reorder messages.
+
     Args:
         settings: Passed to confluent-kafka, for TLS, SASL and the like.
         columns: The fields to send. By default, all.

@@ -34,6 +34,9 @@ def to_frame(
     fields, such as numbers, go in one column, `value`. A result with no events still has its
     columns.
 
+    A missing value is null, or NaN in pandas. The `events` of a window or a sample become a list of
+    records, and a `Match` becomes a flat row.
+
     >>> from rxtrading import synthetic_market
     >>> to_frame(synthetic_market(0), "arrow").column_names
     ['symbol', 'time', 'price', 'volume']

@@ -48,6 +48,15 @@ def post(
     again after a restart. An event that cannot be delivered is an error. Under a checkpoint, one
     that the receiver refuses is set aside in its folder, and the next run goes on.
 
+    An event with its own field `id`, or a `body`, has the id only in the header. The next run makes
+    the bodies of waiting events anew, so a mended `body` applies to them. Each line of
+    `refused.jsonl` has the `id`, the `event` and the `reply`, and a second `post` has
+    `refused-2.jsonl`. Messages, logs and checkpoints hold only the URL's scheme, host and port.
+
+    Pauses double up to 30 s, or are what `Retry-After` or the reply's `retry_after` asks, up to ten
+    minutes. A redirect is not followed. A chat message shows a missing value as `-`, and is cut to
+    2,000 characters for Discord and 4,096 for Telegram.
+
     >>> from rxtrading import breakouts, synthetic_market
     >>> alerts = synthetic_market(1000).pipe(breakouts(), post("http://127.0.0.1:8000/alerts"))
 

@@ -51,6 +51,19 @@ def write_rows(
     A path that ends in `.gz` is compressed, and one that ends in `.parquet` is Parquet. The file
     is replaced, but added to after `live`, and when `retry` or `repeat` subscribes again.
 
+    The columns are the first event's fields. A field that a later event lacks is empty, and a
+    further one is an error, except in JSON lines. Parquet is written as `NAME.draft`, and renamed
+    when the run ends or is stopped. The file may not be one of the inputs, nor be written twice in
+    one pipeline. One that a checkpoint continues stays in the zone that it began in.
+
+    Under a checkpoint or after `live`, a last line with no line end is taken for the remains of a
+    kill: it is cut off and quoted in a warning. Where the file is also the history of `live`, only
+    the feed's ticks are added.
+
+    Ticks, bars and quotes are read back unchanged, but for spaces around a symbol, control
+    characters in CSV, and a quote's side that has become `None`, which needs a layout with
+    `whole_quotes`.
+
     >>> from rxtrading import Tick, from_iterable
     >>> _ = from_iterable([Tick("A", 0, 1.5)]).pipe(write_rows(format="csv")).subscribe()
     symbol,time,price,volume

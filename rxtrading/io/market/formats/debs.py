@@ -1,4 +1,8 @@
-"""DEBS 2022 files, in which a row is a trade, a quote or housekeeping."""
+"""DEBS 2022 files, in which a row is a trade, a quote or housekeeping.
+
+A tick is a row with a positive `Last`, at `Trading time` on `Trading date`. Where either is empty,
+`Time` or `Date` stands in. A quote is a row with a positive `Bid` or `Ask`, at `Time` on `Date`.
+"""
 
 import numpy as np
 import pyarrow as pa

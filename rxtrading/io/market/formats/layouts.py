@@ -1,4 +1,10 @@
-"""Vendors' layouts, read from layouts.toml or from a user's file of the same form."""
+"""Vendors' layouts, read from layouts.toml or from a user's file of the same form.
+
+A file with no header must name its layout, since files that look alike may differ in zone and
+stamp, as HistData's and NinjaTrader's do. Binance's file names give their symbol with
+`symbol_pattern="^[^-]+"`. A Databento `.dbn` file must be converted first. NSE's derivatives need
+`symbol_column="FinInstrmNm"`. Tushare's volume is in the vendor's own unit.
+"""
 
 import os
 import tomllib
