@@ -75,6 +75,28 @@ def backtest(
     >>> row = of(first, second).pipe(backtest(1, size=1000, take=4)).run()
     >>> row.units, row.fill_price, row.pnl
     (0.0, 104.0, 40.0)
+
+    `target` is the position read at this close, `units` what is held after the bar, `fill_price`
+    that of its last fill, `cost` what its fills paid, and `pnl` its gain after all charges.
+
+    An order is for position times size over the fill price, in fractional units, and a change of
+    `size` alone makes none. Going from long to short is two fills. While an option that was given
+    has no value, the entry is put off. An exit never is, and pays the last known `cost_bps`.
+
+    Distances are measured from a trade's first fill, and a resize does not move them. Only entries
+    wait for a `limit` or `trigger`, and get the open if the bar opens at or past that price. Part
+    of the bar's range may be older than such an entry, so its close stands in for the high after a
+    `limit`, and for the low after a `trigger`. With `fill="close"`, a new trade's levels first
+    count in the next bar.
+
+    A stop, trail or take resets each `hold` in the position, but not one that is only in another
+    option, inside `previous`, or a field from `with_indicators`. `flat_at_close` resets them too,
+    and keeps no order for the morning. A symbol that lacks the session's last bar leaves at its
+    next open. What reads `account` or such a `hold`, and then goes through `across` or a step that
+    does not compile, runs in Python for each window, which is slow.
+
+    Two cases differ from backtesting.py. A bar that opens past the take and then falls to the stop
+    leaves at the take, and a limit entry whose bar reaches the stop leaves in that same bar.
     """
     orders = {"stop": stop, "take": take, "trail": trail, "limit": limit, "trigger": trigger}
     rules: dict[str, Any] = {"fill": fill, "flat_at_close": flat_at_close, **orders}
@@ -120,6 +142,20 @@ def portfolio(
     >>> rows = read_bars(days, symbol_name="A").pipe(portfolio(1, cash=1000))
     >>> to_frame(rows)[["units", "pnl", "equity"]].values.tolist()
     [[0.0, 0.0, 1000.0], [50.0, 100.0, 1100.0]]
+
+    A window's orders are all sized from one equity: that at the opens, after the exits at a gap, or
+    at the closes with `fill="close"`. A symbol with no bar is valued at its last close. Interest
+    accrues by the calendar, at 365 days a year.
+
+    `max_gross` counts costs, so weights that add up to it are often scaled. Orders shrink before
+    they are rounded to lots, and are not topped up later. A `limit` or `trigger` keeps its part
+    even if the bar misses it. An entry of less than one lot waits. Nothing is sold because prices
+    have moved.
+
+    A rebalance uses the weights read at the close before, or its own with `fill="close"`, and a
+    symbol with no bar there catches up at its next. If a delisted symbol trades again, its first
+    row books the move that its units missed, which can leave even a long portfolio with negative
+    cash.
     """
     orders = {"stop": stop, "take": take, "trail": trail, "limit": limit, "trigger": trigger}
     rules: dict[str, Any] = {"fill": fill, "flat_at_close": flat_at_close, **orders}

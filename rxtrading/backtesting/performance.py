@@ -28,6 +28,14 @@ def performance(
 ) -> "Performance":
     """Run a pipeline that has a `backtest` or `portfolio` to its end, and sum up what it earned.
 
+    Other operators may follow the strategy. If one drops a trade's exit, the trade ends with its
+    last kept row. Strategies joined by `merge` keep their own trades, and their capitals add up.
+
+    Saved rows can be read back with
+    `read_bars(path, keep=["target", "units", "fill_price", "cost", "pnl"])`. Give `capital` then,
+    or keep a portfolio's `equity` too. Their trades have no `reason`, `scaled_orders` is 0, and a
+    bar with fills at several prices is refused.
+
     Args:
         capital: The equity at the start. By default, the backtest's `size` for each symbol.
             A portfolio's is its `cash`.
@@ -58,7 +66,42 @@ def performance(
 
 
 class Performance:
-    """What a backtest earned. It prints its stats, and in a notebook it shows its report."""
+    """What a backtest earned. It prints its stats, and in a notebook it shows its report.
+
+    The stats use daily returns and a risk-free rate of 0. Days with no bars do not count.
+
+    - `capital`: The equity at the start.
+    - `pnl`: The gain after all charges. `costs` is the part paid in `cost_bps`.
+    - `total_return`: `pnl` over `capital`.
+    - `max_drawdown`: The largest share of a peak that the equity lost, over all windows. The
+      capital is the first peak.
+    - `volatility`: The returns' sample deviation, times the root of `days_per_year`.
+    - `sharpe`: Their mean over that deviation, times the same root.
+    - `sortino`: The same, over the root mean square of min(return, 0). These three need two days.
+    - `cagr`: The yearly rate that compounds to `total_return`.
+    - `calmar`: `cagr` over the deepest drawdown at the days' ends.
+    - `days_per_year`: The returns in a year, as given to `performance` or shown by the bars.
+    - `trades`: The number of closed trades. `win_rate` is the share of them with a pnl above 0, and
+      `profit_factor` their gains over their losses.
+    - `exposure`: The share of bars that end with units held, or in which a trade began and ended.
+      Every symbol's bars count, so always holding 5 of 20 gives 0.25.
+    - `peak_gross`: The most that was held at once, long plus short, at closing prices.
+    - `turnover`: The value traded in a year, buys plus sales, over the mean equity.
+    - `scaled_orders`: The orders that a portfolio shrank to keep within `max_gross`.
+    - `ruined`: Whether the equity fell to 0. A portfolio then stops, and a backtest trades on.
+    - `beta`: With a benchmark, the slope of the returns on its returns. `alpha` is the mean return
+      that this leaves, compounded to a year. Days outside the benchmark's span are left out, and
+      across a gap in it both returns cover the whole gap.
+
+    A ratio is `None` if its divisor is 0 or only rounding. The yearly stats are `None` if a day
+    began with no equity. A bar of a day or longer goes by its date. A shorter one belongs to its
+    session's day under `hours`, and otherwise to the day of its start.
+
+    A trade lasts from flat to flat, or to a change of side. It shows its first and last fill, so
+    after a resize its `pnl` is not `units` times their difference. An open one is marked to its
+    last close. The `reason` is `signal`, `stop`, `trail`, `take`, `close`, `delisted` or `ruin`. A
+    fill at a close has its bar's end as its time, and any other the bar's start.
+    """
 
     stats: Stats
     """The statistics by name. A ratio with nothing to divide by is `None`."""

@@ -36,6 +36,11 @@ def sweep(
 
     The options from `capital` on are those of `performance`.
 
+    A grid may have 100,000 combinations, and what they share is computed once. The bars are sorted
+    through a file in `TMPDIR`, of about 55 to 80 bytes each. A trade counts on the side of a
+    `split` where it ends, and a `split` with no zone is read on the bars' clock. A day that it cuts
+    in two is in neither side's `alpha` and `beta` against a Series.
+
     Args:
         bars: A pipeline of bars, which is read once, or a frame of them.
         strategy: Takes the parameters by name. It gives a position, a `backtest` or a `portfolio`,

@@ -52,6 +52,9 @@ def walk_forward(
     `cost_bps`, which is in `join_cost` and in `.returns`. The other arguments are those of `sweep`.
     A period's default `capital` and `days_per_year` follow only the bars up to its end.
 
+    `join_cost` is not in the `out_` stats. A combination that is ruined at any time in the `train`
+    period is passed over. The last test may be short, and there may be up to 10,000.
+
     Args:
         train, test: Lengths of calendar time, such as `"180d"`, `"26w"` or `"6mo"`.
         by: The stat to choose by. The highest wins, but the lowest of `max_drawdown`,

@@ -43,7 +43,12 @@ def bars_of(frame: Any, merge: bool, caller: str) -> Observable[Any]:
 
 
 class Chart:
-    """A chart of candles and lines. It displays itself in a notebook."""
+    """A chart of candles and lines. It displays itself in a notebook.
+
+    Bars stand side by side, so nights and weekends leave no gap. A candle with no open has no body,
+    one with no high or low has no wick, and closes alone are a line. In a picture, a stray print
+    runs off the edge of the price axis.
+    """
 
     def __init__(self, layout: ChartLayout) -> None:
         self._layout = layout

@@ -37,6 +37,11 @@ def live_console(
     It shows what every source and operator of ours emits, wherever it stands. Quitting completes
     the subscription. Where standard output is not a terminal, it does nothing.
 
+    The chart follows the bars that are nearest to it. The last price is the latest trade, the mid
+    of quotes, or a bar's close. An EMA from zero is marked as warming up while the zero still
+    weighs over 1%. The terminal is restored after Ctrl-C, SIGTERM or an error, and Ctrl-Z is off.
+    On Spark the accounts are on the executors, so a resumed run's pnl starts again at 0.
+
     >>> from rxtrading import Tick, from_iterable
     >>> _ = from_iterable([Tick("IBM", 10**18, 185.5)]).pipe(live_console()).subscribe(print)
     Tick(symbol='IBM', time='2001-09-09T01:46:40.000', price=185.5, volume=None)

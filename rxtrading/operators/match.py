@@ -61,6 +61,16 @@ def match(
         flush: By default the end of the input ends the greedy steps, where it would close a bar.
             `True` takes it to confirm the absences that are still open too, and `False` neither.
         passthrough: Emit each event too, after the matches that it brought about.
+
+    An event counts at its `end`, or else its `time`, in order of arrival: put `reorder` first if a
+    key's may be out of order. Of matches that end together, the first to begin comes first, and
+    then the longest. A match that only waited for time to pass has its deadline as its `time`, or
+    on bars with no watermark the next bar's time.
+
+    A condition's indicators see every event of their key, taken or not. Unless it reads what was
+    taken, a condition is tested once for an event however many partial matches wait on it, so it
+    should have no side effects. A partial match may hold 10,000 events. A pattern that ends in an
+    absence or a greedy step that nothing would confirm is refused: give it a `within`.
     """
     check_pattern(pattern, skip, flush=bool(flush))
     most = check_count("max_partial", MAX_PARTIAL if max_partial is None else max_partial, 1, 10**6)

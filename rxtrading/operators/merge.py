@@ -50,6 +50,11 @@ def merge(*sources: Observable[Any], flush: bool | None = None) -> Observable[An
     `flush=False`, the default where a later operator looks across symbols, what lies beyond the
     end of one source waits for the next run.
 
+    With `flush=True`, a later run refuses a symbol's new events that lie before those that another
+    source gave for it. A symbol that goes back by over an hour and stays there is an error. At most
+    1,000,000 events of a stock source may wait, and feedback through a `Subject` needs stock
+    `merge`. The result has trading hours only if all sources have the same.
+
     >>> from rxtrading import Tick, from_iterable
     >>> a, b = [Tick("A", 1, 9.0), Tick("A", 4, 9.5)], [Tick("B", 2, 5.0)]
     >>> _ = merge(from_iterable(a), from_iterable(b)).subscribe(lambda tick: print(tick.symbol))

@@ -27,6 +27,9 @@ def only_live(max_age: Duration | None = None) -> Operator[Any]:
     The warm-up is the history, until a checkpoint has seen a live tick. What falls in an outage
     or a downtime after that is passed on, unless it is older than `max_age` by the wall clock.
 
+    A bar that the history began, and a live tick or heartbeat closes, is live. Put this before any
+    operator that changes threads, such as `observe_on`.
+
     >>> from rxtrading import Tick, live
     >>> ticks = live(lambda: [Tick("A", 10**9, 2.0)], history=[Tick("A", 0, 1.0)])
     >>> _ = ticks.pipe(only_live()).subscribe(lambda tick: print(tick.price))

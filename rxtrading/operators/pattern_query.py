@@ -56,6 +56,12 @@ def pattern_query(
     Errors refer to the file as `name`. `timezone` is passed to `bars`, and `flush` to both
     `bars` and `match`.
 
+    Without a `window`, bars are of 5 minutes, but a file's bars that do not divide that keep their
+    width. An indicator with several outputs, such as `band = "bbands:20"`, gives `band_upper` and
+    so on. One in `[columns]` needs a name in `[indicators]`. Nothing in the text is executed. It
+    may have 64,000 characters, 32 indicators, 32 columns, steps nested 4 deep, and conditions of
+    500 characters.
+
     >>> from rxtrading import Tick, from_iterable
     >>> query = pattern_query('step = [{ when = "close > previous.close" }]')
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("A", 300 * 10**9, 11.0)])

@@ -56,6 +56,9 @@ def reservoir(
         ticks    --a--b--c--d--e--f---|
         samples  --------ac-------ce--|     reservoir(2, every=3)
 
+    A sample's events are in order of arrival. It keeps up to twice `size` events for each symbol,
+    or with `over` about size * (1 + ln(window / size)).
+
     >>> from rxtrading import Tick, from_iterable
     >>> ticks = from_iterable([Tick("A", n, 10.0) for n in range(100)])
     >>> _ = ticks.pipe(reservoir(3)).subscribe(lambda row: print(len(row.events), "of", row.seen))

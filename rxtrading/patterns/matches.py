@@ -38,7 +38,11 @@ class _TakenEvents:
 
 
 class SoFar(_TakenEvents):
-    """A condition's second argument: the match so far, without the event that is being tested."""
+    """A condition's second argument: the match so far, without the event that is being tested.
+
+    It offers the steps' events as a `Match` does. `previous` is the key's event before this one, or
+    `None`.
+    """
 
     __slots__ = ("previous", "steps")
 
@@ -95,7 +99,13 @@ class TakenSoFar(SoFar):
 @saved_as("Match")
 @dataclass(frozen=True, repr=False)
 class Match(_TakenEvents):
-    """Events that fit a pattern, from `start` to `end`. `time` is when that became known."""
+    """Events that fit a pattern, from `start` to `end`. `time` is when that became known.
+
+    `found["name"]` is a step's latest event, `.all("name")` all of them, and `"name" in found`
+    whether it took any. `.events` has every event, and `.steps` each with its step's name. In a
+    frame, a file or a topic, `steps` is text such as `rising*3 top`, and the last event's other
+    fields follow.
+    """
 
     symbol: Any
     time: int

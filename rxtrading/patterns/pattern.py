@@ -59,7 +59,11 @@ def step(name: str, where: Where | None = None) -> "Pattern":
 
 
 class Pattern:
-    """A sequence of events to look for. Start from `step`; each method returns a new pattern."""
+    """A sequence of events to look for. Start from `step`; each method returns a new pattern.
+
+    `a | b` matches either. `a & b` matches both in any order, with up to 8 steps, and one event may
+    serve both.
+    """
 
     _not_an_operator = "a pattern is not an operator: use match(pattern)"
 

@@ -3,6 +3,12 @@
 There are two checkpoints: Spark's, of the shards' state, and ours, of the output. Spark may
 commit a micro-batch only once ours has it, so after a crash Spark is level or one behind, and
 what it then repeats is not written again.
+
+A micro-batch has as many files as `spark.default.parallelism`, or all of them in one task with
+`merge`. Its results are held in the driver's memory. To resume, give the same files in the same
+order, with any new ones at the end. A user's query file is run once, on the driver, so the values
+that it refers to must pickle. Spark's "Python worker failed to connect back" means that the machine
+was too busy to start Python in time.
 """
 
 import os

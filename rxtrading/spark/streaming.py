@@ -57,6 +57,18 @@ def on_spark(
         health: Gets the executors' counts and drops. Without it, drops are logged.
         width: Says that the rows are bars of this width, with `open`, `high`, `low` and `close`
             in place of `price`. Their `start`, or else their `time`, is when they start.
+
+    The result is for any sink, in append mode. A time in `schema` may be a `string`, a `long` of
+    nanoseconds, or a `timestamp`, which holds microseconds. A row with no symbol or readable time
+    is counted as `malformed`. Any module of yours that the query uses must be on the executors.
+
+    A symbol belongs to one of 128 shards, by the CRC-32 of its name, so a job uses at most 128
+    cores. Spark hashes the shards to `spark.sql.shuffle.partitions` tasks: on a cluster, set that
+    to two or three times the cores before a checkpoint's first run, which fixes it.
+
+    `order` sorts within a micro-batch, and between them the source must keep order itself. Kafka
+    does, and Spark's file source goes by the files' modification times. A stream never ends, so
+    `flush` has no effect. A shard's first tick after an hour of silence waits for its next.
     """
     parse_zone(timezone)
     given = TICKS if width is None else replace(BARS, width=parse_width(width))

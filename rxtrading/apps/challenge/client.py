@@ -42,6 +42,11 @@ def challenge(
 ) -> Observable[Answer]:
     """Run a benchmark at `address` for each subscription, and emit each answer once it is sent.
 
+    The query is compiled before the benchmark starts. A batch is handed out only once, so a failed
+    `nextBatch` is never repeated, while a result that meets `UNAVAILABLE` is sent up to four times.
+    Batches that arrive out of order are put in order. Ctrl-C ends the benchmark where it is, but a
+    fault leaves it unended, with no score. The channel is plaintext, and uses no proxy.
+
     Args:
         address: `HOST:PORT`.
         answering: An operator that answers each request at once, such as `answers(breakouts())`.

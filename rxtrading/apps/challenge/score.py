@@ -14,7 +14,13 @@ from rxtrading.core.state.plain import saved_as
 
 @saved_as("Score")
 class Score(NamedTuple):
-    """One query's figures. Latency runs from handing out a batch to receiving its result."""
+    """One query's figures. Latency runs from handing out a batch to receiving its result.
+
+    `query` is `Q1` or `Q2`. `batches` counts those handed out, `events` the events of those that
+    got a result, and `missing` those that got none. `seconds` runs from `startBenchmark` to
+    `endBenchmark`. `wrong` counts the results that failed the service's check, and is `None` with
+    no check.
+    """
 
     name: str
     query: str

@@ -39,6 +39,14 @@ _OPTIONS = [
 class LocalService:
     """A service that serves `ticks` in a `with` block. Each benchmark replays them all.
 
+    `ticks` is any observable of ticks, and is streamed. Each batch has 5 to 19 symbols to look up,
+    the same on every run. At most 16 benchmarks are open at once, and a further one displaces the
+    oldest. A bad token, no queries, or a benchmark that is not running gets `FAILED_PRECONDITION`.
+
+    The check judges each symbol's two EMAs, to 1 part in 100,000, and the sides and security type
+    of its last three crossovers. Their order and times are up to the client, and so is whether a
+    symbol with no bar yet is listed with zeros. `preload` takes about 35 bytes an event.
+
     Args:
         port: 0 takes any free port; `address` says which.
         batch_size: Events a batch. By default 10,000 for an `evaluation`, and 1,000 otherwise.

@@ -60,6 +60,21 @@ def sector_alerts(
     >>> alert = orders.pipe(sector_alerts(gics, renames="examples/data/renames.csv")).run()
     >>> alert.sector, alert.slice, alert.shares, alert.mean
     ('Energy', 1, 2400, 600.0)
+
+    A trading day is one with a counted order, and its slices without orders count as 0. Today is
+    never part of normal. The `hours` cannot span midnight, and a `slice` is at least a second. The
+    end of the input closes the current slice, under a checkpoint too.
+
+    An ignored order is counted under the first reason that applies: `outside the day`, `resent`,
+    `late` or `unmapped`. It is resent if its sender, client and id came earlier that day, and
+    either of the two is a possible duplicate. At least the latest 500,000 ids are remembered.
+
+    From a rename's date on, the new symbol is mapped and the old is not. An edit with a mistake
+    gets a warning, and the earlier renames stay in force.
+
+    The baseline is replaced atomically as slices close. A slice that is fed again replaces its
+    totals, so a restart in mid-slice keeps only that slice's later orders. A file that was learned
+    with other hours, zone, slice or level is refused and left as it is.
     """
     check_map(gics)
     level = level or gics.levels[0]

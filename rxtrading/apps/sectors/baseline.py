@@ -1,6 +1,9 @@
 """What is normal for each sector and slice: the totals of past days, and the file that keeps them.
 
-docs/sectors.md describes the file.
+The file is one JSON object. Beside `format` and `version` it has the `hours`, `timezone`, `slice`
+and `level` that it was learned with. `keep` is how many of the newest days it keeps, `sectors` the
+names in the order of each slice's totals, and `days` the totals by date and slice number, as in
+`{"2024-11-04": {"0": [600, 2400]}}`. Missing slices and trailing totals are 0.
 """
 
 import json

@@ -27,7 +27,11 @@ class SenderFor(str):
 
 @saved_as("Order")
 class Order(NamedTuple):
-    """A new order. The last three fields serve to recognise an order that is sent again."""
+    """A new order. The last three fields serve to recognise an order that is sent again.
+
+    `symbol` is FIX field 55, `time` 60, `shares` 38, `sender` 49, `id` 11 and `possible_duplicate`
+    43. Where the message names a client (115), that is `sender.client`.
+    """
 
     symbol: str
     time: int
@@ -45,7 +49,8 @@ class SectorSlice(NamedTuple):
     """The shares ordered in one sector during one slice of the day, and what is normal.
 
     `time` is the slice's start, and `slice` its number in the day, from 0. `mean` is `None`
-    without an earlier day, and `stdev` without two.
+    without an earlier day, and `stdev` without two. Both are of the same slice on earlier trading
+    days, and `stdev` is a sample's. `alert` says whether `shares` passed the threshold.
     """
 
     sector: str

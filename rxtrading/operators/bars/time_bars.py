@@ -105,6 +105,23 @@ def bars(
         forming: An observer that is given the open bar each time that it changes.
         challenge: Follow the DEBS 2022 rules: open and close go by arrival, the last window
             stays open, and a tick that is far ahead is taken at its word.
+
+    `7d` counts from 1970, a Thursday, unlike `1w`. In a zone with summer time a day may have 23 or
+    25 hours, and the hour that comes twice has its own windows each time, if they are at most an
+    hour wide. Carried bars have a volume of 0, and need a window of at least a second. An error, a
+    signal or disposal closes no window.
+
+    The first tick, and one that is over an hour ahead of all before it, waits. It goes on with a
+    tick of any symbol that is at most an hour behind it, at the end of the input, or after `live`
+    by the wall clock. Two ticks of its own symbol that are further behind have it dropped as
+    `too far ahead`. Two wrong ticks in a row confirm each other: for such a feed, give `max_jump`.
+
+    An exchange's calendar covers 1960 to 2099 at most, and some end with their last published year.
+    A tick beyond it is an error. Its week starts on its first trading day.
+
+    Longer bars equal those made from the same ticks. Their open, high or low is `None` where one
+    that it rests on is. A bar that would straddle two windows is an error. Daily bars go by their
+    date, and under `hours` are that day's session. A bar of quotes has their number as its volume.
     """
     width = parse_width(window)
     parse_zone(timezone)

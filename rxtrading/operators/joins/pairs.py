@@ -43,6 +43,9 @@ def paired_with(symbol: str, *, prefix: str = "reference", max_lag: int = 1000) 
     A row comes when both bars have, and has the later of their times. A window that either
     lacks is skipped and counted. Daily bars pair by date, whatever midnight they are stamped at.
 
+    The reference's own bars are left out, and its earlier indicators are added too. Unlike
+    `across.value`, it waits only for the two bars, and needs no watermark.
+
     >>> from rxtrading import Tick, bars, from_iterable
     >>> ticks = from_iterable([Tick("A", 0, 10.0), Tick("S", 0, 400.0)])
     >>> rows = ticks.pipe(bars(flush=True), paired_with("S"))

@@ -50,6 +50,10 @@ def with_quotes(
 
     The quotes are read only as far as the ticks have come, so memory is bounded.
 
+    An event with no quote is counted as `without a quote`. With quotes from `live`, a tick waits
+    for its symbol's next quote, or until any quote or heartbeat is `max_lag` later. Quotes that a
+    `Subject` pushes are joined as they stand, and cannot be saved under a checkpoint.
+
     >>> from rxtrading import Quote, Tick, from_iterable
     >>> quotes = from_iterable([Quote("A", 1, 9.0, 10.0), Quote("A", 3, 9.5, 10.5)])
     >>> ticks = from_iterable([Tick("A", time, 10.0) for time in (0, 2, 3)])

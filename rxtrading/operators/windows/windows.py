@@ -45,6 +45,15 @@ def windows(
     which start afresh in each window. With no aggregates it has the window's `events`. An event
     that no open window can take is late. The other options are those of `bars`.
 
+    A row's `time` is that of the event that closed it, or else its `end`. An empty window gives no
+    row. An event joins those of its sliding windows that are still open, and is counted if some
+    have closed. `vwap()` is that of the whole window, even over midnight.
+
+    Overlapping windows share the work of an aggregate that has no state, or is arithmetic on
+    `moving` statistics of the whole window other than a median, a quantile, `rank`, `argmax`,
+    `argmin` or a function. That arithmetic is done once, on the finished window. Any other
+    aggregate runs anew in each window that holds an event.
+
     >>> from rxtrading import Tick, from_iterable, tumbling
     >>> from rxtrading.indicators import moving
     >>> ticks = from_iterable([Tick("A", n * 10**9, 10.0 + n) for n in range(5)])

@@ -29,6 +29,16 @@ def read_orders(*paths: Path | Iterable[Path], check: bool = False) -> Observabl
 
     `check` leaves out messages whose length or checksum is wrong.
 
+    A message runs from `8=FIX` to its checksum field, and its separator is whatever follows the
+    first field, up to 8 bytes. Logs may be compressed, and a checkpoint resumes them. Left out and
+    counted are lines that are `not FIX`, messages that are `incomplete`, and a `bad order`, whose
+    symbol, quantity or time is missing, unreadable or given twice.
+
+    An order is `not shares` unless its SecurityType (167) is CS, PS, DR, ETF, MF, NONE, ?, ADR, EQ,
+    EQUITY or STK. With no 167, a CFICode (461) must start with E, C or X. SymbolSfx (65),
+    CashOrderQty (152) and PossResend (97) are not read, so `55=BRK` with `65=B` is `BRK`. Lengths
+    and checksums are computed with SOH as the separator.
+
     >>> from rxtrading import to_frame
     >>> list(to_frame(read_orders("examples/data/orders-today.log")))
     ['symbol', 'time', 'shares', 'sender', 'id', 'possible_duplicate']

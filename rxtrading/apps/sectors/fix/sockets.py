@@ -36,6 +36,9 @@ def listen_for_orders(address: str | int, *, check: bool = False) -> Observable[
     """Read the orders that any senders write to `address`: `HOST:PORT`, or a loopback port.
 
     `check` leaves out messages whose length or checksum is wrong.
+
+    It takes up to 64 senders at once, and reads messages as `read_orders` does. Raw data whose
+    stated length is too large holds up the orders behind it until that many bytes have come.
     """
     where = Address.parse(address)
     return ended_by_stop(source(lambda: _Listener(where, check), ORDERS))
@@ -46,6 +49,9 @@ def connect_for_orders(address: str | int, *, check: bool = False) -> Observable
     """Read the orders that the server at `address` sends. Reconnect if the connection is lost.
 
     `check` leaves out messages whose length or checksum is wrong.
+
+    It fails if there is no first connection in 10 seconds. After that it tries without end, at most
+    5 seconds apart.
     """
     where = Address.parse(address)
     return ended_by_stop(source(lambda: _Connector(where, check), ORDERS))
