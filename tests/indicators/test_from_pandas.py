@@ -13,6 +13,17 @@ from tests.support import ROOT
 
 PAGE = (ROOT / "docs" / "from-pandas-and-pine.md").read_text()
 SECTORS = {"ACME": "Energy", "BOLT": "Energy", "CRUX": "Software"}
+# Words that the page leaves out.
+MORE_FOR_ONE_SYMBOL = [
+    ("least(greatest(x, -1), 1)", "x.clip(-1, 1)"),
+    ("sign(x)", "np.sign(x)"),
+    ("session.minutes_since_open", "(end - opens).dt.total_seconds() / 60"),
+    ("session.minutes_to_close", "(closes - end).dt.total_seconds() / 60"),
+]
+MORE_FOR_MANY_SYMBOLS = [
+    ('symbol == "ACME"', 'symbol == "ACME"'),
+    ('field("sector").isin(["Energy", "Banks"])', 'sector.isin(["Energy", "Banks"])'),
+]
 
 
 def rows_under(heading):
@@ -66,7 +77,7 @@ def by_pandas(text, rows):
     return eval(text, dict(rows.items()) | names).astype(float)
 
 
-@pytest.mark.parametrize(("word", "in_pandas"), rows_under("One symbol"))
+@pytest.mark.parametrize(("word", "in_pandas"), rows_under("One symbol") + MORE_FOR_ONE_SYMBOL)
 def test_a_word_for_one_symbol_gives_what_its_pandas_gives(word, in_pandas):
     frame = bars_with(gaps=bool(re.search("missing|fill|where|greatest|sign", word)))
     expected = pd.concat(by_pandas(in_pandas, rows) for _, rows in frame.groupby("symbol"))
@@ -74,7 +85,7 @@ def test_a_word_for_one_symbol_gives_what_its_pandas_gives(word, in_pandas):
     np.testing.assert_allclose(ours(word, frame), expected.sort_index(), atol=1e-12)
 
 
-@pytest.mark.parametrize(("word", "in_pandas"), rows_under("Many symbols"))
+@pytest.mark.parametrize(("word", "in_pandas"), rows_under("Many symbols") + MORE_FOR_MANY_SYMBOLS)
 def test_a_word_for_many_symbols_gives_what_its_pandas_gives(word, in_pandas):
     frame = bars_with(gaps=word.startswith(("across.rank", "across.percentile", "across.demean")))
     expected = by_pandas(in_pandas, frame)
