@@ -49,6 +49,14 @@ _TABLE = Schema("other", tuple(Field(name, "any") for name in COLUMNS.values()))
 def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding]:
     """Emit the findings of the `DIVIDEND_RULES` with these numbers, by default all of them.
 
+    Rule 3 comes first, and applies to every dividend. Rule 1 compares amounts as numbers, so 0.5
+    equals 0.50. Rule 2 reports once the symbol's records pass the ex date, so findings are not in
+    the order of their lines. It skips an ex date before the symbol's first record or after its
+    last, and dividends that are not APPD or are marked deleted.
+
+    Any observable of `CorporateRecord` will do, with each symbol's in date order. A symbol may have
+    10,000 records on a day with a dividend, and as many dividends whose ex date is still to come.
+
     >>> from rxtrading import read_corporate_actions
     >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
     >>> _ = records.pipe(dividend_findings(rules=[3])).subscribe(lambda it: print(it.detail))
@@ -69,6 +77,10 @@ def dividend_findings(*, rules: Iterable[int] | None = None) -> Operator[Finding
 def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[CorporateRecord]:
     """Drop the records that rules 1 and 3 remove. Each symbol's records keep their order.
 
+    Other columns of the file are not kept. So the run stops if the file has records of a type,
+    lacks one of that type's columns, and has an unknown column that might be it. Name the column
+    with the reader's `columns=`, or say there that it has none.
+
     >>> from rxtrading import read_corporate_actions, to_frame
     >>> records = read_corporate_actions("examples/data/corporate-actions.csv")
     >>> len(to_frame(records)), len(to_frame(records.pipe(cleaned_records())))
@@ -88,7 +100,10 @@ def cleaned_records(*, rules: Iterable[int] | None = None) -> Operator[Corporate
 
 
 def cleaned_table(*, rules: Iterable[int] | None = None) -> Operator[Row]:
-    """Emit `cleaned_records` as rows like the file's, in its order, at the end of the input."""
+    """Emit `cleaned_records` under the usual column names, with ISO dates, in the file's order.
+
+    All are held in memory until the input ends.
+    """
     in_file_order: Operator[Row] = operator(
         lambda: KeyedScan(_hold, list, None, _table_rows, "_hold"),
         lambda given: given.becoming(_TABLE),

@@ -69,9 +69,21 @@ def price_earnings(
 ) -> Operator[Valuation]:
     """Emit a `Valuation` for each End Of Day among corporate records.
 
+    A report is worth its amount times 10 to the power of its scaling factor, which is 0 if empty.
+    The earnings are the sum of a chain of reports that covers exactly 12 months, from those before
+    the End Of Day. The chain that ends latest is used, and of two such the one with fewer reports.
+    A report follows another if their ends are its own length apart, give or take 8 days, which
+    allows for fiscal quarters of 12 to 14 weeks.
+
+    A later report with the same end and length replaces the earlier. One with no amount, length or
+    end date, or not for 1 to 12 months, is left out and counted. So are those beyond a symbol's
+    latest 64.
+
     Args:
-        gics: Compare each P/E with its industry's median that day. Any later record could be of
-            that day, so the results then come at the end of the input.
+        gics: Compare each P/E with its industry's median that day, its own included. Any later
+            record could be of that day, so up to 10,000,000 results are held until the input ends.
+            The map must spell symbols as the records do, with any suffix such as `.AX`. Those that
+            it lacks get a warning.
         level: The level of the map that counts as the industry; by default, its finest.
         rules: Which of the `EARNINGS_RULES` may give the earnings; by default, all.
 

@@ -59,7 +59,13 @@ class Finding(NamedTuple):
 
 @saved_as("Valuation")
 class Valuation(NamedTuple):
-    """An End Of Day with its twelve months' earnings. `rule` is the one that gave them."""
+    """An End Of Day with its twelve months' earnings. `rule` is the one that gave them.
+
+    `earnings`, `period_end` and `rule` are `None` if no chain of reports fits a chosen rule.
+    `pe` is `price / earnings` if both are positive, and `relative_pe` is `pe / industry_pe`.
+    `industry_pe` is the median over the whole input, whichever symbols are shown afterwards.
+    `line` is the End Of Day's line in its file.
+    """
 
     symbol: str
     date: datetime.date
