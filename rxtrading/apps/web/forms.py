@@ -72,7 +72,9 @@ class _MapForm(_Form):
 
 
 class _RulesForm(_RunForm, _TableForm):
-    rules: list[int] | None = Field(None, description="The rules to apply. The default is all")
+    rules: list[int] | None = Field(
+        None, description="The rules to apply, repeated or with commas. The default is all"
+    )
 
     @field_validator("rules", mode="before")
     @classmethod

@@ -45,9 +45,9 @@ _REFUSALS = {
     400: "The body is not a well-formed form",
     403: "The request is for another host, or from another site's page",
     408: "The upload stalled",
-    413: "The upload is over the limit",
+    413: "The upload's stated length, or what has arrived of it, is over the limit",
     422: "A field, a file or the pattern is wrong, or the run is past a limit",
-    503: "Too many runs are waiting",
+    503: "Too many runs are waiting, or the service is stopping",
 }
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"model": forms.Result, "content": {"text/csv": {"schema": {"type": "string"}}}},
@@ -128,7 +128,10 @@ def _make_app(runner: JobRunner, limits: Limits, *, local: bool) -> FastAPI:
 
     @app.post("/api/pattern", responses=_RESPONSES)
     async def pattern(form: Annotated[forms.PatternForm, File()], request: Request) -> Response:
-        """Find the matches of a pattern in ticks, quotes or bars."""
+        """Find the matches of a pattern in ticks, quotes or bars.
+
+        Corporate actions are refused, unless `column` names the price.
+        """
         return await runner.run("pattern", form, request)
 
     @app.post("/api/sectors", responses=_RESPONSES)

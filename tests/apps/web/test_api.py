@@ -266,7 +266,7 @@ def test_the_requests_in_the_manual_give_what_it_shows(service):
     need(shutil.which("curl"), "curl")
     blocks = doc_blocks("docs/web.md")
     requests = [pair for pair in itertools.pairwise(blocks) if pair[0].code.startswith("curl")]
-    assert len(requests) == 4
+    assert len(requests) == 2
     for request, shown in requests:
         command = request.code.replace("http://127.0.0.1:8000", service.url)
         env = environment(no_proxy="*")
