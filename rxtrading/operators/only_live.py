@@ -6,15 +6,18 @@ from time import time_ns
 from typing import Any
 
 import numpy as np
+from reactivex import Observable
 
 from rxtrading.core.columns import Burst, Columns, picked
 from rxtrading.core.errors import InputError, ParameterError
 from rxtrading.core.schema import Schema
+from rxtrading.core.streams import stock
 from rxtrading.core.streams.described import described
 from rxtrading.core.streams.history import Phase
+from rxtrading.core.streams.plan import Plan
 from rxtrading.core.streams.scope import log
 from rxtrading.core.streams.stage import Stage, operator
-from rxtrading.core.streams.stream import Operator
+from rxtrading.core.streams.stream import Operator, as_stream
 from rxtrading.core.time import Duration, parse_duration, parse_time
 
 _NEEDS_TIMES = "only_live(max_age=) takes events with a time"
@@ -42,7 +45,23 @@ def only_live(max_age: Duration | None = None) -> Operator[Any]:
             raise ParameterError(_NEEDS_TIMES)
         return given
 
-    return operator(lambda: _OnlyLive(oldest), gives)
+    def apply(source: Observable[Any]) -> Observable[Any]:
+        _refuse_batches(as_stream(source).plan)
+        return operator(lambda: _OnlyLive(oldest), gives)(source)
+
+    return apply
+
+
+def _refuse_batches(plan: Plan) -> None:
+    """A `map` makes one value of a batch. That is live if a live event closes it, as a bar is."""
+    after = None
+    for stage in plan.stages():
+        if stock.makes_batches(stage.call) and after != "ops.map(...)":
+            raise ParameterError(
+                f"{stage.call} may put events of the history and of the feed in one batch: "
+                "put only_live() before it"
+            )
+        after = stage.call
 
 
 class _OnlyLive(Stage):

@@ -180,3 +180,19 @@ def test_a_kept_row_with_several_fills_is_refused(given, hour):
     kept = read_bars(to_frame(hours(*given).pipe(backtest("want", stop=2))), keep=RESULTS)
     with pytest.raises(InputError, match=f"'A' from 2024-03-01T0{hour}:00.*give performance the"):
         performance(kept, capital=10_000)
+
+
+@pytest.mark.parametrize("keeps", [lambda row: row.fill_price is not None, lambda row: row.units])
+def test_scattered_rows_of_a_portfolio_are_refused(keeps):
+    rows = with_want(FRAME).pipe(portfolio(WANT, size=0.3), operators.filter(keeps))
+    with pytest.raises(InputError, match="dropped rows that have some of its pnl"):
+        performance(rows)
+
+
+def test_a_symbol_or_a_span_of_a_portfolio_has_the_pnl_of_its_rows():
+    rows = with_want(FRAME).pipe(portfolio(WANT, size=0.3))
+    every = collect(rows)
+    middle = every[len(every) // 2].end
+    for keeps in (lambda row: row.symbol == "B", lambda row: row.end > middle):
+        found = performance(rows.pipe(operators.filter(keeps))).stats["pnl"]
+        assert found == pytest.approx(sum(row.pnl for row in filter(keeps, every)))

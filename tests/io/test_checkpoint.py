@@ -384,3 +384,20 @@ def test_an_indicator_whose_start_has_changed_is_refused(start, days, tmp_path):
     with pytest.raises(StateError, match="another pipeline"):
         run(days[:2], tmp_path, query(10))
     assert run(days[:2], tmp_path, query(5))
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        ops.observe_on(NewThreadScheduler()),
+        ops.buffer_with_count(10),
+        ops.buffer_with_time(1),
+        ops.delay(1),
+        ops.debounce(1),
+        ops.skip_last(1),
+    ],
+)
+def test_an_operator_that_holds_events_cannot_follow_a_checkpoint(holding, tmp_path):
+    saved = read_ticks(SAMPLE).pipe(checkpoint(tmp_path), ops.map(lambda tick: tick))
+    with pytest.raises(StateError, match="cannot follow a checkpoint"):
+        saved.pipe(holding)

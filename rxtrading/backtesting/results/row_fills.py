@@ -18,6 +18,7 @@ from rxtrading.core.schema import Schema
 from rxtrading.core.streams.scope import Scope
 from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.streams.subscribing import Observer, scoped
+from rxtrading.core.symbols import Symbols
 
 Places = NDArray[np.int64]
 
@@ -74,6 +75,16 @@ class Recording:
         same = _agree(made.take(found), rows.take(at))
         places[found[same]] = at[same]
         return places
+
+    def skips_pnl(self, places: Places) -> bool:
+        """Return whether a row with some pnl is gone from between two rows of its symbol."""
+        made = joined([_only(each, ["pnl"]) for each in self.bursts], Symbols())
+        kept = np.flatnonzero(places >= 0)
+        gone = np.flatnonzero((places < 0) & (floats_of(made, "pnl") != 0))
+        first, last = np.full(len(made.symbols), len(made)), np.full(len(made.symbols), -1)
+        np.minimum.at(first, made.codes[kept], kept)
+        np.maximum.at(last, made.codes[kept], kept)
+        return bool(((first[made.codes[gone]] < gone) & (gone < last[made.codes[gone]])).any())
 
     def fills(self, places: Places | None) -> NDArray[Any]:
         """Return the fills of the rows that have `places`, or with `None` all, as they came."""

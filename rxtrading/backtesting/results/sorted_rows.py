@@ -20,6 +20,7 @@ from rxtrading.backtesting.simulation.fills import TradedBars, by_row
 from rxtrading.backtesting.simulation.position import Floats
 from rxtrading.backtesting.simulation.strategy import Strategy
 from rxtrading.core.columns import Columns
+from rxtrading.core.errors import InputError
 from rxtrading.core.joining import joined, times_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.symbols import Symbols
@@ -94,7 +95,18 @@ class SortedRows:
         rows = _by_account(rows, owners)
         if len(rows) and not is_unknown.any() and self._strategies.keys() >= set(tables):
             self._note_strategies(rows, owners, tables)
+            if places is not None and any(self._strategies[it].funding for it in tables):
+                self._refuse_gaps(places)
         return with_fills(rows, fills)
+
+    def _refuse_gaps(self, places: Places) -> None:
+        """A portfolio's symbols, or a span of its time, have a return. Scattered rows have none."""
+        if (places < 0).any() and self._recording.skips_pnl(places):
+            raise InputError(
+                "an operator after the portfolio dropped rows that have some of its pnl, so the "
+                "stats would be wrong: give performance all rows, or those of some symbols or of "
+                "a span of time. The result has the .fills and the .trades"
+            )
 
     def _note_strategies(self, rows: Columns, owners: Places, tables: list[object]) -> None:
         if len(tables) == 1:

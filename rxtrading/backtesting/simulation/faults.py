@@ -41,9 +41,13 @@ def problem_of(
     if fault == NO_RANGE:
         absent = [name for name in ("open", "high", "low") if bar[name] is None]
         cause = f": {lacking[absent[0]]}" if absent and absent[0] in lacking else ""
+        advice = bool(cause) * (
+            ". With closes alone, put the exit in the position, as in "
+            "hold(enter, close < 0.95 * account.entry_price)"
+        )
         return (
             "a stop, take, trail, limit or trigger needs the bar's open, high and low, and it has "
-            f"no {' or '.join(absent) or 'finite range'}{cause}"
+            f"no {' or '.join(absent) or 'finite range'}{cause}{advice}"
         )
     if fault == NO_PNL and value != value:
         return "it has no close: drop such bars, as with only_where(close > 0)"

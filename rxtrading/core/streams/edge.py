@@ -19,7 +19,7 @@ from rxtrading.core.columns import Burst, Columns, Heartbeat, Watermark, part_of
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams.carrier import Carrier
 from rxtrading.core.streams.plan import Plan
-from rxtrading.core.streams.scope import Scope, Stopped, log
+from rxtrading.core.streams.scope import Run, Scope, Stopped, log
 from rxtrading.core.streams.subscribing import Observer, scoped
 from rxtrading.core.time import DAY, HOUR
 
@@ -41,6 +41,7 @@ class SchemaUpdate(tuple[()]):
 @dataclass(eq=False)
 class _Sender:
     schema: Schema
+    run: Run | None = None
     has_batches: bool = False
     is_group: bool = False
     """Whether the event is itself an observable, as those of `group_by` and `window` are."""
@@ -202,6 +203,8 @@ class Inlet:
             self._last_sender = sender
             if known := sender or (None if self._upstream else self._group):
                 self.adopt_clock(known.schema)
+            if self._run and sender and sender.run and sender.run.history.is_live:
+                self._run.join(sender.run)  # as inside `group_by`, or behind a subject
             self._begin(event)
         if isinstance(event, Columns):
             self.observer.on_next(event)
@@ -265,7 +268,7 @@ class Outlet:
         self._turn_at = 0.0
 
     def announce(self, schema: Schema, replacing: Schema | None = None) -> None:
-        self._sender = _Sender(schema)
+        self._sender = _Sender(schema, self._scope.run)
         if self._inlet is not None:
             self._inlet.adopt_clock(schema, replacing)
 

@@ -66,6 +66,9 @@ class Plan:
                 if stage.shares is not None:
                     multicasts.add(stage.shares)
 
+    def has(self, call: str) -> bool:
+        return any(stage.call == call for stage in self.stages())
+
     def multicasts_above(self, *, past_merges: bool) -> Iterator["ConnectableObservable[Any]"]:
         """Yield the multicasts from which only stock operators lead here, nearest first."""
         if self.expansion is not None:

@@ -43,6 +43,7 @@ class Stock(NamedTuple):
 
 
 _SELECTING = {"take", "skip", "take_while", "skip_while", "distinct", "distinct_until_changed"}
+_HOLDING = ("buffer", "debounce", "delay", "observe_on", "sample", "skip_last", "throttle_with")
 
 
 def recognise(observable: Observable[Any]) -> Stock | None:
@@ -141,7 +142,20 @@ def call_of(operator: Any) -> Call | None:
         return None
     held = _variables(operator)
     args = [each for each in held.get("args", ()) if each is not None and each is not NotSet]
-    return Call(f"ops.{_name(held.get('fun', operator))}", args)
+    options = {name: it for name, it in held.get("kwargs", {}).items() if it is not None}
+    return Call(f"ops.{_name(held.get('fun', operator))}", args, options)
+
+
+def holds_events(call: Call) -> bool:
+    """Return whether a stock operator takes events now that it emits later."""
+    return call.name.removeprefix("ops.").startswith(_HOLDING)
+
+
+def makes_batches(call: Call | str) -> bool:
+    """Return whether a stock operator gathers events into lists. A sliding window is none."""
+    if not isinstance(call, Call) or not call.name.startswith("ops.buffer"):
+        return False
+    return call.name != "ops.buffer_with_count" or 1 not in (*call.args, *call.options.values())
 
 
 def values_in(function: Any) -> tuple[Any, ...]:

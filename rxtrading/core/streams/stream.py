@@ -17,7 +17,7 @@ from reactivex import ConnectableObservable, Observable, Subject, abc, operators
 from reactivex.scheduler import CurrentThreadScheduler
 
 from rxtrading.core.columns import Burst
-from rxtrading.core.errors import ParameterError
+from rxtrading.core.errors import ParameterError, StateError
 from rxtrading.core.schema import Schema
 from rxtrading.core.streams import stock
 from rxtrading.core.streams.carrier import Carrier
@@ -129,6 +129,12 @@ def apply(operator: Callable[[Any], Any], source: Stream[Any]) -> Any:
     if steps := stock.composed_of(operator):
         return source.pipe(*steps)
     result, call = operator(source), stock.call_of(operator)
+    if call and stock.holds_events(call) and source.plan.has("checkpoint"):
+        raise StateError(
+            f"{call} cannot follow a checkpoint, which counts an event as delivered once it has "
+            "passed: a crash would lose those that it holds. Handle each event as it comes, or "
+            "put post, write_rows or write_kafka before the checkpoint"
+        )
     if type(result) is Observable:
         name = call or _name_of(operator)
         result = _recognised(result, (name, source)) or _opaque(result, name, source)

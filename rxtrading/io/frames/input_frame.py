@@ -203,7 +203,11 @@ class InputFrame:
                 return column
         if not is_frame(self.data):
             raise InputError(f"this indicator reads {name!r}, so it needs a frame, not numbers")
-        raise no_such_field(name, list(self.named))
+        error = no_such_field(name, list(self.named))
+        if name == "close" and self.levels and set(map(self.kind_of, self.named)) == {"f"}:
+            advice = "if each holds a symbol's closes, compute on to_frame(read_bars(frame))"
+            raise InputError(f"{error}; {advice}")
+        raise error
 
 
 @lru_cache(maxsize=64)

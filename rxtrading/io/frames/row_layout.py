@@ -13,12 +13,13 @@ from rxtrading.core.time import TIME_FIELDS
 from rxtrading.engine.events import AMOUNTS
 from rxtrading.engine.graph import Node, in_order, is_cross_section
 from rxtrading.io.frames.as_bars import as_bars
-from rxtrading.io.frames.input_frame import InputFrame, RowLayout, is_frame, library_of
+from rxtrading.io.frames.input_frame import InputFrame, RowLayout, is_frame, library_of, one_symbol
 from rxtrading.io.frames.symbol_codes import encode_symbols
 from rxtrading.io.frames.times import FrameTimes
 from rxtrading.io.frames.windows import by_window
-from rxtrading.io.market.columns.by_name import ColumnMatcher
+from rxtrading.io.market.columns.by_name import ADJUSTED, ColumnMatcher
 from rxtrading.io.market.columns.symbols import find_symbol_columns
+from rxtrading.io.market.events.adjusted_close import SHOW_A_SPLIT, SplitDetector, factors_of
 from rxtrading.io.market.events.grouping import Indices
 from rxtrading.io.tables.arrays import Mask
 from rxtrading.io.tables.header import key_of
@@ -56,6 +57,8 @@ def find_row_layout(frame: InputFrame, roots: Collection[Node]) -> tuple[RowLayo
             f"several bars have the same time in {frame_times.label!r}: add a column 'symbol' that "
             "says whose each is, even if all are of one"
         )
+    if ADJUSTED in found and not fields.isdisjoint(AMOUNTS):
+        _refuse_split(frame, found, fields, codes, frame_times.keys)
     layout = RowLayout(codes, names, order, _trades(frame, found), columns)
     layout, schema = as_bars(frame, found, frame_times, layout, schema, nodes)
     if any(map(is_cross_section, nodes)):
@@ -75,6 +78,24 @@ def _labels_by_field(labels: tuple[str, ...]) -> dict[str, str]:
     if found.get("date") == found.get("time") or key_of(found.get("time", "")) == "start":
         found.pop("date", None)
     return found
+
+
+def _refuse_split(
+    frame: InputFrame, found: dict[str, str], fields: Collection[str], codes: Any, times: Any
+) -> None:
+    """Refuse prices that the readers would, unless an indicator reads the adjusted close too."""
+    labels = found.get("close", found[ADJUSTED]), found[ADJUSTED]
+    is_read = key_of(found[ADJUSTED]) in map(key_of, fields)
+    if is_read or any(frame.kind_of(it) not in "iuf" for it in labels):
+        return
+    factors = factors_of(*(np.asarray(frame.column(it), np.float64) for it in labels))
+    codes = one_symbol(len(factors)) if codes is None else codes
+    times = np.arange(len(factors)) if times is None else times
+    if (row := SplitDetector().first_split(codes, times, factors)) is not None:
+        raise InputError(
+            f"row {row}: {SHOW_A_SPLIT}: compute on to_frame(read_bars(frame, adjusted=True)) to "
+            f"scale the bars, or drop {found[ADJUSTED]!r} for the prices as they stand"
+        )
 
 
 def _trades(frame: InputFrame, found: dict[str, str]) -> Mask | None:

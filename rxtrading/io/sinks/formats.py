@@ -39,7 +39,7 @@ Cells = list[list[Any]]
 
 
 class _Json(str):
-    """A cell that holds events as JSON. It is nested in JSON lines, and text in other formats."""
+    """A list or a record as JSON. It is nested in JSON lines, and text in other formats."""
 
 
 def records_of(events: Iterable[Any]) -> list[dict[str, Any]]:
@@ -122,10 +122,7 @@ def csv_text(cells: Cells) -> str:
 
 
 def jsonl_text(names: Sequence[str], cells: Cells) -> str:
-    cells = [
-        list(map(_nested, column)) if column and type(column[0]) is _Json else column
-        for column in cells
-    ]
+    cells = [list(map(_nested, it)) if _Json in set(map(type, it)) else it for it in cells]
     rows = (dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True))
     return "".join(f"{json.dumps(row)}\n" for row in rows)
 
@@ -197,8 +194,12 @@ def _cell(value: Any, is_time: bool, timezone: str | None) -> Any:
         return format_time(value, timezone)
     if value is None or isinstance(value, int):
         return value
-    if type(value) is tuple and holds_events(value):
-        return _Json(json.dumps([_json_object(record, timezone) for record in records_of(value)]))
+    if type(value) is str:
+        return value
+    if has_fields(value) and not isinstance(value, type):
+        return _Json(json.dumps(_json_object(records_of([value])[0], timezone)))
+    if isinstance(value, list | tuple | np.ndarray):
+        return _Json(json.dumps([_nested(_cell(each, False, timezone)) for each in value]))
     if type(value).__name__ in ("NaTType", "NAType"):  # pandas' own missing values
         return None
     return value.isoformat() if isinstance(value, date) else str(value)
@@ -206,7 +207,7 @@ def _cell(value: Any, is_time: bool, timezone: str | None) -> Any:
 
 def _json_object(record: dict[str, Any], timezone: str | None) -> dict[str, Any]:
     times = times_among(record)
-    return {name: _nested(_cell(part, name in times, timezone)) for name, part in record.items()}
+    return {str(name): _nested(_cell(it, name in times, timezone)) for name, it in record.items()}
 
 
 def _nested(cell: Any) -> Any:

@@ -32,7 +32,8 @@ def check_complete(caller: str, given: Schema) -> None:
             f"{caller} must know when a window is complete for all symbols: give bars a "
             'watermark, such as watermark="1min", or read files of bars in time order, with '
             "merge=True in the reader. That knowledge passes map and filter, but not reorder, "
-            "keyed_scan, a merge of two widths or most stock operators: put those later"
+            "keyed_scan, a merge of two widths, share or most other stock operators: put those "
+            "later"
         )
 
 

@@ -206,6 +206,34 @@ def test_a_bar_that_silence_closes_is_live():
     assert closed.is_set()
 
 
+@pytest.mark.parametrize(
+    "buffer",
+    [ops.buffer_with_count(3), ops.buffer_with_time(60), ops.buffer_with_time_or_count(60, 3)],
+)
+@pytest.mark.parametrize("between", [[], [ops.flat_map(rx.from_iterable)]])
+def test_only_live_refuses_batches_that_may_mix_the_history_with_the_feed(buffer, between):
+    with pytest.raises(ParameterError, match=r"put only_live\(\) before it"):
+        live(lambda: at(2), history=at(0, 1)).pipe(buffer, *between, only_live())
+
+
+def test_a_window_that_a_live_tick_completes_is_live():
+    ticks = live(lambda: at(3), history=at(0, 1, 2), reconnect=False)
+    assert collect(ticks.pipe(ops.buffer_with_count(2, skip=1), only_live()))[0] == at(2, 3)
+    assert collect(ticks.pipe(ops.buffer_with_count(2), ops.map(len), only_live())) == [2]
+
+
+def test_only_live_drops_the_warm_up_inside_a_group_and_behind_a_subject(caplog):
+    ticks = live(lambda: at(2, 3), history=at(0, 1), reconnect=False)
+    by_symbol = ops.group_by(lambda tick: tick.symbol)
+    grouped = ticks.pipe(by_symbol, ops.flat_map(lambda group: group.pipe(only_live())))
+    subject, in_groups, behind = rx.Subject(), [], []
+    grouped.subscribe(in_groups.append)
+    subject.pipe(only_live()).subscribe(behind.append)
+    ticks.subscribe(subject)
+    assert in_groups == behind == at(2, 3)
+    assert "drops nothing" not in caplog.text
+
+
 def test_only_live_says_when_it_cannot_tell(caplog):
     assert collect(from_iterable(at(0)).pipe(only_live())) == at(0)
     assert "not from live()" in caplog.text

@@ -347,3 +347,31 @@ def test_times_that_nanoseconds_cannot_hold_are_refused():
     bars = dict.fromkeys(["high", "low", "close", "volume"], np.ones(2))
     with pytest.raises(InputError, match="1678 to 2261"):
         vwap().compute(bars | {"time": np.array(["1500-01-01", "1500-01-02"], "M8[s]")})
+
+
+SPLIT_BARS = {"Close": [100.0, 102.0, 51.0], "Adj Close": [50.0, 51.0, 51.0]}
+
+
+def test_a_split_is_refused_as_the_readers_refuse_it_and_the_advice_works():
+    frame = pd.DataFrame(SPLIT_BARS, pd.date_range("2024-01-02", periods=3, name="Date"))
+    for run in (lambda it: compute(it, change=mom(1)), mom(1).compute):
+        with pytest.raises(InputError, match=r"row 2: .* show a split"):
+            run(frame)
+    scaled = to_frame(read_bars(frame.assign(symbol="A"), adjusted=True))
+    assert compute(scaled, change=mom(1)).change.tolist()[1:] == [1, 0]
+    as_they_stand = compute(frame.drop(columns="Adj Close"), change=mom(1))
+    assert as_they_stand.change.tolist()[1:] == [2, -51]
+    assert compute(frame, factor=field("Adj Close") / close).factor.tolist() == [0.5, 0.5, 1]
+
+
+def test_symbols_with_different_adjustments_show_no_split():
+    frame = pd.DataFrame({"symbol": [*"ABAB"], "close": [100.0, 10, 102, 11]})
+    frame["adj_close"] = frame.close * [0.5, 1, 0.5, 1]
+    assert compute(frame, change=mom(1)).change.tolist()[2:] == [2, 1]
+
+
+def test_a_frame_of_closes_by_symbol_gets_advice_that_works():
+    closes = pd.DataFrame({"A": [1.0, 3], "B": [10.0, 30]}, pd.date_range("2024-01-02", periods=2))
+    with pytest.raises(InputError, match=r"to_frame\(read_bars\(frame\)\)"):
+        compute(closes, mean=sma(2))
+    assert compute(to_frame(read_bars(closes)), mean=sma(2))["mean"].tolist()[2:] == [2, 20]

@@ -246,3 +246,17 @@ def test_a_dash_is_standard_output(capsys):
 def test_a_key_that_is_not_text_heads_its_column(capsys):
     collect(rx.of({"symbol": "A", 38: 1.5}).pipe(write_rows(format="table")))
     assert capsys.readouterr().out.split() == ["symbol", "38", "A", "1.5"]
+
+
+def test_lists_and_records_in_a_field_are_written_as_json(tmp_path):
+    order = {"size": 1.5, "limit": None, "tags": ["a", float("nan")], 54: (1, True)}
+    events = rx.of({"order": None}, {"order": order}, {"order": Tick("A", 0, 2.0, 3.0)})
+    expected = [
+        {"size": 1.5, "limit": None, "tags": ["a", None], "54": [1, True]},
+        {"symbol": "A", "time": "1970-01-01T00:00:00.000+00:00", "price": 2.0, "volume": 3.0},
+    ]
+    events.pipe(write_rows(tmp_path / "a.jsonl"), write_rows(tmp_path / "a.csv")).run()
+    lines = (tmp_path / "a.jsonl").read_text().splitlines()
+    assert [json.loads(line)["order"] for line in lines] == [None, *expected]
+    cells = list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))[2:]
+    assert [json.loads(cell) for (cell,) in cells] == expected

@@ -11,9 +11,12 @@ from rxtrading.io.tables.rows import Rows
 
 Floats = NDArray[np.float64]
 
+SHOW_A_SPLIT = (
+    "the close and the adjusted close show a split, which would count as a gain or a loss"
+)
 SPLIT = (
-    "the close and the adjusted close show a split, which would count as a gain or a loss: "
-    "say adjusted=True to scale the bars, or adjusted=False for the prices as they stand"
+    f"{SHOW_A_SPLIT}: read the bars with adjusted=True to scale them, or adjusted=False for the "
+    "prices as they stand"
 )
 
 
