@@ -62,4 +62,4 @@ def _net_changes(rows: Columns) -> Marks:
     changes = units - np.append(units, 0)[earlier_rows(rows)]
     marked, is_sell = np.nonzero(np.array([changes >= 0, changes <= 0]).T & (prices > 0)[:, None])
     at = np.where(changes == 0, np.nan, prices)[marked]
-    return Marks(marked, 1.0 - 2 * is_sell, at, np.full(len(marked), -1))
+    return Marks(marked, np.where(is_sell, -1.0, 1.0), at, np.full(len(marked), -1))

@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("sectors").add_argument
     add("--map", metavar="FILE", help="a table of symbols with their GICS names or codes")
     add("--encoding", metavar="NAME", help="of the map (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several maps")
     add("--level", choices=LEVELS, help="the level to watch (default: the map's broadest)")
     add("--renames", metavar="FILE", help="a table of date,old,new; it may change during the run")
 
@@ -89,7 +90,7 @@ def _real_input(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:
             log.setLevel(logging.INFO)  # says where it listens, and when it has connected
     if args.speed is not None:
         orders = orders.pipe(paced(args.speed))
-    return orders, read_gics(args.map, encoding=args.encoding)
+    return orders, read_gics(args.map, encoding=args.encoding, sheet=args.sheet)
 
 
 def _demo_input(args: argparse.Namespace) -> tuple[Observable[Order], GicsMap]:

@@ -30,6 +30,7 @@ def add_corporate_options(parser: argparse.ArgumentParser, rules: Mapping[int, s
         help=f"a column with another name, or none; repeatable. Fields: {', '.join(COLUMNS)}",
     )
     group.add_argument("--symbol-name", metavar="NAME", help="for a file with no symbol column")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook that has several tables")
     add_text_options(group)
 
 
@@ -44,6 +45,7 @@ def records_from(
         date_order=args.date_order,
         decimal=args.decimal,
         encoding=args.encoding,
+        sheet=args.sheet,
         symbol_name=args.symbol_name,
     )
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import talib
 
+from tests.apps.web.service import workbook
 from tests.support import ROOT, RXTRADING, SAMPLE, cli, environment
 
 ACTIONS = ROOT / "examples" / "data" / "corporate-actions.csv"
@@ -148,3 +149,18 @@ def test_the_closing_counts_give_the_findings_by_kind():
 def test_an_earning_that_is_left_out_is_named_by_its_line():
     done = cli("earnings", "-", input=ACTIONS.read_text().replace("0.45", "n/a"))
     assert "line 4, CRUX: earnings with no amount, length or end date are left out" in done.stderr
+
+
+def test_a_workbook_of_several_tables_is_led_to_the_flag_for_its_sheet(tmp_path):
+    actions, gics = ACTIONS, ROOT / "examples/data/gics.csv"
+    books = [
+        workbook(tmp_path / f"{table.stem}.xlsx", dict.fromkeys(["Old", "New"], table.read_text()))
+        for table in (actions, gics)
+    ]
+    assert "say which with --sheet" in cli("earnings", books[0]).stderr
+    assert "say which with --map-sheet" in cli("earnings", actions, "--map", books[1]).stderr
+    chosen = cli("earnings", books[0], "--sheet", "New", "--map", books[1], "--map-sheet", "Old")
+    assert chosen.stdout == cli("earnings", actions, "--map", gics).stdout != ""
+    alerts = ["sectors", ROOT / "examples/data/orders-today.log", "--map", books[1]]
+    assert "say which with --sheet" in cli(*alerts).stderr
+    assert cli(*alerts, "--sheet", "New").returncode == 0
