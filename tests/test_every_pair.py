@@ -196,6 +196,7 @@ def test_every_public_operator_is_here():
 
 
 @pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.slow
 def test_an_operator_gives_rows_after_some_reader_and_is_refused_by_the_rest(
     name, files, tmp_path_factory
 ):

@@ -117,9 +117,8 @@ def check(seed, rows_by):
         assert texts(streamed) == texts(of_trades, column=True), made
 
 
-@pytest.mark.parametrize(
-    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(10, 70, 10))]
-)
+@pytest.mark.parametrize("first", range(0, 70, 10))
+@pytest.mark.slow
 def test_every_way_of_running_a_compiled_expression_equals_python(first, rows_by, own_cache):
     for seed in range(first, first + 10):
         check(seed, rows_by)

@@ -24,6 +24,7 @@ SERIES = {
 @pytest.mark.parametrize("tier", ["python", "compiled"])
 @pytest.mark.parametrize("period", [2, 64, 65, 129, 700])
 @pytest.mark.parametrize("name", SERIES)
+@pytest.mark.slow
 def test_a_window_by_count(name, period, tier):
     prices = SERIES[name]
     window, longer = (pd.Series(prices).rolling(size) for size in (period, period + 1))

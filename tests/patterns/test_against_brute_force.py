@@ -167,9 +167,10 @@ def as_columns(events):
         (as_expression, "python", 400),
         (as_function, "compiled", 400),
         (as_expression, "compiled", 30),
-        pytest.param(as_expression, "compiled", 500, marks=pytest.mark.slow),
+        (as_expression, "compiled", 500),
     ],
 )
+@pytest.mark.slow
 def test_matches_and_the_moments_they_come_are_those_of_a_brute_force_search(form, tier, count):
     with forced(tier):
         assert_as_by_brute_force(random.Random(f"{form.__name__} {tier}"), form, count)

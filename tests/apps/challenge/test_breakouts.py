@@ -30,6 +30,7 @@ def run(batches, query):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_fused_equals_literal_over_any_cut(seed):
     rng = random.Random(seed)
     ticks = untidy_ticks(seed, symbols=rng.choice([1, 5, 40]))

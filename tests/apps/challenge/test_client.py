@@ -226,6 +226,7 @@ def test_a_refused_result_surfaces_even_if_it_is_the_last(serve, count):
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow
 def test_any_call_that_stalls_meets_its_deadline(serve, call):
     service = serve(batches(50), **{call: lambda *_: service.released.wait()})
     with pytest.raises(ServiceError, match=r"no reply within 0\.7 s"):

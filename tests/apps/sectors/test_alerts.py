@@ -239,6 +239,7 @@ def by_the_definition(orders, days, min_days):
 
 
 @pytest.mark.parametrize("seed", range(15))
+@pytest.mark.slow
 def test_any_orders_give_the_defined_result_however_they_are_cut_saved_or_rerun(seed, tmp_path):
     chance = random.Random(seed)
     orders, options = random_orders(chance), {"days": 5, "min_days": 3, "every_slice": True}

@@ -150,6 +150,7 @@ def one_at_a_time(ticks, pipeline):
         return collect(pipeline(given(*([tick] for tick in ticks), schema=NEW_YORK)))
 
 
+@pytest.mark.slow
 def test_batches_give_what_single_events_give(recognition):
     results = 0
     for seed in SEEDS:
@@ -162,6 +163,7 @@ def test_batches_give_what_single_events_give(recognition):
     assert results > 0.9 * len(SEEDS)
 
 
+@pytest.mark.slow
 def test_under_a_checkpoint_it_is_refused_when_built_or_equals_an_unbroken_run(
     recognition, tmp_path
 ):

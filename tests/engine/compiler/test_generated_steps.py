@@ -90,10 +90,9 @@ def check(seed, given, runs):
                 assert exactly(states[market]) == exactly(state), f"{market}, {story}"
 
 
-@pytest.mark.parametrize(
-    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(25, 325, 25))]
-)
+@pytest.mark.parametrize("first", range(0, 325, 25))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # of the mean of nothing
+@pytest.mark.slow
 def test_a_compiled_step_gives_pythons_values_types_errors_and_state(
     first, rows_by, own_cache, monkeypatch
 ):

@@ -98,6 +98,7 @@ def test_random_steps_give_pythons_values_errors_and_state(first, lanes, loops, 
 
 
 @pytest.mark.parametrize("form", ["lanes", "threads"])
+@pytest.mark.slow
 def test_symbols_in_turn_with_gaps_and_a_late_listing(form, lanes):
     frame = panel(35, 40)
     frame["close"][[300, 301, 900]] = math.nan, math.inf, 1e308
@@ -155,6 +156,7 @@ def one_series(length):
 
 
 @pytest.mark.parametrize("length", [15_000, 15_007])
+@pytest.mark.slow
 def test_one_long_series_goes_in_segments(length, lanes, loops, short_segments):
     with tiers.forced("python"):
         expected = compute(one_series(length), **SEVEN)

@@ -86,6 +86,7 @@ def plain(event):
 
 
 @pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.slow
 def test_a_symbol_that_returns_is_as_new_and_nothing_is_kept_of_those_that_are_gone(name, tmp_path):
     ticks = [tick for tick, _ in lives(name)]
     renamed = [tick._replace(symbol=f"{tick.symbol}/{n}") if n else tick for tick, n in lives(name)]

@@ -104,6 +104,7 @@ def test_what_parquet_cannot_do_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("name", TEXT)
+@pytest.mark.slow
 def test_appending_mends_a_file_that_was_cut_at_any_byte(name, tmp_path):
     path = tmp_path / name
     write(TICKS[:2], path, append=True)

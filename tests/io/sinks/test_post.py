@@ -62,6 +62,7 @@ def test_an_id_is_the_same_wherever_a_run_begins_and_twins_have_their_own():
 
 
 @pytest.mark.parametrize("as_date", [False, True])
+@pytest.mark.slow
 def test_retry_after_is_respected(as_date):
     then = int(time.time()) + 2
     wait = formatdate(then, usegmt=True) if as_date else "1"

@@ -105,6 +105,7 @@ def test_plain_rows_are_read_in_both_quick_ways(form, each_way):
 
 
 @pytest.mark.parametrize(("place", "kind"), [(0, "symbol"), (1, "time"), (2, "number")])
+@pytest.mark.slow
 def test_an_odd_cell_is_read_as_it_is_from_text(place, kind, each_way):
     rng = random.Random(place)
     for cell in ODD[kind]:

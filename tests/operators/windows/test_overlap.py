@@ -69,15 +69,13 @@ def test_each_window_has_the_statistics_of_its_own_events(shape, disorder):
 
 
 @pytest.mark.parametrize("shape", SHAPES[:2], ids=repr)
+@pytest.mark.slow
 def test_cuts_and_restarts_change_no_digit(shape):
     assert_cuts_change_nothing(windows(shape, **AGGREGATES), random_ticks(1, 150, disorder=9), 1)
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [SHAPES[0], *(pytest.param(it, marks=pytest.mark.slow) for it in SHAPES[1:3])],
-    ids=repr,
-)
+@pytest.mark.parametrize("shape", SHAPES[:3], ids=repr)
+@pytest.mark.slow
 def test_compiled_code_gives_the_digits_that_python_does(shape):
     names = "count", "variance", "max", "vwap", "last", "median"
     query = windows(shape, **{name: AGGREGATES[name] for name in names})

@@ -115,6 +115,7 @@ def test_a_message_cut_short_is_left_out_and_spoils_no_other():
     assert decode(cut, GOOD, cut) == ([IBM], {"incomplete": 2})
 
 
+@pytest.mark.slow
 def test_the_result_is_the_same_wherever_the_bytes_are_cut():
     chance = random.Random(5)
     stock = [GOOD, GOOD.replace(b"\x01", b"^A"), GOOD.replace(b"\x01", b"|")[:-1], GOOD[:70]]
