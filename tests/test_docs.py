@@ -57,6 +57,7 @@ def assert_shown(expected, printed):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_the_examples_of_a_page_run_and_print_what_it_shows(page, checkout, capfd):
     blocks, names = doc_blocks(page), {"__name__": "__main__"}
     for number, (block, following) in enumerate(zip(blocks, [*blocks[1:], None], strict=False)):
@@ -92,6 +93,7 @@ def test_an_example_that_is_tested_elsewhere_is_taken_from_its_page(page, block)
 
 # An example that needs a broker or Spark is run by the tests that start them.
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in TEST_SOURCE])
+@pytest.mark.slow
 def test_an_example_runs_and_shows_something(name, checkout, capfd, monkeypatch):
     monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(f"examples/{name}", run_name="__main__")

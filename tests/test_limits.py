@@ -10,6 +10,8 @@ from pyarrow import parquet
 
 from tests.support import assert_refused, cli, environment, need
 
+pytestmark = pytest.mark.slow
+
 HEADER = b"symbol,time,price\n"
 MEMORY, CPU_SECONDS = 3 << 29, 60
 
@@ -38,7 +40,6 @@ def test_a_long_symbol_is_refused(tmp_path):
     assert_refused(capped("run", path), 1, "256 characters")
 
 
-@pytest.mark.slow
 def test_too_many_symbols_are_refused(tmp_path):
     path, count = tmp_path / "ticks.parquet", 1_100_000
     symbols = pa.array(range(count)).cast(pa.string())

@@ -11,6 +11,8 @@ from rxtrading import Health, Tick, from_iterable, monitor, serve_metrics
 from tests.services import free_port
 from tests.support import RXTRADING, SAMPLE, assert_refused, cli, environment, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def scrape(url):
     with urlopen(url, timeout=30) as reply:

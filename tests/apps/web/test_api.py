@@ -19,6 +19,8 @@ from tests.apps.web.service import ACTIONS, ENDLESS, INDUSTRIES, OVERBOUGHT, SEC
 from tests.support import ROOT, SAMPLE, cli, doc_blocks, environment, need, wait_until
 from tests.test_docs import assert_shown
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 PART = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
 
@@ -79,7 +81,6 @@ def test_the_chosen_rules_run_on_the_upload_and_nothing_is_kept(service, rules, 
     assert list(service.scratch.iterdir()) == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "fields", "command"),
     [
@@ -108,7 +109,6 @@ def test_csv_is_what_the_command_line_writes(service, kind, fields, command):
     assert summary["total"] == response.text.count("\n") - 1 > 10
 
 
-@pytest.mark.slow
 def test_sector_alerts_are_what_the_command_line_writes(service):
     logs, map, renames = SECTOR_FILES.values()
     uploads = [*(("file", log) for log in logs), ("map", map), ("renames", renames)]
@@ -118,7 +118,6 @@ def test_sector_alerts_are_what_the_command_line_writes(service):
     assert "\nEnergy,2024-11-04T09:31" in response.text
 
 
-@pytest.mark.slow
 def test_a_run_that_takes_too_much_memory_is_ended_and_the_service_goes_on(tmp_path):
     header, *_, close = ACTIONS.read_bytes().splitlines(keepends=True)
     file = "a.csv.gz", gzip.compress(header + close * 2_000_000)  # all are held until the end
@@ -129,7 +128,6 @@ def test_a_run_that_takes_too_much_memory_is_ended_and_the_service_goes_on(tmp_p
         assert post(service, "dividends").json()["total"] == 3
 
 
-@pytest.mark.slow
 def test_a_formula_is_text_in_csv_and_unchanged_in_json(service):
     file = "a.csv", ACTIONS.read_bytes().replace(b"ACME", b"=1+1")
     result = post(service, "dividends", file, format="preview").json()
@@ -186,13 +184,11 @@ def test_an_upload_of_unstated_length_is_refused_when_it_passes_the_limit(servic
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
-@pytest.mark.slow
 def test_a_result_past_the_limit_is_refused(service):
     pattern = f"name = '{'x' * 50_000}'\nwindow = '1s'\n[[step]]\nwhen = 'close > 0'"
     assert "result is over 64 MiB" in post(service, "pattern", SAMPLE, pattern=pattern).text
 
 
-@pytest.mark.slow
 def test_a_long_run_and_a_stalled_upload_are_ended(tmp_path):
     with running(tmp_path, "--time-limit", "1s") as service:
         assert "the run took over 1 s" in post(service, "pattern", SAMPLE, pattern=ENDLESS).text
@@ -201,7 +197,6 @@ def test_a_long_run_and_a_stalled_upload_are_ended(tmp_path):
         assert runs(service) == []
 
 
-@pytest.mark.slow
 def test_runs_past_the_queue_are_refused_and_those_whose_clients_leave_are_given_up(tmp_path):
     body = PART + SAMPLE.read_bytes() + b"\r\n--x\r\n"
     body += f'Content-Disposition: form-data; name="pattern"\r\n\r\n{ENDLESS}\r\n--x--'.encode()
@@ -218,7 +213,6 @@ def test_runs_past_the_queue_are_refused_and_those_whose_clients_leave_are_given
         assert post(service, "dividends").json()["total"] == 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN], ids=["plain", "with &"])
 def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path, request, inherited):
     ours = signal.signal(signal.SIGINT, inherited)
@@ -231,7 +225,6 @@ def test_an_interrupt_ends_the_service_and_its_run_cleanly(tmp_path, request, in
         assert (response.result().status_code, runs(service)) == (503, [])
 
 
-@pytest.mark.slow
 def test_a_run_ends_and_clears_up_when_the_service_is_killed(tmp_path):
     with running(tmp_path) as service, ThreadPoolExecutor() as threads:
         threads.submit(post, service, "pattern", SAMPLE, pattern=ENDLESS)
@@ -261,7 +254,6 @@ def test_without_the_extra_it_says_what_to_install():
     assert (done.returncode, "needs the web extra" in done.stderr) == (1, True)
 
 
-@pytest.mark.slow
 def test_the_requests_in_the_manual_give_what_it_shows(service):
     need(shutil.which("curl"), "curl")
     blocks = doc_blocks("docs/web.md")

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import assert_refused, cli
 
+pytestmark = pytest.mark.slow
+
 A = """date,open,high,low,close
 2024-02-28,100,102,98,100
 2024-02-29,100,110,97,108

@@ -22,6 +22,8 @@ from tests.support import (
     us_trades,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def serving(*args):
@@ -47,7 +49,6 @@ def assert_fails(done, status, cause):
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.slow
 def test_the_real_trades_give_the_expected_signals_and_emas_over_the_wire():
     with serving(*us_trades()) as (_, challenger):
         call = [*challenger, "--token", "any", "--type", "evaluation"]
@@ -74,7 +75,6 @@ def test_the_real_trades_give_the_expected_signals_and_emas_over_the_wire():
             assert float(latest[symbol][f"ema_{length}"]) == pytest.approx(ema, rel=1e-7)
 
 
-@pytest.mark.slow
 def test_the_literal_and_fused_clients_both_pass_the_check_and_a_signal_stops_the_service():
     query = ["--fast", "3", "--slow", "8", "--window", "1h", "--timezone", "Asia/Kolkata"]
     with serving(SAMPLE, "--check", "--token", "secret", *query) as (service, challenger):
@@ -124,7 +124,6 @@ def test_in_a_pipe_the_demo_writes_real_signals_and_the_score():
     assert len(re.findall(r"Q[12]: 600 batches, .* p90 [\d.]+ ms", done.stderr)) == 2
 
 
-@pytest.mark.slow
 def test_the_manuals_service_and_client_meet():
     serve, challenger, _ = (b.code for b in doc_blocks("docs/challenger.md") if b.tested_in)
     with serving(*serve.replace("--port 5023", "").split()[2:]) as (service, call):

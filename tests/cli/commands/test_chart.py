@@ -10,6 +10,8 @@ from rxtrading.charts import picture
 from rxtrading.cli.main import main
 from tests.support import SAMPLE, cli, real_data, us_trades
 
+pytestmark = pytest.mark.slow
+
 
 def texts_of(svg):
     return [text.text for text in ElementTree.parse(svg).iterfind(".//{*}text")]

@@ -11,6 +11,8 @@ from rxtrading.cli.main import main
 from tests.indicators.samples import BUILT_IN, IN_TALIB, assert_agree, real_bars, talib_table
 from tests.support import SAMPLE, assert_refused, cli, us_trades
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_indicator_is_listed_with_its_outputs_and_defaults():
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(cli("indicators").stdout))}

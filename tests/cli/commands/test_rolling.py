@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from tests.support import assert_refused, cli, us_trades
+
+pytestmark = pytest.mark.slow
 
 HEADER = "symbol,time,price\n"
 

@@ -11,6 +11,8 @@ import talib
 from tests.apps.web.service import workbook
 from tests.support import ROOT, RXTRADING, SAMPLE, cli, environment
 
+pytestmark = pytest.mark.slow
+
 ACTIONS = ROOT / "examples" / "data" / "corporate-actions.csv"
 INDUSTRIES = ROOT / "examples" / "data" / "industries.csv"
 OVERBOUGHT = ROOT / "examples" / "patterns" / "overbought.toml"

@@ -16,6 +16,8 @@ from tests.support import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 HEADER = "sector,time,slice,shares,mean,stdev"
 ALERT = "Technology,2024-10-21T09:30:00.000-04:00,0,256,150.0,52.7046"
 
