@@ -61,7 +61,7 @@ def test_a_terminal_gets_groups_that_fit_it_and_the_named_one_in_full(monkeypatc
     assert "\nsar(acceleration=0.02, maximum=0.2)\n\n  Parabolic stop and reverse." in shown
 
 
-@pytest.mark.parametrize("source", ["synthetic", pytest.param("real", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", ["synthetic", "real"])
 def test_run_reaches_every_indicator_and_agrees_with_talib(source):
     specs = {name: name for name in BUILT_IN} | {"mavp": "mavp:periods=close"}
     for name in ("add", "sub", "mult", "div", "beta", "correl"):
