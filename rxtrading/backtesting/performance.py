@@ -29,7 +29,9 @@ def performance(
     """Run a pipeline that has a `backtest` or `portfolio` to its end, and sum up what it earned.
 
     Other operators may follow the strategy. If one drops a trade's exit, the trade ends with its
-    last kept row. Strategies joined by `merge` keep their own trades, and their capitals add up.
+    last kept row. A portfolio's rows may be cut to some symbols or a span of time, but gaps in
+    their pnl are refused. Strategies joined by `merge` keep their own trades, and their capitals
+    add up.
 
     Saved rows can be read back with
     `read_bars(path, keep=["target", "units", "fill_price", "cost", "pnl"])`. Give `capital` then,

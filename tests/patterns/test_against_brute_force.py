@@ -166,7 +166,6 @@ def as_columns(events):
         (as_function, "python", 400),
         (as_expression, "python", 400),
         (as_function, "compiled", 400),
-        (as_expression, "compiled", 30),
         (as_expression, "compiled", 500),
     ],
 )

@@ -32,6 +32,7 @@ FORMATS = ("table", "csv", "jsonl")
 
 _FEW_TIMES = 12  # are quicker to write one by one
 _NUMBERS = frozenset({float, int, type(None)})
+_SEQUENCES = (list, tuple, np.ndarray)
 _NUMBER_WIDTH, _TEXT_WIDTH = 10, 10
 
 Cells = list[list[Any]]
@@ -45,11 +46,6 @@ class _Json(str):
 def records_of(events: Iterable[Any]) -> list[dict[str, Any]]:
     """Return each event as a flat dict from column name to value."""
     return [flat_fields(event) if type(event) is Match else fields_of(event) for event in events]
-
-
-def holds_events(value: Any) -> bool:
-    """Return whether a value is a tuple of events, like the `events` of a window."""
-    return type(value) is tuple and bool(value) and all(map(has_fields, value))
 
 
 def names_of(burst: Burst) -> list[str]:
@@ -196,18 +192,26 @@ def _cell(value: Any, is_time: bool, timezone: str | None) -> Any:
         return value
     if type(value) is str:
         return value
-    if has_fields(value) and not isinstance(value, type):
-        return _Json(json.dumps(_json_object(records_of([value])[0], timezone)))
-    if isinstance(value, list | tuple | np.ndarray):
-        return _Json(json.dumps([_nested(_cell(each, False, timezone)) for each in value]))
+    if _is_record(value) or isinstance(value, _SEQUENCES):
+        return _Json(json.dumps(_json_value(value, False, timezone)))
     if type(value).__name__ in ("NaTType", "NAType"):  # pandas' own missing values
         return None
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _json_object(record: dict[str, Any], timezone: str | None) -> dict[str, Any]:
-    times = times_among(record)
-    return {str(name): _nested(_cell(it, name in times, timezone)) for name, it in record.items()}
+def _is_record(value: Any) -> bool:
+    return has_fields(value) and not isinstance(value, type)
+
+
+def _json_value(value: Any, is_time: bool, timezone: str | None) -> Any:
+    """Return a value as dicts and lists of cells."""
+    if _is_record(value):
+        (record,) = records_of([value])
+        times = times_among(record)
+        return {str(name): _json_value(it, name in times, timezone) for name, it in record.items()}
+    if isinstance(value, _SEQUENCES):
+        return [_json_value(each, False, timezone) for each in value]
+    return _nested(_cell(value, is_time, timezone))
 
 
 def _nested(cell: Any) -> Any:

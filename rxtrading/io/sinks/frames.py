@@ -16,7 +16,7 @@ from rxtrading.core.schema import Schema, Type
 from rxtrading.core.streams.edge import SchemaUpdate
 from rxtrading.core.streams.stream import Stream, as_stream
 from rxtrading.core.time import parse_zone
-from rxtrading.io.sinks.formats import holds_events, records_of
+from rxtrading.io.sinks.formats import records_of
 from rxtrading.io.tables.arrays import to_arrow
 
 _ARROW_TYPES = {"text": "string", "float": "float64", "int": "int64", "bool": "bool"}
@@ -151,7 +151,7 @@ def _array(name: str, values: Any, type: Type, timezone: str | None) -> pa.Array
     if isinstance(values, np.ndarray) and values.dtype == np.float64 and values.ndim == 1:
         return to_arrow(values, values == values)  # Arrow's own search for NaN is slow
     may_hold_events = isinstance(values, list) or getattr(values, "dtype", None) == np.object_
-    if may_hold_events and len(values) and all(map(holds_events, values)):
+    if may_hold_events and len(values) and all(map(_holds_events, values)):
         events = arrow_table(list(chain.from_iterable(values)), timezone).to_struct_array()
         ends = pa.array([0, *accumulate(map(len, values))], pa.int32())
         return pa.ListArray.from_arrays(ends, events.combine_chunks())
@@ -166,3 +166,8 @@ def _array(name: str, values: Any, type: Type, timezone: str | None) -> pa.Array
     if type == "float" and array.type == pa.int64():
         return array.cast(pa.float64(), safe=False)
     return array
+
+
+def _holds_events(value: Any) -> bool:
+    """Return whether a value is a tuple of events, like the `events` of a window."""
+    return type(value) is tuple and bool(value) and all(map(has_fields, value))
